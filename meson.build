@@ -1,0 +1,45 @@
+project(
+  'troupe',
+  'cpp',
+  version: '0.1.0',
+  meson_version: '>=1.0',
+  default_options: ['cpp_std=c++20', 'buildtype=release', 'optimization=2', 'warning_level=2'],
+)
+
+fs = import('fs')
+cpp = meson.get_compiler('cpp')
+
+# Leaving fields out of an aggregate's initialiser is how this code asks for their defaults.
+add_project_arguments('-Wno-missing-field-initializers', language: 'cpp')
+
+root = include_directories('.')
+fmt = dependency('fmt')
+threads = dependency('threads')
+
+# Each folder adds its static libraries. Tests link them; users get them as one shared library.
+layers = []
+layer_options = {'gnu_symbol_visibility': 'inlineshidden', 'implicit_include_directories': false}
+
+subdir('messages')
+subdir('devices')
+subdir('actors')
+subdir('runtime')
+
+library_troupe = shared_library(
+  'troupe',
+  link_whole: [layers, cuda_layer],
+  link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'runtime/exports.map',
+  link_depends: 'runtime/exports.map',
+  version: meson.project_version(),
+  install: true,
+)
+
+# All that an application sees, and so all that the tools may use.
+troupe_dep = declare_dependency(
+  include_directories: [messages_api, runtime_api],
+  link_with: library_troupe,
+)
+
+# Declared here so that the program is build/troupe.
+subdir('tools')
+program = executable('troupe', cli_sources, install: true, kwargs: cli_options)

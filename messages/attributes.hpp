@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "troupe/tensor.hpp"
+
+namespace troupe {
+
+using Ints = std::vector<std::int64_t>;
+
+struct FunctionName {
+  std::string name;
+};
+
+/// An attribute's value. A kind that no supported op reads is kept as std::monostate.
+using Attribute = std::variant<std::monostate, std::int64_t, float, bool, std::string, DType,
+                               PartialShape, Tensor, FunctionName, Ints>;
+
+/// A node's attributes. Exporters strip defaults, so readers name the default where they read.
+class Attributes {
+ public:
+  using Map = std::map<std::string, Attribute, std::less<>>;
+
+  Attributes() = default;
+  Attributes(std::initializer_list<Map::value_type> entries);
+
+  void set(std::string name, Attribute value);
+  bool has(std::string_view name) const { return find(name) != nullptr; }
+  const Map& entries() const { return entries_; }
+
+  /// Throws InvalidArgument if the attribute is missing or of another kind.
+  template <class T>
+  const T& get(std::string_view name) const {
+    const T* value = std::get_if<T>(find(name));
+    if (value == nullptr) refuse(name);
+    return *value;
+  }
+
+  template <class T>
+  T get(std::string_view name, T fallback) const {
+    return has(name) ? get<T>(name) : fallback;
+  }
+
+ private:
+  const Attribute* find(std::string_view name) const;
+  [[noreturn]] void refuse(std::string_view name) const;
+
+  Map entries_;
+};
+
+}  // namespace troupe

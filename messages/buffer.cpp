@@ -1,0 +1,48 @@
+#include "messages/buffer.hpp"
+
+#include <new>
+#include <utility>
+
+#include "messages/fail.hpp"
+
+namespace troupe {
+namespace {
+
+// Aligning by hand keeps small tensors on malloc's fast path, which aligned_alloc leaves.
+class HostBuffer final : public Buffer {
+ public:
+  explicit HostBuffer(void* block) : Buffer(aligned(block)), block_(block) {}
+  HostBuffer(const HostBuffer&) = delete;
+  HostBuffer& operator=(const HostBuffer&) = delete;
+  ~HostBuffer() override { ::operator delete(block_); }
+
+ private:
+  static std::byte* aligned(void* block) {
+    return static_cast<std::byte*>(block) + (-reinterpret_cast<std::uintptr_t>(block) % alignment);
+  }
+
+  void* block_;
+};
+
+}  // namespace
+
+std::string to_string(const TensorType& type) {
+  return to_string(type.dtype) + to_string(type.shape);
+}
+
+std::shared_ptr<Buffer> Buffer::allocate(std::size_t bytes) {
+  void* block = ::operator new(bytes + alignment, std::nothrow);
+  if (block == nullptr) fail(Code::resource_exhausted, "cannot allocate {} bytes", bytes);
+  return std::make_shared<HostBuffer>(block);
+}
+
+Tensor Buffer::view(std::shared_ptr<Buffer> buffer, const TensorType& type, std::size_t offset) {
+  Tensor tensor;
+  tensor.dtype_ = type.dtype;
+  tensor.shape_ = type.shape;
+  tensor.data_ = buffer->data() + offset;
+  tensor.buffer_ = std::move(buffer);
+  return tensor;
+}
+
+}  // namespace troupe

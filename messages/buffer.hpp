@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+
+#include "troupe/tensor.hpp"
+
+namespace troupe {
+
+/// A tensor's dtype and shape, without its values.
+struct TensorType {
+  DType dtype = DType::invalid;
+  Shape shape;
+
+  std::size_t byte_size() const { return shape.elements() * size_of(dtype); }
+  friend bool operator==(const TensorType&, const TensorType&) = default;
+};
+
+inline TensorType type_of(const Tensor& tensor) {
+  return {tensor.dtype(), tensor.shape()};
+}
+
+/// As in "float32[2,3]".
+std::string to_string(const TensorType& type);
+
+/// The memory behind tensors. Whoever allocates one writes it, and only then shares it.
+class Buffer {
+ public:
+  static constexpr std::size_t alignment = 64;
+
+  /// Rounds a size up, so that what follows it in one buffer stays aligned.
+  static constexpr std::size_t aligned_size(std::size_t bytes) {
+    return (bytes + alignment - 1) / alignment * alignment;
+  }
+
+  explicit Buffer(std::byte* data) : data_(data) {}
+  Buffer(const Buffer&) = delete;
+  Buffer& operator=(const Buffer&) = delete;
+  virtual ~Buffer() = default;
+
+  /// Uninitialised host memory.
+  static std::shared_ptr<Buffer> allocate(std::size_t bytes);
+  /// A tensor over `buffer`, from `offset` bytes on.
+  static Tensor view(std::shared_ptr<Buffer> buffer, const TensorType& type,
+                     std::size_t offset = 0);
+  static const Buffer& of(const Tensor& tensor) { return *tensor.buffer_; }
+
+  std::byte* data() const { return data_; }
+
+  /// Returns `tensor`, which views this buffer, in host memory. Accelerators override it.
+  virtual Tensor to_host(const Tensor& tensor) const { return tensor; }
+
+ private:
+  std::byte* data_;
+};
+
+/// `tensor` itself if it is in host memory, or else a copy that is.
+inline Tensor to_host(const Tensor& tensor) {
+  return Buffer::of(tensor).to_host(tensor);
+}
+
+}  // namespace troupe

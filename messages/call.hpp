@@ -1,0 +1,77 @@
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include "messages/parcel.hpp"
+#include "troupe/status.hpp"
+
+namespace troupe {
+
+class Callable;
+
+using CallId = std::uint64_t;
+using Deadline = std::chrono::steady_clock::time_point;
+using Task = std::function<void()>;
+
+/// Somewhere to compute, so that no handler has to.
+class Runner {
+ public:
+  Runner() = default;
+  Runner(const Runner&) = delete;
+  Runner& operator=(const Runner&) = delete;
+  virtual ~Runner() = default;
+
+  /// Returns at once. The task must not throw. A runner that has stopped drops it.
+  virtual void post(Task task) = 0;
+};
+
+struct Outcome {
+  Status status;
+  /// A function's outputs are its tensors.
+  Parcel answer;
+};
+
+/// Ends one request, exactly once. If the request is dropped unanswered, as in the mailbox of an
+/// actor that has exited, the destructor ends it.
+class Reply {
+ public:
+  /// `receiver` may be called on any thread, and must not wait.
+  explicit Reply(std::function<void(Outcome)> receiver) : receiver_(std::move(receiver)) {}
+  Reply(const Reply&) = delete;
+  Reply& operator=(const Reply&) = delete;
+
+  ~Reply() {
+    if (!delivered_) deliver({{Code::cancelled, "the session has ended"}});
+  }
+
+  void deliver(Outcome outcome) {
+    if (!delivered_.exchange(true)) receiver_(std::move(outcome));
+  }
+
+ private:
+  std::function<void(Outcome)> receiver_;
+  std::atomic<bool> delivered_ = false;
+};
+
+using ReplyPtr = std::shared_ptr<Reply>;
+
+/// One call of a function.
+struct Call {
+  /// Unique within its session.
+  CallId id = 0;
+  /// For an executor, null asks it to report, and forget, the first failure so far.
+  std::shared_ptr<Callable> function;
+  std::vector<Tensor> inputs;
+  Deadline deadline;
+  ReplyPtr reply;
+  /// The thread of a caller that waits. Without one, the node's compute threads do the work.
+  std::shared_ptr<Runner> runner;
+};
+
+}  // namespace troupe

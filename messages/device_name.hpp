@@ -1,0 +1,29 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace troupe {
+
+/// A device's name as TensorFlow spells it: "/job:worker/replica:0/task:1/device:GPU:0".
+/// Any part may be left open.
+struct DeviceName {
+  std::optional<std::string> job;
+  std::optional<int> replica;
+  std::optional<int> task;
+  std::optional<std::string> type;
+  std::optional<int> index;
+
+  /// Also reads the short forms "GPU:0", "/gpu:0" and "CPU". Throws InvalidArgument.
+  static DeviceName parse(std::string_view text);
+
+  /// Whether `device` agrees with every part that this name gives.
+  bool selects(const DeviceName& device) const;
+
+  friend bool operator==(const DeviceName&, const DeviceName&) = default;
+};
+
+std::string to_string(const DeviceName& name);
+
+}  // namespace troupe

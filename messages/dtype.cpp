@@ -1,0 +1,65 @@
+#include "troupe/dtype.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "messages/dtypes.hpp"
+
+namespace troupe {
+namespace {
+
+enum class Kind { floating, integer, other };
+
+struct Traits {
+  DType dtype;
+  const char* name;
+  std::size_t size;
+  Kind kind;
+};
+
+constexpr std::array table{
+    Traits{DType::float32, "float32", 4, Kind::floating},
+    Traits{DType::int32, "int32", 4, Kind::integer},
+    Traits{DType::int64, "int64", 8, Kind::integer},
+    Traits{DType::uint8, "uint8", 1, Kind::integer},
+    Traits{DType::boolean, "bool", 1, Kind::other},
+    Traits{DType::float64, "float64", 8, Kind::floating},
+    Traits{DType::float16, "float16", 2, Kind::floating},
+    Traits{DType::bfloat16, "bfloat16", 2, Kind::floating},
+    Traits{DType::int8, "int8", 1, Kind::integer},
+    Traits{DType::int16, "int16", 2, Kind::integer},
+    Traits{DType::uint16, "uint16", 2, Kind::integer},
+    Traits{DType::uint32, "uint32", 4, Kind::integer},
+    Traits{DType::uint64, "uint64", 8, Kind::integer},
+    Traits{DType::complex64, "complex64", 8, Kind::other},
+    Traits{DType::complex128, "complex128", 16, Kind::other},
+    Traits{DType::string, "string", sizeof(std::string), Kind::other},
+    Traits{DType::resource, "resource", 0, Kind::other},
+    Traits{DType::variant, "variant", 0, Kind::other},
+};
+
+Traits traits_of(DType dtype) {
+  const auto* found = std::ranges::find(table, dtype, &Traits::dtype);
+  return found == table.end() ? Traits{dtype, nullptr, 0, Kind::other} : *found;
+}
+
+}  // namespace
+
+std::string to_string(DType dtype) {
+  const char* name = traits_of(dtype).name;
+  return name != nullptr ? name : fmt::format("dtype {}", static_cast<int>(dtype));
+}
+
+std::size_t size_of(DType dtype) {
+  return traits_of(dtype).size;
+}
+
+bool is_floating(DType dtype) {
+  return traits_of(dtype).kind == Kind::floating;
+}
+
+bool is_integer(DType dtype) {
+  return traits_of(dtype).kind == Kind::integer;
+}
+
+}  // namespace troupe

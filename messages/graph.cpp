@@ -1,0 +1,45 @@
+#include "messages/graph.hpp"
+
+#include <utility>
+
+#include "messages/fail.hpp"
+
+namespace troupe {
+
+Value Graph::add(GraphNode node) {
+  nodes.push_back(std::move(node));
+  return {static_cast<int>(nodes.size()) - 1, 0};
+}
+
+Value Graph::add_parameter(std::string name) {
+  return add({.name = std::move(name),
+              .op = std::string(parameter_op),
+              .attributes = {{"index", std::int64_t{parameters++}}}});
+}
+
+Value Graph::add_constant(std::string name, const Tensor& value) {
+  return add({.name = std::move(name),
+              .op = "Const",
+              .attributes = {{"value", value}},
+              .types = std::vector{type_of(value)}});
+}
+
+const TensorType* Graph::type(Value value) const {
+  const auto& types = nodes[value.node].types;
+  return types ? &types->at(value.output) : nullptr;
+}
+
+const Tensor* Graph::constant(Value value) const {
+  const GraphNode& node = nodes[value.node];
+  return node.op == "Const" ? &node.attributes.get<Tensor>("value") : nullptr;
+}
+
+int parameter_index(const GraphNode& node) {
+  return static_cast<int>(node.attributes.get<std::int64_t>("index"));
+}
+
+std::string describe(const GraphNode& node) {
+  return fmt::format("node '{}' ({})", node.name, node.op);
+}
+
+}  // namespace troupe

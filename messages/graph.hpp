@@ -1,0 +1,56 @@
+#pragma once
+
+#include <compare>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "messages/attributes.hpp"
+#include "messages/buffer.hpp"
+
+namespace troupe {
+
+/// One output of one node.
+struct Value {
+  int node = -1;
+  int output = 0;
+
+  friend auto operator<=>(const Value&, const Value&) = default;
+};
+
+struct GraphNode {
+  std::string name;
+  std::string op;
+  std::vector<Value> inputs;
+  Attributes attributes;
+  /// The outputs' types, once the graph is specialised. Absent where they depend on data.
+  std::optional<std::vector<TensorType>> types;
+};
+
+/// A function's body. The nodes stand in an order in which they can run, which takes the place of
+/// TensorFlow's control edges. Parameter i is the node "_Arg" whose attribute "index" is i.
+struct Graph {
+  std::vector<GraphNode> nodes;
+  int parameters = 0;
+  std::vector<Value> results;
+
+  /// Appends `node` and returns its first output.
+  Value add(GraphNode node);
+  Value add_parameter(std::string name);
+  Value add_constant(std::string name, const Tensor& value);
+
+  /// The type of `value`, or null if it is not known.
+  const TensorType* type(Value value) const;
+  /// The tensor behind `value`, or null unless it is a constant.
+  const Tensor* constant(Value value) const;
+};
+
+inline constexpr std::string_view parameter_op = "_Arg";
+
+/// The position of a parameter node.
+int parameter_index(const GraphNode& node);
+
+/// As in "node 'dense/MatMul' (MatMul)", for errors.
+std::string describe(const GraphNode& node);
+
+}  // namespace troupe

@@ -1,0 +1,83 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <string>
+#include <utility>
+
+#include "troupe/dtype.hpp"
+#include "troupe/shape.hpp"
+
+namespace troupe {
+
+class Buffer;
+
+/// An immutable array in row-major order. Copies and views share one buffer, which starts on a
+/// 64-byte boundary, so tensors are cheap to pass around and safe to read from any thread.
+class TROUPE_API Tensor {
+ public:
+  /// An empty handle, with DType::invalid.
+  Tensor() = default;
+
+  /// Allocates a tensor and calls `fill(void*)`, which must write every element.
+  template <class Fill>
+  static Tensor build(DType dtype, const Shape& shape, Fill&& fill) {
+    Tensor tensor(dtype, shape);
+    std::forward<Fill>(fill)(static_cast<void*>(tensor.data_));
+    return tensor;
+  }
+
+  /// Copies `values`, which must have as many elements as `shape`.
+  template <class Range>
+  static Tensor from(const Range& values, const Shape& shape) {
+    using T = typename Range::value_type;
+    Tensor tensor(dtype_of<T>(), shape);
+    tensor.require_elements(values.size());
+    std::copy(values.begin(), values.end(), reinterpret_cast<T*>(tensor.data_));
+    return tensor;
+  }
+
+  template <class T>
+  static Tensor scalar(const T& value) {
+    return from(std::span<const T>(&value, 1), {});
+  }
+
+  DType dtype() const { return dtype_; }
+  const Shape& shape() const { return shape_; }
+  std::size_t byte_size() const;
+  const void* data() const { return data_; }
+
+  /// The elements. Throws unless they are `T`s.
+  template <class T>
+  std::span<const T> values() const {
+    require_dtype(dtype_of<T>());
+    return {static_cast<const T*>(data()), static_cast<std::size_t>(shape_.elements())};
+  }
+
+  /// A view of the same elements under another shape.
+  Tensor reshaped(const Shape& shape) const;
+  /// A view of `count` rows along the first axis.
+  Tensor rows(std::int64_t first, std::int64_t count) const;
+  /// The same numbers as `dtype`. Floats convert to floats, and integers to integers where every
+  /// value fits. Anything else throws.
+  Tensor converted(DType dtype) const;
+
+ private:
+  friend class Buffer;
+
+  Tensor(DType dtype, const Shape& shape);
+  void require_dtype(DType dtype) const;
+  void require_elements(std::size_t count) const;
+
+  DType dtype_ = DType::invalid;
+  Shape shape_;
+  std::shared_ptr<Buffer> buffer_;
+  std::byte* data_ = nullptr;
+};
+
+/// The values in nested brackets, with the middle of long axes left out.
+TROUPE_API std::string to_string(const Tensor& tensor);
+
+}  // namespace troupe

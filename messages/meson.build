@@ -1,0 +1,49 @@
+protoc = find_program('protoc')
+schema_sources = []
+schema_headers = []
+foreach name : ['graph', 'saved_model', 'wire']
+  generated = custom_target(
+    input: 'schemas' / name + '.proto',
+    output: ['@BASENAME@.pb.cc', '@BASENAME@.pb.h'],
+    depend_files: 'schemas/graph.proto',
+    command: [
+      protoc,
+      '--proto_path=' + meson.current_source_dir() / 'schemas',
+      '--cpp_out=@OUTDIR@',
+      name + '.proto',
+    ],
+  )
+  schema_sources += generated[0]
+  schema_headers += generated[1]
+endforeach
+
+# Only the targets that read or write files and wires take this, so kernels never see protobuf.
+schemas = declare_dependency(
+  sources: schema_headers,
+  compile_args: ['-isystem', meson.current_build_dir()],
+  dependencies: dependency('protobuf'),
+)
+
+messages_api = include_directories('include')
+messages = declare_dependency(include_directories: [root, messages_api], dependencies: fmt)
+
+layers += static_library(
+  'messages',
+  'address.cpp',
+  'attributes.cpp',
+  'buffer.cpp',
+  'device_name.cpp',
+  'dtype.cpp',
+  'graph.cpp',
+  'schema_codec.cpp',
+  'shape.cpp',
+  'status.cpp',
+  'tensor.cpp',
+  'tensor_text.cpp',
+  'wire_codec.cpp',
+  schema_sources,
+  dependencies: [messages, schemas],
+  kwargs: layer_options,
+)
+
+install_subdir('include/troupe', install_dir: get_option('includedir'))

@@ -1,0 +1,38 @@
+#pragma once
+
+#include "messages/call.hpp"
+#include "messages/protocols/caf.hpp"
+
+// Messages that several actors take.
+namespace troupe {
+
+/// From an actor's own alarm.
+struct Wake {
+  Deadline due;
+};
+
+/// Ends a call, if it has not ended yet.
+struct Cancel {
+  CallId call = 0;
+  Status reason;
+};
+TROUPE_FIELDS(Cancel, x.call, x.reason)
+
+/// From a link. An actor with several tells them apart by epoch and peer.
+struct ParcelArrived {
+  Parcel parcel;
+  std::uint64_t epoch = 0;
+  int peer = 0;
+};
+
+struct LinkLost {
+  Status reason;
+  std::uint64_t epoch = 0;
+  int peer = 0;
+};
+
+}  // namespace troupe
+
+TROUPE_LOCAL_MESSAGE(Wake)
+TROUPE_LOCAL_MESSAGE(ParcelArrived)
+TROUPE_LOCAL_MESSAGE(LinkLost)

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "messages/protocols/common.hpp"
+
+namespace troupe {
+
+/// A run's hold on its share of a device. Dropping it gives the share back.
+using Grant = std::shared_ptr<void>;
+
+/// Asks for `threads` of the device's budget. When they are free, `runner` calls `work`.
+struct RequestRun {
+  int threads = 1;
+  std::shared_ptr<Runner> runner;
+  std::function<void(Grant)> work;
+};
+
+/// From a dropped Grant.
+struct RunEnded {
+  int threads = 1;
+};
+
+}  // namespace troupe
+
+TROUPE_LOCAL_MESSAGE(RequestRun)
+TROUPE_LOCAL_MESSAGE(RunEnded)
+
+namespace troupe {
+
+using DeviceActor = Accepts<RequestRun, RunEnded>;
+
+}  // namespace troupe

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <caf/actor.hpp>
+
+#include "messages/order.hpp"
+#include "messages/protocols/group.hpp"
+
+namespace troupe {
+
+TROUPE_FIELDS(Order, x.id, x.kind, x.module, x.name, x.timeout_ns)
+
+/// Gives `call` a step, at once.
+struct Start {
+  Call call;
+};
+
+/// From a step whose call has succeeded. A step whose call fails exits instead.
+struct StepIdle {
+  CallId call = 0;
+};
+
+/// Makes an actor that the application started end with the session.
+struct Adopt {
+  caf::actor child;
+};
+
+}  // namespace troupe
+
+TROUPE_LOCAL_MESSAGE(Start)
+TROUPE_LOCAL_MESSAGE(StepIdle)
+TROUPE_LOCAL_MESSAGE(Adopt)
+
+namespace troupe {
+
+/// A session, as a client in another process sees it.
+using RemoteSession = Accepts<Order, Cancel, Join>;
+using SessionActor =
+    AlsoAccepts<RemoteSession, Start, StepIdle, Reduce, Adopt, ParcelArrived, LinkLost>;
+
+}  // namespace troupe

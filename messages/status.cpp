@@ -1,0 +1,53 @@
+#include "troupe/status.hpp"
+
+#include <array>
+#include <new>
+
+#include "messages/fail.hpp"
+
+namespace troupe {
+
+std::string_view to_string(Code code) {
+  static constexpr std::array<std::string_view, 17> names{
+      "OK",       "Cancelled",      "Unknown",          "InvalidArgument",   "DeadlineExceeded",
+      "NotFound", "AlreadyExists",  "PermissionDenied", "ResourceExhausted", "FailedPrecondition",
+      "Aborted",  "OutOfRange",     "Unimplemented",    "Internal",          "Unavailable",
+      "DataLoss", "Unauthenticated"};
+  const auto index = static_cast<std::size_t>(code);
+  return index < names.size() ? names[index] : "Unknown";
+}
+
+Error::Error(Status status)
+    : status_(std::move(status)),
+      text_(fmt::format("{}: {}", to_string(status_.code), status_.message)) {}
+
+Error::Error(Code code, std::string message) : Error(Status{code, std::move(message)}) {}
+
+const char* Error::what() const noexcept {
+  return text_.c_str();
+}
+
+void throw_error(Code code, fmt::string_view format, fmt::format_args args) {
+  throw Error(code, fmt::vformat(format, args));
+}
+
+Status status_of(const std::exception_ptr& exception) {
+  try {
+    std::rethrow_exception(exception);
+  } catch (const Error& error) {
+    return error.status();
+  } catch (const std::bad_alloc&) {
+    return {Code::resource_exhausted, "out of memory"};
+  } catch (const std::exception& error) {
+    return {Code::internal, error.what()};
+  } catch (...) {
+    return {Code::unknown, "an exception of unknown type"};
+  }
+}
+
+void rethrow_at(std::string_view place) {
+  const Status status = status_of(std::current_exception());
+  fail(status.code, "{}: {}", place, status.message);
+}
+
+}  // namespace troupe

@@ -1,0 +1,94 @@
+#include "troupe/tensor.hpp"
+
+#include <utility>
+#include <vector>
+
+#include "messages/buffer.hpp"
+#include "messages/dtypes.hpp"
+
+namespace troupe {
+namespace {
+
+class StringBuffer final : public Buffer {
+ public:
+  // Moving a vector keeps the address of its elements.
+  explicit StringBuffer(std::vector<std::string> strings)
+      : Buffer(reinterpret_cast<std::byte*>(strings.data())), strings_(std::move(strings)) {}
+
+ private:
+  std::vector<std::string> strings_;
+};
+
+template <class From, class To>
+void convert(const From* from, To* to, std::int64_t count) {
+  if constexpr (std::is_floating_point_v<To>) {
+    std::transform(from, from + count, to, [](From x) { return static_cast<To>(x); });
+  } else if constexpr (std::is_integral_v<From> && !std::is_same_v<From, bool> &&
+                       !std::is_same_v<To, bool>) {
+    for (std::int64_t i = 0; i < count; ++i) {
+      require(std::in_range<To>(from[i]), "the value {} does not fit {}", from[i], dtype_of<To>());
+      to[i] = static_cast<To>(+from[i]);
+    }
+  }
+}
+
+template <class From>
+Tensor convert_all(const From* from, const Shape& shape, DType dtype) {
+  return Tensor::build(dtype, shape, [&](void* to) {
+    visit_arithmetic(dtype,
+                     [&]<class To>(To) { convert(from, static_cast<To*>(to), shape.elements()); });
+  });
+}
+
+}  // namespace
+
+Tensor::Tensor(DType dtype, const Shape& shape) : dtype_(dtype), shape_(shape) {
+  if (size_of(dtype) == 0) fail(Code::unimplemented, "tensors of {} are not supported", dtype);
+  buffer_ = dtype == DType::string
+                ? std::make_shared<StringBuffer>(std::vector<std::string>(shape.elements()))
+                : Buffer::allocate(byte_size());
+  data_ = buffer_->data();
+}
+
+std::size_t Tensor::byte_size() const {
+  return shape_.elements() * size_of(dtype_);
+}
+
+void Tensor::require_dtype(DType dtype) const {
+  require(dtype == dtype_, "the tensor holds {}, not {}", dtype_, dtype);
+}
+
+void Tensor::require_elements(std::size_t count) const {
+  require(std::cmp_equal(count, shape_.elements()), "{} elements do not fit shape {}", count,
+          shape_);
+}
+
+Tensor Tensor::reshaped(const Shape& shape) const {
+  Tensor view = *this;
+  view.shape_ = shape;
+  view.require_elements(shape_.elements());
+  return view;
+}
+
+Tensor Tensor::rows(std::int64_t first, std::int64_t count) const {
+  require(shape_.rank() > 0 && first >= 0 && count >= 0 && count <= shape_[0] - first,
+          "shape {} has no {} rows from row {} on", shape_, count, first);
+  Tensor view = *this;
+  view.shape_ = shape_.with(0, count);
+  view.data_ += first * shape_.elements(1, shape_.rank()) * size_of(dtype_);
+  return view;
+}
+
+Tensor Tensor::converted(DType dtype) const {
+  if (dtype == dtype_) return *this;
+  require((is_floating(dtype_) && is_floating(dtype)) || (is_integer(dtype_) && is_integer(dtype)),
+          "expected {}, got {}", dtype, dtype_);
+  if (dtype_ == DType::float16) {
+    return convert_all(static_cast<const _Float16*>(data()), shape_, dtype);
+  }
+  return visit_arithmetic(dtype_, [&]<class From>(From) {
+    return convert_all(static_cast<const From*>(data()), shape_, dtype);
+  });
+}
+
+}  // namespace troupe

@@ -1,0 +1,122 @@
+#include "messages/wire_codec.hpp"
+
+#include <utility>
+
+#include "messages/fail.hpp"
+#include "messages/schema_codec.hpp"
+#include "wire.pb.h"
+
+namespace troupe {
+namespace {
+
+using EncodedValues = google::protobuf::RepeatedPtrField<schema::Module::Value>;
+
+void encode_values(const std::vector<Value>& values, EncodedValues& encoded) {
+  for (const Value value : values) {
+    schema::Module::Value& entry = *encoded.Add();
+    entry.set_node(value.node);
+    entry.set_output(value.output);
+  }
+}
+
+std::vector<Value> decode_values(const EncodedValues& encoded, const Graph& so_far) {
+  std::vector<Value> values;
+  for (const auto& entry : encoded) {
+    require(entry.node() >= 0 && std::cmp_less(entry.node(), so_far.nodes.size()) &&
+                entry.output() >= 0,
+            "a function reads node {} before it is defined", entry.node());
+    values.push_back({entry.node(), entry.output()});
+  }
+  return values;
+}
+
+Graph decode_function(const schema::Module::Function& encoded) {
+  Graph graph{.parameters = encoded.parameters()};
+  for (const auto& entry : encoded.nodes()) {
+    GraphNode node{entry.name(), entry.op(), decode_values(entry.inputs(), graph),
+                   decode_attributes(entry.attributes())};
+    if (node.op == parameter_op) {
+      const int index = parameter_index(node);
+      require(index >= 0 && index < graph.parameters, "a function has no parameter {}", index);
+    }
+    graph.add(std::move(node));
+  }
+  graph.results = decode_values(encoded.results(), graph);
+  return graph;
+}
+
+}  // namespace
+
+std::string encode_header(const Parcel& parcel) {
+  schema::ParcelHeader header;
+  header.set_key(parcel.key);
+  header.set_note(parcel.note);
+  for (const Tensor& tensor : parcel.tensors) {
+    if (tensor.dtype() == DType::string) {
+      encode_tensor(tensor, *header.add_tensors());
+    } else {
+      encode_type(type_of(tensor), *header.add_tensors());
+    }
+  }
+  return header.SerializeAsString();
+}
+
+IncomingParcel decode_header(std::string_view header, std::size_t max_bytes) {
+  schema::ParcelHeader decoded;
+  parse_message(header, decoded, "a parcel's header");
+  IncomingParcel incoming{.parcel = {decoded.key(), std::move(*decoded.mutable_note())}};
+  std::size_t total = 0;
+  for (const schema::Tensor& entry : decoded.tensors()) {
+    const TensorType type = decode_type(entry);
+    total += type.byte_size();
+    if (total > max_bytes) fail(Code::resource_exhausted, "a parcel exceeds {} bytes", max_bytes);
+    const auto remember = [&](void* memory) {
+      incoming.unwritten.emplace_back(static_cast<std::byte*>(memory), type.byte_size());
+    };
+    incoming.parcel.tensors.push_back(type.dtype == DType::string
+                                          ? decode_tensor(entry)
+                                          : Tensor::build(type.dtype, type.shape, remember));
+  }
+  return incoming;
+}
+
+Parcel encode_module(const Module& module) {
+  schema::Module encoded;
+  Parcel parcel;
+  for (const auto& [name, graph] : module.functions) {
+    schema::Module::Function& function = (*encoded.mutable_functions())[name];
+    for (const GraphNode& node : graph.nodes) {
+      schema::Module::Node& entry = *function.add_nodes();
+      entry.set_name(node.name);
+      entry.set_op(node.op);
+      encode_values(node.inputs, *entry.mutable_inputs());
+      encode_attributes(node.attributes, *entry.mutable_attributes());
+    }
+    function.set_parameters(graph.parameters);
+    encode_values(graph.results, *function.mutable_results());
+  }
+  for (const auto& [name, value] : module.variables) {
+    encoded.add_variables(name);
+    parcel.tensors.push_back(value);
+  }
+  parcel.note = encoded.SerializeAsString();
+  return parcel;
+}
+
+Module decode_module(const Parcel& parcel) {
+  schema::Module decoded;
+  parse_message(parcel.note, decoded, "a module");
+  require(std::cmp_equal(decoded.variables_size(), parcel.tensors.size()),
+          "a module of {} variables came with {} values", decoded.variables_size(),
+          parcel.tensors.size());
+  Module module;
+  for (const auto& [name, function] : decoded.functions()) {
+    module.functions[name] = decode_function(function);
+  }
+  for (int i = 0; i < decoded.variables_size(); ++i) {
+    module.variables[decoded.variables(i)] = parcel.tensors[i];
+  }
+  return module;
+}
+
+}  // namespace troupe
