@@ -1,0 +1,116 @@
+#include "devices/cpu/kernels.hpp"
+#include "devices/cpu/onednn.hpp"
+
+namespace troupe::cpu {
+namespace {
+
+constexpr auto algorithm = dnnl::algorithm::convolution_direct;
+
+/// A convolution in oneDNN's terms. Images keep TensorFlow's layout; oneDNN chooses the filter's.
+struct Description {
+  explicit Description(const Convolution& convolution)
+      : input(image_layout(convolution.window.input)),
+        output(image_layout(convolution.window.output)),
+        strides(dims_of(convolution.window.strides)),
+        // oneDNN counts the gaps between taps.
+        gaps{convolution.window.dilations[0] - 1, convolution.window.dilations[1] - 1},
+        before(dims_of(convolution.window.pad_before)),
+        after(dims_of(convolution.window.pad_after)) {
+    const auto& [direction, window, groups] = convolution;
+    dnnl::memory::dims dims{window.output[3] / groups, window.input[3] / groups, window.size[0],
+                            window.size[1]};
+    if (groups > 1) dims.insert(dims.begin(), groups);
+    stored_filter = float_layout(dims, groups > 1 ? Tag::hwigo : Tag::hwio);
+    any_filter = float_layout(dims, Tag::any);
+  }
+
+  dnnl::convolution_forward::primitive_desc forward(dnnl::prop_kind purpose,
+                                                    const Epilogue& epilogue = {}) const {
+    const Layout bias = epilogue.bias ? float_layout({output.dims()[1]}, Tag::a) : Layout();
+    return {{purpose, algorithm, input, any_filter, bias, output, strides, gaps, before, after},
+            epilogue_options(epilogue),
+            engine()};
+  }
+
+  Layout input;
+  Layout output;
+  Layout stored_filter;
+  Layout any_filter;
+  dnnl::memory::dims strides;
+  dnnl::memory::dims gaps;
+  dnnl::memory::dims before;
+  dnnl::memory::dims after;
+};
+
+/// A backward primitive, with room in the scratch area for the filter in oneDNN's layout.
+struct Backward {
+  Primitive primitive;
+  Reorder reorder;
+
+  std::size_t filter_offset() const {
+    return Buffer::aligned_size(std::max(primitive.scratch_bytes(), reorder.scratch_bytes()));
+  }
+};
+
+KernelPtr input_gradient(const Description& d) {
+  const Primitive primitive(dnnl::convolution_backward_data::primitive_desc(
+      {algorithm, d.input, d.any_filter, d.output, d.strides, d.gaps, d.before, d.after},
+      base_options(), engine(), d.forward(dnnl::prop_kind::forward_training)));
+  const Layout packed = primitive.layout(DNNL_ARG_WEIGHTS);
+  const Backward backward{primitive, {d.stored_filter, packed}};
+  const std::size_t offset = backward.filter_offset();
+  const auto run = [backward, offset](const KernelCall& call) {
+    const void* filter = call.inputs[1];
+    if (backward.reorder.is_needed()) {
+      backward.reorder.run(filter, call.scratch + offset, call.scratch, call.threads);
+      filter = call.scratch + offset;
+    }
+    backward.primitive.run({{DNNL_ARG_WEIGHTS, filter},
+                            {DNNL_ARG_DIFF_DST, call.inputs[2]},
+                            {DNNL_ARG_DIFF_SRC, call.outputs[0]}},
+                           call.scratch, call.threads);
+  };
+  return make_kernel(run, {.scratch_bytes = offset + packed.get_size()});
+}
+
+KernelPtr filter_gradient(const Description& d) {
+  const Primitive primitive(dnnl::convolution_backward_weights::primitive_desc(
+      {algorithm, d.input, d.any_filter, d.output, d.strides, d.gaps, d.before, d.after},
+      base_options(), engine(), d.forward(dnnl::prop_kind::forward_training)));
+  const Layout packed = primitive.layout(DNNL_ARG_DIFF_WEIGHTS);
+  const Backward backward{primitive, {packed, d.stored_filter}};
+  const std::size_t offset = backward.filter_offset();
+  const auto run = [backward, offset](const KernelCall& call) {
+    void* filter = backward.reorder.is_needed() ? call.scratch + offset : call.outputs[0];
+    backward.primitive.run({{DNNL_ARG_SRC, call.inputs[0]},
+                            {DNNL_ARG_DIFF_DST, call.inputs[2]},
+                            {DNNL_ARG_DIFF_WEIGHTS, filter}},
+                           call.scratch, call.threads);
+    if (backward.reorder.is_needed()) {
+      backward.reorder.run(filter, call.outputs[0], call.scratch, call.threads);
+    }
+  };
+  return make_kernel(run, {.scratch_bytes = offset + packed.get_size()});
+}
+
+}  // namespace
+
+KernelPtr convolution(const Operation& op) {
+  require_float32(op.output().dtype);
+  const Convolution geometry = Convolution::of(op);
+  if (geometry.window.input.elements() == 0 || geometry.window.output.elements() == 0) {
+    return zeros(op);
+  }
+  const Description description(geometry);
+  switch (geometry.direction) {
+    case Convolution::Direction::input_gradient: return input_gradient(description);
+    case Convolution::Direction::filter_gradient: return filter_gradient(description);
+    default:
+      return linear_kernel(
+          op,
+          description.forward(dnnl::prop_kind::forward_inference, Epilogue::of(op.attributes())),
+          description.stored_filter);
+  }
+}
+
+}  // namespace troupe::cpu

@@ -1,0 +1,66 @@
+#include <cstring>
+
+#include "devices/cpu/cursor.hpp"
+#include "devices/cpu/kernels.hpp"
+#include "devices/cpu/threads.hpp"
+#include "devices/ops/registry.hpp"
+
+namespace troupe::cpu {
+namespace {
+
+template <class T>
+void copy_typed(std::int64_t total, const void* source, const Cursor& start_from, void* target,
+                const Cursor& start_to) {
+  const auto copy_run = [&](std::int64_t count, const Cursor& from, const Cursor& to) {
+    const T* read = static_cast<const T*>(source) + from.position();
+    T* write = static_cast<T*>(target) + to.position();
+    const std::int64_t read_stride = from.stride();
+    const std::int64_t write_stride = to.stride();
+    if (write_stride == 1 && read_stride == 1) {
+      std::memcpy(write, read, count * sizeof(T));
+    } else if (write_stride == 1 && read_stride == 0) {
+      std::fill_n(write, count, *read);
+    } else {
+      for (std::int64_t i = 0; i < count; ++i) write[i * write_stride] = read[i * read_stride];
+    }
+  };
+  for_each_run(0, total, copy_run, start_from, start_to);
+}
+
+}  // namespace
+
+void copy_elements(std::size_t size, std::int64_t count, const void* source, Cursor from,
+                   void* target, Cursor to) {
+  switch (size) {
+    case 1: return copy_typed<std::uint8_t>(count, source, from, target, to);
+    case 2: return copy_typed<std::uint16_t>(count, source, from, target, to);
+    case 4: return copy_typed<std::uint32_t>(count, source, from, target, to);
+    case 8: return copy_typed<std::uint64_t>(count, source, from, target, to);
+    default: return copy_typed<std::array<std::uint64_t, 2>>(count, source, from, target, to);
+  }
+}
+
+KernelPtr rearrange(const Operation& op) {
+  Rearrangement moves = std::get<RearrangeRule>(definition_of(op.op()).rule)(op);
+  std::erase_if(moves.copies, [](const auto& copy) { return copy.from.elements() == 0; });
+  const std::size_t size = size_of(op.output().dtype);
+  return make_kernel([moves = std::move(moves), size](const KernelCall& call) {
+    for (std::size_t i = 0; moves.zeroed && i < moves.outputs.size(); ++i) {
+      std::memset(call.outputs[i], 0, moves.outputs[i].byte_size());
+    }
+    for (const Rearrangement::Copy& copy : moves.copies) {
+      parallel_for(call.threads, copy.from.elements(), [&](std::int64_t first, std::int64_t last) {
+        copy_elements(size, last - first, call.inputs[copy.input], {copy.from, first},
+                      call.outputs[copy.output], {copy.to, first});
+      });
+    }
+  });
+}
+
+KernelPtr zeros(const Operation& op) {
+  return make_kernel([bytes = op.output().byte_size()](const KernelCall& call) {
+    std::memset(call.outputs[0], 0, bytes);
+  });
+}
+
+}  // namespace troupe::cpu

@@ -1,0 +1,79 @@
+#include "devices/cpu/threads.hpp"
+
+#include <omp.h>
+
+#include <exception>
+
+#ifdef __x86_64__
+#include <xmmintrin.h>
+#endif
+
+namespace troupe::cpu {
+namespace {
+
+#ifdef __x86_64__
+// MXCSR's flush-to-zero and denormals-are-zero.
+constexpr std::uint64_t flush_bits = 0x8040;
+
+std::uint64_t float_mode() {
+  return _mm_getcsr();
+}
+
+void set_float_mode(std::uint64_t mode) {
+  _mm_setcsr(static_cast<unsigned>(mode));
+}
+#else
+constexpr std::uint64_t flush_bits = 0;
+
+std::uint64_t float_mode() {
+  return 0;
+}
+
+void set_float_mode(std::uint64_t /*mode*/) {}
+#endif
+
+void set_team_flush_bits(int threads, std::uint64_t bits) {
+  parallel_for(threads, threads, [&](std::int64_t, std::int64_t) {
+    set_float_mode((float_mode() & ~flush_bits) | bits);
+  });
+}
+
+}  // namespace
+
+void parallel_for(int threads, std::int64_t count,
+                  FunctionRef<void(std::int64_t, std::int64_t)> body) {
+  if (threads == 1 || count <= 1) return body(0, count);
+  std::exception_ptr failure;
+  // Always the whole team: libgomp ends and restarts threads when its size changes.
+#pragma omp parallel num_threads(threads) default(none) shared(count, body, failure)
+  {
+    const std::int64_t team = omp_get_num_threads();
+    const std::int64_t member = omp_get_thread_num();
+    try {
+      body(count * member / team, count * (member + 1) / team);
+    } catch (...) {
+#pragma omp critical
+      failure = std::current_exception();
+    }
+  }
+  if (failure) std::rethrow_exception(failure);
+}
+
+ThreadCap::ThreadCap(int threads) : previous_(omp_get_max_threads()) {
+  omp_set_num_threads(threads);
+}
+
+ThreadCap::~ThreadCap() {
+  omp_set_num_threads(previous_);
+}
+
+FlushDenormals::FlushDenormals(int threads)
+    : threads_(threads), previous_(float_mode() & flush_bits) {
+  set_team_flush_bits(threads_, flush_bits);
+}
+
+FlushDenormals::~FlushDenormals() {
+  set_team_flush_bits(threads_, previous_);
+}
+
+}  // namespace troupe::cpu

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "devices/device.hpp"
+
+namespace troupe {
+
+/// This machine's NVIDIA cards, as "GPU:<index>". There are none without a driver, or in a build
+/// without CUDA. A card is not touched until something runs on it.
+Devices find_cuda_devices();
+
+}  // namespace troupe

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "devices/ops/operation.hpp"
+
+namespace troupe {
+
+/// The product of a [rows, depth] and a [depth, columns] matrix, either stored transposed.
+struct MatrixProduct {
+  std::int64_t rows;
+  std::int64_t depth;
+  std::int64_t columns;
+  bool transpose_a;
+  bool transpose_b;
+
+  static MatrixProduct of(const Operation& op);
+};
+
+/// What fusion has appended to a matrix product or a convolution, in the order of the fields. The
+/// bias and the residual are further inputs of the node.
+struct Epilogue {
+  enum class Activation : std::uint8_t { none, relu, relu6 };
+
+  bool bias = false;
+  bool residual = false;
+  Activation activation = Activation::none;
+
+  static constexpr int bias_input = 2;
+  int residual_input() const { return bias ? 3 : 2; }
+
+  static Epilogue of(const Attributes& attributes);
+  void store(Attributes& attributes) const;
+};
+
+}  // namespace troupe

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "messages/graph.hpp"
+
+namespace troupe {
+
+using Types = std::vector<TensorType>;
+
+struct Operand {
+  TensorType type;
+  /// Null unless the value is known before the plan runs.
+  const Tensor* constant = nullptr;
+};
+
+/// Thrown by a shape rule that needs a value which only exists at run time.
+struct ValueNeeded : std::exception {};
+
+/// A node as shape rules and kernel factories see it. It borrows the node and the constants.
+class Operation {
+ public:
+  Operation(const GraphNode& node, std::vector<Operand> inputs);
+  /// `node`'s inputs must have known types in `graph`.
+  Operation(const GraphNode& node, const Graph& graph);
+
+  const std::string& op() const { return node_->op; }
+  const Attributes& attributes() const { return node_->attributes; }
+
+  int input_count() const { return static_cast<int>(inputs_.size()); }
+  const TensorType& input(int index) const { return operand(index).type; }
+  const Shape& shape(int index) const { return input(index).shape; }
+  DType dtype(int index) const { return input(index).dtype; }
+  const Tensor* constant(int index) const { return operand(index).constant; }
+
+  /// The value of an int32 or int64 input, flattened. Throws ValueNeeded unless it is constant.
+  Ints ints(int index) const;
+  /// The same for an input of one element.
+  std::int64_t integer(int index) const;
+  /// The same for an input that lists dimensions.
+  Shape shape_value(int index) const;
+
+  /// What the shape rule gave. For kernel factories only.
+  const Types& outputs() const { return node_->types.value(); }
+  const TensorType& output(int index = 0) const { return outputs().at(index); }
+
+  void require_rank(int index, int rank) const;
+  void require_type(int index, const TensorType& type) const;
+  void require_index_dtype(int index) const;
+  /// Throws unless the inputs from `first` up to `last` have one dtype, which it returns.
+  DType common_dtype(int first, int last) const;
+  void require_channels_last() const;
+
+ private:
+  const Operand& operand(int index) const;
+
+  const GraphNode* node_;
+  std::vector<Operand> inputs_;
+};
+
+/// Turns an axis that may count from the end into one that counts from the start.
+int resolve_axis(std::int64_t axis, int rank);
+
+/// An int32 or int64 tensor of `values`.
+Tensor index_tensor(const Ints& values, DType dtype, const Shape& shape);
+/// The same, as a vector.
+Tensor index_tensor(const Ints& values, DType dtype);
+
+}  // namespace troupe

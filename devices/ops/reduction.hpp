@@ -1,0 +1,57 @@
+#pragma once
+
+#include <limits>
+#include <vector>
+
+#include "devices/ops/formula.hpp"
+#include "devices/ops/operation.hpp"
+
+namespace troupe {
+
+/// A reduction over any axes, as passes that each shorten one axis. The passes do not depend on
+/// the number of threads, and so neither does the rounding.
+struct Reduction {
+  /// Reads [outer, length, inner] and writes [outer, groups(), inner], each group of `group`
+  /// entries along the middle axis becoming one.
+  struct Pass {
+    std::int64_t outer;
+    std::int64_t length;
+    std::int64_t inner;
+    std::int64_t group;
+
+    TROUPE_HOST_DEVICE std::int64_t groups() const {
+      return length == 0 ? 1 : (length + group - 1) / group;
+    }
+    std::int64_t written() const { return outer * groups() * inner; }
+  };
+
+  /// One of add, multiply, maximum and minimum.
+  Formula formula;
+  /// Set for a mean.
+  std::optional<std::int64_t> divisor;
+  /// At least one.
+  std::vector<Pass> passes;
+  Shape result;
+
+  static Reduction of(const Operation& op);
+
+  /// The elements that all passes but the last write.
+  std::int64_t intermediate_elements() const;
+};
+
+/// What reducing no elements gives.
+template <class T>
+T identity_of(Formula formula) {
+  using Limits = std::numeric_limits<T>;
+  switch (formula) {
+    case Formula::add: return 0;
+    case Formula::multiply: return 1;
+    case Formula::minimum: return Limits::has_infinity ? Limits::infinity() : Limits::max();
+    default: return Limits::has_infinity ? static_cast<T>(-Limits::infinity()) : Limits::lowest();
+  }
+}
+
+/// ArgMax and ArgMin, whose one group is the whole axis.
+Reduction::Pass search_of(const Operation& op);
+
+}  // namespace troupe

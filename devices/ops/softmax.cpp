@@ -1,0 +1,44 @@
+#include "devices/ops/registry.hpp"
+#include "messages/fail.hpp"
+
+namespace troupe {
+namespace {
+
+Types softmax(const Operation& op) {
+  require(op.shape(0).rank() >= 1, "the logits must have at least one dimension");
+  return {op.input(0)};
+}
+
+Types loss_and_gradient(const Operation& op) {
+  op.require_rank(0, 2);
+  require(op.shape(0)[1] > 0, "logits of shape {} have no classes", op.shape(0));
+  return {{op.dtype(0), {op.shape(0)[0]}}, op.input(0)};
+}
+
+Types cross_entropy(const Operation& op) {
+  op.require_type(1, op.input(0));
+  return loss_and_gradient(op);
+}
+
+Types sparse_cross_entropy(const Operation& op) {
+  Types types = loss_and_gradient(op);
+  op.require_index_dtype(1);
+  require(op.shape(1) == types[0].shape, "labels of shape {} do not fit logits of shape {}",
+          op.shape(1), op.shape(0));
+  return types;
+}
+
+}  // namespace
+
+OpDefinitions softmax_ops() {
+  constexpr Family family = Family::own_kernel;
+  const std::vector<std::string_view> outputs{"loss", "backprop"};
+  return {
+      {"Softmax", family, softmax},
+      {"LogSoftmax", family, softmax},
+      {"SoftmaxCrossEntropyWithLogits", family, cross_entropy, {}, outputs},
+      {"SparseSoftmaxCrossEntropyWithLogits", family, sparse_cross_entropy, {}, outputs},
+  };
+}
+
+}  // namespace troupe

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstddef>
+#include <map>
+
+namespace troupe {
+
+/// Lays out buffers in one block of memory, so that buffers which are never alive together overlap.
+class ArenaLayout {
+ public:
+  /// The offset of a new buffer, aligned as any Buffer is.
+  std::size_t claim(std::size_t bytes);
+  void release(std::size_t offset, std::size_t bytes);
+
+  std::size_t size() const { return size_; }
+
+ private:
+  /// Offset to length. No two touch.
+  std::map<std::size_t, std::size_t> gaps_;
+  std::size_t size_ = 0;
+};
+
+}  // namespace troupe

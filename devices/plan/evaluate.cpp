@@ -1,0 +1,45 @@
+#include "devices/plan/evaluate.hpp"
+
+#include <algorithm>
+
+#include "devices/ops/registry.hpp"
+
+namespace troupe {
+
+std::vector<Tensor> evaluate(GraphNode node, std::span<const Tensor> inputs, Device& host,
+                             int threads) {
+  const OpDefinition& definition = definition_of(node.op);
+  const Operation operation(node, operands_of(inputs));
+  if (definition.family == Family::metadata) {
+    return std::get<MetadataRule>(definition.rule)(operation);
+  }
+  node.types = infer_types(operation);
+  if (definition.family == Family::view) return {inputs[0].reshaped(operation.output().shape)};
+
+  const KernelPtr kernel = all_empty(*node.types) ? nullptr : host.prepare(operation, threads);
+  std::vector<const void*> sources;
+  for (const Tensor& input : inputs) sources.push_back(input.data());
+  std::vector<void*> targets;
+  std::vector<Tensor> outputs;
+  for (const TensorType& type : *node.types) {
+    outputs.push_back(
+        Tensor::build(type.dtype, type.shape, [&](void* memory) { targets.push_back(memory); }));
+  }
+  if (kernel) {
+    const auto scratch = host.allocate(kernel->needs().scratch_bytes);
+    host.enter(threads, [&] { kernel->run({sources, targets, scratch->data(), threads}); });
+  }
+  return outputs;
+}
+
+std::vector<Operand> operands_of(std::span<const Tensor> inputs) {
+  std::vector<Operand> operands;
+  for (const Tensor& input : inputs) operands.push_back({type_of(input), &input});
+  return operands;
+}
+
+bool all_empty(const Types& types) {
+  return std::ranges::all_of(types, [](const TensorType& t) { return t.shape.elements() == 0; });
+}
+
+}  // namespace troupe

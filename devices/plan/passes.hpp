@@ -1,0 +1,18 @@
+#pragma once
+
+#include "messages/graph.hpp"
+
+// Rewrites of a specialised graph. Each keeps its results, up to rounding.
+namespace troupe {
+
+/// Computes equal expressions once. Optimizers repeat their step-size arithmetic per variable.
+Graph merge_duplicates(const Graph& graph);
+
+/// Folds zero padding, per-channel scales and offsets, a residual sum and an activation into the
+/// float32 convolution or matrix product that they surround.
+Graph fuse_linear(const Graph& graph);
+
+/// Joins connected float32 elementwise ops of one shape into one pass over memory.
+Graph fuse_elementwise(const Graph& graph);
+
+}  // namespace troupe

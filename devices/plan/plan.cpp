@@ -1,0 +1,194 @@
+#include "devices/plan/plan.hpp"
+
+#include <algorithm>
+#include <limits>
+
+#include "devices/ops/registry.hpp"
+#include "devices/plan/arena.hpp"
+#include "devices/plan/evaluate.hpp"
+#include "messages/fail.hpp"
+
+namespace troupe {
+namespace {
+
+using Instruction = Plan::Instruction;
+using Storage = Plan::Storage;
+
+// About 20 microseconds. Below that, waking a second thread costs more than it saves.
+constexpr double min_parallel_work = 600'000;
+constexpr int read_at_the_end = std::numeric_limits<int>::max();
+
+Instruction::Kind kind_of(const GraphNode& node) {
+  if (node.op == "_Send") return Instruction::Kind::send;
+  if (node.op == "_Recv") return Instruction::Kind::receive;
+  if (node.op == "CollectiveReduceV2") return Instruction::Kind::all_reduce;
+  return node.types ? Instruction::Kind::kernel : Instruction::Kind::late_bound;
+}
+
+class Compiler {
+ public:
+  Compiler(const Graph& graph, const DevicePtr& device)
+      : graph_(&graph), slots_(graph.nodes.size()) {
+    plan_.device = device;
+    plan_.parameters.assign(graph.parameters, -1);
+  }
+
+  Plan run() {
+    size_slots();
+    for (int i = 0; i < std::ssize(graph_->nodes); ++i) {
+      at(describe(graph_->nodes[i]), [&] { visit(graph_->nodes[i], slots_[i]); });
+    }
+    for (const Value result : graph_->results) {
+      plan_.results.push_back(read(result, read_at_the_end));
+      keep_as_tensor(plan_.results.back().storage);
+    }
+    settle_constants();
+    lay_out_memory();
+    return std::move(plan_);
+  }
+
+ private:
+  /// A node without types has as many outputs as are read.
+  void size_slots() {
+    const auto reach = [&](Value value) {
+      auto& slots = slots_[value.node];
+      if (std::ssize(slots) <= value.output) slots.resize(value.output + 1);
+    };
+    for (int i = 0; i < std::ssize(graph_->nodes); ++i) {
+      if (graph_->nodes[i].types) slots_[i].resize(graph_->nodes[i].types->size());
+      std::ranges::for_each(graph_->nodes[i].inputs, reach);
+    }
+    std::ranges::for_each(graph_->results, reach);
+  }
+
+  void visit(const GraphNode& node, std::vector<Plan::Slot>& outputs) {
+    if (node.types && definition_of(node.op).family == Family::view) {
+      outputs[0] = {slots_[node.inputs[0].node][node.inputs[0].output].storage,
+                    node.types->front().shape};
+      return;
+    }
+    for (int i = 0; i < std::ssize(outputs); ++i) {
+      outputs[i].storage = static_cast<int>(plan_.storages.size());
+      Storage& storage = plan_.storages.emplace_back();
+      last_reader_.push_back(-1);
+      if (!node.types) continue;
+      storage.type = (*node.types)[i];
+      outputs[i].shape = storage.type.shape;
+    }
+    if (node.op == "Const") {
+      plan_.storages.back().kind = Storage::Kind::constant;
+      plan_.storages.back().constant = node.attributes.get<Tensor>("value");
+    } else if (node.op == parameter_op) {
+      keep_as_tensor(outputs[0].storage);
+      plan_.parameters[parameter_index(node)] = outputs[0].storage;
+    } else {
+      add_instruction(node, outputs);
+    }
+  }
+
+  void add_instruction(const GraphNode& node, const std::vector<Plan::Slot>& outputs) {
+    const int position = static_cast<int>(plan_.instructions.size());
+    Instruction instruction{.kind = kind_of(node), .node = {node.name, node.op}};
+    const bool takes_tensors = instruction.kind != Instruction::Kind::kernel;
+    if (takes_tensors) {
+      instruction.node.attributes = node.attributes;
+    } else if (!all_empty(*node.types)) {
+      prepare(Operation(node, *graph_), instruction);
+    }
+    for (int i = 0; i < std::ssize(node.inputs); ++i) {
+      const bool absorbed = instruction.kernel && instruction.kernel->needs().absorbed_input == i;
+      instruction.inputs.push_back(read(node.inputs[i], absorbed ? -1 : position));
+      if (takes_tensors) keep_as_tensor(instruction.inputs.back().storage);
+    }
+    for (const Plan::Slot& output : outputs) {
+      instruction.outputs.push_back(output.storage);
+      last_reader_[output.storage] = position;
+      if (takes_tensors) keep_as_tensor(output.storage);
+    }
+    plan_.instructions.push_back(std::move(instruction));
+  }
+
+  void prepare(const Operation& operation, Instruction& instruction) {
+    instruction.work = estimate_work(operation);
+    if (instruction.work >= min_parallel_work) instruction.threads = plan_.device->threads();
+    plan_.threads = std::max(plan_.threads, instruction.threads);
+    instruction.kernel = plan_.device->prepare(operation, instruction.threads);
+  }
+
+  Plan::Slot read(Value value, int position) {
+    const Plan::Slot& slot = slots_[value.node][value.output];
+    last_reader_[slot.storage] = std::max(last_reader_[slot.storage], position);
+    return slot;
+  }
+
+  void keep_as_tensor(int storage) {
+    Storage::Kind& kind = plan_.storages[storage].kind;
+    if (kind == Storage::Kind::arena) kind = Storage::Kind::tensor;
+  }
+
+  void settle_constants() {
+    for (int i = 0; i < std::ssize(plan_.storages); ++i) {
+      Storage& storage = plan_.storages[i];
+      if (storage.kind != Storage::Kind::constant) continue;
+      storage.constant = last_reader_[i] < 0 ? Tensor() : plan_.device->adopt(storage.constant);
+    }
+  }
+
+  /// The arena storage that `instruction`, at `position`, may overwrite with its first output.
+  std::optional<int> reusable_storage(const Instruction& instruction, int position) const {
+    if (!instruction.kernel || !instruction.kernel->needs().reusable_input) return {};
+    const int storage = instruction.inputs[*instruction.kernel->needs().reusable_input].storage;
+    const bool reusable =
+        plan_.storages[storage].kind == Storage::Kind::arena &&
+        plan_.storages[instruction.outputs[0]].kind == Storage::Kind::arena &&
+        last_reader_[storage] == position &&
+        std::ranges::count(instruction.inputs, storage, &Plan::Slot::storage) == 1;
+    return reusable ? std::optional(storage) : std::nullopt;
+  }
+
+  void lay_out_memory() {
+    const int count = static_cast<int>(plan_.instructions.size());
+    std::vector<std::vector<int>> ending(count);
+    for (int i = 0; i < std::ssize(last_reader_); ++i) {
+      if (last_reader_[i] >= 0 && last_reader_[i] < count) ending[last_reader_[i]].push_back(i);
+    }
+    ArenaLayout arena;
+    for (int position = 0; position < count; ++position) {
+      Instruction& instruction = plan_.instructions[position];
+      const std::optional<int> reused = reusable_storage(instruction, position);
+      for (const int output : instruction.outputs) {
+        Storage& storage = plan_.storages[output];
+        if (storage.kind != Storage::Kind::arena) continue;
+        storage.offset = reused && output == instruction.outputs[0]
+                             ? plan_.storages[*reused].offset
+                             : arena.claim(storage.type.byte_size());
+      }
+      if (instruction.kernel && instruction.kernel->needs().scratch_bytes > 0) {
+        instruction.scratch_offset = arena.claim(instruction.kernel->needs().scratch_bytes);
+        arena.release(instruction.scratch_offset, instruction.kernel->needs().scratch_bytes);
+      }
+      for (const int index : ending[position]) {
+        const Storage& storage = plan_.storages[index];
+        if (storage.kind == Storage::Kind::tensor) instruction.released.push_back(index);
+        if (storage.kind == Storage::Kind::arena && index != reused) {
+          arena.release(storage.offset, storage.type.byte_size());
+        }
+      }
+    }
+    plan_.arena_bytes = arena.size();
+  }
+
+  const Graph* graph_;
+  Plan plan_;
+  std::vector<std::vector<Plan::Slot>> slots_;
+  /// For each storage, the last instruction that needs it.
+  std::vector<int> last_reader_;
+};
+
+}  // namespace
+
+std::shared_ptr<const Plan> compile(const Graph& graph, const DevicePtr& device) {
+  return std::make_shared<const Plan>(Compiler(device->optimise(graph), device).run());
+}
+
+}  // namespace troupe

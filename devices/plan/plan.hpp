@@ -1,0 +1,76 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "devices/device.hpp"
+
+namespace troupe {
+
+/// One device's part of a function, ready to run for fixed input shapes. It never changes, and any
+/// number of runs may share it.
+struct Plan {
+  /// Where a value, and every reshaped view of it, lives during a run.
+  struct Storage {
+    enum class Kind : std::uint8_t {
+      /// At `offset` in the run's arena.
+      arena,
+      /// In `constant`.
+      constant,
+      /// In a tensor of its own: it comes from outside the run, or leaves it.
+      tensor,
+    };
+
+    Kind kind = Kind::arena;
+    TensorType type;
+    std::size_t offset = 0;
+    Tensor constant;
+  };
+
+  struct Slot {
+    int storage = -1;
+    /// Absent where it depends on data.
+    std::optional<Shape> shape;
+  };
+
+  struct Instruction {
+    enum class Kind : std::uint8_t {
+      kernel,
+      /// Its shapes depend on data, so each run prepares its kernel.
+      late_bound,
+      send,
+      receive,
+      all_reduce,
+    };
+
+    Kind kind = Kind::kernel;
+    /// Without inputs. Kernels keep the name and op only.
+    GraphNode node;
+    std::vector<Slot> inputs;
+    std::vector<int> outputs;
+    /// The tensors that nothing later reads.
+    std::vector<int> released;
+    /// Null if there is nothing to write.
+    KernelPtr kernel;
+    std::size_t scratch_offset = 0;
+    int threads = 1;
+    double work = 0;
+  };
+
+  DevicePtr device;
+  std::vector<Storage> storages;
+  std::vector<Instruction> instructions;
+  /// The storage of each parameter, or -1 if it is not read.
+  std::vector<int> parameters;
+  std::vector<Slot> results;
+  std::size_t arena_bytes = 0;
+  /// Its share of the device's threads.
+  int threads = 1;
+};
+
+/// Prepares the kernels of a specialised graph and lays out its memory.
+std::shared_ptr<const Plan> compile(const Graph& graph, const DevicePtr& device);
+
+}  // namespace troupe
