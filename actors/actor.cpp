@@ -1,0 +1,77 @@
+#include "actors/actor.hpp"
+
+#include "messages/fail.hpp"
+
+namespace troupe {
+namespace {
+
+constexpr caf::atom_value error_category = caf::atom("troupe");
+
+// CAF cannot withdraw a scheduled message. So an actor keeps one, whatever the number of its calls,
+// and a near one, because that message keeps its receiver's memory.
+constexpr std::chrono::seconds max_alarm_delay{1};
+
+caf::error to_exit_reason(const Status& status) {
+  return {static_cast<std::uint8_t>(status.code), error_category,
+          caf::make_message(status.message)};
+}
+
+}  // namespace
+
+Status to_status(const caf::error& reason) {
+  if (reason && reason.category() == error_category &&
+      reason.context().match_elements<std::string>()) {
+    return {static_cast<Code>(reason.code()), reason.context().get_as<std::string>(0)};
+  }
+  return {Code::unavailable, "the connection was closed"};
+}
+
+void end_actor(caf::abstract_actor& actor, const Status& reason) {
+  actor.enqueue(caf::make_mailbox_element(nullptr, caf::make_message_id(), {},
+                                          caf::exit_msg{nullptr, to_exit_reason(reason)}),
+                nullptr);
+}
+
+Supervised::Supervised(caf::scheduled_actor* actor, ServicesPtr services)
+    : actor_(actor), services_(std::move(services)) {}
+
+void Supervised::install_handlers() {
+  // By default, CAF prints an unexpected message, and an error in answer ends its sender.
+  actor_->set_default_handler(caf::drop);
+  actor_->set_error_handler([](caf::error&) {});
+  actor_->set_exception_handler(
+      [](std::exception_ptr& exception) { return to_exit_reason(status_of(exception)); });
+  actor_->set_down_handler([this](caf::down_msg& down) {
+    std::erase_if(children_,
+                  [&](const caf::actor& child) { return child.address() == down.source; });
+    on_down(down.source, to_status(down.reason));
+  });
+}
+
+void Supervised::shut_down(const caf::error& reason) {
+  const Status status = to_status(reason);
+  on_exit(status);
+  for (const caf::actor& child : children_) end_actor(child, status);
+}
+
+Deadline Supervised::now() const {
+  return actor_->clock().now();
+}
+
+void Supervised::quit(const Status& reason) {
+  actor_->quit(to_exit_reason(reason));
+}
+
+void Supervised::set_alarm(Deadline due) {
+  if (alarm_ && *alarm_ <= due) return;
+  alarm_ = std::min(due, now() + max_alarm_delay);
+  actor_->clock().schedule_message(
+      *alarm_, actor_->ctrl(),
+      caf::make_mailbox_element(nullptr, caf::make_message_id(), {}, Wake{*alarm_}));
+}
+
+void Supervised::silence(const Wake& wake) {
+  if (alarm_ == wake.due) alarm_.reset();
+}
+
+}  // namespace troupe

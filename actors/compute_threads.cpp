@@ -1,0 +1,71 @@
+#include "actors/compute_threads.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace troupe {
+namespace {
+
+/// A task ends by lending its thread to actors, which often post the task that follows. The thread
+/// keeps that one for itself, and nobody has to be woken.
+struct Successor {
+  const ComputeThreads* pool = nullptr;
+  Task task;
+};
+
+Successor& successor() {
+  thread_local Successor slot;
+  return slot;
+}
+
+}  // namespace
+
+void ComputeThreads::post(Task task) {
+  if (Successor& next = successor(); next.pool == this && !next.task) {
+    next.task = std::move(task);
+    return;
+  }
+  const std::scoped_lock lock(mutex_);
+  if (stopped_) return;
+  tasks_.push_back(std::move(task));
+  if (!resting_.empty()) {
+    resting_.back()->notify_one();
+    resting_.pop_back();
+  } else if (threads_.size() < max_threads_) {
+    threads_.emplace_back([this] { serve(); });
+  }
+}
+
+void ComputeThreads::stop() {
+  // Dropping a task may post another, so these go only after the lock has.
+  std::deque<Task> dropped;
+  std::vector<std::jthread> ending;
+  const std::scoped_lock lock(mutex_);
+  stopped_ = true;
+  dropped.swap(tasks_);
+  ending.swap(threads_);
+  for (std::condition_variable* wake : std::exchange(resting_, {})) wake->notify_one();
+}
+
+void ComputeThreads::serve() {
+  std::condition_variable wake;
+  Successor& next = successor();
+  next.pool = this;
+  while ((next.task = take(wake))) {
+    while (next.task) std::exchange(next.task, {})();
+  }
+}
+
+Task ComputeThreads::take(std::condition_variable& wake) {
+  std::unique_lock lock(mutex_);
+  while (tasks_.empty() && !stopped_) {
+    resting_.push_back(&wake);
+    wake.wait(lock, [&] { return std::ranges::find(resting_, &wake) == resting_.end(); });
+  }
+  if (stopped_) return {};
+  Task task = std::move(tasks_.front());
+  tasks_.pop_front();
+  return task;
+}
+
+}  // namespace troupe

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+#include "messages/call.hpp"
+
+namespace troupe {
+
+/// A node's own threads, for the work of callers that do not wait. Its queue is bounded by the
+/// calls and collectives that sessions admit.
+class ComputeThreads final : public Runner {
+ public:
+  explicit ComputeThreads(int max_threads) : max_threads_(max_threads) {}
+  ComputeThreads(const ComputeThreads&) = delete;
+  ComputeThreads& operator=(const ComputeThreads&) = delete;
+  ~ComputeThreads() override { stop(); }
+
+  void post(Task task) override;
+  /// Waits for the tasks that are running, and drops the rest.
+  void stop();
+
+ private:
+  void serve();
+  /// Waits for a task. It is empty when the threads are to stop.
+  Task take(std::condition_variable& wake);
+
+  std::size_t max_threads_;
+  std::mutex mutex_;
+  std::deque<Task> tasks_;
+  /// The last to rest is the first to wake: its caches and its OpenMP team are warm.
+  std::vector<std::condition_variable*> resting_;
+  bool stopped_ = false;
+  std::vector<std::jthread> threads_;
+};
+
+}  // namespace troupe

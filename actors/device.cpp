@@ -1,0 +1,55 @@
+#include <deque>
+
+#include "actors/actor.hpp"
+#include "actors/spawn.hpp"
+
+namespace troupe {
+namespace {
+
+/// Grants runs out of a device's budget of threads, in the order of their requests. Runs whose
+/// shares fit go side by side. The queue holds at most one request for each part of each step.
+class DeviceState final : public State<DeviceActor> {
+ public:
+  static constexpr const char* name = "troupe.device";
+
+  DeviceState(Self self, ServicesPtr services, int threads)
+      : State(self, std::move(services)), free_threads_(threads) {}
+
+  Behavior behavior() {
+    return {
+        [this](RequestRun& request) {
+          waiting_.push_back(std::move(request));
+          grant_what_fits();
+        },
+        [this](const RunEnded& ended) {
+          free_threads_ += ended.threads;
+          grant_what_fits();
+        },
+    };
+  }
+
+ private:
+  void grant_what_fits() {
+    while (!waiting_.empty() && waiting_.front().threads <= free_threads_) {
+      RequestRun request = std::move(waiting_.front());
+      waiting_.pop_front();
+      free_threads_ -= request.threads;
+      Grant grant(nullptr, [courier = courier(), device = handle(), threads = request.threads](
+                               void*) { courier.send(device, RunEnded{threads}); });
+      request.runner->post([work = std::move(request.work), grant = std::move(grant)]() mutable {
+        work(std::move(grant));
+      });
+    }
+  }
+
+  int free_threads_;
+  std::deque<RequestRun> waiting_;
+};
+
+}  // namespace
+
+DeviceActor spawn_device(caf::local_actor& node, ServicesPtr services, int threads) {
+  return node.spawn<Hosted<DeviceState>>(std::move(services), threads);
+}
+
+}  // namespace troupe

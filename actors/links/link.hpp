@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+
+#include "messages/address.hpp"
+#include "messages/parcel.hpp"
+#include "troupe/status.hpp"
+
+namespace troupe {
+
+/// One end of a connection that carries parcels both ways, in order. Dropping it closes it.
+class Link {
+ public:
+  /// Called on any thread, one at a time. Neither may wait.
+  struct Events {
+    std::function<void(Parcel)> arrived;
+    /// The last event. It is not raised by closing this end.
+    std::function<void(Status)> lost;
+  };
+
+  Link() = default;
+  Link(const Link&) = delete;
+  Link& operator=(const Link&) = delete;
+  virtual ~Link() = default;
+
+  /// Never waits, even before the other end exists. Any thread may call it.
+  virtual void send(Parcel parcel) = 0;
+};
+
+using LinkPtr = std::shared_ptr<Link>;
+
+/// Makes a node's links. Two ends find each other by a token that actors have agreed on, and either
+/// may come first. A link whose other end never comes is lost.
+class Links {
+ public:
+  Links() = default;
+  Links(const Links&) = delete;
+  Links& operator=(const Links&) = delete;
+  virtual ~Links() = default;
+
+  /// The port at which others dial this node.
+  virtual std::uint16_t port() const = 0;
+  virtual LinkPtr accept(std::uint64_t token, Link::Events events) = 0;
+  virtual LinkPtr dial(const Address& address, std::uint64_t token, Link::Events events) = 0;
+};
+
+/// A token that a stranger cannot guess.
+std::uint64_t random_token();
+
+}  // namespace troupe

@@ -1,0 +1,135 @@
+#include "actors/order_desk.hpp"
+
+#include <algorithm>
+#include <map>
+#include <mutex>
+
+#include "devices/plan/loaded_module.hpp"
+#include "messages/fail.hpp"
+#include "messages/wire_codec.hpp"
+
+namespace troupe {
+
+/// The client's modules. Compute threads add to it.
+class OrderDesk::Shelf {
+ public:
+  using Entry = std::shared_ptr<const LoadedModule>;
+
+  /// Holds a place, so that a release which overtakes the loading still has its effect.
+  void reserve(CallId id) {
+    const std::scoped_lock lock(mutex_);
+    if (modules_.size() >= max_modules) {
+      fail(Code::resource_exhausted, "the session holds {} models already", max_modules);
+    }
+    modules_[id] = nullptr;
+  }
+
+  void put(CallId id, Entry module) {
+    const std::scoped_lock lock(mutex_);
+    if (modules_.contains(id)) modules_[id] = std::move(module);
+  }
+
+  void remove(CallId id) {
+    const std::scoped_lock lock(mutex_);
+    modules_.erase(id);
+  }
+
+  Entry get(CallId id) {
+    const std::scoped_lock lock(mutex_);
+    const auto found = modules_.find(id);
+    if (found == modules_.end() || !found->second) fail(Code::not_found, "no model {}", id);
+    return found->second;
+  }
+
+ private:
+  std::mutex mutex_;
+  std::map<CallId, Entry> modules_;
+};
+
+OrderDesk::OrderDesk(ServicesPtr services, LinkPtr link, Ports ports)
+    : services_(std::move(services)),
+      link_(std::move(link)),
+      ports_(std::move(ports)),
+      shelf_(std::make_shared<Shelf>()) {}
+
+void OrderDesk::take(Order order, Deadline now) {
+  const auto timeout = std::clamp<Deadline::duration>(std::chrono::nanoseconds(order.timeout_ns),
+                                                      {}, Deadline::max() - now);
+  orders_.push_back({std::move(order), now + timeout});
+  pair_up();
+}
+
+void OrderDesk::take(Parcel parcel) {
+  parcels_.push_back(std::move(parcel));
+  pair_up();
+}
+
+void OrderDesk::cancel(CallId id, const Status& reason) {
+  for (Unpaired& entry : orders_) {
+    if (entry.order.id == id) entry.cancelled = reason;
+  }
+}
+
+void OrderDesk::pair_up() {
+  if (orders_.size() + parcels_.size() > max_unpaired) {
+    fail(Code::resource_exhausted, "the client has {} orders under way", max_unpaired);
+  }
+  if (orders_.empty() || parcels_.empty()) return;
+  const Unpaired entry = std::move(orders_.front());
+  Parcel parcel = std::move(parcels_.front());
+  orders_.pop_front();
+  parcels_.pop_front();
+  require(parcel.key == entry.order.id, "order {} came with parcel {}", entry.order.id, parcel.key);
+  const ReplyPtr reply = reply_to(entry.order.id);
+  const Status status = attempt([&] { fill(entry, std::move(parcel), reply); });
+  if (!status.ok()) reply->deliver({status});
+}
+
+void OrderDesk::fill(const Unpaired& entry, Parcel parcel, const ReplyPtr& reply) {
+  const Order& order = entry.order;
+  const auto call = [&](std::shared_ptr<Callable> function) {
+    // A cancelled call still goes through the executor, overdue, so that it fails in its place.
+    if (!entry.cancelled.ok()) reply->deliver({entry.cancelled});
+    return Call{order.id, std::move(function), std::move(parcel.tensors),
+                entry.cancelled.ok() ? entry.deadline : Deadline(), reply};
+  };
+  switch (order.kind) {
+    case Order::Kind::define:
+      shelf_->reserve(order.id);
+      return compute(reply, [shelf = shelf_, id = order.id, parcel = std::move(parcel),
+                             placement = services_->placement(DeviceName::parse(order.name))] {
+        shelf->put(id, std::make_shared<const LoadedModule>(decode_module(parcel), placement));
+        return Parcel();
+      });
+    case Order::Kind::release: shelf_->remove(order.module); return reply->deliver({});
+    case Order::Kind::read_variables:
+      return compute(reply, [module = shelf_->get(order.module)] {
+        return encode_module({.variables = module->variables().values()});
+      });
+    case Order::Kind::call:
+      return ports_.start(call(shelf_->get(order.module)->function(order.name)));
+    case Order::Kind::enqueue:
+      return ports_.enqueue(call(shelf_->get(order.module)->function(order.name)));
+    case Order::Kind::sync: return ports_.enqueue(call(nullptr));
+  }
+  fail(Code::invalid_argument, "order {} is of an unknown kind", order.id);
+}
+
+ReplyPtr OrderDesk::reply_to(CallId id) const {
+  return std::make_shared<Reply>(
+      [id, link = std::weak_ptr(link_), refuse = ports_.refuse](Outcome outcome) {
+        if (!outcome.status.ok()) return refuse(id, std::move(outcome.status));
+        outcome.answer.key = id;
+        if (const LinkPtr open = link.lock()) open->send(std::move(outcome.answer));
+      });
+}
+
+void OrderDesk::compute(const ReplyPtr& reply, std::function<Parcel()> work) const {
+  services_->compute->post([reply, work = std::move(work)] {
+    Outcome outcome;
+    outcome.status = attempt([&] { outcome.answer = work(); });
+    reply->deliver(std::move(outcome));
+  });
+}
+
+}  // namespace troupe

@@ -1,0 +1,158 @@
+#include <set>
+
+#include "actors/actor.hpp"
+#include "actors/spawn.hpp"
+#include "messages/fail.hpp"
+//
+#include <caf/io/middleman.hpp>
+
+namespace troupe {
+namespace {
+
+/// The client's end of a session on another node. CAF answers no request to a dead node, so this
+/// keeps the table of pending orders, and ends each one if the node dies or stays silent. Once the
+/// node is lost, it stays, to give every later order the same reason.
+class RemoteExecutor final : public State<RemoteExecutorActor> {
+ public:
+  static constexpr const char* name = "troupe.remote_executor";
+  static constexpr std::size_t max_pending = 1024;
+  /// The node keeps the deadline too, and says more. This is how long its word is waited for.
+  static constexpr std::chrono::milliseconds grace{50};
+
+  RemoteExecutor(Self self, ServicesPtr services, ConnectRequest request)
+      : State(self, std::move(services)), request_(std::move(request)) {}
+
+  Behavior behavior() {
+    connect();
+    return {
+        [this](const SessionOpened& opened) { open(opened); },
+        [this](const Refused& refused) {
+          if (refused.order == connecting) return lose(refused.reason);
+          end(refused.order, {located(refused.reason)});
+        },
+        [this](Forward& forward) { pass_on(std::move(forward)); },
+        [this](const Cancel& cancel) { give_up(cancel); },
+        [this](ParcelArrived& arrived) {
+          const CallId id = arrived.parcel.key;
+          end(id, {.answer = std::move(arrived.parcel)});
+        },
+        [this](const LinkLost& lost) { lose(lost.reason); },
+        [this](const Wake& wake) {
+          silence(wake);
+          expire();
+        },
+    };
+  }
+
+ private:
+  /// The id under which the request for the session is pending.
+  static constexpr CallId connecting = 0;
+
+  struct Pending {
+    Deadline deadline;
+    ReplyPtr reply;
+  };
+
+  Status located(const Status& status) const {
+    return {status.code, fmt::format("{}: {}", request_.name, status.message)};
+  }
+
+  void connect() {
+    expect(connecting, request_.deadline, std::move(request_.reply));
+    self_
+        ->request(self_->system().middleman().actor_handle(), caf::infinite, caf::connect_atom_v,
+                  request_.address.host, request_.address.port)
+        .then(
+            [this](const caf::node_id&, const caf::strong_actor_ptr& node,
+                   const std::set<std::string>&) {
+              if (!node) return lose({Code::unavailable, "it is not a Troupe node"});
+              node_ = caf::actor_cast<RemoteNode>(node);
+              self_->monitor(node_);
+              send(node_, OpenRemoteSession{.client = handle()});
+            },
+            [this](const caf::error&) {
+              lose({Code::unavailable, "no Troupe node answers there"});
+            });
+  }
+
+  void open(const SessionOpened& opened) {
+    if (!pending_.contains(connecting)) return;
+    session_ = opened.session;
+    self_->monitor(session_);
+    const Address links{request_.address.host, opened.link_port};
+    link_ = services().links->dial(links, opened.link_token, link_events());
+    request_.connected({session_, links});
+    end(connecting, {});
+  }
+
+  void pass_on(Forward forward) {
+    if (!lost_.ok()) return forward.reply->deliver({lost_});
+    if (pending_.size() >= max_pending) {
+      return forward.reply->deliver(
+          {located({Code::resource_exhausted, fmt::format("{} orders are pending", max_pending)})});
+    }
+    expect(forward.order.id, forward.deadline + grace, std::move(forward.reply));
+    forward.order.timeout_ns = std::chrono::nanoseconds(forward.deadline - now()).count();
+    forward.parcel.key = forward.order.id;
+    link_->send(std::move(forward.parcel));
+    send(session_, std::move(forward.order));
+  }
+
+  void expect(CallId id, Deadline deadline, ReplyPtr reply) {
+    pending_[id] = {deadline, std::move(reply)};
+    set_alarm(deadline);
+  }
+
+  void end(CallId id, Outcome outcome) {
+    if (const auto entry = pending_.extract(id)) entry.mapped().reply->deliver(std::move(outcome));
+  }
+
+  // Only the node knows whether the call has committed, so it is the one that answers.
+  void give_up(const Cancel& cancel) {
+    if (pending_.contains(cancel.call)) send(session_, cancel);
+  }
+
+  void expire() {
+    const Status silent{Code::deadline_exceeded, "it did not answer in time"};
+    for (auto entry = pending_.begin(); entry != pending_.end();) {
+      const auto& [id, pending] = *entry++;
+      if (pending.deadline > now()) {
+        set_alarm(pending.deadline);
+      } else {
+        end(id, {located(silent)});
+      }
+    }
+  }
+
+  void lose(const Status& reason) {
+    if (!lost_.ok()) return;
+    lost_ = {reason.code, fmt::format("{} {}: {}", session_ ? "lost" : "cannot connect to",
+                                      request_.name, reason.message)};
+    link_.reset();
+    on_exit(lost_);
+  }
+
+  void on_down(const caf::actor_addr& /*source*/, const Status& reason) override {
+    lose({Code::unavailable, reason.message});
+  }
+
+  void on_exit(const Status& reason) override {
+    for (const auto& [id, pending] : std::exchange(pending_, {})) pending.reply->deliver({reason});
+  }
+
+  ConnectRequest request_;
+  RemoteNode node_;
+  RemoteSession session_;
+  LinkPtr link_;
+  std::map<CallId, Pending> pending_;
+  Status lost_;
+};
+
+}  // namespace
+
+RemoteExecutorActor spawn_remote_executor(caf::actor_system& system, ServicesPtr services,
+                                          ConnectRequest request) {
+  return system.spawn<Hosted<RemoteExecutor>>(std::move(services), std::move(request));
+}
+
+}  // namespace troupe

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <memory>
+
+#include "actors/links/link.hpp"
+#include "devices/plan/callable.hpp"
+#include "messages/call.hpp"
+
+namespace troupe {
+
+/// What a node's actors are given instead of making it, so that a simulation can give them its own.
+/// The clock is the actor system's, and so comes with its scheduler.
+struct Services {
+  Devices devices;
+  Splitter split = nullptr;
+  std::shared_ptr<Runner> compute;
+  /// It outlives the actors.
+  Links* links = nullptr;
+  bool lends_threads = true;
+
+  Callable::Placement placement(const DeviceName& device) const {
+    return {find_device(devices, device), devices.front(), split};
+  }
+};
+
+using ServicesPtr = std::shared_ptr<const Services>;
+
+}  // namespace troupe

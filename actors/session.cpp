@@ -1,0 +1,149 @@
+#include <caf/send.hpp>
+
+#include "actors/actor.hpp"
+#include "actors/order_desk.hpp"
+#include "actors/spawn.hpp"
+#include "actors/turns.hpp"
+#include "devices/ops/collective.hpp"
+#include "messages/fail.hpp"
+
+namespace troupe {
+namespace {
+
+/// One context's share of a node. It gives each call a step, and owns the executor, the members of
+/// groups and, for a client in another process, that client's modules.
+class Session final : public State<SessionActor> {
+ public:
+  static constexpr const char* name = "troupe.session";
+  static constexpr std::size_t max_calls = 1024;
+  static constexpr std::size_t max_idle_steps = 32;
+  static constexpr std::size_t max_groups = 256;
+
+  Session(Self self, ServicesPtr services, DeviceActors devices, SessionOwner owner)
+      : State(self, std::move(services)), devices_(std::move(devices)), owner_(std::move(owner)) {}
+
+  Behavior behavior() {
+    executor_ = adopt(spawn_executor(*self_, shared_services(), handle()));
+    std::visit([this](const auto& owner) { greet(owner); }, std::exchange(owner_, {}));
+    return {
+        [this](Order& order) { desk_.value().take(std::move(order), now()); },
+        [this](const Cancel& cancel) { withdraw(cancel); },
+        [this](const Join& join) { take_seat(join); },
+        [this](Start& request) { start(std::move(request.call)); },
+        [this](const StepIdle& idle) { rest(finish(idle.call)); },
+        [this](Reduce& reduce) { route(std::move(reduce)); },
+        [this](const Adopt& request) { adopt(request.child); },
+        [this](ParcelArrived& arrived) { desk_.value().take(std::move(arrived.parcel)); },
+        [this](const LinkLost& lost) { lose_client(lost.reason); },
+    };
+  }
+
+ private:
+  void greet(const OpenSession& request) { request.opened({handle(), executor_}); }
+
+  void greet(const OpenRemoteSession& request) {
+    client_ = request.client;
+    self_->monitor(client_);
+    const std::uint64_t token = random_token();
+    desk_.emplace(shared_services(), services().links->accept(token, link_events()),
+                  OrderDesk::Ports{[this](Call call) { start(std::move(call)); },
+                                   [this](Call call) { send(executor_, Enqueue{std::move(call)}); },
+                                   [client = client_](CallId id, Status reason) {
+                                     caf::anon_send(client, Refused{id, std::move(reason)});
+                                   }});
+    send(client_, SessionOpened{handle(), services().links->port(), token});
+  }
+
+  void start(Call call) {
+    if (running_.size() >= max_calls) {
+      return call.reply->deliver(
+          {{Code::resource_exhausted, fmt::format("{} calls are running", max_calls)}});
+    }
+    require(!running_.contains(call.id), "call {} is running already", call.id);
+    if (idle_.empty())
+      idle_.push_back(adopt(spawn_step(*self_, shared_services(), handle(), devices_)));
+    const StepActor& step = running_[call.id] = std::move(idle_.back());
+    idle_.pop_back();
+    const bool has_turn = turns_.arrive(call.id, call.function);
+    send(step, Supervise{std::move(call), has_turn});
+  }
+
+  /// Returns the call's step.
+  StepActor finish(CallId call) {
+    for (const CallId next : turns_.leave(call)) send(running_.at(next), TakeTurn{next});
+    return std::move(running_.extract(call).mapped());
+  }
+
+  void rest(StepActor step) {
+    if (idle_.size() < max_idle_steps) return idle_.push_back(std::move(step));
+    end_actor(step, {Code::cancelled, "it is not needed"});
+  }
+
+  void withdraw(const Cancel& cancel) {
+    if (const auto found = running_.find(cancel.call); found != running_.end()) {
+      return send(found->second, cancel);
+    }
+    // A remote client cancels through its session whatever the order was. The executor answers for
+    // the call that it has started with another Cancel, which no longer finds it once it has ended.
+    if (desk_ && self_->current_sender() != caf::actor_cast<caf::strong_actor_ptr>(executor_)) {
+      desk_->cancel(cancel.call, cancel.reason);
+      send(executor_, cancel);
+    }
+  }
+
+  void take_seat(const Join& join) {
+    if (members_.size() >= max_groups) {
+      fail(Code::resource_exhausted, "the session is in {} groups already", max_groups);
+    }
+    MemberActor& member = members_[join.key];
+    if (member) end_actor(member, {Code::aborted, "it joined another group"});
+    member = adopt(spawn_member(*self_, shared_services(), join));
+  }
+
+  void route(Reduce reduce) {
+    const int key = reduce.request->group_key;
+    if (const auto found = members_.find(key); found != members_.end()) {
+      return send(found->second, std::move(reduce));
+    }
+    send(reduce.waiter.step,
+         Cancel{reduce.waiter.call,
+                {Code::failed_precondition,
+                 fmt::format("{} needs {} members, but this session is in no group with key {}",
+                             describe(*reduce.request), reduce.request->group_size, key)}});
+  }
+
+  void lose_client(const Status& reason) {
+    quit({Code::cancelled, "the client is gone: " + reason.message});
+  }
+
+  void on_down(const caf::actor_addr& source, const Status& reason) override {
+    if (client_ && source == client_.address()) return lose_client(reason);
+    if (source == executor_.address()) return quit(reason);
+    const auto is_source = [&](const auto& entry) { return entry.second.address() == source; };
+    if (const auto failed = std::ranges::find_if(running_, is_source); failed != running_.end()) {
+      finish(failed->first);
+    }
+    std::erase_if(members_, is_source);
+  }
+
+  DeviceActors devices_;
+  SessionOwner owner_;
+  ExecutorActor executor_;
+  std::map<CallId, StepActor> running_;
+  std::vector<StepActor> idle_;
+  Turns turns_;
+  /// By group key.
+  std::map<int, MemberActor> members_;
+  /// These two are set if the owner is in another process.
+  Client client_;
+  std::optional<OrderDesk> desk_;
+};
+
+}  // namespace
+
+SessionActor spawn_session(caf::local_actor& node, ServicesPtr services, DeviceActors devices,
+                           SessionOwner owner) {
+  return node.spawn<Hosted<Session>>(std::move(services), std::move(devices), std::move(owner));
+}
+
+}  // namespace troupe

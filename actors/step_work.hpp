@@ -1,0 +1,48 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <vector>
+
+#include "devices/plan/callable.hpp"
+#include "devices/plan/run.hpp"
+
+namespace troupe {
+
+/// The computing side of one call, shared between its step and the threads that work for it. They
+/// hand each part back and forth by messages, so only `cancel` needs to be thread-safe.
+class StepWork {
+ public:
+  StepWork(std::shared_ptr<Callable> function, std::vector<Tensor> inputs);
+
+  /// For a handler. False if the program has yet to be built, which `bind` does.
+  bool try_bind();
+  void bind();
+
+  int parts() const { return static_cast<int>(parts_.size()); }
+  Run& run(int part) { return parts_[part].run; }
+  /// Runs `part` up to its next stop. It is not for a handler.
+  void advance(int part);
+  Run::Stop& stop(int part) { return parts_[part].stop; }
+
+  /// Stores the variables and returns the outputs, once every part has finished.
+  std::vector<Tensor> commit();
+  void cancel() { cancelled_ = true; }
+
+ private:
+  struct Part {
+    Run run;
+    Run::Stop stop;
+  };
+
+  void start(Invocation invocation);
+
+  std::shared_ptr<Callable> function_;
+  std::vector<Tensor> inputs_;
+  std::shared_ptr<const Program> program_;
+  std::vector<Part> parts_;
+  std::vector<Tensor> results_;
+  std::atomic<bool> cancelled_ = false;
+};
+
+}  // namespace troupe

@@ -1,0 +1,39 @@
+#include "actors/turns.hpp"
+
+#include <algorithm>
+
+#include "devices/plan/callable.hpp"
+
+namespace troupe {
+
+bool Turns::arrive(CallId call, const std::shared_ptr<Callable>& function) {
+  if (function->writes().empty()) return true;
+  Writer& writer = writers_.emplace_back(Writer{call, function});
+  writer.has_turn = is_unopposed(writer);
+  return writer.has_turn;
+}
+
+std::vector<CallId> Turns::leave(CallId call) {
+  std::vector<CallId> next;
+  if (writers_.remove_if([&](const Writer& writer) { return writer.call == call; }) == 0) {
+    return next;
+  }
+  for (Writer& writer : writers_) {
+    if (writer.has_turn || !is_unopposed(writer)) continue;
+    writer.has_turn = true;
+    next.push_back(writer.call);
+  }
+  return next;
+}
+
+bool Turns::is_unopposed(const Writer& writer) const {
+  const auto wanted = writer.function->writes();
+  for (const Writer& earlier : writers_) {
+    if (&earlier == &writer) break;
+    if (std::ranges::find_first_of(wanted, earlier.function->writes()) != wanted.end())
+      return false;
+  }
+  return true;
+}
+
+}  // namespace troupe
