@@ -1,0 +1,61 @@
+#pragma once
+
+#include <memory>
+#include <span>
+
+#include "troupe/context.hpp"
+#include "troupe/saved_model.hpp"
+
+namespace troupe {
+
+class Replica;
+
+/// The outputs of an enqueued call, which may not be there yet. Dropping it does not cancel.
+class TROUPE_API Pending {
+ public:
+  bool is_ready() const;
+  /// Waits for the call to end, and throws if it failed.
+  NamedTensors get() const;
+  /// Ends the call with Cancelled, unless it ends first. A call that fails changes no variable.
+  void cancel() const;
+
+  /// Waits until all `calls` have succeeded, or throws as soon as one has failed. They must belong
+  /// to one context.
+  static void wait_all(std::span<const Pending> calls);
+
+ private:
+  friend class Function;
+  struct State;
+
+  Pending(std::shared_ptr<Replica> replica, std::shared_ptr<State> state)
+      : replica_(std::move(replica)), state_(std::move(state)) {}
+
+  std::shared_ptr<Replica> replica_;
+  std::shared_ptr<State> state_;
+};
+
+/// One signature of a model. Any number of threads may call it at once. Calls that write the same
+/// variable take turns. Inputs are converted as by Tensor::converted.
+class TROUPE_API Function {
+ public:
+  const Signature& signature() const { return *signature_; }
+
+  /// Computes on the calling thread, without waiting for enqueued calls.
+  NamedTensors operator()(const NamedTensors& inputs, Timeout timeout = default_timeout) const;
+
+  /// Runs the call after those that were enqueued on its node before. If one of those has failed,
+  /// and Context::sync has not reported that yet, a call with side effects fails too. This waits
+  /// only while 256 calls are pending. The timeout counts from now.
+  Pending enqueue(const NamedTensors& inputs, Timeout timeout = default_timeout) const;
+
+ private:
+  friend class Model;
+
+  Function(std::shared_ptr<Replica> replica, std::shared_ptr<const Signature> signature)
+      : replica_(std::move(replica)), signature_(std::move(signature)) {}
+
+  std::shared_ptr<Replica> replica_;
+  std::shared_ptr<const Signature> signature_;
+};
+
+}  // namespace troupe

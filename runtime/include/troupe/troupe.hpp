@@ -1,0 +1,12 @@
+#pragma once
+
+// All of Troupe's API. Every function reports failure by throwing troupe::Error.
+#include "troupe/context.hpp"
+#include "troupe/files.hpp"
+#include "troupe/function.hpp"
+#include "troupe/group.hpp"
+#include "troupe/model.hpp"
+#include "troupe/node.hpp"
+#include "troupe/saved_model.hpp"
+#include "troupe/status.hpp"
+#include "troupe/tensor.hpp"
