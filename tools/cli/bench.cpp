@@ -1,0 +1,83 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <iostream>
+
+#include "invocation.hpp"
+#include "json.hpp"
+#include "specs.hpp"
+
+namespace troupe::cli {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+constexpr std::size_t min_calls = 5;
+constexpr std::size_t max_calls = 10'000'000;
+
+/// Zeros, with every open size 1.
+Tensor placeholder(const TensorSpec& spec) {
+  Shape shape;
+  for (const std::int64_t size : spec.shape.dims.value_or(std::vector<std::int64_t>())) {
+    shape.push_back(size < 0 ? 1 : size);
+  }
+  return Tensor::build(spec.dtype, shape, [&](void* memory) {
+    if (spec.dtype != DType::string) std::memset(memory, 0, shape.elements() * size_of(spec.dtype));
+  });
+}
+
+bool is_identical(const Tensor& a, const Tensor& b) {
+  if (a.shape() != b.shape()) return false;
+  if (a.dtype() != DType::string) return std::memcmp(a.data(), b.data(), a.byte_size()) == 0;
+  return std::ranges::equal(a.values<std::string>(), b.values<std::string>());
+}
+
+/// A stateless signature must repeat itself, and a training step must not diverge.
+void check(const NamedTensors& outputs, const NamedTensors& first, bool stateful) {
+  for (const auto& [name, tensor] : outputs) {
+    if (!stateful && !is_identical(tensor, first.at(name))) {
+      throw Error(Code::internal, fmt::format("output '{}' changed between equal calls", name));
+    }
+    if (stateful && !std::isfinite(number_of(tensor).value_or(0))) {
+      throw Error(Code::out_of_range, fmt::format("output '{}' is no longer finite", name));
+    }
+  }
+}
+
+}  // namespace
+
+void bench_model(const RunFlags& flags) {
+  Invocation call(flags);
+  const Signature& signature = call.function.signature();
+  for (const TensorSpec& spec : signature.inputs) {
+    if (!call.inputs.contains(spec.name)) call.inputs[spec.name] = placeholder(spec);
+  }
+  const NamedTensors first = call.function(call.inputs, flags.timeout());
+  call.save(first);
+
+  const auto measure = [&, stateful = is_stateful(signature)](Timeout duration) {
+    std::vector<double> times_us;
+    const auto end = Clock::now() + duration;
+    while (times_us.size() < min_calls || (Clock::now() < end && times_us.size() < max_calls)) {
+      const auto start = Clock::now();
+      const NamedTensors outputs = call.function(call.inputs, flags.timeout());
+      times_us.push_back(std::chrono::duration<double, std::micro>(Clock::now() - start).count());
+      check(outputs, first, stateful);
+    }
+    return times_us;
+  };
+  measure(Timeout(flags.seconds / 10));
+  std::vector<double> times_us = measure(Timeout(flags.seconds));
+
+  std::ranges::sort(times_us);
+  const double median = times_us[times_us.size() / 2];
+  const double p99 = times_us[times_us.size() * 99 / 100];
+  std::cout << (flags.json
+                    ? to_line({{"median_us", median}, {"p99_us", p99}, {"calls", times_us.size()}})
+                    : fmt::format("median {:.1f} us, p99 {:.1f} us, over {} calls\n", median, p99,
+                                  times_us.size()));
+}
+
+}  // namespace troupe::cli

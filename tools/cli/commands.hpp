@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <troupe/troupe.hpp>
+#include <vector>
+
+// The subcommands, with their flags. Each throws troupe::Error to fail.
+namespace troupe::cli {
+
+/// A flag's value of the form KEY=FILE.
+struct Binding {
+  std::string key;
+  std::string file;
+};
+using Bindings = std::vector<Binding>;
+
+struct ModelFlags {
+  std::string model;
+  std::vector<std::string> tags{"serve"};
+  std::string device;
+  int threads = 0;
+  double timeout_s = default_timeout.count();
+  bool json = false;
+
+  Timeout timeout() const { return Timeout(timeout_s); }
+};
+
+struct RunFlags : ModelFlags {
+  std::string signature = "serving_default";
+  Bindings inputs;
+  Bindings outputs;
+  std::string connect;
+  /// How long a benchmark measures.
+  double seconds = 3;
+};
+
+struct TrainFlags : ModelFlags {
+  std::string signature = "train";
+  Bindings data;
+  Bindings eval;
+  std::int64_t batch = 0;
+  std::int64_t epochs = 0;
+  std::int64_t steps = 0;
+  int workers = 1;
+  std::vector<std::string> connect;
+  bool no_shuffle = false;
+  std::uint64_t seed = 0;
+  std::string log;
+};
+
+void inspect(const ModelFlags& flags);
+void run(const RunFlags& flags);
+void bench_model(const RunFlags& flags);
+void train(const TrainFlags& flags);
+void serve_node(const NodeOptions& options);
+
+}  // namespace troupe::cli

@@ -1,0 +1,153 @@
+#include <CLI/CLI.hpp>
+#include <iostream>
+
+#include "commands.hpp"
+
+namespace troupe::cli {
+namespace {
+
+constexpr int exit_failure = 1;
+constexpr int exit_usage = 2;
+
+const CLI::Range positive_count(1, std::numeric_limits<int>::max(), "POSITIVE");
+
+CLI::Option* add_bindings(CLI::App& command, const std::string& flag, Bindings& bindings,
+                          const std::string& help) {
+  const auto parse = [&bindings, flag](const std::vector<std::string>& values) {
+    for (const std::string& value : values) {
+      const std::size_t sign = value.find('=');
+      if (sign == std::string::npos || sign == 0 || sign + 1 == value.size()) {
+        throw CLI::ValidationError(flag, "'" + value + "' is not KEY=FILE");
+      }
+      const std::string key = value.substr(0, sign);
+      if (std::ranges::count(bindings, key, &Binding::key) > 0) {
+        throw CLI::ValidationError(flag, "'" + key + "' is given twice");
+      }
+      bindings.push_back({key, value.substr(sign + 1)});
+    }
+  };
+  return command.add_option_function<std::vector<std::string>>(flag, parse, help)
+      ->type_name("KEY=FILE");
+}
+
+void add_threads(CLI::App& command, int& threads, const std::string& help) {
+  command.add_option("--threads", threads, help)->check(positive_count);
+}
+
+void add_model_flags(CLI::App& command, ModelFlags& flags) {
+  command.add_option("MODEL", flags.model, "A SavedModel folder")->required();
+  command.add_option("--tags", flags.tags, "The tags of the graph to load [serve]")
+      ->delimiter(',')
+      ->allow_extra_args(false);
+  command.add_option("--device", flags.device, "Such as GPU:0 [CPU:0]");
+}
+
+void add_timeout(CLI::App& command, ModelFlags& flags) {
+  command.add_option("--timeout", flags.timeout_s, "Seconds that one call may take [300]")
+      ->check(CLI::PositiveNumber);
+}
+
+void add_run_flags(CLI::App& command, RunFlags& flags) {
+  add_model_flags(command, flags);
+  command.add_option("--signature", flags.signature, "What to call [serving_default]");
+  add_bindings(command, "--input", flags.inputs, "An input, from a .npy or IDX file")
+      ->allow_extra_args(false);
+  add_bindings(command, "--output", flags.outputs, "An output to save as .npy")
+      ->allow_extra_args(false);
+  command.add_option("--connect", flags.connect, "Compute on this node")->type_name("HOST:PORT");
+  add_threads(command, flags.threads, "Cores to use [all]");
+  add_timeout(command, flags);
+}
+
+void add_train_flags(CLI::App& command, TrainFlags& flags) {
+  add_model_flags(command, flags);
+  command.add_option("--signature", flags.signature, "The training step [train]");
+  add_bindings(command, "--data", flags.data, "An input's rows, from a .npy or IDX file")
+      ->required();
+  add_bindings(command, "--eval", flags.eval, "Rows for the evaluate signature, run at the end");
+  command.add_option("--batch", flags.batch, "Rows per step, over all workers")
+      ->required()
+      ->check(positive_count);
+  CLI::App& length = *command.add_option_group("Length")->require_option(1);
+  length.add_option("--epochs", flags.epochs, "Passes over the data")->check(positive_count);
+  length.add_option("--steps", flags.steps, "Steps")->check(positive_count);
+  CLI::Option* workers =
+      command.add_option("--workers", flags.workers, "Processes to train on [1]")
+          ->check(CLI::Range(1, 256));
+  command.add_option("--connect", flags.connect, "Running nodes to train on")
+      ->type_name("HOST:PORT,...")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->excludes(workers);
+  CLI::Option* seed = command.add_option("--seed", flags.seed, "For shuffling [0]");
+  command.add_flag("--no-shuffle", flags.no_shuffle, "Take rows in the files' order")
+      ->excludes(seed);
+  command.add_option("--log", flags.log, "Write one JSON line per step")->type_name("FILE.jsonl");
+  add_threads(command, flags.threads, "Cores to divide among the workers [all]");
+  add_timeout(command, flags);
+}
+
+/// Parses the command line, and runs the command that it names.
+int dispatch(int argc, char** argv) {
+  CLI::App app("Runs and trains TensorFlow models, without TensorFlow.", "troupe");
+  app.set_version_flag("--version", "troupe " TROUPE_VERSION);
+  app.require_subcommand(1);
+
+  ModelFlags inspect_flags;
+  CLI::App& inspect_command =
+      *app.add_subcommand("inspect", "Show a model, and whether it can run");
+  add_model_flags(inspect_command, inspect_flags);
+  inspect_command.add_flag("--json", inspect_flags.json, "Print JSON");
+  inspect_command.callback([&] { inspect(inspect_flags); });
+
+  RunFlags run_flags;
+  CLI::App& run_command = *app.add_subcommand("run", "Call a model's signature once");
+  add_run_flags(run_command, run_flags);
+  run_command.callback([&] { run(run_flags); });
+
+  TrainFlags train_flags;
+  CLI::App& train_command =
+      *app.add_subcommand("train", "Repeat a model's training step over data");
+  add_train_flags(train_command, train_flags);
+  train_command.callback([&] { train(train_flags); });
+
+  NodeOptions node;
+  CLI::App& node_command = *app.add_subcommand("node", "Offer this machine's devices to others");
+  node_command.add_option("--listen", node.listen, "Port 0 picks a free one [127.0.0.1:0]")
+      ->type_name("HOST:PORT");
+  node_command.add_flag("--insecure", node.insecure, "Allow an address other than loopback");
+  add_threads(node_command, node.threads, "Cores to use [all]");
+  node_command.callback([&] { serve_node(node); });
+
+  CLI::App& bench = *app.add_subcommand("bench", "Measure speed")->require_subcommand(1);
+  CLI::App& bench_command = *bench.add_subcommand("model", "Time calls of a model's signature");
+  add_run_flags(bench_command, run_flags);
+  bench_command.add_option("--seconds", run_flags.seconds, "How long to measure [3]")
+      ->check(CLI::Range(0.0, 3600.0));
+  bench_command.add_flag("--json", run_flags.json, "Print JSON");
+  bench_command.callback([&] { bench_model(run_flags); });
+
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : exit_usage;
+  }
+  if (!std::cout.flush()) throw Error(Code::unknown, "cannot write to standard output");
+  return 0;
+}
+
+}  // namespace
+}  // namespace troupe::cli
+
+int main(int argc, char** argv) {
+  try {
+    return troupe::cli::dispatch(argc, argv);
+  } catch (const troupe::Error& error) {
+    std::cerr << "error: " << error.what() << '\n';
+  } catch (const std::bad_alloc&) {
+    std::cerr << "error: ResourceExhausted: out of memory\n";
+  } catch (const std::exception& error) {
+    std::cerr << "error: Internal: " << error.what() << '\n';
+  }
+  return troupe::cli::exit_failure;
+}

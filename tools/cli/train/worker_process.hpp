@@ -1,0 +1,33 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <chrono>
+#include <optional>
+#include <string>
+
+namespace troupe::cli {
+
+/// A `troupe node` child process. It ends with this object, and with this process however that
+/// ends.
+class WorkerProcess {
+ public:
+  /// For the main thread only: the kernel ties the child to the thread that started it.
+  explicit WorkerProcess(int threads);
+  WorkerProcess(const WorkerProcess&) = delete;
+  WorkerProcess& operator=(const WorkerProcess&) = delete;
+  ~WorkerProcess();
+
+  pid_t pid() const { return pid_; }
+  /// Waits until it listens, and returns where.
+  std::string await_address() const;
+  /// How it ended, as in "was killed by signal 9", or nothing while it runs.
+  std::optional<std::string> ending();
+
+ private:
+  pid_t pid_ = 0;
+  int output_ = -1;
+  std::optional<int> wait_status_;
+};
+
+}  // namespace troupe::cli
