@@ -43,3 +43,7 @@ troupe_dep = declare_dependency(
 # Declared here so that the program is build/troupe.
 subdir('tools')
 program = executable('troupe', cli_sources, install: true, kwargs: cli_options)
+
+if get_option('tests')
+  subdir('tests')
+endif

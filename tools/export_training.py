@@ -23,6 +23,20 @@ def _kind_of(loss: Any) -> str:
     return str(getattr(loss, "__name__", type(loss).__name__)).replace("_", "").lower()
 
 
+def _per_output(model: Any, given: Any, what: str) -> list[Any]:
+    """Keras takes one value for all outputs, a list, or a dict by name."""
+    count = len(model.outputs)
+    if isinstance(given, dict):
+        names = sorted(model.output) if isinstance(model.output, dict) else model.output_names
+        if set(given) != set(names):
+            raise ValueError(f"the outputs are {names}, but there are {what} for {list(given)}")
+        return [given[name] for name in names]
+    listed = list(given) if isinstance(given, list | tuple) else [given] * count
+    if len(listed) != count:
+        raise ValueError(f"the model has {count} outputs, but there are {len(listed)} {what}")
+    return listed
+
+
 def _label_spec(loss: Any, output: Any, name: str) -> tf.TensorSpec:
     if _kind_of(loss).startswith("sparse"):
         return tf.TensorSpec(output.shape[:-1], tf.int32, name)
@@ -61,7 +75,12 @@ class _Steps:
     """The three signatures of one model."""
 
     def __init__(
-        self, model: Any, loss: Any, optimizer: Any, input_names: Sequence[str] | None
+        self,
+        model: Any,
+        loss: Any,
+        optimizer: Any,
+        input_names: Sequence[str] | None,
+        loss_weights: Any,
     ) -> None:
         if not getattr(model, "inputs", None):
             raise ValueError(
@@ -83,13 +102,8 @@ class _Steps:
 
         count = len(model.outputs)
         self.suffixes = [""] if count == 1 else [f"_{i}" for i in range(count)]
-        if isinstance(loss, dict):
-            names_out = sorted(model.output) if isinstance(model.output, dict) else None
-            loss = [loss[name] for name in names_out or model.output_names]
-        listed = loss if isinstance(loss, list | tuple) else [loss] * count
-        if len(listed) != count:
-            raise ValueError(f"the model has {count} outputs, but there are {len(listed)} losses")
-        self.losses = [keras.losses.get(each) for each in listed]
+        self.losses = [keras.losses.get(each) for each in _per_output(model, loss, "losses")]
+        self.loss_weights = _per_output(model, loss_weights or 1.0, "loss weights")
         self.labels = [
             _label_spec(each, output, "labels" + suffix)
             for each, output, suffix in zip(self.losses, model.outputs, self.suffixes, strict=True)
@@ -101,10 +115,13 @@ class _Steps:
         return list(keras.tree.flatten(self.model(inputs, training=training)))
 
     def loss(self, batch: Tensors, outputs: Sequence[tf.Tensor]) -> tf.Tensor:
-        terms = [
-            tf.reduce_mean(each(batch[spec.name], output))
-            for each, spec, output in zip(self.losses, self.labels, outputs, strict=True)
-        ]
+        terms = []
+        for i, each in enumerate(self.losses):
+            term = tf.reduce_mean(each(batch[self.labels[i].name], outputs[i]))
+            if getattr(each, "reduction", None) == "sum":
+                # The workers' losses are averaged, and these have to add up.
+                term *= tf.cast(batch.get("group_size", 1), term.dtype)
+            terms.append(term if self.loss_weights[i] == 1 else term * self.loss_weights[i])
         return tf.add_n([*terms, *self.model.losses])
 
     def running_statistics(self) -> list[Any]:
@@ -159,13 +176,14 @@ def export_training(
     optimizer: Any,
     folder: str | Path,
     input_names: Sequence[str] | None = None,
+    loss_weights: Any = None,
 ) -> None:
     """Writes `model` with a data-parallel training step to `folder`.
 
-    `loss` and `optimizer` are what `model.compile` takes. Labels are int32 class numbers for the
-    sparse losses, and float32 of the output's shape for all others.
+    `loss`, `loss_weights` and `optimizer` are what `model.compile` takes. Labels are int32 class
+    numbers for the sparse losses, and float32 of the output's shape for all others.
     """
-    steps = _Steps(model, loss, optimizer, input_names)
+    steps = _Steps(model, loss, optimizer, input_names, loss_weights)
     statistics = steps.running_statistics()
     examples = [*steps.inputs, *steps.labels]
     group = [tf.TensorSpec([], tf.int32, name) for name in GROUP_INPUTS]
@@ -197,7 +215,8 @@ def main() -> None:
         if args.learning_rate is not None:
             optimizer.learning_rate = args.learning_rate
         names = args.input_names.split(",") if args.input_names else None
-        export_training(model, loss, optimizer, args.folder, names)
+        weights = (model.get_compile_config() or {}).get("loss_weights")
+        export_training(model, loss, optimizer, args.folder, names, weights)
     except (ValueError, TypeError, OSError) as error:
         parser.exit(1, f"error: InvalidArgument: {args.model}: {error}\n")
 

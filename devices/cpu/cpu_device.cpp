@@ -37,12 +37,14 @@ constexpr std::array own_kernels{
     Entry{"MatMul", matmul},
     Entry{"MaxPool", pooling},
     Entry{"MaxPoolGrad", pooling_gradient},
+    Entry{"Select", select},
     Entry{"SelectV2", select},
     Entry{"Softmax", softmax},
     Entry{"SoftmaxCrossEntropyWithLogits", cross_entropy},
     Entry{"SparseSoftmaxCrossEntropyWithLogits", cross_entropy},
     Entry{"StatelessRandomGetKeyCounter", key_and_counter},
     Entry{"StatelessRandomUniformV2", random_uniform},
+    Entry{"UnsortedSegmentSum", segment_sum},
 };
 
 Factory find_factory(std::string_view op) {

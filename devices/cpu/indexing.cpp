@@ -4,6 +4,7 @@
 
 #include "devices/cpu/indices.hpp"
 #include "devices/cpu/kernels.hpp"
+#include "devices/cpu/simd.hpp"
 #include "devices/cpu/threads.hpp"
 #include "messages/fail.hpp"
 
@@ -27,6 +28,23 @@ KernelPtr gather(const Operation& op) {
                     row_bytes);
       }
     });
+  });
+}
+
+KernelPtr segment_sum(const Operation& op) {
+  require_float32(op.dtype(0));
+  return make_kernel([result = op.output(), rows = op.shape(1).elements(),
+                      index_dtype = op.dtype(1)](const KernelCall& call) {
+    const std::int64_t width = result.shape.elements(1, result.shape.rank());
+    std::memset(call.outputs[0], 0, result.byte_size());
+    for (std::int64_t row = 0; row < rows; ++row) {
+      const std::int64_t segment = read_index(call.inputs[1], index_dtype, row);
+      // A negative id drops its row.
+      if (segment < 0) continue;
+      require(segment < result.shape[0], "segment {} is not in [0, {})", segment, result.shape[0]);
+      float* sum = call.output<float>() + (segment * width);
+      simd::apply(Formula::add, 0, sum, call.input<float>(0) + (row * width), sum, width);
+    }
   });
 }
 

@@ -19,6 +19,7 @@ KernelPtr random_uniform(const Operation& op);
 KernelPtr rearrange(const Operation& op);
 KernelPtr reduce(const Operation& op);
 KernelPtr search(const Operation& op);
+KernelPtr segment_sum(const Operation& op);
 KernelPtr select(const Operation& op);
 KernelPtr softmax(const Operation& op);
 

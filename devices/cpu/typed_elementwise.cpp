@@ -63,7 +63,7 @@ void cast_loop(const void* from, void* to, std::int64_t first, std::int64_t last
 template <class Bits>
 KernelPtr select_bits(const Operation& op) {
   const Shape& shape = op.output().shape;
-  const std::array views{broadcast(op.shape(0), shape), broadcast(op.shape(1), shape),
+  const std::array views{broadcast(condition_shape(op), shape), broadcast(op.shape(1), shape),
                          broadcast(op.shape(2), shape)};
   return make_kernel([views, total = shape.elements()](const KernelCall& call) {
     parallel_for(call.threads, total, [&](std::int64_t first, std::int64_t last) {

@@ -52,6 +52,8 @@ constexpr std::array table{
     Entry{"Relu", Formula::relu, Operands::one},
     Entry{"Relu6", Formula::relu6, Operands::one},
     Entry{"LeakyRelu", Formula::leaky_relu, Operands::one, "alpha"},
+    Entry{"Elu", Formula::elu, Operands::one},
+    Entry{"EluGrad", Formula::elu_grad, Operands::two_alike},
     Entry{"ReluGrad", Formula::relu_grad, Operands::two_alike},
     Entry{"Relu6Grad", Formula::relu6_grad, Operands::two_alike},
     Entry{"LeakyReluGrad", Formula::leaky_relu_grad, Operands::two_alike, "alpha"},
@@ -65,6 +67,9 @@ constexpr std::array table{
     Entry{"LessEqual", Formula::less_equal, Operands::two_broadcast},
     Entry{"Greater", Formula::greater, Operands::two_broadcast},
     Entry{"GreaterEqual", Formula::greater_equal, Operands::two_broadcast},
+    Entry{"LogicalAnd", Formula::logical_and, Operands::two_broadcast},
+    Entry{"LogicalOr", Formula::logical_or, Operands::two_broadcast},
+    Entry{"LogicalNot", Formula::logical_not, Operands::one},
     // What AssignAddVariableOp and AssignSubVariableOp become.
     Entry{"_Increase", Formula::add, Operands::two_alike},
     Entry{"_Decrease", Formula::subtract, Operands::two_alike},
@@ -94,6 +99,8 @@ Types elementwise(const Operation& op) {
   const Entry& entry = entry_of(op);
   const DType dtype = op.common_dtype(0, op.input_count());
   const bool comparison = is_comparison(entry.formula);
+  require(entry.formula < Formula::logical_and || dtype == DType::boolean, "expected bool, got {}",
+          dtype);
   if (!is_floating(dtype) && !(is_integer(dtype) && takes_integers(entry.formula)) &&
       !(dtype == DType::boolean && comparison)) {
     fail(Code::unimplemented, "{} is not supported here", dtype);
@@ -110,7 +117,7 @@ Types cast(const Operation& op) {
 Types select(const Operation& op) {
   require(op.dtype(0) == DType::boolean, "the condition must be bool, got {}", op.dtype(0));
   return {{op.common_dtype(1, 3),
-           broadcast_shape(op.shape(0), broadcast_shape(op.shape(1), op.shape(2)))}};
+           broadcast_shape(condition_shape(op), broadcast_shape(op.shape(1), op.shape(2)))}};
 }
 
 ElementwiseProgram decode(const Operation& op) {
@@ -128,6 +135,18 @@ ElementwiseProgram decode(const Operation& op) {
 }
 
 }  // namespace
+
+Shape condition_shape(const Operation& op) {
+  Shape condition = op.shape(0);
+  if (op.op() == "SelectV2") return condition;
+  const Shape& choices = op.shape(1);
+  op.require_type(2, op.input(1));
+  const bool picks_rows = condition.rank() == 1 && choices.rank() > 0 && condition[0] == choices[0];
+  require(condition.rank() == 0 || picks_rows || condition == choices,
+          "a condition of shape {} does not fit {}", condition, choices);
+  while (condition.rank() < choices.rank()) condition.push_back(1);
+  return condition;
+}
 
 ElementwiseProgram ElementwiseProgram::of(const Operation& op) {
   if (op.op() == fused_elementwise_op) return decode(op);
@@ -157,6 +176,7 @@ OpDefinitions elementwise_ops() {
   OpDefinitions ops{
       {fused_elementwise_op, Family::elementwise},
       {"Cast", Family::own_kernel, cast},
+      {"Select", Family::own_kernel, select},
       {"SelectV2", Family::own_kernel, select},
   };
   for (const Entry& entry : table) {

@@ -34,4 +34,7 @@ struct ElementwiseProgram {
   bool within_bounds() const { return inputs <= max_inputs && std::ssize(steps) <= max_steps; }
 };
 
+/// The shape under which the condition of a Select or SelectV2 is broadcast.
+Shape condition_shape(const Operation& op);
+
 }  // namespace troupe

@@ -41,9 +41,11 @@ enum class Formula : std::uint8_t {
   sigmoid,
   tanh,
   leaky_relu,
+  elu,
   relu_grad,
   relu6_grad,
   leaky_relu_grad,
+  elu_grad,
   sigmoid_grad,
   tanh_grad,
   sqrt_grad,
@@ -55,6 +57,10 @@ enum class Formula : std::uint8_t {
   less_equal,
   greater,
   greater_equal,
+  // These take bool too.
+  logical_and,
+  logical_or,
+  logical_not,
 };
 
 constexpr bool takes_integers(Formula formula) {
@@ -73,7 +79,10 @@ bool compare(Formula formula, T a, T b) {
     case Formula::less: return a < b;
     case Formula::less_equal: return a <= b;
     case Formula::greater: return a > b;
-    default: return a >= b;
+    case Formula::greater_equal: return a >= b;
+    case Formula::logical_and: return a != T{} && b != T{};
+    case Formula::logical_or: return a != T{} || b != T{};
+    default: return a == T{};
   }
 }
 
@@ -129,10 +138,12 @@ TROUPE_HOST_DEVICE T apply_real(Formula formula, T a, T b, T alpha) {
     case Formula::sigmoid: return 1 / (1 + std::exp(-a));
     case Formula::tanh: return std::tanh(a);
     case Formula::leaky_relu: return a > 0 ? a : a * alpha;
+    case Formula::elu: return a < 0 ? std::expm1(a) : a;
     // These take the incoming gradient, then the activation's input or output.
     case Formula::relu_grad: return b > 0 ? a : 0;
     case Formula::relu6_grad: return b > 0 && b < 6 ? a : 0;
     case Formula::leaky_relu_grad: return b > 0 ? a : a * alpha;
+    case Formula::elu_grad: return b < 0 ? a * (b + 1) : a;
     // These take the function's output, then the incoming gradient.
     case Formula::sigmoid_grad: return b * a * (1 - a);
     case Formula::tanh_grad: return b * (1 - (a * a));

@@ -10,6 +10,18 @@ Types gather(const Operation& op) {
   return {{op.dtype(0), Gather::of(op).result}};
 }
 
+Types segment_sum(const Operation& op) {
+  const Shape& data = op.shape(0);
+  const Shape& segments = op.shape(1);
+  op.require_index_dtype(1);
+  require(
+      segments.rank() <= data.rank() && std::equal(segments.begin(), segments.end(), data.begin()),
+      "data of shape {} does not start with its segment ids' shape {}", data, segments);
+  Ints dims{op.integer(2)};
+  dims.insert(dims.end(), data.begin() + segments.rank(), data.end());
+  return {{op.dtype(0), Shape(dims)}};
+}
+
 }  // namespace
 
 Gather Gather::of(const Operation& op) {
@@ -36,7 +48,8 @@ Gather Gather::of(const Operation& op) {
 }
 
 OpDefinitions indexing_ops() {
-  return {{"GatherV2", Family::own_kernel, gather, {"batch_dims"}}};
+  return {{"GatherV2", Family::own_kernel, gather, {"batch_dims"}},
+          {"UnsortedSegmentSum", Family::own_kernel, segment_sum}};
 }
 
 }  // namespace troupe

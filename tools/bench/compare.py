@@ -29,7 +29,12 @@ def tensorflow_settings(threads: int) -> list[Contender]:
     return [
         Contender(
             f"{intra}x{inter} threads, oneDNN {'on' if onednn else 'off'}",
-            [sys.executable, str(TIME_TENSORFLOW), f"--threads={intra}", f"--inter-op-threads={inter}"],
+            [
+                sys.executable,
+                str(TIME_TENSORFLOW),
+                f"--threads={intra}",
+                f"--inter-op-threads={inter}",
+            ],
             {"TF_ENABLE_ONEDNN_OPTS": str(onednn)},
         )
         for intra, inter in sorted({(1, 1), (threads, 1), (threads, threads)})
@@ -61,10 +66,19 @@ def compare(name: str, args: argparse.Namespace, scratch: Path) -> float:
     if not any(folder.glob("*.npy")):
         workloads.export(name, folder)
     ours, theirs = scratch / "troupe.npy", scratch / "tensorflow.npy"
-    troupe = Contender("Troupe", [args.troupe, "bench", "model", "--json", f"--threads={args.threads}"], {})
-    best = min(tensorflow_settings(args.threads), key=lambda each: median_us(each, folder, args.seconds, theirs))
+    troupe = Contender(
+        "Troupe", [args.troupe, "bench", "model", "--json", f"--threads={args.threads}"], {}
+    )
+    best = min(
+        tensorflow_settings(args.threads),
+        key=lambda each: median_us(each, folder, args.seconds, theirs),
+    )
     rounds = [
-        (median_us(troupe, folder, args.seconds, ours), median_us(best, folder, args.seconds, theirs)) for _ in range(args.rounds)
+        (
+            median_us(troupe, folder, args.seconds, ours),
+            median_us(best, folder, args.seconds, theirs),
+        )
+        for _ in range(args.rounds)
     ]
     expected = np.load(theirs)
     np.testing.assert_allclose(np.load(ours), expected, 1e-3, 1e-3 * np.abs(expected).max())
@@ -89,7 +103,9 @@ def main() -> None:
     print("| Workload | Troupe | TensorFlow | Ratio | TensorFlow's best setting |")
     print("|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as scratch:
-        ratios = {name: compare(name, args, Path(scratch)) for name in args.names or workloads.NAMES}
+        ratios = {
+            name: compare(name, args, Path(scratch)) for name in args.names or workloads.NAMES
+        }
     if slower := [name for name, ratio in ratios.items() if ratio > MAX_RATIO]:
         sys.exit(f"Troupe is slower on {', '.join(slower)}")
 

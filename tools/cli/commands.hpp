@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -25,6 +26,8 @@ struct ModelFlags {
   bool json = false;
 
   Timeout timeout() const { return Timeout(timeout_s); }
+  /// A node that is there answers at once, however long its calls may take.
+  Timeout connect_timeout() const { return Timeout(std::min(timeout_s, 10.0)); }
 };
 
 struct RunFlags : ModelFlags {

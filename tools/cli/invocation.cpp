@@ -7,7 +7,8 @@ namespace {
 
 Function load_function(Context& context, const RunFlags& flags) {
   const SavedModel saved(flags.model, flags.tags);
-  const std::string task = flags.connect.empty() ? "" : context.connect(flags.connect);
+  const std::string task =
+      flags.connect.empty() ? "" : context.connect(flags.connect, flags.connect_timeout());
   return Model(context, saved, on_task(task, flags.device), flags.timeout())
       .signature(flags.signature);
 }

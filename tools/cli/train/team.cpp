@@ -24,7 +24,7 @@ void Team::assemble(const SavedModel& saved) {
   std::vector<std::string> tasks;
   for (Member& member : members_) {
     if (member.process != nullptr) member.address = member.process->await_address();
-    member.task = tasks.emplace_back(context_.connect(member.address));
+    member.task = tasks.emplace_back(context_.connect(member.address, flags_->connect_timeout()));
   }
   if (members_.empty()) members_.emplace_back();
   for (const Member& member : members_) {

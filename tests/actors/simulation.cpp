@@ -1,0 +1,201 @@
+#include "tests/actors/simulation.hpp"
+
+#include <list>
+#include <random>
+
+#include "actors/actor.hpp"
+#include "actors/spawn.hpp"
+#include "devices/cpu/cpu_device.hpp"
+#include "messages/fail.hpp"
+#include "runtime/partition.hpp"
+//
+#include <caf/actor_system_config.hpp>
+#include <caf/scheduler/test_coordinator.hpp>
+
+namespace troupe::test {
+namespace {
+
+struct TaskList final : Runner {
+  void post(Task task) override { tasks.push_back(std::move(task)); }
+  std::deque<Task> tasks;
+};
+
+/// Links in memory, which deliver only when they are told to.
+class SimulatedLinks final : public Links {
+ public:
+  struct End {
+    Link::Events events;
+    /// Nothing stands for the other end's closing.
+    std::deque<std::optional<Parcel>> inbox;
+
+    void deliver() {
+      std::optional<Parcel> next = std::move(inbox.front());
+      inbox.pop_front();
+      if (next) return events.arrived(std::move(*next));
+      events.lost({Code::unavailable, "the connection was closed"});
+    }
+  };
+
+  std::uint16_t port() const override { return 0; }
+  LinkPtr accept(std::uint64_t token, Link::Events events) override {
+    return open(token, 0, std::move(events));
+  }
+  LinkPtr dial(const Address& /*address*/, std::uint64_t token, Link::Events events) override {
+    return open(token, 1, std::move(events));
+  }
+
+  std::vector<End*> deliverable() {
+    std::vector<End*> ends;
+    for (Wire& wire : wires_) {
+      for (End& end : wire.ends) {
+        if (end.events.arrived && !end.inbox.empty()) ends.push_back(&end);
+      }
+    }
+    return ends;
+  }
+
+ private:
+  struct Wire {
+    std::uint64_t token;
+    std::array<End, 2> ends;
+  };
+
+  class Plug final : public Link {
+   public:
+    Plug(End& ours, End& theirs) : ours_(&ours), theirs_(&theirs) {}
+    Plug(const Plug&) = delete;
+    Plug& operator=(const Plug&) = delete;
+    ~Plug() override {
+      ours_->events = {};
+      theirs_->inbox.emplace_back();
+    }
+    void send(Parcel parcel) override { theirs_->inbox.emplace_back(std::move(parcel)); }
+
+   private:
+    End* ours_;
+    End* theirs_;
+  };
+
+  LinkPtr open(std::uint64_t token, int side, Link::Events events) {
+    auto wire = std::ranges::find(wires_, token, &Wire::token);
+    if (wire == wires_.end()) wire = wires_.insert(wire, {token});
+    wire->ends.at(side).events = std::move(events);
+    return std::make_shared<Plug>(wire->ends.at(side), wire->ends.at(1 - side));
+  }
+
+  /// In order of creation, because tokens differ from run to run.
+  std::list<Wire> wires_;
+};
+
+struct Config : caf::actor_system_config {
+  Config() { set("scheduler.policy", caf::atom("testing")); }
+};
+
+}  // namespace
+
+struct Simulation::World {
+  struct Node {
+    ServicesPtr services;
+    NodeActor actor;
+    LocalSession local;
+  };
+
+  explicit World(unsigned seed) : random(seed) {}
+
+  bool step() {
+    const auto ends = links.deliverable();
+    auto& jobs = scheduler.jobs;
+    auto& tasks = compute->tasks;
+    const std::size_t choices = jobs.size() + tasks.size() + ends.size();
+    if (choices == 0) return false;
+    const std::size_t choice = history.emplace_back(random() % choices);
+    if (choice < jobs.size()) {
+      std::swap(jobs.front(), jobs[choice]);
+      scheduler.run_once();
+    } else if (choice < jobs.size() + tasks.size()) {
+      std::swap(tasks.front(), tasks[choice - jobs.size()]);
+      const Task task = std::move(tasks.front());
+      tasks.pop_front();
+      task();
+    } else {
+      ends[choice - jobs.size() - tasks.size()]->deliver();
+    }
+    return true;
+  }
+
+  std::mt19937 random;
+  std::vector<std::size_t> history;
+  SimulatedLinks links;
+  Config config;
+  caf::actor_system system{config};
+  caf::scheduler::test_coordinator& scheduler =
+      dynamic_cast<caf::scheduler::test_coordinator&>(system.scheduler());
+  std::shared_ptr<TaskList> compute = std::make_shared<TaskList>();
+  std::deque<Node> nodes;
+  GroupActor group;
+  CallId last_id = 0;
+};
+
+Simulation::Simulation(int nodes, unsigned seed) : world_(std::make_unique<World>(seed)) {
+  std::vector<Invitation> invitations;
+  for (int rank = 0; rank < nodes; ++rank) {
+    World::Node& node = world_->nodes.emplace_back();
+    node.services = std::make_shared<const Services>(Services{.devices = {make_cpu_device(1)},
+                                                              .split = split_across_devices,
+                                                              .compute = world_->compute,
+                                                              .links = &world_->links,
+                                                              .lends_threads = false});
+    node.actor = spawn_node(world_->system, node.services);
+    Courier(false).send(node.actor,
+                        OpenSession{[&](LocalSession local) { node.local = std::move(local); }});
+    run();
+    invitations.push_back({{fmt::format("rank {}", rank)}, node.local.session});
+  }
+  world_->group = spawn_group(world_->system, world_->nodes[0].services, group_key, invitations,
+                              std::make_shared<Reply>([](const Outcome&) {}));
+  run();
+}
+
+Simulation::~Simulation() {
+  end_actor(world_->group, {Code::cancelled, "the simulation is over"});
+  for (int node = 0; node < std::ssize(world_->nodes); ++node) kill(node);
+  run();
+  world_->scheduler.clock().cancel_all();
+}
+
+Simulation::Result Simulation::call(int node, const Graph& graph, std::vector<Tensor> inputs,
+                                    std::chrono::seconds timeout) {
+  const auto& [services, actor, local] = world_->nodes.at(node);
+  auto result = std::make_shared<std::optional<Outcome>>();
+  const auto variables = std::make_shared<Variables>(VariableValues());
+  Courier(false).send(
+      local.session,
+      Start{
+          {++world_->last_id,
+           std::make_shared<Callable>("f", graph, variables, services->placement({})),
+           std::move(inputs), world_->scheduler.clock().now() + timeout,
+           std::make_shared<Reply>([result](Outcome outcome) { *result = std::move(outcome); })}});
+  return result;
+}
+
+void Simulation::kill(int node) {
+  end_actor(world_->nodes.at(node).actor, {Code::unavailable, "it was killed"});
+}
+
+void Simulation::run(std::size_t events) {
+  while (events > 0 && world_->step()) --events;
+}
+
+void Simulation::pass(std::chrono::seconds time) {
+  constexpr std::chrono::milliseconds tick{250};
+  for (auto ticks = time / tick; ticks > 0; --ticks) {
+    world_->scheduler.advance_time(tick);
+    run();
+  }
+}
+
+const std::vector<std::size_t>& Simulation::history() const {
+  return world_->history;
+}
+
+}  // namespace troupe::test

@@ -1,0 +1,79 @@
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+PROGRAM = os.environ.get("TROUPE", ROOT / "build/troupe")
+
+
+class Troupe:
+    """Runs the program, and ends whatever a test leaves running."""
+
+    def __init__(self):
+        self.started = []
+
+    def start(self, *args):
+        command = [PROGRAM, *map(str, args)]
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        self.started.append(subprocess.Popen(command, text=True, errors="replace", **pipes))
+        return self.started[-1]
+
+    def finish(self, *args):
+        process = self.start(*args)
+        stdout, stderr = process.communicate(timeout=300)
+        return process.returncode, stdout, stderr
+
+    def __call__(self, *args):
+        status, stdout, stderr = self.finish(*args)
+        assert status == 0, stderr
+        return stdout
+
+    def error(self, *args):
+        """The one line that a failure prints, without its prefix."""
+        status, stdout, stderr = self.finish(*args)
+        assert (status, stdout) == (1, ""), stderr
+        (line,) = stderr.splitlines()
+        assert line.startswith("error: ")
+        return line.removeprefix("error: ")
+
+    def node(self):
+        process = self.start("node", "--threads=1")
+        return process, process.stdout.readline().removeprefix("listening on ").strip()
+
+
+class Log:
+    def __init__(self, path):
+        self.path = path
+        self.flag = f"--log={path}"
+
+    def lines(self):
+        text = self.path.read_text() if self.path.exists() else ""
+        return [json.loads(line) for line in text.split("\n")[:-1]]
+
+    def losses(self):
+        return [line["outputs"]["loss"] for line in self.lines() if "step" in line]
+
+    def hashes(self):
+        return self.lines()[-1]["weight_hashes"]
+
+
+@pytest.fixture
+def troupe():
+    program = Troupe()
+    yield program
+    for process in program.started:
+        process.kill()
+        process.communicate()
+
+
+@pytest.fixture
+def log(tmp_path):
+    return Log(tmp_path / "log.jsonl")
+
+
+@pytest.fixture
+def models():
+    return ROOT / "tests/fixtures/models"

@@ -1,0 +1,200 @@
+#include <random>
+
+#include "devices/plan/arena.hpp"
+#include "devices/plan/evaluate.hpp"
+#include "devices/plan/run.hpp"
+#include "tests/support/check.hpp"
+#include "tests/support/graph_runner.hpp"
+
+namespace troupe::test {
+namespace {
+
+using Names = std::vector<std::string>;
+
+/// A graph under construction, with the inputs that it is to be called with.
+struct Planned {
+  Value input(const Tensor& value) {
+    inputs.push_back(value);
+    return graph.add_parameter("input");
+  }
+  Value constant(const Tensor& value) { return graph.add_constant("constant", value); }
+  Value op(const std::string& name, std::vector<Value> operands, Attributes attributes = {}) {
+    return graph.add({name, name, std::move(operands), std::move(attributes)});
+  }
+  Value variable(const std::string& name) { return op("VarHandleOp", {}, {{"shared_name", name}}); }
+
+  std::shared_ptr<Callable> callable() const {
+    return std::make_shared<Callable>("f", graph, variables, runner.placement());
+  }
+  std::shared_ptr<const Plan> plan() const {
+    return callable()->bind(inputs).program->parts.at(0).plan;
+  }
+  Names kernels() const {
+    Names ops;
+    const auto made = plan();
+    for (const auto& instruction : made->instructions) ops.push_back(instruction.node.op);
+    return ops;
+  }
+
+  /// The plan must give what the nodes give one by one.
+  void check_results() {
+    std::vector<std::vector<Tensor>> values;
+    for (const GraphNode& node : graph.nodes) {
+      std::vector<Tensor> operands;
+      for (const Value operand : node.inputs) {
+        operands.push_back(values[operand.node][operand.output]);
+      }
+      if (node.op == parameter_op) {
+        values.push_back({inputs[parameter_index(node)]});
+      } else if (node.op == "Const") {
+        values.push_back({node.attributes.get<Tensor>("value")});
+      } else {
+        values.push_back(evaluate(node, operands, *runner.placement().host));
+      }
+    }
+    const std::vector<Tensor> outputs = runner.call(callable(), inputs);
+    for (std::size_t i = 0; i < outputs.size(); ++i) {
+      CHECK_CLOSE(outputs[i], values[graph.results[i].node][graph.results[i].output], 2e-5);
+    }
+  }
+
+  GraphRunner runner;
+  std::shared_ptr<Variables> variables =
+      std::make_shared<Variables>(VariableValues{{"v", floats({1, 2})}});
+  Graph graph;
+  std::vector<Tensor> inputs;
+};
+
+TEST_CASE_FIXTURE(Planned, "shape arithmetic and reshapes cost no kernel") {
+  const Value x = input(noise({2, 3}));
+  const Value size = op("Prod", {op("Shape", {x}), constant(ints({0}))}, {{"keep_dims", true}});
+  graph.results = {op("Neg", {op("Reshape", {x, size})})};
+  CHECK(kernels() == Names{"Neg"});
+  check_results();
+}
+
+TEST_CASE_FIXTURE(Planned, "a shape that depends on data is worked out in each run") {
+  const Value shaped = op("Reshape", {input(noise({6})), input(ints({2, 3}))});
+  graph.results = {op("Softmax", {shaped})};
+  const auto function = callable();
+  CHECK(runner.call(function, inputs)[0].shape() == Shape{2, 3});
+  CHECK(runner.call(function, {inputs[0], ints({6, 1})})[0].shape() == Shape{6, 1});
+  check_results();
+}
+
+TEST_CASE_FIXTURE(Planned, "equal expressions are computed once") {
+  const Value x = input(noise({2, 3}));
+  graph.results = {op("Softmax", {x}), op("Softmax", {x}), op("LogSoftmax", {x})};
+  CHECK(kernels() == Names{"Softmax", "LogSoftmax"});
+  check_results();
+}
+
+TEST_CASE_FIXTURE(Planned, "a convolution takes in padding, batch norm, a residual and a ReLU") {
+  const Value x = input(noise({2, 6, 6, 8}));
+  const Value skip = op("Softmax", {x});
+  const Value padded = op("Pad", {x, constant(ints({0, 0, 1, 1, 0, 2, 0, 0}, {4, 2}))});
+  const Attributes plain{{"strides", Ints{1, 1, 1, 1}}, {"padding", std::string("VALID")}};
+  Value y = op("Conv2D", {padded, constant(noise({3, 3, 8, 8}, 2))}, plain);
+  y = op("BiasAdd", {y, constant(noise({8}, 3))});
+  y = op("Mul", {y, constant(noise({1, 1, 1, 8}, 4))});
+  y = op("AddV2", {constant(noise({8}, 5)), y});
+  graph.results = {op("Neg", {op("Relu6", {op("AddV2", {y, skip})})})};
+  CHECK(kernels() == Names{"Softmax", "Conv2D", "Neg"});
+  check_results();
+
+  SUBCASE("without overwriting a residual that is read again") {
+    graph.results.push_back(op("LogSoftmax", {skip}));
+    check_results();
+  }
+  SUBCASE("unless something else reads what it would skip") {
+    graph.results.push_back(y);
+    CHECK(kernels() == Names{"Softmax", "Conv2D", "_Elementwise"});
+    check_results();
+  }
+}
+
+TEST_CASE("random graphs keep their results through fusion and memory reuse") {
+  const Names unary{"Tanh", "Relu", "Neg", "Softmax", "Sigmoid"};
+  const Names binary{"AddV2", "Mul", "Sub", "Maximum"};
+  for (unsigned seed = 0; seed < 60; ++seed) {
+    INFO("seed ", seed);
+    std::mt19937 random(seed);
+    const auto any = [&](const auto& choices) { return choices[random() % choices.size()]; };
+    Planned f;
+    const std::vector rows{f.constant(noise({5}, 1)), f.input(noise({5}, 2))};
+    const std::vector weights{f.constant(noise({5, 5}, 3)), f.input(noise({5, 5}, 4))};
+    std::vector values{f.input(noise({5, 5}, 5))};
+    for (int i = 0; i < 50; ++i) {
+      const Value x = random() % 3 == 0 ? any(values) : values.back();
+      switch (random() % 5) {
+        case 0: values.push_back(f.op("MatMul", {f.op("Tanh", {x}), any(weights)})); break;
+        case 1: values.push_back(f.op(any(binary), {x, any(rows)})); break;
+        case 2: values.push_back(f.op(any(binary), {any(values), x})); break;
+        default: values.push_back(f.op(any(unary), {x}));
+      }
+    }
+    f.graph.results = {values.back(), any(values), any(values)};
+    f.check_results();
+  }
+}
+
+TEST_CASE_FIXTURE(Planned, "a variable is folded into a plan until it is first written") {
+  graph.results = {op("Square", {op("ReadVariableOp", {variable("v")})})};
+  const auto function = callable();
+  CHECK(kernels().empty());
+  CHECK_SAME(runner.call(function, {})[0], floats({1, 4}));
+  variables->write(std::array{variables->cell("v")}, std::array{floats({3, 4})});
+  CHECK(kernels() == Names{"Square"});
+  CHECK_SAME(runner.call(function, {})[0], floats({9, 16}));
+}
+
+TEST_CASE_FIXTURE(Planned, "a variable without a value is named") {
+  graph.results = {op("ReadVariableOp", {variable("unset")})};
+  CHECK_ERROR(runner.call(callable(), {}), failed_precondition, "'unset' has no value");
+}
+
+TEST_CASE_FIXTURE(Planned, "a function keeps programs for its latest shapes only") {
+  graph.results = {op("Neg", {input({})})};
+  const auto function = callable();
+  for (std::int64_t size = 0; std::cmp_less_equal(size, Callable::max_programs); ++size) {
+    function->bind(std::array{noise({size})});
+  }
+  CHECK(function->try_bind(std::array{noise({1})}).has_value());
+  CHECK_FALSE(function->try_bind(std::array{noise({0})}).has_value());
+}
+
+TEST_CASE_FIXTURE(Planned, "a long run pauses for others, and stops once it is cancelled") {
+  Value x = input(noise({512, 512}));
+  for (int i = 0; i < 12; ++i) x = op("MatMul", {x, x});
+  graph.results = {x};
+  Run run(plan(), inputs);
+  std::atomic cancelled = false;
+  CHECK(std::holds_alternative<Run::Paused>(run.advance(cancelled)));
+  cancelled = true;
+  CHECK_ERROR(run.advance(cancelled), cancelled, "");
+  // Each product reads one matrix and writes the next.
+  CHECK(run.plan().arena_bytes < 4 * inputs[0].byte_size());
+}
+
+TEST_CASE("an arena's buffers never overlap while they live") {
+  std::mt19937 random(1);
+  ArenaLayout arena;
+  std::map<std::size_t, std::size_t> alive;
+  for (int i = 0; i < 2000; ++i) {
+    const std::size_t bytes = 1 + (random() % 1000);
+    const auto [claimed, is_new] = alive.emplace(arena.claim(bytes), bytes);
+    REQUIRE(is_new);
+    REQUIRE(claimed->first % Buffer::alignment == 0);
+    std::size_t end = 0;
+    for (const auto& [offset, size] : alive) {
+      REQUIRE(offset >= std::exchange(end, offset + size));
+    }
+    if (alive.size() < 10) continue;
+    const auto victim = alive.extract(std::next(alive.begin(), static_cast<int>(random() % 10)));
+    arena.release(victim.key(), victim.mapped());
+  }
+  CHECK(arena.size() < 20'000);
+}
+
+}  // namespace
+}  // namespace troupe::test

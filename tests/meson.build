@@ -1,0 +1,54 @@
+testing = declare_dependency(dependencies: [runtime, dependency('doctest'), threads])
+
+support = static_library(
+  'support',
+  'support/check.cpp',
+  'support/graph_runner.cpp',
+  'support/large_kernels.cpp',
+  'support/models.cpp',
+  'support/op_cases.cpp',
+  cpp_args: '-DTROUPE_FIXTURES="@0@"'.format(meson.current_source_dir() / 'fixtures'),
+  dependencies: [testing, dependency('nlohmann_json')],
+  override_options: 'optimization=1',
+)
+
+# Tests spend their time in the layers, so optimising their own code would only slow the build.
+test_options = {'override_options': 'optimization=0', 'implicit_include_directories': false}
+
+unit_tests = executable(
+  'unit_tests',
+  'actors/all_reduce_test.cpp',
+  'actors/choreography_test.cpp',
+  'actors/links_test.cpp',
+  'actors/simulation.cpp',
+  'devices/cpu_test.cpp',
+  'devices/ops_test.cpp',
+  'devices/plan_test.cpp',
+  'messages/names_test.cpp',
+  'messages/tensor_test.cpp',
+  'messages/wire_codec_test.cpp',
+  'runtime/calls_test.cpp',
+  'runtime/nodes_test.cpp',
+  'runtime/saved_model_test.cpp',
+  'support/main.cpp',
+  dependencies: [testing, caf],
+  link_with: [support, layers, cuda_layer],
+  kwargs: test_options,
+)
+foreach layer : ['messages', 'devices', 'actors', 'runtime']
+  test(layer, unit_tests, args: '--source-file=*tests/@0@/*'.format(layer), timeout: 600)
+endforeach
+
+if has_cuda
+  subdir('devices/cuda')
+endif
+
+# Debian's Python, because that is the one with Debian's numpy and pytest.
+test(
+  'tools',
+  find_program('/usr/bin/python3', 'python3'),
+  args: ['-m', 'pytest', meson.current_source_dir() / 'tools'],
+  env: {'TROUPE': program.full_path()},
+  depends: program,
+  timeout: 1200,
+)

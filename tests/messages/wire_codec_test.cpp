@@ -1,0 +1,74 @@
+#include "messages/wire_codec.hpp"
+
+#include <bit>
+#include <limits>
+
+#include "tests/support/check.hpp"
+
+namespace troupe::test {
+namespace {
+
+TEST_CASE("a parcel's header carries strings, and leaves room for numbers") {
+  const std::vector<std::string> texts{"", std::string("a\0b", 3), "\xff\xfe"};
+  const Parcel sent{7, "note", {Tensor::from(texts, {3}), noise({2, 3})}};
+  const auto [parcel, unwritten] = decode_header(encode_header(sent), 1000);
+  CHECK(parcel.key == 7);
+  CHECK(parcel.note == "note");
+  CHECK_SAME(parcel.tensors.at(0), sent.tensors[0]);
+  CHECK(type_of(parcel.tensors.at(1)) == type_of(sent.tensors[1]));
+  REQUIRE(unwritten.size() == 1);
+  CHECK(unwritten[0].data() == parcel.tensors[1].data());
+  CHECK(unwritten[0].size() == 24);
+}
+
+TEST_CASE("a header that is damaged or asks for too much is refused") {
+  const std::string header = encode_header({.tensors = {noise({100})}});
+  CHECK_ERROR(decode_header(header, 399), resource_exhausted, "exceeds 399 bytes");
+  CHECK_ERROR(decode_header(header.substr(0, header.size() - 1), 400), data_loss, "damaged");
+}
+
+TEST_CASE("a module crosses the wire with every kind of attribute") {
+  const float infinity = std::numeric_limits<float>::infinity();
+  Graph graph;
+  const Attributes attributes{{"integer", std::int64_t{-3}},
+                              {"infinite", infinity},
+                              {"zero", -0.0F},
+                              {"flag", true},
+                              {"text", std::string("SAME")},
+                              {"dtype", DType::uint8},
+                              {"shape", PartialShape{Ints{-1, 2}}},
+                              {"tensor", noise({2})},
+                              {"f", FunctionName{"body"}},
+                              {"ints", Ints{1, 2}},
+                              {"no_ints", Ints()}};
+  graph.results = {{graph.add({"node", "Op", {graph.add_parameter("x")}, attributes}).node, 2}};
+
+  const Module module = decode_module(encode_module({{{"f", graph}}, {{"v", noise({3})}}}));
+  CHECK_SAME(module.variables.at("v"), noise({3}));
+  const Graph& decoded = module.functions.at("f");
+  CHECK(decoded.parameters == 1);
+  CHECK(decoded.results == graph.results);
+  CHECK(decoded.nodes.at(1).inputs == graph.nodes[1].inputs);
+  const Attributes& read = decoded.nodes[1].attributes;
+  CHECK(read.get<std::int64_t>("integer") == -3);
+  CHECK(read.get<float>("infinite") == infinity);
+  CHECK(std::bit_cast<std::uint32_t>(read.get<float>("zero")) == 0x80000000);
+  CHECK(read.get<bool>("flag"));
+  CHECK(read.get<std::string>("text") == "SAME");
+  CHECK(read.get<DType>("dtype") == DType::uint8);
+  CHECK(to_string(read.get<PartialShape>("shape")) == "[?,2]");
+  CHECK_SAME(read.get<Tensor>("tensor"), noise({2}));
+  CHECK(read.get<FunctionName>("f").name == "body");
+  CHECK(read.get<Ints>("ints") == Ints{1, 2});
+  CHECK(read.get<Ints>("no_ints").empty());
+}
+
+TEST_CASE("a function that reads ahead of itself is refused") {
+  Graph graph;
+  graph.add({"loop", "Neg", {{0, 0}}});
+  CHECK_ERROR(decode_module(encode_module({{{"f", graph}}})), invalid_argument,
+              "before it is defined");
+}
+
+}  // namespace
+}  // namespace troupe::test

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "actors/host.hpp"
+
+namespace troupe::test {
+
+/// Calls graphs on the last of some devices, through a node's actors.
+class GraphRunner {
+ public:
+  explicit GraphRunner(Devices devices);
+  /// On the CPU.
+  explicit GraphRunner(int threads = 2);
+
+  Callable::Placement placement() const;
+  std::vector<Tensor> call(const std::shared_ptr<Callable>& function, std::vector<Tensor> inputs);
+  std::vector<Tensor> call(const Graph& graph, std::vector<Tensor> inputs);
+  /// The first output of one op.
+  Tensor op(const std::string& name, std::vector<Tensor> inputs, Attributes attributes = {});
+
+ private:
+  Host host_;
+  CallId last_id_ = 0;
+};
+
+}  // namespace troupe::test

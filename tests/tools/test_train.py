@@ -1,0 +1,143 @@
+import json
+import os
+import signal
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+DEMO = Path(__file__).parents[2] / "examples/fashion_mnist/model"
+FASHION = Path("/usr/share/datasets/fashion-mnist")
+
+
+def job(folder):
+    return ["train", folder, f"--data=x={folder}/x.npy", f"--data=labels={folder}/labels.npy"]
+
+
+@pytest.fixture
+def classifier(models):
+    return job(models / "classifier")
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
+def is_running(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
+    except (FileNotFoundError, ProcessLookupError):
+        return False
+
+
+def test_the_demo_follows_tensorflow(troupe, models, log):
+    data = [
+        f"--{flag}={key}={FASHION}/{part}-{key}-idx{rank}-ubyte.gz"
+        for flag, part in (("data", "train"), ("eval", "t10k"))
+        for key, rank in (("images", 3), ("labels", 1))
+    ]
+    flags = ["--workers=2", "--batch=120", "--epochs=1", "--no-shuffle", log.flag]
+    status, stdout, stderr = troupe.finish("train", DEMO, *data, *flags)
+    assert status == 0, stderr
+    assert "500/500" in stderr
+    assert "images/s" in stderr
+
+    expected = np.array(json.loads((models / "demo_losses.json").read_text()))
+    losses = np.array(log.losses())
+    np.testing.assert_allclose(losses[:20], expected[:20], 0.002)
+    np.testing.assert_allclose(*(x.reshape(5, 100).mean(1) for x in (losses, expected)), 0.03)
+    assert float(stdout.splitlines()[-1].removeprefix("test accuracy: ")) >= 0.82
+    first, second = log.hashes()
+    assert first == second
+
+
+@pytest.mark.parametrize("workers", [1, 2, 4])
+def test_workers_together_take_the_steps_of_one(troupe, classifier, log, workers):
+    troupe(*classifier, f"--workers={workers}", "--batch=40", "--epochs=20", log.flag)
+    np.testing.assert_allclose(log.losses(), np.load(classifier[1] / "losses.npy"), 1e-4)
+    steps = [(line["step"], line["members"]) for line in log.lines() if "event" not in line]
+    assert steps == [(step, workers) for step in range(1, 21)]
+    assert log.hashes() == log.hashes()[:1] * workers
+
+
+def test_running_nodes_keep_batch_norm_equal_on_uneven_shares(troupe, models, log):
+    addresses = ",".join(troupe.node()[1] for _ in range(3))
+    troupe(
+        *job(models / "regressor"), f"--connect={addresses}", "--batch=20", "--steps=60", log.flag
+    )
+    assert np.mean(log.losses()[-10:]) < log.losses()[0] / 2
+    assert log.hashes() == log.hashes()[:1] * 3
+
+
+def test_a_seed_repeats_its_run(troupe, classifier, log):
+    def weights(seed):
+        troupe(*classifier, "--workers=2", "--batch=14", "--steps=300", f"--seed={seed}", log.flag)
+        return log.hashes()
+
+    assert weights(1) == weights(1) != weights(2)
+
+
+@pytest.fixture
+def endless(troupe, classifier, log):
+    """A job that is under way, and the ids of its workers."""
+    flags = ["--workers=3", "--batch=30", "--steps=1000000000", "--timeout=3", log.flag]
+    process = troupe.start(*classifier, *flags)
+    wait_until(log.losses)
+    return process, [worker["pid"] for worker in log.lines()[0]["workers"]]
+
+
+@pytest.mark.parametrize("rank", [0, 2])
+def test_a_dead_worker_is_named_and_none_is_left(endless, rank):
+    process, workers = endless
+    os.kill(workers[rank], signal.SIGKILL)
+    stderr = process.communicate(timeout=30)[1]
+    assert process.returncode == 1
+    assert stderr.startswith(f"error: Unavailable: worker {rank} ")
+    assert f"pid {workers[rank]}) was killed by signal 9" in stderr
+    assert not any(map(is_running, workers))
+
+
+def test_a_frozen_worker_fails_the_job_at_its_timeout(endless):
+    process, workers = endless
+    os.kill(workers[1], signal.SIGSTOP)
+    assert process.communicate(timeout=30)[1].startswith("error: DeadlineExceeded")
+    assert not any(map(is_running, workers))
+
+
+def test_workers_end_with_a_killed_job(endless):
+    process, workers = endless
+    assert all(map(is_running, workers))
+    process.kill()
+    wait_until(lambda: not any(map(is_running, workers)))
+
+
+def test_a_model_without_a_training_step_is_pointed_to_the_exporter(troupe, models):
+    assert "export_training.py" in troupe.error(*job(models / "residual"), "--batch=1", "--steps=1")
+
+
+@pytest.mark.parametrize(
+    ("labels", "expected"),
+    [
+        (np.zeros(39, "int32"), "has 39 rows, but"),
+        (np.zeros(40), "expected int32, got float64"),
+        (np.zeros((40, 3), "int32"), "expected shape [?], got [40,3]"),
+        (np.zeros(0, "int32"), "has no rows"),
+        (np.arange(40) // 39 * 3, "label 3 is not in [0, 3)"),
+    ],
+)
+def test_bad_labels_are_refused(troupe, classifier, tmp_path, labels, expected):
+    np.save(tmp_path / "labels.npy", labels)
+    flags = [f"--data=labels={tmp_path}/labels.npy", "--workers=2", "--batch=40", "--steps=9"]
+    assert expected in troupe.error(*classifier[:-1], *flags)
+
+
+def test_a_job_that_cannot_start_keeps_the_old_log(troupe, classifier, log):
+    log.path.write_text("{}\n")
+    assert "GPU:99" in troupe.error(
+        *classifier, "--batch=4", "--steps=1", "--device=GPU:99", log.flag
+    )
+    assert log.lines() == [{}]
