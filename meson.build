@@ -36,7 +36,7 @@ library_troupe = shared_library(
 
 # All that an application sees, and so all that the tools may use.
 troupe_dep = declare_dependency(
-  include_directories: [messages_api, runtime_api],
+  include_directories: [messages_api, devices_api, runtime_api],
   link_with: library_troupe,
 )
 

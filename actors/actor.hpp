@@ -56,6 +56,11 @@ class Supervised {
     return child;
   }
 
+  void adopt(const Adopt& request) {
+    adopt(request.child);
+    request.reply->deliver({});
+  }
+
   /// Makes sure that a Wake comes no later than `due`. It may come earlier, and its handler must
   /// call `silence` and set the alarm again for whatever is still due.
   void set_alarm(Deadline due);
@@ -83,6 +88,17 @@ class State : public Supervised {
   template <class Receiver, class Message>
   void send(const Receiver& receiver, Message message) {
     self_->send(receiver, std::move(message));
+  }
+
+  /// Sends this actor a Cancel for `call` when `stop` fires, for as long as the result exists.
+  std::unique_ptr<StopCallback> cancel_on(const std::stop_token& stop, CallId call) const
+    requires std::is_constructible_v<Accepts<Cancel>, Handle>
+  {
+    if (!stop.stop_possible()) return nullptr;
+    // Dropping a callback waits for it, so it must not be lent to a handler.
+    return std::make_unique<StopCallback>(stop, [actor = handle(), call] {
+      Courier(false).send(actor, Cancel{call, stopped_status()});
+    });
   }
 
   /// Link events that come to this actor as messages.

@@ -10,9 +10,15 @@
 
 namespace troupe {
 
+class ThreadPool : public Runner {
+ public:
+  /// Waits for the tasks that are running, and drops the rest.
+  virtual void stop() = 0;
+};
+
 /// A node's own threads, for the work of callers that do not wait. Its queue is bounded by the
 /// calls and collectives that sessions admit.
-class ComputeThreads final : public Runner {
+class ComputeThreads final : public ThreadPool {
  public:
   explicit ComputeThreads(int max_threads) : max_threads_(max_threads) {}
   ComputeThreads(const ComputeThreads&) = delete;
@@ -20,8 +26,7 @@ class ComputeThreads final : public Runner {
   ~ComputeThreads() override { stop(); }
 
   void post(Task task) override;
-  /// Waits for the tasks that are running, and drops the rest.
-  void stop();
+  void stop() override;
 
  private:
   void serve();

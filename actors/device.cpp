@@ -48,8 +48,8 @@ class DeviceState final : public State<DeviceActor> {
 
 }  // namespace
 
-DeviceActor spawn_device(caf::local_actor& node, ServicesPtr services, int threads) {
-  return node.spawn<Hosted<DeviceState>>(std::move(services), threads);
+DeviceActor spawn_device(caf::actor_system& system, ServicesPtr services, int threads) {
+  return system.spawn<Hosted<DeviceState>>(std::move(services), threads);
 }
 
 }  // namespace troupe

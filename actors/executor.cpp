@@ -1,117 +1,120 @@
-#include <deque>
-
 #include "actors/actor.hpp"
+#include "actors/job_line.hpp"
 #include "actors/spawn.hpp"
-#include "messages/fail.hpp"
 
 namespace troupe {
 namespace {
 
-/// Runs calls one after the other. After a failure it refuses calls with side effects, until a sync
-/// has reported that failure, so that no training step builds on one that was lost.
+/// Starts jobs in order, each after the one before has ended, and keeps the deadlines of those that
+/// wait. Brief jobs run in batches under its own supervision, and any other gets a step.
 class Executor final : public State<ExecutorActor> {
  public:
   static constexpr const char* name = "troupe.executor";
-  static constexpr std::size_t max_queued = 1024;
 
-  Executor(Self self, ServicesPtr services, SessionActor session)
-      : State(self, std::move(services)), session_(std::move(session)) {}
+  Executor(Self self, ServicesPtr services, SessionActor session, DeviceActor host,
+           JobQueuePtr queue)
+      : State(self, std::move(services)),
+        session_(std::move(session)),
+        host_(std::move(host)),
+        queue_(std::move(queue)) {}
 
   Behavior behavior() {
     return {
-        [this](Enqueue& enqueue) { admit(std::move(enqueue.call)); },
-        [this](const CallEnded& ended) {
-          running_.reset();
-          note(ended.status);
-          start_next();
-        },
-        [this](const Cancel& cancel) {
-          if (running_ == cancel.call) send(session_, cancel);
-          withdraw([&](const Call& call) { return call.id == cancel.call; }, cancel.reason);
-        },
+        [this](Review) { review(); },
         [this](const Wake& wake) {
           silence(wake);
-          withdraw([&](const Call& call) { return call.deadline <= now(); },
-                   {Code::deadline_exceeded, "the calls before it did not finish in time"});
-          for (const Call& call : queue_) {
-            if (call.reply) set_alarm(call.deadline);
-          }
+          review();
+        },
+        [this](BatchEnded& ended) {
+          is_busy_ = ended.call.has_value();
+          if (ended.call) send(session_, Start{std::move(*ended.call)});
+          go_on({});
+        },
+        [this](const CallEnded& ended) {
+          is_busy_ = false;
+          go_on(ended.status);
         },
     };
   }
 
  private:
-  /// A call that was withdrawn keeps its place, without a reply, so that its failure affects the
-  /// calls after it and not those before.
-  struct Entry : Call {
-    Status withdrawn;
-  };
-
-  void admit(Call call) {
-    if (queue_.size() >= max_queued) {
-      const Status full{Code::resource_exhausted, fmt::format("{} calls are queued", max_queued)};
-      if (call.function) note(full);
-      return call.reply->deliver({full});
-    }
-    set_alarm(call.deadline);
-    queue_.push_back({std::move(call)});
-    start_next();
+  void review() {
+    is_sweep_due_ = true;
+    go_on({});
   }
 
-  template <class Predicate>
-  void withdraw(const Predicate& applies, const Status& reason) {
-    for (Entry& entry : queue_) {
-      if (!entry.reply || !applies(entry)) continue;
-      if (entry.function) entry.withdrawn = reason;
-      std::exchange(entry.reply, {})->deliver({reason});
-    }
+  void go_on(const Status& failure) {
+    std::unique_lock lock(*line_, std::try_to_lock);
+    // A batch is running, and this comes again when it has ended.
+    if (!lock) return;
+    line_->note_failure(failure);
+    if (std::exchange(is_sweep_due_, false)) sweep();
+    if (is_busy_) return;
+    // Read first, so that no job can come between the last look at the queue and the exit.
+    const bool is_released = queue_->is_released();
+    if (line_->empty()) line_->append(queue_->take());
+    const bool has_jobs = !line_->empty();
+    lock.unlock();
+    if (has_jobs) return request_batch();
+    if (!is_released) return;
+    const Status reason{Code::failed_precondition, "the executor is shut down"};
+    // Only barriers can have come since, and they have nothing to wait for.
+    for (const JobPtr& barrier : queue_->close(reason)) barrier->end({});
+    quit(reason);
   }
 
-  void note(const Status& status) {
-    if (failure_.ok()) failure_ = status;
+  void sweep() {
+    // Cleared first, so that a job that comes meanwhile brings another review.
+    queue_->note_alarm(Deadline::max());
+    line_->append(queue_->take());
+    const Deadline first = line_->sweep(now());
+    if (first == Deadline::max()) return;
+    set_alarm(first);
+    queue_->note_alarm(first);
   }
 
-  void start_next() {
-    while (!running_ && !queue_.empty()) {
-      Entry next = std::move(queue_.front());
-      queue_.pop_front();
-      if (!next.reply) {
-        note(next.withdrawn);
-      } else if (!next.function) {
-        next.reply->deliver({std::exchange(failure_, {})});
-      } else if (!failure_.ok() && next.function->has_side_effects()) {
-        next.reply->deliver({{failure_.code, "an earlier call failed: " + failure_.message}});
-      } else {
-        start(next);
+  void request_batch() {
+    is_busy_ = true;
+    const auto run = [courier = courier(), executor = handle(), line = line_,
+                      start = now()](Grant grant) {
+      BatchEnded ended;
+      if (const std::unique_lock lock(*line, std::try_to_lock); lock) {
+        ended.call = line->run_batch(
+            start, [=](Status status) { courier.send(executor, CallEnded{std::move(status)}); });
       }
-    }
-  }
-
-  void start(Call& call) {
-    running_ = call.id;
-    call.reply = std::make_shared<Reply>(
-        [courier = courier(), executor = handle(), reply = call.reply](Outcome outcome) {
-          CallEnded ended{outcome.status};
-          reply->deliver(std::move(outcome));
-          courier.send(executor, std::move(ended));
-        });
-    send(session_, Start{std::move(call)});
+      grant.reset();
+      courier.send(executor, std::move(ended));
+    };
+    send(host_, RequestRun{1, services().compute, run});
   }
 
   void on_exit(const Status& reason) override {
-    withdraw([](const Call&) { return true; }, reason);
+    JobLine untaken(queue_);
+    untaken.append(queue_->close(reason));
+    untaken.end_all(reason);
+    if (const std::unique_lock lock(*line_, std::try_to_lock); lock) line_->end_all(reason);
   }
 
   SessionActor session_;
-  std::deque<Entry> queue_;
-  std::optional<CallId> running_;
-  Status failure_;
+  DeviceActor host_;
+  JobQueuePtr queue_;
+  std::shared_ptr<JobLine> line_ = std::make_shared<JobLine>(queue_);
+  /// Whether a batch or a call is under way.
+  bool is_busy_ = false;
+  bool is_sweep_due_ = false;
 };
 
 }  // namespace
 
-ExecutorActor spawn_executor(caf::local_actor& parent, ServicesPtr services, SessionActor session) {
-  return parent.spawn<Hosted<Executor>>(std::move(services), std::move(session));
+ExecutorActor spawn_executor(caf::actor_system& system, const ServicesPtr& services,
+                             SessionActor session, const DeviceActors& devices,
+                             const JobQueuePtr& queue) {
+  auto executor = system.spawn<Hosted<Executor>>(
+      services, std::move(session), devices.at(services->devices.front().get()), queue);
+  queue->attach([executor, may_lend = services->lends_threads](bool lends_thread) {
+    Courier(may_lend && lends_thread).send(executor, Review{});
+  });
+  return executor;
 }
 
 }  // namespace troupe

@@ -3,6 +3,7 @@
 #include "actors/actor.hpp"
 #include "actors/spawn.hpp"
 #include "messages/fail.hpp"
+#include "messages/random_token.hpp"
 
 namespace troupe {
 namespace {

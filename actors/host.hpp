@@ -2,28 +2,16 @@
 
 #include <memory>
 #include <optional>
-#include <span>
-#include <string>
 
 #include "actors/services.hpp"
-#include "messages/order.hpp"
 
-// The actors as the rest of a process uses them. Nothing here needs CAF's headers.
+namespace caf {
+class actor_system;
+}  // namespace caf
+
 namespace troupe {
 
-/// A client's session on another node. It must not outlive its host.
-class Peer {
- public:
-  Peer() = default;
-  Peer(const Peer&) = delete;
-  Peer& operator=(const Peer&) = delete;
-  virtual ~Peer() = default;
-
-  virtual void send(Order order, Parcel parcel, Deadline deadline, ReplyPtr reply) = 0;
-  virtual void cancel(CallId id, Status reason) = 0;
-};
-
-/// A running actor system, with its node and one session for the process itself.
+/// A running node, as the rest of a process uses it. Nothing here needs CAF's headers.
 class Host {
  public:
   struct Options {
@@ -31,34 +19,33 @@ class Host {
     Splitter split = nullptr;
     /// Where the node takes clients, if it does. The host must be numeric.
     std::optional<Address> listen;
+    /// The application's actor system, in which the node has no links. Otherwise it starts its own.
+    caf::actor_system* system = nullptr;
+    /// The application's thread pool. Otherwise it starts compute threads of its own.
+    std::function<void(Task)> submit;
   };
 
   /// Throws Unavailable if it cannot listen.
   explicit Host(const Options& options);
   Host(const Host&) = delete;
   Host& operator=(const Host&) = delete;
+  /// Ends every actor, and waits for the kernels that are running.
   ~Host();
 
-  const Services& services() const;
+  const Services& services() const { return *services_; }
+  /// Null unless it lives in the application's.
+  caf::actor_system* borrowed_system() const { return borrowed_system_; }
   /// The port that it listens on.
-  std::uint16_t port() const;
-
-  void start(Call call);
-  void enqueue(Call call);
-  /// For a call that was enqueued.
-  void cancel(CallId id, Status reason);
-
-  /// Opens a session on another node, which errors will call `name`.
-  std::unique_ptr<Peer> connect(const Address& address, const std::string& name, Deadline deadline);
-  /// Starts a coordinator, and waits until all `peers` are members. Dropping the result ends it.
-  std::shared_ptr<void> form_group(int key, std::span<Peer* const> peers, Deadline deadline);
-
-  /// Ends every actor, and with them every call, present or future.
-  void close(const Status& reason);
+  std::uint16_t port() const { return port_; }
 
  private:
+  friend class SessionHandle;
   struct Parts;
+
   std::unique_ptr<Parts> parts_;
+  ServicesPtr services_;
+  caf::actor_system* borrowed_system_;
+  std::uint16_t port_ = 0;
 };
 
 }  // namespace troupe

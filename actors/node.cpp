@@ -1,3 +1,5 @@
+#include <set>
+
 #include "actors/actor.hpp"
 #include "actors/spawn.hpp"
 #include "messages/fail.hpp"
@@ -5,60 +7,64 @@
 namespace troupe {
 namespace {
 
-/// The root of a process's actors. It owns the devices and opens sessions.
+/// The root of a process's actors. It owns the devices and the sessions.
 class Node final : public State<NodeActor> {
  public:
   static constexpr const char* name = "troupe.node";
-  static constexpr int max_sessions = 256;
+  static constexpr std::size_t max_remote_sessions = 256;
 
-  using State::State;
+  Node(Self self, ServicesPtr services, DeviceActors devices)
+      : State(self, std::move(services)), devices_(std::move(devices)) {}
 
   Behavior behavior() {
-    for (const DevicePtr& device : services().devices) {
-      devices_[device.get()] = adopt(spawn_device(*self_, shared_services(), device->threads()));
-    }
+    for (const auto& [device, actor] : devices_) adopt(actor);
     return {
         [this](const OpenRemoteSession& request) { admit(request); },
-        [this](const OpenSession& request) { open(request); },
+        [this](const Adopt& request) { adopt(request); },
     };
   }
 
  private:
   void admit(const OpenRemoteSession& request) {
+    const auto refuse = [&](Code code, const std::string& message) {
+      send(request.client, Refused{0, {code, message}});
+    };
+    if (!request.client) return;
     if (request.version != protocol_version) {
-      send(request.client,
-           Refused{0,
-                   {Code::failed_precondition, fmt::format("it speaks protocol {}, not {}",
-                                                           protocol_version, request.version)}});
-    } else if (sessions_ >= max_sessions) {
-      send(request.client, Refused{0,
-                                   {Code::resource_exhausted,
-                                    fmt::format("it has {} sessions already", sessions_)}});
-    } else if (request.client) {
-      open(request);
+      return refuse(Code::failed_precondition, fmt::format("it speaks protocol {}, not {}",
+                                                           protocol_version, request.version));
     }
-  }
-
-  void open(SessionOwner owner) {
-    adopt(spawn_session(*self_, shared_services(), devices_, std::move(owner)));
-    ++sessions_;
+    if (remote_sessions_.size() >= max_remote_sessions) {
+      return refuse(Code::resource_exhausted,
+                    fmt::format("it has {} sessions already", max_remote_sessions));
+    }
+    const auto session =
+        spawn_session(self_->system(), shared_services(), devices_, request.client);
+    remote_sessions_.insert(adopt(session).address());
   }
 
   void on_down(const caf::actor_addr& source, const Status& reason) override {
     for (const auto& [device, actor] : devices_) {
       if (actor.address() == source) return quit(reason);
     }
-    --sessions_;
+    remote_sessions_.erase(source);
   }
 
   DeviceActors devices_;
-  int sessions_ = 0;
+  std::set<caf::actor_addr> remote_sessions_;
 };
 
 }  // namespace
 
-NodeActor spawn_node(caf::actor_system& system, ServicesPtr services) {
-  return system.spawn<Hosted<Node>>(std::move(services));
+LocalNode spawn_node(caf::actor_system& system, const ServicesPtr& services) {
+  DeviceActors devices;
+  for (const DevicePtr& device : services->devices) {
+    // All CPU devices are the same cores, and so share one budget.
+    devices[device.get()] = device->is_host() && device != services->devices.front()
+                                ? devices.at(services->devices.front().get())
+                                : spawn_device(system, services, device->threads());
+  }
+  return {system.spawn<Hosted<Node>>(services, devices), devices};
 }
 
 }  // namespace troupe

@@ -55,7 +55,10 @@ OrderDesk::OrderDesk(ServicesPtr services, LinkPtr link, Ports ports)
 void OrderDesk::take(Order order, Deadline now) {
   const auto timeout = std::clamp<Deadline::duration>(std::chrono::nanoseconds(order.timeout_ns),
                                                       {}, Deadline::max() - now);
-  orders_.push_back({std::move(order), now + timeout});
+  const auto stop = std::make_shared<std::stop_source>();
+  std::erase_if(stops_, [](const auto& entry) { return entry.second.expired(); });
+  stops_[order.id] = stop;
+  orders_.push_back({std::move(order), now + timeout, stop});
   pair_up();
 }
 
@@ -64,10 +67,10 @@ void OrderDesk::take(Parcel parcel) {
   pair_up();
 }
 
-void OrderDesk::cancel(CallId id, const Status& reason) {
-  for (Unpaired& entry : orders_) {
-    if (entry.order.id == id) entry.cancelled = reason;
-  }
+void OrderDesk::cancel(CallId id) {
+  const auto found = stops_.find(id);
+  if (found == stops_.end()) return;
+  if (const auto stop = found->second.lock()) stop->request_stop();
 }
 
 void OrderDesk::pair_up() {
@@ -80,19 +83,22 @@ void OrderDesk::pair_up() {
   orders_.pop_front();
   parcels_.pop_front();
   require(parcel.key == entry.order.id, "order {} came with parcel {}", entry.order.id, parcel.key);
-  const ReplyPtr reply = reply_to(entry.order.id);
+  const ReplyPtr reply = reply_to(entry);
   const Status status = attempt([&] { fill(entry, std::move(parcel), reply); });
   if (!status.ok()) reply->deliver({status});
 }
 
 void OrderDesk::fill(const Unpaired& entry, Parcel parcel, const ReplyPtr& reply) {
   const Order& order = entry.order;
-  const auto call = [&](std::shared_ptr<Callable> function) {
-    // A cancelled call still goes through the executor, overdue, so that it fails in its place.
-    if (!entry.cancelled.ok()) reply->deliver({entry.cancelled});
-    return Call{order.id, std::move(function), std::move(parcel.tensors),
-                entry.cancelled.ok() ? entry.deadline : Deadline(), reply};
+  const auto call = [&] {
+    return Call{.id = order.id,
+                .function = shelf_->get(order.module)->function(order.name),
+                .inputs = std::move(parcel.tensors),
+                .deadline = entry.deadline,
+                .reply = reply,
+                .stop = entry.stop->get_token()};
   };
+  const auto push = [&](JobPtr job) { ports_.queue->push(job); };
   switch (order.kind) {
     case Order::Kind::define:
       shelf_->reserve(order.id);
@@ -104,24 +110,24 @@ void OrderDesk::fill(const Unpaired& entry, Parcel parcel, const ReplyPtr& reply
     case Order::Kind::release: shelf_->remove(order.module); return reply->deliver({});
     case Order::Kind::read_variables:
       return compute(reply, [module = shelf_->get(order.module)] {
-        return encode_module({.variables = module->variables().values()});
+        return encode_module({.variables = module->values()});
       });
-    case Order::Kind::call:
-      return ports_.start(call(shelf_->get(order.module)->function(order.name)));
-    case Order::Kind::enqueue:
-      return ports_.enqueue(call(shelf_->get(order.module)->function(order.name)));
-    case Order::Kind::sync: return ports_.enqueue(call(nullptr));
+    case Order::Kind::call: return ports_.start(call());
+    case Order::Kind::enqueue: return push(call_job(call()));
+    case Order::Kind::sync:
+      return push(barrier_job(Job::Kind::report, entry.deadline, entry.stop->get_token(), reply));
   }
   fail(Code::invalid_argument, "order {} is of an unknown kind", order.id);
 }
 
-ReplyPtr OrderDesk::reply_to(CallId id) const {
-  return std::make_shared<Reply>(
-      [id, link = std::weak_ptr(link_), refuse = ports_.refuse](Outcome outcome) {
-        if (!outcome.status.ok()) return refuse(id, std::move(outcome.status));
-        outcome.answer.key = id;
-        if (const LinkPtr open = link.lock()) open->send(std::move(outcome.answer));
-      });
+ReplyPtr OrderDesk::reply_to(const Unpaired& entry) const {
+  return std::make_shared<Reply>([id = entry.order.id, stop = entry.stop,
+                                  link = std::weak_ptr(link_),
+                                  refuse = ports_.refuse](Outcome outcome) {
+    if (!outcome.status.ok()) return refuse(id, std::move(outcome.status));
+    outcome.answer.key = id;
+    if (const LinkPtr open = link.lock()) open->send(std::move(outcome.answer));
+  });
 }
 
 void OrderDesk::compute(const ReplyPtr& reply, std::function<Parcel()> work) const {

@@ -2,8 +2,10 @@
 
 #include <deque>
 #include <functional>
+#include <map>
 #include <memory>
 
+#include "actors/job_queue.hpp"
 #include "actors/services.hpp"
 #include "messages/order.hpp"
 
@@ -19,7 +21,7 @@ class OrderDesk {
   /// What it needs from its session. `refuse` is called on any thread.
   struct Ports {
     std::function<void(Call)> start;
-    std::function<void(Call)> enqueue;
+    JobQueuePtr queue;
     std::function<void(CallId, Status)> refuse;
   };
 
@@ -28,8 +30,8 @@ class OrderDesk {
   /// Both throw if the client breaks the protocol.
   void take(Order order, Deadline now);
   void take(Parcel parcel);
-  /// For an order that still waits for its parcel.
-  void cancel(CallId id, const Status& reason);
+  /// Stops an order, unless it has been answered.
+  void cancel(CallId id);
 
  private:
   class Shelf;
@@ -37,12 +39,12 @@ class OrderDesk {
   struct Unpaired {
     Order order;
     Deadline deadline;
-    Status cancelled;
+    std::shared_ptr<std::stop_source> stop;
   };
 
   void pair_up();
   void fill(const Unpaired& entry, Parcel parcel, const ReplyPtr& reply);
-  ReplyPtr reply_to(CallId id) const;
+  ReplyPtr reply_to(const Unpaired& entry) const;
   /// Answers with what `work` returns on a compute thread.
   void compute(const ReplyPtr& reply, std::function<Parcel()> work) const;
 
@@ -52,6 +54,8 @@ class OrderDesk {
   std::shared_ptr<Shelf> shelf_;
   std::deque<Unpaired> orders_;
   std::deque<Parcel> parcels_;
+  /// Each lives as long as its order, and then its reply.
+  std::map<CallId, std::weak_ptr<std::stop_source>> stops_;
 };
 
 }  // namespace troupe

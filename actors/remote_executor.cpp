@@ -51,6 +51,7 @@ class RemoteExecutor final : public State<RemoteExecutorActor> {
   struct Pending {
     Deadline deadline;
     ReplyPtr reply;
+    std::unique_ptr<StopCallback> stop_callback;
   };
 
   Status located(const Status& status) const {
@@ -92,6 +93,7 @@ class RemoteExecutor final : public State<RemoteExecutorActor> {
           {located({Code::resource_exhausted, fmt::format("{} orders are pending", max_pending)})});
     }
     expect(forward.order.id, forward.deadline + grace, std::move(forward.reply));
+    pending_[forward.order.id].stop_callback = cancel_on(forward.stop, forward.order.id);
     forward.order.timeout_ns = std::chrono::nanoseconds(forward.deadline - now()).count();
     forward.parcel.key = forward.order.id;
     link_->send(std::move(forward.parcel));

@@ -1,54 +1,67 @@
-#include <deque>
-
 #include "actors/actor.hpp"
 #include "actors/spawn.hpp"
+#include "messages/fail.hpp"
 
 namespace troupe {
 namespace {
 
-/// Pairs the sends and receives of one call's parts. It has no abort of its own: it exits with its
-/// step, and so does everything that waits here.
+/// Pairs sends with receives. To abort it is to end it: the steps that use it monitor it, and so
+/// fail with its reason, then or later.
 class Rendezvous final : public State<RendezvousActor> {
  public:
   static constexpr const char* name = "troupe.rendezvous";
+  static constexpr std::size_t max_values = 65536;
 
   using State::State;
 
   Behavior behavior() {
     return {
-        [this](Post& post) {
-          keys_[post.key].values.push_back(std::move(post.value));
-          pair_up(post.key);
-        },
+        [this](Post& post) { take_value(std::move(post)); },
         [this](Collect& collect) {
-          keys_[collect.key].waiters.push_back(std::move(collect.waiter));
-          pair_up(collect.key);
+          if (const auto found = take_first(values_, collect.key)) {
+            return supply(collect.waiter, found.mapped());
+          }
+          waiters_.emplace(std::move(collect.key), std::move(collect.waiter));
+        },
+        [this](const Withdraw& withdraw) {
+          std::erase_if(waiters_,
+                        [&](const auto& entry) { return entry.second.step == withdraw.step; });
         },
     };
   }
 
  private:
-  struct Queues {
-    std::deque<Tensor> values;
-    std::deque<Waiter> waiters;
-  };
-
-  void pair_up(int key) {
-    auto& [values, waiters] = keys_[key];
-    if (values.empty() || waiters.empty()) return;
-    const auto& [step, call, part] = waiters.front();
-    send(step, Supply{call, part, std::move(values.front())});
-    values.pop_front();
-    waiters.pop_front();
+  template <class Queues>
+  static typename Queues::node_type take_first(Queues& queues, const std::string& key) {
+    const auto [first, last] = queues.equal_range(key);
+    return first == last ? typename Queues::node_type() : queues.extract(first);
   }
 
-  std::map<int, Queues> keys_;
+  void take_value(Post post) {
+    if (const auto found = take_first(waiters_, post.key)) {
+      supply(found.mapped(), std::move(post.value));
+    } else if (values_.size() < max_values) {
+      values_.emplace(std::move(post.key), std::move(post.value));
+    } else {
+      const std::string full = fmt::format("{} values wait at the rendezvous", max_values);
+      return send(post.waiter.step, Cancel{post.waiter.call, {Code::resource_exhausted, full}});
+    }
+    supply(post.waiter, {});
+  }
+
+  void supply(const Waiter& waiter, Tensor value) {
+    send(waiter.step, Supply{waiter.call, waiter.part, std::move(value)});
+  }
+
+  /// Both by key, and then in order of arrival.
+  std::multimap<std::string, Tensor> values_;
+  std::multimap<std::string, Waiter> waiters_;
 };
 
 }  // namespace
 
-RendezvousActor spawn_rendezvous(caf::local_actor& step, ServicesPtr services) {
-  return step.spawn<Hosted<Rendezvous>>(std::move(services));
+RendezvousActor spawn_rendezvous(caf::actor_system& system, ServicesPtr services) {
+  return system.spawn<Hosted<Rendezvous>>(std::move(services));
 }
 
 }  // namespace troupe

@@ -14,12 +14,12 @@ struct Services {
   Devices devices;
   Splitter split = nullptr;
   std::shared_ptr<Runner> compute;
-  /// It outlives the actors.
+  /// It outlives the actors. Null within an application's actor system.
   Links* links = nullptr;
   bool lends_threads = true;
 
-  Callable::Placement placement(const DeviceName& device) const {
-    return {find_device(devices, device), devices.front(), split};
+  Placement placement(const DeviceName& device) const {
+    return {find_device(devices, device), devices, split};
   }
 };
 

@@ -6,11 +6,12 @@
 #include "actors/turns.hpp"
 #include "devices/ops/collective.hpp"
 #include "messages/fail.hpp"
+#include "messages/random_token.hpp"
 
 namespace troupe {
 namespace {
 
-/// One context's share of a node. It gives each call a step, and owns the executor, the members of
+/// One context's share of a node. It gives each call a step, and owns the executors, the members of
 /// groups and, for a client in another process, that client's modules.
 class Session final : public State<SessionActor> {
  public:
@@ -19,35 +20,34 @@ class Session final : public State<SessionActor> {
   static constexpr std::size_t max_idle_steps = 32;
   static constexpr std::size_t max_groups = 256;
 
-  Session(Self self, ServicesPtr services, DeviceActors devices, SessionOwner owner)
-      : State(self, std::move(services)), devices_(std::move(devices)), owner_(std::move(owner)) {}
+  Session(Self self, ServicesPtr services, DeviceActors devices, Client client)
+      : State(self, std::move(services)),
+        devices_(std::move(devices)),
+        client_(std::move(client)) {}
 
   Behavior behavior() {
-    executor_ = adopt(spawn_executor(*self_, shared_services(), handle()));
-    std::visit([this](const auto& owner) { greet(owner); }, std::exchange(owner_, {}));
+    if (client_) greet_client();
     return {
         [this](Order& order) { desk_.value().take(std::move(order), now()); },
-        [this](const Cancel& cancel) { withdraw(cancel); },
+        [this](const Cancel& cancel) { desk_.value().cancel(cancel.call); },
         [this](const Join& join) { take_seat(join); },
         [this](Start& request) { start(std::move(request.call)); },
         [this](const StepIdle& idle) { rest(finish(idle.call)); },
         [this](Reduce& reduce) { route(std::move(reduce)); },
-        [this](const Adopt& request) { adopt(request.child); },
+        [this](const Adopt& request) { adopt(request); },
         [this](ParcelArrived& arrived) { desk_.value().take(std::move(arrived.parcel)); },
         [this](const LinkLost& lost) { lose_client(lost.reason); },
     };
   }
 
  private:
-  void greet(const OpenSession& request) { request.opened({handle(), executor_}); }
-
-  void greet(const OpenRemoteSession& request) {
-    client_ = request.client;
+  void greet_client() {
+    const auto queue = std::make_shared<JobQueue>();
+    adopt(spawn_executor(self_->system(), shared_services(), handle(), devices_, queue));
     self_->monitor(client_);
     const std::uint64_t token = random_token();
     desk_.emplace(shared_services(), services().links->accept(token, link_events()),
-                  OrderDesk::Ports{[this](Call call) { start(std::move(call)); },
-                                   [this](Call call) { send(executor_, Enqueue{std::move(call)}); },
+                  OrderDesk::Ports{[this](Call call) { start(std::move(call)); }, queue,
                                    [client = client_](CallId id, Status reason) {
                                      caf::anon_send(client, Refused{id, std::move(reason)});
                                    }});
@@ -79,18 +79,6 @@ class Session final : public State<SessionActor> {
     end_actor(step, {Code::cancelled, "it is not needed"});
   }
 
-  void withdraw(const Cancel& cancel) {
-    if (const auto found = running_.find(cancel.call); found != running_.end()) {
-      return send(found->second, cancel);
-    }
-    // A remote client cancels through its session whatever the order was. The executor answers for
-    // the call that it has started with another Cancel, which no longer finds it once it has ended.
-    if (desk_ && self_->current_sender() != caf::actor_cast<caf::strong_actor_ptr>(executor_)) {
-      desk_->cancel(cancel.call, cancel.reason);
-      send(executor_, cancel);
-    }
-  }
-
   void take_seat(const Join& join) {
     if (members_.size() >= max_groups) {
       fail(Code::resource_exhausted, "the session is in {} groups already", max_groups);
@@ -118,7 +106,7 @@ class Session final : public State<SessionActor> {
 
   void on_down(const caf::actor_addr& source, const Status& reason) override {
     if (client_ && source == client_.address()) return lose_client(reason);
-    if (source == executor_.address()) return quit(reason);
+
     const auto is_source = [&](const auto& entry) { return entry.second.address() == source; };
     if (const auto failed = std::ranges::find_if(running_, is_source); failed != running_.end()) {
       finish(failed->first);
@@ -127,8 +115,7 @@ class Session final : public State<SessionActor> {
   }
 
   DeviceActors devices_;
-  SessionOwner owner_;
-  ExecutorActor executor_;
+
   std::map<CallId, StepActor> running_;
   std::vector<StepActor> idle_;
   Turns turns_;
@@ -141,9 +128,9 @@ class Session final : public State<SessionActor> {
 
 }  // namespace
 
-SessionActor spawn_session(caf::local_actor& node, ServicesPtr services, DeviceActors devices,
-                           SessionOwner owner) {
-  return node.spawn<Hosted<Session>>(std::move(services), std::move(devices), std::move(owner));
+SessionActor spawn_session(caf::actor_system& system, ServicesPtr services, DeviceActors devices,
+                           Client client) {
+  return system.spawn<Hosted<Session>>(std::move(services), std::move(devices), std::move(client));
 }
 
 }  // namespace troupe

@@ -2,8 +2,10 @@
 
 #include <map>
 
+#include "actors/job_queue.hpp"
 #include "actors/services.hpp"
 #include "messages/protocols/device.hpp"
+#include "messages/protocols/executor.hpp"
 #include "messages/protocols/node.hpp"
 #include "messages/protocols/rendezvous.hpp"
 
@@ -12,8 +14,10 @@ namespace troupe {
 
 using DeviceActors = std::map<const Device*, DeviceActor>;
 
-/// Who a session is for: a client in another process, or someone in this one.
-using SessionOwner = std::variant<OpenRemoteSession, OpenSession>;
+struct LocalNode {
+  NodeActor actor;
+  DeviceActors devices;
+};
 
 /// A seat, and the session that is to take it.
 struct Invitation {
@@ -37,20 +41,23 @@ struct ConnectRequest {
   ReplyPtr reply;
 };
 
-NodeActor spawn_node(caf::actor_system& system, ServicesPtr services);
+LocalNode spawn_node(caf::actor_system& system, const ServicesPtr& services);
 /// `formed` ends when every session has taken its seat. Nobody may call a collective before.
 GroupActor spawn_group(caf::actor_system& system, ServicesPtr services, int key,
                        std::vector<Invitation> invitations, ReplyPtr formed);
 RemoteExecutorActor spawn_remote_executor(caf::actor_system& system, ServicesPtr services,
                                           ConnectRequest request);
 
-DeviceActor spawn_device(caf::local_actor& node, ServicesPtr services, int threads);
-SessionActor spawn_session(caf::local_actor& node, ServicesPtr services, DeviceActors devices,
-                           SessionOwner owner);
-ExecutorActor spawn_executor(caf::local_actor& parent, ServicesPtr services, SessionActor session);
+DeviceActor spawn_device(caf::actor_system& system, ServicesPtr services, int threads);
+/// Without a `client`, it is for this process.
+SessionActor spawn_session(caf::actor_system& system, ServicesPtr services, DeviceActors devices,
+                           Client client = {});
+ExecutorActor spawn_executor(caf::actor_system& system, const ServicesPtr& services,
+                             SessionActor session, const DeviceActors& devices,
+                             const JobQueuePtr& queue);
 StepActor spawn_step(caf::local_actor& parent, ServicesPtr services, SessionActor session,
                      DeviceActors devices);
 MemberActor spawn_member(caf::local_actor& session, ServicesPtr services, Join join);
-RendezvousActor spawn_rendezvous(caf::local_actor& step, ServicesPtr services);
+RendezvousActor spawn_rendezvous(caf::actor_system& system, ServicesPtr services);
 
 }  // namespace troupe

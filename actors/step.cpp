@@ -59,7 +59,9 @@ class Step final : public State<StepActor> {
   void begin(Call call, bool has_turn) {
     call_ = std::move(call);
     if (!call_.runner) call_.runner = services().compute;
-    work_ = std::make_shared<StepWork>(call_.function, std::move(call_.inputs));
+    work_ = std::make_shared<StepWork>(call_);
+    if (call_.stop.stop_requested()) return quit(stopped_status());
+    stop_callback_ = cancel_on(call_.stop, call_.id);
     if (check_deadline() && has_turn) bind();
   }
 
@@ -100,7 +102,7 @@ class Step final : public State<StepActor> {
 
   void start_parts() {
     unfinished_ = work_->parts();
-    if (unfinished_ > 1) rendezvous_ = adopt(spawn_rendezvous(*self_, shared_services()));
+
     for (int part = 0; part < work_->parts(); ++part) request_run(part);
   }
 
@@ -115,18 +117,30 @@ class Step final : public State<StepActor> {
   void serve(int part) {
     std::visit(Overloaded{
                    [&](Run::Paused) { request_run(part); },
-                   [&](Run::Sending& sending) {
-                     send(rendezvous_, Post{sending.key, std::move(sending.value)});
-                     request_run(part);
-                   },
-                   [&](Run::Receiving receiving) {
-                     send(rendezvous_, Collect{receiving.key, waiter(part)});
-                   },
+                   [&](Run::Transfer& transfer) { start_transfer(part, std::move(transfer)); },
                    [&](AllReduce& request) { enter_collective(part, std::move(request)); },
                    [&](const Run::Finished&) { --unfinished_; },
                },
                work_->stop(part));
     if (unfinished_ == 0) succeed();
+  }
+
+  void start_transfer(int part, Run::Transfer transfer) {
+    const RendezvousActor& rendezvous =
+        transfer.is_private || !call_.rendezvous ? own_rendezvous() : shared_rendezvous();
+    if (!transfer.value) return send(rendezvous, Collect{std::move(transfer.key), waiter(part)});
+    send(rendezvous, Post{std::move(transfer.key), std::move(*transfer.value), waiter(part)});
+  }
+
+  const RendezvousActor& own_rendezvous() {
+    if (!own_rendezvous_)
+      own_rendezvous_ = adopt(spawn_rendezvous(self_->system(), shared_services()));
+    return own_rendezvous_;
+  }
+
+  const RendezvousActor& shared_rendezvous() {
+    if (!shared_rendezvous_) self_->monitor(shared_rendezvous_ = call_.rendezvous->actor);
+    return shared_rendezvous_;
   }
 
   void enter_collective(int part, AllReduce request) {
@@ -147,20 +161,26 @@ class Step final : public State<StepActor> {
 
   // Committing here, and nowhere else, is what keeps a cancelled call from changing anything.
   void succeed() {
-    std::vector<Tensor> outputs = std::exchange(work_, {})->commit();
-    if (rendezvous_)
-      end_actor(std::exchange(rendezvous_, {}), {Code::cancelled, "the call is over"});
-    const Call call = std::exchange(call_, {});
-    send(session_, StepIdle{call.id});
-    call.reply->deliver({.answer = {.tensors = std::move(outputs)}});
+    Outcome outcome = std::exchange(work_, {})->commit();
+    stop_callback_.reset();
+    if (own_rendezvous_)
+      end_actor(std::exchange(own_rendezvous_, {}), {Code::cancelled, "the call is over"});
+    if (shared_rendezvous_) self_->demonitor(std::exchange(shared_rendezvous_, {}).address());
+    send(session_, StepIdle{call_.id});
+    const ReplyPtr reply = std::exchange(call_, {}).reply;
+    reply->deliver(std::move(outcome));
   }
 
   void on_down(const caf::actor_addr& source, const Status& reason) override {
-    if (rendezvous_ && source == rendezvous_.address()) quit(reason);
+    for (const RendezvousActor& rendezvous : {own_rendezvous_, shared_rendezvous_}) {
+      if (rendezvous && source == rendezvous.address()) return quit(reason);
+    }
   }
 
   void on_exit(const Status& reason) override {
     if (work_) work_->cancel();
+    // Before the reply, lest the caller's next send go to this step.
+    if (shared_rendezvous_) courier().send(shared_rendezvous_, Withdraw{handle()});
     if (call_.reply) call_.reply->deliver({reason});
   }
 
@@ -170,7 +190,10 @@ class Step final : public State<StepActor> {
   /// Null while the step is idle.
   std::shared_ptr<StepWork> work_;
   int unfinished_ = 0;
-  RendezvousActor rendezvous_;
+  std::unique_ptr<StopCallback> stop_callback_;
+  /// Each is set once the call has used it.
+  RendezvousActor own_rendezvous_;
+  RendezvousActor shared_rendezvous_;
   Collective collective_;
 };
 

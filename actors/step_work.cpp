@@ -2,10 +2,15 @@
 
 #include <utility>
 
+#include "devices/plan/recorder.hpp"
+
 namespace troupe {
 
-StepWork::StepWork(std::shared_ptr<Callable> function, std::vector<Tensor> inputs)
-    : function_(std::move(function)), inputs_(std::move(inputs)) {}
+StepWork::StepWork(Call& call)
+    : function_(call.function),
+      inputs_(std::move(call.inputs)),
+      leaves_outputs_on_devices_(call.leaves_outputs_on_devices),
+      state_{.recorder = call.recorder, .supplied_container = std::move(call.container)} {}
 
 bool StepWork::try_bind() {
   std::optional<Invocation> invocation = function_->try_bind(inputs_);
@@ -15,12 +20,13 @@ bool StepWork::try_bind() {
 }
 
 void StepWork::bind() {
-  start(function_->bind(inputs_));
+  start(function_->bind(inputs_, state_.recorder != nullptr));
 }
 
 void StepWork::start(Invocation invocation) {
   program_ = std::move(invocation.program);
-  results_.resize(program_->result_count);
+  results_.resize(program_->results.size());
+  if (state_.recorder) state_.recorder->add_graphs_of(*program_);
   const auto& parts = program_->parts;
   for (std::size_t i = 0; i + 1 < parts.size(); ++i) {
     parts_.push_back({Run(parts[i].plan, invocation.arguments)});
@@ -29,18 +35,25 @@ void StepWork::start(Invocation invocation) {
 }
 
 void StepWork::advance(int part) {
-  stop(part) = run(part).advance(cancelled_);
+  stop(part) = run(part).advance(state_);
   auto* finished = std::get_if<Run::Finished>(&stop(part));
   for (std::size_t i = 0; finished != nullptr && i < finished->results.size(); ++i) {
     const int position = program_->parts[part].results[i];
     // Variables stay on the device that wrote them.
     Tensor& result = finished->results[i];
-    results_[position] = function_->is_output(position) ? to_host(result) : std::move(result);
+    const bool stays = leaves_outputs_on_devices_ || !function_->is_output(position);
+    results_[position] = stays ? std::move(result) : to_host(result);
   }
 }
 
-std::vector<Tensor> StepWork::commit() {
-  return function_->commit(std::move(results_));
+Outcome StepWork::commit() {
+  // A thread that has worked for the call may hold this object a moment longer than the call lasts.
+  inputs_.clear();
+  parts_.clear();
+  state_.own_container.clear();
+  state_.supplied_container.reset();
+  return {.answer = {.tensors = std::exchange(function_, {})->commit(std::move(results_))},
+          .program = std::move(program_)};
 }
 
 }  // namespace troupe

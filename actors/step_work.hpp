@@ -1,11 +1,11 @@
 #pragma once
 
-#include <atomic>
 #include <memory>
 #include <vector>
 
 #include "devices/plan/callable.hpp"
 #include "devices/plan/run.hpp"
+#include "messages/call.hpp"
 
 namespace troupe {
 
@@ -13,7 +13,8 @@ namespace troupe {
 /// hand each part back and forth by messages, so only `cancel` needs to be thread-safe.
 class StepWork {
  public:
-  StepWork(std::shared_ptr<Callable> function, std::vector<Tensor> inputs);
+  /// Takes the call's inputs.
+  explicit StepWork(Call& call);
 
   /// For a handler. False if the program has yet to be built, which `bind` does.
   bool try_bind();
@@ -26,8 +27,8 @@ class StepWork {
   Run::Stop& stop(int part) { return parts_[part].stop; }
 
   /// Stores the variables and returns the outputs, once every part has finished.
-  std::vector<Tensor> commit();
-  void cancel() { cancelled_ = true; }
+  Outcome commit();
+  void cancel() { state_.cancelled = true; }
 
  private:
   struct Part {
@@ -42,7 +43,8 @@ class StepWork {
   std::shared_ptr<const Program> program_;
   std::vector<Part> parts_;
   std::vector<Tensor> results_;
-  std::atomic<bool> cancelled_ = false;
+  bool leaves_outputs_on_devices_;
+  StepState state_;
 };
 
 }  // namespace troupe

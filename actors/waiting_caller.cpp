@@ -22,7 +22,7 @@ void WaitingCaller::post(Task task) {
   changed_.notify_one();
 }
 
-Parcel WaitingCaller::wait() {
+Outcome WaitingCaller::wait() {
   std::unique_lock lock(mutex_);
   while (true) {
     changed_.wait(lock, [this] { return outcome_ || !tasks_.empty(); });
@@ -34,7 +34,7 @@ Parcel WaitingCaller::wait() {
     lock.lock();
   }
   if (!outcome_->status.ok()) throw Error(outcome_->status);
-  return std::move(outcome_->answer);
+  return std::move(*outcome_);
 }
 
 }  // namespace troupe

@@ -19,7 +19,7 @@ class WaitingCaller final : public Runner, public std::enable_shared_from_this<W
 
   /// Runs the tasks that are posted until the reply comes. Throws if that is a failure. The actor
   /// that holds the reply keeps the deadline.
-  Parcel wait();
+  Outcome wait();
 
  private:
   std::mutex mutex_;

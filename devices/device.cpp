@@ -1,8 +1,27 @@
 #include "devices/device.hpp"
 
 #include "messages/fail.hpp"
+#include "messages/random_token.hpp"
 
 namespace troupe {
+
+Device::Device(DeviceName name, int threads, int team_size)
+    : name_(std::move(name)),
+      full_name_(to_string(DeviceName{"localhost", 0, 0, name_.type, name_.index})),
+      incarnation_(random_token()),
+      is_host_(name_.type == "CPU"),
+      threads_(threads),
+      team_size_(team_size) {}
+
+Tensor copy_to(Device& device, const Tensor& tensor) {
+  try {
+    return device.adopt(tensor);
+  } catch (const Error& error) {
+    fail(error.code() == Code::resource_exhausted ? error.code() : Code::internal,
+         "cannot copy {} to {}: {}", to_string(type_of(tensor)), to_string(device.name()),
+         error.status().message);
+  }
+}
 
 const DevicePtr& find_device(const Devices& devices, const DeviceName& name) {
   const DeviceName local{.type = name.type, .index = name.index};

@@ -14,15 +14,23 @@ namespace troupe {
 /// Memory and kernels of one kind. Any thread may call any method.
 class Device {
  public:
-  Device(DeviceName name, int threads) : name_(std::move(name)), threads_(threads) {}
+  Device(DeviceName name, int threads, int team_size);
   Device(const Device&) = delete;
   Device& operator=(const Device&) = delete;
   virtual ~Device() = default;
 
   /// Its type and index.
   const DeviceName& name() const { return name_; }
+  /// As in "/job:localhost/replica:0/task:0/device:CPU:0".
+  const std::string& full_name() const { return full_name_; }
+  /// Tells it from an earlier device of the same name.
+  std::uint64_t incarnation() const { return incarnation_; }
+  /// Whether it computes in host memory.
+  bool is_host() const { return is_host_; }
   /// The host threads that all its runs together may keep busy.
   int threads() const { return threads_; }
+  /// The most that one run can use.
+  int team_size() const { return team_size_; }
 
   virtual std::shared_ptr<Buffer> allocate(std::size_t bytes) = 0;
   /// `tensor` itself if it is in this device's memory, or else a copy that is.
@@ -43,13 +51,20 @@ class Device {
 
  private:
   DeviceName name_;
+  std::string full_name_;
+  std::uint64_t incarnation_;
+  bool is_host_;
   int threads_;
+  int team_size_;
 };
 
 using DevicePtr = std::shared_ptr<Device>;
 
 /// A node's devices. The first is the host's CPU.
 using Devices = std::vector<DevicePtr>;
+
+/// `device.adopt(tensor)`. Unless memory is short, a failure is Internal, as in TensorFlow.
+Tensor copy_to(Device& device, const Tensor& tensor);
 
 /// The first device of `name`'s type and index. Throws InvalidArgument, listing them all.
 const DevicePtr& find_device(const Devices& devices, const DeviceName& name);

@@ -8,6 +8,8 @@
 
 namespace troupe {
 
+struct StepState;
+
 /// The memory of one run of a kernel, all on its device.
 struct KernelCall {
   std::span<const void* const> inputs;
@@ -15,6 +17,8 @@ struct KernelCall {
   std::byte* scratch = nullptr;
   /// The most threads that it may use. Always what the kernel was prepared for.
   int threads = 1;
+  /// Always set for an application's kernel.
+  StepState* step = nullptr;
 
   template <class T>
   const T* input(int index) const {
@@ -28,7 +32,7 @@ struct KernelCall {
 };
 
 /// An op, prepared for fixed attributes and shapes. Several threads may run it at once. It is
-/// never prepared or run for outputs that are all empty.
+/// never prepared or run for outputs that are all empty, unless it has side effects.
 class Kernel {
  public:
   /// What the plan needs to know to lay out memory.

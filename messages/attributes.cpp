@@ -1,4 +1,4 @@
-#include "messages/attributes.hpp"
+#include "troupe/attributes.hpp"
 
 #include <utility>
 

@@ -8,6 +8,22 @@
 namespace troupe {
 namespace {
 
+std::byte* aligned(void* block) {
+  return static_cast<std::byte*>(block) +
+         (-reinterpret_cast<std::uintptr_t>(block) % Buffer::alignment);
+}
+
+// Most eager results fit this, and then take one allocation instead of two.
+class SmallBuffer final : public Buffer {
+ public:
+  static constexpr std::size_t capacity = 256;
+
+  SmallBuffer() : Buffer(aligned(&block_)) {}
+
+ private:
+  std::array<std::byte, capacity + alignment> block_;
+};
+
 // Aligning by hand keeps small tensors on malloc's fast path, which aligned_alloc leaves.
 class HostBuffer final : public Buffer {
  public:
@@ -17,10 +33,6 @@ class HostBuffer final : public Buffer {
   ~HostBuffer() override { ::operator delete(block_); }
 
  private:
-  static std::byte* aligned(void* block) {
-    return static_cast<std::byte*>(block) + (-reinterpret_cast<std::uintptr_t>(block) % alignment);
-  }
-
   void* block_;
 };
 
@@ -31,6 +43,7 @@ std::string to_string(const TensorType& type) {
 }
 
 std::shared_ptr<Buffer> Buffer::allocate(std::size_t bytes) {
+  if (bytes <= SmallBuffer::capacity) return std::make_shared<SmallBuffer>();
   void* block = ::operator new(bytes + alignment, std::nothrow);
   if (block == nullptr) fail(Code::resource_exhausted, "cannot allocate {} bytes", bytes);
   return std::make_shared<HostBuffer>(block);

@@ -7,21 +7,9 @@
 
 namespace troupe {
 
-/// A tensor's dtype and shape, without its values.
-struct TensorType {
-  DType dtype = DType::invalid;
-  Shape shape;
-
-  std::size_t byte_size() const { return shape.elements() * size_of(dtype); }
-  friend bool operator==(const TensorType&, const TensorType&) = default;
-};
-
 inline TensorType type_of(const Tensor& tensor) {
   return {tensor.dtype(), tensor.shape()};
 }
-
-/// As in "float32[2,3]".
-std::string to_string(const TensorType& type);
 
 /// The memory behind tensors. Whoever allocates one writes it, and only then shares it.
 class Buffer {

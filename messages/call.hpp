@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <stop_token>
 #include <utility>
 #include <vector>
 
@@ -14,10 +15,20 @@
 namespace troupe {
 
 class Callable;
+class Recorder;
+class StepContainer;
+struct Program;
+struct SharedRendezvous;
 
 using CallId = std::uint64_t;
 using Deadline = std::chrono::steady_clock::time_point;
 using Task = std::function<void()>;
+using StopCallback = std::stop_callback<Task>;
+
+/// How a call ends when its stop token fires.
+inline Status stopped_status() {
+  return {Code::cancelled, "the call was cancelled"};
+}
 
 /// Somewhere to compute, so that no handler has to.
 class Runner {
@@ -35,6 +46,8 @@ struct Outcome {
   Status status;
   /// A function's outputs are its tensors.
   Parcel answer;
+  /// What has computed them, if that was in this process.
+  std::shared_ptr<const Program> program;
 };
 
 /// Ends one request, exactly once. If the request is dropped unanswered, as in the mailbox of an
@@ -65,13 +78,21 @@ using ReplyPtr = std::shared_ptr<Reply>;
 struct Call {
   /// Unique within its session.
   CallId id = 0;
-  /// For an executor, null asks it to report, and forget, the first failure so far.
+
   std::shared_ptr<Callable> function;
   std::vector<Tensor> inputs;
   Deadline deadline;
   ReplyPtr reply;
   /// The thread of a caller that waits. Without one, the node's compute threads do the work.
   std::shared_ptr<Runner> runner;
+  std::stop_token stop;
+  /// Without these two, the call has its own.
+  std::shared_ptr<StepContainer> container;
+  std::shared_ptr<const SharedRendezvous> rendezvous;
+  /// Null unless metadata is being collected.
+  std::shared_ptr<Recorder> recorder;
+  /// Otherwise they are brought to the host.
+  bool leaves_outputs_on_devices = false;
 };
 
 }  // namespace troupe

@@ -18,6 +18,9 @@ struct DeviceName {
   /// Also reads the short forms "GPU:0", "/gpu:0" and "CPU". Throws InvalidArgument.
   static DeviceName parse(std::string_view text);
 
+  /// Whether its job, replica and task are open or this process's.
+  bool is_local() const { return DeviceName{job, replica, task}.selects({"localhost", 0, 0}); }
+
   /// Whether `device` agrees with every part that this name gives.
   bool selects(const DeviceName& device) const;
 

@@ -38,6 +38,15 @@ int parameter_index(const GraphNode& node) {
   return static_cast<int>(node.attributes.get<std::int64_t>("index"));
 }
 
+void for_each_node(const Graph& graph, const std::function<void(const GraphNode&)>& visit) {
+  for (const GraphNode& node : graph.nodes) {
+    visit(node);
+    for (const auto& [name, attribute] : node.attributes.entries()) {
+      if (const auto* body = std::get_if<GraphPtr>(&attribute)) for_each_node(**body, visit);
+    }
+  }
+}
+
 std::string describe(const GraphNode& node) {
   return fmt::format("node '{}' ({})", node.name, node.op);
 }

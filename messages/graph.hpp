@@ -1,12 +1,13 @@
 #pragma once
 
 #include <compare>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "messages/attributes.hpp"
 #include "messages/buffer.hpp"
+#include "troupe/attributes.hpp"
 
 namespace troupe {
 
@@ -25,6 +26,8 @@ struct GraphNode {
   Attributes attributes;
   /// The outputs' types, once the graph is specialised. Absent where they depend on data.
   std::optional<std::vector<TensorType>> types;
+  /// The name of the device that it asks for, if any.
+  std::string device;
 };
 
 /// A function's body. The nodes stand in an order in which they can run, which takes the place of
@@ -49,6 +52,9 @@ inline constexpr std::string_view parameter_op = "_Arg";
 
 /// The position of a parameter node.
 int parameter_index(const GraphNode& node);
+
+/// Visits the nodes of `graph`, and those of the graphs among their attributes, at any depth.
+void for_each_node(const Graph& graph, const std::function<void(const GraphNode&)>& visit);
 
 /// As in "node 'dense/MatMul' (MatMul)", for errors.
 std::string describe(const GraphNode& node);

@@ -70,6 +70,8 @@ void encode_attribute(const Attribute& attribute, schema::Attribute& encoded) {
   std::visit(
       Overloaded{
           [](std::monostate) {},
+          // A module has a field of its own for these.
+          [](const GraphPtr&) {},
           [&](std::int64_t x) { encoded.set_integer(x); },
           [&](float x) { encoded.set_real(x); },
           [&](bool x) { encoded.set_flag(x); },

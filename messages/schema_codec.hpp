@@ -1,8 +1,8 @@
 #pragma once
 
 #include "graph.pb.h"
-#include "messages/attributes.hpp"
 #include "messages/buffer.hpp"
+#include "troupe/attributes.hpp"
 
 // Conversions between Troupe's types and their schemas. Decoding checks what it reads.
 namespace troupe {

@@ -19,6 +19,22 @@ class StringBuffer final : public Buffer {
   std::vector<std::string> strings_;
 };
 
+class BorrowedBuffer final : public Buffer {
+ public:
+  // Nothing writes to a tensor's buffer.
+  BorrowedBuffer(const void* data, std::function<void()> release)
+      : Buffer(static_cast<std::byte*>(const_cast<void*>(data))), release_(std::move(release)) {}
+  BorrowedBuffer(const BorrowedBuffer&) = delete;
+  BorrowedBuffer& operator=(const BorrowedBuffer&) = delete;
+  // A destructor has nobody to report a failure to.
+  ~BorrowedBuffer() override {
+    if (release_) attempt(release_);
+  }
+
+ private:
+  std::function<void()> release_;
+};
+
 template <class From, class To>
 void convert(const From* from, To* to, std::int64_t count) {
   if constexpr (std::is_floating_point_v<To>) {
@@ -48,6 +64,20 @@ Tensor::Tensor(DType dtype, const Shape& shape) : dtype_(dtype), shape_(shape) {
                 ? std::make_shared<StringBuffer>(std::vector<std::string>(shape.elements()))
                 : Buffer::allocate(byte_size());
   data_ = buffer_->data();
+}
+
+Tensor Tensor::borrow(const void* data, DType dtype, const Shape& shape,
+                      std::function<void()> release) {
+  auto buffer = std::make_shared<BorrowedBuffer>(data, std::move(release));
+  require(dtype != DType::string && size_of(dtype) > 0, "{} cannot be borrowed", dtype);
+  require(data != nullptr || shape.elements() == 0, "the borrowed data is null");
+  const TensorType type{dtype, shape};
+  if (data != nullptr && reinterpret_cast<std::uintptr_t>(data) % size_of(dtype) == 0) {
+    return Buffer::view(std::move(buffer), type);
+  }
+  return build(dtype, shape, [&](void* memory) {
+    std::copy_n(buffer->data(), type.byte_size(), static_cast<std::byte*>(memory));
+  });
 }
 
 std::size_t Tensor::byte_size() const {

@@ -30,11 +30,31 @@ std::vector<Value> decode_values(const EncodedValues& encoded, const Graph& so_f
   return values;
 }
 
+void encode_function(const Graph& graph, schema::Module::Function& encoded) {
+  for (const GraphNode& node : graph.nodes) {
+    schema::Module::Node& entry = *encoded.add_nodes();
+    entry.set_name(node.name);
+    entry.set_op(node.op);
+    encode_values(node.inputs, *entry.mutable_inputs());
+    encode_attributes(node.attributes, *entry.mutable_attributes());
+    for (const auto& [name, attribute] : node.attributes.entries()) {
+      if (const auto* body = std::get_if<GraphPtr>(&attribute)) {
+        encode_function(**body, (*entry.mutable_bodies())[name]);
+      }
+    }
+  }
+  encoded.set_parameters(graph.parameters);
+  encode_values(graph.results, *encoded.mutable_results());
+}
+
 Graph decode_function(const schema::Module::Function& encoded) {
   Graph graph{.parameters = encoded.parameters()};
   for (const auto& entry : encoded.nodes()) {
     GraphNode node{entry.name(), entry.op(), decode_values(entry.inputs(), graph),
                    decode_attributes(entry.attributes())};
+    for (const auto& [name, body] : entry.bodies()) {
+      node.attributes.set(name, std::make_shared<const Graph>(decode_function(body)));
+    }
     if (node.op == parameter_op) {
       const int index = parameter_index(node);
       require(index >= 0 && index < graph.parameters, "a function has no parameter {}", index);
@@ -84,16 +104,7 @@ Parcel encode_module(const Module& module) {
   schema::Module encoded;
   Parcel parcel;
   for (const auto& [name, graph] : module.functions) {
-    schema::Module::Function& function = (*encoded.mutable_functions())[name];
-    for (const GraphNode& node : graph.nodes) {
-      schema::Module::Node& entry = *function.add_nodes();
-      entry.set_name(node.name);
-      entry.set_op(node.op);
-      encode_values(node.inputs, *entry.mutable_inputs());
-      encode_attributes(node.attributes, *entry.mutable_attributes());
-    }
-    function.set_parameters(graph.parameters);
-    encode_values(graph.results, *function.mutable_results());
+    encode_function(graph, (*encoded.mutable_functions())[name]);
   }
   for (const auto& [name, value] : module.variables) {
     encoded.add_variables(name);

@@ -11,7 +11,7 @@ struct Backlog {
   static constexpr int max_pending = 256;
 
   std::mutex mutex;
-  std::condition_variable call_ended;
+  std::condition_variable_any call_ended;
   int pending = 0;
 };
 

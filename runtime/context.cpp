@@ -1,45 +1,29 @@
 #include "actors/waiting_caller.hpp"
+#include "devices/plan/recorder.hpp"
 #include "messages/fail.hpp"
 #include "runtime/context_core.hpp"
+#include "runtime/eager/dispatcher.hpp"
+#include "runtime/internals.hpp"
+#include "runtime/placement.hpp"
 
 namespace troupe {
+namespace {
 
-Context::Context(const ContextOptions& options) : core_(std::make_shared<ContextCore>(options)) {}
-
-Context::~Context() {
-  core_->host().close({Code::cancelled, "the context was destroyed"});
-}
-
-int Context::threads() const {
-  return core_->host().services().devices.front()->threads();
-}
-
-std::vector<std::string> Context::devices() const {
-  std::vector<std::string> names;
-  for (const DevicePtr& device : core_->host().services().devices) {
-    names.push_back(to_string(device->name()));
+/// Waits for a barrier in every executor, and throws the first failure that one ends with.
+void pass_barriers(ContextCore& core, Job::Kind kind, const CallOptions& options) {
+  const Call terms = core.new_call(Frame::current(core, options));
+  std::vector<std::shared_ptr<WaitingCaller>> callers;
+  const auto next_reply = [&] {
+    return callers.emplace_back(std::make_shared<WaitingCaller>())->reply();
+  };
+  for (const JobQueuePtr& queue : core.queues()) {
+    JobPtr barrier = barrier_job(kind, terms.deadline, terms.stop, next_reply());
+    // An executor that was dropped may have exited meanwhile, with nothing left to wait for.
+    if (!attempt([&] { queue->push(barrier); }).ok()) barrier->end({});
   }
-  return names;
-}
-
-bool Context::has_kernel(std::string_view device, std::string_view op) const {
-  const DeviceName name = DeviceName::parse(device);
-  require(core_->peer_of(name) == nullptr, "{} is not in this process", device);
-  return find_device(core_->host().services().devices, name)->knows(op);
-}
-
-std::string Context::connect(std::string_view address, Timeout timeout) {
-  return core_->connect(Address::parse(address), deadline_after(timeout));
-}
-
-void Context::sync(Timeout timeout) {
-  const Deadline deadline = deadline_after(timeout);
-  std::vector callers{std::make_shared<WaitingCaller>()};
-  core_->host().enqueue(
-      {.id = core_->next_id(), .deadline = deadline, .reply = callers[0]->reply()});
-  for (Peer* peer : core_->peers()) {
-    callers.push_back(std::make_shared<WaitingCaller>());
-    peer->send({core_->next_id(), Order::Kind::sync}, {}, deadline, callers.back()->reply());
+  for (Peer* peer : kind == Job::Kind::report ? core.peers() : std::vector<Peer*>()) {
+    peer->send({core.next_id(), Order::Kind::sync}, {},
+               {.deadline = terms.deadline, .reply = next_reply(), .stop = terms.stop});
   }
   Status first_failure;
   for (const auto& caller : callers) {
@@ -47,6 +31,107 @@ void Context::sync(Timeout timeout) {
     if (first_failure.ok()) first_failure = status;
   }
   if (!first_failure.ok()) throw Error(first_failure);
+}
+
+}  // namespace
+
+Context::Context(const ContextOptions& options) : Context(Environment(), options) {}
+
+Context::Context(const Environment& environment, const ContextOptions& options)
+    : core_(std::make_shared<ContextCore>(environment, options)),
+      executor_(*this, options.mode),
+      rendezvous_(*this) {
+  core_->set_rendezvous(Internals::shared(rendezvous_));
+}
+
+Context::~Context() {
+  core_->close();
+}
+
+const Environment& Context::environment() const {
+  return core_->environment();
+}
+
+std::vector<DeviceInfo> Context::devices() const {
+  return environment().devices();
+}
+
+std::vector<std::string> Context::device_types() const {
+  std::vector<std::string> types;
+  for (const DevicePtr& device : by_priority(core_->host().services().devices)) {
+    if (types.empty() || types.back() != device->name().type) types.push_back(*device->name().type);
+  }
+  return types;
+}
+
+DeviceInfo Context::find_device(std::string_view name) const {
+  require(is_local(name), "there is no device {} in this process", name);
+  const Devices& devices = core_->host().services().devices;
+  return environment().device(troupe::find_device(devices, DeviceName::parse(name))->full_name());
+}
+
+DeviceInfo Context::cpu_beside(std::string_view device) const {
+  find_device(device);
+  return devices().front();
+}
+
+bool Context::is_local(std::string_view device) const {
+  return DeviceName::parse(device).is_local();
+}
+
+bool Context::has_kernel(std::string_view device, std::string_view op) const {
+  const DeviceName name = DeviceName::parse(find_device(device).name);
+  return troupe::find_device(core_->host().services().devices, name)->knows(op);
+}
+
+std::string Context::connect(std::string_view address, Timeout timeout) {
+  return core_->connect(Address::parse(address), deadline_after(timeout));
+}
+
+PlacementPolicy Context::placement_policy() const {
+  return Frame::current(*core_).placement;
+}
+
+MirroringPolicy Context::mirroring_policy() const {
+  return Frame::current(*core_).mirroring;
+}
+
+void Context::sync(const CallOptions& options) {
+  pass_barriers(*core_, Job::Kind::report, options);
+}
+
+void Context::clear_caches(const CallOptions& options) {
+  pass_barriers(*core_, Job::Kind::barrier, options);
+  core_->dispatcher()->cache()->clear();
+}
+
+KernelCacheStats Context::kernel_cache() const {
+  return core_->dispatcher()->cache()->stats();
+}
+
+void Context::start_step() {
+  core_->steps().start();
+}
+
+void Context::end_step() {
+  core_->steps().end();
+}
+
+std::shared_ptr<StepContainer> Context::step_container() const {
+  return core_->steps().container();
+}
+
+void Context::collect_metadata(bool is_on) {
+  core_->set_collecting(is_on);
+  if (!is_on) clear_metadata();
+}
+
+RunMetadata Context::metadata() const {
+  return core_->is_collecting() ? core_->recorder().metadata() : RunMetadata();
+}
+
+void Context::clear_metadata() {
+  core_->recorder().clear();
 }
 
 }  // namespace troupe

@@ -5,40 +5,76 @@
 #include <mutex>
 #include <vector>
 
-#include "actors/host.hpp"
+#include "actors/session_handle.hpp"
 #include "runtime/backlog.hpp"
+#include "runtime/function_table.hpp"
+#include "runtime/settings.hpp"
+#include "runtime/step_scopes.hpp"
 #include "troupe/context.hpp"
 
 namespace troupe {
 
-/// Throws InvalidArgument unless `timeout` is positive.
-Deadline deadline_after(Timeout timeout);
+class Dispatcher;
 
-/// What a context shares with its models and groups, which may outlive it. Only the application's
-/// threads own it, because the last owner joins the actors' threads.
+/// What a context shares with its handles, models and groups, which may outlive it. Only the
+/// application's threads own it, because the last owner may have to join Troupe's.
 class ContextCore {
  public:
-  explicit ContextCore(const ContextOptions& options);
+  ContextCore(Environment environment, const ContextOptions& options);
 
-  Host& host() { return host_; }
+  const Environment& environment() const { return environment_; }
+  Host& host() const;
+  SessionHandle& session() { return session_; }
+  const Settings& defaults() const { return defaults_; }
+  const std::shared_ptr<Dispatcher>& dispatcher() const { return dispatcher_; }
   const std::shared_ptr<Backlog>& backlog() const { return backlog_; }
+  FunctionTable& functions() { return functions_; }
+  StepScopes& steps() { return steps_; }
+  Recorder& recorder() const { return *recorder_; }
+  /// For ops outside functions.
+  const std::shared_ptr<const SharedRendezvous>& rendezvous() const { return rendezvous_; }
+
+  bool is_collecting() const { return is_collecting_.load(std::memory_order_relaxed); }
+  void set_collecting(bool is_on) { is_collecting_ = is_on; }
+
   CallId next_id() { return ++last_id_; }
+  /// A call with a new id and all that follows from `settings`.
+  Call new_call(const Settings& settings);
+
+  /// The first becomes the default executor's.
+  JobQueuePtr open_queue(Executor::Mode mode);
+  /// Those whose executors may still have jobs.
+  std::vector<JobQueuePtr> queues() const;
+  void set_rendezvous(std::shared_ptr<const SharedRendezvous> shared) {
+    rendezvous_ = std::move(shared);
+  }
+  /// Ends every call, present or future, and drops what is cached.
+  void close();
 
   std::string connect(const Address& address, Deadline deadline);
   /// The node that `name` is on, or null for this process. Throws for an unknown task.
   Peer* peer_of(const DeviceName& name) const;
   std::vector<Peer*> peers() const;
-
   /// Sends `order` under a new id, which it stores there, and waits for the answer.
   Parcel ask(Peer& peer, Order& order, Parcel parcel, Deadline deadline);
 
  private:
-  Host host_;
+  Environment environment_;
+  SessionHandle session_;
+  Settings defaults_;
+  std::shared_ptr<Dispatcher> dispatcher_;
   std::shared_ptr<Backlog> backlog_ = std::make_shared<Backlog>();
+  FunctionTable functions_;
+  StepScopes steps_;
+  std::shared_ptr<Recorder> recorder_;
+  std::atomic<bool> is_collecting_ = false;
+  std::shared_ptr<const SharedRendezvous> rendezvous_;
   std::atomic<CallId> last_id_ = 0;
+
   /// Held throughout `connect`, so that a task's number is known before it is connected.
   std::mutex connecting_;
   mutable std::mutex mutex_;
+  std::vector<std::weak_ptr<JobQueue>> queues_;
   /// By task.
   std::vector<std::unique_ptr<Peer>> peers_;
 };

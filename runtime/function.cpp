@@ -1,95 +1,61 @@
 #include "troupe/function.hpp"
 
-#include <algorithm>
-
 #include "actors/waiting_caller.hpp"
 #include "messages/fail.hpp"
-#include "runtime/names.hpp"
+#include "runtime/named_tensors.hpp"
 #include "runtime/replica.hpp"
 
 namespace troupe {
-namespace {
-
-Tensor conform(const Tensor& tensor, const TensorSpec& spec) {
-  try {
-    Tensor converted = tensor.converted(spec.dtype);
-    require(spec.shape.admits(tensor.shape()), "expected shape {}, got {}", spec.shape,
-            tensor.shape());
-    return converted;
-  } catch (...) {
-    rethrow_at("input '" + spec.name + "'");
-  }
-}
-
-std::vector<Tensor> in_order(const Signature& signature, const NamedTensors& inputs) {
-  const auto refuse = [&](std::string_view problem, const std::string& name) {
-    fail(Code::invalid_argument, "signature '{}' {} input '{}'; its inputs are: {}", signature.name,
-         problem, name, list_names(signature.inputs));
-  };
-  for (const auto& [name, tensor] : inputs) {
-    if (std::ranges::count(signature.inputs, name, &TensorSpec::name) == 0) refuse("has no", name);
-  }
-  std::vector<Tensor> ordered;
-  ordered.reserve(inputs.size());
-  for (const TensorSpec& spec : signature.inputs) {
-    const auto found = inputs.find(spec.name);
-    if (found == inputs.end()) refuse("needs", spec.name);
-    ordered.push_back(conform(found->second, spec));
-  }
-  return ordered;
-}
-
-NamedTensors by_name(const Signature& signature, const std::vector<Tensor>& outputs) {
-  NamedTensors named;
-  for (std::size_t i = 0; i < signature.outputs.size(); ++i) {
-    named.emplace(signature.outputs[i].name, outputs.at(i));
-  }
-  return named;
-}
-
-}  // namespace
-
 /// What a pending call shares with its reply.
 struct Pending::State {
-  CallId id = 0;
   std::shared_ptr<const Signature> signature;
   std::shared_ptr<Backlog> backlog;
   /// Under the backlog's lock.
   std::optional<Outcome> outcome;
+  std::stop_source stop;
+  /// Passes on a stop of the caller's own token.
+  std::optional<StopCallback> forwarding;
 };
 
-NamedTensors Function::operator()(const NamedTensors& inputs, Timeout timeout) const {
+NamedTensors Function::operator()(const NamedTensors& inputs, const CallOptions& options) const {
+  ContextCore& core = replica_->core();
   const auto caller = std::make_shared<WaitingCaller>();
-  replica_->start(signature_->name, {.id = replica_->core().next_id(),
-                                     .inputs = in_order(*signature_, inputs),
-                                     .deadline = deadline_after(timeout),
-                                     .reply = caller->reply(),
-                                     .runner = caller});
-  return by_name(*signature_, caller->wait().tensors);
+  Call call = core.new_call(Frame::current(core, options));
+  call.inputs = in_order(*signature_, inputs);
+  call.reply = caller->reply();
+  call.runner = caller;
+  replica_->start(signature_->name, std::move(call));
+  return by_name(*signature_, caller->wait().answer.tensors);
 }
 
-Pending Function::enqueue(const NamedTensors& inputs, Timeout timeout) const {
-  Call call{.id = replica_->core().next_id(),
-            .inputs = in_order(*signature_, inputs),
-            .deadline = deadline_after(timeout)};
-  const auto state = std::make_shared<Pending::State>(
-      Pending::State{call.id, signature_, replica_->core().backlog()});
+Pending Function::enqueue(const NamedTensors& inputs, const CallOptions& options) const {
+  ContextCore& core = replica_->core();
+  const Settings settings = Frame::current(core, options);
+  Call call = core.new_call(settings);
+  call.inputs = in_order(*signature_, inputs);
+  const auto state = std::make_shared<Pending::State>();
+  state->signature = signature_;
+  state->backlog = core.backlog();
+  state->forwarding.emplace(settings.stop, [stop = state->stop] { stop.request_stop(); });
+  call.stop = state->stop.get_token();
   {
     Backlog& backlog = *state->backlog;
     std::unique_lock lock(backlog.mutex);
-    if (!backlog.call_ended.wait_until(lock, call.deadline,
+    if (!backlog.call_ended.wait_until(lock, call.stop, call.deadline,
                                        [&] { return backlog.pending < Backlog::max_pending; })) {
+      if (call.stop.stop_requested()) throw Error(stopped_status());
       fail(Code::deadline_exceeded, "{} earlier calls are still pending", backlog.pending);
     }
     ++backlog.pending;
   }
   call.reply = std::make_shared<Reply>([state](Outcome outcome) {
     const std::scoped_lock lock(state->backlog->mutex);
+    outcome.program.reset();
     state->outcome = std::move(outcome);
     --state->backlog->pending;
     state->backlog->call_ended.notify_all();
   });
-  replica_->enqueue(signature_->name, std::move(call));
+  replica_->enqueue(signature_->name, std::move(call), *settings.queue);
   return {replica_, state};
 }
 
@@ -104,7 +70,7 @@ NamedTensors Pending::get() const {
 }
 
 void Pending::cancel() const {
-  replica_->cancel(state_->id, {Code::cancelled, "the call was cancelled"});
+  state_->stop.request_stop();
 }
 
 // The actor that holds a call's reply keeps its deadline, so this wait needs none of its own.

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "devices/ops/control.hpp"
+#include "devices/ops/registry.hpp"
 #include "devices/plan/rewriter.hpp"
 #include "messages/fail.hpp"
 
@@ -16,12 +18,26 @@ Graph FunctionLibrary::inline_calls(const Graph& graph) {
   for (int i = 0; i < std::ssize(graph.nodes); ++i) {
     GraphNode node = rewriter.translated(i);
     if (const auto callee = callee_of(node)) {
-      rewriter.replace(i, splice(inlined(*callee), node.inputs, rewriter.target()));
+      rewriter.replace(i, count_and_splice(inlined(*callee), node.inputs, rewriter.target()));
     } else {
+      inline_bodies(node);
       rewriter.emit(i, std::move(node));
     }
   }
   return rewriter.finish();
+}
+
+void FunctionLibrary::inline_bodies(GraphNode& node) {
+  const OpDefinition* op = find_op(node.op);
+  if (op == nullptr || op->family != Family::control) return;
+  for (const char* attribute : Control::of(node).attributes) {
+    Graph body;
+    const Graph& callee = inlined(node.attributes.get<FunctionName>(attribute).name);
+    std::vector<Value> arguments(callee.parameters);
+    for (Value& argument : arguments) argument = body.add_parameter("argument");
+    body.results = count_and_splice(callee, arguments, body);
+    node.attributes.set(attribute, std::make_shared<const Graph>(std::move(body)));
+  }
 }
 
 std::optional<std::string> FunctionLibrary::callee_of(const GraphNode& node) const {
@@ -50,27 +66,14 @@ const Graph& FunctionLibrary::inlined(const std::string& name) {
   return *result;
 }
 
-std::vector<Value> FunctionLibrary::splice(const Graph& callee, const std::vector<Value>& arguments,
-                                           Graph& target) {
-  require(std::ssize(arguments) == callee.parameters, "a function of {} inputs is called with {}",
-          callee.parameters, arguments.size());
-  spliced_nodes_ += callee.nodes.size();
+std::vector<Value> FunctionLibrary::count_and_splice(const Graph& callee,
+                                                     const std::vector<Value>& arguments,
+                                                     Graph& target) {
+  for_each_node(callee, [&](const GraphNode&) { ++spliced_nodes_; });
   if (spliced_nodes_ > max_nodes) {
     fail(Code::resource_exhausted, "inlining calls makes more than {} nodes", max_nodes);
   }
-  std::vector<Value> first_outputs;
-  const auto translate = [&](Value value) {
-    const Value first = first_outputs[value.node];
-    return Value{first.node, first.output + value.output};
-  };
-  for (GraphNode node : callee.nodes) {
-    std::ranges::transform(node.inputs, node.inputs.begin(), translate);
-    first_outputs.push_back(node.op == parameter_op ? arguments[parameter_index(node)]
-                                                    : target.add(std::move(node)));
-  }
-  std::vector<Value> results;
-  std::ranges::transform(callee.results, std::back_inserter(results), translate);
-  return results;
+  return splice(callee, arguments, target);
 }
 
 }  // namespace troupe

@@ -31,8 +31,10 @@ class FunctionLibrary {
   /// The name of the function that `node` calls, if it is a call.
   std::optional<std::string> callee_of(const GraphNode& node) const;
   const Graph& inlined(const std::string& name);
-  std::vector<Value> splice(const Graph& callee, const std::vector<Value>& arguments,
-                            Graph& target);
+  /// Replaces the names of an If's or a While's bodies by their graphs.
+  void inline_bodies(GraphNode& node);
+  std::vector<Value> count_and_splice(const Graph& callee, const std::vector<Value>& arguments,
+                                      Graph& target);
 
   std::map<std::string, Entry> entries_;
   std::vector<std::string> call_stack_;

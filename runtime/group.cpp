@@ -4,6 +4,7 @@
 
 #include "messages/fail.hpp"
 #include "runtime/context_core.hpp"
+#include "runtime/internals.hpp"
 
 namespace troupe {
 
@@ -13,7 +14,7 @@ struct Group::Parts {
 };
 
 Group::Group(Context& context, int key, const std::vector<std::string>& tasks, Timeout timeout)
-    : parts_(std::make_shared<Parts>(Parts{context.core_})) {
+    : parts_(std::make_shared<Parts>(Parts{Internals::core(context)})) {
   require(!tasks.empty(), "a group needs a member");
   std::vector<Peer*> peers;
   for (const std::string& task : tasks) {
@@ -22,7 +23,7 @@ Group::Group(Context& context, int key, const std::vector<std::string>& tasks, T
     require(std::ranges::count(peers, peer) == 0, "{} is listed twice", task);
     peers.push_back(peer);
   }
-  parts_->coordinator = parts_->core->host().form_group(key, peers, deadline_after(timeout));
+  parts_->coordinator = parts_->core->session().form_group(key, peers, deadline_after(timeout));
 }
 
 }  // namespace troupe

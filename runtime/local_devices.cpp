@@ -5,11 +5,13 @@
 #include "devices/cpu/cpu_device.hpp"
 #include "devices/cuda/cuda_device.hpp"
 #include "messages/fail.hpp"
+#include "runtime/partition.hpp"
 
 namespace troupe {
 namespace {
 
 constexpr int max_threads = 1024;
+constexpr int max_cpus = 256;
 
 int usable_cores() {
   cpu_set_t cores;
@@ -18,12 +20,22 @@ int usable_cores() {
 
 }  // namespace
 
-Devices find_local_devices(int threads) {
+Devices find_local_devices(int threads, int cpus) {
+  require(cpus >= 1 && cpus <= max_cpus, "cpu_devices must be from 1 to {}, got {}", max_cpus,
+          cpus);
   require(threads >= 0 && threads <= max_threads, "threads must be from 0 to {}, got {}",
           max_threads, threads);
-  Devices devices = find_cuda_devices();
-  devices.insert(devices.begin(), make_cpu_device(threads > 0 ? threads : usable_cores()));
+  Devices devices;
+  for (int i = 0; i < cpus; ++i)
+    devices.push_back(make_cpu_device(threads > 0 ? threads : usable_cores(), i));
+  for (DevicePtr& gpu : find_cuda_devices()) devices.push_back(std::move(gpu));
   return devices;
+}
+
+Host::Options host_options(const EnvironmentOptions& options) {
+  return {.devices = find_local_devices(options.threads, options.cpu_devices),
+          .split = split_across_devices,
+          .submit = options.compute_pool};
 }
 
 }  // namespace troupe

@@ -1,10 +1,14 @@
 #pragma once
 
-#include "devices/device.hpp"
+#include "actors/host.hpp"
+#include "troupe/environment.hpp"
 
 namespace troupe {
 
-/// The CPU with a budget of `threads`, or of all its cores for 0, and then any GPUs.
-Devices find_local_devices(int threads);
+/// The CPUs with a budget of `threads`, or of all the cores for 0, and then any GPUs.
+Devices find_local_devices(int threads, int cpus = 1);
+
+/// For a node with those devices, in an actor system of its own.
+Host::Options host_options(const EnvironmentOptions& options);
 
 }  // namespace troupe

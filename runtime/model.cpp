@@ -1,19 +1,44 @@
 #include "troupe/model.hpp"
 
+#include "devices/plan/loaded_module.hpp"
+#include "devices/plan/rewriter.hpp"
+#include "runtime/eager/dispatcher.hpp"
+#include "runtime/internals.hpp"
 #include "runtime/replica.hpp"
 #include "runtime/saved_model_contents.hpp"
 
 namespace troupe {
 
-Model::Model(Context& context, const SavedModel& saved, std::string_view device, Timeout timeout)
+Model::Model(const Context& context, const SavedModel& saved, std::string_view device,
+             Timeout timeout)
     : saved_(saved),
-      replica_(Replica::make(context.core_, saved.contents_->module, DeviceName::parse(device),
-                             deadline_after(timeout))) {}
+      replica_(Replica::make(Internals::core(context), saved.contents_->module,
+                             DeviceName::parse(device), deadline_after(timeout))) {}
 
 Function Model::signature(std::string_view name) const {
   const Signature& signature = saved_.signature(name);
   if (!signature.status.ok()) throw Error(signature.status);
   return {replica_, std::make_shared<const Signature>(signature)};
+}
+
+GraphFunction Model::graph_function(std::string_view name) const {
+  const std::string checked = signature(name).signature().name;
+  const Graph& graph = saved_.contents_->module.functions.at(checked);
+  Rewriter rewriter(graph);
+  std::vector<SlotPtr> captures;
+  for (int i = 0; i < std::ssize(graph.nodes); ++i) {
+    if (graph.nodes[i].op != "VarHandleOp") {
+      rewriter.emit(i, rewriter.translated(i));
+      continue;
+    }
+    const std::string variable = variable_name(graph.nodes[i]);
+    captures.push_back(replica_->variable(variable));
+    rewriter.replace(i, {rewriter.target().add_parameter(variable)});
+  }
+  const auto& core = replica_->shared_core();
+  return Internals::function(
+      core, std::make_shared<const Definition>(checked, rewriter.finish(), captures,
+                                               core->dispatcher()->cache()));
 }
 
 NamedTensors Model::variables(Timeout timeout) const {

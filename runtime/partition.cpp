@@ -1,10 +1,13 @@
 #include "runtime/partition.hpp"
 
-#include <array>
+#include <algorithm>
+#include <deque>
 #include <map>
-#include <numeric>
+#include <set>
 
+#include "messages/fail.hpp"
 #include "runtime/placement.hpp"
+#include "troupe/rendezvous.hpp"
 
 namespace troupe {
 namespace {
@@ -15,11 +18,8 @@ bool is_everywhere(const GraphNode& node) {
 
 class Partitioner {
  public:
-  Partitioner(const Graph& graph, const DevicePtr& target, const DevicePtr& host)
-      : graph_(&graph),
-        on_host_(place_on_host(graph, *target)),
-        sides_{{{{target, {.parameters = graph.parameters}}},
-                {{host, {.parameters = graph.parameters}}}}} {}
+  Partitioner(const Graph& graph, const Placement& placement)
+      : graph_(&graph), target_(placement.target), devices_(place(graph, placement)) {}
 
   std::vector<Piece> run() {
     find_crossings();
@@ -28,15 +28,13 @@ class Partitioner {
     }
     for (int i = 0; i < std::ssize(graph_->results); ++i) {
       const Value result = graph_->results[i];
-      Side& side = side_of(result.node);
+      Side& side = side_on(devices_[result.node]);
       side.piece.graph.results.push_back(obtain(side, result));
       side.piece.results.push_back(i);
     }
+    if (sides_.empty()) side_on(target_);
     std::vector<Piece> pieces;
-    for (Side& side : sides_) {
-      if (!side.piece.graph.nodes.empty()) pieces.push_back(std::move(side.piece));
-    }
-    if (pieces.empty()) pieces.push_back(std::move(sides_[0].piece));
+    for (Side& side : sides_) pieces.push_back(std::move(side.piece));
     return pieces;
   }
 
@@ -48,29 +46,41 @@ class Partitioner {
     std::map<Value, Value> received;
   };
 
-  Side& side_of(int node) { return sides_[on_host_[node] ? 1 : 0]; }
+  Side& side_on(const DevicePtr& device) {
+    const auto found =
+        std::ranges::find_if(sides_, [&](const Side& side) { return side.piece.device == device; });
+    if (found != sides_.end()) return *found;
+    return sides_.emplace_back(Side{{device, {.parameters = graph_->parameters}}});
+  }
 
   void find_crossings() {
     for (int i = 0; i < std::ssize(graph_->nodes); ++i) {
       for (const Value input : graph_->nodes[i].inputs) {
-        if (is_everywhere(graph_->nodes[input.node]) || on_host_[input.node] == on_host_[i])
+        if (is_everywhere(graph_->nodes[input.node]) || devices_[input.node] == devices_[i]) {
           continue;
-        keys_.try_emplace(input, std::ssize(keys_));
+        }
+        crossings_[input.node].emplace(input.output, devices_[i]->full_name());
       }
     }
   }
 
+  Attributes key_of(Value value, const std::string& destination) const {
+    const Device& source = *devices_[value.node];
+    return RendezvousKey{source.full_name(), source.incarnation(), destination,
+                         fmt::format("edge_{}_{}", value.node, value.output)}
+        .attributes();
+  }
+
   void emit(int index) {
-    Side& side = side_of(index);
+    Side& side = side_on(devices_[index]);
     GraphNode node = graph_->nodes[index];
     for (Value& input : node.inputs) input = obtain(side, input);
     const int position = side.nodes[index] = side.piece.graph.add(std::move(node)).node;
-    for (auto crossing = keys_.lower_bound({index, 0});
-         crossing != keys_.lower_bound({index + 1, 0}); ++crossing) {
+    for (const auto& [output, destination] : crossings_[index]) {
       side.piece.graph.add({graph_->nodes[index].name,
                             "_Send",
-                            {{position, crossing->first.output}},
-                            {{"key", crossing->second}},
+                            {{position, output}},
+                            key_of({index, output}, destination),
                             Types()});
     }
   }
@@ -84,30 +94,26 @@ class Partitioner {
     if (side.nodes.contains(value.node)) return {side.nodes[value.node], value.output};
     const auto [entry, is_new] = side.received.try_emplace(value);
     if (is_new) {
-      entry->second = side.piece.graph.add(
-          {source.name, "_Recv", {}, {{"key", keys_.at(value)}}, Types{*graph_->type(value)}});
+      GraphNode receive{source.name, "_Recv", {}, key_of(value, side.piece.device->full_name())};
+      if (const TensorType* type = graph_->type(value)) receive.types = Types{*type};
+      entry->second = side.piece.graph.add(std::move(receive));
     }
     return entry->second;
   }
 
   const Graph* graph_;
-  std::vector<bool> on_host_;
-  /// The target's, then the host's.
-  std::array<Side, 2> sides_;
-  /// The rendezvous key of each value that crosses.
-  std::map<Value, std::int64_t> keys_;
+  DevicePtr target_;
+  /// By node.
+  Devices devices_;
+  std::deque<Side> sides_;
+  /// For each node, its outputs that cross, with their destinations.
+  std::map<int, std::set<std::pair<int, std::string>>> crossings_;
 };
 
 }  // namespace
 
-std::vector<Piece> split_across_devices(Graph graph, const DevicePtr& target,
-                                        const DevicePtr& host) {
-  if (target != host) return Partitioner(graph, target, host).run();
-  std::vector<int> results(graph.results.size());
-  std::iota(results.begin(), results.end(), 0);
-  std::vector<Piece> whole;
-  whole.push_back({host, std::move(graph), std::move(results)});
-  return whole;
+std::vector<Piece> split_across_devices(const Graph& graph, const Placement& placement) {
+  return Partitioner(graph, placement).run();
 }
 
 }  // namespace troupe

@@ -1,12 +1,11 @@
 #pragma once
 
-#include "devices/plan/callable.hpp"
+#include "devices/plan/program.hpp"
 
 namespace troupe {
 
 /// The Splitter that nodes use. Where a value crosses devices, one piece gets a "_Send" and the
 /// other a "_Recv". Pieces keep the graph's order and sends never wait, so they cannot deadlock.
-std::vector<Piece> split_across_devices(Graph graph, const DevicePtr& target,
-                                        const DevicePtr& host);
+std::vector<Piece> split_across_devices(const Graph& graph, const Placement& placement);
 
 }  // namespace troupe

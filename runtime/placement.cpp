@@ -17,29 +17,82 @@ bool is_bookkeeping(const TensorType& type) {
   return is_size_like(type) || type.shape.rank() == 0;
 }
 
-bool belongs_on_host(const Graph& graph, const GraphNode& node, const std::vector<bool>& on_host,
-                     const Device& target) {
-  if (!node.types) return true;
-  // Parameters and constants go wherever they are read. Here they only steer their readers.
-  if (node.op == parameter_op) return is_size_like(node.types->front());
-  if (node.op == "Const") return is_bookkeeping(node.types->front());
-  if (definition_of(node.op).family == Family::view) return on_host[node.inputs[0].node];
-  const auto is_host_bookkeeping = [&](Value input) {
-    return on_host[input.node] && is_bookkeeping(*graph.type(input));
-  };
-  return (std::ranges::all_of(node.inputs, is_host_bookkeeping) &&
-          std::ranges::all_of(*node.types, is_bookkeeping)) ||
-         !target.accepts(Operation(node, graph));
-}
+class Placer {
+ public:
+  Placer(const Graph& graph, const Placement& placement) : graph_(&graph), placement_(&placement) {}
+
+  Devices run() {
+    for (const GraphNode& node : graph_->nodes) {
+      placed_.push_back(at(describe(node), [&] { return device_of(node); }));
+    }
+    return std::move(placed_);
+  }
+
+ private:
+  const DevicePtr& host() const { return placement_->devices.front(); }
+
+  DevicePtr device_of(const GraphNode& node) const {
+    if (node.device.empty()) return suits(node, *placement_->target) ? placement_->target : host();
+    const Family family = definition_of(node.op).family;
+    // Only an op with a kernel, that someone has asked for, can be at fault for lacking one.
+    const bool must_run_there = node.types && family > Family::control && !node.op.starts_with('_');
+    const DevicePtr named = choose_device(
+        placement_->devices, node.device, placement_->is_soft, node.op, [&](const Device& device) {
+          return !must_run_there || device.accepts(Operation(node, *graph_));
+        });
+    if (named->is_host() || must_run_there || node.op == parameter_op) return named;
+    if (node.types && family == Family::view) return named;
+    return suits(node, *named) ? named : host();
+  }
+
+  bool suits(const GraphNode& node, const Device& device) const {
+    if (device.is_host()) return true;
+    if (!node.types) return false;
+    // Parameters and constants go wherever they are read. Here they only steer their readers.
+    if (node.op == parameter_op) return !is_size_like(node.types->front());
+    if (node.op == "Const") return !is_bookkeeping(node.types->front());
+    if (definition_of(node.op).family == Family::view) {
+      return !placed_[node.inputs[0].node]->is_host();
+    }
+    const auto is_host_bookkeeping = [&](Value input) {
+      return placed_[input.node]->is_host() && is_bookkeeping(*graph_->type(input));
+    };
+    return !(std::ranges::all_of(node.inputs, is_host_bookkeeping) &&
+             std::ranges::all_of(*node.types, is_bookkeeping)) &&
+           device.accepts(Operation(node, *graph_));
+  }
+
+  const Graph* graph_;
+  const Placement* placement_;
+  Devices placed_;
+};
 
 }  // namespace
 
-std::vector<bool> place_on_host(const Graph& graph, const Device& target) {
-  std::vector<bool> on_host;
-  for (const GraphNode& node : graph.nodes) {
-    on_host.push_back(belongs_on_host(graph, node, on_host, target));
+Devices by_priority(const Devices& devices) {
+  Devices sorted = devices;
+  std::ranges::stable_partition(sorted, [](const DevicePtr& device) { return !device->is_host(); });
+  return sorted;
+}
+
+DevicePtr choose_device(const Devices& devices, std::string_view name, bool is_soft,
+                        std::string_view op, FunctionRef<bool(const Device&)> has_kernel) {
+  const DeviceName wanted = DeviceName::parse(name);
+  require(wanted.is_local(), "there is no device {} in this process", name);
+  const Devices candidates = by_priority(devices);
+  for (const DevicePtr& device : candidates) {
+    if (DeviceName{.type = wanted.type, .index = wanted.index}.selects(device->name()) &&
+        has_kernel(*device)) {
+      return device;
+    }
   }
-  return on_host;
+  if (is_soft) return choose_device(devices, "", false, op, has_kernel);
+  fail(Code::not_found, "{} has no kernel for {} on these inputs",
+       to_string(find_device(devices, wanted)->name()), op);
+}
+
+Devices place(const Graph& graph, const Placement& placement) {
+  return Placer(graph, placement).run();
 }
 
 }  // namespace troupe

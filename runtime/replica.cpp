@@ -1,7 +1,9 @@
 #include "runtime/replica.hpp"
 
 #include "devices/plan/loaded_module.hpp"
+#include "messages/fail.hpp"
 #include "messages/wire_codec.hpp"
+#include "runtime/eager/slot.hpp"
 
 namespace troupe {
 namespace {
@@ -9,25 +11,32 @@ namespace {
 class LocalReplica final : public Replica {
  public:
   LocalReplica(std::shared_ptr<ContextCore> shared, const Module& module, const DeviceName& device)
-      : Replica(std::move(shared)), module_(module, core().host().services().placement(device)) {}
+      : Replica(std::move(shared)),
+        placement_(core().host().services().placement(device)),
+        module_(module, placement_) {}
 
   void start(const std::string& function, Call call) override {
     call.function = module_.function(function);
-    core().host().start(std::move(call));
+    core().session().start(std::move(call));
   }
 
-  void enqueue(const std::string& function, Call call) override {
+  void enqueue(const std::string& function, Call call, JobQueue& queue) override {
     call.function = module_.function(function);
-    core().host().enqueue(std::move(call));
+    JobPtr job = call_job(std::move(call));
+    queue.push_when_free(job);
   }
 
-  void cancel(CallId enqueued, Status reason) override {
-    core().host().cancel(enqueued, std::move(reason));
+  SlotPtr variable(const std::string& name) override {
+    const auto found = module_.cells().find(name);
+    return Slot::of_variable(
+        found != module_.cells().end() ? found->second : std::make_shared<Cell>(),
+        placement_.target.get());
   }
 
-  VariableValues variables(Deadline /*deadline*/) override { return module_.variables().values(); }
+  VariableValues variables(Deadline /*deadline*/) override { return module_.values(); }
 
  private:
+  Placement placement_;
   LoadedModule module_;
 };
 
@@ -40,7 +49,8 @@ class RemoteReplica final : public Replica {
 
   ~RemoteReplica() override {
     peer_->send({core().next_id(), Order::Kind::release, definition_.id}, {},
-                Deadline::clock::now(), std::make_shared<Reply>([](const Outcome&) {}));
+                {.deadline = Deadline::clock::now(),
+                 .reply = std::make_shared<Reply>([](const Outcome&) {})});
   }
 
   /// Apart from the constructor, so that the node's place is released even if this throws.
@@ -53,12 +63,12 @@ class RemoteReplica final : public Replica {
     send(Order::Kind::call, function, std::move(call));
   }
 
-  void enqueue(const std::string& function, Call call) override {
+  void enqueue(const std::string& function, Call call, JobQueue& /*queue*/) override {
     send(Order::Kind::enqueue, function, std::move(call));
   }
 
-  void cancel(CallId enqueued, Status reason) override {
-    peer_->cancel(enqueued, std::move(reason));
+  SlotPtr variable(const std::string& name) override {
+    fail(Code::unimplemented, "variable '{}' is on another node", name);
   }
 
   VariableValues variables(Deadline deadline) override {
@@ -68,8 +78,9 @@ class RemoteReplica final : public Replica {
 
  private:
   void send(Order::Kind kind, const std::string& function, Call call) {
-    peer_->send({call.id, kind, definition_.id, function}, {.tensors = std::move(call.inputs)},
-                call.deadline, std::move(call.reply));
+    Order order{call.id, kind, definition_.id, function};
+    Parcel parcel{.tensors = std::move(call.inputs)};
+    peer_->send(std::move(order), std::move(parcel), std::move(call));
   }
 
   Peer* peer_;

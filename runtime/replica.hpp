@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "messages/module.hpp"
 #include "runtime/context_core.hpp"
 
 namespace troupe {
@@ -20,11 +21,14 @@ class Replica {
                                        const DeviceName& device, Deadline deadline);
 
   ContextCore& core() const { return *core_; }
+  const std::shared_ptr<ContextCore>& shared_core() const { return core_; }
 
-  /// Neither waits. Whatever happens, `call.reply` is delivered. They set `call.function`.
+  /// Whatever happens, `call.reply` is delivered. They set `call.function`.
   virtual void start(const std::string& function, Call call) = 0;
-  virtual void enqueue(const std::string& function, Call call) = 0;
-  virtual void cancel(CallId enqueued, Status reason) = 0;
+  /// `queue` is for a module in this process.
+  virtual void enqueue(const std::string& function, Call call, JobQueue& queue) = 0;
+  /// A handle to one of its variables.
+  virtual std::shared_ptr<Slot> variable(const std::string& name) = 0;
 
   virtual VariableValues variables(Deadline deadline) = 0;
 

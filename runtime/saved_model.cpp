@@ -109,13 +109,15 @@ class Loader {
     Graph graph = inlined({tensors_of(signature.inputs, declared.inputs()),
                            tensors_of(signature.outputs, declared.outputs())});
     std::set<std::string> ops;
-    for (const GraphNode& node : graph.nodes) {
+    for_each_node(graph, [&](const GraphNode& node) {
       if (node.op != parameter_op) ops.insert(node.op);
-    }
+    });
     signature.ops.assign(ops.begin(), ops.end());
     signature.unsupported = find_unsupported(graph);
     require_supported(graph);
-    for (const std::string& name : purify(graph).reads) {
+    const VariableUse use = purify(graph).variables;
+    use.require_none_returned();
+    for (const std::string& name : use.reads) {
       if (const auto found = unreadable_.find(name); found != unreadable_.end()) {
         fail(found->second.code, "variable '{}': {}", name, found->second.message);
       }

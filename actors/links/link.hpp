@@ -46,7 +46,4 @@ class Links {
   virtual LinkPtr dial(const Address& address, std::uint64_t token, Link::Events events) = 0;
 };
 
-/// A token that a stranger cannot guess.
-std::uint64_t random_token();
-
 }  // namespace troupe

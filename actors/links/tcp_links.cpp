@@ -21,7 +21,8 @@ class TcpLink final : public Link {
   TcpLink& operator=(const TcpLink&) = delete;
 
   ~TcpLink() override {
-    asio::post(in_order_, [channel = std::move(channel_)] { channel->close(); });
+    // This fails only without memory, and the socket then closes with the I/O thread.
+    attempt([&] { asio::post(in_order_, [channel = std::move(channel_)] { channel->close(); }); });
   }
 
   void send(Parcel parcel) override {
@@ -84,7 +85,7 @@ class TcpLinks final : public Links {
   using VisitorPtr = std::shared_ptr<Visitor>;
 
   template <class Connect>
-  LinkPtr make_link(Link::Events events, Connect connect) {
+  LinkPtr make_link(Link::Events events, const Connect& connect) {
     auto channel = std::make_shared<TcpChannel>(io_, std::move(events));
     asio::post(io_, [channel, connect] {
       channel->await_peer();
@@ -122,7 +123,8 @@ class TcpLinks final : public Links {
     const auto found = std::ranges::find_if(
         visitors_, [&](const VisitorPtr& v) { return v->is_introduced && v->token == token; });
     if (found == visitors_.end() || !expected_.contains(token)) return;
-    const VisitorPtr visitor = *found;
+    const VisitorPtr visitor = std::move(*found);
+    visitors_.erase(found);
     if (const auto channel = expected_.extract(token).mapped().lock()) {
       channel->adopt(std::move(visitor->socket));
     }

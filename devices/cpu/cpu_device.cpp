@@ -61,7 +61,8 @@ Factory find_factory(std::string_view op) {
 
 class CpuDevice final : public Device {
  public:
-  CpuDevice(int threads, int index) : Device({.type = "CPU", .index = index}, threads) {}
+  CpuDevice(int threads, int index)
+      : Device({.type = "CPU", .index = index}, threads, std::min(threads, max_team_size())) {}
 
   std::shared_ptr<Buffer> allocate(std::size_t bytes) override { return pool_->allocate(bytes); }
   Tensor adopt(const Tensor& tensor) override { return to_host(tensor); }
@@ -71,11 +72,13 @@ class CpuDevice final : public Device {
   Graph optimise(Graph graph) const override { return fuse_elementwise(fuse_linear(graph)); }
 
   KernelPtr prepare(const Operation& operation, int threads) override {
+    const ThreadCap cap(threads);
+    if (definition_of(operation.op()).family == Family::custom)
+      return custom(operation, full_name());
     // Kernels move elements as bytes, which strings are not.
     if (operation.output().dtype == DType::string) {
       fail(Code::unimplemented, "string is not supported here");
     }
-    const ThreadCap cap(threads);
     return find_factory(operation.op())(operation);
   }
 

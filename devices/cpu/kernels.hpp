@@ -23,6 +23,9 @@ KernelPtr segment_sum(const Operation& op);
 KernelPtr select(const Operation& op);
 KernelPtr softmax(const Operation& op);
 
+/// The application's kernel, on the device of this full name.
+KernelPtr custom(const Operation& op, const std::string& device);
+
 /// Elementwise ops that are not float32 to float32.
 KernelPtr typed_elementwise(const Operation& op);
 /// Zeroes the output: the sum of no products.

@@ -59,6 +59,10 @@ void parallel_for(int threads, std::int64_t count,
   if (failure) std::rethrow_exception(failure);
 }
 
+int max_team_size() {
+  return omp_get_thread_limit();
+}
+
 ThreadCap::ThreadCap(int threads) : previous_(omp_get_max_threads()) {
   omp_set_num_threads(threads);
 }

@@ -11,6 +11,9 @@ namespace troupe::cpu {
 void parallel_for(int threads, std::int64_t count,
                   FunctionRef<void(std::int64_t, std::int64_t)> body);
 
+/// What OMP_THREAD_LIMIT allows. oneDNN relies on getting all the threads that it has planned for.
+int max_team_size();
+
 /// Sets the calling thread's OpenMP cap, which oneDNN reads, and restores it.
 class ThreadCap {
  public:

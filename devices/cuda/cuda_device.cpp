@@ -54,7 +54,7 @@ std::optional<Entry> find_entry(std::string_view op) {
 class CudaDevice final : public Device {
  public:
   // One stream takes its work from one thread at a time.
-  explicit CudaDevice(int card) : Device({.type = "GPU", .index = card}, 1), card_(card) {}
+  explicit CudaDevice(int card) : Device({.type = "GPU", .index = card}, 1, 1), card_(card) {}
 
   std::shared_ptr<Buffer> allocate(std::size_t bytes) override { return stream()->allocate(bytes); }
 

@@ -144,15 +144,15 @@ Rearrangement dynamic_stitch(const Operation& op) {
 OpDefinitions arrangement_ops() {
   constexpr Family family = Family::rearrange;
   return {
-      {"ZerosLike", family, zeros_like},
-      {"Fill", family, fill, {"index_type"}},
-      {"BroadcastTo", family, broadcast_to},
-      {"Tile", family, tile},
-      {"Transpose", family, transpose},
-      {"Pad", family, pad},
-      {"ConcatV2", family, concat},
-      {"Pack", family, pack, {"axis"}},
-      {"DynamicStitch", family, dynamic_stitch},
+      {"ZerosLike", {1}, family, zeros_like},
+      {"Fill", {2}, family, fill, {"index_type"}},
+      {"BroadcastTo", {2}, family, broadcast_to},
+      {"Tile", {2}, family, tile},
+      {"Transpose", {2}, family, transpose},
+      {"Pad", {2}, family, pad},
+      {"ConcatV2", {Arity::any}, family, concat},
+      {"Pack", {Arity::any}, family, pack, {"axis"}},
+      {"DynamicStitch", {Arity::any}, family, dynamic_stitch},
   };
 }
 

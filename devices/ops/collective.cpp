@@ -52,6 +52,7 @@ std::string describe(const AllReduce& request) {
 
 OpDefinitions collective_ops() {
   return {{.name = "CollectiveReduceV2",
+           .arity = {Arity::any},
            .family = Family::exchange,
            .rule = reduce,
            .attributes = {"merge_op", "final_op", "communication_hint", "timeout_seconds",

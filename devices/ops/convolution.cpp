@@ -14,7 +14,6 @@ Shape filter_shape(const Operation& op, Direction direction) {
 Types convolution(const Operation& op) {
   const Convolution geometry = Convolution::of(op);
   if (geometry.direction == Direction::forward) {
-    require(op.input_count() == 2, "expected 2 inputs, got {}", op.input_count());
     return {{op.common_dtype(0, 2), geometry.window.output}};
   }
   const bool of_input = geometry.direction == Direction::input_gradient;
@@ -53,6 +52,7 @@ OpDefinitions convolution_ops() {
        {"Conv2D", "Conv2DBackpropInput", "Conv2DBackpropFilter", "DepthwiseConv2dNative",
         "DepthwiseConv2dNativeBackpropInput", "DepthwiseConv2dNativeBackpropFilter"}) {
     ops.push_back({.name = name,
+                   .arity = {name.find("Backprop") == std::string_view::npos ? 2 : 3},
                    .family = Family::own_kernel,
                    .rule = convolution,
                    .attributes = {"strides", "padding", "explicit_paddings", "data_format",

@@ -80,9 +80,6 @@ const Entry& entry_of(const Operation& op) {
 }
 
 Shape result_shape(const Operation& op, Operands operands) {
-  const int expected = operands == Operands::one ? 1 : 2;
-  require(operands == Operands::many_alike || op.input_count() == expected,
-          "expected {} inputs, got {}", expected, op.input_count());
   const Shape& first = op.shape(0);
   if (operands == Operands::two_broadcast) return broadcast_shape(first, op.shape(1));
   if (operands == Operands::bias) {
@@ -174,13 +171,15 @@ Attributes ElementwiseProgram::to_attributes() const {
 
 OpDefinitions elementwise_ops() {
   OpDefinitions ops{
-      {fused_elementwise_op, Family::elementwise},
-      {"Cast", Family::own_kernel, cast},
-      {"Select", Family::own_kernel, select},
-      {"SelectV2", Family::own_kernel, select},
+      {fused_elementwise_op, {Arity::any, Arity::any}, Family::elementwise},
+      {"Cast", {1}, Family::own_kernel, cast},
+      {"Select", {3}, Family::own_kernel, select},
+      {"SelectV2", {3}, Family::own_kernel, select},
   };
   for (const Entry& entry : table) {
-    ops.push_back({entry.op, Family::elementwise, elementwise, {entry.attribute}});
+    int inputs = entry.operands == Operands::one ? 1 : 2;
+    if (entry.operands == Operands::many_alike) inputs = Arity::any;
+    ops.push_back({entry.op, {inputs}, Family::elementwise, elementwise, {entry.attribute}});
   }
   return ops;
 }

@@ -29,7 +29,7 @@ Gather Gather::of(const Operation& op) {
   const Shape& indices = op.shape(1);
   op.require_index_dtype(1);
   const int axis = resolve_axis(op.integer(2), source.rank());
-  std::int64_t declared = op.attributes().get<std::int64_t>("batch_dims", 0);
+  auto declared = op.attributes().get<std::int64_t>("batch_dims", 0);
   if (declared < 0) declared += indices.rank();
   require(declared >= 0 && declared <= std::min(axis, indices.rank()) &&
               std::equal(indices.begin(), indices.begin() + declared, source.begin()),
@@ -48,8 +48,8 @@ Gather Gather::of(const Operation& op) {
 }
 
 OpDefinitions indexing_ops() {
-  return {{"GatherV2", Family::own_kernel, gather, {"batch_dims"}},
-          {"UnsortedSegmentSum", Family::own_kernel, segment_sum}};
+  return {{"GatherV2", {3}, Family::own_kernel, gather, {"batch_dims"}},
+          {"UnsortedSegmentSum", {3}, Family::own_kernel, segment_sum}};
 }
 
 }  // namespace troupe

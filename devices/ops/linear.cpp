@@ -7,7 +7,6 @@ namespace troupe {
 namespace {
 
 Types matmul(const Operation& op) {
-  require(op.input_count() == 2, "expected 2 inputs, got {}", op.input_count());
   const auto product = MatrixProduct::of(op);
   return {{op.common_dtype(0, 2), {product.rows, product.columns}}};
 }
@@ -45,6 +44,7 @@ void Epilogue::store(Attributes& attributes) const {
 
 OpDefinitions linear_ops() {
   return {{.name = "MatMul",
+           .arity = {2},
            .family = Family::own_kernel,
            .rule = matmul,
            .attributes = {"transpose_a", "transpose_b", "grad_a", "grad_b"},

@@ -66,7 +66,7 @@ Tensor range_of(T start, T limit, T delta) {
 template <class T>
 T scalar_input(const Operation& op, int index) {
   op.require_rank(index, 0);
-  if (op.constant(index) == nullptr) throw ValueNeeded();
+  if (op.constant(index) == nullptr) throw ValueNeeded(index);
   return op.constant(index)->values<T>()[0];
 }
 
@@ -155,22 +155,44 @@ Types ensure_shape(const Operation& op) {
   return {op.input(0)};
 }
 
+Types move(const Operation& op) {
+  return {op.input(0)};
+}
+
+Types replace(const Operation& op) {
+  require(op.input(0) == op.input(1), "cannot assign {} to a variable of {}",
+          to_string(op.input(0)), to_string(op.input(1)));
+  return {op.input(0)};
+}
+
 }  // namespace
 
 OpDefinitions metadata_ops() {
   return {
-      {"Shape", Family::metadata, shapes, {"out_type"}},
-      {"ShapeN", Family::metadata, shapes, {"out_type"}},
-      {"Size", Family::metadata, size, {"out_type"}},
-      {"Rank", Family::metadata, rank},
-      {"BroadcastGradientArgs", Family::metadata, broadcast_gradient_args, {}, {"r0", "r1"}},
-      {"Range", Family::metadata, range},
-      {"InvertPermutation", Family::metadata, invert_permutation},
-      {"ConcatOffset", Family::metadata, concat_offset, {"shape_type"}},
-      {"Reshape", Family::view, reshape},
-      {"Squeeze", Family::view, squeeze, {"squeeze_dims"}},
-      {"ExpandDims", Family::view, expand_dims},
-      {"EnsureShape", Family::view, ensure_shape, {"shape"}},
+      {"Shape", {1}, Family::metadata, shapes, {"out_type"}},
+      {"ShapeN", {Arity::any, Arity::per_input}, Family::metadata, shapes, {"out_type"}},
+      {"Size", {1}, Family::metadata, size, {"out_type"}},
+      {"Rank", {1}, Family::metadata, rank},
+      {"BroadcastGradientArgs",
+       {2, 2},
+       Family::metadata,
+       broadcast_gradient_args,
+       {},
+       {"r0", "r1"}},
+      {"Range", {3}, Family::metadata, range},
+      {"InvertPermutation", {1}, Family::metadata, invert_permutation},
+      {"ConcatOffset",
+       {Arity::any, Arity::per_later_input},
+       Family::metadata,
+       concat_offset,
+       {"shape_type"}},
+      {"Reshape", {2}, Family::view, reshape},
+      {"Squeeze", {1}, Family::view, squeeze, {"squeeze_dims"}},
+      {"ExpandDims", {2}, Family::view, expand_dims},
+      {"EnsureShape", {1}, Family::view, ensure_shape, {"shape"}},
+      // What an identity with a device, and an assignment that validates, become.
+      {"_Move", {1}, Family::view, move},
+      {"_Replace", {2}, Family::view, replace},
   };
 }
 

@@ -20,9 +20,15 @@ const Operand& Operation::operand(int index) const {
   return inputs_[index];
 }
 
+Types Operation::input_types() const {
+  Types types;
+  for (const Operand& input : inputs_) types.push_back(input.type);
+  return types;
+}
+
 Ints Operation::ints(int index) const {
   require_index_dtype(index);
-  if (constant(index) == nullptr) throw ValueNeeded();
+  if (constant(index) == nullptr) throw ValueNeeded(index);
   const Tensor wide = constant(index)->converted(DType::int64);
   const auto values = wide.values<std::int64_t>();
   return {values.begin(), values.end()};

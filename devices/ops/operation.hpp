@@ -16,7 +16,12 @@ struct Operand {
 };
 
 /// Thrown by a shape rule that needs a value which only exists at run time.
-struct ValueNeeded : std::exception {};
+struct ValueNeeded : std::exception {
+  explicit ValueNeeded(int index = -1) : input(index) {}
+
+  /// -1 if no input's value would help.
+  int input;
+};
 
 /// A node as shape rules and kernel factories see it. It borrows the node and the constants.
 class Operation {
@@ -30,6 +35,7 @@ class Operation {
 
   int input_count() const { return static_cast<int>(inputs_.size()); }
   const TensorType& input(int index) const { return operand(index).type; }
+  Types input_types() const;
   const Shape& shape(int index) const { return input(index).shape; }
   DType dtype(int index) const { return input(index).dtype; }
   const Tensor* constant(int index) const { return operand(index).constant; }

@@ -39,10 +39,10 @@ OpDefinitions pooling_ops() {
   const std::vector<std::string_view> attributes{"ksize", "strides", "padding", "explicit_paddings",
                                                  "data_format"};
   return {
-      {"MaxPool", Family::own_kernel, pool, attributes},
-      {"AvgPool", Family::own_kernel, pool, attributes},
-      {"MaxPoolGrad", Family::own_kernel, max_pool_grad, attributes},
-      {"AvgPoolGrad", Family::own_kernel, avg_pool_grad, attributes},
+      {"MaxPool", {1}, Family::own_kernel, pool, attributes},
+      {"AvgPool", {1}, Family::own_kernel, pool, attributes},
+      {"MaxPoolGrad", {3}, Family::own_kernel, max_pool_grad, attributes},
+      {"AvgPoolGrad", {2}, Family::own_kernel, avg_pool_grad, attributes},
   };
 }
 

@@ -26,8 +26,13 @@ Types uniform(const Operation& op) {
 
 OpDefinitions random_ops() {
   return {
-      {"StatelessRandomGetKeyCounter", Family::own_kernel, key_and_counter, {}, {"key", "counter"}},
-      {"StatelessRandomUniformV2", Family::own_kernel, uniform, {"dtype"}},
+      {"StatelessRandomGetKeyCounter",
+       {1, 2},
+       Family::own_kernel,
+       key_and_counter,
+       {},
+       {"key", "counter"}},
+      {"StatelessRandomUniformV2", {4}, Family::own_kernel, uniform, {"dtype"}},
   };
 }
 

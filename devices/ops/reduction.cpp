@@ -109,14 +109,14 @@ Reduction::Pass search_of(const Operation& op) {
 
 OpDefinitions reduction_ops() {
   return {
-      {"Sum", Family::reduction, reduce, {"keep_dims"}},
-      {"Mean", Family::reduction, reduce, {"keep_dims"}},
-      {"Prod", Family::reduction, reduce, {"keep_dims"}},
-      {"Max", Family::reduction, reduce, {"keep_dims"}},
-      {"Min", Family::reduction, reduce, {"keep_dims"}},
-      {"BiasAddGrad", Family::reduction, reduce, {"data_format"}},
-      {"ArgMax", Family::own_kernel, search, {"output_type"}},
-      {"ArgMin", Family::own_kernel, search, {"output_type"}},
+      {"Sum", {2}, Family::reduction, reduce, {"keep_dims"}},
+      {"Mean", {2}, Family::reduction, reduce, {"keep_dims"}},
+      {"Prod", {2}, Family::reduction, reduce, {"keep_dims"}},
+      {"Max", {2}, Family::reduction, reduce, {"keep_dims"}},
+      {"Min", {2}, Family::reduction, reduce, {"keep_dims"}},
+      {"BiasAddGrad", {1}, Family::reduction, reduce, {"data_format"}},
+      {"ArgMax", {2}, Family::own_kernel, search, {"output_type"}},
+      {"ArgMin", {2}, Family::own_kernel, search, {"output_type"}},
   };
 }
 

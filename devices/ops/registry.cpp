@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <cctype>
 #include <set>
+#include <unordered_map>
 
+#include "devices/ops/custom.hpp"
 #include "messages/fail.hpp"
 
 namespace troupe {
@@ -11,24 +13,42 @@ namespace {
 
 // Moving one element takes about as long as this many multiply-adds.
 constexpr double work_per_element = 4;
+// Nothing is known of it, so it counts as 200 microseconds.
+constexpr double work_of_a_custom_op = 1e7;
 
 OpDefinitions collect_ops() {
   OpDefinitions ops;
-  for (const auto family : {arrangement_ops, collective_ops, convolution_ops, elementwise_ops,
-                            indexing_ops, linear_ops, metadata_ops, pooling_ops, random_ops,
-                            reduction_ops, slicing_ops, softmax_ops, structure_ops}) {
+  for (const auto family :
+       {arrangement_ops, collective_ops, control_ops, convolution_ops, elementwise_ops,
+        indexing_ops, linear_ops, literal_ops, metadata_ops, pooling_ops, random_ops, reduction_ops,
+        slicing_ops, softmax_ops, structure_ops, transfer_ops}) {
     std::ranges::move(family(), std::back_inserter(ops));
   }
   std::ranges::sort(ops, {}, &OpDefinition::name);
   return ops;
 }
 
-bool knows_attribute(const OpDefinition& op, std::string_view name) {
-  return (!name.empty() && std::isupper(static_cast<unsigned char>(name[0])) != 0) ||
-         std::ranges::find(op.attributes, name) != op.attributes.end();
+}  // namespace
+
+void OpDefinition::require_inputs(std::size_t count) const {
+  require(arity.inputs == Arity::any || std::cmp_equal(count, arity.inputs),
+          "{} takes {} inputs, not {}", name, arity.inputs, count);
 }
 
-}  // namespace
+int OpDefinition::count_outputs(const Attributes& node_attributes, std::size_t inputs) const {
+  constexpr std::int64_t max_outputs = 1 << 20;
+  std::int64_t count = arity.outputs;
+  if (arity.outputs == Arity::per_input) count = static_cast<std::int64_t>(inputs);
+  if (arity.outputs == Arity::per_later_input) count = static_cast<std::int64_t>(inputs) - 1;
+  if (arity.outputs == Arity::from_num) count = node_attributes.get<std::int64_t>("num");
+  require(count >= 0 && count <= max_outputs, "{} cannot have {} outputs", name, count);
+  return static_cast<int>(count);
+}
+
+bool OpDefinition::knows_attribute(std::string_view attribute) const {
+  return (!attribute.empty() && std::isupper(static_cast<unsigned char>(attribute[0])) != 0) ||
+         std::ranges::find(attributes, attribute) != attributes.end();
+}
 
 const OpDefinitions& all_ops() {
   static const OpDefinitions ops = collect_ops();
@@ -36,14 +56,32 @@ const OpDefinitions& all_ops() {
 }
 
 const OpDefinition* find_op(std::string_view name) {
-  const auto found = std::ranges::lower_bound(all_ops(), name, {}, &OpDefinition::name);
-  return found != all_ops().end() && found->name == name ? &*found : nullptr;
+  static const auto index = [] {
+    std::unordered_map<std::string_view, const OpDefinition*> by_name;
+    for (const OpDefinition& op : all_ops()) by_name[op.name] = &op;
+    return by_name;
+  }();
+  const auto found = index.find(name);
+  return found != index.end() ? found->second : find_custom_op(name);
 }
 
 const OpDefinition& definition_of(std::string_view name) {
   const OpDefinition* op = find_op(name);
   if (op == nullptr) fail(Code::unimplemented, "op {} is not supported", name);
   return *op;
+}
+
+bool has_side_effects(const GraphNode& node) {
+  const OpDefinition* op = find_op(node.op);
+  if (op == nullptr || op->has_side_effects) return true;
+  return std::ranges::any_of(node.attributes.entries(), [](const auto& entry) {
+    const auto* body = std::get_if<GraphPtr>(&entry.second);
+    return body != nullptr && has_side_effects(**body);
+  });
+}
+
+bool has_side_effects(const Graph& graph) {
+  return std::ranges::any_of(graph.nodes, [](const auto& node) { return has_side_effects(node); });
 }
 
 Types infer_types(const Operation& operation) {
@@ -58,24 +96,26 @@ double estimate_work(const Operation& operation) {
   std::int64_t elements = 0;
   for (int i = 0; i < operation.input_count(); ++i) elements += operation.shape(i).elements();
   for (const TensorType& output : operation.outputs()) elements += output.shape.elements();
-  const auto multiply_adds = definition_of(operation.op()).multiply_adds;
+  const OpDefinition& definition = definition_of(operation.op());
+  if (definition.family == Family::custom) return work_of_a_custom_op;
+  const auto multiply_adds = definition.multiply_adds;
   return (work_per_element * static_cast<double>(elements)) +
          (multiply_adds != nullptr ? multiply_adds(operation) : 0);
 }
 
 std::vector<std::string> find_unsupported(const Graph& graph) {
   std::set<std::string> found;
-  for (const GraphNode& node : graph.nodes) {
+  for_each_node(graph, [&](const GraphNode& node) {
     const OpDefinition* op = find_op(node.op);
     // Ops that only the planner may write start with an underscore.
     if (op == nullptr || (node.op.starts_with('_') && node.op != parameter_op)) {
       found.insert(node.op);
-      continue;
+      return;
     }
     for (const auto& [name, value] : node.attributes.entries()) {
-      if (!knows_attribute(*op, name)) found.insert(node.op + "." + name);
+      if (!op->knows_attribute(name)) found.insert(node.op + "." + name);
     }
-  }
+  });
   return {found.begin(), found.end()};
 }
 

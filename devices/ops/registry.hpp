@@ -20,19 +20,36 @@ enum class Family {
   view,
   /// Makes a plan stop and wait for its step: transfers and collectives.
   exchange,
+  /// If and While, which a plan walks itself.
+  control,
   rearrange,
   elementwise,
   reduction,
   own_kernel,
+  /// Registered by the application.
+  custom,
 };
 
 using ShapeRule = Types (*)(const Operation&);
 using MetadataRule = std::vector<Tensor> (*)(const Operation&);
 using RearrangeRule = Rearrangement (*)(const Operation&);
 
+/// How many inputs and outputs an op has.
+struct Arity {
+  static constexpr int any = -1;
+  /// Counts of outputs that follow from the node.
+  static constexpr int per_input = -2;
+  static constexpr int per_later_input = -3;
+  static constexpr int from_num = -4;
+
+  int inputs = 0;
+  int outputs = 1;
+};
+
 /// What all devices share of one op.
 struct OpDefinition {
   std::string_view name;
+  Arity arity;
   Family family;
   std::variant<std::monostate, ShapeRule, MetadataRule, RearrangeRule> rule;
   /// The attributes that it knows, apart from the capitalised ones that state dtypes and counts.
@@ -42,16 +59,26 @@ struct OpDefinition {
   bool has_side_effects = false;
   /// Multiply-adds, where they outweigh the memory traffic.
   double (*multiply_adds)(const Operation&) = nullptr;
+
+  /// Throws InvalidArgument unless it takes `count` inputs.
+  void require_inputs(std::size_t count) const;
+  /// For any op but If and While.
+  int count_outputs(const Attributes& node_attributes, std::size_t inputs) const;
+  bool knows_attribute(std::string_view attribute) const;
 };
 
 using OpDefinitions = std::vector<OpDefinition>;
 
-/// Every op, sorted by name.
+/// Troupe's own ops, sorted by name.
 const OpDefinitions& all_ops();
 /// Null for an op that Troupe does not know.
 const OpDefinition* find_op(std::string_view name);
 /// Throws Unimplemented for an op that Troupe does not know.
 const OpDefinition& definition_of(std::string_view name);
+
+/// True of an unknown op, and of an If or While with such a node in its bodies.
+bool has_side_effects(const GraphNode& node);
+bool has_side_effects(const Graph& graph);
 
 /// Checks the inputs and returns the outputs' types.
 Types infer_types(const Operation& operation);
@@ -67,10 +94,12 @@ void require_supported(const Graph& graph);
 // One function for each file in this folder.
 OpDefinitions arrangement_ops();
 OpDefinitions collective_ops();
+OpDefinitions control_ops();
 OpDefinitions convolution_ops();
 OpDefinitions elementwise_ops();
 OpDefinitions indexing_ops();
 OpDefinitions linear_ops();
+OpDefinitions literal_ops();
 OpDefinitions metadata_ops();
 OpDefinitions pooling_ops();
 OpDefinitions random_ops();
@@ -78,5 +107,6 @@ OpDefinitions reduction_ops();
 OpDefinitions slicing_ops();
 OpDefinitions softmax_ops();
 OpDefinitions structure_ops();
+OpDefinitions transfer_ops();
 
 }  // namespace troupe

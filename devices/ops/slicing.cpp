@@ -150,10 +150,10 @@ OpDefinitions slicing_ops() {
   const std::vector<std::string_view> masks{"begin_mask", "end_mask", "ellipsis_mask",
                                             "new_axis_mask", "shrink_axis_mask"};
   return {
-      {"StridedSlice", Family::rearrange, strided_slice, masks},
-      {"StridedSliceGrad", Family::rearrange, strided_slice_grad, masks},
-      {"Slice", Family::rearrange, slice},
-      {"Unpack", Family::rearrange, unpack, {"num", "axis"}},
+      {"StridedSlice", {4}, Family::rearrange, strided_slice, masks},
+      {"StridedSliceGrad", {5}, Family::rearrange, strided_slice_grad, masks},
+      {"Slice", {3}, Family::rearrange, slice},
+      {"Unpack", {1, Arity::from_num}, Family::rearrange, unpack, {"num", "axis"}},
   };
 }
 

@@ -34,10 +34,10 @@ OpDefinitions softmax_ops() {
   constexpr Family family = Family::own_kernel;
   const std::vector<std::string_view> outputs{"loss", "backprop"};
   return {
-      {"Softmax", family, softmax},
-      {"LogSoftmax", family, softmax},
-      {"SoftmaxCrossEntropyWithLogits", family, cross_entropy, {}, outputs},
-      {"SparseSoftmaxCrossEntropyWithLogits", family, sparse_cross_entropy, {}, outputs},
+      {"Softmax", {1}, family, softmax},
+      {"LogSoftmax", {1}, family, softmax},
+      {"SoftmaxCrossEntropyWithLogits", {2, 2}, family, cross_entropy, {}, outputs},
+      {"SparseSoftmaxCrossEntropyWithLogits", {2, 2}, family, sparse_cross_entropy, {}, outputs},
   };
 }
 

@@ -5,25 +5,25 @@ namespace troupe {
 OpDefinitions structure_ops() {
   constexpr Family family = Family::structure;
   return {
-      {parameter_op, family, {}, {"index"}},
-      {"Const", family, {}, {"dtype", "value"}},
-      {"NoOp", family},
-      {"Identity", family},
-      {"IdentityN", family},
-      {"Snapshot", family},
-      {"StopGradient", family},
-      {"PreventGradient", family, {}, {"message"}},
-      {"PlaceholderWithDefault", family, {}, {"dtype", "shape"}},
+      {parameter_op, {0}, family, {}, {"index"}},
+      {"Const", {0}, family, {}, {"dtype", "value"}},
+      {"NoOp", {0, 0}, family},
+      {"Identity", {1}, family},
+      {"IdentityN", {Arity::any, Arity::per_input}, family},
+      {"Snapshot", {1}, family},
+      {"StopGradient", {1}, family},
+      {"PreventGradient", {1}, family, {}, {"message"}},
+      {"PlaceholderWithDefault", {1}, family, {}, {"dtype", "shape"}},
       {"VarHandleOp",
+       {0},
        family,
        {},
        {"container", "shared_name", "debug_name", "dtype", "shape", "allowed_devices"}},
-      {"ReadVariableOp", family, {}, {"dtype"}},
-      {"AssignVariableOp", family, {}, {"dtype", "validate_shape"}, {}, true},
-      {"AssignAddVariableOp", family, {}, {"dtype"}, {}, true},
-      {"AssignSubVariableOp", family, {}, {"dtype"}, {}, true},
-      {"_Send", Family::exchange, {}, {}, {}, true},
-      {"_Recv", Family::exchange, {}, {}, {}, true},
+      {"ReadVariableOp", {1}, family, {}, {"dtype"}},
+      {"AssignVariableOp", {2, 0}, family, {}, {"dtype", "validate_shape"}, {}, true},
+      {"AssignAddVariableOp", {2, 0}, family, {}, {"dtype"}, {}, true},
+      {"AssignSubVariableOp", {2, 0}, family, {}, {"dtype"}, {}, true},
+
   };
 }
 

@@ -6,17 +6,17 @@
 
 namespace troupe {
 
-std::vector<Tensor> evaluate(GraphNode node, std::span<const Tensor> inputs, Device& host,
-                             int threads) {
+Evaluation evaluate(GraphNode node, std::span<const Tensor> inputs, Device& host, StepState& step,
+                    int threads) {
   const OpDefinition& definition = definition_of(node.op);
   const Operation operation(node, operands_of(inputs));
   if (definition.family == Family::metadata) {
-    return std::get<MetadataRule>(definition.rule)(operation);
+    return {std::get<MetadataRule>(definition.rule)(operation)};
   }
   node.types = infer_types(operation);
-  if (definition.family == Family::view) return {inputs[0].reshaped(operation.output().shape)};
+  if (definition.family == Family::view) return {{inputs[0].reshaped(operation.output().shape)}};
 
-  const KernelPtr kernel = all_empty(*node.types) ? nullptr : host.prepare(operation, threads);
+  const KernelPtr kernel = needs_kernel(node) ? host.prepare(operation, threads) : nullptr;
   std::vector<const void*> sources;
   for (const Tensor& input : inputs) sources.push_back(input.data());
   std::vector<void*> targets;
@@ -27,9 +27,9 @@ std::vector<Tensor> evaluate(GraphNode node, std::span<const Tensor> inputs, Dev
   }
   if (kernel) {
     const auto scratch = host.allocate(kernel->needs().scratch_bytes);
-    host.enter(threads, [&] { kernel->run({sources, targets, scratch->data(), threads}); });
+    host.enter(threads, [&] { kernel->run({sources, targets, scratch->data(), threads, &step}); });
   }
-  return outputs;
+  return {outputs, estimate_work(operation)};
 }
 
 std::vector<Operand> operands_of(std::span<const Tensor> inputs) {
@@ -38,8 +38,9 @@ std::vector<Operand> operands_of(std::span<const Tensor> inputs) {
   return operands;
 }
 
-bool all_empty(const Types& types) {
-  return std::ranges::all_of(types, [](const TensorType& t) { return t.shape.elements() == 0; });
+bool needs_kernel(const GraphNode& node) {
+  const auto has_elements = [](const TensorType& type) { return type.shape.elements() > 0; };
+  return std::ranges::any_of(node.types.value(), has_elements) || has_side_effects(node);
 }
 
 }  // namespace troupe

@@ -4,18 +4,25 @@
 #include <vector>
 
 #include "devices/device.hpp"
+#include "devices/step_state.hpp"
 
 namespace troupe {
 
+struct Evaluation {
+  std::vector<Tensor> outputs;
+  /// As `estimate_work` counts it.
+  double work = 0;
+};
+
 /// Runs one node on tensors in host memory, preparing its kernel on the spot. It serves constant
 /// folding, and the nodes whose shapes depend on data.
-std::vector<Tensor> evaluate(GraphNode node, std::span<const Tensor> inputs, Device& host,
-                             int threads = 1);
+Evaluation evaluate(GraphNode node, std::span<const Tensor> inputs, Device& host, StepState& step,
+                    int threads = 1);
 
 /// `inputs` as the constant operands of an operation.
 std::vector<Operand> operands_of(std::span<const Tensor> inputs);
 
-/// Whether a kernel would have nothing to write.
-bool all_empty(const Types& types);
+/// False if a typed node has nothing to write, and no side effects.
+bool needs_kernel(const GraphNode& node);
 
 }  // namespace troupe

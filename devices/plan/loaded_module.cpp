@@ -1,18 +1,33 @@
 #include "devices/plan/loaded_module.hpp"
 
+#include "devices/ops/registry.hpp"
 #include "messages/fail.hpp"
 
 namespace troupe {
 
-LoadedModule::LoadedModule(const Module& module, const Callable::Placement& placement)
-    : variables_(std::make_shared<Variables>(module.variables)) {
+LoadedModule::LoadedModule(const Module& module, const Placement& placement) {
+  for (const auto& [name, value] : module.variables) {
+    cells_[name] = Cell::constant_until_written(value);
+  }
   for (const auto& [name, graph] : module.functions) {
     try {
-      functions_[name] = std::make_shared<Callable>(name, graph, variables_, placement);
+      functions_[name] = load(name, graph, placement);
     } catch (const Error& error) {
       functions_[name] = error.status();
     }
   }
+}
+
+std::shared_ptr<Callable> LoadedModule::load(const std::string& name, const Graph& graph,
+                                             const Placement& placement) {
+  require_supported(graph);
+  auto routine = std::make_shared<Routine>(name, graph, placement);
+  routine->variables.require_none_returned();
+  return std::make_shared<Callable>(std::move(routine), [this](const std::string& variable) {
+    CellPtr& cell = cells_[variable];
+    if (!cell) cell = std::make_shared<Cell>();
+    return cell;
+  });
 }
 
 std::shared_ptr<Callable> LoadedModule::function(const std::string& name) const {
@@ -20,6 +35,19 @@ std::shared_ptr<Callable> LoadedModule::function(const std::string& name) const 
   if (found == functions_.end()) fail(Code::not_found, "there is no function '{}'", name);
   if (const auto* failure = std::get_if<Status>(&found->second)) throw Error(*failure);
   return std::get<std::shared_ptr<Callable>>(found->second);
+}
+
+VariableValues LoadedModule::values() const {
+  std::vector<CellPtr> all;
+  for (const auto& [name, cell] : cells_) all.push_back(cell);
+  const std::vector<Cell::Contents> contents = Cell::read(all);
+  VariableValues values;
+  auto next = contents.begin();
+  for (const auto& [name, cell] : cells_) {
+    const Tensor& value = next++->value;
+    if (value.dtype() != DType::invalid) values[name] = to_host(value);
+  }
+  return values;
 }
 
 }  // namespace troupe

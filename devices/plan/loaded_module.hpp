@@ -6,6 +6,7 @@
 #include <variant>
 
 #include "devices/plan/callable.hpp"
+#include "messages/module.hpp"
 #include "troupe/status.hpp"
 
 namespace troupe {
@@ -13,14 +14,20 @@ namespace troupe {
 /// A module on one device, with variables of its own.
 class LoadedModule {
  public:
-  LoadedModule(const Module& module, const Callable::Placement& placement);
+  LoadedModule(const Module& module, const Placement& placement);
 
   /// Throws why the function cannot run, if it cannot. The others are not affected.
   std::shared_ptr<Callable> function(const std::string& name) const;
-  const Variables& variables() const { return *variables_; }
+  /// By name: those that have a value, and those that a function uses.
+  const std::map<std::string, CellPtr>& cells() const { return cells_; }
+  /// Every variable that has a value, in host memory.
+  VariableValues values() const;
 
  private:
-  std::shared_ptr<Variables> variables_;
+  std::shared_ptr<Callable> load(const std::string& name, const Graph& graph,
+                                 const Placement& placement);
+
+  std::map<std::string, CellPtr> cells_;
   std::map<std::string, std::variant<Status, std::shared_ptr<Callable>>> functions_;
 };
 

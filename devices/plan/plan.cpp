@@ -3,9 +3,12 @@
 #include <algorithm>
 #include <limits>
 
+#include "devices/ops/control.hpp"
 #include "devices/ops/registry.hpp"
+#include "devices/ops/transfer.hpp"
 #include "devices/plan/arena.hpp"
 #include "devices/plan/evaluate.hpp"
+#include "devices/plan/program.hpp"
 #include "messages/fail.hpp"
 
 namespace troupe {
@@ -19,8 +22,11 @@ constexpr double min_parallel_work = 600'000;
 constexpr int read_at_the_end = std::numeric_limits<int>::max();
 
 Instruction::Kind kind_of(const GraphNode& node) {
-  if (node.op == "_Send") return Instruction::Kind::send;
-  if (node.op == "_Recv") return Instruction::Kind::receive;
+  if (node.op == "_Send" || node.op == "Send") return Instruction::Kind::send;
+  if (node.op == "_Recv" || node.op == "Recv") return Instruction::Kind::receive;
+  if (definition_of(node.op).family == Family::control) {
+    return Control::of(node).is_loop ? Instruction::Kind::loop : Instruction::Kind::branch;
+  }
   if (node.op == "CollectiveReduceV2") return Instruction::Kind::all_reduce;
   return node.types ? Instruction::Kind::kernel : Instruction::Kind::late_bound;
 }
@@ -44,6 +50,7 @@ class Compiler {
     }
     settle_constants();
     lay_out_memory();
+    plan_.is_brief = is_brief();
     return std::move(plan_);
   }
 
@@ -91,8 +98,8 @@ class Compiler {
     Instruction instruction{.kind = kind_of(node), .node = {node.name, node.op}};
     const bool takes_tensors = instruction.kind != Instruction::Kind::kernel;
     if (takes_tensors) {
-      instruction.node.attributes = node.attributes;
-    } else if (!all_empty(*node.types)) {
+      prepare_without_kernel(node, instruction);
+    } else if (needs_kernel(node)) {
       prepare(Operation(node, *graph_), instruction);
     }
     for (int i = 0; i < std::ssize(node.inputs); ++i) {
@@ -110,9 +117,38 @@ class Compiler {
 
   void prepare(const Operation& operation, Instruction& instruction) {
     instruction.work = estimate_work(operation);
-    if (instruction.work >= min_parallel_work) instruction.threads = plan_.device->threads();
+    if (instruction.work >= min_parallel_work &&
+        definition_of(operation.op()).family != Family::custom) {
+      instruction.threads = plan_.device->team_size();
+    }
     plan_.threads = std::max(plan_.threads, instruction.threads);
     instruction.kernel = plan_.device->prepare(operation, instruction.threads);
+  }
+
+  void prepare_without_kernel(const GraphNode& node, Instruction& instruction) {
+    using Kind = Instruction::Kind;
+    if (instruction.kind == Kind::branch || instruction.kind == Kind::loop) {
+      for (int i = 0; i < 2; ++i) {
+        instruction.bodies[i] = std::make_shared<Programs>(
+            node.name, Control::of(node).body(node, i), Placement{plan_.device, {plan_.device}});
+      }
+      // The bodies are compiled later, and may use them all.
+      plan_.threads = plan_.device->team_size();
+      return;
+    }
+    instruction.node.attributes = node.attributes;
+    if (instruction.kind == Kind::send || instruction.kind == Kind::receive) {
+      instruction.key = transfer_key(node.attributes);
+    }
+  }
+
+  bool is_brief() const {
+    double work = 0;
+    for (const Instruction& instruction : plan_.instructions) {
+      if (instruction.kind != Instruction::Kind::kernel) return false;
+      work += instruction.work;
+    }
+    return plan_.device->is_host() && work < min_parallel_work;
   }
 
   Plan::Slot read(Value value, int position) {
@@ -146,6 +182,13 @@ class Compiler {
     return reusable ? std::optional(storage) : std::nullopt;
   }
 
+  void release(int index, Instruction& last_reader, ArenaLayout& arena) const {
+    const Storage& storage = plan_.storages[index];
+    if (storage.kind == Storage::Kind::tensor) last_reader.released.push_back(index);
+    if (storage.kind == Storage::Kind::arena)
+      arena.release(storage.offset, storage.type.byte_size());
+  }
+
   void lay_out_memory() {
     const int count = static_cast<int>(plan_.instructions.size());
     std::vector<std::vector<int>> ending(count);
@@ -168,11 +211,7 @@ class Compiler {
         arena.release(instruction.scratch_offset, instruction.kernel->needs().scratch_bytes);
       }
       for (const int index : ending[position]) {
-        const Storage& storage = plan_.storages[index];
-        if (storage.kind == Storage::Kind::tensor) instruction.released.push_back(index);
-        if (storage.kind == Storage::Kind::arena && index != reused) {
-          arena.release(storage.offset, storage.type.byte_size());
-        }
+        if (index != reused) release(index, instruction, arena);
       }
     }
     plan_.arena_bytes = arena.size();

@@ -9,6 +9,8 @@
 
 namespace troupe {
 
+class Programs;
+
 /// One device's part of a function, ready to run for fixed input shapes. It never changes, and any
 /// number of runs may share it.
 struct Plan {
@@ -40,6 +42,8 @@ struct Plan {
       kernel,
       /// Its shapes depend on data, so each run prepares its kernel.
       late_bound,
+      branch,
+      loop,
       send,
       receive,
       all_reduce,
@@ -52,6 +56,10 @@ struct Plan {
     std::vector<int> outputs;
     /// The tensors that nothing later reads.
     std::vector<int> released;
+    /// For a branch or a loop, in the order of Control::attributes.
+    std::array<std::shared_ptr<Programs>, 2> bodies;
+    /// For a send or a receive.
+    std::string key;
     /// Null if there is nothing to write.
     KernelPtr kernel;
     std::size_t scratch_offset = 0;
@@ -68,6 +76,9 @@ struct Plan {
   std::size_t arena_bytes = 0;
   /// Its share of the device's threads.
   int threads = 1;
+  /// Whether it is a few microseconds of Troupe's own kernels on the host, with nothing to wait
+  /// for. Supervising it would take as long as running it.
+  bool is_brief = false;
 };
 
 /// Prepares the kernels of a specialised graph and lays out its memory.

@@ -52,8 +52,7 @@ Graph prune(Graph graph) {
   std::vector<bool> live(count);
   for (const Value result : graph.results) live[result.node] = true;
   for (int i = count - 1; i >= 0; --i) {
-    const OpDefinition* op = find_op(graph.nodes[i].op);
-    if (op == nullptr || op->has_side_effects) live[i] = true;
+    if (!live[i] && has_side_effects(graph.nodes[i])) live[i] = true;
     if (!live[i]) continue;
     for (const Value input : graph.nodes[i].inputs) live[input.node] = true;
   }
@@ -66,6 +65,24 @@ Graph prune(Graph graph) {
   }
   for (Value& result : pruned.results) result.node = moved_to[result.node];
   return pruned;
+}
+
+std::vector<Value> splice(const Graph& callee, std::span<const Value> arguments, Graph& target) {
+  require(std::ssize(arguments) == callee.parameters, "a function of {} inputs is called with {}",
+          callee.parameters, arguments.size());
+  std::vector<Value> first_outputs;
+  const auto translate = [&](Value value) {
+    const Value first = first_outputs[value.node];
+    return Value{first.node, first.output + value.output};
+  };
+  for (GraphNode node : callee.nodes) {
+    std::ranges::transform(node.inputs, node.inputs.begin(), translate);
+    first_outputs.push_back(node.op == parameter_op ? arguments[parameter_index(node)]
+                                                    : target.add(std::move(node)));
+  }
+  std::vector<Value> results;
+  std::ranges::transform(callee.results, std::back_inserter(results), translate);
+  return results;
 }
 
 std::vector<int> count_readers(const Graph& graph) {

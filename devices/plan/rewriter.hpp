@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "messages/graph.hpp"
@@ -42,6 +43,9 @@ class Rewriter {
 
 /// Drops the nodes that neither a result nor a side effect needs. Unknown ops stay.
 Graph prune(Graph graph);
+
+/// Appends the nodes of `callee` to `target`, reading `arguments`, and returns its results there.
+std::vector<Value> splice(const Graph& callee, std::span<const Value> arguments, Graph& target);
 
 /// How many inputs and results read each node.
 std::vector<int> count_readers(const Graph& graph);

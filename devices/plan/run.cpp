@@ -4,6 +4,7 @@
 
 #include "devices/ops/registry.hpp"
 #include "devices/plan/evaluate.hpp"
+#include "devices/plan/recorder.hpp"
 #include "messages/fail.hpp"
 
 namespace troupe {
@@ -14,10 +15,8 @@ using Storage = Plan::Storage;
 
 // About 10 ms. Counting work instead of time keeps simulations repeatable.
 constexpr double work_per_turn = 5e8;
-
-int transfer_key(const Instruction& instruction) {
-  return static_cast<int>(instruction.node.attributes.get<std::int64_t>("key"));
-}
+// What it costs to start an instruction or a body, however little that does.
+constexpr double work_per_start = 1e4;
 
 }  // namespace
 
@@ -25,15 +24,14 @@ Run::Run(std::shared_ptr<const Plan> plan, std::vector<Tensor> arguments)
     : plan_(std::move(plan)), arguments_(std::move(arguments)) {}
 
 void Run::supply(Tensor value) {
+  if (nested_.body) return nested_.body->supply(std::move(value));
   supplied_ = std::move(value);
 }
 
-Run::Stop Run::advance(const std::atomic<bool>& cancelled) {
+Run::Stop Run::advance(StepState& step) {
   Stop stop;
-  plan_->device->enter(plan_->threads, [&] {
-    take_in();
-    stop = proceed(cancelled);
-  });
+  Turn turn{step};
+  plan_->device->enter(plan_->threads, [&] { stop = proceed(turn); });
   return stop;
 }
 
@@ -44,45 +42,70 @@ void Run::take_in() {
     tensors_.resize(plan_->storages.size());
     for (std::size_t i = 0; i < arguments_.size(); ++i) {
       const int storage = plan_->parameters[i];
-      if (storage >= 0) tensors_[storage] = plan_->device->adopt(arguments_[i]);
+      if (storage >= 0) tensors_[storage] = copy_to(*plan_->device, arguments_[i]);
     }
     arguments_.clear();
   }
-  if (supplied_) store_output(plan_->instructions[next_ - 1], *std::exchange(supplied_, {}));
+  if (supplied_) store_supplied(plan_->instructions[next_ - 1], *std::exchange(supplied_, {}));
 }
 
-Run::Stop Run::proceed(const std::atomic<bool>& cancelled) {
-  for (double work = 0; next_ < plan_->instructions.size();) {
-    if (cancelled.load(std::memory_order_relaxed)) fail(Code::cancelled, "the step has ended");
-    if (work > work_per_turn) return Paused{};
-    const Instruction& instruction = plan_->instructions[next_++];
+Run::Stop Run::proceed(Turn& turn) {
+  take_in();
+  while (nested_.body || next_ < plan_->instructions.size()) {
+    if (turn.step.cancelled.load(std::memory_order_relaxed)) {
+      fail(Code::cancelled, "the step has ended");
+    }
+    if (turn.work > work_per_turn) return Paused{};
+    const Instruction& instruction = plan_->instructions[nested_.body ? next_ - 1 : next_++];
+    turn.work += work_per_start + instruction.work;
     std::optional<Stop> stop;
     try {
-      stop = execute(instruction);
+      stop = nested_.body ? continue_body(instruction, turn) : execute(instruction, turn);
     } catch (...) {
       rethrow_at(describe(instruction.node));
     }
     for (const int storage : instruction.released) tensors_[storage] = {};
     if (stop) return std::move(*stop);
-    work += instruction.work;
   }
   plan_->device->finish();
   return Finished{tensors_of(plan_->results)};
 }
 
-std::optional<Run::Stop> Run::execute(const Instruction& instruction) {
+std::optional<Run::Stop> Run::execute(const Instruction& instruction, Turn& turn) {
+  const bool is_private = instruction.node.op.starts_with('_');
   switch (instruction.kind) {
-    case Instruction::Kind::kernel: run_kernel(instruction); break;
-    case Instruction::Kind::late_bound: run_late_bound(instruction); break;
+    case Instruction::Kind::kernel:
+    case Instruction::Kind::late_bound: break;
+    case Instruction::Kind::branch: start_branch(instruction); return {};
+    case Instruction::Kind::loop:
+      start_test(instruction, tensors_of(instruction.inputs));
+      return {};
     case Instruction::Kind::send:
-      return Sending{transfer_key(instruction), tensors_of(instruction.inputs)[0]};
-    case Instruction::Kind::receive: return Receiving{transfer_key(instruction)};
+      return Transfer{instruction.key, is_private, tensors_of(instruction.inputs)[0]};
+    case Instruction::Kind::receive: return Transfer{instruction.key, is_private};
     case Instruction::Kind::all_reduce: return start_all_reduce(instruction);
   }
+  if (!turn.step.recorder) {
+    compute(instruction, turn);
+    return {};
+  }
+  const auto start = std::chrono::steady_clock::now();
+  compute(instruction, turn);
+  plan_->device->finish();
+  turn.step.recorder->add({instruction.node.name, instruction.node.op, plan_->device->full_name(),
+                           start, std::chrono::steady_clock::now() - start});
   return {};
 }
 
-void Run::run_kernel(const Instruction& instruction) {
+void Run::compute(const Instruction& instruction, Turn& turn) {
+  if (instruction.kind == Instruction::Kind::kernel) return run_kernel(instruction, turn.step);
+  const Evaluation result = evaluate(instruction.node, tensors_of(instruction.inputs),
+                                     *plan_->device, turn.step, plan_->threads);
+  turn.work += result.work;
+  store_outputs(instruction, result.outputs);
+}
+
+void Run::run_kernel(const Instruction& instruction, StepState& step) {
   sources_.clear();
   for (const Plan::Slot& input : instruction.inputs) {
     const Storage& storage = plan_->storages[input.storage];
@@ -104,17 +127,8 @@ void Run::run_kernel(const Instruction& instruction) {
     }
   }
   if (!instruction.kernel) return;
-  instruction.kernel->run(
-      {sources_, targets_, arena_->data() + instruction.scratch_offset, instruction.threads});
-}
-
-void Run::run_late_bound(const Instruction& instruction) {
-  const auto outputs =
-      evaluate(instruction.node, tensors_of(instruction.inputs), *plan_->device, plan_->threads);
-  require(outputs.size() >= instruction.outputs.size(), "it has only {} outputs", outputs.size());
-  for (std::size_t i = 0; i < instruction.outputs.size(); ++i) {
-    tensors_[instruction.outputs[i]] = outputs[i];
-  }
+  instruction.kernel->run({sources_, targets_, arena_->data() + instruction.scratch_offset,
+                           instruction.threads, &step});
 }
 
 std::optional<Run::Stop> Run::start_all_reduce(const Instruction& instruction) {
@@ -123,16 +137,26 @@ std::optional<Run::Stop> Run::start_all_reduce(const Instruction& instruction) {
   infer_types(Operation(instruction.node, operands_of(inputs)));
   AllReduce request = AllReduce::of(instruction.node.attributes, inputs);
   if (request.group_size > 1) return request;
-  store_output(instruction, request.value);
+  store_outputs(instruction, {&request.value, 1});
   return {};
 }
 
-void Run::store_output(const Instruction& instruction, const Tensor& value) {
-  require(instruction.outputs.size() <= 1, "it has only one output");
-  for (const int output : instruction.outputs) tensors_[output] = plan_->device->adopt(value);
+void Run::store_supplied(const Instruction& instruction, const Tensor& value) {
+  if (instruction.kind == Instruction::Kind::send) return;
+  const DType declared = instruction.node.attributes.get("tensor_type", value.dtype());
+  require(value.dtype() == declared, "{} expects {}, but {} was sent", describe(instruction.node),
+          declared, value.dtype());
+  store_outputs(instruction, std::array{copy_to(*plan_->device, value)});
 }
 
-std::vector<Tensor> Run::tensors_of(const std::vector<Plan::Slot>& slots) const {
+void Run::store_outputs(const Instruction& instruction, std::span<const Tensor> values) {
+  require(values.size() >= instruction.outputs.size(), "it has only {} outputs", values.size());
+  for (std::size_t i = 0; i < instruction.outputs.size(); ++i) {
+    tensors_[instruction.outputs[i]] = values[i];
+  }
+}
+
+std::vector<Tensor> Run::tensors_of(std::span<const Plan::Slot> slots) const {
   std::vector<Tensor> tensors;
   tensors.reserve(slots.size());
   for (const auto& [index, shape] : slots) {

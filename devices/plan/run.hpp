@@ -1,12 +1,12 @@
 #pragma once
 
-#include <atomic>
 #include <memory>
 #include <variant>
 #include <vector>
 
 #include "devices/ops/collective.hpp"
 #include "devices/plan/plan.hpp"
+#include "devices/step_state.hpp"
 
 namespace troupe {
 
@@ -16,44 +16,63 @@ class Run {
  public:
   /// It has worked for a while, and lets other runs have a turn.
   struct Paused {};
-  /// Another part of the function needs `value`.
-  struct Sending {
-    int key;
-    Tensor value;
-  };
-  /// It needs the value that another part sends under `key`.
-  struct Receiving {
-    int key;
+  /// It has a value to leave at a rendezvous, or else needs one from there.
+  struct Transfer {
+    std::string key;
+    /// Whether it is between the parts of one function.
+    bool is_private;
+    std::optional<Tensor> value;
   };
   struct Finished {
     std::vector<Tensor> results;
   };
-  /// After Receiving and AllReduce, `supply` must be called before it can go on.
-  using Stop = std::variant<Paused, Sending, Receiving, AllReduce, Finished>;
+  /// After Transfer and AllReduce, `supply` must be called before it can go on.
+  using Stop = std::variant<Paused, Transfer, AllReduce, Finished>;
 
   Run(std::shared_ptr<const Plan> plan, std::vector<Tensor> arguments);
 
   const Plan& plan() const { return *plan_; }
 
-  /// Runs kernels until the next stop. Throws what a kernel throws, or Cancelled once the flag is
-  /// up, which it reads between kernels.
-  Stop advance(const std::atomic<bool>& cancelled);
+  /// Runs kernels until the next stop. Throws what a kernel throws, or Cancelled.
+  Stop advance(StepState& step);
+  /// After a send, the value is ignored.
   void supply(Tensor value);
 
  private:
+  /// One call of `advance`, which the bodies of If and While share with their callers.
+  struct Turn {
+    StepState& step;
+    double work = 0;
+  };
+
+  /// The If or While that is under way.
+  struct Nested {
+    std::unique_ptr<Run> body;
+    /// A loop's values, while its condition is tested.
+    std::optional<std::vector<Tensor>> tested;
+  };
+
   void take_in();
-  Stop proceed(const std::atomic<bool>& cancelled);
-  std::optional<Stop> execute(const Plan::Instruction& instruction);
-  void run_kernel(const Plan::Instruction& instruction);
-  void run_late_bound(const Plan::Instruction& instruction);
+  Stop proceed(Turn& turn);
+  std::optional<Stop> execute(const Plan::Instruction& instruction, Turn& turn);
+  void compute(const Plan::Instruction& instruction, Turn& turn);
+  void run_kernel(const Plan::Instruction& instruction, StepState& step);
   std::optional<Stop> start_all_reduce(const Plan::Instruction& instruction);
-  void store_output(const Plan::Instruction& instruction, const Tensor& value);
-  std::vector<Tensor> tensors_of(const std::vector<Plan::Slot>& slots) const;
+
+  void start_branch(const Plan::Instruction& instruction);
+  void start_test(const Plan::Instruction& instruction, std::vector<Tensor> values);
+  void start_body(Programs& body, std::vector<Tensor> arguments);
+  std::optional<Stop> continue_body(const Plan::Instruction& instruction, Turn& turn);
+
+  void store_supplied(const Plan::Instruction& instruction, const Tensor& value);
+  void store_outputs(const Plan::Instruction& instruction, std::span<const Tensor> values);
+  std::vector<Tensor> tensors_of(std::span<const Plan::Slot> slots) const;
 
   std::shared_ptr<const Plan> plan_;
   std::vector<Tensor> arguments_;
   std::optional<Tensor> supplied_;
   std::size_t next_ = 0;
+  Nested nested_;
   std::shared_ptr<Buffer> arena_;
   /// By storage, for those of kind `tensor`.
   std::vector<Tensor> tensors_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "devices/ops/control.hpp"
 #include "devices/ops/registry.hpp"
 #include "devices/plan/evaluate.hpp"
 #include "devices/plan/rewriter.hpp"
@@ -47,20 +48,49 @@ class Specialiser {
   void visit_typed(int index, GraphNode node) {
     const OpDefinition& definition = definition_of(node.op);
     const Operation operation(node, rewriter_.target());
+    if (definition.family == Family::control) {
+      node.types = control_types(node, operation.input_types());
+      return rewriter_.emit(index, std::move(node));
+    }
     if (definition.family == Family::metadata) {
       return fold(index, std::get<MetadataRule>(definition.rule)(operation));
     }
     node.types = infer_types(operation);
     const bool only_relabels = definition.family == Family::view || node.op == "Cast";
-    if (only_relabels && operation.output() == operation.input(0)) {
+    if (only_relabels && node.device.empty() && operation.output() == operation.input(0)) {
       rewriter_.replace(index, {node.inputs[0]});
-    } else if (!definition.has_side_effects && is_worth_folding(operation)) {
+    } else if (!definition.has_side_effects && definition.family != Family::custom &&
+               is_worth_folding(operation)) {
       std::vector<Tensor> inputs;
       for (int i = 0; i < operation.input_count(); ++i) inputs.push_back(*operation.constant(i));
-      fold(index, evaluate(node, inputs, *host_));
+      StepState step;
+      fold(index, evaluate(node, inputs, *host_, step).outputs);
     } else {
       rewriter_.emit(index, std::move(node));
     }
+  }
+
+  /// Known if both branches agree, or if a loop's values keep their types.
+  std::optional<Types> control_types(const GraphNode& node, Types arguments) const {
+    const Control control = Control::of(node);
+    arguments.erase(arguments.begin(), arguments.begin() + control.first_argument());
+    const auto types = result_types(control.body(node, 1), arguments);
+    const auto other = control.is_loop ? arguments : result_types(control.body(node, 0), arguments);
+    return types == other ? types : std::nullopt;
+  }
+
+  std::optional<Types> result_types(const Graph& body, const Types& arguments) const {
+    std::vector<Operand> parameters;
+    for (const TensorType& type : arguments) parameters.push_back({type});
+    Graph graph;
+    // A body's fault counts only if it runs.
+    if (!attempt([&] { graph = specialise(body, parameters, *host_); }).ok()) return {};
+    Types types;
+    for (const Value result : graph.results) {
+      if (graph.type(result) == nullptr) return {};
+      types.push_back(*graph.type(result));
+    }
+    return types;
   }
 
   bool has_typed_inputs(const GraphNode& node) const {
@@ -83,6 +113,7 @@ class Specialiser {
     std::vector<Value> constants;
     for (const Tensor& output : outputs) {
       constants.push_back(rewriter_.target().add_constant(graph_->nodes[index].name, output));
+      rewriter_.target().nodes.back().device = graph_->nodes[index].device;
     }
     rewriter_.replace(index, std::move(constants));
   }

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <limits>
 
+#include <caf/actor.hpp>
 #include <caf/allowed_unsafe_message_type.hpp>
 #include <caf/typed_actor.hpp>
 

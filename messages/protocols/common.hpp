@@ -18,6 +18,12 @@ struct Cancel {
 };
 TROUPE_FIELDS(Cancel, x.call, x.reason)
 
+/// Makes an actor that the application has started end with the receiver.
+struct Adopt {
+  caf::actor child;
+  ReplyPtr reply;
+};
+
 /// From a link. An actor with several tells them apart by epoch and peer.
 struct ParcelArrived {
   Parcel parcel;
@@ -34,5 +40,6 @@ struct LinkLost {
 }  // namespace troupe
 
 TROUPE_LOCAL_MESSAGE(Wake)
+TROUPE_LOCAL_MESSAGE(Adopt)
 TROUPE_LOCAL_MESSAGE(ParcelArrived)
 TROUPE_LOCAL_MESSAGE(LinkLost)

@@ -1,26 +1,32 @@
 #pragma once
 
+#include <optional>
+
 #include "messages/protocols/common.hpp"
 
 namespace troupe {
 
-/// Runs `call` after all calls that were enqueued before it.
-struct Enqueue {
-  Call call;
+/// From its queue: there are new jobs, a job was stopped, or the executor is no longer needed.
+struct Review {};
+
+/// From a compute thread: it has run a batch of brief jobs, up to the one that makes `call`.
+struct BatchEnded {
+  std::optional<Call> call;
 };
 
-/// From the reply of the call that was running.
+/// From the reply of that call.
 struct CallEnded {
   Status status;
 };
 
 }  // namespace troupe
 
-TROUPE_LOCAL_MESSAGE(Enqueue)
+TROUPE_LOCAL_MESSAGE(Review)
+TROUPE_LOCAL_MESSAGE(BatchEnded)
 TROUPE_LOCAL_MESSAGE(CallEnded)
 
 namespace troupe {
 
-using ExecutorActor = Accepts<Enqueue, CallEnded, Cancel, Wake>;
+using ExecutorActor = Accepts<Review, BatchEnded, CallEnded, Wake>;
 
 }  // namespace troupe

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "messages/protocols/executor.hpp"
 #include "messages/protocols/remote_executor.hpp"
 
 namespace troupe {
@@ -15,24 +14,8 @@ struct OpenRemoteSession {
 };
 TROUPE_FIELDS(OpenRemoteSession, x.version, x.client)
 
-struct LocalSession {
-  SessionActor session;
-  ExecutorActor executor;
-};
-
-/// From this process. `opened` is called in a handler, and must not wait.
-struct OpenSession {
-  std::function<void(LocalSession)> opened;
-};
-
-}  // namespace troupe
-
-TROUPE_LOCAL_MESSAGE(OpenSession)
-
-namespace troupe {
-
 /// A node, as other processes see it.
 using RemoteNode = Accepts<OpenRemoteSession>;
-using NodeActor = AlsoAccepts<RemoteNode, OpenSession>;
+using NodeActor = AlsoAccepts<RemoteNode, Adopt>;
 
 }  // namespace troupe

@@ -24,6 +24,7 @@ struct Forward {
   Order order;
   Parcel parcel;
   Deadline deadline;
+  std::stop_token stop;
   ReplyPtr reply;
 };
 

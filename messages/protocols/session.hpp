@@ -1,7 +1,5 @@
 #pragma once
 
-#include <caf/actor.hpp>
-
 #include "messages/order.hpp"
 #include "messages/protocols/group.hpp"
 
@@ -19,16 +17,10 @@ struct StepIdle {
   CallId call = 0;
 };
 
-/// Makes an actor that the application started end with the session.
-struct Adopt {
-  caf::actor child;
-};
-
 }  // namespace troupe
 
 TROUPE_LOCAL_MESSAGE(Start)
 TROUPE_LOCAL_MESSAGE(StepIdle)
-TROUPE_LOCAL_MESSAGE(Adopt)
 
 namespace troupe {
 

@@ -160,7 +160,8 @@ Graph import_function(const schema::Function& function) {
   // A function's effects happen whether or not it lists them.
   for (const schema::Node& node : function.node()) {
     const OpDefinition* op = find_op(node.op());
-    if ((op != nullptr && op->has_side_effects) || node.op() == "StatefulPartitionedCall") {
+    if ((op != nullptr && (op->has_side_effects || op->family == Family::control)) ||
+        node.op() == "StatefulPartitionedCall") {
       targets.push_back(node.name());
     }
   }

@@ -6,7 +6,7 @@
 
 #include "messages/buffer.hpp"
 
-struct gzFile_s;
+struct gzFile_s;  // NOLINT(readability-identifier-naming): zlib's
 
 namespace troupe {
 

@@ -11,7 +11,7 @@ namespace {
 /// What one end of a link has been told.
 class Inbox {
  public:
-  Link::Events events(std::function<void()> on_arrival = [] {}) {
+  Link::Events events(const std::function<void()>& on_arrival = [] {}) {
     return {[=, this](Parcel parcel) {
               on_arrival();
               const std::scoped_lock lock(mutex_);

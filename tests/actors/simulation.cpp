@@ -87,6 +87,10 @@ class SimulatedLinks final : public Links {
   std::list<Wire> wires_;
 };
 
+ReplyPtr unheard() {
+  return std::make_shared<Reply>([](const Outcome&) {});
+}
+
 struct Config : caf::actor_system_config {
   Config() { set("scheduler.policy", caf::atom("testing")); }
 };
@@ -97,7 +101,7 @@ struct Simulation::World {
   struct Node {
     ServicesPtr services;
     NodeActor actor;
-    LocalSession local;
+    SessionActor session;
   };
 
   explicit World(unsigned seed) : random(seed) {}
@@ -145,14 +149,14 @@ Simulation::Simulation(int nodes, unsigned seed) : world_(std::make_unique<World
                                                               .compute = world_->compute,
                                                               .links = &world_->links,
                                                               .lends_threads = false});
-    node.actor = spawn_node(world_->system, node.services);
-    Courier(false).send(node.actor,
-                        OpenSession{[&](LocalSession local) { node.local = std::move(local); }});
-    run();
-    invitations.push_back({{fmt::format("rank {}", rank)}, node.local.session});
+    const auto [actor, devices] = spawn_node(world_->system, node.services);
+    node.actor = actor;
+    node.session = spawn_session(world_->system, node.services, devices);
+    Courier(false).send(actor, Adopt{caf::actor_cast<caf::actor>(node.session), unheard()});
+    invitations.push_back({{fmt::format("rank {}", rank)}, node.session});
   }
-  world_->group = spawn_group(world_->system, world_->nodes[0].services, group_key, invitations,
-                              std::make_shared<Reply>([](const Outcome&) {}));
+  world_->group =
+      spawn_group(world_->system, world_->nodes[0].services, group_key, invitations, unheard());
   run();
 }
 
@@ -165,14 +169,14 @@ Simulation::~Simulation() {
 
 Simulation::Result Simulation::call(int node, const Graph& graph, std::vector<Tensor> inputs,
                                     std::chrono::seconds timeout) {
-  const auto& [services, actor, local] = world_->nodes.at(node);
+  const auto& [services, actor, session] = world_->nodes.at(node);
   auto result = std::make_shared<std::optional<Outcome>>();
-  const auto variables = std::make_shared<Variables>(VariableValues());
+  const auto routine = std::make_shared<Routine>("f", graph, services->placement({}));
   Courier(false).send(
-      local.session,
+      session,
       Start{
           {++world_->last_id,
-           std::make_shared<Callable>("f", graph, variables, services->placement({})),
+           std::make_shared<Callable>(routine, [](const std::string&) { return CellPtr(); }),
            std::move(inputs), world_->scheduler.clock().now() + timeout,
            std::make_shared<Reply>([result](Outcome outcome) { *result = std::move(outcome); })}});
   return result;

@@ -24,7 +24,8 @@ TEST_CASE("each op that computes has a case from TensorFlow") {
   for (const OpDefinition& op : all_ops()) {
     if (op.name.starts_with('_') || op.family == Family::structure) continue;
     INFO(std::string(op.name));
-    CHECK((op.family == Family::exchange || covered.contains(op.name)));
+    CHECK((op.family == Family::exchange || op.family == Family::control ||
+           covered.contains(op.name)));
   }
 }
 

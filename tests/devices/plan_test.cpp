@@ -23,9 +23,7 @@ struct Planned {
   }
   Value variable(const std::string& name) { return op("VarHandleOp", {}, {{"shared_name", name}}); }
 
-  std::shared_ptr<Callable> callable() const {
-    return std::make_shared<Callable>("f", graph, variables, runner.placement());
-  }
+  std::shared_ptr<Callable> callable() const { return runner.callable(graph, cell); }
   std::shared_ptr<const Plan> plan() const {
     return callable()->bind(inputs).program->parts.at(0).plan;
   }
@@ -49,7 +47,8 @@ struct Planned {
       } else if (node.op == "Const") {
         values.push_back({node.attributes.get<Tensor>("value")});
       } else {
-        values.push_back(evaluate(node, operands, *runner.placement().host));
+        StepState step;
+        values.push_back(evaluate(node, operands, *runner.placement().target, step).outputs);
       }
     }
     const std::vector<Tensor> outputs = runner.call(callable(), inputs);
@@ -59,8 +58,7 @@ struct Planned {
   }
 
   GraphRunner runner;
-  std::shared_ptr<Variables> variables =
-      std::make_shared<Variables>(VariableValues{{"v", floats({1, 2})}});
+  CellPtr cell = Cell::constant_until_written(floats({1, 2}));
   Graph graph;
   std::vector<Tensor> inputs;
 };
@@ -143,20 +141,20 @@ TEST_CASE_FIXTURE(Planned, "a variable is folded into a plan until it is first w
   const auto function = callable();
   CHECK(kernels().empty());
   CHECK_SAME(runner.call(function, {})[0], floats({1, 4}));
-  variables->write(std::array{variables->cell("v")}, std::array{floats({3, 4})});
+  Cell::write({&cell, 1}, std::array{floats({3, 4})});
   CHECK(kernels() == Names{"Square"});
   CHECK_SAME(runner.call(function, {})[0], floats({9, 16}));
 }
 
 TEST_CASE_FIXTURE(Planned, "a variable without a value is named") {
   graph.results = {op("ReadVariableOp", {variable("unset")})};
-  CHECK_ERROR(runner.call(callable(), {}), failed_precondition, "'unset' has no value");
+  CHECK_ERROR(runner.call(graph, {}), failed_precondition, "'unset' has no value");
 }
 
 TEST_CASE_FIXTURE(Planned, "a function keeps programs for its latest shapes only") {
   graph.results = {op("Neg", {input({})})};
   const auto function = callable();
-  for (std::int64_t size = 0; std::cmp_less_equal(size, Callable::max_programs); ++size) {
+  for (std::int64_t size = 0; std::cmp_less_equal(size, Programs::capacity); ++size) {
     function->bind(std::array{noise({size})});
   }
   CHECK(function->try_bind(std::array{noise({1})}).has_value());
@@ -168,10 +166,10 @@ TEST_CASE_FIXTURE(Planned, "a long run pauses for others, and stops once it is c
   for (int i = 0; i < 12; ++i) x = op("MatMul", {x, x});
   graph.results = {x};
   Run run(plan(), inputs);
-  std::atomic cancelled = false;
-  CHECK(std::holds_alternative<Run::Paused>(run.advance(cancelled)));
-  cancelled = true;
-  CHECK_ERROR(run.advance(cancelled), cancelled, "");
+  StepState step;
+  CHECK(std::holds_alternative<Run::Paused>(run.advance(step)));
+  step.cancelled = true;
+  CHECK_ERROR(run.advance(step), cancelled, "");
   // Each product reads one matrix and writes the next.
   CHECK(run.plan().arena_bytes < 4 * inputs[0].byte_size());
 }

@@ -43,7 +43,7 @@ TEST_CASE_FIXTURE(Basics, "a signature is called by name, with any number of row
   CHECK_SAME(scale(x.converted(DType::float64)).at("x"), x);
 }
 
-TEST_CASE_FIXTURE(Basics, "a wrong name, dtype or shape is refused with what would be right") {
+TEST_CASE_FIXTURE(Basics, "E3: a wrong name, dtype or shape is refused with what would be right") {
   const Tensor x = noise({1, 3});
   CHECK_ERROR(function("scal"), not_found, "there are: all_reduce, assign,");
   CHECK_ERROR(function("scale")({{"x", x}}), invalid_argument, "needs input 'offset'");
@@ -82,10 +82,44 @@ TEST_CASE_FIXTURE(Basics, "writers on many threads lose no update") {
 }
 
 TEST_CASE_FIXTURE(Basics, "a call ends at its deadline") {
-  CHECK_ERROR(function("count_slowly")(much_work(), 30ms), deadline_exceeded, "in time");
-  CHECK_ERROR(function("count_slowly")(much_work(), 0s), invalid_argument, "must be positive");
+  CHECK_ERROR(function("count_slowly")(much_work(), {.timeout = 30ms}), deadline_exceeded,
+              "in time");
+  CHECK_ERROR(function("count_slowly")(much_work(), {.timeout = 0s}), invalid_argument,
+              "must be positive");
   function("count_then_pick")(index(0));
   CHECK(count() == 1);
+}
+
+TEST_CASE_FIXTURE(Basics, "a stop token ends a call, and refuses later ones") {
+  const std::stop_source source;
+  const Pending queued =
+      function("count_slowly").enqueue(much_work(), {.stop = source.get_token()});
+  const std::jthread stopper([&] {
+    std::this_thread::sleep_for(20ms);
+    source.request_stop();
+  });
+  CHECK_ERROR(function("count_slowly")(much_work(), {.stop = source.get_token()}), cancelled, "");
+  CHECK_ERROR(queued.get(), cancelled, "");
+  CHECK_ERROR(function("count_slowly")(much_work(), {.stop = source.get_token()}), cancelled, "");
+  CHECK(count() == 0);
+}
+
+TEST_CASE_FIXTURE(Basics, "a saved While and If run, with the variable that they write") {
+  const auto collatz = [&](int start) {
+    return function("collatz")({{"n", Tensor::scalar(start)}}).at("steps");
+  };
+  CHECK_SAME(collatz(27), Tensor::scalar(111));
+  // The steps from an odd number.
+  CHECK(count() == 41);
+  CHECK_SAME(collatz(1), Tensor::scalar(0));
+  CHECK(count() == 41);
+}
+
+TEST_CASE_FIXTURE(Basics, "E5: any bytes pass through as strings") {
+  const std::vector<std::string> texts{"", std::string("a\0b", 3), "\xff\xfe",
+                                       std::string(10'000'000, 'x')};
+  CHECK_SAME(function("echo")({{"texts", Tensor::from(texts)}}).at("column"),
+             Tensor::from(texts, {4, 1}));
 }
 
 TEST_CASE_FIXTURE(Basics, "enqueued calls run in order, beyond the bound of the queue") {
@@ -122,7 +156,7 @@ TEST_CASE_FIXTURE(Basics, "after a failure, writers are refused until a sync has
   CHECK(count() == 1);
 }
 
-TEST_CASE_FIXTURE(Basics, "destroying a context ends its calls, present and future") {
+TEST_CASE_FIXTURE(Basics, "E11: destroying a context ends its calls, present and future") {
   const Function slow = function("count_slowly");
   const std::vector calls{slow.enqueue(much_work()), slow.enqueue(much_work())};
   context.reset();

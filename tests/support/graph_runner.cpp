@@ -10,21 +10,25 @@ GraphRunner::GraphRunner(Devices devices) : host_({std::move(devices), split_acr
 
 GraphRunner::GraphRunner(int threads) : GraphRunner(Devices{make_cpu_device(threads)}) {}
 
-Callable::Placement GraphRunner::placement() const {
+std::shared_ptr<Callable> GraphRunner::callable(const Graph& graph, const CellPtr& variable) const {
+  return std::make_shared<Callable>(std::make_shared<Routine>("test", graph, placement()),
+                                    [&](const std::string&) { return variable; });
+}
+
+Placement GraphRunner::placement() const {
   return host_.services().placement(host_.services().devices.back()->name());
 }
 
 std::vector<Tensor> GraphRunner::call(const std::shared_ptr<Callable>& function,
                                       std::vector<Tensor> inputs) {
   const auto caller = std::make_shared<WaitingCaller>();
-  host_.start({++last_id_, function, std::move(inputs),
-               Deadline::clock::now() + std::chrono::minutes(2), caller->reply(), caller});
-  return caller->wait().tensors;
+  session_.start({++last_id_, function, std::move(inputs),
+                  Deadline::clock::now() + std::chrono::minutes(2), caller->reply(), caller});
+  return caller->wait().answer.tensors;
 }
 
 std::vector<Tensor> GraphRunner::call(const Graph& graph, std::vector<Tensor> inputs) {
-  const auto variables = std::make_shared<Variables>(VariableValues());
-  return call(std::make_shared<Callable>("test", graph, variables, placement()), std::move(inputs));
+  return call(callable(graph), std::move(inputs));
 }
 
 Tensor GraphRunner::op(const std::string& name, std::vector<Tensor> inputs, Attributes attributes) {

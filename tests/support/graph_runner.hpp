@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "actors/host.hpp"
+#include "actors/session_handle.hpp"
 
 namespace troupe::test {
 
@@ -14,7 +14,10 @@ class GraphRunner {
   /// On the CPU.
   explicit GraphRunner(int threads = 2);
 
-  Callable::Placement placement() const;
+  Placement placement() const;
+  /// All its variables are `variable`.
+  std::shared_ptr<Callable> callable(const Graph& graph,
+                                     const CellPtr& variable = std::make_shared<Cell>()) const;
   std::vector<Tensor> call(const std::shared_ptr<Callable>& function, std::vector<Tensor> inputs);
   std::vector<Tensor> call(const Graph& graph, std::vector<Tensor> inputs);
   /// The first output of one op.
@@ -22,6 +25,7 @@ class GraphRunner {
 
  private:
   Host host_;
+  SessionHandle session_{host_};
   CallId last_id_ = 0;
 };
 

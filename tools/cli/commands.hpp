@@ -53,9 +53,17 @@ struct TrainFlags : ModelFlags {
   std::string log;
 };
 
+struct DispatchFlags {
+  std::string device;
+  bool is_async = false;
+  double seconds = 3;
+  bool json = false;
+};
+
 void inspect(const ModelFlags& flags);
 void run(const RunFlags& flags);
 void bench_model(const RunFlags& flags);
+void bench_dispatch(const DispatchFlags& flags);
 void train(const TrainFlags& flags);
 void serve_node(const NodeOptions& options);
 

@@ -79,7 +79,7 @@ void inspect(const ModelFlags& flags) {
   const SavedModel model(flags.model, flags.tags);
   const Context context;
   // Refuses an absent device, even for a model without ops.
-  context.has_kernel(flags.device, "NoOp");
+  context.find_device(flags.device);
   (flags.json ? print_json : print_text)(model, context, flags.device);
 }
 

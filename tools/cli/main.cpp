@@ -87,6 +87,12 @@ void add_train_flags(CLI::App& command, TrainFlags& flags) {
   add_timeout(command, flags);
 }
 
+void add_bench_flags(CLI::App& command, double& seconds, bool& json) {
+  command.add_option("--seconds", seconds, "How long to measure [3]")
+      ->check(CLI::Range(0.0, 3600.0));
+  command.add_flag("--json", json, "Print JSON");
+}
+
 /// Parses the command line, and runs the command that it names.
 int dispatch(int argc, char** argv) {
   CLI::App app("Runs and trains TensorFlow models, without TensorFlow.", "troupe");
@@ -122,10 +128,16 @@ int dispatch(int argc, char** argv) {
   CLI::App& bench = *app.add_subcommand("bench", "Measure speed")->require_subcommand(1);
   CLI::App& bench_command = *bench.add_subcommand("model", "Time calls of a model's signature");
   add_run_flags(bench_command, run_flags);
-  bench_command.add_option("--seconds", run_flags.seconds, "How long to measure [3]")
-      ->check(CLI::Range(0.0, 3600.0));
-  bench_command.add_flag("--json", run_flags.json, "Print JSON");
+  add_bench_flags(bench_command, run_flags.seconds, run_flags.json);
   bench_command.callback([&] { bench_model(run_flags); });
+
+  DispatchFlags dispatch_flags;
+  CLI::App& dispatch_command = *bench.add_subcommand("dispatch", "Time a chain of small eager ops");
+  dispatch_command.add_flag("--async", dispatch_flags.is_async, "Use an async executor");
+  dispatch_command.add_option("--device", dispatch_flags.device,
+                              "Such as CPU:0 [the best there is]");
+  add_bench_flags(dispatch_command, dispatch_flags.seconds, dispatch_flags.json);
+  dispatch_command.callback([&] { bench_dispatch(dispatch_flags); });
 
   try {
     app.parse(argc, argv);

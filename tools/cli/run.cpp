@@ -6,7 +6,7 @@ namespace troupe::cli {
 
 void run(const RunFlags& flags) {
   const Invocation call(flags);
-  const NamedTensors outputs = call.function(call.inputs, flags.timeout());
+  const NamedTensors outputs = call.function(call.inputs);
   if (!flags.outputs.empty()) return call.save(outputs);
   for (const auto& [name, tensor] : outputs) {
     const std::string values = to_string(tensor);

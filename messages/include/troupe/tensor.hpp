@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <functional>
+#include <initializer_list>
 #include <memory>
 #include <span>
 #include <string>
@@ -14,12 +16,49 @@ namespace troupe {
 
 class Buffer;
 
-/// An immutable array in row-major order. Copies and views share one buffer, which starts on a
-/// 64-byte boundary, so tensors are cheap to pass around and safe to read from any thread.
+/// A tensor's dtype and shape, without its values.
+struct TensorType {
+  DType dtype = DType::invalid;
+  Shape shape;
+
+  std::size_t byte_size() const { return shape.elements() * size_of(dtype); }
+  friend bool operator==(const TensorType&, const TensorType&) = default;
+};
+
+/// As in "float32[2,3]".
+TROUPE_API std::string to_string(const TensorType& type);
+
+/// An immutable array in row-major order. Copies and views share one buffer, so tensors are cheap
+/// to pass around and safe to read from any thread. A buffer that Troupe allocates starts on a
+/// 64-byte boundary.
 class TROUPE_API Tensor {
  public:
   /// An empty handle, with DType::invalid.
   Tensor() = default;
+
+  /// A vector, as in `{1.0F, 2.0F}`.
+  template <class T>
+    requires std::is_arithmetic_v<T>
+  Tensor(std::initializer_list<T> values) : Tensor(from(values)) {}
+
+  /// A matrix, as in `{{1, 2}, {3, 4}}`. Throws if the rows' lengths differ.
+  template <class T>
+    requires std::is_arithmetic_v<T>
+  Tensor(std::initializer_list<std::initializer_list<T>> rows)
+      : Tensor(dtype_of<T>(),
+               {std::ssize(rows), rows.size() == 0 ? 0 : std::ssize(*rows.begin())}) {
+    T* next = reinterpret_cast<T*>(data_);
+    for (const auto& row : rows) {
+      require_elements(row.size() * rows.size());
+      next = std::copy(row.begin(), row.end(), next);
+    }
+  }
+
+  /// Uses the caller's numbers in place. They must not change until `release` is called, which
+  /// happens once, on any thread, even if this throws. They are copied only if `data` is not a
+  /// multiple of the element's size.
+  static Tensor borrow(const void* data, DType dtype, const Shape& shape,
+                       std::function<void()> release = {});
 
   /// Allocates a tensor and calls `fill(void*)`, which must write every element.
   template <class Fill>
@@ -37,6 +76,11 @@ class TROUPE_API Tensor {
     tensor.require_elements(values.size());
     std::copy(values.begin(), values.end(), reinterpret_cast<T*>(tensor.data_));
     return tensor;
+  }
+
+  template <class Range>
+  static Tensor from(const Range& values) {
+    return from(values, {std::ssize(values)});
   }
 
   template <class T>

@@ -1,53 +1,153 @@
 #pragma once
 
-#include <chrono>
+#include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "troupe/export.hpp"
+#include "troupe/environment.hpp"
+#include "troupe/executor.hpp"
+#include "troupe/graph_function.hpp"
+#include "troupe/rendezvous.hpp"
+#include "troupe/run_metadata.hpp"
+#include "troupe/variable.hpp"
 
 namespace troupe {
 
-/// How long a call may take. It then fails with DeadlineExceeded, after one more kernel at most.
-using Timeout = std::chrono::duration<double>;
-inline constexpr Timeout default_timeout = std::chrono::minutes(5);
-
-class ContextCore;
-
 struct ContextOptions {
-  /// The cores that all calls together may keep busy. 0 is all that the process may run on.
-  int threads = 0;
+  /// That of the default executor.
+  Executor::Mode mode = Executor::Mode::sync;
+  Timeout timeout = default_timeout;
+  PlacementPolicy placement = PlacementPolicy::silent;
+  MirroringPolicy mirroring = MirroringPolicy::none;
+  /// Lets an op run elsewhere if the device that it names is absent or lacks its kernel.
+  bool soft_placement = false;
+  /// The ops and functions that stay compiled, each for one set of inputs.
+  std::size_t kernel_cache_size = 1024;
+  /// Takes the warnings of PlacementPolicy::warn, on any thread. Without it they go to stderr.
+  std::function<void(const std::string&)> warn{};
 };
 
-/// This process's devices, and those of the nodes that it is connected to. Any thread may use it.
-/// Destroying it cancels every call of its models, present or future.
+/// What an op or a function takes and gives.
+struct OpSignature {
+  /// Absent where the count depends on the call.
+  std::optional<int> inputs;
+  std::optional<int> outputs;
+  /// Apart from the capitalised ones, which state dtypes and counts that follow from the inputs.
+  std::vector<std::string> attributes;
+  bool is_function = false;
+  bool has_side_effects = false;
+};
+
+struct KernelCacheStats {
+  std::size_t size = 0;
+  std::uint64_t hits = 0;
+  std::uint64_t misses = 0;
+};
+
+/// Runs ops, functions and models on this process's devices and on the nodes that it is connected
+/// to. Any thread may use it. Destroying it cancels its calls, present and future; the handles that
+/// are ready stay readable.
 class TROUPE_API Context {
  public:
+  /// With an environment of its own.
   explicit Context(const ContextOptions& options = {});
+  explicit Context(const Environment& environment, const ContextOptions& options = {});
   Context(const Context&) = delete;
   Context& operator=(const Context&) = delete;
   ~Context();
 
-  int threads() const;
-  /// This process's devices, such as "/device:CPU:0".
-  std::vector<std::string> devices() const;
+  // Tensors and ops
+
+  /// `value` on `device`, or else on the Scope's device or the host's CPU.
+  TensorHandle tensor(const Tensor& value, std::string_view device = {}) const;
+  Variable variable(const TensorHandle& initial, std::string_view device = {}) const;
+  /// Runs an op, or a function of the library, by name. Throws NotFound if there is neither.
+  Handles execute(std::string_view name, const Handles& inputs, const Attributes& attributes = {},
+                  const CallOptions& options = {}) const;
+
+  // Functions
+
+  /// Calls `lambda` once, and records its ops instead of running them. It takes TensorHandles, and
+  /// returns one, several or nothing. Tensors that it captures become constants, and variables stay
+  /// live.
+  template <class Lambda>
+  GraphFunction trace(std::string name, const Lambda& lambda) const {
+    const auto [inputs, body] = detail::spread(lambda, std::index_sequence<>());
+    return trace(std::move(name), inputs, body);
+  }
+  GraphFunction trace(std::string name, int inputs, const Body& body) const;
+
+  /// Adds a reference to `function` under its name. Throws InvalidArgument if that is an op's, or
+  /// belongs to a function with another body.
+  void add_function(const GraphFunction& function);
+  /// Drops one reference. With the last go the function and its cached kernels.
+  void remove_function(std::string_view name);
+  std::optional<GraphFunction> find_function(std::string_view name) const;
+  /// Sorted.
+  std::vector<std::string> function_names() const;
+  /// Throws NotFound unless it is an op or a function of the library.
+  OpSignature signature_of(std::string_view name) const;
+
+  // Devices
+
+  const Environment& environment() const;
+  /// The first is the host's CPU.
+  std::vector<DeviceInfo> devices() const;
+  /// The types that there are, the preferred one first.
+  std::vector<std::string> device_types() const;
+  /// By a full or partial name. The empty name is the host's CPU. Throws InvalidArgument.
+  DeviceInfo find_device(std::string_view name) const;
+  /// The first CPU of the task that `device` is on.
+  DeviceInfo cpu_beside(std::string_view device) const;
+  /// Whether `device` is in this process, going by its name alone.
+  bool is_local(std::string_view device) const;
   /// Whether `op` runs on this process's `device` itself, instead of falling back to the CPU.
   bool has_kernel(std::string_view device, std::string_view op) const;
 
   /// Opens a session on the node at "HOST:PORT". Returns its task, "/job:worker/task:N", counted
-  /// from 0. Append "/device:GPU:0" to name one of its devices.
+  /// from 0. Append "/device:GPU:0" to name one of its devices for a Model.
   std::string connect(std::string_view address, Timeout timeout = std::chrono::seconds(10));
 
-  /// Waits for all enqueued calls, and throws the first failure among them since the last sync.
-  void sync(Timeout timeout = default_timeout);
+  // Executors and caches
+
+  const Executor& default_executor() const { return executor_; }
+  /// Where ops meet that are run outside functions.
+  const Rendezvous& rendezvous() const { return rendezvous_; }
+  /// These two are the calling thread's.
+  PlacementPolicy placement_policy() const;
+  MirroringPolicy mirroring_policy() const;
+
+  /// Syncs every executor, here and on the nodes, and throws the first failure among them.
+  void sync(const CallOptions& options = {});
+  /// Waits for every executor, whose failures stay unreported, and drops all cached kernels.
+  void clear_caches(const CallOptions& options = {});
+  KernelCacheStats kernel_cache() const;
+
+  // Steps and metadata
+
+  /// Steps nest, with one count for all threads. Within them, all kernels share one container.
+  void start_step();
+  /// The outermost one empties the container, once the step's ops have ended. Throws
+  /// FailedPrecondition outside a step.
+  void end_step();
+  /// Null outside a step.
+  std::shared_ptr<StepContainer> step_container() const;
+
+  /// While it is on, functions that are compiled and then run add their graphs, and each kernel its
+  /// time. Turning it off clears the metadata.
+  void collect_metadata(bool is_on);
+  RunMetadata metadata() const;
+  void clear_metadata();
 
  private:
-  friend class Group;
-  friend class Model;
+  friend struct Internals;
 
   std::shared_ptr<ContextCore> core_;
+  Executor executor_;
+  Rendezvous rendezvous_;
 };
 
 }  // namespace troupe

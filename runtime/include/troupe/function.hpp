@@ -41,12 +41,12 @@ class TROUPE_API Function {
   const Signature& signature() const { return *signature_; }
 
   /// Computes on the calling thread, without waiting for enqueued calls.
-  NamedTensors operator()(const NamedTensors& inputs, Timeout timeout = default_timeout) const;
+  NamedTensors operator()(const NamedTensors& inputs, const CallOptions& options = {}) const;
 
-  /// Runs the call after those that were enqueued on its node before. If one of those has failed,
-  /// and Context::sync has not reported that yet, a call with side effects fails too. This waits
-  /// only while 256 calls are pending. The timeout counts from now.
-  Pending enqueue(const NamedTensors& inputs, Timeout timeout = default_timeout) const;
+  /// Queues the call as an async executor would, whatever the mode of the thread's executor. On
+  /// another node, it goes to the one executor that the context has there. This waits only while
+  /// 256 such calls are pending.
+  Pending enqueue(const NamedTensors& inputs, const CallOptions& options = {}) const;
 
  private:
   friend class Model;

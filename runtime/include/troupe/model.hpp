@@ -12,16 +12,22 @@ class TROUPE_API Model {
  public:
   /// `device` is a name such as "GPU:0" or "/job:worker/task:1/device:CPU:0". Where it leaves the
   /// type open, the CPU is taken. Another node is sent all that it needs, and reads no file.
-  Model(Context& context, const SavedModel& saved, std::string_view device = "",
+  Model(const Context& context, const SavedModel& saved, std::string_view device = "",
         Timeout timeout = default_timeout);
 
   /// Throws NotFound for an unknown name, and Unimplemented if it has unsupported ops.
   Function signature(std::string_view name = "serving_default") const;
 
+  /// The same for handles, traces and the context's library, on this model's variables. Inputs and
+  /// outputs are in the signature's order. The model must be in this process.
+  GraphFunction graph_function(std::string_view name = "serving_default") const;
+
   /// The variables as the calls that have ended left them.
   NamedTensors variables(Timeout timeout = default_timeout) const;
 
  private:
+  friend struct Internals;
+
   SavedModel saved_;
   std::shared_ptr<Replica> replica_;
 };

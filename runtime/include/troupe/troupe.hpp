@@ -1,12 +1,17 @@
 #pragma once
 
-// All of Troupe's API. Every function reports failure by throwing troupe::Error.
+// All of Troupe's API, but for <troupe/actors.hpp>. Every function reports failure by throwing
+// troupe::Error.
+
 #include "troupe/context.hpp"
+#include "troupe/custom_op.hpp"
+#include "troupe/dlpack.hpp"
 #include "troupe/files.hpp"
 #include "troupe/function.hpp"
 #include "troupe/group.hpp"
 #include "troupe/model.hpp"
 #include "troupe/node.hpp"
+#include "troupe/ops.hpp"
 #include "troupe/saved_model.hpp"
 #include "troupe/status.hpp"
 #include "troupe/tensor.hpp"

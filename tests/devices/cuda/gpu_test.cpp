@@ -7,6 +7,7 @@
 #include "tests/support/large_kernels.hpp"
 #include "tests/support/models.hpp"
 #include "tests/support/op_cases.hpp"
+#include "tests/support/test_ops.hpp"
 
 namespace troupe::test {
 namespace {
@@ -40,10 +41,11 @@ TEST_CASE("the GPU takes the ops that it has, and the host the rest") {
   const Value x = graph.add_parameter("x");
   const Value product = graph.add({"product", "MatMul", {x, x}});
   graph.results = {graph.add({"negate", "Neg", {graph.add({"log", "LogSoftmax", {product}})}})};
-  Callable function("f", graph, std::make_shared<Variables>(VariableValues()), runner.placement());
+
   const std::vector inputs{noise({4, 4})};
   std::set<std::string> placed;
-  for (const auto& part : function.bind(inputs).program->parts) {
+  const ProgramPtr program = runner.callable(graph)->bind(inputs).program;
+  for (const auto& part : program->parts) {
     for (const auto& instruction : part.plan->instructions) {
       if (instruction.kernel)
         placed.insert(instruction.node.op + " " + *part.plan->device->name().type);
@@ -53,11 +55,52 @@ TEST_CASE("the GPU takes the ops that it has, and the host the rest") {
   CHECK_CLOSE(runner.call(graph, inputs)[0], GraphRunner().call(graph, inputs)[0], 1e-6);
 }
 
+constexpr std::string_view gpu = "/job:localhost/replica:0/task:0/device:GPU:0";
+
+TEST_CASE("C2, C5: an eager op prefers the GPU, if that has its kernel") {
+  const Context context;
+  CHECK(context.device_types() == std::vector<std::string>{"GPU", "CPU"});
+  const TensorHandle x = context.tensor({{1.0F, 2.0F}, {3.0F, 4.0F}});
+  const TensorHandle sums = sum(matmul(x, x) + 1, {0});
+  CHECK(sums.device() == gpu);
+  CHECK_SAME(sums.get(), floats({24, 34}));
+  CHECK(reshape(sums, {1, 2}).device() == gpu);
+  CHECK(argmax(sums, 0).device() == cpu(0));
+  CHECK(argmax(sums, 0).item<std::int64_t>() == 1);
+  CHECK_SAME(negative(sums, "CPU").get(), floats({-24, -34}));
+  CHECK_ERROR(argmax(sums, 0, "GPU:0"), not_found, "/device:GPU:0 has no kernel for ArgMax");
+  const Context soft(context.environment(), {.soft_placement = true});
+  CHECK(argmax(soft.tensor({1.0F}), 0, "GPU:0").device() == cpu(0));
+}
+
+TEST_CASE("C6: a copy to the GPU that fails is Internal") {
+  const Context context;
+  const TensorHandle text = context.tensor(Tensor::scalar(std::string("x")));
+  CHECK_ERROR(text.to("GPU:0"), internal, "cannot copy string[] to /device:GPU:0");
+  CHECK(reshape(text, {1}).device() == cpu(0));
+}
+
+TEST_CASE("F2: a function keeps its variable on the GPU, and its loop on the host") {
+  for (const auto mode : {Executor::Mode::sync, Executor::Mode::async}) {
+    const Context context({.mode = mode});
+    const Variable v = context.variable(Tensor{1.0F, 2.0F}, "GPU:0");
+    const GraphFunction f = context.trace("f", [&](const TensorHandle& x) {
+      v.assign_add(while_loop([](const Handles& y) { return sum(y[0]) < 20; },
+                              [](const Handles& y) { return Handles{y[0] * 2}; }, {x * v})[0]);
+      return v * v;
+    });
+    CHECK_SAME(f({Tensor{1.0F, 1.0F}})[0].get(), floats({81, 324}));
+    v.assign_sub(1);
+    CHECK(v.read().device() == gpu);
+    CHECK_SAME(v.read().get(), floats({8, 17}));
+  }
+}
+
 TEST_CASE("a tensor larger than the pinned stages goes to the card and back") {
-  const DevicePtr gpu = find_local_devices(1).back();
+  const DevicePtr card = find_local_devices(1).back();
   const Tensor original = noise({3'000'001});
-  const Tensor on_card = gpu->adopt(original);
-  CHECK(gpu->adopt(on_card).data() == on_card.data());
+  const Tensor on_card = card->adopt(original);
+  CHECK(card->adopt(on_card).data() == on_card.data());
   CHECK_SAME(to_host(on_card), original);
 }
 

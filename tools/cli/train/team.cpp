@@ -12,12 +12,14 @@ int Team::size_of(const TrainFlags& flags) {
   return flags.connect.empty() ? flags.workers : static_cast<int>(flags.connect.size());
 }
 
-Team::Team(const TrainFlags& flags) : flags_(&flags), context_({.threads = flags.threads}) {}
+Team::Team(const TrainFlags& flags)
+    : flags_(&flags),
+      context_(Environment({.threads = flags.threads}), {.timeout = flags.timeout()}) {}
 
 void Team::assemble(const SavedModel& saved) {
   for (const std::string& address : flags_->connect) members_.push_back({.address = address});
   // Workers with more threads than cores between them would spin against each other.
-  const int threads = std::max(context_.threads() / flags_->workers, 1);
+  const int threads = std::max(context_.environment().threads() / flags_->workers, 1);
   for (int i = 0; flags_->workers > 1 && i < flags_->workers; ++i) {
     members_.push_back({.process = &processes_.emplace_back(threads)});
   }

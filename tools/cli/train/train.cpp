@@ -97,7 +97,7 @@ class Job {
     for (int rank = 0; rank < team_.size(); ++rank) {
       NamedTensors inputs = data_.gather(order_.take(share_of(rank)));
       feed_group(functions[rank].signature(), team_.size(), Team::group_key, inputs);
-      calls.push_back(functions[rank].enqueue(inputs, flags_->timeout()));
+      calls.push_back(functions[rank].enqueue(inputs));
     }
     return calls;
   }
@@ -139,7 +139,7 @@ class Job {
       const std::int64_t rows = std::min(flags_->batch, data.rows() - first);
       NamedTensors inputs = data.slice(first, rows);
       feed_group(function.signature(), 1, Team::group_key, inputs);
-      outputs.add(function(inputs, flags_->timeout()), rows);
+      outputs.add(function(inputs), rows);
     }
     return outputs.means();
   }

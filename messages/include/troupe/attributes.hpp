@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -13,16 +14,20 @@ namespace troupe {
 
 using Ints = std::vector<std::int64_t>;
 
+/// These two only occur within loaded and traced functions.
+struct Graph;
+using GraphPtr = std::shared_ptr<const Graph>;
 struct FunctionName {
   std::string name;
 };
 
 /// An attribute's value. A kind that no supported op reads is kept as std::monostate.
 using Attribute = std::variant<std::monostate, std::int64_t, float, bool, std::string, DType,
-                               PartialShape, Tensor, FunctionName, Ints>;
+                               PartialShape, Tensor, FunctionName, Ints, GraphPtr>;
 
-/// A node's attributes. Exporters strip defaults, so readers name the default where they read.
-class Attributes {
+/// An op's attributes, as in `{{"axis", 1}, {"alpha", 0.5F}, {"strides", Ints{1, 2, 2, 1}}}`.
+/// Exporters strip defaults, so readers name the default where they read.
+class TROUPE_API Attributes {
  public:
   using Map = std::map<std::string, Attribute, std::less<>>;
 
@@ -42,7 +47,7 @@ class Attributes {
   }
 
   template <class T>
-  T get(std::string_view name, T fallback) const {
+  T get(std::string_view name, const T& fallback) const {
     return has(name) ? get<T>(name) : fallback;
   }
 

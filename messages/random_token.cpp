@@ -1,4 +1,4 @@
-#include "actors/links/link.hpp"
+#include "messages/random_token.hpp"
 
 #include <random>
 

@@ -4,18 +4,15 @@
 #include <cmath>
 #include <cstring>
 #include <iostream>
+#include <utility>
 
 #include "invocation.hpp"
 #include "json.hpp"
 #include "specs.hpp"
+#include "timing.hpp"
 
 namespace troupe::cli {
 namespace {
-
-using Clock = std::chrono::steady_clock;
-
-constexpr std::size_t min_calls = 5;
-constexpr std::size_t max_calls = 10'000'000;
 
 /// Zeros, with every open size 1.
 Tensor placeholder(const TensorSpec& spec) {
@@ -54,30 +51,19 @@ void bench_model(const RunFlags& flags) {
   for (const TensorSpec& spec : signature.inputs) {
     if (!call.inputs.contains(spec.name)) call.inputs[spec.name] = placeholder(spec);
   }
-  const NamedTensors first = call.function(call.inputs, flags.timeout());
+  const NamedTensors first = call.function(call.inputs);
   call.save(first);
-
-  const auto measure = [&, stateful = is_stateful(signature)](Timeout duration) {
-    std::vector<double> times_us;
-    const auto end = Clock::now() + duration;
-    while (times_us.size() < min_calls || (Clock::now() < end && times_us.size() < max_calls)) {
-      const auto start = Clock::now();
-      const NamedTensors outputs = call.function(call.inputs, flags.timeout());
-      times_us.push_back(std::chrono::duration<double, std::micro>(Clock::now() - start).count());
-      check(outputs, first, stateful);
-    }
-    return times_us;
-  };
-  measure(Timeout(flags.seconds / 10));
-  std::vector<double> times_us = measure(Timeout(flags.seconds));
-
-  std::ranges::sort(times_us);
-  const double median = times_us[times_us.size() / 2];
-  const double p99 = times_us[times_us.size() * 99 / 100];
-  std::cout << (flags.json
-                    ? to_line({{"median_us", median}, {"p99_us", p99}, {"calls", times_us.size()}})
-                    : fmt::format("median {:.1f} us, p99 {:.1f} us, over {} calls\n", median, p99,
-                                  times_us.size()));
+  NamedTensors outputs;
+  const Timing timing = measure(
+      Timeout(flags.seconds), [&] { outputs = call.function(call.inputs); },
+      [&, stateful = is_stateful(signature)] {
+        check(std::exchange(outputs, {}), first, stateful);
+      });
+  std::cout << (flags.json ? to_line({{"median_us", timing.median_us},
+                                      {"p99_us", timing.p99_us},
+                                      {"calls", timing.count}})
+                           : fmt::format("median {:.1f} us, p99 {:.1f} us, over {} calls\n",
+                                         timing.median_us, timing.p99_us, timing.count));
 }
 
 }  // namespace troupe::cli

@@ -1,0 +1,140 @@
+#include "actors/session_handle.hpp"
+
+#include <future>
+
+#include "actors/host_parts.hpp"
+#include "messages/fail.hpp"
+
+namespace troupe {
+namespace {
+
+/// Ends an actor when the last copy of the result is dropped.
+template <class Handle>
+std::shared_ptr<void> own(const Handle& actor, const char* reason) {
+  return {nullptr, [actor, reason](void*) { end_actor(actor, {Code::cancelled, reason}); }};
+}
+
+/// Hands `child` to `parent`, or ends it if that has exited.
+template <class Parent, class Child>
+Child hand_to(const Parent& parent, Child child) {
+  const auto end_if_refused = [child](const Outcome& outcome) {
+    if (!outcome.status.ok()) end_actor(child, outcome.status);
+  };
+  Courier().send(
+      parent, Adopt{caf::actor_cast<caf::actor>(child), std::make_shared<Reply>(end_if_refused)});
+  return child;
+}
+
+/// A status that one thread waits for.
+class Awaited {
+ public:
+  ReplyPtr reply() const {
+    return std::make_shared<Reply>(
+        [promise = promise_](Outcome outcome) { promise->set_value(std::move(outcome.status)); });
+  }
+
+  void wait(Deadline deadline, std::string_view what) const {
+    std::future<Status> future = promise_->get_future();
+    if (future.wait_until(deadline) == std::future_status::timeout) {
+      fail(Code::deadline_exceeded, "{} did not answer in time", what);
+    }
+    if (Status status = future.get(); !status.ok()) throw Error(std::move(status));
+  }
+
+ private:
+  std::shared_ptr<std::promise<Status>> promise_ = std::make_shared<std::promise<Status>>();
+};
+
+struct RemotePeer final : Peer {
+  void send(Order order, Parcel parcel, Call call) override {
+    Courier().send(executor, Forward{std::move(order), std::move(parcel), call.deadline,
+                                     std::move(call.stop), std::move(call.reply)});
+  }
+
+  RemoteExecutorActor executor;
+  std::shared_ptr<void> ownership;
+  Invitation invitation;
+};
+
+}  // namespace
+
+struct SessionHandle::Parts {
+  caf::actor_system& system;
+  ServicesPtr services;
+  DeviceActors devices;
+  SessionActor session;
+};
+
+SessionHandle::SessionHandle(const Host& host) {
+  const Host::Parts& node = *host.parts_;
+  parts_ = std::make_unique<Parts>(Parts{
+      *node.system, node.services, node.node.devices,
+      hand_to(node.node.actor, spawn_session(*node.system, node.services, node.node.devices))});
+}
+
+SessionHandle::~SessionHandle() {
+  close({Code::cancelled, "the session has ended"});
+}
+
+void SessionHandle::start(Call call) {
+  Courier().send(parts_->session, Start{std::move(call)});
+}
+
+JobQueuePtr SessionHandle::open_queue() {
+  const auto& [system, services, devices, session] = *parts_;
+  auto queue = std::make_shared<JobQueue>();
+  hand_to(session, spawn_executor(system, services, session, devices, queue));
+  return queue;
+}
+
+std::shared_ptr<const SharedRendezvous> SessionHandle::open_rendezvous() {
+  const auto actor = hand_to(parts_->session, spawn_rendezvous(parts_->system, parts_->services));
+  return std::make_shared<const SharedRendezvous>(
+      SharedRendezvous{actor, own(actor, "the rendezvous was dropped")});
+}
+
+void SessionHandle::abort(const SharedRendezvous& rendezvous, const Status& reason) {
+  end_actor(rendezvous.actor, reason);
+}
+
+void SessionHandle::adopt(const caf::actor& child) {
+  hand_to(parts_->session, child);
+}
+
+std::unique_ptr<Peer> SessionHandle::connect(const Address& address, const std::string& name,
+                                             Deadline deadline) {
+  if (parts_->services->links == nullptr) {
+    fail(Code::unimplemented, "a context in the application's actor system cannot reach nodes");
+  }
+  auto peer = std::make_unique<RemotePeer>();
+  const auto connection = std::make_shared<Connection>();
+  const Awaited connected;
+  peer->executor = hand_to(
+      parts_->session,
+      spawn_remote_executor(
+          parts_->system, parts_->services,
+          {address, name, deadline,
+           [connection](Connection made) { *connection = std::move(made); }, connected.reply()}));
+  peer->ownership = own(peer->executor, "the connection was given up");
+  connected.wait(deadline, name);
+  peer->invitation = {{name, connection->links}, connection->session};
+  return peer;
+}
+
+std::shared_ptr<void> SessionHandle::form_group(int key, std::span<Peer* const> peers,
+                                                Deadline deadline) {
+  std::vector<Invitation> invitations;
+  for (Peer* peer : peers) invitations.push_back(dynamic_cast<RemotePeer&>(*peer).invitation);
+  const Awaited formed;
+  const GroupActor group =
+      spawn_group(parts_->system, parts_->services, key, std::move(invitations), formed.reply());
+  auto ownership = own(hand_to(parts_->session, group), "its owner dropped it");
+  formed.wait(deadline, fmt::format("a member of group {}", key));
+  return ownership;
+}
+
+void SessionHandle::close(const Status& reason) {
+  end_actor(parts_->session, reason);
+}
+
+}  // namespace troupe

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "troupe/tensor.hpp"
+
+// A literal is a number written beside a tensor, as in `x * 2`. It is kept as a scalar of 64
+// bits, and takes that tensor's dtype once that is known.
+namespace troupe {
+
+/// Gives its attribute "value" the dtype of its input.
+inline constexpr std::string_view literal_op = "_Literal";
+
+/// Throws InvalidArgument for a float as an integer, and for an integer that does not fit.
+Tensor literal_as(const Tensor& literal, DType dtype);
+/// As float32 or int32, for a literal that stands alone.
+Tensor literal_alone(const Tensor& literal);
+
+}  // namespace troupe

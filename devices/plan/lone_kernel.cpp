@@ -1,0 +1,55 @@
+#include "devices/plan/lone_kernel.hpp"
+
+#include <algorithm>
+
+#include "messages/fail.hpp"
+
+namespace troupe {
+
+std::optional<LoneKernel> LoneKernel::of(const std::shared_ptr<const Plan>& plan) {
+  if (!plan->is_brief || plan->instructions.size() != 1 || plan->results.size() != 1) return {};
+  const Plan::Instruction& instruction = plan->instructions[0];
+  const Plan::Slot& result = plan->results[0];
+  if (!instruction.kernel || instruction.inputs.size() > max_inputs ||
+      instruction.outputs != std::vector{result.storage} ||
+      result.shape != plan->storages[result.storage].type.shape) {
+    return {};
+  }
+  return LoneKernel(plan);
+}
+
+LoneKernel::LoneKernel(std::shared_ptr<const Plan> plan)
+    : plan_(std::move(plan)),
+      output_bytes_(plan_->storages[plan_->results[0].storage].type.byte_size()) {
+  const auto& inputs = plan_->instructions[0].inputs;
+  const auto& parameters = plan_->parameters;
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    const auto found = std::ranges::find(parameters, inputs[i].storage);
+    parameters_[i] = found == parameters.end() ? -1 : static_cast<int>(found - parameters.begin());
+    constants_[i] = plan_->storages[inputs[i].storage].constant.data();
+  }
+}
+
+Tensor LoneKernel::run(std::span<const Tensor* const> arguments) const {
+  const Plan::Instruction& instruction = plan_->instructions[0];
+  Device& device = *plan_->device;
+  std::array sources = constants_;
+  for (std::size_t i = 0; i < instruction.inputs.size(); ++i) {
+    if (parameters_[i] >= 0) sources[i] = arguments[parameters_[i]]->data();
+  }
+  std::shared_ptr<Buffer> output = device.allocate(output_bytes_);
+  const auto scratch = plan_->arena_bytes > 0 ? device.allocate(plan_->arena_bytes) : nullptr;
+  void* const target = output->data();
+  try {
+    device.enter(1, [&] {
+      instruction.kernel->run({{sources.data(), instruction.inputs.size()},
+                               {&target, 1},
+                               scratch ? scratch->data() : nullptr});
+    });
+  } catch (...) {
+    rethrow_at(describe(instruction.node));
+  }
+  return Buffer::view(std::move(output), plan_->storages[instruction.outputs[0]].type);
+}
+
+}  // namespace troupe

@@ -1,0 +1,98 @@
+#pragma once
+
+#include <atomic>
+#include <list>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "devices/plan/plan.hpp"
+#include "troupe/run_metadata.hpp"
+
+namespace troupe {
+
+/// One device's share of a specialised graph. It takes all of that graph's parameters.
+struct Piece {
+  DevicePtr device;
+  Graph graph;
+  /// For each of its results, the position among those of the whole.
+  std::vector<int> results;
+};
+
+struct Placement;
+/// Places the nodes of a specialised graph, and cuts it between their devices.
+using Splitter = std::vector<Piece> (*)(const Graph& graph, const Placement& placement);
+
+/// Where a function's nodes may go.
+struct Placement {
+  /// For the nodes that name no device.
+  DevicePtr target;
+  /// The first is the host, which takes what the target cannot run.
+  Devices devices;
+  /// Without one, all nodes go to the target.
+  Splitter split = nullptr;
+  /// Whether a node may go elsewhere if the device that it names is absent or lacks its kernel.
+  bool is_soft = false;
+};
+
+/// A function, specialised, split and compiled for one set of input shapes.
+struct Program {
+  struct Part {
+    std::shared_ptr<const Plan> plan;
+    std::vector<int> results;
+  };
+
+  struct Result {
+    Device* device = nullptr;
+    /// Invalid where it depends on data.
+    DType dtype = DType::invalid;
+  };
+
+  std::vector<Part> parts;
+  std::vector<Result> results;
+  /// Set if it was built while metadata was being collected.
+  std::optional<RunMetadata::Graphs> graphs;
+  mutable std::atomic<bool> are_graphs_taken = false;
+};
+
+using ProgramPtr = std::shared_ptr<const Program>;
+
+/// A pure graph, with a program for each of the input shapes that it has seen lately. Any thread
+/// may call any method.
+class Programs {
+ public:
+  static constexpr std::size_t capacity = 16;
+
+  /// What a program assumes of one argument.
+  struct Assumption {
+    TensorType type;
+    /// Unless it is 0, the value is folded into the program, and this stands for it.
+    std::uint64_t constant_id = 0;
+    friend bool operator==(const Assumption&, const Assumption&) = default;
+  };
+  using Key = std::vector<Assumption>;
+
+  Programs(std::string name, Graph graph, Placement placement);
+
+  const std::string& name() const { return name_; }
+  int parameters() const { return graph_.parameters; }
+
+  /// Null if it has yet to be built.
+  ProgramPtr find(const Key& key);
+  ProgramPtr find_or_build(Key key, std::span<const Tensor> arguments, bool collects_graphs);
+
+ private:
+  ProgramPtr build(const Key& key, std::span<const Tensor> arguments, bool collects_graphs) const;
+
+  std::string name_;
+  Graph graph_;
+  Placement placement_;
+  std::mutex mutex_;
+  /// The most recently used first.
+  std::list<std::pair<Key, ProgramPtr>> programs_;
+};
+
+}  // namespace troupe

@@ -1,0 +1,49 @@
+#include "devices/plan/recorder.hpp"
+
+#include "messages/fail.hpp"
+
+namespace troupe {
+namespace {
+
+template <class Entry>
+void append(std::vector<Entry>& list, Entry entry, std::size_t bound, std::size_t& dropped) {
+  if (list.size() < bound) return list.push_back(std::move(entry));
+  ++dropped;
+}
+
+}  // namespace
+
+void Recorder::add_graphs_of(const Program& program) {
+  if (!program.graphs || program.are_graphs_taken.exchange(true)) return;
+  const std::scoped_lock lock(mutex_);
+  append(metadata_.graphs, *program.graphs, max_graphs, metadata_.dropped);
+}
+
+void Recorder::add(RunMetadata::NodeStats stats) {
+  const std::scoped_lock lock(mutex_);
+  append(metadata_.node_stats, std::move(stats), max_node_stats, metadata_.dropped);
+}
+
+RunMetadata Recorder::metadata() const {
+  const std::scoped_lock lock(mutex_);
+  return metadata_;
+}
+
+void Recorder::clear() {
+  const std::scoped_lock lock(mutex_);
+  metadata_ = {};
+}
+
+RunMetadata::Nodes list_nodes(const Graph& graph) {
+  RunMetadata::Nodes nodes;
+  for (const GraphNode& node : graph.nodes) {
+    nodes.push_back({node.name, node.op});
+    for (const Value input : node.inputs) {
+      nodes.back().inputs.push_back(
+          fmt::format("{}:{}", graph.nodes[input.node].name, input.output));
+    }
+  }
+  return nodes;
+}
+
+}  // namespace troupe

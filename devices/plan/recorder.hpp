@@ -1,0 +1,29 @@
+#pragma once
+
+#include <mutex>
+
+#include "devices/plan/program.hpp"
+#include "troupe/run_metadata.hpp"
+
+namespace troupe {
+
+/// Collects the metadata of runs, from any thread.
+class Recorder {
+ public:
+  static constexpr std::size_t max_graphs = 1024;
+  static constexpr std::size_t max_node_stats = 100'000;
+
+  /// Takes the graphs that were collected when it was built, unless they have been taken.
+  void add_graphs_of(const Program& program);
+  void add(RunMetadata::NodeStats stats);
+  RunMetadata metadata() const;
+  void clear();
+
+ private:
+  mutable std::mutex mutex_;
+  RunMetadata metadata_;
+};
+
+RunMetadata::Nodes list_nodes(const Graph& graph);
+
+}  // namespace troupe

@@ -1,0 +1,142 @@
+#include "runtime/eager/dispatcher.hpp"
+
+#include <cstdio>
+
+#include "devices/plan/run.hpp"
+#include "messages/fail.hpp"
+#include "runtime/eager/instantiate.hpp"
+
+namespace troupe {
+namespace {
+
+void add_request(Fingerprinter& key, const Request& request, const Arguments& arguments) {
+  key.add(request.op);
+  if (request.op != nullptr) {
+    key.add_attributes(*request.attributes);
+  } else {
+    key.add(request.function->id);
+  }
+  key.add_text(request.device);
+  const std::span inputs = request.inputs;
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    key.add(inputs[i]->device);
+    key.add_type(arguments[i]);
+    // A variable that is passed twice must be known as one.
+    const CellPtr& cell = inputs[i]->cell;
+    key.add(cell ? static_cast<int>(std::ranges::find(inputs, cell, &Slot::cell) - inputs.begin())
+                 : -1);
+  }
+}
+
+void warn_on_stderr(const std::string& message) {
+  std::fputs(("troupe: " + message + '\n').c_str(), stderr);
+}
+
+}  // namespace
+
+Dispatcher::Dispatcher(Placement placement, const ContextOptions& options)
+    : placement_(std::move(placement)),
+      cache_(std::make_shared<KernelCache>(options.kernel_cache_size)),
+      warn_(options.warn ? options.warn : warn_on_stderr) {
+  placement_.is_soft = options.soft_placement;
+}
+
+InstancePtr Dispatcher::instance_for(const Request& request, const Arguments& arguments) const {
+  Fingerprinter print;
+  add_request(print, request, arguments);
+  if (request.instance) {
+    require(print.finish() == request.instance->key,
+            "function '{}' was instantiated for other dtypes, shapes or devices", request.name());
+    return request.instance;
+  }
+  for (std::vector<int> constants;;) {
+    const Fingerprint key = print.finish();
+    InstancePtr instance = cache_->find(key);
+    if (!instance) {
+      const auto made = instantiate(request, arguments, constants, placement_);
+      made->key = key;
+      cache_->add(instance = made);
+    }
+    if (!instance->needed_input) return instance;
+    constants.push_back(*instance->needed_input);
+    print.add_values(to_host(arguments[constants.back()]));
+  }
+}
+
+void Dispatcher::apply_policy(const Request& request, const Arguments& arguments,
+                              const Instance& instance) const {
+  if (request.policy == PlacementPolicy::silent) return;
+  for (const int input : instance.misplaced) {
+    if (request.policy == PlacementPolicy::silent_for_int32 &&
+        arguments[input].dtype() == DType::int32) {
+      continue;
+    }
+    const std::string problem = fmt::format("{} runs on {}, but its input {} is on {}",
+                                            request.name(), instance.device->full_name(), input,
+                                            request.inputs[input]->device->full_name());
+    require(request.policy == PlacementPolicy::warn, "{}; move it with TensorHandle::to", problem);
+    warn_(problem + ", and is copied");
+  }
+}
+
+Dispatch::Dispatch(const Dispatcher& dispatcher, const Request& request)
+    : dispatcher_(&dispatcher),
+      request_(&request),
+      arguments_(request),
+      instance_(dispatcher.instance_for(request, arguments_)) {}
+
+bool Dispatch::run_if_brief(std::span<const SlotPtr> outputs) const {
+  if (request_->collects_metadata) return false;
+  if (instance_->lone_kernel) {
+    dispatcher_->apply_policy(*request_, arguments_, *instance_);
+    outputs[0]->value = instance_->lone_kernel->run(arguments_.values());
+    outputs[0]->device = instance_->device;
+    outputs[0]->publish();
+    return true;
+  }
+
+  const auto is_brief = [](const Program& program) {
+    return program.parts.size() == 1 && program.parts[0].plan->is_brief;
+  };
+  if (instance_->routine->has_side_effects || !is_brief(*instance_->program)) return false;
+  // A variable may have another shape by now.
+  std::optional<Invocation> invocation =
+      callable_of(*instance_, request_->inputs)->try_bind(plain_arguments(*request_, arguments_));
+  if (!invocation || !is_brief(*invocation->program)) return false;
+  dispatcher_->apply_policy(*request_, arguments_, *instance_);
+  Run run(invocation->program->parts[0].plan, std::move(invocation->arguments));
+  StepState step;
+  Run::Stop stop = run.advance(step);
+  while (std::holds_alternative<Run::Paused>(stop)) stop = run.advance(step);
+  fill_outputs(*instance_, *invocation->program, std::move(std::get<Run::Finished>(stop).results),
+               request_->inputs, outputs);
+  return true;
+}
+
+void Dispatch::prepare(Call& call) const {
+  dispatcher_->apply_policy(*request_, arguments_, *instance_);
+  call.function = callable_of(*instance_, request_->inputs);
+  call.inputs = plain_arguments(*request_, arguments_);
+  call.leaves_outputs_on_devices = true;
+}
+
+void fill_outputs(const Instance& instance, const Program& program, std::vector<Tensor> results,
+                  std::span<const SlotPtr> inputs, std::span<const SlotPtr> outputs) {
+  const auto& [reads, writes, returned] = instance.routine->variables;
+  std::size_t next = 0;
+  for (int i = 0; i < std::ssize(outputs); ++i) {
+    Slot& output = *outputs[i];
+    if (const auto found = returned.find(i); found != returned.end()) {
+      const Slot& variable = *inputs[Instance::variable_input(found->second)];
+      output.kind = Slot::Kind::variable;
+      output.cell = variable.cell;
+      output.device = variable.device;
+    } else {
+      output.device = program.results[writes.size() + next].device;
+      output.value = std::move(results[next++]);
+    }
+    output.publish();
+  }
+}
+
+}  // namespace troupe

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <atomic>
+#include <boost/container/small_vector.hpp>
+
+#include "devices/cell.hpp"
+#include "devices/device.hpp"
+#include "runtime/settings.hpp"
+
+namespace troupe {
+
+/// What is behind a TensorHandle. It does not own the context, so Troupe's threads may hold it.
+/// Until it is ready, only `is_ready` and `queue` may be read. After that it never changes.
+struct Slot {
+  enum class Kind : std::uint8_t { tensor, literal, variable, symbol, failure };
+
+  static std::shared_ptr<Slot> of_variable(CellPtr cell, Device* device);
+
+  bool ready() const { return is_ready.load(std::memory_order_acquire); }
+  /// Whoever does this for a queued op tells the queue, which wakes those who wait.
+  void publish() { is_ready.store(true, std::memory_order_release); }
+  /// Waits until it is ready. Throws at the timeout or the stop of `settings`.
+  void wait(const Settings& settings) const;
+  /// For a ready slot. Throws for a failure, and for a symbol.
+  void require_value() const;
+
+  std::atomic<bool> is_ready = true;
+  Kind kind = Kind::tensor;
+  /// Null for a tensor that goes wherever it is read.
+  Device* device = nullptr;
+  Tensor value;
+  CellPtr cell;
+  std::shared_ptr<const Status> failure;
+  /// A symbol is a value in the graph of the trace with this id.
+  std::uint64_t trace = 0;
+  Value symbol;
+  /// Set if its op was queued.
+  JobQueuePtr queue;
+};
+
+using SlotPtr = std::shared_ptr<Slot>;
+using Slots = boost::container::small_vector<SlotPtr, 3>;
+
+inline std::span<const SlotPtr> span_of(const Slots& slots) {
+  return {slots.data(), slots.size()};
+}
+
+}  // namespace troupe

@@ -1,0 +1,41 @@
+#include "runtime/function_table.hpp"
+
+#include "devices/ops/registry.hpp"
+#include "messages/fail.hpp"
+#include "runtime/eager/definition.hpp"
+
+namespace troupe {
+
+void FunctionTable::add(const DefinitionPtr& definition) {
+  const std::string& name = definition->name;
+  require(find_op(name) == nullptr, "'{}' is the name of an op", name);
+  const Fingerprint body = definition->fingerprint();
+  const std::scoped_lock lock(mutex_);
+  Entry& entry = entries_.try_emplace(name, Entry{definition}).first->second;
+  require(entry.definition == definition || entry.definition->fingerprint() == body,
+          "function '{}' exists with another body", name);
+  ++entry.references;
+}
+
+DefinitionPtr FunctionTable::remove(std::string_view name) {
+  const std::scoped_lock lock(mutex_);
+  const auto found = entries_.find(name);
+  require(found != entries_.end(), "there is no function '{}'", name);
+  if (--found->second.references > 0) return nullptr;
+  return entries_.extract(found).mapped().definition;
+}
+
+DefinitionPtr FunctionTable::find(std::string_view name) const {
+  const std::scoped_lock lock(mutex_);
+  const auto found = entries_.find(name);
+  return found == entries_.end() ? nullptr : found->second.definition;
+}
+
+std::vector<std::string> FunctionTable::names() const {
+  const std::scoped_lock lock(mutex_);
+  std::vector<std::string> all;
+  for (const auto& [name, entry] : entries_) all.push_back(name);
+  return all;
+}
+
+}  // namespace troupe

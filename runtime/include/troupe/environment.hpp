@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "troupe/export.hpp"
+
+namespace troupe {
+
+struct DeviceInfo {
+  /// As in "/job:localhost/replica:0/task:0/device:CPU:0".
+  std::string name;
+  /// "CPU" or "GPU".
+  std::string type;
+  /// Tells it from an earlier device of the same name.
+  std::uint64_t incarnation = 0;
+
+  friend bool operator==(const DeviceInfo&, const DeviceInfo&) = default;
+};
+
+struct EnvironmentOptions {
+  /// The cores that all calls together may keep busy. 0 is all that the process may run on.
+  int threads = 0;
+  /// They share the cores and the memory.
+  int cpu_devices = 1;
+  /// The application's own pool, for the work of calls that nobody waits for. It must run each task
+  /// later or on another thread, and must not block. Without it, Troupe starts threads as needed.
+  std::function<void(std::function<void()>)> compute_pool{};
+};
+
+/// This process's devices and threads. Copies share them, and so do the contexts that are made from
+/// those. They last as long as anything uses them.
+class TROUPE_API Environment {
+ public:
+  explicit Environment(const EnvironmentOptions& options = {});
+
+  int threads() const;
+  /// The CPUs, and then any GPUs.
+  std::vector<DeviceInfo> devices() const;
+  /// Throws InvalidArgument unless `full_name` is exactly that of a device.
+  DeviceInfo device(std::string_view full_name) const;
+
+ private:
+  friend struct Internals;
+  explicit Environment(std::shared_ptr<class Host> host) : host_(std::move(host)) {}
+
+  std::shared_ptr<Host> host_;
+};
+
+}  // namespace troupe

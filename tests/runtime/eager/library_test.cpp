@@ -1,0 +1,159 @@
+#include "runtime/eager/kernel_cache.hpp"
+#include "tests/support/test_ops.hpp"
+
+namespace troupe::test {
+namespace {
+
+struct Library {
+  GraphFunction scaling(const std::string& name, int factor) const {
+    return context.trace(name, [&](const TensorHandle& input) { return input * factor; });
+  }
+  /// How many instances `body` has to make.
+  std::uint64_t misses(const std::function<void()>& body) const {
+    const std::uint64_t before = context.kernel_cache().misses;
+    body();
+    return context.kernel_cache().misses - before;
+  }
+
+  Context context{three_cpus()};
+  TensorHandle x = context.tensor({1.0F, 2.0F});
+};
+
+TEST_CASE_FIXTURE(Library, "C10: a name has one body, and is not an op's") {
+  context.add_function(scaling("f", 2));
+  context.add_function(scaling("f", 2));
+  CHECK_ERROR(context.add_function(scaling("f", 3)), invalid_argument, "another body");
+  CHECK_ERROR(context.add_function(scaling("Relu", 3)), invalid_argument, "name of an op");
+  CHECK_SAME(context.execute("f", {x})[0].get(), floats({2, 4}));
+
+  const auto reader = [&](const Variable& v) {
+    return context.trace("g", [&] { return v.read(); });
+  };
+  const Variable first = context.variable(1);
+  context.add_function(reader(first));
+  context.add_function(reader(first));
+  CHECK_ERROR(context.add_function(reader(context.variable(1))), invalid_argument, "another body");
+}
+
+TEST_CASE_FIXTURE(Library, "C11: the last reference takes the function and its kernels with it") {
+  const GraphFunction f = scaling("f", 2);
+  context.add_function(f);
+  context.add_function(f);
+  context.execute("f", {x});
+  context.remove_function("f");
+  CHECK(context.kernel_cache().size == 1);
+  context.execute("f", {x});
+  context.remove_function("f");
+  CHECK(context.kernel_cache().size == 0);
+  CHECK_ERROR(context.execute("f", {x}), not_found, "'f'");
+  CHECK_ERROR(context.remove_function("f"), invalid_argument, "no function 'f'");
+  scaling("unnamed", 2)({x});
+  CHECK(context.kernel_cache().size == 0);
+}
+
+TEST_CASE_FIXTURE(Library, "C12: functions are found by name, and signatures of ops too") {
+  context.add_function(scaling("g", 2));
+  context.add_function(context.trace("f", [](auto a, auto b) { return Handles{a, b, a + b}; }));
+  CHECK(context.function_names() == std::vector<std::string>{"f", "g"});
+  CHECK(context.find_function("f").value().output_count() == 3);
+  CHECK_FALSE(context.find_function("MatMul").has_value());
+  const OpSignature function = context.signature_of("f");
+  CHECK((function.is_function && function.inputs == 2 && function.outputs == 3));
+  const OpSignature op = context.signature_of("Unpack");
+  CHECK((!op.is_function && op.inputs == 1 && !op.outputs));
+  CHECK(op.attributes == std::vector<std::string>{"num", "axis"});
+  CHECK_ERROR(context.signature_of("h"), not_found, "'h'");
+}
+
+TEST_CASE_FIXTURE(Library, "C13: a function is instantiated for any local device, and no other") {
+  const GraphFunction f = scaling("f", 2);
+  for (int i = 0; i < 3; ++i) {
+    const InstantiatedFunction there = f.instantiate({x}, {.device = cpu(i)});
+    CHECK(there.device() == cpu(i));
+    CHECK(there({x})[0].device() == cpu(i));
+  }
+  CHECK_ERROR(f.instantiate({x}, {.device = "/job:worker/task:0/CPU:0"}), invalid_argument,
+              "no device");
+}
+
+TEST_CASE_FIXTURE(Library,
+                  "C14: the key covers the op, its attributes, the device and the inputs") {
+  const TensorHandle m = context.tensor({{1.0F, 2.0F}, {3.0F, 4.0F}});
+  const auto multiply = [&](const Attributes& attributes, const char* device = "") {
+    return misses([&] { context.execute("MatMul", {m, m}, attributes, {.device = device}); });
+  };
+  CHECK(multiply({{"transpose_a", true}, {"transpose_b", false}}) == 1);
+  CHECK(multiply({{"transpose_b", false}, {"transpose_a", true}}) == 0);
+  CHECK(multiply({{"transpose_b", true}, {"transpose_a", false}}) == 1);
+  CHECK(multiply({{"transpose_b", true}, {"transpose_a", false}}, "CPU:1") == 1);
+
+  const GraphFunction f = scaling("f", 2);
+  CHECK(misses([&] { f({x}); }) == 1);
+  CHECK(misses([&] { f({context.tensor({5.0F, 6.0F})}); }) == 0);
+  CHECK(misses([&] { f({m}); }) == 1);
+  CHECK(misses([&] { f({context.tensor({5.0F, 6.0F}, "CPU:1")}); }) == 1);
+
+  const GraphFunction read = context.trace("read", [](auto v) { return Variable(v).read(); });
+  CHECK(misses([&] { read({context.variable(x).handle()}); }) == 1);
+  CHECK(misses([&] {
+          CHECK_SAME(read({context.variable(Tensor{7.0F, 8.0F}).handle()})[0].get(),
+                     floats({7, 8}));
+        }) == 0);
+  CHECK(misses([&] { read({context.variable(m).handle()}); }) == 1);
+}
+
+TEST_CASE_FIXTURE(Library, "C14: an op's axes are part of its key, and its indices are not") {
+  const TensorHandle m = context.tensor({{1, 2}, {3, 4}});
+  CHECK_SAME(sum(m, {0}).get(), ints({4, 6}));
+  CHECK_SAME(sum(m, {1}).get(), ints({3, 7}));
+  CHECK(misses([&] { sum(m, {0}); }) == 0);
+  gather(m, 0);
+  CHECK(misses([&] { CHECK_SAME(gather(m, 1).get(), ints({3, 4})); }) == 0);
+}
+
+TEST_CASE("C14: the cache drops what was used longest ago, and adding overwrites") {
+  const auto instance = [](std::uint64_t key) {
+    return std::make_shared<Instance>(Instance{.key = {key}});
+  };
+  KernelCache cache(2);
+  CHECK(cache.find({1}) == nullptr);
+  cache.add(instance(1));
+  cache.add(instance(2));
+  const InstancePtr replacement = instance(2);
+  cache.add(replacement);
+  CHECK(cache.find({2}) == replacement);
+  CHECK(cache.find({1}) != nullptr);
+  cache.add(instance(3));
+  CHECK(cache.find({2}) == nullptr);
+  CHECK(cache.find({1}) != nullptr);
+  CHECK(cache.stats().size == 2);
+}
+
+TEST_CASE("C14: a kernel that is held survives its eviction") {
+  const Context context({.kernel_cache_size = 2});
+  const TensorHandle x = context.tensor({1});
+  const InstantiatedFunction held = context.trace("f", [](auto a) { return -a; }).instantiate({x});
+  for (std::int64_t size = 1; size < 10; ++size) relu(context.tensor(noise({size})));
+  const KernelCacheStats before = context.kernel_cache();
+  CHECK(before.size == 2);
+  CHECK(held({x})[0].item<int>() == -1);
+  CHECK(context.kernel_cache().misses == before.misses);
+}
+
+TEST_CASE_FIXTURE(Library, "C15: clearing the caches drains executors, and keeps functions") {
+  context.add_function(scaling("f", 2));
+  const Executor queue(context, Executor::Mode::async);
+  const Scope scope(context, {.executor = &queue});
+  const Gate gate(context);
+  const Handles pending{context.execute("f", {x})[0], reshape(x, {3})};
+  CHECK_ERROR(context.clear_caches({.timeout = 5ms}), deadline_exceeded, "");
+  gate.open();
+  context.clear_caches();
+  CHECK((pending[0].is_ready() && pending[1].is_ready()));
+  CHECK(context.kernel_cache().size == 0);
+  CHECK_SAME(context.execute("f", {x})[0].get(), floats({2, 4}));
+  CHECK_ERROR(queue.sync(), invalid_argument, "cannot reshape");
+}
+
+}  // namespace
+}  // namespace troupe::test
