@@ -3,7 +3,13 @@ project(
   'cpp',
   version: '0.1.0',
   meson_version: '>=1.0',
-  default_options: ['cpp_std=c++20', 'buildtype=release', 'optimization=2', 'warning_level=2'],
+  default_options: [
+    'cpp_std=c++20',
+    'buildtype=release',
+    'optimization=2',
+    'warning_level=2',
+    'pkgconfig.relocatable=true',
+  ],
 )
 
 fs = import('fs')
@@ -40,9 +46,24 @@ troupe_dep = declare_dependency(
   link_with: library_troupe,
 )
 
+meson.override_dependency('troupe', troupe_dep)
+meson.override_dependency('troupe-actors', declare_dependency(dependencies: [troupe_dep, caf]))
+
+if meson.is_subproject()
+  subdir_done()
+endif
+
+subdir('packaging')
+
 # Declared here so that the program is build/troupe.
 subdir('tools')
-program = executable('troupe', cli_sources, install: true, kwargs: cli_options)
+program = executable(
+  'troupe',
+  cli_sources,
+  install: true,
+  install_rpath: '$ORIGIN/..' / get_option('libdir'),
+  kwargs: cli_options,
+)
 
 if get_option('tests')
   subdir('tests')

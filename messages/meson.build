@@ -1,11 +1,12 @@
 protoc = find_program('protoc')
 schema_sources = []
 schema_headers = []
-foreach name : ['graph', 'saved_model', 'wire']
+# protobuf keeps one list of file names for the whole process, and aborts if two are equal.
+foreach name : ['troupe_graph', 'troupe_saved_model', 'troupe_wire']
   generated = custom_target(
     input: 'schemas' / name + '.proto',
     output: ['@BASENAME@.pb.cc', '@BASENAME@.pb.h'],
-    depend_files: 'schemas/graph.proto',
+    depend_files: 'schemas/troupe_graph.proto',
     command: [
       protoc,
       '--proto_path=' + meson.current_source_dir() / 'schemas',

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "graph.pb.h"
 #include "messages/buffer.hpp"
 #include "troupe/attributes.hpp"
+#include "troupe_graph.pb.h"
 
 // Conversions between Troupe's types and their schemas. Decoding checks what it reads.
 namespace troupe {

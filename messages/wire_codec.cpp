@@ -4,7 +4,7 @@
 
 #include "messages/fail.hpp"
 #include "messages/schema_codec.hpp"
-#include "wire.pb.h"
+#include "troupe_wire.pb.h"
 
 namespace troupe {
 namespace {

@@ -49,6 +49,10 @@ foreach layer : ['messages', 'devices', 'actors', 'runtime']
   test(layer, unit_tests, args: '--source-file=*tests/@0@/*'.format(layer), timeout: 600)
 endforeach
 
+if get_option('b_sanitize') == 'thread'
+  executable('planted_race', 'sanitizers/planted_race.cpp', dependencies: [testing, caf], link_with: layers)
+endif
+
 if has_cuda
   subdir('devices/cuda')
 endif

@@ -27,6 +27,7 @@ class TiledProgram final : public Kernel {
   }
 
   void run(const KernelCall& call) const override {
+    if (call.threads == 1) return run_share(call, 0, elements_);
     const std::int64_t tiles = (elements_ + tile_ - 1) / tile_;
     parallel_for(call.threads, tiles, [&](std::int64_t first, std::int64_t last) {
       run_share(call, first * tile_, std::min(last * tile_, elements_));
@@ -60,8 +61,7 @@ class TiledProgram final : public Kernel {
     const auto tile_of = [&](int index) {
       return reinterpret_cast<float*>(space.tiles->data()) + (index * max_tile);
     };
-    StridedView dense;
-    dense.push_back(max_tile, 1);
+
     for (std::int64_t start = begin; start < end; start += tile_) {
       const std::int64_t count = std::min(tile_, end - start);
       for (int i = 0; i < program_.inputs; ++i) {
@@ -70,7 +70,7 @@ class TiledProgram final : public Kernel {
           space.registers[i] = call.input<float>(i) + start;
         } else if (start == begin || !repeats_every_tile(view)) {
           copy_elements(sizeof(float), count, call.inputs[i], {view, start}, tile_of(i),
-                        {dense, 0});
+                        {dense_tile_, 0});
           space.registers[i] = tile_of(i);
         }
       }
@@ -95,6 +95,7 @@ class TiledProgram final : public Kernel {
   std::int64_t elements_;
   std::int64_t tile_;
   std::vector<StridedView> views_;
+  StridedView dense_tile_ = whole({max_tile});
   /// For each step, the output that it writes, or -1.
   std::vector<int> output_of_;
 };

@@ -32,10 +32,9 @@ std::uint64_t float_mode() {
 void set_float_mode(std::uint64_t /*mode*/) {}
 #endif
 
-void set_team_flush_bits(int threads, std::uint64_t bits) {
-  parallel_for(threads, threads, [&](std::int64_t, std::int64_t) {
-    set_float_mode((float_mode() & ~flush_bits) | bits);
-  });
+void set_team_float_mode(int threads, std::uint64_t mode) {
+  if (threads == 1) return set_float_mode(mode);
+  parallel_for(threads, threads, [&](std::int64_t, std::int64_t) { set_float_mode(mode); });
 }
 
 }  // namespace
@@ -71,13 +70,12 @@ ThreadCap::~ThreadCap() {
   omp_set_num_threads(previous_);
 }
 
-FlushDenormals::FlushDenormals(int threads)
-    : threads_(threads), previous_(float_mode() & flush_bits) {
-  set_team_flush_bits(threads_, flush_bits);
+FlushDenormals::FlushDenormals(int threads) : threads_(threads), previous_(float_mode()) {
+  set_team_float_mode(threads_, previous_ | flush_bits);
 }
 
 FlushDenormals::~FlushDenormals() {
-  set_team_flush_bits(threads_, previous_);
+  set_team_float_mode(threads_, previous_);
 }
 
 }  // namespace troupe::cpu

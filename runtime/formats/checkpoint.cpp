@@ -11,7 +11,7 @@
 #include "messages/fail.hpp"
 #include "messages/schema_codec.hpp"
 #include "runtime/formats/input_file.hpp"
-#include "saved_model.pb.h"
+#include "troupe_saved_model.pb.h"
 
 namespace troupe {
 namespace {

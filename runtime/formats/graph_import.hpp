@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "graph.pb.h"
 #include "messages/graph.hpp"
+#include "troupe_graph.pb.h"
 
 // From TensorFlow's graphs, whose edges are names, to Troupe's. Calls stay calls.
 namespace troupe {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "saved_model.pb.h"
+#include "troupe_saved_model.pb.h"
 
 namespace troupe {
 

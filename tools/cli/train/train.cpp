@@ -16,7 +16,8 @@ constexpr std::string_view evaluation_signature = "evaluate";
 constexpr std::size_t steps_under_way = 4;
 
 constexpr std::string_view export_hint =
-    "tools/export_training.py exports a training step from any Keras model";
+    "export_training.py, in Troupe's tools/ or share/troupe/, exports a training step from any "
+    "Keras model";
 
 const Signature& runnable(const SavedModel& saved, std::string_view name) {
   const Signature* signature = nullptr;

@@ -1,0 +1,12 @@
+cmake_minimum_required(VERSION 3.16)
+project(troupe_examples CXX)
+
+find_package(troupe 0.1 REQUIRED)
+
+foreach(name plain eager custom_kernel)
+  add_executable(${name} ${name}.cpp)
+  target_link_libraries(${name} troupe::troupe)
+endforeach()
+
+add_executable(service service.cpp)
+target_link_libraries(service troupe::actors)

@@ -1,0 +1,9 @@
+# A project of its own: it finds an installed Troupe, or one in subprojects/troupe.wrap.
+project('troupe-examples', 'cpp', default_options: ['cpp_std=c++20', 'buildtype=release'])
+
+troupe = dependency('troupe', version: '>=0.1', fallback: 'troupe')
+
+foreach name : ['plain', 'eager', 'custom_kernel']
+  executable(name, name + '.cpp', dependencies: troupe)
+endforeach
+executable('service', 'service.cpp', dependencies: dependency('troupe-actors'))

@@ -1,0 +1,149 @@
+"""Each way to get Troupe, tried outside the checkout."""
+
+import os
+import re
+import shlex
+import shutil
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+ROOT = Path(__file__).parents[2]
+MODELS = ROOT / "tests/fixtures/models"
+STRICT = "-Wall -Wextra -Wpedantic -Werror"
+
+
+def run(*command, cwd=None, **environment):
+    finished = subprocess.run(
+        command, cwd=cwd, env=os.environ | environment, capture_output=True, text=True, timeout=1800
+    )
+    assert finished.returncode == 0, finished.stdout + finished.stderr
+    return finished.stdout
+
+
+@pytest.fixture(scope="module")
+def prefix(tmp_path_factory):
+    """An installation that has been moved."""
+    folder = tmp_path_factory.mktemp("installed")
+    run("meson", "install", "-C", ROOT / "build", "--destdir", folder / "stage", "--quiet")
+    return next(folder.rglob("bin")).parent.rename(folder / "moved")
+
+
+@pytest.fixture
+def project(tmp_path):
+    """A copy of the examples, with the files that they read."""
+    folder = shutil.copytree(ROOT / "examples", tmp_path / "project")
+    shutil.copytree(MODELS / "residual", folder / "my_model")
+    shutil.copy(MODELS / "residual/x.npy", folder / "batch.npy")
+    return folder
+
+
+def pkg_config_path(prefix):
+    return {"PKG_CONFIG_PATH": str(next(prefix.rglob("pkgconfig")))}
+
+
+def compile_flags(prefix):
+    flags = run("pkg-config", "--cflags", "--libs", "troupe", **pkg_config_path(prefix))
+    library = next(prefix.rglob("libtroupe.so"))
+    return ["-std=c++20", *shlex.split(flags), f"-Wl,-rpath,{library.parent}"]
+
+
+def check_plain(program, project):
+    printed = [float(number) for number in re.findall(r"[-\d.e]+", run(program, cwd=project))]
+    np.testing.assert_allclose(printed, np.load(MODELS / "residual/y.npy").ravel(), 1e-5)
+
+
+def check_examples(project):
+    def output(name):
+        return run(project / "out" / name, cwd=project)
+
+    check_plain(project / "out/plain", project)
+    assert output("eager") == "f(4) = 10 on /job:localhost/replica:0/task:0/device:CPU:1\n"
+    assert output("custom_kernel") == "[5 3]\n[8 5]\n"
+    classes = np.load(MODELS / "residual/y.npy").argmax(1)
+    assert output("service").splitlines() == [f"class {each}" for each in classes]
+
+
+def check_training(program, log):
+    model = MODELS / "classifier"
+    data = [f"--data={name}={model}/{name}.npy" for name in ("x", "labels")]
+    run(program, "train", model, *data, "--workers=2", "--batch=40", "--steps=20", log.flag)
+    np.testing.assert_allclose(log.losses(), np.load(model / "losses.npy"), 1e-4)
+
+
+def test_e1_the_installed_program_trains(prefix, log):
+    check_training(prefix / "bin/troupe", log)
+
+
+def test_e1_cmake_builds_the_examples(prefix, project):
+    options = [f"-DCMAKE_PREFIX_PATH={prefix}", f"-DCMAKE_CXX_FLAGS={STRICT}"]
+    run("cmake", "-S", project, "-B", project / "out", "-GNinja", *options)
+    run("ninja", "-C", project / "out")
+    check_examples(project)
+
+
+def test_e1_meson_builds_the_examples(prefix, project):
+    run("meson", "setup", "out", cwd=project, **pkg_config_path(prefix))
+    run("ninja", "-C", project / "out")
+    check_examples(project)
+
+
+def test_meson_builds_it_as_a_subproject_from_git(project):
+    (project / "subprojects").mkdir()
+    wrap = f"[wrap-git]\nurl = {ROOT.as_uri()}\nrevision = head\n"
+    (project / "subprojects/troupe.wrap").write_text(wrap)
+    options = ["--force-fallback-for=troupe", "-Dtroupe:cuda=disabled", "-Doptimization=0"]
+    run("meson", "setup", "out", *options, cwd=project)
+    run("ninja", "-C", project / "out")
+    check_examples(project)
+
+
+def test_the_deb_holds_a_working_program_and_library(project, tmp_path, log):
+    package = run(ROOT / "packaging/make_deb", ROOT / "build", tmp_path).strip()
+    depends = run("dpkg-deb", "--field", package, "Depends")
+    assert "libdnnl" in depends
+    assert not re.search("python|tensorflow|cuda|nvidia", depends)
+    run("dpkg-deb", "--extract", package, tmp_path / "root")
+    check_training(tmp_path / "root/usr/bin/troupe", log)
+    run(
+        "c++", project / "plain.cpp", *compile_flags(tmp_path / "root/usr"), "-o", project / "plain"
+    )
+    check_plain(project / "plain", project)
+
+
+def test_the_library_is_versioned_and_exports_only_the_api(prefix):
+    library = next(prefix.rglob("libtroupe.so"))
+    assert re.search(r"SONAME +libtroupe\.so\.0\n", run("objdump", "-p", library))
+    assert [each.name for each in (prefix / "include").iterdir()] == ["troupe"]
+    headers = "".join(header.read_text() for header in prefix.rglob("*.hpp"))
+    declared = set(re.findall(r"TROUPE_API (?:[\w:*&]+ )?(\w+)", headers))
+    symbols = run(
+        "nm", "--dynamic", "--defined-only", "--demangle", "--format=just-symbols", library
+    )
+    names = {
+        re.sub(r"^(?:[a-z ]+ for )?troupe::(\w+).*", r"\1", line) for line in symbols.splitlines()
+    }
+    assert "Context" in names
+    assert names <= declared
+    assert not re.search(r"::(Parts|Contents|State)::", symbols)
+
+
+def test_e2_the_host_has_protobuf_messages_under_tensorflows_names(prefix, project):
+    files = {"graph": "GraphDef", "saved_model": "SavedModel", "wire": "Tensor"}
+    for name, message in files.items():
+        schema = f'syntax = "proto3"; package tensorflow; message {message} {{ string note = 1; }}'
+        (project / f"{name}.proto").write_text(schema)
+        run("protoc", "--cpp_out=.", f"{name}.proto", cwd=project)
+    (project / "host.cpp").write_text("""
+        #include "graph.pb.h"
+        const bool parsed = [] {
+          tensorflow::GraphDef graph;
+          if (graph.ParseFromString("\\n\\2hi") && graph.DebugString() == "note: \\"hi\\"\\n") return true;
+          std::abort();
+        }();
+    """)
+    sources = ["plain.cpp", *(f"{name}.pb.cc" for name in files), "host.cpp"]
+    run("c++", *sources, *compile_flags(prefix), "-lprotobuf", "-o", "host", cwd=project)
+    check_plain(project / "host", project)
