@@ -8,7 +8,6 @@ project(
     'buildtype=release',
     'optimization=2',
     'warning_level=2',
-    'pkgconfig.relocatable=true',
   ],
 )
 

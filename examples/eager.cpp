@@ -17,7 +17,7 @@ int main() {
     return Handles{count[0] + 1};
   };
   const auto fit = context.trace("fit", [&](const TensorHandle& steps) {
-    while_loop([&](const Handles& count) { return count[0] < steps; }, descend, {0});
+    troupe::while_loop([&](const Handles& count) { return count[0] < steps; }, descend, {0});
     return multiply(slope, 4, "CPU:1");
   });
 

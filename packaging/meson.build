@@ -1,23 +1,14 @@
-pkgconfig = import('pkgconfig')
-pkgconfig.generate(
-  name: 'troupe',
-  description: 'Runs and trains TensorFlow models on actors',
-  libraries: ['-L${libdir}', '-ltroupe'],
-)
-pkgconfig.generate(
-  name: 'troupe-actors',
-  description: 'Troupe within a CAF application',
-  requires: 'troupe',
-  libraries: ['-lcaf_core', '-pthread'],
-)
-
-# The files find the prefix from their own place, so that it can be moved.
-cmake_folder = get_option('libdir') / 'cmake/troupe'
-way_up = '.'
-foreach part : cmake_folder.split('/')
-  way_up = way_up / '..'
-endforeach
-foreach name : ['troupe-config.cmake', 'troupe-config-version.cmake']
+# Each file finds the prefix from its own place, so that the prefix can be moved.
+foreach name, folder : {
+  'troupe.pc': 'pkgconfig',
+  'troupe-actors.pc': 'pkgconfig',
+  'troupe-config.cmake': 'cmake/troupe',
+  'troupe-config-version.cmake': 'cmake/troupe',
+}
+  way_up = '.'
+  foreach part : (get_option('libdir') / folder).split('/')
+    way_up = way_up / '..'
+  endforeach
   configure_file(
     input: name + '.in',
     output: name,
@@ -28,7 +19,7 @@ foreach name : ['troupe-config.cmake', 'troupe-config-version.cmake']
       'LIBDIR': get_option('libdir'),
       'INCLUDEDIR': get_option('includedir'),
     },
-    install_dir: cmake_folder,
+    install_dir: get_option('libdir') / folder,
   )
 endforeach
 

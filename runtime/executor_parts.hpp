@@ -7,7 +7,7 @@ namespace troupe {
 
 class ContextCore;
 
-struct Executor::Parts {
+struct [[gnu::visibility("hidden")]] Executor::Parts {
   Parts(std::shared_ptr<ContextCore> context, Mode its_mode);
   Parts(const Parts&) = delete;
   Parts& operator=(const Parts&) = delete;
