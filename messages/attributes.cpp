@@ -6,9 +6,15 @@
 
 namespace troupe {
 
-Attributes::Attributes(std::initializer_list<Map::value_type> entries) : entries_(entries) {}
+Attributes::Attributes(std::initializer_list<Map::value_type> entries) {
+  for (const auto& [name, value] : entries) set(name, value);
+}
 
 void Attributes::set(std::string name, Attribute value) {
+  const auto* tensor = std::get_if<Tensor>(&value);
+  const auto* graph = std::get_if<GraphPtr>(&value);
+  require((tensor == nullptr || tensor->dtype() != DType::invalid) && (graph == nullptr || *graph),
+          "attribute '{}' is empty", name);
   entries_.insert_or_assign(std::move(name), std::move(value));
 }
 

@@ -35,7 +35,8 @@ Status status_of(const std::exception_ptr& exception) {
   try {
     std::rethrow_exception(exception);
   } catch (const Error& error) {
-    return error.status();
+    // An exception is a failure, whatever code its thrower gave it.
+    return error.status().ok() ? Status{Code::unknown, error.status().message} : error.status();
   } catch (const std::bad_alloc&) {
     return {Code::resource_exhausted, "out of memory"};
   } catch (const std::exception& error) {

@@ -89,6 +89,12 @@ class OpInstantiator {
 
   /// Gives the node its types, or returns the input whose value that takes.
   std::optional<int> infer() {
+    const auto& attributes = node_.attributes.entries();
+    if (const auto* stated =
+            attributes.contains("T") ? std::get_if<DType>(&attributes.at("T")) : nullptr) {
+      require(std::ranges::count(arguments_->values(), *stated, &Tensor::dtype) > 0,
+              "T is {}, but no input is", *stated);
+    }
     if (family() <= Family::metadata || family() == Family::control) return {};
     require(std::ranges::none_of(request_->inputs, is_variable),
             "it takes no variable, but its value");

@@ -95,6 +95,7 @@ TEST_CASE("C5: an op that cannot be placed says why") {
   CHECK_ERROR(x + context.tensor({1}), invalid_argument, "input 1 is int32");
   CHECK_ERROR(context.execute("Relu", {x}, {{"slope", 1}}), invalid_argument,
               "no attribute 'slope'");
+  CHECK_ERROR(context.execute("Relu", {x}, {{"T", DType::int32}}), invalid_argument, "T is int32");
   CHECK_ERROR(context.execute("Frobnicate", {x}), not_found, "'Frobnicate'");
   CHECK_ERROR(sqrt(context.tensor({4})), not_found, "int32 is not supported");
 }

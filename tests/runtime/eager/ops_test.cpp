@@ -111,6 +111,8 @@ TEST_CASE_FIXTURE(Eager, "a handle prints, and refuses what it is not") {
   CHECK_ERROR(n + TensorHandle(), invalid_argument, "input 1 is empty");
   CHECK_ERROR(context.tensor(Tensor()), invalid_argument, "empty");
   CHECK_ERROR(Tensor({{1, 2}, {3}}), invalid_argument, "do not fit");
+  CHECK_ERROR(context.execute("Const", {}, {{"value", Tensor()}}), invalid_argument,
+              "'value' is empty");
   CHECK_ERROR(context.execute("While", {n}), invalid_argument, "while_loop");
   CHECK_ERROR(context.execute("_Elementwise", {n}), not_found, "");
 }
@@ -143,6 +145,7 @@ CustomOp cumulative_sum(const std::string& name) {
           .kernel =
               [](const KernelContext& call) {
                 float total = call.attributes().get("start", 0.0F);
+                if (total < -1) throw Error(Code::ok, "confused");
                 if (total < 0) throw std::runtime_error("negative");
                 auto out = call.output<float>().begin();
                 for (const float value : call.input<float>(0)) *out++ = total += value;
@@ -162,6 +165,7 @@ TEST_CASE_FIXTURE(Eager,
   CHECK_ERROR(running(m), invalid_argument, "(Running): not a vector");
   CHECK_ERROR(running(n), invalid_argument, "output 0 is int32, not float32");
   CHECK_ERROR(running(Tensor{1.0F}, -1), internal, "(Running): negative");
+  CHECK_ERROR(running(Tensor{1.0F}, -2), unknown, "confused");
   CHECK_ERROR(register_op(cumulative_sum("Running")), already_exists, "Running");
   CHECK_ERROR(register_op(cumulative_sum("Relu")), already_exists, "Relu");
   CHECK_ERROR(register_op({.name = "Hollow"}), invalid_argument, "needs a shape rule and a kernel");
