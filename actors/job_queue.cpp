@@ -124,8 +124,7 @@ void JobQueue::note_ended(std::size_t jobs) {
 
 std::vector<JobPtr> JobQueue::close(const Status& reason) {
   const std::scoped_lock lock(mutex_);
-  refusal_ = reason;
-  is_open_ = false;
+  if (is_open_.exchange(false)) refusal_ = reason;
   call_executor_.reset();
   return std::exchange(incoming_, {});
 }
