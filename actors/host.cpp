@@ -1,9 +1,6 @@
+#include "actors/basp.hpp"
 #include "actors/borrowed_threads.hpp"
 #include "actors/host_parts.hpp"
-#include "actors/links/tcp_links.hpp"
-#include "messages/fail.hpp"
-//
-#include <caf/io/middleman.hpp>
 
 namespace troupe {
 namespace {
@@ -18,7 +15,7 @@ std::shared_ptr<ThreadPool> make_pool(const Host::Options& options) {
 
 std::shared_ptr<Links> make_links(const Host::Options& options) {
   if (options.system != nullptr) return nullptr;
-  return make_tcp_links(options.listen ? std::optional(options.listen->host) : std::nullopt);
+  return make_tcp_links(options.network);
 }
 
 }  // namespace
@@ -26,8 +23,12 @@ std::shared_ptr<Links> make_links(const Host::Options& options) {
 Host::Parts::Parts(const Options& options)
     : links(make_links(options)),
       compute(make_pool(options)),
-      services(std::make_shared<const Services>(
-          Services{options.devices, options.split, compute, links.get()})),
+      services(std::make_shared<const Services>(Services{.devices = options.devices,
+                                                         .split = options.split,
+                                                         .compute = compute,
+                                                         .links = links.get(),
+                                                         .advertised = options.advertised,
+                                                         .log = options.network.log})),
       system(options.system != nullptr ? options.system : &own_system.emplace(config.emplace())),
       node(spawn_node(*system, services)) {}
 
@@ -44,14 +45,10 @@ Host::Host(const Options& options)
     : parts_(std::make_unique<Parts>(options)),
       services_(parts_->services),
       borrowed_system_(options.system) {
-  if (!options.listen) return;
-  const auto port = parts_->system->middleman().publish(
-      RemoteNode(parts_->node.actor), options.listen->port, options.listen->host.c_str(), true);
-  if (!port) {
-    fail(Code::unavailable, "cannot listen on {}: the port is taken or not allowed",
-         to_string(*options.listen));
-  }
-  port_ = *port;
+  if (!options.network.listen) return;
+  port_ = parts_->links->port();
+  parts_->links->serve([&system = *parts_->system, node = RemoteNode(parts_->node.actor)](
+                           int socket) { serve_over(system, socket, node); });
 }
 
 Host::~Host() = default;

@@ -1,8 +1,8 @@
 #pragma once
 
 #include <memory>
-#include <optional>
 
+#include "actors/links/tcp_links.hpp"
 #include "actors/services.hpp"
 
 namespace caf {
@@ -17,8 +17,9 @@ class Host {
   struct Options {
     Devices devices;
     Splitter split = nullptr;
-    /// Where the node takes clients, if it does. The host must be numeric.
-    std::optional<Address> listen;
+    NetworkOptions network;
+    /// As in Services.
+    Address advertised;
     /// The application's actor system, in which the node has no links. Otherwise it starts its own.
     caf::actor_system* system = nullptr;
     /// The application's thread pool. Otherwise it starts compute threads of its own.

@@ -39,8 +39,8 @@ class Member final : public State<MemberActor> {
         },
         [this](const LinkLost& lost) {
           if (lost.epoch != epoch_.number) return;
-          report({lost.reason.code,
-                  fmt::format("lost {}: {}", name_of(lost.peer), lost.reason.message)});
+          report({lost.reason.code, fmt::format("{} lost {}: {}", join_.name, name_of(lost.peer),
+                                                lost.reason.message)});
         },
     };
   }

@@ -26,28 +26,25 @@ class Node final : public State<NodeActor> {
 
  private:
   void admit(const OpenRemoteSession& request) {
-    const auto refuse = [&](Code code, const std::string& message) {
-      send(request.client, Refused{0, {code, message}});
-    };
     if (!request.client) return;
-    if (request.version != protocol_version) {
-      return refuse(Code::failed_precondition, fmt::format("it speaks protocol {}, not {}",
-                                                           protocol_version, request.version));
-    }
+    if (!services().admission->is_open())
+      return send(request.client, Refused{0, Admission::refusal()});
     if (remote_sessions_.size() >= max_remote_sessions) {
-      return refuse(Code::resource_exhausted,
-                    fmt::format("it has {} sessions already", max_remote_sessions));
+      const std::string full = fmt::format("it has {} sessions already", max_remote_sessions);
+      return send(request.client, Refused{0, {Code::resource_exhausted, full}});
     }
     const auto session =
         spawn_session(self_->system(), shared_services(), devices_, request.client);
     remote_sessions_.insert(adopt(session).address());
+    services().log("session_opened", std::to_string(session.id()), "");
   }
 
   void on_down(const caf::actor_addr& source, const Status& reason) override {
     for (const auto& [device, actor] : devices_) {
       if (actor.address() == source) return quit(reason);
     }
-    remote_sessions_.erase(source);
+    if (remote_sessions_.erase(source) == 0) return;
+    services().log("session_closed", std::to_string(source.id()), reason.message);
   }
 
   DeviceActors devices_;

@@ -83,8 +83,10 @@ void OrderDesk::pair_up() {
   orders_.pop_front();
   parcels_.pop_front();
   require(parcel.key == entry.order.id, "order {} came with parcel {}", entry.order.id, parcel.key);
-  const ReplyPtr reply = reply_to(entry);
-  const Status status = attempt([&] { fill(entry, std::move(parcel), reply); });
+  std::shared_ptr<void> receipt;
+  Status status = attempt([&] { receipt = services_->admission->admit(); });
+  const ReplyPtr reply = reply_to(entry, receipt);
+  if (status.ok()) status = attempt([&] { fill(entry, std::move(parcel), reply); });
   if (!status.ok()) reply->deliver({status});
 }
 
@@ -120,12 +122,13 @@ void OrderDesk::fill(const Unpaired& entry, Parcel parcel, const ReplyPtr& reply
   fail(Code::invalid_argument, "order {} is of an unknown kind", order.id);
 }
 
-ReplyPtr OrderDesk::reply_to(const Unpaired& entry) const {
-  return std::make_shared<Reply>([id = entry.order.id, stop = entry.stop,
+ReplyPtr OrderDesk::reply_to(const Unpaired& entry, const std::shared_ptr<void>& receipt) const {
+  return std::make_shared<Reply>([id = entry.order.id, stop = entry.stop, receipt,
                                   link = std::weak_ptr(link_),
                                   refuse = ports_.refuse](Outcome outcome) {
     if (!outcome.status.ok()) return refuse(id, std::move(outcome.status));
     outcome.answer.key = id;
+    outcome.answer.receipt = receipt;
     if (const LinkPtr open = link.lock()) open->send(std::move(outcome.answer));
   });
 }

@@ -44,7 +44,8 @@ class OrderDesk {
 
   void pair_up();
   void fill(const Unpaired& entry, Parcel parcel, const ReplyPtr& reply);
-  ReplyPtr reply_to(const Unpaired& entry) const;
+  /// `receipt` is kept until the answer has been written.
+  ReplyPtr reply_to(const Unpaired& entry, const std::shared_ptr<void>& receipt) const;
   /// Answers with what `work` returns on a compute thread.
   void compute(const ReplyPtr& reply, std::function<Parcel()> work) const;
 

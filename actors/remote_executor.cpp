@@ -1,10 +1,9 @@
 #include <set>
 
 #include "actors/actor.hpp"
+#include "actors/basp.hpp"
 #include "actors/spawn.hpp"
 #include "messages/fail.hpp"
-//
-#include <caf/io/middleman.hpp>
 
 namespace troupe {
 namespace {
@@ -18,6 +17,8 @@ class RemoteExecutor final : public State<RemoteExecutorActor> {
   static constexpr std::size_t max_pending = 1024;
   /// The node keeps the deadline too, and says more. This is how long its word is waited for.
   static constexpr std::chrono::milliseconds grace{50};
+  /// How long the link is read after the node has gone, unless it ends first.
+  static constexpr std::chrono::milliseconds last_answers{250};
 
   RemoteExecutor(Self self, ServicesPtr services, ConnectRequest request)
       : State(self, std::move(services)), request_(std::move(request)) {}
@@ -25,6 +26,7 @@ class RemoteExecutor final : public State<RemoteExecutorActor> {
   Behavior behavior() {
     connect();
     return {
+        [this](const SocketOpened& opened) { greet(opened); },
         [this](const SessionOpened& opened) { open(opened); },
         [this](const Refused& refused) {
           if (refused.order == connecting) return lose(refused.reason);
@@ -36,7 +38,7 @@ class RemoteExecutor final : public State<RemoteExecutorActor> {
           const CallId id = arrived.parcel.key;
           end(id, {.answer = std::move(arrived.parcel)});
         },
-        [this](const LinkLost& lost) { lose(lost.reason); },
+        [this](const LinkLost& lost) { lose(farewell_ ? farewell_->reason : lost.reason); },
         [this](const Wake& wake) {
           silence(wake);
           expire();
@@ -54,35 +56,46 @@ class RemoteExecutor final : public State<RemoteExecutorActor> {
     std::unique_ptr<StopCallback> stop_callback;
   };
 
+  /// The node is gone, but its last answers may still be on the link.
+  struct Farewell {
+    Status reason;
+    Deadline due;
+  };
+
   Status located(const Status& status) const {
     return {status.code, fmt::format("{}: {}", request_.name, status.message)};
   }
 
   void connect() {
     expect(connecting, request_.deadline, std::move(request_.reply));
-    self_
-        ->request(self_->system().middleman().actor_handle(), caf::infinite, caf::connect_atom_v,
-                  request_.address.host, request_.address.port)
+    const Link::Events events = link_events();
+    services().links->dial_actors(
+        request_.address, {[courier = courier(), self = handle(), &system = self_->system()](
+                               int socket) { courier.send(self, connection_over(system, socket)); },
+                           events.lost});
+  }
+
+  void greet(const SocketOpened& opened) {
+    const auto refuse = [this] { lose({Code::unavailable, "it closed the connection"}); };
+    self_->request(opened.broker, caf::infinite, opened.request)
         .then(
-            [this](const caf::node_id&, const caf::strong_actor_ptr& node,
-                   const std::set<std::string>&) {
-              if (!node) return lose({Code::unavailable, "it is not a Troupe node"});
+            [this, refuse](const caf::node_id&, const caf::strong_actor_ptr& node,
+                           const std::set<std::string>&) {
+              if (!node) return refuse();
               node_ = caf::actor_cast<RemoteNode>(node);
               self_->monitor(node_);
-              send(node_, OpenRemoteSession{.client = handle()});
+              send(node_, OpenRemoteSession{handle()});
             },
-            [this](const caf::error&) {
-              lose({Code::unavailable, "no Troupe node answers there"});
-            });
+            [refuse](const caf::error&) { refuse(); });
   }
 
   void open(const SessionOpened& opened) {
     if (!pending_.contains(connecting)) return;
     session_ = opened.session;
     self_->monitor(session_);
-    const Address links{request_.address.host, opened.link_port};
-    link_ = services().links->dial(links, opened.link_token, link_events());
-    request_.connected({session_, links});
+    link_ = services().links->dial(request_.address, opened.link_token, link_events());
+    request_.connected(
+        {session_, opened.advertised.host.empty() ? request_.address : opened.advertised});
     end(connecting, {});
   }
 
@@ -115,6 +128,10 @@ class RemoteExecutor final : public State<RemoteExecutorActor> {
   }
 
   void expire() {
+    if (farewell_) {
+      if (farewell_->due <= now()) return lose(farewell_->reason);
+      set_alarm(farewell_->due);
+    }
     const Status silent{Code::deadline_exceeded, "it did not answer in time"};
     for (auto entry = pending_.begin(); entry != pending_.end();) {
       const auto& [id, pending] = *entry++;
@@ -135,7 +152,9 @@ class RemoteExecutor final : public State<RemoteExecutorActor> {
   }
 
   void on_down(const caf::actor_addr& /*source*/, const Status& reason) override {
-    lose({Code::unavailable, reason.message});
+    if (farewell_) return;
+    farewell_ = {{Code::unavailable, reason.message}, link_ ? now() + last_answers : now()};
+    expire();
   }
 
   void on_exit(const Status& reason) override {
@@ -148,6 +167,7 @@ class RemoteExecutor final : public State<RemoteExecutorActor> {
   LinkPtr link_;
   std::map<CallId, Pending> pending_;
   Status lost_;
+  std::optional<Farewell> farewell_;
 };
 
 }  // namespace

@@ -2,7 +2,9 @@
 
 #include <memory>
 
+#include "actors/admission.hpp"
 #include "actors/links/link.hpp"
+#include "actors/log.hpp"
 #include "devices/plan/callable.hpp"
 #include "messages/call.hpp"
 
@@ -17,6 +19,10 @@ struct Services {
   /// It outlives the actors. Null within an application's actor system.
   Links* links = nullptr;
   bool lends_threads = true;
+  /// Where other nodes dial this one. Without a host, where its client has.
+  Address advertised;
+  Log log;
+  std::shared_ptr<Admission> admission = std::make_shared<Admission>();
 
   Placement placement(const DeviceName& device) const {
     return {find_device(devices, device), devices, split};

@@ -51,7 +51,9 @@ class Session final : public State<SessionActor> {
                                    [client = client_](CallId id, Status reason) {
                                      caf::anon_send(client, Refused{id, std::move(reason)});
                                    }});
-    send(client_, SessionOpened{handle(), services().links->port(), token});
+    Address advertised = services().advertised;
+    if (advertised.port == 0) advertised.port = services().links->port();
+    send(client_, SessionOpened{handle(), advertised, token});
   }
 
   void start(Call call) {

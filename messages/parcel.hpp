@@ -13,6 +13,8 @@ struct Parcel {
   std::uint64_t key = 0;
   std::string note;
   std::vector<Tensor> tensors;
+  /// It does not travel. A link drops it once the parcel has been written.
+  std::shared_ptr<void> receipt;
 };
 
 }  // namespace troupe

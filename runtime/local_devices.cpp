@@ -33,8 +33,14 @@ Devices find_local_devices(int threads, int cpus) {
 }
 
 Host::Options host_options(const EnvironmentOptions& options) {
+  require(options.peer_timeout >= std::chrono::seconds(1) &&
+              options.peer_timeout <= std::chrono::days(1),
+          "the peer timeout must be from 1 s to a day, got {} s", options.peer_timeout.count());
   return {.devices = find_local_devices(options.threads, options.cpu_devices),
           .split = split_across_devices,
+          .network = {.credentials = options.tls_credentials,
+                      .peer_timeout = std::chrono::duration_cast<std::chrono::nanoseconds>(
+                          options.peer_timeout)},
           .submit = options.compute_pool};
 }
 

@@ -1,38 +1,58 @@
 #include "troupe/node.hpp"
 
-#include "actors/host.hpp"
-#include "actors/links/tcp_links.hpp"
 #include "messages/fail.hpp"
 #include "runtime/local_devices.hpp"
-#include "runtime/partition.hpp"
+#include "runtime/settings.hpp"
 
 namespace troupe {
+namespace {
+
+Address listening_address(const NodeOptions& options) {
+  Address address = Address::parse(options.listen);
+  address.host = resolve_host(address.host);
+  if (!options.insecure && options.environment.tls_credentials.empty() &&
+      !is_loopback(address.host)) {
+    fail(Code::permission_denied,
+         "{} is not loopback, so it needs TLS credentials; on a network that you trust, 'insecure' "
+         "does without",
+         address.host);
+  }
+  return address;
+}
+
+Host::Options node_options(const NodeOptions& options) {
+  Host::Options host = host_options(options.environment);
+  host.network.listen = listening_address(options);
+  if (!options.advertise.empty()) host.advertised = Address::parse(options.advertise);
+  if (options.log) {
+    host.network.log =
+        Log([log = options.log](const char* event, const auto& subject, const auto& reason) {
+          log({event, subject, reason});
+        });
+  }
+  return host;
+}
+
+}  // namespace
 
 struct Node::Parts {
-  Parts(const Address& listen, int threads)
-      : host({find_local_devices(threads), split_across_devices, listen}),
-        address{listen.host, host.port()} {}
+  explicit Parts(const Host::Options& options)
+      : host(options), address{options.network.listen->host, host.port()} {}
 
   Host host;
   Address address;
 };
 
-Node::Node(const NodeOptions& options) {
-  Address listen = Address::parse(options.listen);
-  listen.host = resolve_host(listen.host);
-  if (!options.insecure && !is_loopback(listen.host)) {
-    fail(Code::permission_denied,
-         "{} is not loopback, and nodes check nobody's identity; on a network that you trust, "
-         "allow it with 'insecure'",
-         listen.host);
-  }
-  parts_ = std::make_unique<Parts>(listen, options.threads);
-}
+Node::Node(const NodeOptions& options) : parts_(std::make_unique<Parts>(node_options(options))) {}
 
 Node::~Node() = default;
 
 std::string Node::address() const {
   return to_string(parts_->address);
+}
+
+bool Node::drain(Timeout timeout) {
+  return parts_->host.services().admission->drain(deadline_after(timeout));
 }
 
 }  // namespace troupe

@@ -1,6 +1,7 @@
 import json
 import os
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -15,8 +16,8 @@ class Troupe:
     def __init__(self):
         self.started = []
 
-    def start(self, *args):
-        command = [PROGRAM, *map(str, args)]
+    def start(self, *args, prefix=()):
+        command = [*prefix, PROGRAM, *map(str, args)]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         self.started.append(subprocess.Popen(command, text=True, errors="replace", **pipes))
         return self.started[-1]
@@ -39,9 +40,16 @@ class Troupe:
         assert line.startswith("error: ")
         return line.removeprefix("error: ")
 
-    def node(self):
-        process = self.start("node", "--threads=1")
+    def node(self, *flags, prefix=()):
+        process = self.start("node", "--threads=1", *flags, prefix=prefix)
         return process, process.stdout.readline().removeprefix("listening on ").strip()
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
 
 
 class Log:
@@ -72,6 +80,17 @@ def troupe():
 @pytest.fixture
 def log(tmp_path):
     return Log(tmp_path / "log.jsonl")
+
+
+@pytest.fixture(name="wait_until")
+def wait_until_fixture():
+    return wait_until
+
+
+@pytest.fixture
+def residual(models):
+    """The arguments that run a small model."""
+    return [models / "residual", f"--input=x={models}/residual/x.npy"]
 
 
 @pytest.fixture

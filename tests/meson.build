@@ -22,6 +22,7 @@ unit_tests = executable(
   'actors/choreography_test.cpp',
   'actors/links_test.cpp',
   'actors/simulation.cpp',
+  'actors/system_config_test.cpp',
   'devices/cpu_test.cpp',
   'devices/ops_test.cpp',
   'devices/plan_test.cpp',

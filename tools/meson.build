@@ -1,6 +1,8 @@
 cli_sources = files(
   'cli/bench_dispatch.cpp',
   'cli/bench_model.cpp',
+  'cli/certs.cpp',
+  'cli/config.cpp',
   'cli/inspect.cpp',
   'cli/invocation.cpp',
   'cli/main.cpp',
@@ -20,6 +22,12 @@ cli_sources = files(
 cli_options = {
   'include_directories': include_directories('cli'),
   'implicit_include_directories': false,
-  'dependencies': [troupe_dep, fmt, dependency('CLI11'), dependency('nlohmann_json')],
+  'dependencies': [
+    troupe_dep,
+    fmt,
+    dependency('CLI11'),
+    dependency('libcrypto'),
+    dependency('nlohmann_json'),
+  ],
   'cpp_args': '-DTROUPE_VERSION="@0@"'.format(meson.project_version()),
 }

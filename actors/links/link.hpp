@@ -40,6 +40,18 @@ class Links {
   Links& operator=(const Links&) = delete;
   virtual ~Links() = default;
 
+  /// What becomes of a connection for CAF's messages. Called on any thread, and must not wait.
+  struct ActorEvents {
+    /// With the socket that CAF is to own.
+    std::function<void(int)> opened;
+    /// It could not be opened, or the peer fell silent. CAF itself sees an orderly end.
+    std::function<void(Status)> lost;
+  };
+
+  /// Starts to admit peers. `take_socket` gets each client's connection for CAF.
+  virtual void serve(std::function<void(int)> take_socket) = 0;
+  virtual void dial_actors(const Address& address, ActorEvents events) = 0;
+
   /// The port at which others dial this node.
   virtual std::uint16_t port() const = 0;
   virtual LinkPtr accept(std::uint64_t token, Link::Events events) = 0;

@@ -4,16 +4,16 @@
 #include <deque>
 #include <memory>
 
-#include "actors/links/asio.hpp"
 #include "actors/links/link.hpp"
+#include "actors/links/stream.hpp"
 #include "messages/wire_codec.hpp"
 
 namespace troupe {
 
 /// The state of one TCP link. Only the I/O thread uses it.
 ///
-/// The dialling end starts with the token. After that, a parcel is the length of its header, the
-/// header, and the bytes of its tensors. Numbers are 64 bits, little-endian.
+/// After the handshake, a parcel is the length of its header as 64 little-endian bits, the header,
+/// and the bytes of its tensors.
 class TcpChannel : public std::enable_shared_from_this<TcpChannel> {
  public:
   static constexpr std::chrono::seconds max_wait_for_peer{20};
@@ -23,10 +23,10 @@ class TcpChannel : public std::enable_shared_from_this<TcpChannel> {
 
   TcpChannel(asio::io_context& io, Link::Events events);
 
-  /// Starts the wait for the other end, which `adopt` or `dial` ends.
+  /// Starts the wait for the other end, which `open` ends.
   void await_peer();
-  void adopt(Tcp::socket socket);
-  void dial(const Address& address, std::uint64_t token);
+  void open(StreamPtr stream);
+  void lose(Status reason);
 
   void send(Parcel parcel);
   void close();
@@ -35,27 +35,26 @@ class TcpChannel : public std::enable_shared_from_this<TcpChannel> {
   struct Outgoing {
     std::uint64_t header_bytes;
     std::string header;
-    std::vector<Tensor> tensors;
+    Parcel parcel;
   };
 
   /// A completion handler that calls `next` on success, and loses the link on failure.
-  template <class Next>
-  auto then(Next next);
+  Stream::Done then(void (TcpChannel::*next)());
 
-  void open();
-  void lose(Status reason);
   void write_next();
+  void end_write();
   void read_length();
   void read_header();
   void read_tensors();
+  void deliver();
 
   Link::Events events_;
-  Tcp::socket socket_;
-  Tcp::resolver resolver_;
+  /// Null until it is open.
+  StreamPtr stream_;
   asio::steady_timer timer_;
-  bool is_open_ = false;
+
   bool is_closed_ = false;
-  std::uint64_t token_ = 0;
+
   std::deque<Outgoing> unsent_;
   std::uint64_t header_bytes_ = 0;
   std::string header_;

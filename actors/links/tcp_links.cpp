@@ -7,6 +7,8 @@
 #include <map>
 #include <thread>
 
+#include "actors/links/bridge.hpp"
+#include "actors/links/listener.hpp"
 #include "actors/links/tcp_channel.hpp"
 #include "messages/fail.hpp"
 
@@ -37,28 +39,21 @@ class TcpLink final : public Link {
   std::shared_ptr<TcpChannel> channel_;
 };
 
-/// A connection that no link has claimed yet.
+/// A link's connection that came before its other end was opened.
 struct Visitor {
-  Tcp::socket socket;
+  std::uint64_t token;
+  StreamPtr stream;
   asio::steady_timer patience;
-  std::uint64_t token = 0;
-  bool is_introduced = false;
 };
 
 class TcpLinks final : public Links {
  public:
   static constexpr std::size_t max_visitors = 256;
+  static constexpr int max_clients = 256;
 
-  explicit TcpLinks(const std::optional<std::string>& host) {
-    if (host) {
-      try {
-        acceptor_ = Tcp::acceptor(io_, {asio::ip::make_address(*host), 0});
-      } catch (const boost::system::system_error& error) {
-        fail(Code::unavailable, "cannot listen on {}: {}", *host, error.code().message());
-      }
-      port_ = acceptor_.local_endpoint().port();
-      admit_next();
-    }
+  explicit TcpLinks(NetworkOptions options) : options_(std::move(options)) {
+    if (!options_.credentials.empty()) tls_ = std::make_unique<Tls>(options_.credentials);
+    if (options_.listen) listener_.emplace(io_, *options_.listen, tls_.get());
     thread_ = std::jthread([this] { io_.run(); });
   }
 
@@ -66,24 +61,67 @@ class TcpLinks final : public Links {
   TcpLinks& operator=(const TcpLinks&) = delete;
   ~TcpLinks() override { io_.stop(); }
 
-  std::uint16_t port() const override { return port_; }
+  std::uint16_t port() const override { return listener_ ? listener_->port() : 0; }
+
+  void serve(std::function<void(int)> take_socket) override {
+    take_socket_ = std::move(take_socket);
+    listener_.value().start(
+        [this](const Greeting& theirs) {
+          const bool is_full = theirs.word != Greeting::Word::for_link && clients_ >= max_clients;
+          return is_full ? Greeting::Word::is_full : Greeting::Word::welcome;
+        },
+        [this](const std::string& peer, const Status& status, const Greeting& theirs,
+               StreamPtr stream) {
+          if (!status.ok()) return options_.log("connection_refused", peer, status.message);
+          if (theirs.word == Greeting::Word::for_link)
+            return admit_link(theirs.token, std::move(stream));
+          admit_client(peer, std::move(stream));
+        });
+  }
+
+  void dial_actors(const Address& address, ActorEvents events) override {
+    const auto connected = [this, events = std::move(events)](const Status& status, const Greeting&,
+                                                              StreamPtr stream) {
+      const auto ended = [lost = events.lost](const Status& reason) {
+        if (!reason.ok()) lost(reason);
+      };
+      ended(status.ok() ? attempt([&] { events.opened(bridge(std::move(stream), ended)); })
+                        : status);
+    };
+    asio::post(io_, [this, address, connected] {
+      std::make_shared<Handshake>(io_, tls_.get(), connected)
+          ->dial(address, {.word = Greeting::Word::for_actors});
+    });
+  }
 
   LinkPtr accept(std::uint64_t token, Link::Events events) override {
     return make_link(std::move(events), [this, token](const auto& channel) {
       std::erase_if(expected_, [](const auto& entry) { return entry.second.expired(); });
-      expected_[token] = channel;
-      pair_up(token);
+      const auto early =
+          std::ranges::find_if(visitors_, [&](const auto& each) { return each->token == token; });
+      if (early == visitors_.end()) {
+        expected_[token] = channel;
+      } else {
+        channel->open((*early)->stream);
+        visitors_.erase(early);
+      }
     });
   }
 
   LinkPtr dial(const Address& address, std::uint64_t token, Link::Events events) override {
-    return make_link(std::move(events),
-                     [address, token](const auto& channel) { channel->dial(address, token); });
+    return make_link(std::move(events), [this, address, token](const auto& channel) {
+      const auto connected = [channel, address](const Status& status, const Greeting&,
+                                                StreamPtr stream) {
+        if (status.ok()) return channel->open(std::move(stream));
+        channel->lose({Code::unavailable,
+                       fmt::format("cannot reach {}: {}", to_string(address), status.message)});
+      };
+      std::make_shared<Handshake>(io_, tls_.get(), connected)
+          ->dial(address, {.word = Greeting::Word::for_link, .token = token});
+    });
   }
 
  private:
-  using VisitorPtr = std::shared_ptr<Visitor>;
-
   template <class Connect>
   LinkPtr make_link(Link::Events events, const Connect& connect) {
     auto channel = std::make_shared<TcpChannel>(io_, std::move(events));
@@ -94,64 +132,54 @@ class TcpLinks final : public Links {
     return std::make_shared<TcpLink>(io_, std::move(channel));
   }
 
-  void admit_next() {
-    acceptor_.async_accept([this](const IoError& error, Tcp::socket socket) {
-      if (!error) {
-        admit(std::move(socket));
-        return admit_next();
-      }
-      // Out of descriptors, most likely. Retrying at once would spin.
-      pause_.expires_after(std::chrono::milliseconds(100));
-      pause_.async_wait([this](const IoError&) { admit_next(); });
-    });
+  int bridge(StreamPtr stream, Bridge::Ended ended) {
+    return std::make_shared<Bridge>(io_, std::move(stream), options_.peer_timeout, std::move(ended))
+        ->start();
   }
 
-  void admit(Tcp::socket socket) {
-    if (visitors_.size() == max_visitors) dismiss(VisitorPtr(visitors_.front()));
-    const auto visitor = visitors_.emplace_back(std::make_shared<Visitor>(
-        Visitor{std::move(socket), asio::steady_timer(io_, TcpChannel::max_wait_for_peer)}));
-    visitor->patience.async_wait([this, visitor](const IoError&) { dismiss(visitor); });
-    asio::async_read(visitor->socket, asio::buffer(&visitor->token, sizeof visitor->token),
-                     [this, visitor](const IoError& error, std::size_t) {
-                       if (error) return dismiss(visitor);
-                       visitor->is_introduced = true;
-                       pair_up(visitor->token);
-                     });
+  void admit_client(const std::string& peer, StreamPtr stream) {
+    options_.log("client_connected", peer, "");
+    ++clients_;
+    const auto ended = [this, peer](const Status& reason) {
+      --clients_;
+      options_.log("client_left", peer, reason.message);
+    };
+    int socket = -1;
+    if (const Status status = attempt([&] { socket = bridge(std::move(stream), ended); });
+        !status.ok())
+      return ended(status);
+    take_socket_(socket);
   }
 
-  void pair_up(std::uint64_t token) {
-    const auto found = std::ranges::find_if(
-        visitors_, [&](const VisitorPtr& v) { return v->is_introduced && v->token == token; });
-    if (found == visitors_.end() || !expected_.contains(token)) return;
-    const VisitorPtr visitor = std::move(*found);
-    visitors_.erase(found);
-    if (const auto channel = expected_.extract(token).mapped().lock()) {
-      channel->adopt(std::move(visitor->socket));
+  void admit_link(std::uint64_t token, StreamPtr stream) {
+    if (const auto entry = expected_.extract(token)) {
+      if (const auto channel = entry.mapped().lock()) channel->open(std::move(stream));
+      return;
     }
-    dismiss(visitor);
+    if (visitors_.size() == max_visitors) visitors_.pop_front();
+    const auto& visitor = visitors_.emplace_back(std::make_shared<Visitor>(
+        Visitor{token, std::move(stream), asio::steady_timer(io_, TcpChannel::max_wait_for_peer)}));
+    visitor->patience.async_wait(
+        [this, weak = std::weak_ptr(visitor)](const IoError&) { visitors_.remove(weak.lock()); });
   }
 
-  void dismiss(const VisitorPtr& visitor) {
-    visitor->patience.cancel();
-    visitor->socket = Tcp::socket(io_);
-    visitors_.remove(visitor);
-  }
-
+  NetworkOptions options_;
+  std::unique_ptr<Tls> tls_;
   asio::io_context io_;
   asio::executor_work_guard<asio::io_context::executor_type> work_{io_.get_executor()};
-  Tcp::acceptor acceptor_{io_};
-  asio::steady_timer pause_{io_};
-  std::uint16_t port_ = 0;
+  std::optional<Listener> listener_;
+  std::function<void(int)> take_socket_;
+  int clients_ = 0;
   std::map<std::uint64_t, std::weak_ptr<TcpChannel>> expected_;
-  std::list<VisitorPtr> visitors_;
+  std::list<std::shared_ptr<Visitor>> visitors_;
   /// Last, so that it has ended before the rest is destroyed.
   std::jthread thread_;
 };
 
 }  // namespace
 
-std::shared_ptr<Links> make_tcp_links(const std::optional<std::string>& host) {
-  return std::make_shared<TcpLinks>(host);
+std::shared_ptr<Links> make_tcp_links(const NetworkOptions& options) {
+  return std::make_shared<TcpLinks>(options);
 }
 
 std::string resolve_host(const std::string& host) {

@@ -1,16 +1,29 @@
 #pragma once
 
+#include <chrono>
+#include <filesystem>
 #include <memory>
 #include <optional>
 #include <string>
 
 #include "actors/links/link.hpp"
+#include "actors/log.hpp"
 
 namespace troupe {
 
-/// Links over TCP, served by one I/O thread. With a `host`, it listens on a free port of that
-/// address; without one, it can only dial. It must outlive its links.
-std::shared_ptr<Links> make_tcp_links(const std::optional<std::string>& host);
+struct NetworkOptions {
+  /// Without it, the node can only dial. The host must be numeric.
+  std::optional<Address> listen;
+  /// With it, every connection has mutual TLS.
+  std::filesystem::path credentials;
+  /// How long a peer may be silent before it counts as lost.
+  std::chrono::nanoseconds peer_timeout = std::chrono::seconds(4);
+  Log log;
+};
+
+/// Links and actors' connections over TCP, all through one port and one I/O thread. It must outlive
+/// its links. Throws Unavailable if it cannot listen.
+std::shared_ptr<Links> make_tcp_links(const NetworkOptions& options);
 
 /// The numeric address that `host` stands for, IPv4 if it has one. Throws InvalidArgument.
 std::string resolve_host(const std::string& host);

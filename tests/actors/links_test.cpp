@@ -42,13 +42,15 @@ class Inbox {
 };
 
 struct TwoNodes {
+  TwoNodes() { server->serve({}); }
+
   LinkPtr dial(std::uint64_t token, Link::Events events) const {
     return client->dial({"127.0.0.1", server->port()}, token, std::move(events));
   }
 
   Inbox at_server;
   Inbox at_client;
-  std::shared_ptr<Links> server = make_tcp_links("127.0.0.1");
+  std::shared_ptr<Links> server = make_tcp_links({.listen = Address{"127.0.0.1"}});
   std::shared_ptr<Links> client = make_tcp_links({});
 };
 

@@ -36,6 +36,12 @@ class SimulatedLinks final : public Links {
     }
   };
 
+  // The simulated nodes share one actor system.
+  void serve(std::function<void(int)> /*take_socket*/) override {}
+  void dial_actors(const Address& /*address*/, ActorEvents events) override {
+    events.lost({Code::unimplemented, "there are no sockets"});
+  }
+
   std::uint16_t port() const override { return 0; }
   LinkPtr accept(std::uint64_t token, Link::Events events) override {
     return open(token, 0, std::move(events));

@@ -107,6 +107,9 @@ def test_the_deb_holds_a_working_program_and_library(project, tmp_path, log):
     assert not re.search("python|tensorflow|cuda|nvidia", depends)
     run("dpkg-deb", "--extract", package, tmp_path / "root")
     check_training(tmp_path / "root/usr/bin/troupe", log)
+    unit = (tmp_path / "root/lib/systemd/system/troupe-node.service").read_text()
+    for path in re.findall(r"[= ](/\S+)", unit):
+        assert (tmp_path / "root" / path[1:]).is_file()
     run(
         "c++", project / "plain.cpp", *compile_flags(tmp_path / "root/usr"), "-o", project / "plain"
     )

@@ -8,7 +8,8 @@ namespace {
 struct Cluster {
   Cluster() {
     for (auto& node : nodes) {
-      tasks.push_back(context.connect(node.emplace(NodeOptions{.threads = 1}).address()));
+      tasks.push_back(
+          context.connect(node.emplace(NodeOptions{.environment = {.threads = 1}}).address()));
       models.emplace_back(context, saved, tasks.back());
     }
   }
@@ -61,6 +62,49 @@ TEST_CASE_FIXTURE(Cluster, "absent devices, tasks and nodes are named") {
   CHECK_ERROR(Model(context, saved, "/job:worker/task:3"), invalid_argument, "3 tasks");
   CHECK_ERROR(Group(context, 1, {tasks[0], tasks[0]}), invalid_argument, "listed twice");
   CHECK_ERROR(Node({.listen = nodes[0].value().address()}), unavailable, "cannot listen");
+}
+
+TEST_CASE_FIXTURE(Cluster, "two sessions on one node share nothing but its connection") {
+  const std::string again = context.connect(nodes[0].value().address());
+  Model(context, saved, again).signature("assign")({{"weights", floats({7, 8, 9})}});
+  CHECK_SAME(models[0].variables().at("weights"), floats({1, 2, 3}));
+  nodes[0].reset();
+  CHECK_ERROR(Model(context, saved, again), unavailable, "lost " + again);
+}
+
+TEST_CASE_FIXTURE(Cluster, "N1: a client reaches a node that has restarted on its port") {
+  const std::string address = nodes[0].value().address();
+  nodes[0].emplace(NodeOptions{.listen = address});
+  CHECK_ERROR(models[0].variables(), unavailable, "lost " + tasks[0]);
+  CHECK(Model(context, saved, context.connect(address)).variables().contains("weights"));
+}
+
+TEST_CASE_FIXTURE(Cluster, "N4: an advertised address that refuses is named, with its node") {
+  // Its own port, on an address that it does not listen on.
+  const Node astray({.advertise = "127.0.0.2:0"});
+  tasks[0] = context.connect(astray.address());
+  models[0] = Model(context, saved, tasks[0]);
+  const Group group(context, 1, {tasks[0], tasks[1]});
+  for (const Pending& call : {start_sum(0, 2, floats({1})), start_sum(1, 2, floats({1}))}) {
+    CHECK_ERROR(call.get(), unavailable,
+                nodes[1].value().address() + " lost " + tasks[0] + " at " + astray.address() +
+                    ": cannot reach 127.0.0.2:");
+  }
+}
+
+TEST_CASE_FIXTURE(Cluster, "a draining node answers the calls that it has, and refuses others") {
+  const Group group(context, 1, {tasks[0], tasks[1]});
+  const Tensor large = noise({4'000'000});
+  const Pending waiting = start_sum(0, 2, large);
+  // Orders are taken in sequence, so the call has arrived once this is answered.
+  models[0].variables();
+  CHECK_FALSE(nodes[0].value().drain(std::chrono::milliseconds(1)));
+  CHECK_ERROR(models[0].variables(), unavailable, "shutting down");
+  CHECK_ERROR(context.connect(nodes[0].value().address()), unavailable, "shutting down");
+  start_sum(1, 2, floats(std::vector(4'000'000, 0.0F)));
+  CHECK(nodes[0].value().drain(std::chrono::minutes(1)));
+  nodes[0].reset();
+  CHECK_SAME(waiting.get().at("sum"), large);
 }
 
 TEST_CASE("a node stays on loopback unless it is told otherwise") {

@@ -1,14 +1,8 @@
 import json
-import signal
-import socket
+
 
 import numpy as np
 import pytest
-
-
-@pytest.fixture
-def residual(models):
-    return [models / "residual", f"--input=x={models}/residual/x.npy"]
 
 
 def test_run_saves_what_tensorflow_computed(troupe, residual, tmp_path):
@@ -22,26 +16,6 @@ def test_run_prints_outputs_that_have_no_file(troupe, models, tmp_path):
         "run", models / "basics", "--signature=assign", f"--input=weights={tmp_path}/w.npy"
     )
     assert printed == "after: float32[3]\n[0.5 0 7]\nbefore: float32[3]\n[1 2 3]\n"
-
-
-def test_a_node_computes_the_same_and_exits_when_told(troupe, residual):
-    node, address = troupe.node()
-    assert troupe("run", *residual, f"--connect={address}") == troupe("run", *residual)
-    node.send_signal(signal.SIGTERM)
-    assert node.wait(30) == 0
-
-
-def test_an_address_without_a_node_is_named(troupe, residual):
-    with socket.socket() as unanswered:
-        unanswered.bind(("127.0.0.1", 0))
-        address = f"127.0.0.1:{unanswered.getsockname()[1]}"
-        refused = troupe.error("run", *residual, f"--connect={address}")
-        unanswered.listen()
-        silent = troupe.error("run", *residual, f"--connect={address}", "--timeout=0.3")
-    assert refused.startswith("Unavailable")
-    assert silent.startswith("DeadlineExceeded")
-    assert address in refused
-    assert address in silent
 
 
 @pytest.mark.parametrize(

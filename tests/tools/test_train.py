@@ -1,7 +1,7 @@
 import json
 import os
 import signal
-import time
+
 from pathlib import Path
 
 import numpy as np
@@ -18,13 +18,6 @@ def job(folder):
 @pytest.fixture
 def classifier(models):
     return job(models / "classifier")
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
 
 
 def is_running(pid):
@@ -82,9 +75,9 @@ def test_a_seed_repeats_its_run(troupe, classifier, log):
 
 
 @pytest.fixture
-def endless(troupe, classifier, log):
+def endless(troupe, classifier, log, wait_until):
     """A job that is under way, and the ids of its workers."""
-    flags = ["--workers=3", "--batch=30", "--steps=1000000000", "--timeout=3", log.flag]
+    flags = ["--workers=3", "--batch=30", "--steps=1000000000", log.flag]
     process = troupe.start(*classifier, *flags)
     wait_until(log.losses)
     return process, [worker["pid"] for worker in log.lines()[0]["workers"]]
@@ -101,14 +94,16 @@ def test_a_dead_worker_is_named_and_none_is_left(endless, rank):
     assert not any(map(is_running, workers))
 
 
-def test_a_frozen_worker_fails_the_job_at_its_timeout(endless):
+def test_a_frozen_worker_is_named(endless):
     process, workers = endless
     os.kill(workers[1], signal.SIGSTOP)
-    assert process.communicate(timeout=30)[1].startswith("error: DeadlineExceeded")
+    stderr = process.communicate(timeout=30)[1]
+    assert stderr.startswith("error: Unavailable")
+    assert "lost /job:worker/task:1" in stderr
     assert not any(map(is_running, workers))
 
 
-def test_workers_end_with_a_killed_job(endless):
+def test_workers_end_with_a_killed_job(endless, wait_until):
     process, workers = endless
     assert all(map(is_running, workers))
     process.kill()

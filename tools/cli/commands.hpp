@@ -23,8 +23,14 @@ struct ModelFlags {
   std::string device;
   int threads = 0;
   double timeout_s = default_timeout.count();
+  std::string tls;
+  double peer_timeout_s = EnvironmentOptions().peer_timeout.count();
   bool json = false;
 
+  Environment environment() const {
+    return Environment(
+        {.threads = threads, .tls_credentials = tls, .peer_timeout = Timeout(peer_timeout_s)});
+  }
   Timeout timeout() const { return Timeout(timeout_s); }
   /// A node that is there answers at once, however long its calls may take.
   Timeout connect_timeout() const { return Timeout(std::min(timeout_s, 10.0)); }
@@ -60,11 +66,29 @@ struct DispatchFlags {
   bool json = false;
 };
 
+struct NodeFlags {
+  std::string listen = NodeOptions().listen;
+  std::string advertise;
+  std::string tls;
+  bool insecure = false;
+  int threads = 0;
+  double peer_timeout_s = EnvironmentOptions().peer_timeout.count();
+  double drain_timeout_s = 10;
+  bool quiet = false;
+};
+
+struct CertsFlags {
+  std::string folder;
+  std::vector<std::string> members;
+  int days = 825;
+};
+
 void inspect(const ModelFlags& flags);
 void run(const RunFlags& flags);
 void bench_model(const RunFlags& flags);
 void bench_dispatch(const DispatchFlags& flags);
 void train(const TrainFlags& flags);
-void serve_node(const NodeOptions& options);
+void serve_node(const NodeFlags& flags);
+void make_certificates(const CertsFlags& flags);
 
 }  // namespace troupe::cli

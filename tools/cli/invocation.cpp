@@ -16,7 +16,7 @@ Function load_function(Context& context, const RunFlags& flags) {
 }  // namespace
 
 Invocation::Invocation(const RunFlags& flags)
-    : context(Environment({.threads = flags.threads}), {.timeout = flags.timeout()}),
+    : context(flags.environment(), {.timeout = flags.timeout()}),
       function(load_function(context, flags)),
       files(flags.outputs) {
   const Signature& signature = function.signature();

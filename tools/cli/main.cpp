@@ -2,6 +2,7 @@
 #include <iostream>
 
 #include "commands.hpp"
+#include "config.hpp"
 
 namespace troupe::cli {
 namespace {
@@ -47,6 +48,28 @@ void add_timeout(CLI::App& command, ModelFlags& flags) {
       ->check(CLI::PositiveNumber);
 }
 
+CLI::Option* add_peer_flags(CLI::App& command, std::string& tls, double& peer_timeout_s) {
+  command.add_option("--peer-timeout", peer_timeout_s,
+                     "Seconds of silence that end a connection [4]");
+  return command.add_option("--tls", tls, "Credentials from `troupe certs`")->type_name("FILE.pem");
+}
+
+void add_node_flags(CLI::App& command, NodeFlags& flags) {
+  command.add_option("--listen", flags.listen, "Port 0 picks a free one [127.0.0.1:0]")
+      ->type_name("HOST:PORT");
+  command.add_option("--advertise", flags.advertise, "Where other nodes reach this one")
+      ->type_name("HOST:PORT");
+  add_peer_flags(command, flags.tls, flags.peer_timeout_s);
+  command.add_flag("--insecure", flags.insecure,
+                   "Allow an address other than loopback without TLS");
+  add_threads(command, flags.threads, "Cores to use [all]");
+  command
+      .add_option("--drain-timeout", flags.drain_timeout_s,
+                  "Seconds for running calls after SIGTERM [10]")
+      ->check(CLI::PositiveNumber);
+  command.add_flag("--quiet", flags.quiet, "Write no log");
+}
+
 void add_run_flags(CLI::App& command, RunFlags& flags) {
   add_model_flags(command, flags);
   command.add_option("--signature", flags.signature, "What to call [serving_default]");
@@ -55,6 +78,7 @@ void add_run_flags(CLI::App& command, RunFlags& flags) {
   add_bindings(command, "--output", flags.outputs, "An output to save as .npy")
       ->allow_extra_args(false);
   command.add_option("--connect", flags.connect, "Compute on this node")->type_name("HOST:PORT");
+  add_peer_flags(command, flags.tls, flags.peer_timeout_s);
   add_threads(command, flags.threads, "Cores to use [all]");
   add_timeout(command, flags);
 }
@@ -74,11 +98,13 @@ void add_train_flags(CLI::App& command, TrainFlags& flags) {
   CLI::Option* workers =
       command.add_option("--workers", flags.workers, "Processes to train on [1]")
           ->check(CLI::Range(1, 256));
-  command.add_option("--connect", flags.connect, "Running nodes to train on")
-      ->type_name("HOST:PORT,...")
-      ->delimiter(',')
-      ->allow_extra_args(false)
-      ->excludes(workers);
+  CLI::Option* connect =
+      command.add_option("--connect", flags.connect, "Running nodes to train on")
+          ->type_name("HOST:PORT,...")
+          ->delimiter(',')
+          ->allow_extra_args(false)
+          ->excludes(workers);
+  add_peer_flags(command, flags.tls, flags.peer_timeout_s)->needs(connect);
   CLI::Option* seed = command.add_option("--seed", flags.seed, "For shuffling [0]");
   command.add_flag("--no-shuffle", flags.no_shuffle, "Take rows in the files' order")
       ->excludes(seed);
@@ -117,13 +143,26 @@ int dispatch(int argc, char** argv) {
   add_train_flags(train_command, train_flags);
   train_command.callback([&] { train(train_flags); });
 
-  NodeOptions node;
+  NodeFlags node_flags;
+  std::string node_config;
   CLI::App& node_command = *app.add_subcommand("node", "Offer this machine's devices to others");
-  node_command.add_option("--listen", node.listen, "Port 0 picks a free one [127.0.0.1:0]")
-      ->type_name("HOST:PORT");
-  node_command.add_flag("--insecure", node.insecure, "Allow an address other than loopback");
-  add_threads(node_command, node.threads, "Cores to use [all]");
-  node_command.callback([&] { serve_node(node); });
+  add_node_flags(node_command, node_flags);
+  node_command.add_option("--config", node_config, "Settings, which flags override")
+      ->type_name("FILE.json");
+  node_command.callback([&] {
+    if (!node_config.empty()) apply_config(node_config, node_command);
+    serve_node(node_flags);
+  });
+
+  CertsFlags certs_flags;
+  CLI::App& certs_command =
+      *app.add_subcommand("certs", "Make a cluster's authority and credentials");
+  certs_command.add_option("FOLDER", certs_flags.folder, "Its authority is used if it has one")
+      ->required();
+  certs_command.add_option("NAME", certs_flags.members, "Each gets FOLDER/NAME.pem")->required();
+  certs_command.add_option("--days", certs_flags.days, "How long they are valid [825]")
+      ->check(CLI::Range(1, 36500));
+  certs_command.callback([&] { make_certificates(certs_flags); });
 
   CLI::App& bench = *app.add_subcommand("bench", "Measure speed")->require_subcommand(1);
   CLI::App& bench_command = *bench.add_subcommand("model", "Time calls of a model's signature");

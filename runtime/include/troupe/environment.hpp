@@ -1,6 +1,8 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
+#include <filesystem>
 #include <functional>
 #include <memory>
 #include <string>
@@ -30,6 +32,11 @@ struct EnvironmentOptions {
   /// The application's own pool, for the work of calls that nobody waits for. It must run each task
   /// later or on another thread, and must not block. Without it, Troupe starts threads as needed.
   std::function<void(std::function<void()>)> compute_pool{};
+  /// A PEM file with a key, its certificate and then the cluster's authority's, as `troupe certs`
+  /// writes it. With it, all connections to and from other processes have mutual TLS.
+  std::filesystem::path tls_credentials{};
+  /// How long another process may be silent before it counts as lost. At least one second.
+  std::chrono::duration<double> peer_timeout = std::chrono::seconds(4);
 };
 
 /// This process's devices and threads. Copies share them, and so do the contexts that are made from

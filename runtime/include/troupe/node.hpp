@@ -3,17 +3,30 @@
 #include <memory>
 #include <string>
 
-#include "troupe/export.hpp"
+#include "troupe/environment.hpp"
+#include "troupe/options.hpp"
 
 namespace troupe {
 
+struct NodeEvent {
+  /// Such as "session_closed". docs/cluster.md lists them.
+  std::string name;
+  /// A peer's address, or a session's number.
+  std::string subject;
+  std::string reason;
+};
+
 struct NodeOptions {
-  /// Port 0 picks a free one.
+  /// Port 0 picks a free one. Any address but loopback needs TLS credentials, or `insecure`.
   std::string listen = "127.0.0.1:0";
-  /// As in ContextOptions.
-  int threads = 0;
-  /// Allows an address other than loopback. Whoever can reach it can then compute on this machine.
+  /// Where other nodes reach this one, if that is not the address that their client uses. Port 0
+  /// stands for the one that it listens on.
+  std::string advertise{};
+  /// Lets whoever can reach the address compute on this machine.
   bool insecure = false;
+  EnvironmentOptions environment{};
+  /// Called on any thread, and must not wait.
+  std::function<void(const NodeEvent&)> log{};
 };
 
 /// Offers this process's devices to contexts in other processes, for as long as it exists.
@@ -26,6 +39,9 @@ class TROUPE_API Node {
 
   /// "HOST:PORT", for Context::connect.
   std::string address() const;
+  /// Refuses further sessions and calls, and waits until those that it has taken are answered.
+  /// Returns false if the timeout comes first. Destroying the node ends whatever is left.
+  bool drain(Timeout timeout);
 
  private:
   struct Parts;

@@ -13,15 +13,17 @@ int Team::size_of(const TrainFlags& flags) {
 }
 
 Team::Team(const TrainFlags& flags)
-    : flags_(&flags),
-      context_(Environment({.threads = flags.threads}), {.timeout = flags.timeout()}) {}
+    : flags_(&flags), context_(flags.environment(), {.timeout = flags.timeout()}) {}
 
 void Team::assemble(const SavedModel& saved) {
   for (const std::string& address : flags_->connect) members_.push_back({.address = address});
   // Workers with more threads than cores between them would spin against each other.
   const int threads = std::max(context_.environment().threads() / flags_->workers, 1);
+  const std::vector<std::string> node_flags{
+      "--quiet", fmt::format("--threads={}", threads),
+      fmt::format("--peer-timeout={}", flags_->peer_timeout_s)};
   for (int i = 0; flags_->workers > 1 && i < flags_->workers; ++i) {
-    members_.push_back({.process = &processes_.emplace_back(threads)});
+    members_.push_back({.process = &processes_.emplace_back(node_flags)});
   }
   std::vector<std::string> tasks;
   for (Member& member : members_) {

@@ -25,9 +25,11 @@ constexpr int exit_not_executed = 127;
 
 }  // namespace
 
-WorkerProcess::WorkerProcess(int threads) {
-  const std::string program = std::filesystem::read_symlink("/proc/self/exe");
-  const std::string thread_count = std::to_string(threads);
+WorkerProcess::WorkerProcess(std::vector<std::string> flags) {
+  flags.insert(flags.begin(), {std::filesystem::read_symlink("/proc/self/exe"), "node"});
+  std::vector<char*> arguments;
+  for (std::string& flag : flags) arguments.push_back(flag.data());
+  arguments.push_back(nullptr);
   const pid_t parent = getpid();
   std::array<int, 2> ends{};
   if (pipe2(ends.data(), O_CLOEXEC) != 0) fail_to_start(errno);
@@ -36,7 +38,7 @@ WorkerProcess::WorkerProcess(int threads) {
     // The parent may have died before this was set.
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == parent &&
         dup2(ends[1], STDOUT_FILENO) >= 0) {
-      execl(program.c_str(), program.c_str(), "node", "--threads", thread_count.c_str(), nullptr);
+      execv(arguments[0], arguments.data());
     }
     _exit(exit_not_executed);
   }

@@ -5,6 +5,7 @@
 #include <chrono>
 #include <optional>
 #include <string>
+#include <vector>
 
 namespace troupe::cli {
 
@@ -13,7 +14,7 @@ namespace troupe::cli {
 class WorkerProcess {
  public:
   /// For the main thread only: the kernel ties the child to the thread that started it.
-  explicit WorkerProcess(int threads);
+  explicit WorkerProcess(std::vector<std::string> flags);
   WorkerProcess(const WorkerProcess&) = delete;
   WorkerProcess& operator=(const WorkerProcess&) = delete;
   ~WorkerProcess();

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "messages/protocols/node.hpp"
+
+// Hands connected sockets to CAF's protocol for remote actors. CAF's own way to connect has no
+// deadline, blocks all other connecting, and remembers a node by its address after a restart.
+namespace troupe {
+
+/// Offers `node` to the client at the other end of `socket`.
+void serve_over(caf::actor_system& system, int socket, const RemoteNode& node);
+
+/// The message that makes CAF take `socket` to a node.
+SocketOpened connection_over(caf::actor_system& system, int socket);
+
+}  // namespace troupe

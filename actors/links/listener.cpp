@@ -1,0 +1,51 @@
+#include "actors/links/listener.hpp"
+
+#include "messages/fail.hpp"
+
+namespace troupe {
+
+Listener::Listener(asio::io_context& io, const Address& address, const Tls* tls)
+    : io_(&io), tls_(tls), acceptor_(io), pause_(io) {
+  try {
+    acceptor_ = Tcp::acceptor(io, {asio::ip::make_address(address.host), address.port});
+  } catch (const boost::system::system_error& error) {
+    fail(Code::unavailable, "cannot listen on {}: {}", to_string(address), error.code().message());
+  }
+  port_ = acceptor_.local_endpoint().port();
+}
+
+void Listener::start(Handshake::Doorkeeper doorkeeper, Admit admit) {
+  doorkeeper_ = std::move(doorkeeper);
+  admit_ = std::move(admit);
+  asio::post(*io_, [this] { accept_next(); });
+}
+
+void Listener::accept_next() {
+  acceptor_.async_accept(peer_, [this](const IoError& error, Tcp::socket socket) {
+    if (!error) {
+      greet(std::move(socket));
+      return accept_next();
+    }
+    // Out of descriptors, most likely. Retrying at once would spin.
+    pause_.expires_after(std::chrono::milliseconds(100));
+    pause_.async_wait([this](const IoError&) { accept_next(); });
+  });
+}
+
+void Listener::greet(Tcp::socket socket) {
+  if (handshakes_.size() == max_handshakes) {
+    std::shared_ptr(handshakes_.front())
+        ->finish({Code::resource_exhausted, "newer connections need its place"});
+  }
+  const auto place = handshakes_.emplace(handshakes_.end());
+  *place = std::make_shared<Handshake>(
+      *io_, tls_,
+      [this, place, peer = to_string(Address{peer_.address().to_string(), peer_.port()})](
+          const Status& status, const Greeting& theirs, StreamPtr stream) {
+        handshakes_.erase(place);
+        admit_(peer, status, theirs, std::move(stream));
+      });
+  (*place)->answer(std::move(socket), doorkeeper_);
+}
+
+}  // namespace troupe

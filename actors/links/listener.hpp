@@ -1,0 +1,41 @@
+#pragma once
+
+#include <list>
+
+#include "actors/links/handshake.hpp"
+
+namespace troupe {
+
+/// Accepts connections on a node's port, and takes each through its handshake. Once it has been
+/// started, only the I/O thread uses it.
+class Listener {
+ public:
+  /// Beyond this, the oldest handshake makes way for the newest.
+  static constexpr std::size_t max_handshakes = 256;
+
+  /// `peer` is the other side's address. The stream is null after a failure.
+  using Admit =
+      std::function<void(const std::string& peer, const Status&, const Greeting&, StreamPtr)>;
+
+  /// Throws Unavailable if it cannot listen.
+  Listener(asio::io_context& io, const Address& address, const Tls* tls);
+
+  std::uint16_t port() const { return port_; }
+  void start(Handshake::Doorkeeper doorkeeper, Admit admit);
+
+ private:
+  void accept_next();
+  void greet(Tcp::socket socket);
+
+  asio::io_context* io_;
+  const Tls* tls_;
+  Tcp::acceptor acceptor_;
+  std::uint16_t port_ = 0;
+  asio::steady_timer pause_;
+  Tcp::endpoint peer_;
+  Handshake::Doorkeeper doorkeeper_;
+  Admit admit_;
+  std::list<std::shared_ptr<Handshake>> handshakes_;
+};
+
+}  // namespace troupe

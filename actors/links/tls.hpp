@@ -1,0 +1,26 @@
+#pragma once
+
+#include <filesystem>
+
+#include "actors/links/stream.hpp"
+
+namespace boost::asio::ssl {
+class context;
+}  // namespace boost::asio::ssl
+
+namespace troupe {
+
+/// Mutual TLS 1.3: each side must show a certificate from the cluster's own authority.
+class Tls {
+ public:
+  /// A PEM file with this member's key, its certificate, and then the authority's.
+  explicit Tls(const std::filesystem::path& credentials);
+
+  /// Starts the handshake. The stream can be used once that is `done`, and closed at any time.
+  StreamPtr secure(Tcp::socket socket, bool is_server, Stream::Done done) const;
+
+ private:
+  std::shared_ptr<asio::ssl::context> context_;
+};
+
+}  // namespace troupe

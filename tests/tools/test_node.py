@@ -1,0 +1,290 @@
+import json
+import os
+import random
+import re
+import signal
+import socket
+import struct
+import subprocess
+import threading
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+FOR_ACTORS = 0
+WELCOME = 2
+
+
+def greeting(word=FOR_ACTORS, version=1):
+    return struct.pack("<8sIIQ", b"TROUPE\r\n", version, word, 0)
+
+
+def connect(address):
+    host, port = address.split(":")
+    return socket.create_connection((host, int(port)), 30)
+
+
+def read_to_end(connection):
+    received = b""
+    try:
+        while piece := connection.recv(65536):
+            received += piece
+    except ConnectionResetError:
+        pass
+    return received
+
+
+def stop(node):
+    """Ends a node as systemd would, and returns its log."""
+    node.send_signal(signal.SIGTERM)
+    stderr = node.communicate(timeout=60)[1]
+    assert node.returncode == 0
+    return [json.loads(line) for line in stderr.splitlines()]
+
+
+def resident_kib(process):
+    return int(re.search(r"VmRSS:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())[1])
+
+
+def await_event(node, name):
+    while (event := json.loads(node.stderr.readline()))["event"] != name:
+        pass
+    return event
+
+
+@pytest.fixture
+def endless(models, tmp_path):
+    np.save(tmp_path / "zero.npy", 0)
+    return ["run", models / "basics", "--signature=collatz", f"--input=n={tmp_path}/zero.npy"]
+
+
+@pytest.fixture
+def credentials(troupe, tmp_path):
+    """--tls flags for two members of one cluster, and for one of another."""
+    troupe("certs", tmp_path / "ours", "node")
+    troupe("certs", tmp_path / "ours", "client")
+    troupe("certs", tmp_path / "theirs", "client")
+    return [
+        f"--tls={tmp_path}/{name}.pem" for name in ("ours/node", "ours/client", "theirs/client")
+    ]
+
+
+def test_a_node_computes_the_same_and_logs_its_sessions(troupe, residual):
+    node, address = troupe.node()
+    assert troupe("run", *residual, f"--connect={address}") == troupe("run", *residual)
+    events = [line["event"] for line in stop(node)]
+    assert events[:3] == ["listening", "client_connected", "session_opened"]
+    assert events.index("draining") < events.index("stopping")
+
+
+def test_n2_an_address_without_a_node_is_named(troupe, residual):
+    with socket.socket() as unanswered:
+        unanswered.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{unanswered.getsockname()[1]}"
+        refused = troupe.error("run", *residual, f"--connect={address}")
+        unanswered.listen()
+        silent = troupe.error("run", *residual, f"--connect={address}", "--timeout=0.3")
+    assert refused.startswith("Unavailable")
+    assert refused.endswith(f"{address}: Connection refused")
+    assert silent.startswith("DeadlineExceeded")
+    assert address in silent
+
+
+@pytest.mark.parametrize(
+    ("answer", "expected"),
+    [
+        (greeting(WELCOME, version=99), "it speaks protocol 99, not 1"),
+        (b"HTTP/1.1 400 Bad Request\r\n\r\n", "it does not speak Troupe's protocol"),
+        (greeting(WELCOME), "it has been silent for 1 s"),
+    ],
+)
+def test_n2_a_strange_server_is_told_apart(troupe, residual, answer, expected):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        address = f"127.0.0.1:{server.getsockname()[1]}"
+
+        def serve():
+            with server.accept()[0] as client:
+                client.sendall(answer)
+                read_to_end(client)
+
+        threading.Thread(target=serve, daemon=True).start()
+        error = troupe.error("run", *residual, f"--connect={address}", "--peer-timeout=1")
+    assert error.endswith(f"{address}: {expected}")
+
+
+def test_junk_silence_and_huge_lengths_cost_a_node_nothing(troupe, residual):
+    node, address = troupe.node("--peer-timeout=1")
+    expected = troupe("run", *residual, f"--connect={address}")
+    before = resident_kib(node)
+    noise = random.Random(1)
+    huge_frame = struct.pack(">B3xI24x", 2, 2**32 - 1)
+    for payload in [
+        *(noise.randbytes(size) for size in (24, 100, 5000)),
+        *(greeting() + noise.randbytes(200) for _ in range(20)),
+        huge_frame,
+        greeting() + huge_frame,
+        greeting(),
+    ]:
+        with connect(address) as connection:
+            connection.sendall(payload)
+            read_to_end(connection)
+    with connect(address) as connection:
+        connection.sendall(greeting(version=2))
+        assert read_to_end(connection) == greeting(WELCOME)
+
+    silent = [connect(address) for _ in range(400)]
+    assert troupe("run", *residual, f"--connect={address}") == expected
+    assert resident_kib(node) < before + 50_000
+    for connection in silent:
+        connection.close()
+    reasons = [line.get("reason") for line in stop(node)]
+    assert "a message of 4294967295 bytes is too long" in reasons
+    assert "it has been silent for 1 s" in reasons
+
+
+def test_a_frozen_node_is_named(troupe, endless):
+    node, address = troupe.node()
+    client = troupe.start(*endless, f"--connect={address}")
+    await_event(node, "session_opened")
+    node.send_signal(signal.SIGSTOP)
+    assert client.communicate(timeout=60)[1].endswith(f"{address}: it has been silent for 4 s\n")
+
+
+@pytest.mark.parametrize("fate", [signal.SIGKILL, signal.SIGSTOP])
+def test_a_dead_or_frozen_client_loses_its_session(troupe, endless, residual, fate):
+    node, address = troupe.node("--peer-timeout=1")
+    client = troupe.start(*endless, f"--connect={address}")
+    await_event(node, "session_opened")
+    client.send_signal(fate)
+    assert "the client is gone" in await_event(node, "session_closed")["reason"]
+    troupe("run", *residual, f"--connect={address}")
+    assert "reason" not in next(line for line in stop(node) if line["event"] == "stopping")
+
+
+def test_e9_a_busy_node_stays_alive_and_ends_a_loop_at_its_deadline(troupe, endless):
+    address = troupe.node("--peer-timeout=1")[1]
+    flags = [f"--connect={address}", "--peer-timeout=1", "--timeout=2.5"]
+    assert troupe.error(*endless, *flags).startswith("DeadlineExceeded")
+
+
+def test_tls_admits_only_the_clusters_own_members(troupe, residual, credentials):
+    ours, client, stranger = credentials
+    run = ["run", *residual, f"--connect={troupe.node(ours)[1]}"]
+    assert re.match("Unauthenticated: .* only peers with TLS", troupe.error(*run))
+    assert re.match(
+        "Unauthenticated: .* its certificate is not trusted", troupe.error(*run, stranger)
+    )
+    assert troupe(*run, client) == troupe("run", *residual)
+    plain = f"--connect={troupe.node()[1]}"
+    assert "TLS handshake failed" in troupe.error("run", *residual, plain, client)
+
+
+def test_a_node_checks_the_certificate_of_a_client_that_trusts_it(troupe, residual, credentials):
+    ours, _, stranger = credentials
+    with Path(stranger.removeprefix("--tls=")).open("a") as file:
+        file.write(
+            Path(ours.removeprefix("--tls=")).read_text().partition("END CERTIFICATE-----\n")[2]
+        )
+    node, address = troupe.node(ours)
+    troupe.error("run", *residual, f"--connect={address}", stranger)
+    assert "not trusted" in await_event(node, "connection_refused")["reason"]
+
+
+def test_credentials_are_private_and_never_replaced(troupe, tmp_path):
+    troupe("certs", tmp_path, "a")
+    files = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    assert [path.stat().st_mode & 0o777 for path in files] == [0o600, 0o600]
+    assert troupe.error("certs", tmp_path, "b", "a").startswith("AlreadyExists")
+    assert troupe.error("certs", tmp_path, "authority").startswith("InvalidArgument")
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == files
+    (tmp_path / "junk.pem").write_text("junk")
+    assert "junk.pem: it must hold" in troupe.error("node", f"--tls={tmp_path}/junk.pem")
+    assert troupe.error("node", f"--tls={tmp_path}/absent.pem").startswith("NotFound")
+
+
+def test_flags_override_a_config_file_saved_on_windows(troupe, tmp_path):
+    config = tmp_path / "node.json"
+    config.write_text(
+        '{\n  // A comment.\n  "listen": "127.0.0.2:0",\n  "quiet": true\n}\n',
+        "utf-8-sig",
+        newline="\r\n",
+    )
+    node, address = troupe.node(f"--config={config}")
+    assert address.startswith("127.0.0.2:")
+    assert stop(node) == []
+    assert troupe.node(f"--config={config}", "--listen=127.0.0.3:0")[1].startswith("127.0.0.3:")
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ('{"lisen": ""}', "there is no setting 'lisen'"),
+        ('{"threads": -1}', "--threads"),
+        ('{"threads": [1]}', "'threads' must be"),
+        ('{"threads": 1', "line 1, column 14"),
+        ('{"listen": "0.0.0.0:0", "insecure": false}', "needs TLS credentials"),
+    ],
+)
+def test_a_bad_setting_is_named(troupe, tmp_path, text, expected):
+    (tmp_path / "node.json").write_text(text)
+    assert expected in troupe.error("node", f"--config={tmp_path}/node.json")
+
+
+@pytest.fixture
+def hosts():
+    """The command prefixes of two network namespaces, which one cable joins."""
+    names = [f"troupe-{os.getpid()}-{i}" for i in (1, 2)]
+
+    def ip(command):
+        return subprocess.run(["ip", *command.split()], capture_output=True, text=True, timeout=30)
+
+    try:
+        for command in [
+            *(f"netns add {name}" for name in names),
+            f"link add cable netns {names[0]} type veth peer name cable netns {names[1]}",
+            *(
+                f"-n {name} address add 192.0.2.{i + 1}/24 dev cable"
+                for i, name in enumerate(names)
+            ),
+            *(f"-n {name} link set {link} up" for name in names for link in ("lo", "cable")),
+        ]:
+            if (finished := ip(command)).returncode != 0:
+                pytest.skip(f"cannot make network namespaces: {finished.stderr}")
+        yield [["ip", "netns", "exec", name] for name in names]
+    finally:
+        for name in names:
+            ip(f"netns delete {name}")
+
+
+def test_two_hosts_train_over_tls_until_their_cable_is_cut(
+    troupe, hosts, credentials, models, log, wait_until
+):
+    ours, client, _ = credentials
+    nodes = [
+        troupe.node(ours, f"--listen=192.0.2.{i + 1}:0", prefix=host)
+        for i, host in enumerate(hosts)
+    ]
+    model = models / "classifier"
+    data = [f"--data={name}={model}/{name}.npy" for name in ("x", "labels")]
+    connect = "--connect=" + ",".join(address for _, address in nodes)
+    job = troupe.start(
+        "train",
+        model,
+        *data,
+        connect,
+        client,
+        "--batch=40",
+        "--steps=1000000000",
+        log.flag,
+        prefix=hosts[0],
+    )
+    wait_until(lambda: len(log.losses()) >= 20)
+    np.testing.assert_allclose(log.losses()[:20], np.load(model / "losses.npy"), 1e-4)
+
+    subprocess.run([*hosts[1], "ip", "link", "set", "cable", "down"], check=True, timeout=30)
+    stderr = job.communicate(timeout=60)[1]
+    assert stderr.startswith("error: Unavailable")
+    assert "lost /job:worker/task:1" in stderr
+    for node, _ in nodes:
+        await_event(node, "session_closed")

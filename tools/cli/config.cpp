@@ -1,0 +1,43 @@
+#include "config.hpp"
+
+#include <fmt/core.h>
+
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+#include <fstream>
+#include <troupe/status.hpp>
+
+#include "json.hpp"
+
+namespace troupe::cli {
+
+void apply_config(const std::string& path, CLI::App& command) {
+  std::ifstream file(path);
+  if (!file) {
+    const int error = errno;
+    throw Error(
+        error == ENOENT ? Code::not_found : Code::permission_denied,
+        fmt::format("{}: cannot open it: {}", path, std::generic_category().message(error)));
+  }
+  try {
+    const Json settings = Json::parse(file, nullptr, true, true);
+    if (!settings.is_object()) throw std::runtime_error("it is not a JSON object");
+    for (const auto& [key, value] : settings.items()) {
+      CLI::Option* option = command.get_option_no_throw("--" + key);
+      if (option == nullptr || key == "config" || key == "help") {
+        throw std::runtime_error("there is no setting '" + key + "'");
+      }
+      if (value.is_structured() || value.is_null()) {
+        throw std::runtime_error("'" + key + "' must be a string, a number, true or false");
+      }
+      if (option->count() > 0) continue;
+      option->add_result(value.is_string() ? value.get<std::string>() : value.dump());
+      option->run_callback();
+    }
+  } catch (const std::exception& error) {
+    throw Error(Code::invalid_argument, fmt::format("{}: {}", path, error.what()));
+  }
+}
+
+}  // namespace troupe::cli
