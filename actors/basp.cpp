@@ -17,18 +17,33 @@ caf::actor broker_of(caf::actor_system& system) {
   return system.middleman().named_broker<caf::io::basp_broker>(caf::atom("BASP"));
 }
 
+/// For each node that it meets, CAF starts an actor for remote spawning, and never frees it.
+void end_spawn_helpers(caf::actor_system& system) {
+  // The broker runs on the middleman's thread.
+  system.middleman().run_later([broker = broker_of(system)] {
+    auto& helpers =
+        dynamic_cast<caf::io::basp_broker&>(*caf::actor_cast<caf::abstract_actor*>(broker))
+            .spawn_servers;
+    for (const auto& [node, helper] : helpers) caf::anon_send_exit(helper, caf::exit_reason::kill);
+    helpers.clear();
+  });
+}
+
+caf::io::scribe_ptr take_over(caf::actor_system& system, int socket) {
+  end_spawn_helpers(system);
+  return system.middleman().backend().new_scribe(socket);
+}
+
 }  // namespace
 
 void serve_over(caf::actor_system& system, int socket, const RemoteNode& node) {
-  caf::anon_send(broker_of(system), caf::publish_atom_v,
-                 system.middleman().backend().new_scribe(socket), nominal_port,
+  caf::anon_send(broker_of(system), caf::publish_atom_v, take_over(system, socket), nominal_port,
                  caf::actor_cast<caf::strong_actor_ptr>(node), Interface());
 }
 
 SocketOpened connection_over(caf::actor_system& system, int socket) {
   return {broker_of(system),
-          caf::make_message(caf::connect_atom_v, system.middleman().backend().new_scribe(socket),
-                            nominal_port)};
+          caf::make_message(caf::connect_atom_v, take_over(system, socket), nominal_port)};
 }
 
 }  // namespace troupe

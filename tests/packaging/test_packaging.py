@@ -90,9 +90,14 @@ def test_e1_meson_builds_the_examples(prefix, project):
     check_examples(project)
 
 
-def test_meson_builds_it_as_a_subproject_from_git(project):
+def test_meson_builds_it_as_a_subproject_from_git(project, tmp_path):
+    left_out = shutil.ignore_patterns(".*", "build", "build-*")
+    origin = shutil.copytree(ROOT, tmp_path / "origin", ignore=left_out)
+    author = ["-c", "user.name=Test", "-c", "user.email=test@example.com"]
+    for command in (["init"], ["add", "."], [*author, "commit", "-m", "Copy the sources"]):
+        run("git", *command, cwd=origin)
     (project / "subprojects").mkdir()
-    wrap = f"[wrap-git]\nurl = {ROOT.as_uri()}\nrevision = head\n"
+    wrap = f"[wrap-git]\nurl = {origin.as_uri()}\nrevision = head\n"
     (project / "subprojects/troupe.wrap").write_text(wrap)
     options = ["--force-fallback-for=troupe", "-Dtroupe:cuda=disabled", "-Doptimization=0"]
     run("meson", "setup", "out", *options, cwd=project)

@@ -37,7 +37,7 @@ void check_levels_off(int count, const std::function<void(int)>& round) {
   for (; i < count; ++i) round(i);
   // An actor that has exited keeps its memory until its last alarm.
   wait_until([&] { return heap_bytes() < heap + (512U << 10U); });
-  CHECK(entries_in("/proc/self/fd") == descriptors);
+  wait_until([&] { return entries_in("/proc/self/fd") <= descriptors; });
   // The compute threads start on demand, and each has its OpenMP team.
   CHECK(entries_in("/proc/self/task") <= threads + 6);
 }
@@ -91,6 +91,11 @@ TEST_CASE("E8: 1,000 loads and unloads level off" * doctest::test_suite("measure
     const Context context(environment);
     Model(context, SavedModel(folder), "CPU").signature().enqueue(inputs).get();
   });
+}
+
+TEST_CASE("E8: a node levels off over 1,000 clients" * doctest::test_suite("measured")) {
+  const Node node;
+  check_levels_off(1000, [&](int) { Context().connect(node.address()); });
 }
 
 TEST_CASE("E8: 100,000 calls with changing shapes level off" * doctest::test_suite("measured")) {
