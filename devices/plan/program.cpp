@@ -34,10 +34,11 @@ ProgramPtr Programs::find(const Key& key) {
 ProgramPtr Programs::find_or_build(Key key, std::span<const Tensor> arguments,
                                    bool collects_graphs) {
   if (ProgramPtr found = find(key)) return found;
+  const std::scoped_lock one_at_a_time(building_);
+  if (ProgramPtr found = find(key)) return found;
   ProgramPtr program = build(key, arguments, collects_graphs);
   const std::scoped_lock lock(mutex_);
-  // Another thread may have built the same meanwhile.
-  programs_.remove_if([&](const auto& entry) { return entry.first == key; });
+
   programs_.emplace_front(std::move(key), program);
   if (programs_.size() > capacity) programs_.pop_back();
   return program;

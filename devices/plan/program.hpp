@@ -90,6 +90,8 @@ class Programs {
   std::string name_;
   Graph graph_;
   Placement placement_;
+  /// Callers that arrive together would otherwise each pack a copy of the weights.
+  std::mutex building_;
   std::mutex mutex_;
   /// The most recently used first.
   std::list<std::pair<Key, ProgramPtr>> programs_;

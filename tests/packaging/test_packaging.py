@@ -148,8 +148,9 @@ def test_e2_the_host_has_protobuf_messages_under_tensorflows_names(prefix, proje
         #include "graph.pb.h"
         const bool parsed = [] {
           tensorflow::GraphDef graph;
-          if (graph.ParseFromString("\\n\\2hi") && graph.DebugString() == "note: \\"hi\\"\\n") return true;
-          std::abort();
+          graph.ParseFromString("\\n\\2hi");
+          if (graph.DebugString() != "note: \\"hi\\"\\n") std::abort();
+          return true;
         }();
     """)
     sources = ["plain.cpp", *(f"{name}.pb.cc" for name in files), "host.cpp"]

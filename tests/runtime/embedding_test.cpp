@@ -34,6 +34,15 @@ struct Application {
     return result;
   }
 
+  // CAF 0.17 dereferences a null pointer when a spawned function has no arguments.
+  caf::actor spawn_answering(const std::function<int(int)>& answer) {
+    return system.spawn(
+        [](const std::function<int(int)>& given) -> caf::behavior {
+          return {[given](int x) { return given(x); }};
+        },
+        answer);
+  }
+
   std::size_t running_calls() { return ask<ModelReport>(server, ReportRequest{}).running_calls; }
   static CallRequest slow(std::uint64_t tag) {
     return {"collatz", {{"n", Tensor::scalar(0)}}, {}, tag};
@@ -77,10 +86,12 @@ TEST_CASE_FIXTURE(Application, "a call blocks no scheduler thread, and its sende
 }
 
 TEST_CASE_FIXTURE(Application, "a requester's exit cancels its calls") {
-  const caf::actor requester = system.spawn([this](caf::event_based_actor* actor) -> caf::behavior {
-    actor->send(server, slow(1));
-    return {[](const CallResult&) {}};
-  });
+  const caf::actor requester = system.spawn(
+      [](caf::event_based_actor* actor, const ModelActor& model) -> caf::behavior {
+        actor->send(model, slow(1));
+        return {[](const CallResult&) {}};
+      },
+      server);
   wait_until([&] { return running_calls() == 1; });
   caf::anon_send_exit(requester, caf::exit_reason::user_shutdown);
   wait_until([&] { return running_calls() == 0; });
@@ -90,8 +101,7 @@ TEST_CASE_FIXTURE(Application, "a requester's exit cancels its calls") {
 
 TEST_CASE_FIXTURE(Application,
                   "E11: destroying the context resolves its calls, and spares the host") {
-  const caf::actor bystander =
-      system.spawn([]() -> caf::behavior { return {[](int x) { return x + 1; }}; });
+  const caf::actor bystander = spawn_answering([](int x) { return x + 1; });
   for (int tag = 0; tag < 3; ++tag) self->send(server, slow(tag));
   CHECK(running_calls() == 3);
   context.reset();
@@ -101,11 +111,9 @@ TEST_CASE_FIXTURE(Application,
 }
 
 TEST_CASE_FIXTURE(Application, "a handler can make and destroy a context on the only thread") {
-  const caf::actor owner = system.spawn([this]() -> caf::behavior {
-    return {[this](int x) {
-      const Context own(environment_in(system, {.threads = 1}));
-      return (own.tensor({x}) * 2).item<int>();
-    }};
+  const caf::actor owner = spawn_answering([this](int x) {
+    const Context own(environment_in(system, {.threads = 1}));
+    return (own.tensor({x}) * 2).item<int>();
   });
   CHECK(ask<int>(owner, 21) == 42);
 }

@@ -53,6 +53,7 @@ TEST_CASE("E6: 16 threads call a model while another unloads it") {
     CHECK(value.data() == saved.variables().at(name).data());
   }
 
+  context->collect_metadata(true);
   std::atomic<int> calls = 0;
   std::vector<std::future<std::string>> callers;
   for (int i = 0; i < 16; ++i) {
@@ -63,6 +64,8 @@ TEST_CASE("E6: 16 threads call a model while another unloads it") {
     }));
   }
   wait_until([&] { return calls > 100; });
+  // It was compiled once, and so its weights were packed once.
+  CHECK(context->metadata().graphs.size() == 1);
   model.reset();
   wait_until([&, so_far = calls.load()] { return calls > so_far + 100; });
   context.reset();

@@ -1,7 +1,6 @@
 import json
 import os
 import signal
-
 from pathlib import Path
 
 import numpy as np
