@@ -28,7 +28,8 @@ class Fingerprinter {
   template <class T>
     requires std::is_scalar_v<T>
   void add(T value) {
-    add_bytes(&value, sizeof(T));  // NOLINT(bugprone-sizeof-expression): pointers are identities
+    // NOLINTNEXTLINE(bugprone-sizeof-expression): a pointer stands for an identity
+    add_bytes(static_cast<const void*>(&value), sizeof(T));
   }
 
   void add_text(std::string_view text) {

@@ -36,7 +36,7 @@ class Placer {
     const Family family = definition_of(node.op).family;
     // Only an op with a kernel, that someone has asked for, can be at fault for lacking one.
     const bool must_run_there = node.types && family > Family::control && !node.op.starts_with('_');
-    const DevicePtr named = choose_device(
+    DevicePtr named = choose_device(
         placement_->devices, node.device, placement_->is_soft, node.op, [&](const Device& device) {
           return !must_run_there || device.accepts(Operation(node, *graph_));
         });
@@ -70,8 +70,9 @@ class Placer {
 }  // namespace
 
 Devices by_priority(const Devices& devices) {
-  Devices sorted = devices;
-  std::ranges::stable_partition(sorted, [](const DevicePtr& device) { return !device->is_host(); });
+  Devices sorted;
+  std::ranges::remove_copy_if(devices, std::back_inserter(sorted), &Device::is_host);
+  std::ranges::copy_if(devices, std::back_inserter(sorted), &Device::is_host);
   return sorted;
 }
 

@@ -116,8 +116,9 @@ TEST_CASE_FIXTURE(Basics, "a saved While and If run, with the variable that they
 }
 
 TEST_CASE_FIXTURE(Basics, "E5: any bytes pass through as strings") {
+  const std::size_t megabyte = 1'000'000;
   const std::vector<std::string> texts{"", std::string("a\0b", 3), "\xff\xfe",
-                                       std::string(10'000'000, 'x')};
+                                       std::string(megabyte * 10, 'x')};
   CHECK_SAME(function("echo")({{"texts", Tensor::from(texts)}}).at("column"),
              Tensor::from(texts, {4, 1}));
 }

@@ -27,7 +27,7 @@ struct Application {
     return answer;
   }
 
-  CallResult next_result() {
+  CallResult next_result() const {
     CallResult result;
     self->receive([&](CallResult& given) { result = std::move(given); },
                   caf::after(60s) >> [] { FAIL("no result came"); });

@@ -56,12 +56,12 @@ TEST_CASE_FIXTURE(Functions, "F2: calls are inlined, and the body is split betwe
 
   CHECK_ERROR(outer({x, x}), invalid_argument, "takes 1 inputs, not 2");
   CHECK_ERROR(context.trace("f", [&] { context.execute("spanning", {}); }), not_found, "spanning");
-  const auto lost = context.trace("lost", [](auto a) { return relu(a, "CPU:9"); });
+  const auto lost = context.trace("lost", [](const auto& a) { return relu(a, "CPU:9"); });
   CHECK_ERROR(lost({x}), invalid_argument, "(Relu): there is no device /device:CPU:9");
 }
 
 TEST_CASE_FIXTURE(Functions, "F2: a value whose shape depends on data crosses devices") {
-  const GraphFunction f = context.trace("f", [&](auto a, auto shape) {
+  const GraphFunction f = context.trace("f", [&](const auto& a, const auto& shape) {
     return negative(context.execute("Reshape", {a, shape}, {}, {.device = "CPU:1"})[0], "CPU:2");
   });
   CHECK_SAME(f({x, Tensor{2, 1}})[0].get(), floats({-1, -2}, {2, 1}));
@@ -178,8 +178,8 @@ TEST_CASE_FIXTURE(Functions, "a variable that is passed twice is one variable") 
 
 TEST_CASE_FIXTURE(Functions, "a traced tensor has no value, and no use after its trace") {
   TensorHandle escaped;
-  CHECK_ERROR(context.trace("f", [&](auto a) { (escaped = a).shape(); }), failed_precondition,
-              "traced");
+  CHECK_ERROR(context.trace("f", [&](const auto& a) { (escaped = a).shape(); }),
+              failed_precondition, "traced");
   CHECK_ERROR(escaped + x, failed_precondition, "outside its trace");
   CHECK_ERROR(context.trace("g", [&] { return -escaped; })({}), failed_precondition, "outside");
   CHECK((x + x).is_ready());
@@ -245,7 +245,7 @@ TEST_CASE_FIXTURE(Functions, "a model's signature is a function of its variables
   const Model model(context, saved, "CPU:1");
   const GraphFunction scale = model.graph_function("scale");
   const GraphFunction total =
-      context.trace("total", [&](auto rows) { return sum(scale({0.0F, rows})[1]); });
+      context.trace("total", [&](const auto& rows) { return sum(scale({0.0F, rows})[1]); });
   const Tensor ones{{1.0F, 1.0F, 1.0F}};
   CHECK(total({ones})[0].item<float>() == 12);
   model.graph_function("assign")({Tensor{1.0F, 0.0F, 0.0F}});

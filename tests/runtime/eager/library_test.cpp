@@ -53,7 +53,8 @@ TEST_CASE_FIXTURE(Library, "C11: the last reference takes the function and its k
 
 TEST_CASE_FIXTURE(Library, "C12: functions are found by name, and signatures of ops too") {
   context.add_function(scaling("g", 2));
-  context.add_function(context.trace("f", [](auto a, auto b) { return Handles{a, b, a + b}; }));
+  context.add_function(
+      context.trace("f", [](const auto& a, const auto& b) { return Handles{a, b, a + b}; }));
   CHECK(context.function_names() == std::vector<std::string>{"f", "g"});
   CHECK(context.find_function("f").value().output_count() == 3);
   CHECK_FALSE(context.find_function("MatMul").has_value());
@@ -93,7 +94,8 @@ TEST_CASE_FIXTURE(Library,
   CHECK(misses([&] { f({m}); }) == 1);
   CHECK(misses([&] { f({context.tensor({5.0F, 6.0F}, "CPU:1")}); }) == 1);
 
-  const GraphFunction read = context.trace("read", [](auto v) { return Variable(v).read(); });
+  const GraphFunction read =
+      context.trace("read", [](const auto& v) { return Variable(v).read(); });
   CHECK(misses([&] { read({context.variable(x).handle()}); }) == 1);
   CHECK(misses([&] {
           CHECK_SAME(read({context.variable(Tensor{7.0F, 8.0F}).handle()})[0].get(),
@@ -132,7 +134,8 @@ TEST_CASE("C14: the cache drops what was used longest ago, and adding overwrites
 TEST_CASE("C14: a kernel that is held survives its eviction") {
   const Context context({.kernel_cache_size = 2});
   const TensorHandle x = context.tensor({1});
-  const InstantiatedFunction held = context.trace("f", [](auto a) { return -a; }).instantiate({x});
+  const InstantiatedFunction held =
+      context.trace("f", [](const auto& a) { return -a; }).instantiate({x});
   for (std::int64_t size = 1; size < 10; ++size) relu(context.tensor(noise({size})));
   const KernelCacheStats before = context.kernel_cache();
   CHECK(before.size == 2);

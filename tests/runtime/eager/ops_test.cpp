@@ -96,7 +96,9 @@ TEST_CASE_FIXTURE(Eager, "each named function and operator is its op") {
 TEST_CASE_FIXTURE(Eager, "a literal takes the dtype beside it, if it fits") {
   CHECK((context.tensor({1.0}) * 0.1).item<double>() == 0.1);
   CHECK((context.tensor({std::int64_t{1}}) + (1LL << 40)).item<std::int64_t>() == (1LL << 40) + 1);
-  CHECK(context.trace("f", [](auto a) { return a * 0.1; })({Tensor{1.0}})[0].item<double>() == 0.1);
+  CHECK(
+      context.trace("f", [](const auto& a) { return a * 0.1; })({Tensor{1.0}})[0].item<double>() ==
+      0.1);
   CHECK_ERROR(n * 0.5, invalid_argument, "a literal: expected int32, got float64");
   CHECK_ERROR(context.tensor({std::uint8_t{1}}) + 256, invalid_argument, "256 does not fit uint8");
   CHECK_ERROR(add(1, 2), invalid_argument, "no operand belongs to a context");
@@ -159,7 +161,8 @@ TEST_CASE_FIXTURE(Eager,
     return context.execute("Running", {x}, {{"start", start}})[0];
   };
   CHECK_SAME(running(Tensor{1.0F, 2.0F}, 10).get(), floats({11, 13}));
-  const GraphFunction f = context.trace("f", [&](auto x) { return running(reshape(x, {-1})) + 1; });
+  const GraphFunction f =
+      context.trace("f", [&](const auto& x) { return running(reshape(x, {-1})) + 1; });
   CHECK_SAME(f({m})[0].get(), floats({2, 0, 3, 7}));
 
   CHECK_ERROR(running(m), invalid_argument, "(Running): not a vector");
