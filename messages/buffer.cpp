@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "messages/fail.hpp"
+#include "messages/memory_budget.hpp"
 
 namespace troupe {
 namespace {
@@ -27,13 +28,15 @@ class SmallBuffer final : public Buffer {
 // Aligning by hand keeps small tensors on malloc's fast path, which aligned_alloc leaves.
 class HostBuffer final : public Buffer {
  public:
-  explicit HostBuffer(void* block) : Buffer(aligned(block)), block_(block) {}
+  HostBuffer(void* block, MemoryBudget::Charge charge)
+      : Buffer(aligned(block)), block_(block), charge_(std::move(charge)) {}
   HostBuffer(const HostBuffer&) = delete;
   HostBuffer& operator=(const HostBuffer&) = delete;
   ~HostBuffer() override { ::operator delete(block_); }
 
  private:
   void* block_;
+  MemoryBudget::Charge charge_;
 };
 
 }  // namespace
@@ -44,9 +47,10 @@ std::string to_string(const TensorType& type) {
 
 std::shared_ptr<Buffer> Buffer::allocate(std::size_t bytes) {
   if (bytes <= SmallBuffer::capacity) return std::make_shared<SmallBuffer>();
+  MemoryBudget::Charge charge = MemoryBudget::charge(bytes);
   void* block = ::operator new(bytes + alignment, std::nothrow);
   if (block == nullptr) fail(Code::resource_exhausted, "cannot allocate {} bytes", bytes);
-  return std::make_shared<HostBuffer>(block);
+  return std::make_shared<HostBuffer>(block, std::move(charge));
 }
 
 Tensor Buffer::view(std::shared_ptr<Buffer> buffer, const TensorType& type, std::size_t offset) {

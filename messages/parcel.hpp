@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "troupe/status.hpp"
 #include "troupe/tensor.hpp"
 
 namespace troupe {
@@ -15,6 +16,8 @@ struct Parcel {
   std::vector<Tensor> tensors;
   /// It does not travel. A link drops it once the parcel has been written.
   std::shared_ptr<void> receipt;
+  /// Set by the receiving link if it had no room for the tensors, and has dropped them.
+  Status refusal;
 };
 
 }  // namespace troupe

@@ -5,6 +5,7 @@
 
 #include "messages/buffer.hpp"
 #include "messages/dtypes.hpp"
+#include "messages/memory_budget.hpp"
 
 namespace troupe {
 namespace {
@@ -12,11 +13,19 @@ namespace {
 class StringBuffer final : public Buffer {
  public:
   // Moving a vector keeps the address of its elements.
-  explicit StringBuffer(std::vector<std::string> strings)
-      : Buffer(reinterpret_cast<std::byte*>(strings.data())), strings_(std::move(strings)) {}
+  StringBuffer(std::vector<std::string> strings, MemoryBudget::Charge charge)
+      : Buffer(reinterpret_cast<std::byte*>(strings.data())),
+        strings_(std::move(strings)),
+        charge_(std::move(charge)) {}
+
+  static std::shared_ptr<Buffer> allocate(std::size_t count) {
+    MemoryBudget::Charge charge = MemoryBudget::charge(count * sizeof(std::string));
+    return std::make_shared<StringBuffer>(std::vector<std::string>(count), std::move(charge));
+  }
 
  private:
   std::vector<std::string> strings_;
+  MemoryBudget::Charge charge_;
 };
 
 class BorrowedBuffer final : public Buffer {
@@ -60,9 +69,8 @@ Tensor convert_all(const From* from, const Shape& shape, DType dtype) {
 
 Tensor::Tensor(DType dtype, const Shape& shape) : dtype_(dtype), shape_(shape) {
   if (size_of(dtype) == 0) fail(Code::unimplemented, "tensors of {} are not supported", dtype);
-  buffer_ = dtype == DType::string
-                ? std::make_shared<StringBuffer>(std::vector<std::string>(shape.elements()))
-                : Buffer::allocate(byte_size());
+  buffer_ = dtype == DType::string ? StringBuffer::allocate(shape.elements())
+                                   : Buffer::allocate(byte_size());
   data_ = buffer_->data();
 }
 

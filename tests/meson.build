@@ -27,6 +27,7 @@ unit_tests = executable(
   'devices/ops_test.cpp',
   'devices/plan_test.cpp',
   'messages/names_test.cpp',
+  'messages/parcel_codec_test.cpp',
   'messages/tensor_test.cpp',
   'messages/wire_codec_test.cpp',
   'runtime/buffers_test.cpp',

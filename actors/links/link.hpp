@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "messages/address.hpp"
+#include "messages/memory_budget.hpp"
 #include "messages/parcel.hpp"
 #include "troupe/status.hpp"
 
@@ -18,6 +19,8 @@ class Link {
     std::function<void(Parcel)> arrived;
     /// The last event. It is not raised by closing this end.
     std::function<void(Status)> lost;
+    /// What the tensors that arrive count against, if anything.
+    MemoryBudget::Ptr budget;
   };
 
   Link() = default;

@@ -6,7 +6,7 @@
 
 #include "actors/links/link.hpp"
 #include "actors/links/stream.hpp"
-#include "messages/wire_codec.hpp"
+#include "messages/parcel_codec.hpp"
 
 namespace troupe {
 

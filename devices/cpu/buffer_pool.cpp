@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "messages/memory_budget.hpp"
+
 namespace troupe::cpu {
 namespace {
 
@@ -12,8 +14,11 @@ constexpr std::size_t min_pooled_bytes = std::size_t{32} << 10;
 
 class BufferPool::Loan final : public Buffer {
  public:
-  Loan(Block block, std::weak_ptr<BufferPool> pool)
-      : Buffer(block.buffer->data()), block_(std::move(block)), pool_(std::move(pool)) {}
+  Loan(Block block, std::weak_ptr<BufferPool> pool, MemoryBudget::Charge charge)
+      : Buffer(block.buffer->data()),
+        block_(std::move(block)),
+        pool_(std::move(pool)),
+        charge_(std::move(charge)) {}
   Loan(const Loan&) = delete;
   Loan& operator=(const Loan&) = delete;
 
@@ -24,16 +29,23 @@ class BufferPool::Loan final : public Buffer {
  private:
   Block block_;
   std::weak_ptr<BufferPool> pool_;
+  MemoryBudget::Charge charge_;
 };
 
 std::shared_ptr<Buffer> BufferPool::allocate(std::size_t bytes) {
   if (bytes < min_pooled_bytes) return Buffer::allocate(bytes);
+  MemoryBudget::Charge charge = MemoryBudget::charge(bytes);
   Block block = take(bytes);
-  if (!block.buffer) block.buffer = Buffer::allocate(bytes);
+  if (!block.buffer) {
+    // The loan is charged, and not the block, which other sessions will borrow too.
+    const MemoryBudget::Ptr nobody;
+    const MemoryBudget::Scope uncharged(nobody);
+    block.buffer = Buffer::allocate(bytes);
+  }
   const std::scoped_lock lock(mutex_);
   loaned_bytes_ += bytes;
   peak_loaned_bytes_ = std::max(peak_loaned_bytes_, loaned_bytes_);
-  return std::make_shared<Loan>(std::move(block), weak_from_this());
+  return std::make_shared<Loan>(std::move(block), weak_from_this(), std::move(charge));
 }
 
 BufferPool::Block BufferPool::take(std::size_t bytes) {
