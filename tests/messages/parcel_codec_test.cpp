@@ -1,5 +1,6 @@
 #include "messages/parcel_codec.hpp"
 
+#include "messages/buffer.hpp"
 #include "tests/support/check.hpp"
 
 namespace troupe::test {
