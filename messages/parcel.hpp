@@ -14,7 +14,8 @@ struct Parcel {
   std::uint64_t key = 0;
   std::string note;
   std::vector<Tensor> tensors;
-  /// It does not travel. A link drops it once the parcel has been written.
+  /// It does not travel. A link drops it once the parcel has been written. On a parcel that has
+  /// come over a paced link, it holds the sender's credit.
   std::shared_ptr<void> receipt;
   /// Set by the receiving link if it had no room for the tensors, and has dropped them.
   Status refusal;

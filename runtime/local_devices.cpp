@@ -40,7 +40,8 @@ Host::Options host_options(const EnvironmentOptions& options) {
           .split = split_across_devices,
           .network = {.credentials = options.tls_credentials,
                       .peer_timeout = std::chrono::duration_cast<std::chrono::nanoseconds>(
-                          options.peer_timeout)},
+                          options.peer_timeout),
+                      .shares_memory = options.shared_memory},
           .submit = options.compute_pool};
 }
 

@@ -20,6 +20,7 @@ unit_tests = executable(
   'unit_tests',
   'actors/all_reduce_test.cpp',
   'actors/choreography_test.cpp',
+  'actors/decoder_fuzz_test.cpp',
   'actors/links_test.cpp',
   'actors/simulation.cpp',
   'actors/system_config_test.cpp',
@@ -50,6 +51,15 @@ unit_tests = executable(
 foreach layer : ['messages', 'devices', 'actors', 'runtime']
   test(layer, unit_tests, args: '--source-file=*tests/@0@/*'.format(layer), timeout: 600)
 endforeach
+
+# It needs the layers' own headers, which tools/ may not include.
+executable(
+  'link_benchmark',
+  'benchmarks/link_benchmark.cpp',
+  dependencies: [testing, caf],
+  link_with: layers,
+  build_by_default: false,
+)
 
 if get_option('b_sanitize') == 'thread'
   executable('planted_race', 'sanitizers/planted_race.cpp', dependencies: [testing, caf], link_with: layers)

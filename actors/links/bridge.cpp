@@ -1,7 +1,5 @@
 #include "actors/links/bridge.hpp"
 
-#include <sys/socket.h>
-
 #include <boost/asio/local/stream_protocol.hpp>
 
 #include "messages/fail.hpp"
@@ -40,17 +38,13 @@ Bridge::Bridge(asio::io_context& io, StreamPtr peer, std::chrono::nanoseconds pe
       timer_(io) {}
 
 int Bridge::start() {
-  std::array<int, 2> ends{};
-  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
-    fail(Code::resource_exhausted, "cannot make a socket: {}",
-         std::generic_category().message(errno));
-  }
+  std::array<Descriptor, 2> ends = socket_pair();
   using Local = asio::local::stream_protocol;
-  local_ = std::make_shared<SocketStream<Local::socket>>(*io_, Local(), ends[0]);
+  local_ = std::make_shared<SocketStream<Local::socket>>(*io_, Local(), ends[0].release());
   carry_inwards();
   carry_outwards();
   beat();
-  return ends[1];
+  return ends[1].release();
 }
 
 Stream::Done Bridge::then(std::function<void()> next) {

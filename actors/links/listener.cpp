@@ -17,19 +17,29 @@ Listener::Listener(asio::io_context& io, const Address& address, const Tls* tls)
 void Listener::start(Handshake::Doorkeeper doorkeeper, Admit admit) {
   doorkeeper_ = std::move(doorkeeper);
   admit_ = std::move(admit);
-  asio::post(*io_, [this] { accept_next(); });
+  asio::post(*io_, [self = shared_from_this()] { self->accept_next(); });
+}
+
+void Listener::close() {
+  IoError ignored;
+  std::ignore = acceptor_.close(ignored);
+  while (!handshakes_.empty()) {
+    std::shared_ptr(handshakes_.front())->finish({Code::unavailable, "the port was closed"});
+  }
 }
 
 void Listener::accept_next() {
-  acceptor_.async_accept(peer_, [this](const IoError& error, Tcp::socket socket) {
-    if (!error) {
-      greet(std::move(socket));
-      return accept_next();
-    }
-    // Out of descriptors, most likely. Retrying at once would spin.
-    pause_.expires_after(std::chrono::milliseconds(100));
-    pause_.async_wait([this](const IoError&) { accept_next(); });
-  });
+  acceptor_.async_accept(
+      peer_, [this, self = shared_from_this()](const IoError& error, Tcp::socket socket) {
+        if (!acceptor_.is_open()) return;
+        if (!error) {
+          greet(std::move(socket));
+          return accept_next();
+        }
+        // Out of descriptors, most likely. Retrying at once would spin.
+        pause_.expires_after(std::chrono::milliseconds(100));
+        pause_.async_wait([self](const IoError&) { self->accept_next(); });
+      });
 }
 
 void Listener::greet(Tcp::socket socket) {

@@ -8,7 +8,7 @@ namespace troupe {
 
 /// Accepts connections on a node's port, and takes each through its handshake. Once it has been
 /// started, only the I/O thread uses it.
-class Listener {
+class Listener : public std::enable_shared_from_this<Listener> {
  public:
   /// Beyond this, the oldest handshake makes way for the newest.
   static constexpr std::size_t max_handshakes = 256;
@@ -22,6 +22,8 @@ class Listener {
 
   std::uint16_t port() const { return port_; }
   void start(Handshake::Doorkeeper doorkeeper, Admit admit);
+  /// Stops accepting, and ends the handshakes that are under way.
+  void close();
 
  private:
   void accept_next();

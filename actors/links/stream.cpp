@@ -1,5 +1,7 @@
 #include "actors/links/stream.hpp"
 
+#include <sys/socket.h>
+
 #include <boost/asio/ssl/error.hpp>
 
 namespace troupe {
@@ -8,6 +10,14 @@ Status to_status(const IoError& error) {
   if (!error) return {};
   const bool is_end = error == asio::error::eof || error == asio::ssl::error::stream_truncated;
   return {Code::unavailable, is_end ? "the connection was closed" : error.message()};
+}
+
+std::array<Descriptor, 2> socket_pair() {
+  std::array<int, 2> ends{};
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
+    fail_with_errno("make a socket");
+  }
+  return {Descriptor(ends[0]), Descriptor(ends[1])};
 }
 
 StreamPtr plain_stream(Tcp::socket socket) {

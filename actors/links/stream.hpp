@@ -5,13 +5,14 @@
 #include <vector>
 
 #include "actors/links/asio.hpp"
+#include "actors/links/descriptor.hpp"
 #include "troupe/status.hpp"
 
 namespace troupe {
 
 /// A connection, plain or encrypted. Only the I/O thread uses it, for one read and one write at a
 /// time, and the handler of each must keep it alive.
-class Stream {
+class Stream : public std::enable_shared_from_this<Stream> {
  public:
   /// A failure is Unavailable, with the reason in plain words.
   using Done = std::function<void(const Status&)>;
@@ -24,13 +25,24 @@ class Stream {
   /// These fill or send all of their buffers.
   virtual void read(const std::vector<asio::mutable_buffer>& buffers, Done done) = 0;
   virtual void write(const std::vector<asio::const_buffer>& buffers, Done done) = 0;
+  virtual void read_some(asio::mutable_buffer buffer,
+                         std::function<void(const Status&, std::size_t)> done) = 0;
+  /// The peer reads what was written, and then the end.
+  virtual void end_writing() = 0;
   /// Fails what is under way.
   virtual void close() = 0;
+  /// Gives the connection up, as a socket with its bytes in the clear. Nothing may be under way.
+  virtual Descriptor detach() = 0;
 };
 
 using StreamPtr = std::shared_ptr<Stream>;
 
 Status to_status(const IoError& error);
+/// Two local sockets that are connected.
+std::array<Descriptor, 2> socket_pair();
+/// Returns a local socket, and from then on carries bytes between that and `far`, until either
+/// ends.
+Descriptor dig_tunnel(const asio::any_io_executor& executor, StreamPtr far);
 
 template <class Socket>
 class SocketStream final : public Stream {
@@ -45,6 +57,23 @@ class SocketStream final : public Stream {
   }
   void write(const std::vector<asio::const_buffer>& buffers, Done done) override {
     asio::async_write(socket_, buffers, in_large_pieces, Handler{std::move(done)});
+  }
+  void read_some(asio::mutable_buffer buffer,
+                 std::function<void(const Status&, std::size_t)> done) override {
+    socket_.async_read_some(buffer, [done = std::move(done)](const IoError& error, auto bytes) {
+      done(to_status(error), bytes);
+    });
+  }
+  void end_writing() override {
+    IoError ignored;
+    std::ignore = socket_.lowest_layer().shutdown(asio::socket_base::shutdown_send, ignored);
+  }
+  Descriptor detach() override {
+    if constexpr (requires { socket_.release(); }) {
+      return Descriptor(socket_.release());
+    } else {
+      return dig_tunnel(socket_.get_executor(), shared_from_this());
+    }
   }
   void close() override {
     IoError ignored;

@@ -2,41 +2,43 @@
 
 #include <algorithm>
 #include <boost/asio/executor_work_guard.hpp>
-#include <boost/asio/strand.hpp>
+#include <boost/asio/local/stream_protocol.hpp>
+#include <future>
 #include <list>
 #include <map>
 #include <thread>
 
 #include "actors/links/bridge.hpp"
+#include "actors/links/channel.hpp"
+#include "actors/links/link_thread.hpp"
 #include "actors/links/listener.hpp"
-#include "actors/links/tcp_channel.hpp"
+#include "actors/links/pipe_choice.hpp"
 #include "messages/fail.hpp"
 
 namespace troupe {
 namespace {
 
-class TcpLink final : public Link {
+using ChannelPtr = std::shared_ptr<Channel>;
+
+class ChannelLink final : public Link {
  public:
-  TcpLink(asio::io_context& io, std::shared_ptr<TcpChannel> channel)
-      : in_order_(asio::make_strand(io)), channel_(std::move(channel)) {}
-  TcpLink(const TcpLink&) = delete;
-  TcpLink& operator=(const TcpLink&) = delete;
+  explicit ChannelLink(ChannelPtr channel) : channel_(std::move(channel)) {}
+  ChannelLink(const ChannelLink&) = delete;
+  ChannelLink& operator=(const ChannelLink&) = delete;
 
-  ~TcpLink() override {
-    // This fails only without memory, and the socket then closes with the I/O thread.
-    attempt([&] { asio::post(in_order_, [channel = std::move(channel_)] { channel->close(); }); });
+  // This fails only without memory, and the socket then closes with the link thread.
+  ~ChannelLink() override {
+    attempt([this] { channel_->close(); });
   }
 
-  void send(Parcel parcel) override {
-    asio::post(in_order_, [channel = channel_, parcel = std::move(parcel)]() mutable {
-      channel->send(std::move(parcel));
-    });
-  }
+  void send(Parcel parcel) override { channel_->send({&parcel, 1}); }
+  void send_all(std::span<Parcel> parcels) override { channel_->send(parcels); }
+  bool poll() override { return channel_->poll(); }
+  void rest(bool expects_parcels) override { channel_->rest(expects_parcels); }
+  bool is_shared_memory() const override { return channel_->is_shared_memory(); }
 
  private:
-  /// Posting straight to the context may reorder what an actor sends from different threads.
-  asio::strand<asio::io_context::executor_type> in_order_;
-  std::shared_ptr<TcpChannel> channel_;
+  ChannelPtr channel_;
 };
 
 /// A link's connection that came before its other end was opened.
@@ -53,30 +55,45 @@ class TcpLinks final : public Links {
 
   explicit TcpLinks(NetworkOptions options) : options_(std::move(options)) {
     if (!options_.credentials.empty()) tls_ = std::make_unique<Tls>(options_.credentials);
-    if (options_.listen) listener_.emplace(io_, *options_.listen, tls_.get());
+    if (options_.listen) listener_ = std::make_shared<Listener>(io_, *options_.listen, tls_.get());
     thread_ = std::jthread([this] { io_.run(); });
   }
 
   TcpLinks(const TcpLinks&) = delete;
   TcpLinks& operator=(const TcpLinks&) = delete;
-  ~TcpLinks() override { io_.stop(); }
+
+  ~TcpLinks() override {
+    io_.stop();
+    thread_.join();
+    link_thread_.stop();
+  }
 
   std::uint16_t port() const override { return listener_ ? listener_->port() : 0; }
 
   void serve(std::function<void(int)> take_socket) override {
-    take_socket_ = std::move(take_socket);
-    listener_.value().start(
-        [this](const Greeting& theirs) {
-          const bool is_full = theirs.word != Greeting::Word::for_link && clients_ >= max_clients;
-          return is_full ? Greeting::Word::is_full : Greeting::Word::welcome;
-        },
-        [this](const std::string& peer, const Status& status, const Greeting& theirs,
-               StreamPtr stream) {
-          if (!status.ok()) return options_.log("connection_refused", peer, status.message);
-          if (theirs.word == Greeting::Word::for_link)
-            return admit_link(theirs.token, std::move(stream));
-          admit_client(peer, std::move(stream));
-        });
+    require(listener_ != nullptr, "the node does not listen");
+    start(*listener_, std::move(take_socket));
+  }
+
+  Port open_port(const Address& address, bool is_insecure,
+                 std::function<void(int)> take_socket) override {
+    const std::string host = resolve_host(address.host);
+    if (!is_insecure && !tls_ && !is_loopback(host)) {
+      fail(Code::permission_denied, "{} is not loopback, so it needs TLS credentials or 'insecure'",
+           host);
+    }
+    const auto listener = std::make_shared<Listener>(io_, Address{host, address.port}, tls_.get());
+    start(*listener, std::move(take_socket));
+    // It waits, so that the port is free for whoever comes next.
+    const auto close = [this, listener](void*) {
+      const auto closed = std::make_shared<std::promise<void>>();
+      asio::post(io_, [listener, closed] {
+        listener->close();
+        closed->set_value();
+      });
+      closed->get_future().wait_for(std::chrono::seconds(1));
+    };
+    return {{address.host, listener->port()}, {nullptr, close}};
   }
 
   void dial_actors(const Address& address, ActorEvents events) override {
@@ -95,24 +112,27 @@ class TcpLinks final : public Links {
   }
 
   LinkPtr accept(std::uint64_t token, Link::Events events) override {
-    return make_link(std::move(events), [this, token](const auto& channel) {
+    return make_link(std::move(events), [this, token](const ChannelPtr& channel) {
       std::erase_if(expected_, [](const auto& entry) { return entry.second.expired(); });
       const auto early =
           std::ranges::find_if(visitors_, [&](const auto& each) { return each->token == token; });
       if (early == visitors_.end()) {
         expected_[token] = channel;
       } else {
-        channel->open((*early)->stream);
+        settle_pipe((*early)->stream, options_.shares_memory, opener(channel, (*early)->stream));
         visitors_.erase(early);
       }
     });
   }
 
   LinkPtr dial(const Address& address, std::uint64_t token, Link::Events events) override {
-    return make_link(std::move(events), [this, address, token](const auto& channel) {
-      const auto connected = [channel, address](const Status& status, const Greeting&,
-                                                StreamPtr stream) {
-        if (status.ok()) return channel->open(std::move(stream));
+    return make_link(std::move(events), [this, address, token](const ChannelPtr& channel) {
+      if (address.host.empty()) return dial_self(token, channel);
+      const auto connected = [this, channel, address](const Status& status, const Greeting&,
+                                                      const StreamPtr& stream) {
+        if (status.ok()) {
+          return propose_pipe(stream, options_.shares_memory, opener(channel, stream));
+        }
         channel->lose({Code::unavailable,
                        fmt::format("cannot reach {}: {}", to_string(address), status.message)});
       };
@@ -122,14 +142,55 @@ class TcpLinks final : public Links {
   }
 
  private:
-  template <class Connect>
-  LinkPtr make_link(Link::Events events, const Connect& connect) {
-    auto channel = std::make_shared<TcpChannel>(io_, std::move(events));
-    asio::post(io_, [channel, connect] {
-      channel->await_peer();
-      connect(channel);
+  void start(Listener& listener, std::function<void(int)> take_socket) {
+    listener.start(
+        [this](const Greeting& theirs) {
+          const bool is_full = theirs.word != Greeting::Word::for_link && clients_ >= max_clients;
+          return is_full ? Greeting::Word::is_full : Greeting::Word::welcome;
+        },
+        [this, take_socket = std::move(take_socket)](const std::string& peer, const Status& status,
+                                                     const Greeting& theirs, StreamPtr stream) {
+          if (!status.ok()) return options_.log("connection_refused", peer, status.message);
+          if (theirs.word == Greeting::Word::for_link)
+            return admit_link(theirs.token, std::move(stream));
+          admit_client(peer, std::move(stream), take_socket);
+        });
+  }
+
+  LinkPtr make_link(Link::Events events, std::function<void(const ChannelPtr&)> connect) {
+    auto channel =
+        std::make_shared<Channel>(link_thread_, std::move(events), options_.peer_timeout);
+    link_thread_.wake(*channel);
+    asio::post(io_, [channel, connect = std::move(connect)] {
+      if (Status status = attempt([&] { connect(channel); }); !status.ok()) {
+        channel->lose(std::move(status));
+      }
     });
-    return std::make_shared<TcpLink>(io_, std::move(channel));
+    return std::make_shared<ChannelLink>(std::move(channel));
+  }
+
+  /// Opens the channel with the pipe that is chosen over `stream`, if that happens in time.
+  PipeChosen opener(const ChannelPtr& channel, const StreamPtr& stream) {
+    const auto patience = std::make_shared<asio::steady_timer>(io_, Channel::max_wait_for_peer);
+    patience->async_wait([stream](const IoError& cancelled) {
+      if (!cancelled) stream->close();
+    });
+    return [channel, patience](const Status& status, PipePtr pipe) {
+      patience->cancel();
+      if (status.ok()) return channel->open(std::move(pipe));
+      channel->lose(status);
+    };
+  }
+
+  void dial_self(std::uint64_t token, const ChannelPtr& channel) {
+    using Local = asio::local::stream_protocol;
+    std::array<Descriptor, 2> ends = socket_pair();
+    const auto stream = [&](int end) {
+      return std::make_shared<SocketStream<Local::socket>>(io_, Local(), ends.at(end).release());
+    };
+    const StreamPtr ours = stream(0);
+    admit_link(token, stream(1));
+    propose_pipe(ours, options_.shares_memory, opener(channel, ours));
   }
 
   int bridge(StreamPtr stream, Bridge::Ended ended) {
@@ -137,7 +198,8 @@ class TcpLinks final : public Links {
         ->start();
   }
 
-  void admit_client(const std::string& peer, StreamPtr stream) {
+  void admit_client(const std::string& peer, StreamPtr stream,
+                    const std::function<void(int)>& take_socket) {
     options_.log("client_connected", peer, "");
     ++clients_;
     const auto ended = [this, peer](const Status& reason) {
@@ -148,31 +210,32 @@ class TcpLinks final : public Links {
     if (const Status status = attempt([&] { socket = bridge(std::move(stream), ended); });
         !status.ok())
       return ended(status);
-    take_socket_(socket);
+    take_socket(socket);
   }
 
   void admit_link(std::uint64_t token, StreamPtr stream) {
     if (const auto entry = expected_.extract(token)) {
-      if (const auto channel = entry.mapped().lock()) channel->open(std::move(stream));
+      if (const auto channel = entry.mapped().lock()) {
+        settle_pipe(stream, options_.shares_memory, opener(channel, stream));
+      }
       return;
     }
     if (visitors_.size() == max_visitors) visitors_.pop_front();
     const auto& visitor = visitors_.emplace_back(std::make_shared<Visitor>(
-        Visitor{token, std::move(stream), asio::steady_timer(io_, TcpChannel::max_wait_for_peer)}));
+        Visitor{token, std::move(stream), asio::steady_timer(io_, Channel::max_wait_for_peer)}));
     visitor->patience.async_wait(
         [this, weak = std::weak_ptr(visitor)](const IoError&) { visitors_.remove(weak.lock()); });
   }
 
   NetworkOptions options_;
   std::unique_ptr<Tls> tls_;
+  LinkThread link_thread_;
   asio::io_context io_;
   asio::executor_work_guard<asio::io_context::executor_type> work_{io_.get_executor()};
-  std::optional<Listener> listener_;
-  std::function<void(int)> take_socket_;
+  std::shared_ptr<Listener> listener_;
   int clients_ = 0;
-  std::map<std::uint64_t, std::weak_ptr<TcpChannel>> expected_;
+  std::map<std::uint64_t, std::weak_ptr<Channel>> expected_;
   std::list<std::shared_ptr<Visitor>> visitors_;
-  /// Last, so that it has ended before the rest is destroyed.
   std::jthread thread_;
 };
 

@@ -19,9 +19,11 @@ struct NetworkOptions {
   /// How long a peer may be silent before it counts as lost.
   std::chrono::nanoseconds peer_timeout = std::chrono::seconds(4);
   Log log;
+  /// Whether links to processes of this user on this host use shared memory.
+  bool shares_memory = true;
 };
 
-/// Links and actors' connections over TCP, all through one port and one I/O thread. It must outlive
+/// Links and actors' connections, which all begin as TCP connections to one port. It must outlive
 /// its links. Throws Unavailable if it cannot listen.
 std::shared_ptr<Links> make_tcp_links(const NetworkOptions& options);
 

@@ -42,6 +42,11 @@ class SimulatedLinks final : public Links {
     events.lost({Code::unimplemented, "there are no sockets"});
   }
 
+  Port open_port(const Address& /*address*/, bool /*is_insecure*/,
+                 std::function<void(int)> /*take_socket*/) override {
+    fail(Code::unimplemented, "there are no sockets");
+  }
+
   std::uint16_t port() const override { return 0; }
   LinkPtr accept(std::uint64_t token, Link::Events events) override {
     return open(token, 0, std::move(events));

@@ -1,28 +1,67 @@
 #include "messages/parcel_codec.hpp"
 
-#include "messages/buffer.hpp"
+#include <cstring>
+
 #include "tests/support/check.hpp"
+#include "tests/support/wire.hpp"
 
 namespace troupe::test {
 namespace {
 
-TEST_CASE("a parcel's header carries strings, and leaves room for numbers") {
-  const std::vector<std::string> texts{"", std::string("a\0b", 3), "\xff\xfe"};
-  const Parcel sent{7, "note", {Tensor::from(texts, {3}), noise({2, 3})}};
-  const auto [parcel, unwritten] = decode_header(encode_header(sent), 1000);
-  CHECK(parcel.key == 7);
-  CHECK(parcel.note == "note");
-  CHECK_SAME(parcel.tensors.at(0), sent.tensors[0]);
-  CHECK(type_of(parcel.tensors.at(1)) == type_of(sent.tensors[1]));
-  REQUIRE(unwritten.size() == 1);
-  CHECK(unwritten[0].data() == parcel.tensors[1].data());
-  CHECK(unwritten[0].size() == 24);
+std::string with_prefix(std::string bytes, std::uint64_t ParcelPrefix::* field,
+                        std::uint64_t value) {
+  ParcelPrefix prefix;
+  std::memcpy(static_cast<void*>(&prefix), bytes.data(), sizeof prefix);
+  prefix.*field = value;
+  std::memcpy(bytes.data(), &prefix, sizeof prefix);
+  return bytes;
 }
 
-TEST_CASE("a header that is damaged or asks for too much is refused") {
-  const std::string header = encode_header({.tensors = {noise({100})}});
-  CHECK_ERROR(decode_header(header, 399), resource_exhausted, "exceeds 399 bytes");
-  CHECK_ERROR(decode_header(header.substr(0, header.size() - 1), 400), data_loss, "damaged");
+TEST_CASE("a parcel is the same in whatever pieces it comes") {
+  const std::vector<std::string> texts{"", std::string("a\0b", 3), std::string(70'000, '\xff')};
+  const Parcel sent{7, "note", {Tensor::from(texts, {3}), noise({2, 3}), floats({}), ints({4})}};
+  for (const std::size_t piece : {1, 7, 1 << 20}) {
+    const auto parcels = read_parcels(to_wire(sent) + to_wire({8}), nullptr, piece);
+    REQUIRE(parcels.size() == 2);
+    CHECK(parcels[0].key == 7);
+    CHECK(parcels[0].note == "note");
+    for (int i = 0; i < 4; ++i) CHECK_SAME(parcels[0].tensors.at(i), sent.tensors[i]);
+    CHECK(parcels[1].key == 8);
+  }
+}
+
+TEST_CASE("a parcel beyond the budget is skipped, and the next is read") {
+  const auto budget = std::make_shared<MemoryBudget>(5000);
+  const std::string strings = to_wire({3, "c", {Tensor::scalar(std::string(100'000, 'x'))}});
+  const auto parcels = read_parcels(to_wire({1, "a", {noise({1000}), noise({1000})}}) +
+                                        to_wire({2, "b", {noise({100'000})}}) + strings +
+                                        to_wire({4, "d", {noise({1000})}}),
+                                    budget);
+  REQUIRE(parcels.size() == 4);
+  for (int i = 0; i < 3; ++i) {
+    CHECK(parcels[i].refusal.code == Code::resource_exhausted);
+    CHECK(parcels[i].note == std::string(1, static_cast<char>('a' + i)));
+    CHECK(parcels[i].tensors.empty());
+  }
+  CHECK_SAME(parcels[3].tensors.at(0), noise({1000}));
+  CHECK(budget->used() == 4000);
+}
+
+TEST_CASE("a parcel whose lengths are wrong is refused, or waits for its bytes") {
+  const std::string good = to_wire({.tensors = {noise({100})}});
+  const auto changed = [&](auto field, std::uint64_t value) {
+    return read_parcels(with_prefix(good, field, value));
+  };
+  CHECK_ERROR(changed(&ParcelPrefix::tensor_bytes, 399), data_loss, "lacks");
+  CHECK_ERROR(changed(&ParcelPrefix::tensor_bytes, 401), data_loss, "no tensor");
+  CHECK_ERROR(changed(&ParcelPrefix::table_bytes, 20), data_loss, "cut short");
+  CHECK_ERROR(changed(&ParcelPrefix::note_bytes, UINT64_MAX), resource_exhausted, "exceeds");
+
+  ParcelReader reader(nullptr);
+  const ParcelPrefix vast{.note_bytes = ParcelPrefix::max_header_bytes};
+  std::memcpy(reader.room().data(), &vast, sizeof vast);
+  CHECK_FALSE(reader.advance(sizeof vast));
+  CHECK(reader.room().size() <= 65536);
 }
 
 }  // namespace

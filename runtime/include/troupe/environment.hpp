@@ -37,6 +37,9 @@ struct EnvironmentOptions {
   std::filesystem::path tls_credentials{};
   /// How long another process may be silent before it counts as lost. At least one second.
   std::chrono::duration<double> peer_timeout = std::chrono::seconds(4);
+  /// Lets tensors travel through shared memory to this user's processes on this host. Otherwise
+  /// they always use TCP.
+  bool shared_memory = true;
 };
 
 /// This process's devices and threads. Copies share them, and so do the contexts that are made from

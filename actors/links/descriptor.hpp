@@ -1,0 +1,44 @@
+#pragma once
+
+#include <unistd.h>
+
+#include <cerrno>
+#include <system_error>
+#include <utility>
+
+#include "messages/fail.hpp"
+
+namespace troupe {
+
+/// Throws, with the cause that is in errno.
+[[noreturn]] inline void fail_with_errno(std::string_view action) {
+  fail(Code::resource_exhausted, "cannot {}: {}", action, std::generic_category().message(errno));
+}
+
+/// Owns a file descriptor, or nothing.
+class Descriptor {
+ public:
+  Descriptor() = default;
+  explicit Descriptor(int number) : number_(number) {}
+  /// Throws if the call that was to `action` has returned no descriptor.
+  Descriptor(int number, std::string_view action) : number_(number) {
+    if (number < 0) fail_with_errno(action);
+  }
+  Descriptor(Descriptor&& other) noexcept : number_(other.release()) {}
+  Descriptor& operator=(Descriptor&& other) noexcept {
+    std::swap(number_, other.number_);
+    return *this;
+  }
+  ~Descriptor() {
+    if (number_ >= 0) close(number_);
+  }
+
+  explicit operator bool() const { return number_ >= 0; }
+  int get() const { return number_; }
+  int release() { return std::exchange(number_, -1); }
+
+ private:
+  int number_ = -1;
+};
+
+}  // namespace troupe

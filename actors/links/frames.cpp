@@ -1,0 +1,129 @@
+#include "actors/links/frames.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+namespace troupe {
+namespace {
+
+constexpr std::size_t max_pieces_per_write = 256;
+
+iovec to_iovec(std::span<const std::byte> bytes) {
+  return {const_cast<std::byte*>(bytes.data()), bytes.size()};
+}
+
+}  // namespace
+
+void FrameWriter::push(Parcel parcel) {
+  std::string header = encode_header(parcel);
+  const Outgoing& outgoing = parcels_.emplace_back(Outgoing{std::move(header), std::move(parcel)});
+  const auto add = [this](const void* data, std::size_t bytes) {
+    if (bytes > 0) pieces_.push_back({{static_cast<const std::byte*>(data), bytes}});
+    unframed_bytes_ += bytes;
+  };
+  add(outgoing.header.data(), outgoing.header.size());
+  for (const Tensor& tensor : outgoing.parcel.tensors) {
+    if (tensor.dtype() != DType::string) add(tensor.data(), tensor.byte_size());
+  }
+  pieces_.back().ends_parcel = true;
+}
+
+bool FrameWriter::has_work() const {
+  return header_left_ + bytes_left_ > 0 || (unframed_bytes_ > 0 && credit_ > 0) || is_beat_due_ ||
+         granted_ >= FrameHeader::window / 4;
+}
+
+void FrameWriter::begin_frame() {
+  bytes_left_ = std::min({unframed_bytes_, credit_, FrameHeader::max_bytes});
+  unframed_bytes_ -= bytes_left_;
+  credit_ -= bytes_left_;
+  header_ = {static_cast<std::uint32_t>(bytes_left_),
+             static_cast<std::uint32_t>(std::exchange(granted_, 0))};
+  header_left_ = sizeof header_;
+  is_beat_due_ = false;
+}
+
+bool FrameWriter::write(Pipe& pipe, std::vector<Parcel>& written) {
+  if (!has_work()) return false;
+  if (header_left_ + bytes_left_ == 0) begin_frame();
+  std::array<iovec, max_pieces_per_write> list;
+  std::size_t count = 0;
+  list[count++] = to_iovec(std::as_bytes(std::span(&header_, 1)).last(header_left_));
+  auto piece = pieces_.begin();
+  for (std::size_t left = bytes_left_; left > 0 && count < list.size(); ++piece) {
+    const std::size_t bytes = std::min(left, piece->bytes.size());
+    list[count++] = to_iovec(piece->bytes.first(bytes));
+    left -= bytes;
+  }
+  const std::size_t bytes = pipe.write(std::span(list).first(count));
+  const std::size_t of_header = std::min(bytes, header_left_);
+  header_left_ -= of_header;
+  consume(bytes - of_header, written);
+  return bytes > 0;
+}
+
+void FrameWriter::consume(std::size_t bytes, std::vector<Parcel>& written) {
+  bytes_left_ -= bytes;
+  while (bytes > 0) {
+    Piece& piece = pieces_.front();
+    if (bytes < piece.bytes.size()) {
+      piece.bytes = piece.bytes.subspan(bytes);
+      return;
+    }
+    bytes -= piece.bytes.size();
+    if (piece.ends_parcel) {
+      written.push_back(std::move(parcels_.front().parcel));
+      parcels_.pop_front();
+    }
+    pieces_.pop_front();
+  }
+}
+
+FrameReader::Harvest FrameReader::read(Pipe& pipe) {
+  const auto room = [this] {
+    return parcels_.room().first(std::min(parcels_.room().size(), bytes_left_));
+  };
+  const bool is_direct = room().size() >= min_direct_bytes;
+  const std::size_t count = pipe.read(is_direct ? room() : buffer_);
+  Harvest harvest{.is_heard = count > 0};
+  if (is_direct) {
+    advance(count, harvest);
+    return harvest;
+  }
+  for (std::span<const std::byte> rest(buffer_.data(), count); !rest.empty();) {
+    if (bytes_left_ == 0) {
+      rest = rest.subspan(take_header(rest, harvest));
+      continue;
+    }
+    const std::size_t bytes = std::min(rest.size(), room().size());
+    std::memcpy(room().data(), rest.data(), bytes);
+    rest = rest.subspan(bytes);
+    advance(bytes, harvest);
+  }
+  return harvest;
+}
+
+std::size_t FrameReader::take_header(std::span<const std::byte> bytes, Harvest& harvest) {
+  const std::size_t count = std::min(bytes.size(), sizeof header_ - header_read_);
+  std::memcpy(reinterpret_cast<std::byte*>(&header_) + header_read_, bytes.data(), count);
+  header_read_ = (header_read_ + count) % sizeof header_;
+  if (header_read_ > 0) return count;
+  if (header_.bytes > FrameHeader::max_bytes || header_.credit > FrameHeader::window) {
+    fail(Code::data_loss, "a frame of {} bytes with a credit of {} is out of bounds", header_.bytes,
+         header_.credit);
+  }
+  bytes_left_ = header_.bytes;
+  harvest.credit += header_.credit;
+  return count;
+}
+
+void FrameReader::advance(std::size_t bytes, Harvest& harvest) {
+  bytes_left_ -= bytes;
+  parcel_bytes_ += bytes;
+  harvest.bytes += bytes;
+  if (std::optional<Parcel> parcel = parcels_.advance(bytes)) {
+    deliver_(std::move(*parcel), std::exchange(parcel_bytes_, 0));
+  }
+}
+
+}  // namespace troupe
