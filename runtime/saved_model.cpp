@@ -48,8 +48,9 @@ class Loader {
     }
   }
 
-  void load(std::vector<Signature>& signatures, Module& module) {
-    restore(module.variables);
+  void load(std::vector<Signature>& signatures, Module& module,
+            std::map<std::string, std::string>& checkpoint_keys) {
+    restore(module.variables, checkpoint_keys);
     for (const auto& [name, declared] : meta_graph_.signatures()) {
       if (name == init_signature) continue;
       Signature& signature = signatures.emplace_back(
@@ -81,7 +82,7 @@ class Loader {
     return nodes;
   }
 
-  void restore(VariableValues& values) {
+  void restore(VariableValues& values, std::map<std::string, std::string>& restored_keys) {
     const auto keys = at((folder_ / "saved_model.pb").string(), [&] {
       for (const std::string& name :
            find_assigned_variables(inlined({.targets = initialisers()}))) {
@@ -97,6 +98,7 @@ class Loader {
     for (const auto& [name, key] : keys) {
       try {
         values.emplace(name, checkpoint.read(key));
+        restored_keys.emplace(name, key);
       } catch (const Error& error) {
         // Damage spoils the model. A variable of a kind that Troupe lacks spoils only its readers.
         if (error.code() != Code::unimplemented) throw;
@@ -135,7 +137,8 @@ class Loader {
 
 SavedModel::SavedModel(const std::filesystem::path& folder, const std::vector<std::string>& tags) {
   auto contents = std::make_shared<Contents>();
-  Loader(folder, tags).load(contents->signatures, contents->module);
+  Loader(folder, tags).load(contents->signatures, contents->module, contents->checkpoint_keys);
+  contents->folder = std::filesystem::absolute(folder);
   contents_ = std::move(contents);
 }
 
@@ -154,6 +157,23 @@ const Signature& SavedModel::signature(std::string_view name) const {
 
 const NamedTensors& SavedModel::variables() const {
   return contents_->module.variables;
+}
+
+SavedModel SavedModel::with_variables(const NamedTensors& values) const {
+  auto contents = std::make_shared<Contents>(*contents_);
+  contents->module.variables = with_values(variables(), values);
+  return SavedModel(std::move(contents));
+}
+
+NamedTensors with_values(NamedTensors variables, const NamedTensors& values) {
+  for (const auto& [name, value] : values) {
+    const auto found = variables.find(name);
+    require(found != variables.end(), "the model's checkpoint has no variable '{}'", name);
+    require(type_of(value) == type_of(found->second), "variable '{}' is {}, not {}", name,
+            to_string(type_of(found->second)), to_string(type_of(value)));
+    found->second = value;
+  }
+  return variables;
 }
 
 }  // namespace troupe

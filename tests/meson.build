@@ -40,6 +40,7 @@ unit_tests = executable(
   'runtime/eager/ops_test.cpp',
   'runtime/eager/steps_test.cpp',
   'runtime/embedding_test.cpp',
+  'runtime/model_writer_test.cpp',
   'runtime/nodes_test.cpp',
   'runtime/resources_test.cpp',
   'runtime/saved_model_test.cpp',

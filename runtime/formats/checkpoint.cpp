@@ -50,35 +50,39 @@ std::map<std::string, std::string> read_table(const std::string& path) {
   return entries;
 }
 
-/// CRC-32C, rotated and offset as LevelDB and TensorFlow store it.
-std::uint32_t masked_checksum(unsigned char* bytes, std::size_t count) {
+/// Positioned at the entry's bytes, which it has.
+std::ifstream open_shard(const std::string& path, const schema::CheckpointEntry& entry) {
+  std::ifstream file(path, std::ios::binary | std::ios::ate);
+  if (!file) fail_with_errno("open it");
+  if (entry.offset() < 0 || entry.size() < 0 ||
+      entry.size() > file.tellg() - std::streampos(entry.offset())) {
+    fail(Code::data_loss, "it is cut short");
+  }
+  file.seekg(entry.offset());
+  return file;
+}
+
+Tensor read_shard(const std::string& path, const schema::CheckpointEntry& entry,
+                  const TensorType& type) {
+  std::ifstream file = open_shard(path, entry);
+  return Tensor::build(type.dtype, type.shape, [&](void* memory) {
+    if (!file.read(static_cast<char*>(memory), entry.size())) fail_with_errno("read it");
+  });
+}
+
+}  // namespace
+
+std::uint32_t masked_checksum(const Tensor& tensor) {
   constexpr std::size_t max_piece = std::size_t{1} << 30;
+  // ISA-L only reads them.
+  auto* bytes = static_cast<unsigned char*>(const_cast<void*>(tensor.data()));
+  const std::size_t count = tensor.byte_size();
   std::uint32_t state = ~0U;
   for (std::size_t done = 0; done < count; done += max_piece) {
     state = crc32_iscsi(bytes + done, static_cast<int>(std::min(count - done, max_piece)), state);
   }
   return std::rotr(~state, 15) + 0xa282ead8U;
 }
-
-Tensor read_shard(const std::string& path, const schema::CheckpointEntry& entry,
-                  const TensorType& type) {
-  std::ifstream file(path, std::ios::binary | std::ios::ate);
-  if (!file) fail_with_errno("open it");
-  if (entry.offset() < 0 || entry.size() > file.tellg() - std::streampos(entry.offset())) {
-    fail(Code::data_loss, "it is cut short");
-  }
-  return Tensor::build(type.dtype, type.shape, [&](void* memory) {
-    if (!file.seekg(entry.offset()).read(static_cast<char*>(memory), entry.size())) {
-      fail_with_errno("read it");
-    }
-    if (masked_checksum(static_cast<unsigned char*>(memory), entry.size()) !=
-        entry.masked_crc32c()) {
-      fail(Code::data_loss, "it is damaged: the checksum does not match");
-    }
-  });
-}
-
-}  // namespace
 
 Checkpoint::Checkpoint(std::filesystem::path prefix) : prefix_(std::move(prefix)) {
   at(index_path(), [&] {
@@ -107,8 +111,26 @@ Tensor Checkpoint::read(const std::string& key) const {
     }
     return declared;
   });
-  const auto path = fmt::format("{}.data-{:05}-of-{:05}", prefix_.string(), entry.shard(), shards_);
-  return at(fmt::format("'{}' in {}", key, path), [&] { return read_shard(path, entry, type); });
+  const std::string path = shard_path(entry.shard());
+  return at(fmt::format("'{}' in {}", key, path), [&] {
+    Tensor tensor = read_shard(path, entry, type);
+    if (masked_checksum(tensor) != entry.masked_crc32c()) {
+      fail(Code::data_loss, "it is damaged: the checksum does not match");
+    }
+    return tensor;
+  });
+}
+
+Tensor Checkpoint::read_bytes(const std::string& key) const {
+  schema::CheckpointEntry entry;
+  parse_message(entries_.at(key), entry, fmt::format("'{}' in {}", key, index_path()));
+  const std::string path = shard_path(entry.shard());
+  return at(fmt::format("'{}' in {}", key, path),
+            [&] { return read_shard(path, entry, {DType::uint8, {entry.size()}}); });
+}
+
+std::string Checkpoint::shard_path(int shard) const {
+  return fmt::format("{}.data-{:05}-of-{:05}", prefix_.string(), shard, shards_);
 }
 
 }  // namespace troupe

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <fstream>
+#include <sstream>
 #include <system_error>
 
 #include "messages/fail.hpp"
@@ -23,6 +25,7 @@ Code code_of(int error) {
     case EROFS: return Code::permission_denied;
     case ENOSPC:
     case EDQUOT:
+    case EFBIG:
     case EMFILE: return Code::resource_exhausted;
     case EISDIR: return Code::invalid_argument;
     default: return Code::unknown;
@@ -38,6 +41,14 @@ Code code_of(int error) {
 void fail_with_errno(std::string_view action) {
   const int error = errno;
   fail(code_of(error), "cannot {}: {}", action, std::generic_category().message(error));
+}
+
+std::string read_whole(const std::filesystem::path& path) {
+  const std::ifstream file(path, std::ios::binary);
+  if (!file) fail_with_errno("open it");
+  std::ostringstream bytes;
+  bytes << file.rdbuf();
+  return std::move(bytes).str();
 }
 
 void InputFile::Closer::operator()(gzFile_s* file) const {

@@ -13,6 +13,9 @@ namespace troupe {
 /// Throws what `errno` says, under the nearest status code.
 [[noreturn]] void fail_with_errno(std::string_view action);
 
+/// A file's bytes as they are. Its errors do not name it: callers do.
+std::string read_whole(const std::filesystem::path& path);
+
 /// A file that is read from front to back, and unpacked if it is gzipped. Its errors do not name
 /// it: callers do.
 class InputFile {

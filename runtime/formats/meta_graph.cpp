@@ -2,9 +2,7 @@
 
 #include <fmt/format.h>
 
-#include <fstream>
 #include <set>
-#include <sstream>
 
 #include "messages/fail.hpp"
 #include "messages/schema_codec.hpp"
@@ -29,14 +27,6 @@ void require_saved_model(const fs::path& folder) {
       fs::exists(folder / "saved_model.pbtxt", unreadable)) {
     fail(Code::unimplemented, "SavedModels in text format are not supported");
   }
-}
-
-std::string read_whole(const fs::path& path) {
-  const std::ifstream file(path, std::ios::binary);
-  if (!file) fail_with_errno("open it");
-  std::ostringstream bytes;
-  bytes << file.rdbuf();
-  return std::move(bytes).str();
 }
 
 }  // namespace

@@ -44,10 +44,17 @@ class TROUPE_API SavedModel {
   const Signature& signature(std::string_view name) const;
   /// The values in the checkpoint.
   const NamedTensors& variables() const;
+  /// A copy in which these variables have other values. Throws InvalidArgument for an unknown name,
+  /// and for another dtype or shape.
+  SavedModel with_variables(const NamedTensors& values) const;
 
  private:
   friend class Model;
+  friend class ModelWriter;
+  friend class CountedStep;
   struct Contents;
+
+  explicit SavedModel(std::shared_ptr<const Contents> contents) : contents_(std::move(contents)) {}
 
   std::shared_ptr<const Contents> contents_;
 };

@@ -10,6 +10,7 @@
 #include "troupe/function.hpp"
 #include "troupe/group.hpp"
 #include "troupe/model.hpp"
+#include "troupe/model_writer.hpp"
 #include "troupe/node.hpp"
 #include "troupe/ops.hpp"
 #include "troupe/saved_model.hpp"

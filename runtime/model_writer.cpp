@@ -1,0 +1,61 @@
+#include "troupe/model_writer.hpp"
+
+#include "messages/fail.hpp"
+#include "runtime/formats/checkpoint_writer.hpp"
+#include "runtime/formats/model_folder.hpp"
+#include "runtime/saved_model_contents.hpp"
+
+namespace troupe {
+
+namespace fs = std::filesystem;
+
+class ModelWriter::Parts {
+ public:
+  Parts(const SavedModel::Contents& source, const fs::path& folder)
+      : variables_(source.module.variables),
+        keys_(source.checkpoint_keys),
+        checkpoint_(Checkpoint(source.folder / "variables" / "variables"), replaced_keys()),
+        folder_(source.folder, folder) {}
+
+  void write(const NamedTensors& values, const std::map<std::string, std::string>& notes) {
+    std::map<std::string, Tensor> by_key;
+    for (const auto& [name, value] : with_values(variables_, values)) {
+      by_key[keys_.at(name)] = value;
+    }
+    for (const auto& [name, text] : notes) {
+      require(!name.empty() && fs::path(name).filename() == name && !name.starts_with("variables."),
+              "a note cannot be called '{}'", name);
+    }
+    folder_.save([&](const fs::path& staged) {
+      checkpoint_.write(staged / "variables", by_key);
+      for (const auto& [name, text] : notes) write_file(staged / name, {text});
+    });
+  }
+
+ private:
+  std::set<std::string> replaced_keys() const {
+    std::set<std::string> keys;
+    for (const auto& [name, key] : keys_) keys.insert(key);
+    return keys;
+  }
+
+  NamedTensors variables_;
+  std::map<std::string, std::string> keys_;
+  CheckpointWriter checkpoint_;
+  ModelFolder folder_;
+};
+
+ModelWriter::ModelWriter(const SavedModel& source, const fs::path& folder) {
+  require(!source.variables().empty(), "the model has no variables to save");
+  require(!folder.empty(), "a model cannot be saved to a folder without a name");
+  parts_ = std::make_unique<Parts>(*source.contents_, folder);
+}
+
+ModelWriter::~ModelWriter() = default;
+
+void ModelWriter::write(const NamedTensors& values,
+                        const std::map<std::string, std::string>& notes) {
+  parts_->write(values, notes);
+}
+
+}  // namespace troupe
