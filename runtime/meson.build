@@ -51,6 +51,12 @@ layers += static_library(
   'saved_model.cpp',
   'settings.cpp',
   'step_scopes.cpp',
+  'training/counted_step.cpp',
+  'training/director.cpp',
+  'training/door.cpp',
+  'training/node_crew.cpp',
+  'training/scout.cpp',
+  'training/trainer.cpp',
   dependencies: [
     runtime,
     caf,

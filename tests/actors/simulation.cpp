@@ -180,16 +180,28 @@ Simulation::~Simulation() {
 
 Simulation::Result Simulation::call(int node, const Graph& graph, std::vector<Tensor> inputs,
                                     std::chrono::seconds timeout) {
-  const auto& [services, actor, session] = world_->nodes.at(node);
+  return call(node, bind(node, graph, {}), std::move(inputs), timeout, {});
+}
+
+std::shared_ptr<Callable> Simulation::bind(int node, const Graph& graph,
+                                           const std::map<std::string, CellPtr>& variables) const {
+  return std::make_shared<Callable>(
+      std::make_shared<Routine>("f", graph, world_->nodes.at(node).services->placement({})),
+      [&](const std::string& name) { return variables.at(name); });
+}
+
+Simulation::Result Simulation::call(int node, std::shared_ptr<Callable> function,
+                                    std::vector<Tensor> inputs, std::chrono::seconds timeout,
+                                    std::stop_token stop) {
   auto result = std::make_shared<std::optional<Outcome>>();
-  const auto routine = std::make_shared<Routine>("f", graph, services->placement({}));
-  Courier(false).send(
-      session,
-      Start{
-          {++world_->last_id,
-           std::make_shared<Callable>(routine, [](const std::string&) { return CellPtr(); }),
-           std::move(inputs), world_->scheduler.clock().now() + timeout,
-           std::make_shared<Reply>([result](Outcome outcome) { *result = std::move(outcome); })}});
+  auto reply = std::make_shared<Reply>([result](Outcome outcome) { *result = std::move(outcome); });
+  Courier(false).send(world_->nodes.at(node).session,
+                      Start{{.id = ++world_->last_id,
+                             .function = std::move(function),
+                             .inputs = std::move(inputs),
+                             .deadline = world_->scheduler.clock().now() + timeout,
+                             .reply = std::move(reply),
+                             .stop = std::move(stop)}});
   return result;
 }
 

@@ -1,10 +1,12 @@
 #pragma once
 
 #include <chrono>
+#include <map>
 #include <memory>
 #include <optional>
 #include <vector>
 
+#include "devices/cell.hpp"
 #include "messages/call.hpp"
 #include "messages/graph.hpp"
 
@@ -26,6 +28,11 @@ class Simulation {
 
   Result call(int node, const Graph& graph, std::vector<Tensor> inputs,
               std::chrono::seconds timeout = std::chrono::seconds(60));
+  /// Ties a graph to a node's devices and to variables, for any number of calls.
+  std::shared_ptr<Callable> bind(int node, const Graph& graph,
+                                 const std::map<std::string, CellPtr>& variables) const;
+  Result call(int node, std::shared_ptr<Callable> function, std::vector<Tensor> inputs,
+              std::chrono::seconds timeout, std::stop_token stop);
   void kill(int node);
 
   /// Stops after `events`, or when nothing can happen until time passes.

@@ -16,3 +16,4 @@
 #include "troupe/saved_model.hpp"
 #include "troupe/status.hpp"
 #include "troupe/tensor.hpp"
+#include "troupe/trainer.hpp"

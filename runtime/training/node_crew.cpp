@@ -1,0 +1,131 @@
+#include "runtime/training/node_crew.hpp"
+
+#include "messages/fail.hpp"
+
+namespace troupe {
+namespace {
+
+constexpr int group_key = 1;
+
+struct Rows {
+  std::int64_t first = 0;
+  std::int64_t count = 0;
+};
+
+/// Shares differ by one row at most. A mean over no rows is NaN, so members that a short batch
+/// would leave without any take its rows again.
+Rows share_of(const NamedTensors& batch, std::int64_t rank, std::int64_t size) {
+  const std::int64_t rows = batch.begin()->second.shape()[0];
+  if (rows < size) return {rank % rows, 1};
+  const std::int64_t longer = rows % size;
+  return {(rank * (rows / size)) + std::min(rank, longer), (rows / size) + (rank < longer ? 1 : 0)};
+}
+
+void check_batch(const NamedTensors& batch) {
+  require(!batch.empty(), "it has no inputs");
+  const auto& [first_name, first] = *batch.begin();
+  for (const auto& [name, tensor] : batch) {
+    require(tensor.shape().rank() > 0 && tensor.shape()[0] > 0, "'{}' has no rows", name);
+    require(tensor.shape()[0] == first.shape()[0], "'{}' has {} rows, but '{}' has {}", name,
+            tensor.shape()[0], first_name, first.shape()[0]);
+  }
+}
+
+}  // namespace
+
+NodeCrew::NodeCrew(const Environment& environment, CountedStep step, TrainerOptions options)
+    : environment_(environment),
+      step_(std::move(step)),
+      options_(std::move(options)),
+      epoch_(std::in_place, environment, options_.timeout),
+      scout_(environment, options_.nodes, options_.environment.peer_timeout) {}
+
+void NodeCrew::enlist(const std::string& node, const TrainingState& state) {
+  Context& context = epoch_->context;
+  const Timeout patience = std::min(options_.timeout, options_.environment.peer_timeout);
+  const std::string task = node.empty() ? "" : context.connect(node, patience);
+  const std::string separator = task.empty() || options_.device.empty() ? "" : "/";
+  const Model model(context, step_.model(state), task + separator + options_.device,
+                    options_.timeout);
+  epoch_->members.push_back({task, model, model.signature(step_.signature().name)});
+}
+
+void NodeCrew::form_group() {
+  if (epoch_->members.size() == 1) return;
+  std::vector<std::string> tasks;
+  for (const Member& member : epoch_->members) tasks.push_back(member.task);
+  epoch_->group.emplace(epoch_->context, group_key, tasks, options_.timeout);
+}
+
+const NamedTensors& NodeCrew::batch_of(std::int64_t step) {
+  if (const auto found = batches_.find(step); found != batches_.end()) return found->second;
+  NamedTensors batch = options_.batch(step);
+  at(fmt::format("the batch of step {}", step), [&] { check_batch(batch); });
+  return batches_[step] = std::move(batch);
+}
+
+void NodeCrew::start(std::int64_t step) {
+  const NamedTensors& batch = batch_of(step);
+  const int size = static_cast<int>(epoch_->members.size());
+  NamedTensors inputs;
+  for (const TensorSpec& spec : step_.signature().inputs) {
+    if (spec.name == "group_size") inputs[spec.name] = Tensor::scalar(size);
+    if (spec.name == "group_key") inputs[spec.name] = Tensor::scalar(group_key);
+  }
+  for (int rank = 0; rank < size; ++rank) {
+    const Rows share = share_of(batch, rank, size);
+    for (const auto& [name, tensor] : batch) inputs[name] = tensor.rows(share.first, share.count);
+    epoch_->calls[step].push_back(epoch_->members[rank].step.enqueue(inputs));
+  }
+}
+
+void NodeCrew::await(std::int64_t step) {
+  Pending::wait_all(epoch_->calls.at(step));
+}
+
+TrainingStep NodeCrew::retire(std::int64_t step) {
+  const std::vector<Pending>& calls = epoch_->calls.at(step);
+  TrainingStep applied{.number = step};
+  for (int rank = 0; rank < std::ssize(calls); ++rank) {
+    TrainingStep::Share& share = applied.shares.emplace_back();
+    share.rows = share_of(batches_.at(step), rank, std::ssize(calls)).count;
+    attempt([&] { share.outputs = calls[rank].get(); });
+  }
+  epoch_->calls.erase(step);
+  batches_.erase(step);
+  return applied;
+}
+
+void NodeCrew::seal() {
+  // The last first, so that no step can start in the place of one that was withdrawn.
+  for (auto step = epoch_->calls.rbegin(); step != epoch_->calls.rend(); ++step) {
+    for (const Pending& call : step->second) call.cancel();
+  }
+  epoch_->group.reset();
+  for (const auto& [step, calls] : epoch_->calls) {
+    for (const Pending& call : calls) attempt([&] { call.get(); });
+  }
+}
+
+std::int64_t NodeCrew::report(int rank) {
+  const Function read = epoch_->members.at(rank).model.signature(CountedStep::report);
+  return read({}).at(CountedStep::report).values<std::int64_t>()[0];
+}
+
+TrainingState NodeCrew::fetch(int rank) {
+  return CountedStep::state_of(epoch_->members.at(rank).model.variables(options_.timeout));
+}
+
+void NodeCrew::disband() {
+  epoch_.emplace(environment_, options_.timeout);
+}
+
+void NodeCrew::seek(const std::string& node, Timeout pause) {
+  if (!node.empty()) scout_.seek(node, pause);
+}
+
+std::vector<std::string> NodeCrew::arrivals(Timeout patience, const std::stop_token& stop) {
+  return scout_.arrivals(patience, stop);
+}
+
+}  // namespace troupe

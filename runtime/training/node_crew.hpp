@@ -1,0 +1,64 @@
+#pragma once
+
+#include <optional>
+
+#include "runtime/training/counted_step.hpp"
+#include "runtime/training/scout.hpp"
+#include "troupe/group.hpp"
+#include "troupe/model.hpp"
+
+namespace troupe {
+
+/// The crew of real nodes. Each epoch has a context of its own, and so new sessions: nothing that
+/// an old one still does, on a node that thaws or behind a cut cable, can reach the job.
+class NodeCrew final : public Crew {
+ public:
+  /// The empty address stands for this process.
+  NodeCrew(const Environment& environment, CountedStep step, TrainerOptions options);
+
+  Scout& scout() { return scout_; }
+
+  void enlist(const std::string& node, const TrainingState& state) override;
+  void form_group() override;
+  void start(std::int64_t step) override;
+  void await(std::int64_t step) override;
+  TrainingStep retire(std::int64_t step) override;
+  void seal() override;
+  std::int64_t report(int rank) override;
+  TrainingState fetch(int rank) override;
+  void disband() override;
+
+  void seek(const std::string& node, Timeout pause) override;
+  std::vector<std::string> arrivals(Timeout patience, const std::stop_token& stop) override;
+  Time now() const override { return Time::clock::now(); }
+
+ private:
+  struct Member {
+    std::string task;
+    Model model;
+    Function step;
+  };
+
+  struct Epoch {
+    Epoch(const Environment& environment, Timeout timeout)
+        : context(environment, {.timeout = timeout}) {}
+
+    Context context;
+    std::vector<Member> members;
+    std::optional<Group> group;
+    /// By step, and then by rank.
+    std::map<std::int64_t, std::vector<Pending>> calls;
+  };
+
+  const NamedTensors& batch_of(std::int64_t step);
+
+  Environment environment_;
+  CountedStep step_;
+  TrainerOptions options_;
+  /// By step, until that is applied.
+  std::map<std::int64_t, NamedTensors> batches_;
+  std::optional<Epoch> epoch_;
+  Scout scout_;
+};
+
+}  // namespace troupe

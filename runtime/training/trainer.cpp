@@ -1,0 +1,109 @@
+#include "troupe/trainer.hpp"
+
+#include <algorithm>
+
+#include "messages/fail.hpp"
+#include "runtime/internals.hpp"
+#include "runtime/local_devices.hpp"
+#include "runtime/training/director.hpp"
+#include "runtime/training/door.hpp"
+#include "runtime/training/node_crew.hpp"
+
+namespace troupe {
+namespace {
+
+TrainerOptions checked(TrainerOptions options, const Signature& signature) {
+  const std::vector<std::string>& nodes = options.nodes;
+  require(options.batch != nullptr, "a trainer needs a source of batches");
+  require(options.steps_done >= 0, "steps_done must not be negative, got {}", options.steps_done);
+  require(nodes.size() <= Scout::max_nodes, "a job has {} nodes at most", Scout::max_nodes);
+  for (const std::string& node : nodes) {
+    Address::parse(node);
+    require(std::ranges::count(nodes, node) == 1, "{} is listed twice", node);
+  }
+  const bool is_open = !options.listen.empty();
+  require((nodes.size() <= 1 && !is_open) ||
+              std::ranges::count(signature.ops, "CollectiveReduceV2") > 0,
+          "signature '{}' has no collective, so it trains on one worker only", signature.name);
+  if (nodes.empty() && !is_open) options.nodes.emplace_back();
+  const std::size_t most = is_open ? Scout::max_nodes : nodes.size();
+  require(options.min_members >= 1 && std::cmp_less_equal(options.min_members, most),
+          "the least number of members must be from 1 to {}, got {}", most, options.min_members);
+  return options;
+}
+
+Host::Options coordinator_options(const TrainerOptions& options) {
+  Host::Options host = host_options(options.environment);
+  if (options.listen.empty()) return host;
+  Address& address = host.network.listen.emplace(Address::parse(options.listen));
+  address.host = resolve_host(address.host);
+  if (!options.insecure && host.network.credentials.empty() && !is_loopback(address.host)) {
+    fail(Code::permission_denied,
+         "{} is not loopback, so it needs TLS credentials, or 'insecure' on a network that you "
+         "trust",
+         address.host);
+  }
+  return host;
+}
+
+}  // namespace
+
+struct Trainer::Parts {
+  Parts(const SavedModel& model, const TrainerOptions& options, const Host::Options& place)
+      : saved(model),
+        host(std::make_shared<Host>(place)),
+        crew(Internals::environment(host), CountedStep(model, options.signature), options),
+        director(crew, options, model.variables()) {
+    if (!place.network.listen) return;
+    address = to_string(Address{place.network.listen->host, host->port()});
+    door.emplace(*host->services().links,
+                 [this](const std::string& node) { crew.scout().offer(node); });
+  }
+
+  /// A step may also make variables of its own, which no checkpoint has a place for.
+  NamedTensors in_checkpoint(NamedTensors variables) const {
+    std::erase_if(variables, [&](const auto& it) { return !saved.variables().contains(it.first); });
+    return variables;
+  }
+
+  SavedModel saved;
+  std::shared_ptr<Host> host;
+  NodeCrew crew;
+  Director director;
+  std::string address;
+  std::optional<Door> door;
+};
+
+Trainer::Trainer(const SavedModel& saved, const TrainerOptions& options)
+    : parts_(std::make_unique<Parts>(saved, checked(options, saved.signature(options.signature)),
+                                     coordinator_options(options))) {}
+
+Trainer::~Trainer() = default;
+
+std::string Trainer::address() const {
+  return parts_->address;
+}
+
+void Trainer::train_until(std::int64_t step, const std::stop_token& stop) {
+  parts_->director.run_until(step, stop);
+}
+
+std::int64_t Trainer::steps_done() const {
+  return parts_->director.applied();
+}
+
+NamedTensors Trainer::variables() {
+  return parts_->in_checkpoint(parts_->director.state().variables);
+}
+
+std::vector<std::string> Trainer::members() const {
+  return parts_->director.members();
+}
+
+NamedTensors Trainer::variables_of(int rank) const {
+  const std::size_t size = parts_->director.members().size();
+  require(rank >= 0 && std::cmp_less(rank, size), "{} members have no rank {}", size, rank);
+  return parts_->in_checkpoint(parts_->crew.fetch(rank).variables);
+}
+
+}  // namespace troupe

@@ -1,0 +1,158 @@
+#include <fmt/core.h>
+
+#include <cstdlib>
+
+#include "messages/fail.hpp"
+#include "runtime/training/director.hpp"
+#include "tests/runtime/training/simulated_crew.hpp"
+#include "tests/support/check.hpp"
+
+namespace troupe::test {
+namespace {
+
+/// One job under the real director, with a size and a rate of faults that follow from its seed.
+class SimulatedJob {
+ public:
+  static constexpr std::int64_t stormy_steps = 8;
+  static constexpr std::int64_t calm_steps = 3;
+
+  explicit SimulatedJob(unsigned seed)
+      : random_(seed), options_(chosen_options()), crew_(options_.nodes, seed) {
+    crew_.expect(reported_);
+  }
+
+  /// How it has ended. Throws std::logic_error for any broken promise.
+  std::string run() {
+    Director director(crew_, options_, reported_.variables);
+    crew_.set_fault_rate(1 + (random_() % 60));
+    try {
+      while (director.applied() < stormy_steps) train_and_save(director);
+    } catch (const Error& error) {
+      return justified(error.status(), director);
+    }
+    crew_.set_fault_rate(0);
+    director.run_until(director.applied() + calm_steps, {});
+    check_agreement(director);
+    return "finished";
+  }
+
+  const SimulatedCrew& crew() const { return crew_; }
+  std::int64_t history() const { return SimulatedReplica::history_in(reported_.variables); }
+
+ private:
+  static void insist(bool holds, const std::string& violation) {
+    if (!holds) throw std::logic_error(violation);
+  }
+
+  TrainerOptions chosen_options() {
+    TrainerOptions options;
+    for (auto count = 1 + (random_() % 4); count > 0; --count) {
+      options.nodes.push_back(fmt::format("node {}", count));
+    }
+    options.min_members = 1 + static_cast<int>(random_() % options.nodes.size());
+    options.on_step = [this](const TrainingStep& step) { take(step); };
+    options.on_event = [this](const TrainingEvent& event) {
+      if (event.name == "waiting" && !waiting_since_) waiting_since_ = crew_.now();
+    };
+    return options;
+  }
+
+  void take(const TrainingStep& step) {
+    insist(step.number == reported_.step + 1, "a step is reported out of order");
+    insist(std::ssize(step.shares) >= options_.min_members, "too few members took a step");
+    reported_ = {step.number, SimulatedReplica::variables_with(
+                                  SimulatedReplica::history_after(history(), step))};
+    crew_.expect(reported_);
+    waiting_since_.reset();
+    if (random_() % 20 == 0) stop_.request_stop();
+  }
+
+  void train_and_save(Director& director) {
+    const std::int64_t goal = director.applied() + 1 + static_cast<int>(random_() % 6);
+    stop_ = {};
+    director.run_until(goal, stop_.get_token());
+    insist(director.applied() == goal || (stop_.stop_requested() && director.applied() < goal),
+           "it has missed its goal");
+    check_state(director.state());
+  }
+
+  void check_state(const TrainingState& state) const {
+    insist(
+        state.step == reported_.step && SimulatedReplica::history_in(state.variables) == history(),
+        "a state differs from the steps that were reported");
+  }
+
+  void check_agreement(Director& director) {
+    insist(director.members().size() == options_.nodes.size() + 1, "a live node is left out");
+    for (int rank = 0; rank < std::ssize(director.members()); ++rank) {
+      check_state(crew_.fetch(rank));
+    }
+  }
+
+  std::string justified(const Status& failure, Director& director) {
+    if (failure.message.starts_with("no member is left")) {
+      insist(!crew_.had_survivor(), "it gave up although a member had the state");
+      return "lost all members";
+    }
+    // In the other cases, the job can still be saved.
+    check_state(director.state());
+    if (failure.message.find("after waiting") != std::string::npos) {
+      insist(waiting_since_ && crew_.now() - *waiting_since_ >= options_.timeout,
+             "it gave up waiting too soon");
+      return "lacked members";
+    }
+    insist(crew_.broken_epochs() >= Director::max_fruitless_epochs,
+           "it failed: " + failure.message);
+    return "lacked links";
+  }
+
+  std::mt19937 random_;
+  TrainerOptions options_;
+  SimulatedCrew crew_;
+  TrainingState reported_{0, SimulatedReplica::variables_with(1)};
+  std::optional<Crew::Time> waiting_since_;
+  std::stop_source stop_;
+};
+
+constexpr unsigned quick_seeds = 200;
+
+unsigned setting(const char* variable, unsigned otherwise) {
+  const char* const given = std::getenv(variable);  // NOLINT(concurrency-mt-unsafe)
+  return given != nullptr ? std::stoul(given) : otherwise;
+}
+
+TEST_CASE("N8, N9: each step is applied once and survivors agree, in any order of faults") {
+  const unsigned first = setting("TROUPE_FIRST_SEED", 0);
+  const unsigned seeds = setting("TROUPE_SEEDS", quick_seeds);
+  std::map<std::string, unsigned> counts;
+  for (unsigned seed = first; seed < first + seeds; ++seed) {
+    INFO("seed ", seed);
+    SimulatedJob job(seed);
+    REQUIRE_NOTHROW(++counts[job.run()]);
+    counts["adopted steps"] += job.crew().adopted_steps();
+    counts["faults"] += job.crew().faults();
+  }
+  for (const auto& [what, count] : counts) MESSAGE(fmt::format("{}: {}", what, count));
+  if (seeds < quick_seeds) return;
+  // The faults are neither so rare that they prove nothing, nor so many that no job lasts.
+  CHECK(counts["finished"] > seeds / 2);
+  CHECK(counts["faults"] > seeds);
+  CHECK(counts["adopted steps"] > 0);
+  CHECK(counts["lost all members"] > 0);
+  CHECK(counts["lacked members"] > 0);
+}
+
+TEST_CASE("a seed replays its simulated job") {
+  const auto ending = [](unsigned seed) {
+    SimulatedJob job(seed);
+    job.run();
+    return std::pair(job.history(), job.crew().now().time_since_epoch().count());
+  };
+  for (unsigned seed = 0; seed < 5; ++seed) {
+    CHECK((ending(seed) == ending(seed)));
+    CHECK((ending(seed) != ending(seed + 1)));
+  }
+}
+
+}  // namespace
+}  // namespace troupe::test

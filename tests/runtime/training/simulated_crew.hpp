@@ -1,0 +1,91 @@
+#pragma once
+
+#include <optional>
+#include <random>
+
+#include "tests/runtime/training/simulated_replica.hpp"
+
+namespace troupe::test {
+
+/// Nodes on one thread and a simulated clock, with new actors for each epoch. Around each of the
+/// director's actions, a seeded generator lets those actors run, delivers or delays the members'
+/// answers, and kills, freezes, cuts off and revives them. A broken promise throws
+/// std::logic_error.
+class SimulatedCrew final : public Crew {
+ public:
+  SimulatedCrew(const std::vector<std::string>& nodes, unsigned seed);
+
+  /// Of every thousand events, about this many are faults. With 0, all nodes come back.
+  void set_fault_rate(unsigned per_thousand);
+  /// Whether the last epoch had a member that could still be reached at its end.
+  bool had_survivor() const { return had_survivor_; }
+  /// Epochs in which a step has failed on a live member, since a step was last applied.
+  int broken_epochs() const { return broken_epochs_; }
+  /// Steps that recovery has adopted although some member had not committed them.
+  int adopted_steps() const { return adopted_steps_; }
+  int faults() const { return faults_; }
+  /// What the members of a new epoch must be given.
+  void expect(TrainingState state) { expected_ = std::move(state); }
+
+  void enlist(const std::string& node, const TrainingState& state) override;
+  void form_group() override;
+  void start(std::int64_t step) override;
+  void await(std::int64_t step) override;
+  TrainingStep retire(std::int64_t step) override;
+  void seal() override;
+  std::int64_t report(int rank) override;
+  TrainingState fetch(int rank) override;
+  void disband() override;
+  void seek(const std::string& node, Timeout pause) override;
+  std::vector<std::string> arrivals(Timeout patience, const std::stop_token& stop) override;
+  Time now() const override { return now_; }
+
+ private:
+  struct Node {
+    bool is_up = true;
+    /// Set while the director has left it out: when it may turn up again.
+    std::optional<Time> sought_from;
+  };
+
+  struct Member {
+    std::string node;
+    SimulatedReplica replica;
+    /// The last step whose answer has reached the director.
+    std::int64_t answered = 0;
+    /// A member that is only cut off from the director goes on computing.
+    bool is_running = true;
+    bool is_reachable = true;
+  };
+
+  bool one_in(std::size_t count) { return random_() % count == 0; }
+  /// A few events.
+  void pass_time();
+  void advance(Member& member);
+  void strike(const std::string& node);
+  void cut_off(int rank);
+  /// Throws a failure that the director could have heard of by now, if there is one.
+  void report_failure() const;
+  const Member& reach(int rank);
+
+  std::mt19937 random_;
+  unsigned fault_rate_ = 0;
+  Time now_;
+  int actions_ = 0;
+  std::map<std::string, Node> nodes_;
+  TrainingState expected_;
+
+  std::int64_t epoch_ = 1;
+  std::vector<Member> members_;
+  /// Set once the group is formed.
+  std::optional<Simulation> world_;
+  std::int64_t started_ = 0;
+  bool is_broken_ = false;
+  bool is_sealed_ = false;
+
+  bool had_survivor_ = true;
+  int broken_epochs_ = 0;
+  int adopted_steps_ = 0;
+  int faults_ = 0;
+};
+
+}  // namespace troupe::test
