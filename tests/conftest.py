@@ -5,6 +5,7 @@ import time
 from pathlib import Path
 
 import pytest
+from watched_job import WatchedJob
 
 ROOT = Path(__file__).parents[1]
 PROGRAM = os.environ.get("TROUPE", ROOT / "build/troupe")
@@ -80,6 +81,36 @@ def troupe():
 @pytest.fixture
 def log(tmp_path):
     return Log(tmp_path / "log.jsonl")
+
+
+@pytest.fixture
+def watch(troupe):
+    """Starts a training job from the program's arguments."""
+    jobs = []
+
+    def start(*args, **options):
+        jobs.append(WatchedJob([PROGRAM, *args], **options))
+        return jobs[-1]
+
+    yield start
+    for job in jobs:
+        job.close()
+
+
+@pytest.fixture
+def training(models):
+    """The arguments that train one of the fixtures on its own rows."""
+
+    def arguments(name):
+        data = [f"--data={key}={models}/{name}/{key}.npy" for key in ("x", "labels")]
+        return ["train", models / name, *data]
+
+    return arguments
+
+
+@pytest.fixture
+def classifier(training):
+    return training("classifier")
 
 
 @pytest.fixture(name="wait_until")

@@ -283,8 +283,7 @@ def test_two_hosts_train_over_tls_until_their_cable_is_cut(
     np.testing.assert_allclose(log.losses()[:20], np.load(model / "losses.npy"), 1e-4)
 
     subprocess.run([*hosts[1], "ip", "link", "set", "cable", "down"], check=True, timeout=30)
-    stderr = job.communicate(timeout=60)[1]
-    assert stderr.startswith("error: Unavailable")
-    assert "lost /job:worker/task:1" in stderr
+    assert "lost /job:worker/task:1" in job.stderr.readline()
+    assert "going on with 1 worker" in job.stderr.readline()
     for node, _ in nodes:
         await_event(node, "session_closed")

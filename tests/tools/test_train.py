@@ -1,6 +1,4 @@
 import json
-import os
-import signal
 from pathlib import Path
 
 import numpy as np
@@ -8,15 +6,6 @@ import pytest
 
 DEMO = Path(__file__).parents[2] / "examples/fashion_mnist/model"
 FASHION = Path("/usr/share/datasets/fashion-mnist")
-
-
-def job(folder):
-    return ["train", folder, f"--data=x={folder}/x.npy", f"--data=labels={folder}/labels.npy"]
-
-
-@pytest.fixture
-def classifier(models):
-    return job(models / "classifier")
 
 
 def is_running(pid):
@@ -56,11 +45,9 @@ def test_workers_together_take_the_steps_of_one(troupe, classifier, log, workers
     assert log.hashes() == log.hashes()[:1] * workers
 
 
-def test_running_nodes_keep_batch_norm_equal_on_uneven_shares(troupe, models, log):
+def test_running_nodes_keep_batch_norm_equal_on_uneven_shares(troupe, training, log):
     addresses = ",".join(troupe.node()[1] for _ in range(3))
-    troupe(
-        *job(models / "regressor"), f"--connect={addresses}", "--batch=20", "--steps=60", log.flag
-    )
+    troupe(*training("regressor"), f"--connect={addresses}", "--batch=20", "--steps=60", log.flag)
     assert np.mean(log.losses()[-10:]) < log.losses()[0] / 2
     assert log.hashes() == log.hashes()[:1] * 3
 
@@ -73,44 +60,16 @@ def test_a_seed_repeats_its_run(troupe, classifier, log):
     assert weights(1) == weights(1) != weights(2)
 
 
-@pytest.fixture
-def endless(troupe, classifier, log, wait_until):
-    """A job that is under way, and the ids of its workers."""
-    flags = ["--workers=3", "--batch=30", "--steps=1000000000", log.flag]
-    process = troupe.start(*classifier, *flags)
-    wait_until(log.losses)
-    return process, [worker["pid"] for worker in log.lines()[0]["workers"]]
+def test_workers_end_with_a_killed_job(watch, classifier, wait_until):
+    job = watch(*classifier, "--workers=3", "--batch=30", "--steps=1000000000")
+    job.await_step()
+    assert all(map(is_running, job.pids))
+    job.process.kill()
+    wait_until(lambda: not any(map(is_running, job.pids)))
 
 
-@pytest.mark.parametrize("rank", [0, 2])
-def test_a_dead_worker_is_named_and_none_is_left(endless, rank):
-    process, workers = endless
-    os.kill(workers[rank], signal.SIGKILL)
-    stderr = process.communicate(timeout=30)[1]
-    assert process.returncode == 1
-    assert stderr.startswith(f"error: Unavailable: worker {rank} ")
-    assert f"pid {workers[rank]}) was killed by signal 9" in stderr
-    assert not any(map(is_running, workers))
-
-
-def test_a_frozen_worker_is_named(endless):
-    process, workers = endless
-    os.kill(workers[1], signal.SIGSTOP)
-    stderr = process.communicate(timeout=30)[1]
-    assert stderr.startswith("error: Unavailable")
-    assert "lost /job:worker/task:1" in stderr
-    assert not any(map(is_running, workers))
-
-
-def test_workers_end_with_a_killed_job(endless, wait_until):
-    process, workers = endless
-    assert all(map(is_running, workers))
-    process.kill()
-    wait_until(lambda: not any(map(is_running, workers)))
-
-
-def test_a_model_without_a_training_step_is_pointed_to_the_exporter(troupe, models):
-    assert "export_training.py" in troupe.error(*job(models / "residual"), "--batch=1", "--steps=1")
+def test_a_model_without_a_training_step_is_pointed_to_the_exporter(troupe, training):
+    assert "export_training.py" in troupe.error(*training("residual"), "--batch=1", "--steps=1")
 
 
 @pytest.mark.parametrize(
@@ -126,7 +85,9 @@ def test_a_model_without_a_training_step_is_pointed_to_the_exporter(troupe, mode
 def test_bad_labels_are_refused(troupe, classifier, tmp_path, labels, expected):
     np.save(tmp_path / "labels.npy", labels)
     flags = [f"--data=labels={tmp_path}/labels.npy", "--workers=2", "--batch=40", "--steps=9"]
-    assert expected in troupe.error(*classifier[:-1], *flags)
+    status, _, stderr = troupe.finish(*classifier[:-1], *flags)
+    assert status == 1
+    assert expected in stderr
 
 
 def test_a_job_that_cannot_start_keeps_the_old_log(troupe, classifier, log):

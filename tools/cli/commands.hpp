@@ -55,8 +55,14 @@ struct TrainFlags : ModelFlags {
   int workers = 1;
   std::vector<std::string> connect;
   bool no_shuffle = false;
-  std::uint64_t seed = 0;
+  std::optional<std::uint64_t> seed;
   std::string log;
+  std::string save;
+  std::int64_t checkpoint_every = 0;
+  bool resume = false;
+  std::string listen;
+  bool insecure = false;
+  int min_workers = 1;
 };
 
 struct DispatchFlags {
@@ -69,6 +75,8 @@ struct DispatchFlags {
 struct NodeFlags {
   std::string listen = NodeOptions().listen;
   std::string advertise;
+  std::string join;
+  bool ignores_interrupt = false;
   std::string tls;
   bool insecure = false;
   int threads = 0;

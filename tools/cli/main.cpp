@@ -48,10 +48,10 @@ void add_timeout(CLI::App& command, ModelFlags& flags) {
       ->check(CLI::PositiveNumber);
 }
 
-CLI::Option* add_peer_flags(CLI::App& command, std::string& tls, double& peer_timeout_s) {
+void add_peer_flags(CLI::App& command, std::string& tls, double& peer_timeout_s) {
   command.add_option("--peer-timeout", peer_timeout_s,
                      "Seconds of silence that end a connection [4]");
-  return command.add_option("--tls", tls, "Credentials from `troupe certs`")->type_name("FILE.pem");
+  command.add_option("--tls", tls, "Credentials from `troupe certs`")->type_name("FILE.pem");
 }
 
 void add_node_flags(CLI::App& command, NodeFlags& flags) {
@@ -59,6 +59,10 @@ void add_node_flags(CLI::App& command, NodeFlags& flags) {
       ->type_name("HOST:PORT");
   command.add_option("--advertise", flags.advertise, "Where other nodes reach this one")
       ->type_name("HOST:PORT");
+  command.add_option("--join", flags.join, "A training job to take part in")
+      ->type_name("HOST:PORT");
+  // For `train`'s own workers, which a terminal's Ctrl-C reaches too.
+  command.add_flag("--ignore-interrupt", flags.ignores_interrupt)->group("");
   add_peer_flags(command, flags.tls, flags.peer_timeout_s);
   command.add_flag("--insecure", flags.insecure,
                    "Allow an address other than loopback without TLS");
@@ -97,14 +101,25 @@ void add_train_flags(CLI::App& command, TrainFlags& flags) {
   length.add_option("--steps", flags.steps, "Steps")->check(positive_count);
   CLI::Option* workers =
       command.add_option("--workers", flags.workers, "Processes to train on [1]")
-          ->check(CLI::Range(1, 256));
-  CLI::Option* connect =
-      command.add_option("--connect", flags.connect, "Running nodes to train on")
-          ->type_name("HOST:PORT,...")
-          ->delimiter(',')
-          ->allow_extra_args(false)
-          ->excludes(workers);
-  add_peer_flags(command, flags.tls, flags.peer_timeout_s)->needs(connect);
+          ->check(CLI::Range(0, 256));
+  command.add_option("--connect", flags.connect, "Running nodes to train on")
+      ->type_name("HOST:PORT,...")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->excludes(workers);
+  command.add_option("--listen", flags.listen, "Where nodes ask to join [127.0.0.1:0]")
+      ->type_name("HOST:PORT");
+  command.add_flag("--insecure", flags.insecure,
+                   "Allow an address other than loopback without TLS");
+  command.add_option("--min-workers", flags.min_workers, "With fewer, wait for more [1]")
+      ->check(CLI::Range(1, 256));
+  add_peer_flags(command, flags.tls, flags.peer_timeout_s);
+  CLI::Option* save =
+      command.add_option("--save", flags.save, "Write the trained SavedModel")->type_name("DIR");
+  command.add_option("--checkpoint-every", flags.checkpoint_every, "Also save every N steps")
+      ->check(positive_count)
+      ->needs(save);
+  command.add_flag("--resume", flags.resume, "Go on from the last save")->needs(save);
   CLI::Option* seed = command.add_option("--seed", flags.seed, "For shuffling [0]");
   command.add_flag("--no-shuffle", flags.no_shuffle, "Take rows in the files' order")
       ->excludes(seed);

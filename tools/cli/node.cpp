@@ -7,6 +7,7 @@
 #include <mutex>
 
 #include "commands.hpp"
+#include "join.hpp"
 #include "json.hpp"
 
 namespace troupe::cli {
@@ -49,7 +50,11 @@ void serve_node(const NodeFlags& flags) {
   // Blocked before the node's threads start, so that they inherit the mask.
   sigset_t endings;
   sigemptyset(&endings);
-  sigaddset(&endings, SIGINT);
+  if (flags.ignores_interrupt) {
+    std::ignore = std::signal(SIGINT, SIG_IGN);
+  } else {
+    sigaddset(&endings, SIGINT);
+  }
   sigaddset(&endings, SIGTERM);
   pthread_sigmask(SIG_BLOCK, &endings, nullptr);
   // The log's reader may go away.
@@ -66,10 +71,13 @@ void serve_node(const NodeFlags& flags) {
                              .tls_credentials = flags.tls,
                              .peer_timeout = Timeout(flags.peer_timeout_s)},
              .log = log});
+  JobOffer offer(flags, node.address(), log);
   log({"listening", node.address()});
   std::cout << "listening on " << node.address() << '\n' << std::flush;
-  int received = 0;
-  sigwait(&endings, &received);
+  const timespec between_offers{.tv_sec = 1};
+  do {
+    offer.repeat();
+  } while (sigtimedwait(&endings, nullptr, &between_offers) < 0);
   log({"draining"});
   const bool is_drained = node.drain(Timeout(flags.drain_timeout_s));
   log({"stopping", "", is_drained ? "" : "calls were still running"});

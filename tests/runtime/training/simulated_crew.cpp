@@ -47,7 +47,7 @@ void SimulatedCrew::pass_time() {
   }
 }
 
-void SimulatedCrew::advance(Member& member) {
+void SimulatedCrew::advance(Member& member) const {
   if (member.is_reachable && member.answered < member.replica.succeeded()) ++member.answered;
   if (member.is_running) member.replica.start_next(started_);
 }

@@ -60,7 +60,7 @@ class SimulatedCrew final : public Crew {
   bool one_in(std::size_t count) { return random_() % count == 0; }
   /// A few events.
   void pass_time();
-  void advance(Member& member);
+  void advance(Member& member) const;
   void strike(const std::string& node);
   void cut_off(int rank);
   /// Throws a failure that the director could have heard of by now, if there is one.

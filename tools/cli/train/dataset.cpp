@@ -94,9 +94,13 @@ NamedTensors Dataset::gather(std::span<const std::int64_t> rows) const {
   return batch;
 }
 
-RowOrder::RowOrder(std::int64_t rows, std::optional<std::uint64_t> seed) : order_(rows) {
+RowOrder::RowOrder(std::int64_t rows, std::optional<std::uint64_t> seed, std::int64_t taken)
+    : order_(rows), next_(taken % rows) {
   std::iota(order_.begin(), order_.end(), 0);
-  if (seed) random_.emplace(*seed);
+  if (!seed) return;
+  random_.emplace(*seed);
+  // Each epoch shuffles the order of the one before.
+  for (std::int64_t begun = 0; begun < taken; begun += rows) shuffle();
 }
 
 std::vector<std::int64_t> RowOrder::take(std::int64_t count) {

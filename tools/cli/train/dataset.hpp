@@ -24,10 +24,12 @@ class Dataset {
 };
 
 /// The endless order in which rows are trained on: epoch after epoch, with no gap between them.
+/// Saved jobs refer to it, so it is part of their format.
 class RowOrder {
  public:
-  /// Without a seed, rows keep their order. With one, each epoch is shuffled anew.
-  RowOrder(std::int64_t rows, std::optional<std::uint64_t> seed);
+  /// Without a seed, rows keep their order. With one, each epoch is shuffled anew. The first
+  /// `taken` are skipped.
+  RowOrder(std::int64_t rows, std::optional<std::uint64_t> seed, std::int64_t taken);
 
   std::vector<std::int64_t> take(std::int64_t count);
 

@@ -23,35 +23,55 @@ std::string hash_of(const NamedTensors& variables) {
 
 }  // namespace
 
-TrainingLog::TrainingLog(std::string path) : path_(std::move(path)) {
+TrainingLog::TrainingLog(std::string path, bool appends) : path_(std::move(path)) {
   if (path_.empty()) return;
-  file_.open(path_);
+  file_.open(path_, appends ? std::ios::app : std::ios::out);
   write("");
 }
 
-void TrainingLog::start(const Team& team) {
+void TrainingLog::start(const Trainer& trainer, const LocalWorkers& workers) {
   Json members = Json::array();
-  for (const auto& [task, address, process] : team.members()) {
+  for (const std::string& address : trainer.members()) {
+    const std::string task =
+        address.empty() ? "" : fmt::format("/job:worker/task:{}", members.size());
     Json& member = members.emplace_back(Json{{"task", task}, {"address", address}});
-    if (process != nullptr) member["pid"] = process->pid();
+    if (const auto pid = workers.pid_at(address)) member["pid"] = *pid;
   }
-  write(to_line({{"event", "start"}, {"workers", members}}));
+  write(to_line({{"event", "start"},
+                 {"steps_done", trainer.steps_done()},
+                 {"address", trainer.address()},
+                 {"workers", members}}));
 }
 
-void TrainingLog::step(std::int64_t step, int members, double time_s, const Metrics& outputs) {
+void TrainingLog::step(const TrainingStep& step, double time_s, const Metrics& outputs) {
   if (path_.empty()) return;
-  write(to_line({{"step", step}, {"members", members}, {"time_s", time_s}, {"outputs", outputs}}));
+  write(to_line({{"step", step.number},
+                 {"members", step.shares.size()},
+                 {"time_s", time_s},
+                 {"outputs", outputs}}));
+}
+
+void TrainingLog::event(const TrainingEvent& event, double time_s) {
+  // Only a step's own line has the key "step", so that readers can pick those by it.
+  Json line{{"event", event.name}, {"steps_done", event.step}, {"time_s", time_s}};
+  if (!event.nodes.empty()) line["nodes"] = event.nodes;
+  if (!event.reason.empty()) line["reason"] = event.reason;
+  write(to_line(line));
 }
 
 void TrainingLog::evaluation(const Metrics& outputs) {
   write(to_line({{"event", "eval"}, {"outputs", outputs}}));
 }
 
-void TrainingLog::done(const Team& team, Timeout timeout) {
+void TrainingLog::done(const Trainer& trainer) {
   if (path_.empty()) return;
   std::vector<std::string> hashes;
-  for (int rank = 0; rank < team.size(); ++rank) {
-    hashes.push_back(hash_of(team.model(rank).variables(timeout)));
+  for (int rank = 0; rank < std::ssize(trainer.members()); ++rank) {
+    try {
+      hashes.push_back(hash_of(trainer.variables_of(rank)));
+    } catch (const Error& error) {
+      if (error.code() != Code::unavailable) throw;
+    }
   }
   write(to_line({{"event", "done"}, {"weight_hashes", hashes}}));
 }

@@ -3,8 +3,8 @@
 #include <fstream>
 #include <string>
 
+#include "train/local_workers.hpp"
 #include "train/metrics.hpp"
-#include "train/team.hpp"
 
 namespace troupe::cli {
 
@@ -12,13 +12,14 @@ namespace troupe::cli {
 /// nothing.
 class TrainingLog {
  public:
-  explicit TrainingLog(std::string path);
+  TrainingLog(std::string path, bool appends);
 
-  void start(const Team& team);
-  void step(std::int64_t step, int members, double time_s, const Metrics& outputs);
+  void start(const Trainer& trainer, const LocalWorkers& workers);
+  void step(const TrainingStep& step, double time_s, const Metrics& outputs);
+  void event(const TrainingEvent& event, double time_s);
   void evaluation(const Metrics& outputs);
-  /// The last line, with a hash of each member's variables.
-  void done(const Team& team, Timeout timeout);
+  /// The last line, with a hash of the variables of each member that still lives.
+  void done(const Trainer& trainer);
 
  private:
   void write(const std::string& line);

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <iostream>
+#include <utility>
 
 namespace troupe::cli {
 namespace {
@@ -20,14 +21,21 @@ std::size_t terminal_width() {
 
 }  // namespace
 
-ProgressBar::ProgressBar(std::int64_t steps, std::int64_t batch, std::string unit)
-    : steps_(steps),
+ProgressBar::ProgressBar(std::int64_t steps_done, std::int64_t steps, std::int64_t batch,
+                         std::string unit)
+    : steps_before_(steps_done),
+      steps_(steps),
       batch_(batch),
       unit_(std::move(unit)),
       is_terminal_(isatty(STDERR_FILENO) != 0) {}
 
-ProgressBar::~ProgressBar() {
-  if (is_terminal_ && shown_step_ > 0) std::cerr << '\n';
+void ProgressBar::end_line() {
+  if (std::exchange(is_line_open_, false)) std::cerr << '\n';
+}
+
+void ProgressBar::remark(const std::string& text) {
+  end_line();
+  std::cerr << text + "\n";
 }
 
 double ProgressBar::elapsed_s() const {
@@ -39,6 +47,7 @@ void ProgressBar::show(std::int64_t step, const Metrics& metrics) {
                                    : step - shown_step_ >= steps_ / 10;
   if (!is_due && step != steps_) return;
   shown_step_ = step;
+  is_line_open_ = is_terminal_;
   shown_s_ = elapsed_s();
   const std::string text = line(step, metrics);
   std::cerr << (is_terminal_ ? "\r" + text.substr(0, terminal_width() - 1) + "\x1b[K"
@@ -52,7 +61,8 @@ std::string ProgressBar::line(std::int64_t step, const Metrics& metrics) const {
                   bar_width, step, steps_);
   for (const auto& [name, value] : metrics) text += fmt::format("  {} {:.4f}", name, value);
   return text + fmt::format("  {:.0f} {}/s",
-                            static_cast<double>(step) * static_cast<double>(batch_) / shown_s_,
+                            static_cast<double>(step - steps_before_) *
+                                static_cast<double>(batch_) / shown_s_,
                             unit_);
 }
 

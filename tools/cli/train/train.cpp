@@ -1,19 +1,16 @@
 #include <fmt/core.h>
 
-#include <deque>
 #include <iostream>
 
 #include "specs.hpp"
-#include "train/dataset.hpp"
+#include "train/checkpoints.hpp"
+#include "train/evaluation.hpp"
+#include "train/interruption.hpp"
 #include "train/log.hpp"
 #include "train/progress.hpp"
 
 namespace troupe::cli {
 namespace {
-
-constexpr std::string_view evaluation_signature = "evaluate";
-// Workers get their next batches while they compute, and so never wait for this process.
-constexpr std::size_t steps_under_way = 4;
 
 constexpr std::string_view export_hint =
     "export_training.py, in Troupe's tools/ or share/troupe/, exports a training step from any "
@@ -30,20 +27,43 @@ const Signature& runnable(const SavedModel& saved, std::string_view name) {
   return *signature;
 }
 
-void check_trainable(const Signature& signature, const TrainFlags& flags) {
-  const int workers = Team::size_of(flags);
+bool has_collectives(const Signature& signature) {
+  return std::ranges::count(signature.ops, "CollectiveReduceV2") > 0;
+}
+
+const Signature& training_signature(const SavedModel& saved, const TrainFlags& flags) {
+  const Signature& signature = runnable(saved, flags.signature);
+  const std::int64_t workers = flags.connect.empty() ? flags.workers : std::ssize(flags.connect);
+  const auto refuse = [](const std::string& why) { throw Error(Code::invalid_argument, why); };
   if (!is_stateful(signature)) {
-    throw Error(Code::invalid_argument,
-                fmt::format("signature '{}' changes no variable; {}", signature.name, export_hint));
+    refuse(fmt::format("signature '{}' changes no variable; {}", signature.name, export_hint));
   }
-  if (workers > 1 && std::ranges::count(signature.ops, "CollectiveReduceV2") == 0) {
-    throw Error(Code::invalid_argument,
-                fmt::format("signature '{}' has no collective, so it trains on one worker only",
-                            signature.name));
+  if ((workers > 1 || flags.min_workers > 1) && !has_collectives(signature)) {
+    refuse(fmt::format("signature '{}' has no collective, so it trains on one worker only",
+                       signature.name));
   }
   if (flags.batch < workers) {
-    throw Error(Code::invalid_argument,
-                fmt::format("a batch of {} cannot be cut among {} workers", flags.batch, workers));
+    refuse(fmt::format("a batch of {} cannot be cut among {} workers", flags.batch, workers));
+  }
+  if (workers == 0 && flags.listen.empty()) refuse("a job without workers needs --listen");
+  return signature;
+}
+
+std::optional<Dataset> evaluation_data(const SavedModel& saved, const TrainFlags& flags) {
+  if (flags.eval.empty()) return {};
+  return Dataset(flags.eval, runnable(saved, evaluation_signature));
+}
+
+std::int64_t last_step(const TrainFlags& flags, const Position& first) {
+  if (flags.steps > 0) return flags.steps;
+  const std::int64_t rows_left = Shape{flags.epochs, first.rows}.elements() - first.rows_taken;
+  return first.step + ((std::max<std::int64_t>(rows_left, 0) + flags.batch - 1) / flags.batch);
+}
+
+void print(std::string_view label, const Metrics& metrics) {
+  // Backwards by name, which ends with the accuracy.
+  for (auto entry = metrics.rbegin(); entry != metrics.rend(); ++entry) {
+    std::cout << fmt::format("{} {}: {:.4f}\n", label, entry->first, entry->second);
   }
 }
 
@@ -52,112 +72,147 @@ class Job {
   explicit Job(const TrainFlags& flags)
       : flags_(&flags),
         saved_(flags.model, flags.tags),
-        data_(flags.data, training_signature()),
-        eval_data_(flags.eval.empty() ? std::nullopt
-                                      : std::optional(Dataset(
-                                            flags.eval, runnable(saved_, evaluation_signature)))),
-        order_(data_.rows(), flags.no_shuffle ? std::nullopt : std::optional(flags.seed)),
-        team_(flags) {}
+        data_(flags.data, training_signature(saved_, flags)),
+        eval_data_(evaluation_data(saved_, flags)),
+        checkpoints_(flags, saved_, data_.rows()),
+        first_(checkpoints_.first_position()),
+        last_step_(last_step(flags, first_)),
+        order_(data_.rows(), first_.seed, first_.rows_taken),
+        workers_(flags),
+        trainer_(checkpoints_.first_model(), trainer_options()),
+        log_(flags.log, flags.resume),
+        progress_(first_.step, last_step_, flags.batch,
+                  std::ranges::count(flags.data, "images", &Binding::key) > 0 ? "images" : "rows") {
+  }
 
   void run() {
-    try {
-      team_.assemble(saved_);
-      // Opened late, so that a job that cannot start leaves an earlier log as it was.
-      TrainingLog log(flags_->log);
-      log.start(team_);
-      const Metrics last = train(log);
-      const Metrics evaluation = eval_data_ ? evaluate(*eval_data_) : Metrics();
-      if (eval_data_) log.evaluation(evaluation);
-      log.done(team_, flags_->timeout());
-      print("train", last);
-      print("test", evaluation);
-    } catch (const Error& error) {
-      throw team_.explain(error);
+    log_.start(trainer_, workers_);
+    if (!trainer_.address().empty()) {
+      std::cout << "listening on " << trainer_.address() << '\n' << std::flush;
     }
+    if (checkpoints_.starts_over()) {
+      progress_.remark(fmt::format(
+          "{} holds an earlier job, which the next save replaces; --resume would go on from it",
+          flags_->save));
+    }
+    train();
+    if (trainer_.steps_done() < last_step_) return end_early();
+    progress_.end_line();
+    Metrics evaluation;
+    if (eval_data_) {
+      const SavedModel trained = saved_.with_variables(trainer_.variables());
+      evaluation =
+          evaluate(*flags_, trained, *eval_data_, trainer_.members(), interruption_.token());
+      log_.evaluation(evaluation);
+    }
+    log_.done(trainer_);
+    print("train", outputs_);
+    print("test", evaluation);
   }
 
  private:
-  const Signature& training_signature() const {
-    const Signature& signature = runnable(saved_, flags_->signature);
-    check_trainable(signature, *flags_);
-    return signature;
+  TrainerOptions trainer_options() {
+    const TrainFlags& flags = *flags_;
+    const std::vector<std::string>& nodes =
+        flags.connect.empty() ? workers_.addresses() : flags.connect;
+    const bool is_open = !nodes.empty() && has_collectives(saved_.signature(flags.signature));
+    return {
+        .signature = flags.signature,
+        .nodes = nodes,
+        .listen = flags.listen.empty() && is_open ? NodeOptions().listen : flags.listen,
+        .insecure = flags.insecure,
+        .device = flags.device,
+        .min_members = flags.min_workers,
+        .steps_done = first_.step,
+        .timeout = flags.timeout(),
+        .environment = {.threads = flags.threads,
+                        .tls_credentials = flags.tls,
+                        .peer_timeout = Timeout(flags.peer_timeout_s)},
+        .batch = [this](std::int64_t) { return data_.gather(order_.take(flags_->batch)); },
+        .on_step = [this](const TrainingStep& step) { report(step); },
+        .on_event = [this](const TrainingEvent& event) { report(event); },
+    };
   }
 
-  std::int64_t step_count() const {
-    if (flags_->steps > 0) return flags_->steps;
-    return (Shape{flags_->epochs, data_.rows()}.elements() + flags_->batch - 1) / flags_->batch;
-  }
-
-  /// Shares differ by one row at most.
-  std::int64_t share_of(int rank) const {
-    return (flags_->batch / team_.size()) + (rank < flags_->batch % team_.size() ? 1 : 0);
-  }
-
-  std::vector<Pending> start_step(const std::vector<Function>& functions) {
-    std::vector<Pending> calls;
-    for (int rank = 0; rank < team_.size(); ++rank) {
-      NamedTensors inputs = data_.gather(order_.take(share_of(rank)));
-      feed_group(functions[rank].signature(), team_.size(), Team::group_key, inputs);
-      calls.push_back(functions[rank].enqueue(inputs));
-    }
-    return calls;
-  }
-
-  Metrics finish_step(const std::vector<Pending>& calls) const {
-    Pending::wait_all(calls);
-    MetricMeans outputs;
-    for (int rank = 0; rank < team_.size(); ++rank) outputs.add(calls[rank].get(), share_of(rank));
-    return outputs.means();
-  }
-
-  /// Returns the last step's outputs.
-  Metrics train(TrainingLog& log) {
-    std::vector<Function> functions;
-    for (int rank = 0; rank < team_.size(); ++rank) {
-      functions.push_back(team_.model(rank).signature(flags_->signature));
-    }
-    const bool has_images = std::ranges::count(flags_->data, "images", &Binding::key) > 0;
-    const std::int64_t steps = step_count();
-    ProgressBar progress(steps, flags_->batch, has_images ? "images" : "rows");
-    std::deque<std::vector<Pending>> under_way;
-    Metrics outputs;
-    for (std::int64_t step = 1; step <= steps; ++step) {
-      while (under_way.size() < steps_under_way && step + std::ssize(under_way) <= steps) {
-        under_way.push_back(start_step(functions));
+  void train() {
+    const std::int64_t every = flags_->checkpoint_every > 0 ? flags_->checkpoint_every : last_step_;
+    while (trainer_.steps_done() < last_step_ && !interruption_.token().stop_requested()) {
+      const std::int64_t next = (trainer_.steps_done() / every + 1) * every;
+      try {
+        trainer_.train_until(std::min(next, last_step_), interruption_.token());
+      } catch (const Error&) {
+        save_what_is_left();
+        throw;
       }
-      outputs = finish_step(under_way.front());
-      under_way.pop_front();
-      log.step(step, team_.size(), progress.elapsed_s(), outputs);
-      progress.show(step, outputs);
+      save();
     }
-    return outputs;
   }
 
-  Metrics evaluate(const Dataset& data) const {
-    const Function function = team_.model(0).signature(evaluation_signature);
-    MetricMeans outputs;
-    for (std::int64_t first = 0; first < data.rows(); first += flags_->batch) {
-      const std::int64_t rows = std::min(flags_->batch, data.rows() - first);
-      NamedTensors inputs = data.slice(first, rows);
-      feed_group(function.signature(), 1, Team::group_key, inputs);
-      outputs.add(function(inputs), rows);
-    }
-    return outputs.means();
+  void save() {
+    if (!checkpoints_.save(trainer_)) return;
+    log_.event({"saved", trainer_.steps_done()}, progress_.elapsed_s());
   }
 
-  static void print(std::string_view label, const Metrics& metrics) {
-    // Backwards by name, which ends with the accuracy.
-    for (auto entry = metrics.rbegin(); entry != metrics.rend(); ++entry) {
-      std::cout << fmt::format("{} {}: {:.4f}\n", label, entry->first, entry->second);
+  /// The steps before a failure are as good as any. The failure itself stays the one to report.
+  void save_what_is_left() {
+    try {
+      save();
+    } catch (const Error& error) {
+      progress_.remark("while saving: " + error.status().message);
+    }
+  }
+
+  void end_early() {
+    const std::int64_t done = trainer_.steps_done();
+    log_.event({"interrupted", done}, progress_.elapsed_s());
+    if (flags_->save.empty() || done == 0) {
+      throw Error(Code::cancelled,
+                  fmt::format("interrupted after step {}, with nothing saved", done));
+    }
+    progress_.remark(
+        fmt::format("interrupted after step {}; --resume goes on from {}", done, flags_->save));
+    log_.done(trainer_);
+  }
+
+  void report(const TrainingStep& step) {
+    MetricMeans means;
+    for (const auto& [rows, outputs] : step.shares) {
+      if (!outputs.empty()) means.add(outputs, rows);
+    }
+    outputs_ = means.means();
+    log_.step(step, progress_.elapsed_s(), outputs_);
+    progress_.show(step.number, outputs_);
+  }
+
+  void report(const TrainingEvent& event) {
+    log_.event(event, progress_.elapsed_s());
+    const bool is_first = !std::exchange(has_had_event_, true);
+    if (event.name != "formed") {
+      progress_.remark(fmt::format("after step {}: {}{}", event.step, event.reason,
+                                   event.name == "waiting" ? "; waiting for more" : ""));
+    } else if (!is_first) {
+      progress_.remark(fmt::format("after step {}: going on with {} worker{}", event.step,
+                                   event.nodes.size(), event.nodes.size() == 1 ? "" : "s"));
     }
   }
 
   const TrainFlags* flags_;
+  Interruption interruption_;
   SavedModel saved_;
   Dataset data_;
   std::optional<Dataset> eval_data_;
+  Checkpoints checkpoints_;
+  Position first_;
+  std::int64_t last_step_;
   RowOrder order_;
-  Team team_;
+  LocalWorkers workers_;
+  Trainer trainer_;
+  /// After the trainer, so that a job that cannot start leaves an earlier log as it was.
+  TrainingLog log_;
+  ProgressBar progress_;
+  /// Of the last step.
+  Metrics outputs_;
+  bool has_had_event_ = false;
 };
 
 }  // namespace

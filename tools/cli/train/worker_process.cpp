@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <chrono>
 #include <csignal>
 #include <filesystem>
 #include <troupe/status.hpp>
@@ -54,7 +55,6 @@ WorkerProcess::WorkerProcess(std::vector<std::string> flags) {
 // A worker holds nothing that needs saving, and only this signal ends one that is stopped.
 WorkerProcess::~WorkerProcess() {
   close(output_);
-  if (wait_status_) return;
   kill(pid_, SIGKILL);
   waitpid(pid_, nullptr, 0);
 }
@@ -70,15 +70,6 @@ std::string WorkerProcess::await_address() const {
     throw Error(Code::unavailable, fmt::format("the worker with pid {} did not start", pid_));
   }
   return line.substr(prefix.size(), line.find('\n') - prefix.size());
-}
-
-std::optional<std::string> WorkerProcess::ending() {
-  if (int status = 0; !wait_status_ && waitpid(pid_, &status, WNOHANG) == pid_)
-    wait_status_ = status;
-  if (!wait_status_) return {};
-  const int status = *wait_status_;
-  return WIFSIGNALED(status) ? fmt::format("was killed by signal {}", WTERMSIG(status))
-                             : fmt::format("exited with status {}", WEXITSTATUS(status));
 }
 
 }  // namespace troupe::cli

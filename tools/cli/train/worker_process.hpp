@@ -2,8 +2,6 @@
 
 #include <sys/types.h>
 
-#include <chrono>
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -22,13 +20,10 @@ class WorkerProcess {
   pid_t pid() const { return pid_; }
   /// Waits until it listens, and returns where.
   std::string await_address() const;
-  /// How it ended, as in "was killed by signal 9", or nothing while it runs.
-  std::optional<std::string> ending();
 
  private:
   pid_t pid_ = 0;
   int output_ = -1;
-  std::optional<int> wait_status_;
 };
 
 }  // namespace troupe::cli

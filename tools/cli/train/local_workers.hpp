@@ -1,0 +1,25 @@
+#pragma once
+
+#include <list>
+
+#include "commands.hpp"
+#include "train/worker_process.hpp"
+
+namespace troupe::cli {
+
+/// The node processes of `--workers`. There are none if `train` computes itself, or `--connect`s.
+class LocalWorkers {
+ public:
+  /// Returns when all of them listen.
+  explicit LocalWorkers(const TrainFlags& flags);
+
+  const std::vector<std::string>& addresses() const { return addresses_; }
+  /// Of the process that was started with this address, if any.
+  std::optional<pid_t> pid_at(const std::string& address) const;
+
+ private:
+  std::list<WorkerProcess> processes_;
+  std::vector<std::string> addresses_;
+};
+
+}  // namespace troupe::cli
