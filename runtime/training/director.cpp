@@ -47,8 +47,6 @@ const TrainingState& Director::state() {
   or_end([&] {
     if (phase_ == Phase::stepping && survives([&] { held_ = crew_->fetch(0); })) return;
     recover();
-    // There may be no further step, and the survivors are members all the same.
-    enlist_candidates();
   });
   return held_;
 }
@@ -125,6 +123,8 @@ void Director::recover() {
   if (lost.empty() && !cause_.ok()) judge(survivors);
   cause_ = {};
   candidates_.insert(candidates_.begin(), survivors.begin(), survivors.end());
+  // There may be no further step, and the survivors are members all the same.
+  enlist_candidates();
 }
 
 std::map<std::string, Status> Director::collect_state() {

@@ -14,7 +14,7 @@ namespace {
 class SimulatedJob {
  public:
   static constexpr std::int64_t stormy_steps = 8;
-  static constexpr std::int64_t calm_steps = 3;
+  static constexpr std::int64_t calm_steps = 2;
 
   explicit SimulatedJob(unsigned seed)
       : random_(seed), options_(chosen_options()), crew_(options_.nodes, seed) {
@@ -27,11 +27,14 @@ class SimulatedJob {
     crew_.set_fault_rate(1 + (random_() % 60));
     try {
       while (director.applied() < stormy_steps) train_and_save(director);
+      // Faults from before the calm may show as late as in the last of these steps.
+      crew_.set_fault_rate(0);
+      director.run_until(director.applied() + calm_steps, {});
     } catch (const Error& error) {
       return justified(error.status(), director);
     }
     crew_.set_fault_rate(0);
-    director.run_until(director.applied() + calm_steps, {});
+    director.run_until(director.applied() + 1, {});
     check_agreement(director);
     return "finished";
   }
@@ -73,6 +76,7 @@ class SimulatedJob {
     director.run_until(goal, stop_.get_token());
     insist(director.applied() == goal || (stop_.stop_requested() && director.applied() < goal),
            "it has missed its goal");
+    insist(crew_.unplaced_survivors().empty(), "a survivor is no member");
     check_state(director.state());
   }
 

@@ -99,6 +99,7 @@ void SimulatedCrew::enlist(const std::string& node, const TrainingState& state) 
              SimulatedReplica::history_in(expected_.variables),
          "a member starts from other steps than those that were reported");
   if (!nodes_.at(node).is_up) lose(node);
+  unplaced_survivors_.erase(node);
   members_.push_back({node, SimulatedReplica(state, epoch_), state.step});
   started_ = state.step;
 }
@@ -158,6 +159,7 @@ void SimulatedCrew::disband() {
   had_survivor_ = std::ranges::any_of(members_, &Member::is_reachable);
   world_.reset();
   for (const Member& member : std::exchange(members_, {})) {
+    if (member.is_reachable) unplaced_survivors_.insert(member.node);
     insist(!member.replica.is_busy(), "a call outlives its node");
     insist(member.replica.state().step == member.replica.succeeded(),
            "a call's outcome differs from what it has committed");
@@ -168,6 +170,7 @@ void SimulatedCrew::disband() {
 
 void SimulatedCrew::seek(const std::string& node, Timeout pause) {
   std::optional<Time>& from = nodes_.at(node).sought_from;
+  unplaced_survivors_.erase(node);
   insist(!from, "a node is sought twice");
   from = now_ + std::chrono::duration_cast<Time::duration>(pause);
 }

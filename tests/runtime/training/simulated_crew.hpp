@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <random>
+#include <set>
 
 #include "tests/runtime/training/simulated_replica.hpp"
 
@@ -15,10 +16,13 @@ class SimulatedCrew final : public Crew {
  public:
   SimulatedCrew(const std::vector<std::string>& nodes, unsigned seed);
 
-  /// Of every thousand events, about this many are faults. With 0, all nodes come back.
+  /// Of every thousand events, about this many are faults. With 0, all nodes come back,
+  /// and every pause ends.
   void set_fault_rate(unsigned per_thousand);
   /// Whether the last epoch had a member that could still be reached at its end.
   bool had_survivor() const { return had_survivor_; }
+  /// Those of such members that have been neither enlisted nor left out since.
+  const std::set<std::string>& unplaced_survivors() const { return unplaced_survivors_; }
   /// Epochs in which a step has failed on a live member, since a step was last applied.
   int broken_epochs() const { return broken_epochs_; }
   /// Steps that recovery has adopted although some member had not committed them.
@@ -83,6 +87,7 @@ class SimulatedCrew final : public Crew {
   bool is_sealed_ = false;
 
   bool had_survivor_ = true;
+  std::set<std::string> unplaced_survivors_;
   int broken_epochs_ = 0;
   int adopted_steps_ = 0;
   int faults_ = 0;
