@@ -7,6 +7,7 @@ namespace {
 
 /// Starts jobs in order, each after the one before has ended, and keeps the deadlines of those that
 /// wait. Brief jobs run in batches under its own supervision, and any other gets a step.
+/// Jobs for one other process overlap, because that keeps their order itself.
 class Executor final : public State<ExecutorActor> {
  public:
   static constexpr const char* name = "troupe.executor";
@@ -27,6 +28,7 @@ class Executor final : public State<ExecutorActor> {
         },
         [this](BatchEnded& ended) {
           is_busy_ = ended.call.has_value();
+          if (ended.is_stalled) await_flights();
           if (ended.call) send(session_, Start{std::move(*ended.call)});
           go_on({});
         },
@@ -57,10 +59,17 @@ class Executor final : public State<ExecutorActor> {
     lock.unlock();
     if (has_jobs) return request_batch();
     if (!is_released) return;
+    if (line_->flights().count() > 0) return await_flights();
     const Status reason{Code::failed_precondition, "the executor is shut down"};
     // Only barriers can have come since, and they have nothing to wait for.
     for (const JobPtr& barrier : queue_->close(reason)) barrier->end({});
     quit(reason);
+  }
+
+  void await_flights() {
+    is_busy_ = true;
+    line_->flights().when_landed(
+        [courier = courier(), executor = handle()] { courier.send(executor, CallEnded{}); });
   }
 
   void sweep() {
@@ -79,8 +88,9 @@ class Executor final : public State<ExecutorActor> {
                       start = now()](Grant grant) {
       BatchEnded ended;
       if (const std::unique_lock lock(*line, std::try_to_lock); lock) {
-        ended.call = line->run_batch(
+        auto [call, is_stalled] = line->run_batch(
             start, [=](Status status) { courier.send(executor, CallEnded{std::move(status)}); });
+        ended = {std::move(call), is_stalled};
       }
       grant.reset();
       courier.send(executor, std::move(ended));

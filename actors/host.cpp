@@ -28,7 +28,8 @@ Host::Parts::Parts(const Options& options)
                                                          .compute = compute,
                                                          .links = links.get(),
                                                          .advertised = options.advertised,
-                                                         .log = options.network.log})),
+                                                         .log = options.network.log,
+                                                         .hire = options.hire})),
       system(options.system != nullptr ? options.system : &own_system.emplace(config.emplace())),
       node(spawn_node(*system, services)) {}
 

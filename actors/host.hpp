@@ -18,8 +18,9 @@ class Host {
     Devices devices;
     Splitter split = nullptr;
     NetworkOptions network;
-    /// As in Services.
+    /// Both as in Services.
     Address advertised;
+    Hire hire;
     /// The application's actor system, in which the node has no links. Otherwise it starts its own.
     caf::actor_system* system = nullptr;
     /// The application's thread pool. Otherwise it starts compute threads of its own.

@@ -2,6 +2,7 @@
 
 #include <deque>
 
+#include "actors/flights.hpp"
 #include "actors/job_queue.hpp"
 
 namespace troupe {
@@ -29,9 +30,19 @@ class JobLine {
   Deadline sweep(Deadline now);
   void end_all(const Status& reason);
 
-  /// Runs brief jobs, up to one that needs a step. That one's call is returned, and its reply ends
-  /// the job and then calls `call_ended`. This is not for a handler.
-  std::optional<Call> run_batch(Deadline now, const std::function<void(Status)>& call_ended);
+  /// Where a batch has stopped.
+  struct Halt {
+    /// Its reply ends the job, and then calls `call_ended`.
+    std::optional<Call> call;
+    /// Whether the next job has to wait for the flights.
+    bool is_stalled = false;
+  };
+
+  /// Runs brief jobs and launches those for other processes, up to one that needs a step or has to
+  /// wait. This is not for a handler.
+  Halt run_batch(Deadline now, const std::function<void(Status)>& call_ended);
+  /// Any thread may use them, without the lock.
+  Flights& flights() const { return *flights_; }
 
  private:
   /// A job that was swept keeps its place, so that its failure affects only the jobs after it.
@@ -40,12 +51,22 @@ class JobLine {
     Status failure;
   };
 
+  /// Whether `job` has to wait for the flights. If not, their failure has been noted.
+  bool is_held_up(const Job* job);
+  /// Why it must not start, if it must not.
+  Status objection_to(const Job& job, Deadline now) const;
   std::optional<Call> begin(Job& job, Deadline now);
+  void launch(JobPtr job, Deadline now);
 
   JobQueuePtr queue_;
   std::atomic<bool> is_locked_ = false;
   std::deque<Entry> entries_;
   Status failure_;
+  std::shared_ptr<Flights> flights_ = std::make_shared<Flights>();
+  /// Whether a job was launched since the flights were last seen to have landed.
+  bool has_launched_ = false;
+  std::shared_ptr<Destination> destination_;
+  std::shared_ptr<void> lane_;
 };
 
 }  // namespace troupe

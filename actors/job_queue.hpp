@@ -13,6 +13,18 @@
 
 namespace troupe {
 
+/// Another process, to which an executor sends jobs without waiting for each.
+class Destination {
+ public:
+  Destination() = default;
+  Destination(const Destination&) = delete;
+  Destination& operator=(const Destination&) = delete;
+  virtual ~Destination() = default;
+
+  /// Sends what has been launched.
+  virtual void flush() = 0;
+};
+
 /// One entry of an executor: an eager op, a call, or a mark that someone waits for.
 class Job {
  public:
@@ -37,6 +49,16 @@ class Job {
   virtual std::optional<Call> begin() = 0;
   /// With the outcome of that call, or with why it did not begin or failed to.
   virtual void end(Outcome outcome) = 0;
+
+  // A job that involves other processes is launched instead of begun.
+
+  virtual bool is_abroad() const { return false; }
+  /// Asked when it is next. Jobs with the same destination may be under way together, because that
+  /// keeps their order. One without waits for all before it, and holds up all after it.
+  virtual std::shared_ptr<Destination> destination() const { return nullptr; }
+  /// Runs on a compute thread. The jobs that are under way together share one `lane`, which the
+  /// first of them sets. The outcome that goes to `landed` comes back through `end`.
+  virtual void launch(std::shared_ptr<void>& /*lane*/, const ReplyPtr& /*landed*/) {}
 
   bool is_barrier() const { return kind >= Kind::barrier; }
 

@@ -1,5 +1,3 @@
-#include <set>
-
 #include "actors/actor.hpp"
 #include "actors/spawn.hpp"
 #include "messages/fail.hpp"
@@ -25,30 +23,53 @@ class Node final : public State<NodeActor> {
   }
 
  private:
+  struct Guest {
+    SessionTerms terms;
+    DeskActor desk;
+  };
+
+  static std::string session_name(const SessionTerms& terms) {
+    return fmt::format("eager_{} {}", terms.context, terms.task);
+  }
+
   void admit(const OpenRemoteSession& request) {
     if (!request.client) return;
-    if (!services().admission->is_open())
-      return send(request.client, Refused{0, Admission::refusal()});
-    if (remote_sessions_.size() >= max_remote_sessions) {
-      const std::string full = fmt::format("it has {} sessions already", max_remote_sessions);
-      return send(request.client, Refused{0, {Code::resource_exhausted, full}});
+    const SessionTerms& terms = request.terms;
+    if (const Status refusal = attempt([&] { make_room(terms); }); !refusal.ok()) {
+      return send(request.client, Refused{0, refusal});
     }
-    const auto session =
-        spawn_session(self_->system(), shared_services(), devices_, request.client);
-    remote_sessions_.insert(adopt(session).address());
-    services().log("session_opened", std::to_string(session.id()), "");
+    guests_.push_back(
+        {terms, adopt(spawn_desk(self_->system(), shared_services(), devices_, request))});
+    services().log("session_opened", session_name(terms), "");
+  }
+
+  void make_room(const SessionTerms& terms) {
+    if (!services().admission->is_open()) throw Error(Admission::refusal());
+    require(terms.context != 0, "0 is not the id of a context");
+    if (guests_.size() >= max_remote_sessions) {
+      fail(Code::resource_exhausted, "it has {} sessions already", max_remote_sessions);
+    }
+    for (const Guest& guest : guests_) {
+      if (guest.terms.context != terms.context || guest.terms.task != terms.task) continue;
+      require(guest.terms.generation < terms.generation, "it has the session {} already",
+              session_name(terms));
+      end_actor(guest.desk, {Code::aborted, "its client has opened it again"});
+    }
   }
 
   void on_down(const caf::actor_addr& source, const Status& reason) override {
     for (const auto& [device, actor] : devices_) {
       if (actor.address() == source) return quit(reason);
     }
-    if (remote_sessions_.erase(source) == 0) return;
-    services().log("session_closed", std::to_string(source.id()), reason.message);
+    const auto guest = std::ranges::find_if(
+        guests_, [&](const Guest& each) { return each.desk.address() == source; });
+    if (guest == guests_.end()) return;
+    services().log("session_closed", session_name(guest->terms), reason.message);
+    guests_.erase(guest);
   }
 
   DeviceActors devices_;
-  std::set<caf::actor_addr> remote_sessions_;
+  std::vector<Guest> guests_;
 };
 
 }  // namespace

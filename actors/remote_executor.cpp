@@ -2,23 +2,22 @@
 
 #include "actors/actor.hpp"
 #include "actors/basp.hpp"
+#include "actors/peer.hpp"
 #include "actors/spawn.hpp"
 #include "messages/fail.hpp"
 
 namespace troupe {
 namespace {
 
-/// The client's end of a session on another node. CAF answers no request to a dead node, so this
-/// keeps the table of pending orders, and ends each one if the node dies or stays silent. Once the
-/// node is lost, it stays, to give every later order the same reason.
+/// Supervises a peer. It opens the session, watches the node, keeps the deadlines of the orders,
+/// passes on their cancellation and renews the lease. It exits when the peer is lost, and the
+/// session ends with it.
 class RemoteExecutor final : public State<RemoteExecutorActor> {
  public:
   static constexpr const char* name = "troupe.remote_executor";
-  static constexpr std::size_t max_pending = 1024;
-  /// The node keeps the deadline too, and says more. This is how long its word is waited for.
-  static constexpr std::chrono::milliseconds grace{50};
-  /// How long the link is read after the node has gone, unless it ends first.
-  static constexpr std::chrono::milliseconds last_answers{250};
+  /// How long one of the two connections is listened to after the other has ended. The link may
+  /// still hold answers, and the actors may still say why.
+  static constexpr std::chrono::milliseconds last_words{250};
 
   RemoteExecutor(Self self, ServicesPtr services, ConnectRequest request)
       : State(self, std::move(services)), request_(std::move(request)) {}
@@ -27,52 +26,55 @@ class RemoteExecutor final : public State<RemoteExecutorActor> {
     connect();
     return {
         [this](const SocketOpened& opened) { greet(opened); },
-        [this](const SessionOpened& opened) { open(opened); },
+        [this](SessionOpened& opened) { open(std::move(opened)); },
         [this](const Refused& refused) {
-          if (refused.order == connecting) return lose(refused.reason);
-          end(refused.order, {located(refused.reason)});
+          if (refused.order == 0) return lose(refused.reason);
+          peer().refuse(refused.order, refused.reason);
         },
-        [this](Forward& forward) { pass_on(std::move(forward)); },
-        [this](const Cancel& cancel) { give_up(cancel); },
-        [this](ParcelArrived& arrived) {
-          const CallId id = arrived.parcel.key;
-          end(id, {.answer = std::move(arrived.parcel)});
+        [this](Tend) { tend(); },
+        [this](const Cancel& cancel) {
+          // Only the node knows whether the call has committed, so it is the one that answers.
+          if (const auto parcel = peer().parcel_of(cancel.call)) {
+            send(desk_, Recall{cancel.call, *parcel});
+          }
         },
-        [this](const LinkLost& lost) { lose(farewell_ ? farewell_->reason : lost.reason); },
+        [this](const LinkLost& lost) {
+          if (lost.peer != tensor_link) return lose(lost.reason);
+          if (farewell_) return lose(farewell_->reason);
+          await_last_words(lost.reason);
+          farewell_.value().has_link_ended = true;
+        },
         [this](const Wake& wake) {
           silence(wake);
-          expire();
+          tend();
         },
     };
   }
 
  private:
-  /// The id under which the request for the session is pending.
-  static constexpr CallId connecting = 0;
+  /// Tells the loss of the link from that of the actors' connection.
+  static constexpr int tensor_link = 1;
 
-  struct Pending {
-    Deadline deadline;
-    ReplyPtr reply;
-    std::unique_ptr<StopCallback> stop_callback;
-  };
-
-  /// The node is gone, but its last answers may still be on the link.
   struct Farewell {
     Status reason;
     Deadline due;
+    bool has_link_ended = false;
   };
 
-  Status located(const Status& status) const {
-    return {status.code, fmt::format("{}: {}", request_.name, status.message)};
+  Peer& peer() const { return *request_.peer; }
+
+  std::function<void(Status)> report_loss(int connection) const {
+    return [self = handle(), connection](Status reason) {
+      Courier(false).send(self, LinkLost{.reason = std::move(reason), .peer = connection});
+    };
   }
 
   void connect() {
-    expect(connecting, request_.deadline, std::move(request_.reply));
-    const Link::Events events = link_events();
+    set_alarm(request_.deadline);
     services().links->dial_actors(
-        request_.address, {[courier = courier(), self = handle(), &system = self_->system()](
+        peer().address(), {[courier = courier(), self = handle(), &system = self_->system()](
                                int socket) { courier.send(self, connection_over(system, socket)); },
-                           events.lost});
+                           report_loss(0)});
   }
 
   void greet(const SocketOpened& opened) {
@@ -84,89 +86,75 @@ class RemoteExecutor final : public State<RemoteExecutorActor> {
               if (!node) return refuse();
               node_ = caf::actor_cast<RemoteNode>(node);
               self_->monitor(node_);
-              send(node_, OpenRemoteSession{handle()});
+              send(node_, OpenRemoteSession{handle(), request_.terms});
             },
             [refuse](const caf::error&) { refuse(); });
   }
 
-  void open(const SessionOpened& opened) {
-    if (!pending_.contains(connecting)) return;
-    session_ = opened.session;
-    self_->monitor(session_);
-    link_ = services().links->dial(request_.address, opened.link_token, link_events());
-    request_.connected(
-        {session_, opened.advertised.host.empty() ? request_.address : opened.advertised});
-    end(connecting, {});
-  }
-
-  void pass_on(Forward forward) {
-    if (!lost_.ok()) return forward.reply->deliver({lost_});
-    if (pending_.size() >= max_pending) {
-      return forward.reply->deliver(
-          {located({Code::resource_exhausted, fmt::format("{} orders are pending", max_pending)})});
-    }
-    expect(forward.order.id, forward.deadline + grace, std::move(forward.reply));
-    pending_[forward.order.id].stop_callback = cancel_on(forward.stop, forward.order.id);
-    forward.order.timeout_ns = std::chrono::nanoseconds(forward.deadline - now()).count();
-    forward.parcel.key = forward.order.id;
-    link_->send(std::move(forward.parcel));
-    send(session_, std::move(forward.order));
-  }
-
-  void expect(CallId id, Deadline deadline, ReplyPtr reply) {
-    pending_[id] = {deadline, std::move(reply)};
-    set_alarm(deadline);
-  }
-
-  void end(CallId id, Outcome outcome) {
-    if (const auto entry = pending_.extract(id)) entry.mapped().reply->deliver(std::move(outcome));
-  }
-
-  // Only the node knows whether the call has committed, so it is the one that answers.
-  void give_up(const Cancel& cancel) {
-    if (pending_.contains(cancel.call)) send(session_, cancel);
-  }
-
-  void expire() {
-    if (farewell_) {
-      if (farewell_->due <= now()) return lose(farewell_->reason);
-      set_alarm(farewell_->due);
-    }
-    const Status silent{Code::deadline_exceeded, "it did not answer in time"};
-    for (auto entry = pending_.begin(); entry != pending_.end();) {
-      const auto& [id, pending] = *entry++;
-      if (pending.deadline > now()) {
-        set_alarm(pending.deadline);
-      } else {
-        end(id, {located(silent)});
+  void open(SessionOpened opened) {
+    if (desk_) return;
+    require(opened.desk && !opened.devices.empty(), "{} offers no device", peer().name());
+    self_->monitor(desk_ = opened.desk);
+    const Address links = opened.advertised.host.empty() ? peer().address() : opened.advertised;
+    const auto take = [client = request_.peer, lost = report_loss(0)](Parcel parcel) {
+      if (Status status = attempt([&] { client->take(std::move(parcel)); }); !status.ok()) {
+        lost(std::move(status));
       }
+    };
+    peer().open(
+        {services().links->dial(peer().address(), opened.link_token,
+                                {take, report_loss(tensor_link)}),
+         std::make_shared<const Invitation>(Invitation{{peer().name(), links}, opened.session}),
+         [self = handle()] { Courier(false).send(self, Tend{}); },
+         [self = handle()](CallId order) { Courier(false).send(self, Cancel{order}); }},
+        std::move(opened.devices), links);
+    request_.reply->deliver({});
+    tend();
+  }
+
+  void tend() {
+    if (peer().lost()->has_tripped()) return quit(peer().lost()->reason());
+    if (farewell_ && farewell_->due <= now()) return lose(farewell_->reason);
+    if (farewell_) set_alarm(farewell_->due);
+    if (!desk_) {
+      if (request_.deadline > now()) return set_alarm(request_.deadline);
+      return lose({Code::deadline_exceeded, "it did not answer in time"});
     }
+    if (const Deadline due = peer().tend(now()); due != Deadline::max()) set_alarm(due);
+    if (request_.renewal == Deadline::duration::zero()) return;
+    if (renewal_due_ <= now()) {
+      send(desk_, Renew{});
+      renewal_due_ = now() + request_.renewal;
+    }
+    set_alarm(renewal_due_);
+  }
+
+  void await_last_words(const Status& reason) {
+    farewell_ = {reason, now() + last_words};
+    set_alarm(farewell_->due);
   }
 
   void lose(const Status& reason) {
-    if (!lost_.ok()) return;
-    lost_ = {reason.code, fmt::format("{} {}: {}", session_ ? "lost" : "cannot connect to",
-                                      request_.name, reason.message)};
-    link_.reset();
-    on_exit(lost_);
+    quit({reason.code, fmt::format("{} {}: {}", desk_ ? "lost" : "cannot connect to", peer().name(),
+                                   reason.message)});
   }
 
   void on_down(const caf::actor_addr& /*source*/, const Status& reason) override {
-    if (farewell_) return;
-    farewell_ = {{Code::unavailable, reason.message}, link_ ? now() + last_answers : now()};
-    expire();
+    const Status loss{reason.code == Code::aborted ? Code::aborted : Code::unavailable,
+                      reason.message};
+    if (!desk_ || (farewell_ && farewell_->has_link_ended)) return lose(loss);
+    if (!farewell_) await_last_words(loss);
   }
 
   void on_exit(const Status& reason) override {
-    for (const auto& [id, pending] : std::exchange(pending_, {})) pending.reply->deliver({reason});
+    peer().lose(reason);
+    request_.reply->deliver({reason});
   }
 
   ConnectRequest request_;
   RemoteNode node_;
-  RemoteSession session_;
-  LinkPtr link_;
-  std::map<CallId, Pending> pending_;
-  Status lost_;
+  RemoteDesk desk_;
+  Deadline renewal_due_;
   std::optional<Farewell> farewell_;
 };
 

@@ -17,6 +17,7 @@ class Rendezvous final : public State<RendezvousActor> {
   Behavior behavior() {
     return {
         [this](Post& post) { take_value(std::move(post)); },
+        [this](Deliver& delivery) { take_delivery(std::move(delivery)); },
         [this](Collect& collect) {
           if (const auto found = take_first(values_, collect.key)) {
             return supply(collect.waiter, found.mapped());
@@ -37,16 +38,30 @@ class Rendezvous final : public State<RendezvousActor> {
     return first == last ? typename Queues::node_type() : queues.extract(first);
   }
 
-  void take_value(Post post) {
-    if (const auto found = take_first(waiters_, post.key)) {
-      supply(found.mapped(), std::move(post.value));
-    } else if (values_.size() < max_values) {
-      values_.emplace(std::move(post.key), std::move(post.value));
-    } else {
-      const std::string full = fmt::format("{} values wait at the rendezvous", max_values);
-      return send(post.waiter.step, Cancel{post.waiter.call, {Code::resource_exhausted, full}});
+  static Status overflow() {
+    return {Code::resource_exhausted, fmt::format("{} values wait at the rendezvous", max_values)};
+  }
+
+  /// False if it has to wait and there is no room.
+  bool place(std::string key, Tensor value) {
+    if (const auto found = take_first(waiters_, key)) {
+      supply(found.mapped(), std::move(value));
+      return true;
     }
-    supply(post.waiter, {});
+    if (values_.size() >= max_values) return false;
+    values_.emplace(std::move(key), std::move(value));
+    return true;
+  }
+
+  void take_value(Post post) {
+    if (place(std::move(post.key), std::move(post.value))) return supply(post.waiter, {});
+    send(post.waiter.step, Cancel{post.waiter.call, overflow()});
+  }
+
+  // Its sender has gone on, so the loss of a value can only be told to those who receive.
+  void take_delivery(Deliver delivery) {
+    if (!delivery.refusal.ok()) return quit(delivery.refusal);
+    if (!place(std::move(delivery.key), std::move(delivery.value))) quit(overflow());
   }
 
   void supply(const Waiter& waiter, Tensor value) {

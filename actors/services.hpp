@@ -10,6 +10,11 @@
 
 namespace troupe {
 
+class Worker;
+struct Workplace;
+/// Makes the worker of a new session for a client in another process.
+using Hire = std::function<std::shared_ptr<Worker>(Workplace)>;
+
 /// What a node's actors are given instead of making it, so that a simulation can give them its own.
 /// The clock is the actor system's, and so comes with its scheduler.
 struct Services {
@@ -22,6 +27,8 @@ struct Services {
   /// Where other nodes dial this one. Without a host, where its client has.
   Address advertised;
   Log log;
+  /// Set in a node that listens.
+  Hire hire;
   std::shared_ptr<Admission> admission = std::make_shared<Admission>();
 
   Placement placement(const DeviceName& device) const {

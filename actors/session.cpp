@@ -1,18 +1,14 @@
-#include <caf/send.hpp>
-
 #include "actors/actor.hpp"
-#include "actors/order_desk.hpp"
 #include "actors/spawn.hpp"
 #include "actors/turns.hpp"
 #include "devices/ops/collective.hpp"
 #include "messages/fail.hpp"
-#include "messages/random_token.hpp"
 
 namespace troupe {
 namespace {
 
-/// One context's share of a node. It gives each call a step, and owns the executors, the members of
-/// groups and, for a client in another process, that client's modules.
+/// One context's share of a node. It gives each call a step, and owns the executors, the rendezvous
+/// and the members of groups.
 class Session final : public State<SessionActor> {
  public:
   static constexpr const char* name = "troupe.session";
@@ -20,42 +16,20 @@ class Session final : public State<SessionActor> {
   static constexpr std::size_t max_idle_steps = 32;
   static constexpr std::size_t max_groups = 256;
 
-  Session(Self self, ServicesPtr services, DeviceActors devices, Client client)
-      : State(self, std::move(services)),
-        devices_(std::move(devices)),
-        client_(std::move(client)) {}
+  Session(Self self, ServicesPtr services, DeviceActors devices)
+      : State(self, std::move(services)), devices_(std::move(devices)) {}
 
   Behavior behavior() {
-    if (client_) greet_client();
     return {
-        [this](Order& order) { desk_.value().take(std::move(order), now()); },
-        [this](const Cancel& cancel) { desk_.value().cancel(cancel.call); },
         [this](const Join& join) { take_seat(join); },
         [this](Start& request) { start(std::move(request.call)); },
         [this](const StepIdle& idle) { rest(finish(idle.call)); },
         [this](Reduce& reduce) { route(std::move(reduce)); },
         [this](const Adopt& request) { adopt(request); },
-        [this](ParcelArrived& arrived) { desk_.value().take(std::move(arrived.parcel)); },
-        [this](const LinkLost& lost) { lose_client(lost.reason); },
     };
   }
 
  private:
-  void greet_client() {
-    const auto queue = std::make_shared<JobQueue>();
-    adopt(spawn_executor(self_->system(), shared_services(), handle(), devices_, queue));
-    self_->monitor(client_);
-    const std::uint64_t token = random_token();
-    desk_.emplace(shared_services(), services().links->accept(token, link_events()),
-                  OrderDesk::Ports{[this](Call call) { start(std::move(call)); }, queue,
-                                   [client = client_](CallId id, Status reason) {
-                                     caf::anon_send(client, Refused{id, std::move(reason)});
-                                   }});
-    Address advertised = services().advertised;
-    if (advertised.port == 0) advertised.port = services().links->port();
-    send(client_, SessionOpened{handle(), advertised, token});
-  }
-
   void start(Call call) {
     if (running_.size() >= max_calls) {
       return call.reply->deliver(
@@ -102,13 +76,7 @@ class Session final : public State<SessionActor> {
                              describe(*reduce.request), reduce.request->group_size, key)}});
   }
 
-  void lose_client(const Status& reason) {
-    quit({Code::cancelled, "the client is gone: " + reason.message});
-  }
-
-  void on_down(const caf::actor_addr& source, const Status& reason) override {
-    if (client_ && source == client_.address()) return lose_client(reason);
-
+  void on_down(const caf::actor_addr& source, const Status& /*reason*/) override {
     const auto is_source = [&](const auto& entry) { return entry.second.address() == source; };
     if (const auto failed = std::ranges::find_if(running_, is_source); failed != running_.end()) {
       finish(failed->first);
@@ -123,16 +91,12 @@ class Session final : public State<SessionActor> {
   Turns turns_;
   /// By group key.
   std::map<int, MemberActor> members_;
-  /// These two are set if the owner is in another process.
-  Client client_;
-  std::optional<OrderDesk> desk_;
 };
 
 }  // namespace
 
-SessionActor spawn_session(caf::actor_system& system, ServicesPtr services, DeviceActors devices,
-                           Client client) {
-  return system.spawn<Hosted<Session>>(std::move(services), std::move(devices), std::move(client));
+SessionActor spawn_session(caf::actor_system& system, ServicesPtr services, DeviceActors devices) {
+  return system.spawn<Hosted<Session>>(std::move(services), std::move(devices));
 }
 
 }  // namespace troupe

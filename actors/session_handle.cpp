@@ -3,6 +3,8 @@
 #include <future>
 
 #include "actors/host_parts.hpp"
+#include "actors/peer.hpp"
+#include "actors/session_parts.hpp"
 #include "messages/fail.hpp"
 
 namespace troupe {
@@ -45,25 +47,9 @@ class Awaited {
   std::shared_ptr<std::promise<Status>> promise_ = std::make_shared<std::promise<Status>>();
 };
 
-struct RemotePeer final : Peer {
-  void send(Order order, Parcel parcel, Call call) override {
-    Courier().send(executor, Forward{std::move(order), std::move(parcel), call.deadline,
-                                     std::move(call.stop), std::move(call.reply)});
-  }
-
-  RemoteExecutorActor executor;
-  std::shared_ptr<void> ownership;
-  Invitation invitation;
-};
-
 }  // namespace
 
-struct SessionHandle::Parts {
-  caf::actor_system& system;
-  ServicesPtr services;
-  DeviceActors devices;
-  SessionActor session;
-};
+SessionHandle::SessionHandle(Parts parts) : parts_(std::make_unique<Parts>(std::move(parts))) {}
 
 SessionHandle::SessionHandle(const Host& host) {
   const Host::Parts& node = *host.parts_;
@@ -74,6 +60,10 @@ SessionHandle::SessionHandle(const Host& host) {
 
 SessionHandle::~SessionHandle() {
   close({Code::cancelled, "the session has ended"});
+}
+
+const Services& SessionHandle::services() const {
+  return *parts_->services;
 }
 
 void SessionHandle::start(Call call) {
@@ -87,44 +77,44 @@ JobQueuePtr SessionHandle::open_queue() {
   return queue;
 }
 
-std::shared_ptr<const SharedRendezvous> SessionHandle::open_rendezvous() {
+std::shared_ptr<const OwnedRendezvous> SessionHandle::open_rendezvous() {
   const auto actor = hand_to(parts_->session, spawn_rendezvous(parts_->system, parts_->services));
-  return std::make_shared<const SharedRendezvous>(
-      SharedRendezvous{actor, own(actor, "the rendezvous was dropped")});
+  return std::make_shared<const OwnedRendezvous>(
+      OwnedRendezvous{actor, own(actor, "the rendezvous was dropped")});
 }
 
-void SessionHandle::abort(const SharedRendezvous& rendezvous, const Status& reason) {
+void SessionHandle::abort(const OwnedRendezvous& rendezvous, const Status& reason) {
   end_actor(rendezvous.actor, reason);
+}
+
+void SessionHandle::deliver(const OwnedRendezvous& rendezvous, std::string key, Tensor value,
+                            Status refusal) {
+  Courier().send(rendezvous.actor, Deliver{std::move(key), std::move(value), std::move(refusal)});
 }
 
 void SessionHandle::adopt(const caf::actor& child) {
   hand_to(parts_->session, child);
 }
 
-std::unique_ptr<Peer> SessionHandle::connect(const Address& address, const std::string& name,
-                                             Deadline deadline) {
+void SessionHandle::connect(const std::shared_ptr<Peer>& peer, const SessionTerms& terms,
+                            Deadline::duration renewal, Deadline deadline) {
   if (parts_->services->links == nullptr) {
     fail(Code::unimplemented, "a context in the application's actor system cannot reach nodes");
   }
-  auto peer = std::make_unique<RemotePeer>();
-  const auto connection = std::make_shared<Connection>();
   const Awaited connected;
-  peer->executor = hand_to(
-      parts_->session,
-      spawn_remote_executor(
-          parts_->system, parts_->services,
-          {address, name, deadline,
-           [connection](Connection made) { *connection = std::move(made); }, connected.reply()}));
-  peer->ownership = own(peer->executor, "the connection was given up");
-  connected.wait(deadline, name);
-  peer->invitation = {{name, connection->links}, connection->session};
-  return peer;
+  hand_to(parts_->session,
+          spawn_remote_executor(parts_->system, parts_->services,
+                                {peer, terms, renewal, deadline, connected.reply()}));
+  const Status status = attempt([&] { connected.wait(deadline, peer->name()); });
+  if (status.ok()) return;
+  peer->lose(status);
+  throw Error(status);
 }
 
 std::shared_ptr<void> SessionHandle::form_group(int key, std::span<Peer* const> peers,
                                                 Deadline deadline) {
   std::vector<Invitation> invitations;
-  for (Peer* peer : peers) invitations.push_back(dynamic_cast<RemotePeer&>(*peer).invitation);
+  for (Peer* peer : peers) invitations.push_back(*peer->invitation());
   const Awaited formed;
   const GroupActor group =
       spawn_group(parts_->system, parts_->services, key, std::move(invitations), formed.reply());

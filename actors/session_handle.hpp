@@ -6,7 +6,7 @@
 
 #include "actors/host.hpp"
 #include "actors/job_queue.hpp"
-#include "messages/order.hpp"
+#include "messages/session_terms.hpp"
 
 namespace caf {
 class actor;
@@ -14,38 +14,41 @@ class actor;
 
 namespace troupe {
 
-/// A client's session on another node. It must not outlive its host.
-class Peer {
- public:
-  Peer() = default;
-  Peer(const Peer&) = delete;
-  Peer& operator=(const Peer&) = delete;
-  virtual ~Peer() = default;
-
-  /// Of `call`, it uses the deadline, the stop token and the reply.
-  virtual void send(Order order, Parcel parcel, Call call) = 0;
-};
+class Peer;
+struct OwnedRendezvous;
 
 /// One session of a node in this process. It must not outlive its host. Only `connect` and
 /// `form_group` wait for an actor, so the rest may be called from a handler.
 class SessionHandle {
  public:
+  struct Parts;
+
+  /// Starts a session.
   explicit SessionHandle(const Host& host);
+  /// For one that has been started.
+  explicit SessionHandle(Parts parts);
   SessionHandle(const SessionHandle&) = delete;
   SessionHandle& operator=(const SessionHandle&) = delete;
   ~SessionHandle();
+
+  const Services& services() const;
+  CallId next_id() { return ++last_id_; }
 
   /// Gives the call a step.
   void start(Call call);
   /// Starts an executor, which runs until its queue is released.
   JobQueuePtr open_queue();
-  std::shared_ptr<const SharedRendezvous> open_rendezvous();
-  static void abort(const SharedRendezvous& rendezvous, const Status& reason);
+  std::shared_ptr<const OwnedRendezvous> open_rendezvous();
+  static void abort(const OwnedRendezvous& rendezvous, const Status& reason);
+  /// Gives it a value from another process, or else why that had to be dropped.
+  static void deliver(const OwnedRendezvous& rendezvous, std::string key, Tensor value,
+                      Status refusal);
   /// Makes an actor end with the session.
   void adopt(const caf::actor& child);
 
-  /// Opens a session on another node, which errors will call `name`.
-  std::unique_ptr<Peer> connect(const Address& address, const std::string& name, Deadline deadline);
+  /// Opens the peer's session, and renews its lease at intervals of `renewal` unless that is 0.
+  void connect(const std::shared_ptr<Peer>& peer, const SessionTerms& terms,
+               Deadline::duration renewal, Deadline deadline);
   /// Starts a coordinator, and waits until all `peers` are members. Dropping the result ends it.
   std::shared_ptr<void> form_group(int key, std::span<Peer* const> peers, Deadline deadline);
 
@@ -53,8 +56,8 @@ class SessionHandle {
   void close(const Status& reason);
 
  private:
-  struct Parts;
   std::unique_ptr<Parts> parts_;
+  std::atomic<CallId> last_id_ = 0;
 };
 
 }  // namespace troupe

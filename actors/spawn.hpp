@@ -12,6 +12,8 @@
 // How each actor is started. Its behaviour is in the file of its name.
 namespace troupe {
 
+class Peer;
+
 using DeviceActors = std::map<const Device*, DeviceActor>;
 
 struct LocalNode {
@@ -25,19 +27,12 @@ struct Invitation {
   RemoteSession session;
 };
 
-/// A client's session on another node.
-struct Connection {
-  RemoteSession session;
-  Address links;
-};
-
 struct ConnectRequest {
-  Address address;
-  /// What errors call the node.
-  std::string name;
+  std::shared_ptr<Peer> peer;
+  SessionTerms terms;
+  /// How often the lease is renewed. 0 is never.
+  Deadline::duration renewal{};
   Deadline deadline;
-  /// Called just before a reply of success.
-  std::function<void(Connection)> connected;
   ReplyPtr reply;
 };
 
@@ -49,9 +44,10 @@ RemoteExecutorActor spawn_remote_executor(caf::actor_system& system, ServicesPtr
                                           ConnectRequest request);
 
 DeviceActor spawn_device(caf::actor_system& system, ServicesPtr services, int threads);
-/// Without a `client`, it is for this process.
-SessionActor spawn_session(caf::actor_system& system, ServicesPtr services, DeviceActors devices,
-                           Client client = {});
+SessionActor spawn_session(caf::actor_system& system, ServicesPtr services, DeviceActors devices);
+/// Starts a session for a client in another process, and the desk that serves it.
+DeskActor spawn_desk(caf::actor_system& system, ServicesPtr services, DeviceActors devices,
+                     OpenRemoteSession request);
 ExecutorActor spawn_executor(caf::actor_system& system, const ServicesPtr& services,
                              SessionActor session, const DeviceActors& devices,
                              const JobQueuePtr& queue);

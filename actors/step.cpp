@@ -1,5 +1,3 @@
-
-
 #include "actors/actor.hpp"
 #include "actors/spawn.hpp"
 #include "actors/step_work.hpp"
@@ -31,6 +29,9 @@ class Step final : public State<StepActor> {
         },
         [this](const RunStopped& stopped) {
           if (is_current(stopped.call)) serve(stopped.part);
+        },
+        [this](const Commit& commit) {
+          if (is_current(commit.call)) succeed();
         },
         [this](Supply& supply) {
           if (is_current(supply.call)) resume(supply.part, std::move(supply.value));
@@ -122,25 +123,33 @@ class Step final : public State<StepActor> {
                    [&](const Run::Finished&) { --unfinished_; },
                },
                work_->stop(part));
-    if (unfinished_ == 0) succeed();
+    if (unfinished_ > 0) return;
+    if (!call_.agree) return succeed();
+    call_.deadline += commit_grace;
+    call_.agree(
+        [courier = courier(), step = handle(), id = call_.id] { courier.send(step, Commit{id}); });
   }
 
   void start_transfer(int part, Run::Transfer transfer) {
-    const RendezvousActor& rendezvous =
-        transfer.is_private || !call_.rendezvous ? own_rendezvous() : shared_rendezvous();
+    const RendezvousActor& rendezvous = rendezvous_for(transfer.meeting);
     if (!transfer.value) return send(rendezvous, Collect{std::move(transfer.key), waiter(part)});
     send(rendezvous, Post{std::move(transfer.key), std::move(*transfer.value), waiter(part)});
+  }
+
+  const RendezvousActor& rendezvous_for(Meeting meeting) {
+    const auto& shared = meeting == Meeting::joint ? call_.joint : call_.rendezvous;
+    if (meeting == Meeting::within_call || !shared) return own_rendezvous();
+    const RendezvousActor& actor = shared->owned->actor;
+    if (std::ranges::count(shared_rendezvous_, actor) == 0) {
+      self_->monitor(shared_rendezvous_.emplace_back(actor));
+    }
+    return actor;
   }
 
   const RendezvousActor& own_rendezvous() {
     if (!own_rendezvous_)
       own_rendezvous_ = adopt(spawn_rendezvous(self_->system(), shared_services()));
     return own_rendezvous_;
-  }
-
-  const RendezvousActor& shared_rendezvous() {
-    if (!shared_rendezvous_) self_->monitor(shared_rendezvous_ = call_.rendezvous->actor);
-    return shared_rendezvous_;
   }
 
   void enter_collective(int part, AllReduce request) {
@@ -165,22 +174,26 @@ class Step final : public State<StepActor> {
     stop_callback_.reset();
     if (own_rendezvous_)
       end_actor(std::exchange(own_rendezvous_, {}), {Code::cancelled, "the call is over"});
-    if (shared_rendezvous_) self_->demonitor(std::exchange(shared_rendezvous_, {}).address());
+    for (const RendezvousActor& shared : shared_rendezvous_) self_->demonitor(shared.address());
+    shared_rendezvous_.clear();
     send(session_, StepIdle{call_.id});
     const ReplyPtr reply = std::exchange(call_, {}).reply;
     reply->deliver(std::move(outcome));
   }
 
   void on_down(const caf::actor_addr& source, const Status& reason) override {
-    for (const RendezvousActor& rendezvous : {own_rendezvous_, shared_rendezvous_}) {
-      if (rendezvous && source == rendezvous.address()) return quit(reason);
+    if ((own_rendezvous_ && source == own_rendezvous_.address()) ||
+        std::ranges::count(shared_rendezvous_, source, &RendezvousActor::address) > 0) {
+      quit(reason);
     }
   }
 
   void on_exit(const Status& reason) override {
     if (work_) work_->cancel();
     // Before the reply, lest the caller's next send go to this step.
-    if (shared_rendezvous_) courier().send(shared_rendezvous_, Withdraw{handle()});
+    for (const RendezvousActor& shared : shared_rendezvous_) {
+      courier().send(shared, Withdraw{handle()});
+    }
     if (call_.reply) call_.reply->deliver({reason});
   }
 
@@ -193,7 +206,7 @@ class Step final : public State<StepActor> {
   std::unique_ptr<StopCallback> stop_callback_;
   /// Each is set once the call has used it.
   RendezvousActor own_rendezvous_;
-  RendezvousActor shared_rendezvous_;
+  std::vector<RendezvousActor> shared_rendezvous_;
   Collective collective_;
 };
 

@@ -10,7 +10,10 @@ StepWork::StepWork(Call& call)
     : function_(call.function),
       inputs_(std::move(call.inputs)),
       leaves_outputs_on_devices_(call.leaves_outputs_on_devices),
-      state_{.recorder = call.recorder, .supplied_container = std::move(call.container)} {}
+      state_{.recorder = call.recorder, .supplied_container = std::move(call.container)},
+      budget_(call.budget),
+      supplied_router_(call.rendezvous ? call.rendezvous->router : nullptr),
+      joint_router_(call.joint ? call.joint->router : nullptr) {}
 
 bool StepWork::try_bind() {
   std::optional<Invocation> invocation = function_->try_bind(inputs_);
@@ -20,6 +23,7 @@ bool StepWork::try_bind() {
 }
 
 void StepWork::bind() {
+  const MemoryBudget::Scope charged(budget_);
   start(function_->bind(inputs_, state_.recorder != nullptr));
 }
 
@@ -34,8 +38,20 @@ void StepWork::start(Invocation invocation) {
   parts_.push_back({Run(parts.back().plan, std::move(invocation.arguments))});
 }
 
+bool StepWork::leaves_process(const Run::Transfer& transfer) const {
+  if (transfer.meeting == Meeting::within_call) return false;
+  const auto& router = transfer.meeting == Meeting::joint ? joint_router_ : supplied_router_;
+  return router && (*router)(transfer.key, transfer.value);
+}
+
 void StepWork::advance(int part) {
-  stop(part) = run(part).advance(state_);
+  const MemoryBudget::Scope charged(budget_);
+  while (true) {
+    stop(part) = run(part).advance(state_);
+    const auto* transfer = std::get_if<Run::Transfer>(&stop(part));
+    if (transfer == nullptr || !leaves_process(*transfer)) break;
+    run(part).supply({});
+  }
   auto* finished = std::get_if<Run::Finished>(&stop(part));
   for (std::size_t i = 0; finished != nullptr && i < finished->results.size(); ++i) {
     const int position = program_->parts[part].results[i];

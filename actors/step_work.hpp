@@ -3,6 +3,7 @@
 #include <memory>
 #include <vector>
 
+#include "actors/shared_rendezvous.hpp"
 #include "devices/plan/callable.hpp"
 #include "devices/plan/run.hpp"
 #include "messages/call.hpp"
@@ -37,6 +38,8 @@ class StepWork {
   };
 
   void start(Invocation invocation);
+  /// Whether the transfer is done, because its value has left for another process.
+  bool leaves_process(const Run::Transfer& transfer) const;
 
   std::shared_ptr<Callable> function_;
   std::vector<Tensor> inputs_;
@@ -45,6 +48,10 @@ class StepWork {
   std::vector<Tensor> results_;
   bool leaves_outputs_on_devices_;
   StepState state_;
+  MemoryBudget::Ptr budget_;
+  /// Those of the call's rendezvous, which may be null.
+  std::shared_ptr<const Router> supplied_router_;
+  std::shared_ptr<const Router> joint_router_;
 };
 
 }  // namespace troupe

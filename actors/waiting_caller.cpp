@@ -22,6 +22,11 @@ void WaitingCaller::post(Task task) {
   changed_.notify_one();
 }
 
+bool WaitingCaller::is_called() {
+  const std::scoped_lock lock(mutex_);
+  return outcome_ || !tasks_.empty();
+}
+
 Outcome WaitingCaller::wait() {
   std::unique_lock lock(mutex_);
   while (true) {

@@ -20,6 +20,8 @@ class WaitingCaller final : public Runner, public std::enable_shared_from_this<W
   /// Runs the tasks that are posted until the reply comes. Throws if that is a failure. The actor
   /// that holds the reply keeps the deadline.
   Outcome wait();
+  /// Whether `wait` would have something to do, or to return.
+  bool is_called();
 
  private:
   std::mutex mutex_;

@@ -3,7 +3,7 @@ project(troupe_examples CXX)
 
 find_package(troupe 0.1 REQUIRED)
 
-foreach(name plain eager custom_kernel)
+foreach(name plain eager custom_kernel remote_ops)
   add_executable(${name} ${name}.cpp)
   target_link_libraries(${name} troupe::troupe)
 endforeach()

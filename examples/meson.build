@@ -3,7 +3,7 @@ project('troupe-examples', 'cpp', default_options: ['cpp_std=c++20', 'buildtype=
 
 troupe = dependency('troupe', version: '>=0.1', fallback: 'troupe')
 
-foreach name : ['plain', 'eager', 'custom_kernel']
+foreach name : ['plain', 'eager', 'custom_kernel', 'remote_ops']
   executable(name, name + '.cpp', dependencies: troupe)
 endforeach
 executable('service', 'service.cpp', dependencies: dependency('troupe-actors'))

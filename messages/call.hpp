@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "messages/memory_budget.hpp"
 #include "messages/parcel.hpp"
 #include "troupe/status.hpp"
 
@@ -74,6 +75,10 @@ class Reply {
 
 using ReplyPtr = std::shared_ptr<Reply>;
 
+/// How much longer than its deadline a part that has computed waits for the word to commit. The
+/// other parts keep the deadline, so that none expires once all have agreed.
+inline constexpr std::chrono::seconds commit_grace{10};
+
 /// One call of a function.
 struct Call {
   /// Unique within its session.
@@ -93,6 +98,16 @@ struct Call {
   std::shared_ptr<Recorder> recorder;
   /// Otherwise they are brought to the host.
   bool leaves_outputs_on_devices = false;
+  /// What its tensors count against, if anything.
+  MemoryBudget::Ptr budget;
+
+  // For one part of a call that spans processes.
+
+  /// Where the parts meet.
+  std::shared_ptr<const SharedRendezvous> joint;
+  /// If it is set, it is called once the part has computed. Variables change only when the task
+  /// that it is given runs. Neither may wait.
+  std::function<void(Task commit)> agree;
 };
 
 }  // namespace troupe

@@ -61,6 +61,18 @@ DeviceName DeviceName::parse(std::string_view text) {
   });
 }
 
+std::string DeviceName::task_name() const {
+  if (!job && !replica && !task) return {};
+  if (is_local()) return std::string(local_task);
+  return to_string(
+      {job.value_or("worker"), replica == 0 ? std::nullopt : replica, task.value_or(0)});
+}
+
+std::string full_name_on(std::string_view task, const DeviceName& device) {
+  const DeviceName place = DeviceName::parse(task);
+  return to_string({place.job, place.replica.value_or(0), place.task, device.type, device.index});
+}
+
 bool DeviceName::selects(const DeviceName& device) const {
   const auto agrees = [](const auto& wanted, const auto& actual) {
     return !wanted || wanted == actual;

@@ -21,11 +21,22 @@ struct DeviceName {
   /// Whether its job, replica and task are open or this process's.
   bool is_local() const { return DeviceName{job, replica, task}.selects({"localhost", 0, 0}); }
 
+  /// The task that it names, as in "/job:worker/task:1", or nothing if it leaves that open. The job
+  /// is "worker" unless it is given, and the task 0.
+  std::string task_name() const;
+  /// Its type and index alone.
+  DeviceName within_task() const { return {.type = type, .index = index}; }
+
   /// Whether `device` agrees with every part that this name gives.
   bool selects(const DeviceName& device) const;
 
   friend bool operator==(const DeviceName&, const DeviceName&) = default;
 };
+
+inline constexpr std::string_view local_task = "/job:localhost/task:0";
+
+/// The full name of `device`, were it on `task`.
+std::string full_name_on(std::string_view task, const DeviceName& device);
 
 std::string to_string(const DeviceName& name);
 

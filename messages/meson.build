@@ -2,11 +2,11 @@ protoc = find_program('protoc')
 schema_sources = []
 schema_headers = []
 # protobuf keeps one list of file names for the whole process, and aborts if two are equal.
-foreach name : ['troupe_graph', 'troupe_saved_model', 'troupe_wire']
+foreach name : ['troupe_graph', 'troupe_orders', 'troupe_saved_model', 'troupe_wire']
   generated = custom_target(
     input: 'schemas' / name + '.proto',
     output: ['@BASENAME@.pb.cc', '@BASENAME@.pb.h'],
-    depend_files: 'schemas/troupe_graph.proto',
+    depend_files: ['schemas/troupe_graph.proto', 'schemas/troupe_wire.proto'],
     command: [
       protoc,
       '--proto_path=' + meson.current_source_dir() / 'schemas',
@@ -34,10 +34,12 @@ layers += static_library(
   'attributes.cpp',
   'buffer.cpp',
   'device_name.cpp',
+  'digest.cpp',
   'dtype.cpp',
   'fingerprint.cpp',
   'graph.cpp',
   'memory_budget.cpp',
+  'metadata_codec.cpp',
   'parcel_codec.cpp',
   'random_token.cpp',
   'schema_codec.cpp',
@@ -46,9 +48,15 @@ layers += static_library(
   'step_container.cpp',
   'tensor.cpp',
   'tensor_text.cpp',
+  'tripwire.cpp',
   'wire_codec.cpp',
   schema_sources,
-  dependencies: [messages, schemas, dependency('libxxhash').partial_dependency(compile_args: true)],
+  dependencies: [
+    messages,
+    schemas,
+    dependency('libcrypto'),
+    dependency('libxxhash').partial_dependency(compile_args: true),
+  ],
   kwargs: layer_options,
 )
 

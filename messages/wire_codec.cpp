@@ -1,5 +1,9 @@
 #include "messages/wire_codec.hpp"
 
+#include <google/protobuf/io/coded_stream.h>
+#include <google/protobuf/io/zero_copy_stream_impl_lite.h>
+
+#include <limits>
 #include <utility>
 
 #include "messages/fail.hpp"
@@ -8,6 +12,8 @@
 
 namespace troupe {
 namespace {
+
+constexpr int max_parameters = 1 << 20;
 
 using EncodedValues = google::protobuf::RepeatedPtrField<schema::Module::Value>;
 
@@ -23,38 +29,26 @@ std::vector<Value> decode_values(const EncodedValues& encoded, const Graph& so_f
   std::vector<Value> values;
   for (const auto& entry : encoded) {
     require(entry.node() >= 0 && std::cmp_less(entry.node(), so_far.nodes.size()) &&
-                entry.output() >= 0,
+                entry.output() >= 0 && entry.output() <= max_parameters,
             "a function reads node {} before it is defined", entry.node());
     values.push_back({entry.node(), entry.output()});
   }
   return values;
 }
 
-void encode_function(const Graph& graph, schema::Module::Function& encoded) {
-  for (const GraphNode& node : graph.nodes) {
-    schema::Module::Node& entry = *encoded.add_nodes();
-    entry.set_name(node.name);
-    entry.set_op(node.op);
-    encode_values(node.inputs, *entry.mutable_inputs());
-    encode_attributes(node.attributes, *entry.mutable_attributes());
-    for (const auto& [name, attribute] : node.attributes.entries()) {
-      if (const auto* body = std::get_if<GraphPtr>(&attribute)) {
-        encode_function(**body, (*entry.mutable_bodies())[name]);
-      }
-    }
-  }
+void write_function(const Graph& graph, schema::Module::Function& encoded) {
+  for (const GraphNode& node : graph.nodes) encode_node(node, *encoded.add_nodes());
   encoded.set_parameters(graph.parameters);
   encode_values(graph.results, *encoded.mutable_results());
 }
 
-Graph decode_function(const schema::Module::Function& encoded) {
+Graph read_function(const schema::Module::Function& encoded) {
+  require(encoded.parameters() >= 0 && encoded.parameters() <= max_parameters,
+          "a function cannot have {} parameters", encoded.parameters());
   Graph graph{.parameters = encoded.parameters()};
   for (const auto& entry : encoded.nodes()) {
-    GraphNode node{entry.name(), entry.op(), decode_values(entry.inputs(), graph),
-                   decode_attributes(entry.attributes())};
-    for (const auto& [name, body] : entry.bodies()) {
-      node.attributes.set(name, std::make_shared<const Graph>(decode_function(body)));
-    }
+    GraphNode node = decode_node(entry);
+    node.inputs = decode_values(entry.inputs(), graph);
     if (node.op == parameter_op) {
       const int index = parameter_index(node);
       require(index >= 0 && index < graph.parameters, "a function has no parameter {}", index);
@@ -65,34 +59,91 @@ Graph decode_function(const schema::Module::Function& encoded) {
   return graph;
 }
 
+/// Equal messages give equal bytes, so that a node can recognise them.
+Tensor bytes_of(const google::protobuf::MessageLite& message) {
+  const std::size_t size = message.ByteSizeLong();
+  if (size > std::numeric_limits<int>::max()) {
+    fail(Code::resource_exhausted, "a graph of {} bytes exceeds the 2 GiB that can be sent", size);
+  }
+  return Tensor::build(DType::uint8, {static_cast<std::int64_t>(size)}, [&](void* memory) {
+    google::protobuf::io::ArrayOutputStream array(memory, static_cast<int>(size));
+    google::protobuf::io::CodedOutputStream stream(&array);
+    stream.SetSerializationDeterministic(true);
+    message.SerializeWithCachedSizes(&stream);
+  });
+}
+
+void parse_bytes(const Tensor& bytes, google::protobuf::MessageLite& message, const char* what) {
+  const auto values = bytes.values<std::uint8_t>();
+  parse_message({reinterpret_cast<const char*>(values.data()), values.size()}, message, what);
+}
+
 }  // namespace
 
-Parcel encode_module(const Module& module) {
+void encode_node(const GraphNode& node, schema::Module_Node& encoded) {
+  encoded.set_name(node.name);
+  encoded.set_op(node.op);
+  encoded.set_device(node.device);
+  encode_values(node.inputs, *encoded.mutable_inputs());
+  if (node.attributes.entries().empty()) return;
+  encode_attributes(node.attributes, *encoded.mutable_attributes());
+  for (const auto& [name, attribute] : node.attributes.entries()) {
+    if (const auto* body = std::get_if<GraphPtr>(&attribute)) {
+      write_function(**body, (*encoded.mutable_bodies())[name]);
+    }
+  }
+}
+
+GraphNode decode_node(const schema::Module_Node& encoded) {
+  GraphNode node{.name = encoded.name(),
+                 .op = encoded.op(),
+                 .attributes = decode_attributes(encoded.attributes()),
+                 .device = encoded.device()};
+  for (const auto& [name, body] : encoded.bodies()) {
+    node.attributes.set(name, std::make_shared<const Graph>(read_function(body)));
+  }
+  return node;
+}
+
+Tensor encode_function(const Graph& graph) {
+  schema::Module::Function encoded;
+  write_function(graph, encoded);
+  return bytes_of(encoded);
+}
+
+Graph decode_function(const Tensor& bytes) {
+  schema::Module::Function decoded;
+  parse_bytes(bytes, decoded, "a function");
+  return read_function(decoded);
+}
+
+std::vector<Tensor> encode_module(const Module& module) {
   schema::Module encoded;
-  Parcel parcel;
+  std::vector<Tensor> pieces(1);
   for (const auto& [name, graph] : module.functions) {
-    encode_function(graph, (*encoded.mutable_functions())[name]);
+    write_function(graph, (*encoded.mutable_functions())[name]);
   }
   for (const auto& [name, value] : module.variables) {
     encoded.add_variables(name);
-    parcel.tensors.push_back(value);
+    pieces.push_back(value);
   }
-  parcel.note = encoded.SerializeAsString();
-  return parcel;
+  pieces[0] = bytes_of(encoded);
+  return pieces;
 }
 
-Module decode_module(const Parcel& parcel) {
+Module decode_module(std::span<const Tensor> pieces) {
+  require(!pieces.empty(), "a module came without its functions");
   schema::Module decoded;
-  parse_message(parcel.note, decoded, "a module");
-  require(std::cmp_equal(decoded.variables_size(), parcel.tensors.size()),
+  parse_bytes(pieces[0], decoded, "a module");
+  require(std::cmp_equal(decoded.variables_size(), pieces.size() - 1),
           "a module of {} variables came with {} values", decoded.variables_size(),
-          parcel.tensors.size());
+          pieces.size() - 1);
   Module module;
   for (const auto& [name, function] : decoded.functions()) {
-    module.functions[name] = decode_function(function);
+    module.functions[name] = read_function(function);
   }
   for (int i = 0; i < decoded.variables_size(); ++i) {
-    module.variables[decoded.variables(i)] = parcel.tensors[i];
+    module.variables[decoded.variables(i)] = pieces[i + 1];
   }
   return module;
 }

@@ -4,7 +4,10 @@
 #include "runtime/context_core.hpp"
 #include "runtime/eager/dispatcher.hpp"
 #include "runtime/internals.hpp"
+#include "runtime/names.hpp"
 #include "runtime/placement.hpp"
+#include "runtime/remote/cluster.hpp"
+#include "runtime/remote/remote_replica.hpp"
 
 namespace troupe {
 namespace {
@@ -21,9 +24,9 @@ void pass_barriers(ContextCore& core, Job::Kind kind, const CallOptions& options
     // An executor that was dropped may have exited meanwhile, with nothing left to wait for.
     if (!attempt([&] { queue->push(barrier); }).ok()) barrier->end({});
   }
-  for (Peer* peer : kind == Job::Kind::report ? core.peers() : std::vector<Peer*>()) {
-    peer->send({core.next_id(), Order::Kind::sync}, {},
-               {.deadline = terms.deadline, .reply = next_reply(), .stop = terms.stop});
+  if (kind == Job::Kind::report) {
+    for (const PeerPtr& peer : core.cluster()->peers_to_sync())
+      sync_with(peer, terms, next_reply());
   }
   Status first_failure;
   for (const auto& caller : callers) {
@@ -53,7 +56,11 @@ const Environment& Context::environment() const {
 }
 
 std::vector<DeviceInfo> Context::devices() const {
-  return environment().devices();
+  std::vector<DeviceInfo> all = environment().devices();
+  for (const PeerPtr& peer : core_->cluster()->peers()) {
+    if (!peer->lost()->has_tripped()) std::ranges::move(devices_of(*peer), std::back_inserter(all));
+  }
+  return all;
 }
 
 std::vector<std::string> Context::device_types() const {
@@ -65,14 +72,22 @@ std::vector<std::string> Context::device_types() const {
 }
 
 DeviceInfo Context::find_device(std::string_view name) const {
-  require(is_local(name), "there is no device {} in this process", name);
+  const DeviceName wanted = DeviceName::parse(name);
+  if (const PeerPtr peer = core_->cluster()->peer_of(wanted)) {
+    const std::vector<DeviceInfo> offered = devices_of(*peer);
+    const auto found = std::ranges::find_if(offered, [&](const DeviceInfo& device) {
+      return wanted.within_task().selects(DeviceName::parse(device.name));
+    });
+    require(found != offered.end(), "there is no device {}; there are: {}", name,
+            list_names(offered));
+    return *found;
+  }
   const Devices& devices = core_->host().services().devices;
-  return environment().device(troupe::find_device(devices, DeviceName::parse(name))->full_name());
+  return environment().device(troupe::find_device(devices, wanted)->full_name());
 }
 
 DeviceInfo Context::cpu_beside(std::string_view device) const {
-  find_device(device);
-  return devices().front();
+  return find_device(DeviceName::parse(find_device(device).name).task_name());
 }
 
 bool Context::is_local(std::string_view device) const {
@@ -80,12 +95,9 @@ bool Context::is_local(std::string_view device) const {
 }
 
 bool Context::has_kernel(std::string_view device, std::string_view op) const {
+  require(is_local(device), "there is no device {} in this process", device);
   const DeviceName name = DeviceName::parse(find_device(device).name);
   return troupe::find_device(core_->host().services().devices, name)->knows(op);
-}
-
-std::string Context::connect(std::string_view address, Timeout timeout) {
-  return core_->connect(Address::parse(address), deadline_after(timeout));
 }
 
 PlacementPolicy Context::placement_policy() const {

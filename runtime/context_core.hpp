@@ -14,6 +14,7 @@
 
 namespace troupe {
 
+class Cluster;
 class Dispatcher;
 
 /// What a context shares with its handles, models and groups, which may outlive it. Only the
@@ -24,7 +25,8 @@ class ContextCore {
 
   const Environment& environment() const { return environment_; }
   Host& host() const;
-  SessionHandle& session() { return session_; }
+  SessionHandle& session() { return *session_; }
+  const std::shared_ptr<Cluster>& cluster() const { return cluster_; }
   const Settings& defaults() const { return defaults_; }
   const std::shared_ptr<Dispatcher>& dispatcher() const { return dispatcher_; }
   const std::shared_ptr<Backlog>& backlog() const { return backlog_; }
@@ -37,7 +39,7 @@ class ContextCore {
   bool is_collecting() const { return is_collecting_.load(std::memory_order_relaxed); }
   void set_collecting(bool is_on) { is_collecting_ = is_on; }
 
-  CallId next_id() { return ++last_id_; }
+  CallId next_id() { return session_->next_id(); }
   /// A call with a new id and all that follows from `settings`.
   Call new_call(const Settings& settings);
 
@@ -51,16 +53,10 @@ class ContextCore {
   /// Ends every call, present or future, and drops what is cached.
   void close();
 
-  std::string connect(const Address& address, Deadline deadline);
-  /// The node that `name` is on, or null for this process. Throws for an unknown task.
-  Peer* peer_of(const DeviceName& name) const;
-  std::vector<Peer*> peers() const;
-  /// Sends `order` under a new id, which it stores there, and waits for the answer.
-  Parcel ask(Peer& peer, Order& order, Parcel parcel, Deadline deadline);
-
  private:
   Environment environment_;
-  SessionHandle session_;
+  std::shared_ptr<SessionHandle> session_;
+  std::shared_ptr<Cluster> cluster_;
   Settings defaults_;
   std::shared_ptr<Dispatcher> dispatcher_;
   std::shared_ptr<Backlog> backlog_ = std::make_shared<Backlog>();
@@ -69,14 +65,9 @@ class ContextCore {
   std::shared_ptr<Recorder> recorder_;
   std::atomic<bool> is_collecting_ = false;
   std::shared_ptr<const SharedRendezvous> rendezvous_;
-  std::atomic<CallId> last_id_ = 0;
 
-  /// Held throughout `connect`, so that a task's number is known before it is connected.
-  std::mutex connecting_;
   mutable std::mutex mutex_;
   std::vector<std::weak_ptr<JobQueue>> queues_;
-  /// By task.
-  std::vector<std::unique_ptr<Peer>> peers_;
 };
 
 }  // namespace troupe

@@ -6,7 +6,7 @@
 
 namespace troupe {
 
-void FunctionTable::add(const DefinitionPtr& definition) {
+bool FunctionTable::add(const DefinitionPtr& definition) {
   const std::string& name = definition->name;
   require(find_op(name) == nullptr, "'{}' is the name of an op", name);
   const Fingerprint body = definition->fingerprint();
@@ -14,7 +14,7 @@ void FunctionTable::add(const DefinitionPtr& definition) {
   Entry& entry = entries_.try_emplace(name, Entry{definition}).first->second;
   require(entry.definition == definition || entry.definition->fingerprint() == body,
           "function '{}' exists with another body", name);
-  ++entry.references;
+  return ++entry.references == 1;
 }
 
 DefinitionPtr FunctionTable::remove(std::string_view name) {

@@ -14,7 +14,8 @@ using DefinitionPtr = std::shared_ptr<const Definition>;
 /// A context's functions by name, each with a count of references. Any thread may use it.
 class FunctionTable {
  public:
-  void add(const DefinitionPtr& definition);
+  /// Returns whether this is its first reference.
+  bool add(const DefinitionPtr& definition);
   /// Returns the function if that was its last reference.
   DefinitionPtr remove(std::string_view name);
   /// Null for an unknown name.

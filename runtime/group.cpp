@@ -5,6 +5,7 @@
 #include "messages/fail.hpp"
 #include "runtime/context_core.hpp"
 #include "runtime/internals.hpp"
+#include "runtime/remote/cluster.hpp"
 
 namespace troupe {
 
@@ -16,9 +17,11 @@ struct Group::Parts {
 Group::Group(Context& context, int key, const std::vector<std::string>& tasks, Timeout timeout)
     : parts_(std::make_shared<Parts>(Parts{Internals::core(context)})) {
   require(!tasks.empty(), "a group needs a member");
+  std::vector<PeerPtr> owners;
   std::vector<Peer*> peers;
   for (const std::string& task : tasks) {
-    Peer* peer = parts_->core->peer_of(DeviceName::parse(task));
+    Peer* peer =
+        owners.emplace_back(parts_->core->cluster()->peer_of(DeviceName::parse(task))).get();
     require(peer != nullptr, "'{}' is not a connected node", task);
     require(std::ranges::count(peers, peer) == 0, "{} is listed twice", task);
     peers.push_back(peer);

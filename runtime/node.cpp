@@ -2,6 +2,7 @@
 
 #include "messages/fail.hpp"
 #include "runtime/local_devices.hpp"
+#include "runtime/serving/reception.hpp"
 #include "runtime/settings.hpp"
 
 namespace troupe {
@@ -23,6 +24,7 @@ Address listening_address(const NodeOptions& options) {
 Host::Options node_options(const NodeOptions& options) {
   Host::Options host = host_options(options.environment);
   host.network.listen = listening_address(options);
+  host.hire = hire_workers(options);
   if (!options.advertise.empty()) host.advertised = Address::parse(options.advertise);
   if (options.log) {
     host.network.log =

@@ -3,6 +3,7 @@
 #include "runtime/context_core.hpp"
 #include "runtime/eager/execute.hpp"
 #include "runtime/internals.hpp"
+#include "runtime/remote/cluster.hpp"
 
 namespace troupe {
 namespace {
@@ -46,7 +47,7 @@ std::string to_string(const RendezvousKey& key) {
 }
 
 Rendezvous::Rendezvous(const Context& context)
-    : core_(Internals::core(context)), shared_(core_->session().open_rendezvous()) {}
+    : core_(Internals::core(context)), shared_(core_->cluster()->switchboard().open()) {}
 
 void Rendezvous::send(const RendezvousKey& key, const Tensor& value,
                       const CallOptions& options) const {
@@ -59,7 +60,8 @@ Tensor Rendezvous::receive(const RendezvousKey& key, const CallOptions& options)
 
 void Rendezvous::abort(const Status& reason) const {
   require(!reason.ok(), "a rendezvous cannot be aborted with OK");
-  SessionHandle::abort(*shared_, reason);
+  shared_->aborted->trip(reason);
+  SessionHandle::abort(*shared_->owned, shared_->aborted->reason());
 }
 
 }  // namespace troupe

@@ -27,8 +27,10 @@ Types send(const Operation& /*op*/) {
   return {};
 }
 
-Types receive(const Operation& /*op*/) {
-  throw ValueNeeded();
+Types receive(const Operation& op) {
+  const Attributes& attributes = op.attributes();
+  if (!attributes.has("dims")) throw ValueNeeded();
+  return {{attributes.get<DType>("tensor_type"), Shape(attributes.get<Ints>("dims"))}};
 }
 
 }  // namespace
@@ -63,15 +65,30 @@ Attributes transfer_attributes(std::string_view key) {
   });
 }
 
+Meeting meeting_of(std::string_view op, const Attributes& attributes) {
+  if (!op.starts_with('_')) return Meeting::supplied;
+  return attributes.get("is_joint", false) ? Meeting::joint : Meeting::within_call;
+}
+
+std::pair<std::string, std::string> tasks_of_transfer(std::string_view key) {
+  const Attributes parts = transfer_attributes(key);
+  const auto task = [&](std::string_view device) {
+    return DeviceName::parse(parts.get<std::string>(device)).task_name();
+  };
+  return {task("send_device"), task("recv_device")};
+}
+
 OpDefinitions transfer_ops() {
   const std::vector<std::string_view> attributes{
       "tensor_name", "send_device", "send_device_incarnation", "recv_device", "frame",
       "iteration",   "tensor_type", "client_terminated"};
+  std::vector<std::string_view> planned = attributes;
+  planned.insert(planned.end(), {"is_joint", "dims"});
   return {
       {"Send", {1, 0}, Family::exchange, send, attributes, {}, true},
       {"Recv", {0}, Family::exchange, receive, attributes, {}, true},
-      {"_Send", {1, 0}, Family::exchange, {}, {}, {}, true},
-      {"_Recv", {0}, Family::exchange, {}, {}, {}, true},
+      {"_Send", {1, 0}, Family::exchange, send, planned, {}, true},
+      {"_Recv", {0}, Family::exchange, receive, planned, {}, true},
   };
 }
 

@@ -1,12 +1,24 @@
 #pragma once
 
 #include <string>
+#include <utility>
 
 #include "troupe/attributes.hpp"
 
-// "Send" and "Recv" meet at the rendezvous that their caller supplies. "_Send" and "_Recv", which
-// join the parts of one function, meet at one that is private to the call.
 namespace troupe {
+
+/// At which rendezvous a transfer takes place.
+enum class Meeting : std::uint8_t {
+  /// "Send" and "Recv": the caller's.
+  supplied,
+  /// "_Send" and "_Recv" between the devices of one process: one that is private to the call.
+  within_call,
+  /// The same between processes: one that the parts of the call share. Such a "_Recv" may state its
+  /// shape in "dims".
+  joint,
+};
+
+Meeting meeting_of(std::string_view op, const Attributes& attributes);
 
 /// The key that a transfer's attributes spell:
 /// "SOURCE;INCARNATION;DESTINATION;NAME;FRAME:ITERATION". Throws InvalidArgument if a part is
@@ -14,5 +26,7 @@ namespace troupe {
 std::string transfer_key(const Attributes& attributes);
 /// The reverse.
 Attributes transfer_attributes(std::string_view key);
+/// The tasks of a key's source and destination.
+std::pair<std::string, std::string> tasks_of_transfer(std::string_view key);
 
 }  // namespace troupe

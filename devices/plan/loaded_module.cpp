@@ -37,6 +37,11 @@ std::shared_ptr<Callable> LoadedModule::function(const std::string& name) const 
   return std::get<std::shared_ptr<Callable>>(found->second);
 }
 
+CellPtr LoadedModule::cell(const std::string& name) const {
+  const auto found = cells_.find(name);
+  return found != cells_.end() ? found->second : std::make_shared<Cell>();
+}
+
 VariableValues LoadedModule::values() const {
   std::vector<CellPtr> all;
   for (const auto& [name, cell] : cells_) all.push_back(cell);

@@ -18,8 +18,8 @@ class LoadedModule {
 
   /// Throws why the function cannot run, if it cannot. The others are not affected.
   std::shared_ptr<Callable> function(const std::string& name) const;
-  /// By name: those that have a value, and those that a function uses.
-  const std::map<std::string, CellPtr>& cells() const { return cells_; }
+  /// A variable that neither has a value nor is used gets an empty cell of its own.
+  CellPtr cell(const std::string& name) const;
   /// Every variable that has a value, in host memory.
   VariableValues values() const;
 

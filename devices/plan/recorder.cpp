@@ -24,6 +24,14 @@ void Recorder::add(RunMetadata::NodeStats stats) {
   append(metadata_.node_stats, std::move(stats), max_node_stats, metadata_.dropped);
 }
 
+void Recorder::add(RunMetadata other) {
+  for (RunMetadata::NodeStats& stats : other.node_stats) add(std::move(stats));
+  const std::scoped_lock lock(mutex_);
+  for (RunMetadata::Graphs& graphs : other.graphs) {
+    append(metadata_.graphs, std::move(graphs), max_graphs, metadata_.dropped);
+  }
+}
+
 RunMetadata Recorder::metadata() const {
   const std::scoped_lock lock(mutex_);
   return metadata_;

@@ -16,6 +16,8 @@ class Recorder {
   /// Takes the graphs that were collected when it was built, unless they have been taken.
   void add_graphs_of(const Program& program);
   void add(RunMetadata::NodeStats stats);
+  /// What another process has recorded.
+  void add(RunMetadata other);
   RunMetadata metadata() const;
   void clear();
 

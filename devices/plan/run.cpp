@@ -72,7 +72,7 @@ Run::Stop Run::proceed(Turn& turn) {
 }
 
 std::optional<Run::Stop> Run::execute(const Instruction& instruction, Turn& turn) {
-  const bool is_private = instruction.node.op.starts_with('_');
+  const auto meeting = [&] { return meeting_of(instruction.node.op, instruction.node.attributes); };
   switch (instruction.kind) {
     case Instruction::Kind::kernel:
     case Instruction::Kind::late_bound: break;
@@ -81,8 +81,8 @@ std::optional<Run::Stop> Run::execute(const Instruction& instruction, Turn& turn
       start_test(instruction, tensors_of(instruction.inputs));
       return {};
     case Instruction::Kind::send:
-      return Transfer{instruction.key, is_private, tensors_of(instruction.inputs)[0]};
-    case Instruction::Kind::receive: return Transfer{instruction.key, is_private};
+      return Transfer{instruction.key, meeting(), tensors_of(instruction.inputs)[0]};
+    case Instruction::Kind::receive: return Transfer{instruction.key, meeting()};
     case Instruction::Kind::all_reduce: return start_all_reduce(instruction);
   }
   if (!turn.step.recorder) {
@@ -146,6 +146,11 @@ void Run::store_supplied(const Instruction& instruction, const Tensor& value) {
   const DType declared = instruction.node.attributes.get("tensor_type", value.dtype());
   require(value.dtype() == declared, "{} expects {}, but {} was sent", describe(instruction.node),
           declared, value.dtype());
+  if (instruction.node.attributes.has("dims")) {
+    const Shape planned(instruction.node.attributes.get<Ints>("dims"));
+    require(value.shape() == planned, "{} expects the shape {}, but {} was sent",
+            describe(instruction.node), planned, value.shape());
+  }
   store_outputs(instruction, std::array{copy_to(*plan_->device, value)});
 }
 

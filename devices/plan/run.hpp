@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "devices/ops/collective.hpp"
+#include "devices/ops/transfer.hpp"
 #include "devices/plan/plan.hpp"
 #include "devices/step_state.hpp"
 
@@ -19,8 +20,7 @@ class Run {
   /// It has a value to leave at a rendezvous, or else needs one from there.
   struct Transfer {
     std::string key;
-    /// Whether it is between the parts of one function.
-    bool is_private;
+    Meeting meeting;
     std::optional<Tensor> value;
   };
   struct Finished {

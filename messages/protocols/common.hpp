@@ -16,7 +16,6 @@ struct Cancel {
   CallId call = 0;
   Status reason;
 };
-TROUPE_FIELDS(Cancel, x.call, x.reason)
 
 /// Makes an actor that the application has started end with the receiver.
 struct Adopt {
@@ -40,6 +39,7 @@ struct LinkLost {
 }  // namespace troupe
 
 TROUPE_LOCAL_MESSAGE(Wake)
+TROUPE_LOCAL_MESSAGE(Cancel)
 TROUPE_LOCAL_MESSAGE(Adopt)
 TROUPE_LOCAL_MESSAGE(ParcelArrived)
 TROUPE_LOCAL_MESSAGE(LinkLost)

@@ -12,9 +12,11 @@ struct Review {};
 /// From a compute thread: it has run a batch of brief jobs, up to the one that makes `call`.
 struct BatchEnded {
   std::optional<Call> call;
+  /// Whether the next job has to wait for those that other processes have.
+  bool is_stalled = false;
 };
 
-/// From the reply of that call.
+/// From the reply of that call, or from the last job to land.
 struct CallEnded {
   Status status;
 };

@@ -1,6 +1,8 @@
 #pragma once
 
+#include "messages/protocols/desk.hpp"
 #include "messages/protocols/session.hpp"
+#include "messages/session_terms.hpp"
 //
 #include <caf/message.hpp>
 
@@ -9,13 +11,16 @@ namespace troupe {
 /// From a node. The client now dials the link.
 struct SessionOpened {
   RemoteSession session;
+  RemoteDesk desk;
+  std::vector<OfferedDevice> devices;
   /// Where other nodes are to dial it, if not where its client has.
   Address advertised;
   std::uint64_t link_token = 0;
 };
-TROUPE_FIELDS(SessionOpened, x.session, x.advertised, x.link_token)
+TROUPE_FIELDS(OfferedDevice, x.type, x.index, x.incarnation)
+TROUPE_FIELDS(SessionOpened, x.session, x.desk, x.devices, x.advertised, x.link_token)
 
-/// From a node, for the order with this id. Id 0 is the request for a session.
+/// From a node, for an order that was recalled before it came. Id 0 is the request for a session.
 struct Refused {
   CallId order = 0;
   Status reason;
@@ -28,26 +33,19 @@ struct SocketOpened {
   caf::message request;
 };
 
-/// From the application: an order to pass on, in sequence.
-struct Forward {
-  Order order;
-  Parcel parcel;
-  Deadline deadline;
-  std::stop_token stop;
-  ReplyPtr reply;
-};
+/// From its peer: something is due earlier than it has said.
+struct Tend {};
 
 }  // namespace troupe
 
 TROUPE_LOCAL_MESSAGE(SocketOpened)
-TROUPE_LOCAL_MESSAGE(Forward)
+TROUPE_LOCAL_MESSAGE(Tend)
 
 namespace troupe {
 
 /// A client, as the node that serves it sees it.
 using Client = Accepts<SessionOpened, Refused>;
-/// The client's end of an executor on another node.
-using RemoteExecutorActor =
-    AlsoAccepts<Client, SocketOpened, Forward, Cancel, ParcelArrived, LinkLost, Wake>;
+/// The client's end of a session on another node.
+using RemoteExecutorActor = AlsoAccepts<Client, SocketOpened, Tend, Cancel, LinkLost, Wake>;
 
 }  // namespace troupe

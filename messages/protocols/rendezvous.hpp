@@ -12,6 +12,13 @@ struct Post {
   Waiter waiter;
 };
 
+/// From another process: a value, or why there was no room for it.
+struct Deliver {
+  std::string key;
+  Tensor value;
+  Status refusal;
+};
+
 /// Asks for the next value under a key.
 struct Collect {
   std::string key;
@@ -26,15 +33,16 @@ struct Withdraw {
 }  // namespace troupe
 
 TROUPE_LOCAL_MESSAGE(Post)
+TROUPE_LOCAL_MESSAGE(Deliver)
 TROUPE_LOCAL_MESSAGE(Collect)
 TROUPE_LOCAL_MESSAGE(Withdraw)
 
 namespace troupe {
 
-using RendezvousActor = Accepts<Post, Collect, Withdraw>;
+using RendezvousActor = Accepts<Post, Deliver, Collect, Withdraw>;
 
-/// A rendezvous that outlives single calls.
-struct SharedRendezvous {
+/// The actor of a rendezvous that outlives single calls.
+struct OwnedRendezvous {
   RendezvousActor actor;
   /// Ends the actor when it is dropped.
   std::shared_ptr<void> ownership;

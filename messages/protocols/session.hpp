@@ -1,11 +1,8 @@
 #pragma once
 
-#include "messages/order.hpp"
 #include "messages/protocols/group.hpp"
 
 namespace troupe {
-
-TROUPE_FIELDS(Order, x.id, x.kind, x.module, x.name, x.timeout_ns)
 
 /// Gives `call` a step, at once.
 struct Start {
@@ -25,8 +22,7 @@ TROUPE_LOCAL_MESSAGE(StepIdle)
 namespace troupe {
 
 /// A session, as a client in another process sees it.
-using RemoteSession = Accepts<Order, Cancel, Join>;
-using SessionActor =
-    AlsoAccepts<RemoteSession, Start, StepIdle, Reduce, Adopt, ParcelArrived, LinkLost>;
+using RemoteSession = Accepts<Join>;
+using SessionActor = AlsoAccepts<RemoteSession, Start, StepIdle, Reduce, Adopt>;
 
 }  // namespace troupe

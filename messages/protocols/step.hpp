@@ -26,6 +26,11 @@ struct RunStopped {
   int part = 0;
 };
 
+/// From the call's other parts: all have computed.
+struct Commit {
+  CallId call = 0;
+};
+
 /// From the rendezvous or a member: the value that a part waits for.
 struct Supply {
   CallId call = 0;
@@ -39,11 +44,12 @@ TROUPE_LOCAL_MESSAGE(Supervise)
 TROUPE_LOCAL_MESSAGE(TakeTurn)
 TROUPE_LOCAL_MESSAGE(Bound)
 TROUPE_LOCAL_MESSAGE(RunStopped)
+TROUPE_LOCAL_MESSAGE(Commit)
 TROUPE_LOCAL_MESSAGE(Supply)
 
 namespace troupe {
 
-using StepActor = Accepts<Supervise, TakeTurn, Bound, RunStopped, Supply, Cancel, Wake>;
+using StepActor = Accepts<Supervise, TakeTurn, Bound, RunStopped, Commit, Supply, Cancel, Wake>;
 
 /// A part of a call that waits for a value. It is answered with Supply, or with Cancel.
 struct Waiter {

@@ -6,15 +6,15 @@
 
 // Every message that crosses processes. CAF silently drops one that is missing here.
 CAF_BEGIN_TYPE_ID_BLOCK(troupe, first_custom_type_id)
-CAF_ADD_TYPE_ID(troupe, (troupe::Cancel))
 CAF_ADD_TYPE_ID(troupe, (troupe::Enrol))
 CAF_ADD_TYPE_ID(troupe, (troupe::EpochBegun))
 CAF_ADD_TYPE_ID(troupe, (troupe::EpochEnded))
 CAF_ADD_TYPE_ID(troupe, (troupe::EpochFailed))
 CAF_ADD_TYPE_ID(troupe, (troupe::Join))
 CAF_ADD_TYPE_ID(troupe, (troupe::OpenRemoteSession))
-CAF_ADD_TYPE_ID(troupe, (troupe::Order))
 CAF_ADD_TYPE_ID(troupe, (troupe::Ready))
+CAF_ADD_TYPE_ID(troupe, (troupe::Recall))
 CAF_ADD_TYPE_ID(troupe, (troupe::Refused))
+CAF_ADD_TYPE_ID(troupe, (troupe::Renew))
 CAF_ADD_TYPE_ID(troupe, (troupe::SessionOpened))
 CAF_END_TYPE_ID_BLOCK(troupe)  // NOLINT(readability-identifier-naming)

@@ -4,6 +4,8 @@
 #include "runtime/eager/dispatcher.hpp"
 #include "runtime/eager/trace.hpp"
 #include "runtime/internals.hpp"
+#include "runtime/remote/cluster.hpp"
+#include "runtime/remote/errands.hpp"
 
 namespace troupe {
 
@@ -19,12 +21,23 @@ GraphFunction Context::trace(std::string name, int inputs, const Body& body) con
 void Context::add_function(const GraphFunction& function) {
   require(Internals::core(function) == core_, "function '{}' belongs to another context",
           function.name());
-  core_->functions().add(Internals::definition(function));
+  const DefinitionPtr& definition = Internals::definition(function);
+  if (!core_->functions().add(definition)) return;
+  try {
+    for (const PeerPtr& peer : core_->cluster()->peers()) {
+      if (!peer->lost()->has_tripped()) define(peer, *definition, Frame::current(*core_));
+    }
+  } catch (...) {
+    remove_function(definition->name);
+    throw;
+  }
 }
 
 void Context::remove_function(std::string_view name) {
   if (const DefinitionPtr removed = core_->functions().remove(name)) {
     core_->dispatcher()->cache()->drop_function(removed->id);
+    removed->twins.clear();
+    removed->cuts.clear();
   }
 }
 

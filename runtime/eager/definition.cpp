@@ -20,6 +20,7 @@ Definition::Definition(std::string its_name, Graph its_graph, std::vector<SlotPt
       captures(std::move(its_captures)),
       has_side_effects(troupe::has_side_effects(graph)),
       id(next_id()),
+      tasks(NamedTasks::in(graph)),
       cache_(std::move(cache)) {}
 
 Definition::~Definition() {

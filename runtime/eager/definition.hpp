@@ -2,6 +2,8 @@
 
 #include "messages/fingerprint.hpp"
 #include "runtime/eager/slot.hpp"
+#include "runtime/remote/cut_cache.hpp"
+#include "runtime/remote/tasks.hpp"
 
 namespace troupe {
 
@@ -27,6 +29,9 @@ struct Definition {
   const bool has_side_effects;
   /// Never 0, and never used again.
   const std::uint64_t id;
+  const NamedTasks tasks;
+  mutable Twins twins;
+  mutable CutCache cuts;
 
  private:
   std::weak_ptr<KernelCache> cache_;

@@ -5,6 +5,7 @@
 #include "devices/plan/run.hpp"
 #include "messages/fail.hpp"
 #include "runtime/eager/instantiate.hpp"
+#include "runtime/placement.hpp"
 
 namespace troupe {
 namespace {
@@ -41,6 +42,16 @@ Dispatcher::Dispatcher(Placement placement, const ContextOptions& options)
   placement_.is_soft = options.soft_placement;
 }
 
+SlotPtr Dispatcher::place(const Tensor& value, std::string_view device, bool is_variable) const {
+  auto slot = std::make_shared<Slot>();
+  slot->device = device.empty() ? placement_.devices.front().get()
+                                : choose_device(placement_.devices, device, placement_.is_soft,
+                                                "a tensor", [](const Device&) { return true; })
+                                      .get();
+  slot->value = copy_to(*slot->device, value);
+  return is_variable ? Slot::of_variable(std::make_shared<Cell>(slot->value), slot->device) : slot;
+}
+
 InstancePtr Dispatcher::instance_for(const Request& request, const Arguments& arguments) const {
   Fingerprinter print;
   add_request(print, request, arguments);
@@ -67,16 +78,28 @@ void Dispatcher::apply_policy(const Request& request, const Arguments& arguments
                               const Instance& instance) const {
   if (request.policy == PlacementPolicy::silent) return;
   for (const int input : instance.misplaced) {
-    if (request.policy == PlacementPolicy::silent_for_int32 &&
-        arguments[input].dtype() == DType::int32) {
-      continue;
-    }
-    const std::string problem = fmt::format("{} runs on {}, but its input {} is on {}",
-                                            request.name(), instance.device->full_name(), input,
-                                            request.inputs[input]->device->full_name());
-    require(request.policy == PlacementPolicy::warn, "{}; move it with TensorHandle::to", problem);
-    warn_(problem + ", and is copied");
+    object_to(request, input, arguments[input].dtype(), instance.device->full_name());
   }
+}
+
+void Dispatcher::apply_policy_across_tasks(const Request& request, const std::string& task) const {
+  if (request.policy == PlacementPolicy::silent || request.op == nullptr) return;
+  for (int i = 0; i < std::ssize(request.inputs); ++i) {
+    const Slot& input = *request.inputs[i];
+    if (input.ready() && !input.device_name().empty() && input.task() != task) {
+      object_to(request, i, input.type().dtype, task);
+    }
+  }
+}
+
+void Dispatcher::object_to(const Request& request, int input, DType dtype,
+                           const std::string& place) const {
+  if (request.policy == PlacementPolicy::silent_for_int32 && dtype == DType::int32) return;
+  const std::string problem =
+      fmt::format("{} runs on {}, but its input {} is on {}", request.name(), place, input,
+                  request.inputs[input]->device_name());
+  require(request.policy == PlacementPolicy::warn, "{}; move it with TensorHandle::to", problem);
+  warn_(problem + ", and is copied");
 }
 
 Dispatch::Dispatch(const Dispatcher& dispatcher, const Request& request)
@@ -85,7 +108,22 @@ Dispatch::Dispatch(const Dispatcher& dispatcher, const Request& request)
       arguments_(request),
       instance_(dispatcher.instance_for(request, arguments_)) {}
 
+void Dispatch::rehearse(std::span<const SlotPtr> outputs) const {
+  std::vector<Tensor> stand_ins;
+  const std::span results = instance_->program->results;
+  for (const Program::Result& result :
+       results.subspan(instance_->routine->variables.writes.size())) {
+    stand_ins.push_back(
+        result.dtype == DType::invalid ? Tensor() : Tensor::build(result.dtype, {0}, [](void*) {}));
+  }
+  fill_outputs(*instance_, *instance_->program, std::move(stand_ins), request_->inputs, outputs);
+}
+
 bool Dispatch::run_if_brief(std::span<const SlotPtr> outputs) const {
+  if (request_->is_rehearsal) {
+    rehearse(outputs);
+    return true;
+  }
   if (request_->collects_metadata) return false;
   if (instance_->lone_kernel) {
     dispatcher_->apply_policy(*request_, arguments_, *instance_);

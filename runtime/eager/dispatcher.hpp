@@ -14,12 +14,19 @@ class Dispatcher {
   const std::shared_ptr<KernelCache>& cache() const { return cache_; }
   const Placement& placement() const { return placement_; }
 
+  /// `value` on one of this process's devices. The empty name is the host's CPU.
+  SlotPtr place(const Tensor& value, std::string_view device, bool is_variable) const;
+
   InstancePtr instance_for(const Request& request, const Arguments& arguments) const;
   /// Warns of the inputs that are on another device, or refuses them.
   void apply_policy(const Request& request, const Arguments& arguments,
                     const Instance& instance) const;
+  /// The same for the ready inputs that are not on `task`.
+  void apply_policy_across_tasks(const Request& request, const std::string& task) const;
 
  private:
+  void object_to(const Request& request, int input, DType dtype, const std::string& place) const;
+
   Placement placement_;
   std::shared_ptr<KernelCache> cache_;
   std::function<void(const std::string&)> warn_;
@@ -32,12 +39,15 @@ class Dispatch {
 
   const InstancePtr& instance() const { return instance_; }
 
-  /// Runs it here and now if it is brief, and fills `outputs`. Otherwise it returns false.
+  /// Runs it here and now if it is brief or a rehearsal, and fills `outputs`. Otherwise it returns
+  /// false.
   bool run_if_brief(std::span<const SlotPtr> outputs) const;
   /// Gives `call` its function and inputs, for a step to run.
   void prepare(Call& call) const;
 
  private:
+  void rehearse(std::span<const SlotPtr> outputs) const;
+
   const Dispatcher* dispatcher_;
   const Request* request_;
   Arguments arguments_;

@@ -1,46 +1,55 @@
 #include "runtime/eager/eager_job.hpp"
 
+#include "actors/session_handle.hpp"
+
 namespace troupe {
 
 EagerJob::EagerJob(std::shared_ptr<const Dispatcher> dispatcher, const Request& request,
-                   DefinitionPtr function, bool has_side_effects, Call call, Slots outputs)
-    : Job(has_side_effects ? Kind::side_effect : Kind::pure, call.deadline, call.stop),
+                   DefinitionPtr function, Call call, Slots outputs,
+                   std::function<void(const Status&)> ended)
+    : Job(request.has_side_effects() ? Kind::side_effect : Kind::pure, call.deadline, call.stop),
       dispatcher_(std::move(dispatcher)),
-      function_(std::move(function)),
-      attributes_(request.op != nullptr ? *request.attributes : Attributes()),
-      device_(request.device),
-      inputs_(request.inputs.begin(), request.inputs.end()),
+      request_(request, std::move(function)),
       outputs_(std::move(outputs)),
-      request_(request),
-      call_(std::move(call)) {
-  request_.attributes = &attributes_;
-  request_.device = device_;
-  request_.inputs = span_of(inputs_);
-}
+      call_(std::move(call)),
+      ended_(std::move(ended)) {}
 
 std::optional<Call> EagerJob::begin() {
-  const Dispatch dispatch(*dispatcher_, request_);
-  if (dispatch.run_if_brief(span_of(outputs_))) return {};
+  const MemoryBudget::Ptr budget = call_.budget;
+  const MemoryBudget::Scope charged(budget);
+  const Dispatch dispatch(*dispatcher_, *request_);
+  if (dispatch.run_if_brief(span_of(outputs_))) {
+    if (ended_) std::exchange(ended_, {})({});
+    return {};
+  }
   dispatch.prepare(call_);
-  request_.instance = dispatch.instance();
+  instance_ = dispatch.instance();
   return std::move(call_);
 }
 
 void EagerJob::end(Outcome outcome) {
   // The job itself may be destroyed some time after those who wait have gone on.
-  const Slots inputs = std::exchange(inputs_, {});
+  const Slots inputs = request_.take_inputs();
   const Slots outputs = std::exchange(outputs_, {});
   call_ = {};
   if (outcome.status.ok()) {
-    return fill_outputs(*request_.instance, *outcome.program, std::move(outcome.answer.tensors),
-                        span_of(inputs), span_of(outputs));
+    fill_outputs(*instance_, *outcome.program, std::move(outcome.answer.tensors), span_of(inputs),
+                 span_of(outputs));
+  } else {
+    publish_failure(span_of(outputs), outcome.status);
   }
-  const auto failure = std::make_shared<const Status>(std::move(outcome.status));
-  for (const SlotPtr& output : outputs) {
-    output->kind = Slot::Kind::failure;
-    output->failure = failure;
-    output->publish();
-  }
+  if (ended_) std::exchange(ended_, {})(outcome.status);
+}
+
+void run_at_once(SessionHandle& session, JobPtr job) {
+  const std::shared_ptr running = std::move(job);
+  std::optional<Call> call;
+  const Status status = attempt([&] { call = running->begin(); });
+  if (!status.ok()) running->end({status});
+  if (!call) return;
+  call->reply =
+      std::make_shared<Reply>([running](Outcome outcome) { running->end(std::move(outcome)); });
+  session.start(std::move(*call));
 }
 
 }  // namespace troupe

@@ -5,25 +5,30 @@
 
 namespace troupe {
 
-/// A request that waits in an executor's queue, and so owns what a Request borrows.
+class SessionHandle;
+
+/// A request that runs in this process, some time after it was made.
 class EagerJob final : public Job {
  public:
   /// `call` has all but its function and inputs. `function` is the request's, if it has one.
+  /// `ended` is called once the outputs are published, and must neither wait nor throw.
   EagerJob(std::shared_ptr<const Dispatcher> dispatcher, const Request& request,
-           DefinitionPtr function, bool has_side_effects, Call call, Slots outputs);
+           DefinitionPtr function, Call call, Slots outputs,
+           std::function<void(const Status&)> ended = {});
 
   std::optional<Call> begin() override;
   void end(Outcome outcome) override;
 
  private:
   std::shared_ptr<const Dispatcher> dispatcher_;
-  DefinitionPtr function_;
-  Attributes attributes_;
-  std::string device_;
-  Slots inputs_;
+  OwnedRequest request_;
+  InstancePtr instance_;
   Slots outputs_;
-  Request request_;
   Call call_;
+  std::function<void(const Status&)> ended_;
 };
+
+/// Begins `job` on this thread, without a queue, and does not wait for its end.
+void run_at_once(SessionHandle& session, JobPtr job);
 
 }  // namespace troupe

@@ -5,6 +5,7 @@
 #include "runtime/eager/eager_job.hpp"
 #include "runtime/eager/trace.hpp"
 #include "runtime/internals.hpp"
+#include "runtime/remote/remote_job.hpp"
 
 namespace troupe {
 namespace {
@@ -44,21 +45,31 @@ bool ran_ahead_of_queue(const ContextCore& core, const Settings& settings, const
   }
 }
 
-bool has_side_effects(const Request& request) {
-  if (request.op == nullptr) return request.function->has_side_effects;
-  return request.op->family == Family::control ? has_side_effects(request.node())
-                                               : request.op->has_side_effects;
+void expect_from(const JobQueuePtr& queue, const Slots& outputs, bool may_be_remote) {
+  for (const SlotPtr& output : outputs) {
+    output->is_ready.store(false, std::memory_order_relaxed);
+    output->may_be_remote = may_be_remote;
+    output->queue = queue;
+  }
 }
 
 void enqueue(ContextCore& core, const Settings& settings, const Request& request,
              const DefinitionPtr& function, const Slots& outputs) {
-  for (const SlotPtr& output : outputs) {
-    output->is_ready.store(false, std::memory_order_relaxed);
-    output->queue = settings.queue;
-  }
-  JobPtr job =
-      std::make_unique<EagerJob>(core.dispatcher(), request, function, has_side_effects(request),
-                                 new_call(core, settings, request), outputs);
+  expect_from(settings.queue, outputs, false);
+  JobPtr job = std::make_unique<EagerJob>(core.dispatcher(), request, function,
+                                          new_call(core, settings, request), outputs);
+  settings.queue->push_when_free(job);
+}
+
+void execute_remotely(ContextCore& core, const Settings& settings, const Request& request,
+                      const DefinitionPtr& function, const Slots& outputs) {
+  auto venture = std::make_shared<Venture>(core.cluster(), core.dispatcher(), request, function);
+  venture->outputs = outputs;
+  venture->terms = new_call(core, settings, request);
+  venture->mirroring = settings.mirroring;
+  if (!settings.is_async) return run_remotely(std::move(venture));
+  expect_from(settings.queue, outputs, true);
+  JobPtr job = remote_job(std::move(venture));
   settings.queue->push_when_free(job);
 }
 
@@ -95,7 +106,9 @@ Slots execute(ContextCore& core, const Settings& settings, Request request,
 
   Slots outputs;
   for (int i = 0; i < request.outputs; ++i) outputs.push_back(std::make_shared<Slot>());
-  if (!settings.is_async) {
+  if (core.cluster()->is_used() && may_be_remote(request)) {
+    execute_remotely(core, settings, request, function, outputs);
+  } else if (!settings.is_async) {
     run_now(core, settings, request, span_of(outputs));
   } else if (!ran_ahead_of_queue(core, settings, request, span_of(outputs))) {
     enqueue(core, settings, request, function, outputs);

@@ -2,6 +2,7 @@
 #include "runtime/eager/dispatcher.hpp"
 #include "runtime/eager/trace.hpp"
 #include "runtime/internals.hpp"
+#include "runtime/remote/remote_job.hpp"
 
 namespace troupe {
 namespace {
@@ -22,32 +23,40 @@ Request request_for(const Definition& function, const Inputs& inputs) {
           .outputs = static_cast<int>(function.graph.results.size())};
 }
 
-std::vector<Port> input_ports(const Request& request, const Arguments& arguments,
-                              const std::string& host) {
+std::vector<Port> ports_of(std::span<const SlotPtr> slots, const std::string& device_of_variables,
+                           const std::string& host) {
   std::vector<Port> ports;
-  for (int i = 0; i < request.function->inputs(); ++i) {
-    const Slot& slot = *request.inputs[i];
-    const std::string& device = slot.device != nullptr ? slot.device->full_name() : host;
-    ports.push_back(slot.cell ? Port{DType::resource, host, device}
-                              : Port{arguments[i].dtype(), device});
+  for (const SlotPtr& slot : slots) {
+    std::string device = slot->device_name();
+    if (device.empty()) device = host;
+    ports.push_back(slot->is_variable() ? Port{DType::resource, device_of_variables, device}
+                                        : Port{slot->type().dtype, device});
   }
   return ports;
 }
 
-std::vector<Port> output_ports(const Request& request, const Instance& instance) {
-  const auto& [reads, writes, returned] = instance.routine->variables;
-  auto result = instance.program->results.begin() + std::ssize(writes);
-  std::vector<Port> ports;
-  for (int i = 0; i < request.outputs; ++i) {
-    if (returned.contains(i)) {
-      const Slot& variable = *request.inputs[Instance::variable_input(returned.at(i))];
-      ports.push_back({DType::resource, "", variable.device->full_name()});
-    } else {
-      ports.push_back({result->dtype, result->device->full_name()});
-      ++result;
-    }
+/// Stands for what a function that spans processes was instantiated for.
+std::string describe(std::span<const SlotPtr> inputs, const Settings& settings) {
+  std::string text;
+  for (const SlotPtr& input : inputs) {
+    input->wait(settings);
+    input->require_usable();
+    text += fmt::format("{} {} {};", input->is_variable(), to_string(input->type()),
+                        input->device_name());
   }
-  return ports;
+  return text;
+}
+
+/// Where the nodes that name no device run: on an accelerator, unless another is asked for.
+std::string default_device(const ContextCore& core, const Request& request) {
+  const DeviceName wanted = DeviceName::parse(request.device).within_task();
+  const PeerPtr peer = core.cluster()->peer_of(DeviceName::parse(target_task(request)));
+  std::vector<DeviceInfo> devices = peer ? devices_of(*peer) : core.environment().devices();
+  std::ranges::stable_partition(devices, [](const DeviceInfo& each) { return each.type != "CPU"; });
+  const auto found = std::ranges::find_if(devices, [&](const DeviceInfo& each) {
+    return wanted.selects(DeviceName::parse(each.name));
+  });
+  return (found != devices.end() ? *found : devices.front()).name;
 }
 
 }  // namespace
@@ -55,7 +64,10 @@ std::vector<Port> output_ports(const Request& request, const Instance& instance)
 struct InstantiatedFunction::Parts {
   CorePtr core;
   DefinitionPtr function;
+  std::string described_inputs;
+  /// Null if it involves other processes.
   InstancePtr instance;
+  std::string device;
   /// The device as it was asked for, which is part of the instance's key.
   std::string requested_device;
   std::vector<Port> inputs;
@@ -82,19 +94,26 @@ Handles GraphFunction::operator()(const Handles& inputs, const CallOptions& opti
 
 InstantiatedFunction GraphFunction::instantiate(const Handles& inputs,
                                                 const CallOptions& options) const {
-  const Settings settings = Frame::current(*core_, options);
+  Settings settings = Frame::current(*core_, options);
+  settings.is_async = false;
+  settings.trace = nullptr;
   const Inputs all = with_captures(core_, *definition_, inputs);
-  for (const SlotPtr& input : all.slots()) input->wait(settings);
+  InstantiatedFunction::Parts parts{core_, definition_, describe(all.slots(), settings)};
   Request request = request_for(*definition_, all);
-  request.device = settings.device;
+  request.device = parts.requested_device = settings.device;
   request.collects_metadata = core_->is_collecting();
-  const Arguments arguments(request);
-  const InstancePtr instance = core_->dispatcher()->instance_for(request, arguments);
+  request.is_rehearsal = true;
+  if (!core_->cluster()->is_used() || !may_be_remote(request)) {
+    request.instance = parts.instance =
+        core_->dispatcher()->instance_for(request, Arguments(request));
+  }
+  const Slots outputs = execute(*core_, settings, request, definition_);
   const std::string& host = core_->host().services().devices.front()->full_name();
+  parts.device = default_device(*core_, request);
+  parts.inputs = ports_of(all.slots().first(inputs.size()), host, host);
+  parts.outputs = ports_of(span_of(outputs), "", host);
   InstantiatedFunction made;
-  made.parts_ = std::make_shared<const InstantiatedFunction::Parts>(InstantiatedFunction::Parts{
-      core_, definition_, instance, settings.device, input_ports(request, arguments, host),
-      output_ports(request, *instance)});
+  made.parts_ = std::make_shared<const InstantiatedFunction::Parts>(std::move(parts));
   return made;
 }
 
@@ -103,7 +122,7 @@ const std::string& InstantiatedFunction::name() const {
 }
 
 const std::string& InstantiatedFunction::device() const {
-  return parts_->instance->device->full_name();
+  return parts_->device;
 }
 
 const std::vector<Port>& InstantiatedFunction::inputs() const {
@@ -121,6 +140,9 @@ Handles InstantiatedFunction::operator()(const Handles& inputs, const CallOption
   settings.device = parts_->requested_device;
   Request request = request_for(*parts_->function, all);
   request.instance = parts_->instance;
+  require(request.instance || settings.trace != nullptr ||
+              describe(all.slots(), settings) == parts_->described_inputs,
+          "function '{}' was instantiated for other dtypes, shapes or devices", name());
   return to_handles(core, execute(*core, settings, request, parts_->function));
 }
 

@@ -4,15 +4,6 @@
 #include "messages/fail.hpp"
 
 namespace troupe {
-namespace {
-
-[[noreturn]] void fail_by_dependence(const Status& cause) {
-  // Once is enough, however long the chain of ops is.
-  constexpr std::string_view prefix = "it depends on an op that failed: ";
-  fail(cause.code, "{}{}", cause.message.starts_with(prefix) ? "" : prefix, cause.message);
-}
-
-}  // namespace
 
 std::optional<std::size_t> Request::typed_input() const {
   const bool is_selection = op != nullptr && op->name.starts_with("Select");
@@ -31,13 +22,41 @@ GraphNode Request::node() const {
   return {.name = std::string(op->name), .op = std::string(op->name), .attributes = *attributes};
 }
 
+bool Request::has_side_effects() const {
+  if (op == nullptr) return function->has_side_effects;
+  return op->family == Family::control ? troupe::has_side_effects(node()) : op->has_side_effects;
+}
+
+NamedTasks Request::named_tasks() const {
+  if (op == nullptr) return function->tasks;
+  NamedTasks tasks;
+  if (op->family == Family::exchange) tasks.add_transfer(op->name, *attributes);
+  if (op->family == Family::control) tasks = NamedTasks::in({.nodes = {node()}});
+  return tasks;
+}
+
+OwnedRequest::OwnedRequest(const Request& request, std::shared_ptr<const Definition> function)
+    : function_(std::move(function)),
+      attributes_(request.op != nullptr ? *request.attributes : Attributes()),
+      device_(request.device),
+      inputs_(request.inputs.begin(), request.inputs.end()),
+      request_(request) {
+  request_.attributes = &attributes_;
+  request_.device = device_;
+  request_.inputs = span_of(inputs_);
+}
+
+Slots OwnedRequest::take_inputs() {
+  request_.inputs = {};
+  return std::exchange(inputs_, {});
+}
+
 Arguments::Arguments(const Request& request) {
   bool are_all_tensors = true;
   for (const SlotPtr& input : request.inputs) {
     values_.push_back(&input->value);
     if (input->kind == Slot::Kind::tensor) continue;
-    if (input->kind == Slot::Kind::failure) fail_by_dependence(*input->failure);
-    input->require_value();
+    input->require_usable();
     are_all_tensors = false;
   }
   if (are_all_tensors) return;

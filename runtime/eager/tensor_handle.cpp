@@ -5,7 +5,8 @@
 #include "runtime/eager/dispatcher.hpp"
 #include "runtime/eager/execute.hpp"
 #include "runtime/internals.hpp"
-#include "runtime/placement.hpp"
+#include "runtime/remote/cluster.hpp"
+#include "runtime/remote/errands.hpp"
 
 namespace troupe {
 namespace {
@@ -18,21 +19,17 @@ const Slot& await(const TensorHandle& handle, const CallOptions& options = {}) {
   return *slot;
 }
 
-Tensor value_of(const Slot& slot) {
-  return slot.kind == Slot::Kind::literal ? literal_alone(slot.value) : slot.value;
-}
-
-SlotPtr placed_slot(const ContextCore& core, const Tensor& value, std::string_view name) {
+SlotPtr placed_slot(const ContextCore& core, const Tensor& value, std::string_view name,
+                    bool is_variable) {
   require(value.dtype() != DType::invalid, "the tensor is empty");
   if (name.empty()) name = Frame::current(core).device;
-  const Placement& placement = core.dispatcher()->placement();
-  auto slot = std::make_shared<Slot>();
-  slot->device = name.empty() ? placement.devices.front().get()
-                              : choose_device(placement.devices, name, placement.is_soft,
-                                              "a tensor", [](const Device&) { return true; })
-                                    .get();
-  slot->value = copy_to(*slot->device, value);
-  return slot;
+  if (!task_of(name).empty()) {
+    const DeviceName device = DeviceName::parse(name);
+    if (const PeerPtr peer = core.cluster()->peer_of(device)) {
+      return keep(peer, value, device, is_variable, Frame::current(core));
+    }
+  }
+  return core.dispatcher()->place(value, name, is_variable);
 }
 
 }  // namespace
@@ -52,22 +49,23 @@ bool TensorHandle::is_ready() const {
 
 Tensor TensorHandle::get(const CallOptions& options) const {
   const Slot& slot = await(*this, options);
-  require(slot.kind != Slot::Kind::variable, "the handle is a variable's; use Variable::read");
-  return to_host(value_of(slot));
+  require(!slot.is_variable(), "the handle is a variable's; use Variable::read");
+  if (slot.remote) return fetch(*slot.remote, Frame::current(*core_, options));
+  return slot.kind == Slot::Kind::literal ? literal_alone(slot.value) : to_host(slot.value);
 }
 
 DType TensorHandle::dtype() const {
   const Slot& slot = await(*this);
-  return slot.kind == Slot::Kind::variable ? DType::resource : value_of(slot).dtype();
+  return slot.is_variable() ? DType::resource : slot.type().dtype;
 }
 
 Shape TensorHandle::shape() const {
-  return await(*this).value.shape();
+  const Slot& slot = await(*this);
+  return slot.remote && !slot.is_variable() ? slot.remote->type.shape : slot.value.shape();
 }
 
 std::string TensorHandle::device() const {
-  const Device* device = await(*this).device;
-  return device != nullptr ? device->full_name() : "";
+  return await(*this).device_name();
 }
 
 TensorHandle TensorHandle::to(std::string_view device) const {
@@ -84,13 +82,11 @@ std::ostream& operator<<(std::ostream& out, const TensorHandle& handle) {
 }
 
 TensorHandle Context::tensor(const Tensor& value, std::string_view device) const {
-  return Internals::handle(core_, placed_slot(*core_, value, device));
+  return Internals::handle(core_, placed_slot(*core_, value, device, false));
 }
 
 Variable Context::variable(const TensorHandle& initial, std::string_view device) const {
-  const SlotPtr placed = placed_slot(*core_, initial.get(), device);
-  return Variable(Internals::handle(
-      core_, Slot::of_variable(std::make_shared<Cell>(placed->value), placed->device)));
+  return Variable(Internals::handle(core_, placed_slot(*core_, initial.get(), device, true)));
 }
 
 }  // namespace troupe

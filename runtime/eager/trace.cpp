@@ -63,6 +63,7 @@ Slots Trace::record(const Request& request, const Settings& settings) {
   for (GraphNode& node : std::span(graph_.nodes).subspan(first)) {
     node.name = fmt::format("{}_{}/{}", request.name(), first, node.name);
     if (node.device.empty()) node.device = device;
+    if (task_of(node.device).empty()) node.device = task_of(device) + node.device;
   }
   return outputs;
 }
@@ -79,7 +80,10 @@ Value Trace::capture(const SlotPtr& slot) {
 Value Trace::value_of(const SlotPtr& slot, const Settings& settings) {
   slot->wait(settings);
   if (slot->kind == Slot::Kind::symbol && slot->trace == id_) return slot->symbol;
-  if (slot->kind == Slot::Kind::symbol || slot->kind == Slot::Kind::variable) return capture(slot);
+  if (slot->kind == Slot::Kind::symbol || slot->kind == Slot::Kind::variable ||
+      slot->kind == Slot::Kind::remote) {
+    return capture(slot);
+  }
   slot->require_value();
   const bool is_literal = slot->kind == Slot::Kind::literal;
   return add(
@@ -94,7 +98,8 @@ std::vector<Value> Trace::inputs_of(const Request& request, const Settings& sett
     if (typed && slot->ready() && slot->kind == Slot::Kind::literal) {
       values.push_back(add({.op = std::string(literal_op),
                             .inputs = {value_of(request.inputs[*typed], settings)},
-                            .attributes = {{"value", slot->value}}}));
+                            .attributes = {{"value", slot->value}},
+                            .device = task_of(request.device)}));
     } else {
       values.push_back(value_of(slot, settings));
     }

@@ -18,6 +18,8 @@ void write(const Variable& variable, const char* op, const TensorHandle& value,
   if (is_literal) {
     // What is made from a literal is on no device as far as the caller knows.
     settings.placement = PlacementPolicy::silent;
+    const Slot& target = *Internals::slot(variable.handle());
+    if (target.ready() && target.kind == Slot::Kind::remote) settings.device = target.device_name();
     const Frame lenient(core, settings);
     full = zeros_like(variable.read()) + value;
   }

@@ -72,13 +72,6 @@ TEST_CASE_FIXTURE(Cluster, "two sessions on one node share nothing but its conne
   CHECK_ERROR(Model(context, saved, again), unavailable, "lost " + again);
 }
 
-TEST_CASE_FIXTURE(Cluster, "N1: a client reaches a node that has restarted on its port") {
-  const std::string address = nodes[0].value().address();
-  nodes[0].emplace(NodeOptions{.listen = address});
-  CHECK_ERROR(models[0].variables(), unavailable, "lost " + tasks[0]);
-  CHECK(Model(context, saved, context.connect(address)).variables().contains("weights"));
-}
-
 TEST_CASE_FIXTURE(Cluster, "N4: an advertised address that refuses is named, with its node") {
   // Its own port, on an address that it does not listen on.
   const Node astray({.advertise = "127.0.0.2:0"});

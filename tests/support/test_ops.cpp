@@ -21,7 +21,7 @@ void wait_until(const std::function<bool()>& condition) {
   }
 }
 
-TensorHandle tally(const Context& context, const CallOptions& options) {
+void register_tally() {
   static std::once_flag once;
   std::call_once(once, [] {
     register_op({.name = "Tally",
@@ -34,6 +34,10 @@ TensorHandle tally(const Context& context, const CallOptions& options) {
                            ++*call.step_container().get<std::atomic<int>>("tally");
                      }});
   });
+}
+
+TensorHandle tally(const Context& context, const CallOptions& options) {
+  register_tally();
   return context.execute("Tally", {}, {}, options)[0];
 }
 

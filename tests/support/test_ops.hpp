@@ -17,6 +17,7 @@ Environment three_cpus();
 /// Fails the test unless `condition` comes true within a minute.
 void wait_until(const std::function<bool()>& condition);
 
+void register_tally();
 /// Runs the op "Tally", which adds 1 to the step container's int "tally" and returns that.
 TensorHandle tally(const Context& context, const CallOptions& options = {});
 

@@ -16,7 +16,7 @@ FOR_ACTORS = 0
 WELCOME = 2
 
 
-def greeting(word=FOR_ACTORS, version=1):
+def greeting(word=FOR_ACTORS, version=2):
     return struct.pack("<8sIIQ", b"TROUPE\r\n", version, word, 0)
 
 
@@ -78,6 +78,19 @@ def test_a_node_computes_the_same_and_logs_its_sessions(troupe, residual):
     assert events.index("draining") < events.index("stopping")
 
 
+def test_a_session_gets_no_more_memory_than_the_config_allows(troupe, tmp_path, residual):
+    (tmp_path / "node.json").write_text('{"session-memory": "1KiB", "weight-cache": 0}')
+    _, address = troupe.node(f"--config={tmp_path}/node.json")
+    assert "the session's memory limit" in troupe.error("run", *residual, f"--connect={address}")
+
+
+@pytest.mark.parametrize("flags", [["--link=tcp"], ["--link=shm", "--async"]])
+def test_ops_on_a_node_are_timed(troupe, flags):
+    connect = f"--connect={troupe.node()[1]}"
+    result = json.loads(troupe("bench", "dispatch", connect, "--seconds=0.01", "--json", *flags))
+    assert result["median_us"] > 0
+
+
 def test_n2_an_address_without_a_node_is_named(troupe, residual):
     with socket.socket() as unanswered:
         unanswered.bind(("127.0.0.1", 0))
@@ -94,7 +107,7 @@ def test_n2_an_address_without_a_node_is_named(troupe, residual):
 @pytest.mark.parametrize(
     ("answer", "expected"),
     [
-        (greeting(WELCOME, version=99), "it speaks protocol 99, not 1"),
+        (greeting(WELCOME, version=99), "it speaks protocol 99, not 2"),
         (b"HTTP/1.1 400 Bad Request\r\n\r\n", "it does not speak Troupe's protocol"),
         (greeting(WELCOME), "it has been silent for 1 s"),
     ],
@@ -130,7 +143,7 @@ def test_junk_silence_and_huge_lengths_cost_a_node_nothing(troupe, residual):
             connection.sendall(payload)
             read_to_end(connection)
     with connect(address) as connection:
-        connection.sendall(greeting(version=2))
+        connection.sendall(greeting(version=1))
         assert read_to_end(connection) == greeting(WELCOME)
 
     silent = [connect(address) for _ in range(400)]

@@ -4,6 +4,7 @@
 #include <iostream>
 
 #include "commands.hpp"
+#include "invocation.hpp"
 #include "json.hpp"
 #include "timing.hpp"
 
@@ -17,8 +18,10 @@ constexpr std::size_t vector_length = 16;
 class Chains {
  public:
   explicit Chains(const DispatchFlags& flags)
-      : context_({.mode = flags.is_async ? Executor::Mode::async : Executor::Mode::sync}),
-        device_(flags.device),
+      : context_(Environment({.tls_credentials = flags.tls, .shared_memory = flags.link == "shm"}),
+                 {.mode = flags.is_async ? Executor::Mode::async : Executor::Mode::sync}),
+        device_(
+            on_task(flags.connect.empty() ? "" : context_.connect(flags.connect), flags.device)),
         duration_(flags.seconds),
         ones_(context_.tensor(Tensor::from(std::vector(vector_length, 1.0F)), device_)) {}
 
@@ -70,7 +73,7 @@ void bench_dispatch(const DispatchFlags& flags) {
   Json json{{"median_us", median}, {"p99_us", p99}, {"chains", count}};
   std::string text = fmt::format("median {:.3f} us per op, p99 {:.3f} us, over {} chains of {}\n",
                                  median, p99, count, chain_length);
-  if (flags.is_async) {
+  if (flags.is_async && flags.connect.empty()) {
     const double queued = chains.time_queued().median_us;
     json["queued_median_us"] = queued;
     text += fmt::format("median {:.3f} us per op when every op is queued\n", queued);

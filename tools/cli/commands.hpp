@@ -67,6 +67,9 @@ struct TrainFlags : ModelFlags {
 
 struct DispatchFlags {
   std::string device;
+  std::string connect;
+  std::string tls;
+  std::string link = "shm";
   bool is_async = false;
   double seconds = 3;
   bool json = false;
@@ -82,6 +85,8 @@ struct NodeFlags {
   int threads = 0;
   double peer_timeout_s = EnvironmentOptions().peer_timeout.count();
   double drain_timeout_s = 10;
+  std::size_t session_memory = NodeOptions().session_memory;
+  std::size_t weight_cache = NodeOptions().weight_cache;
   bool quiet = false;
 };
 

@@ -71,6 +71,14 @@ void add_node_flags(CLI::App& command, NodeFlags& flags) {
       .add_option("--drain-timeout", flags.drain_timeout_s,
                   "Seconds for running calls after SIGTERM [10]")
       ->check(CLI::PositiveNumber);
+  const auto add_size = [&](const char* name, std::size_t& bytes, const char* meaning) {
+    command.add_option(name, bytes, meaning)
+        ->transform(CLI::AsSizeValue(true).description(""))
+        ->type_name("SIZE");
+  };
+  add_size("--session-memory", flags.session_memory,
+           "What one client may hold, as in 8GiB [half of the memory]");
+  add_size("--weight-cache", flags.weight_cache, "Weights to remember for later clients [1GiB]");
   command.add_flag("--quiet", flags.quiet, "Write no log");
 }
 
@@ -190,6 +198,12 @@ int dispatch(int argc, char** argv) {
   dispatch_command.add_flag("--async", dispatch_flags.is_async, "Use an async executor");
   dispatch_command.add_option("--device", dispatch_flags.device,
                               "Such as CPU:0 [the best there is]");
+  dispatch_command.add_option("--connect", dispatch_flags.connect, "Compute on this node")
+      ->type_name("HOST:PORT");
+  dispatch_command.add_option("--tls", dispatch_flags.tls, "Credentials from `troupe certs`")
+      ->type_name("FILE.pem");
+  dispatch_command.add_option("--link", dispatch_flags.link, "To a node on this host [shm]")
+      ->check(CLI::IsMember({"shm", "tcp"}));
   add_bench_flags(dispatch_command, dispatch_flags.seconds, dispatch_flags.json);
   dispatch_command.callback([&] { bench_dispatch(dispatch_flags); });
 

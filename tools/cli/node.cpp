@@ -67,6 +67,8 @@ void serve_node(const NodeFlags& flags) {
   Node node({.listen = flags.listen,
              .advertise = flags.advertise,
              .insecure = flags.insecure,
+             .session_memory = flags.session_memory,
+             .weight_cache = flags.weight_cache,
              .environment = {.threads = flags.threads,
                              .tls_credentials = flags.tls,
                              .peer_timeout = Timeout(flags.peer_timeout_s)},

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -28,7 +29,13 @@ struct ContextOptions {
   std::size_t kernel_cache_size = 1024;
   /// Takes the warnings of PlacementPolicy::warn, on any thread. Without it they go to stderr.
   std::function<void(const std::string&)> warn{};
+  /// How long a node keeps a session whose context does not renew it. 0 is for ever.
+  Timeout lease = std::chrono::minutes(10);
 };
+
+/// The addresses of each job's tasks, as in `{{"worker", {"a:7460", "b:7460"}}}`.
+using ClusterSpec = std::map<std::string, std::vector<std::string>>;
+inline constexpr Timeout connect_timeout = std::chrono::seconds(10);
 
 /// What an op or a function takes and gives.
 struct OpSignature {
@@ -49,7 +56,7 @@ struct KernelCacheStats {
 
 /// Runs ops, functions and models on this process's devices and on the nodes that it is connected
 /// to. Any thread may use it. Destroying it cancels its calls, present and future; the handles that
-/// are ready stay readable.
+/// are ready and in this process stay readable.
 class TROUPE_API Context {
  public:
   /// With an environment of its own.
@@ -80,10 +87,10 @@ class TROUPE_API Context {
   }
   GraphFunction trace(std::string name, int inputs, const Body& body) const;
 
-  /// Adds a reference to `function` under its name. Throws InvalidArgument if that is an op's, or
-  /// belongs to a function with another body.
+  /// Adds a reference to `function` under its name, and with the first sends it to the live nodes.
+  /// Throws InvalidArgument if the name is an op's, or belongs to a function with another body.
   void add_function(const GraphFunction& function);
-  /// Drops one reference. With the last go the function and its cached kernels.
+  /// Drops one reference. With the last go the function and its cached kernels, on nodes too.
   void remove_function(std::string_view name);
   std::optional<GraphFunction> find_function(std::string_view name) const;
   /// Sorted.
@@ -94,7 +101,7 @@ class TROUPE_API Context {
   // Devices
 
   const Environment& environment() const;
-  /// The first is the host's CPU.
+  /// This process's, of which the first is the host's CPU, and then those of the live nodes.
   std::vector<DeviceInfo> devices() const;
   /// The types that there are, the preferred one first.
   std::vector<std::string> device_types() const;
@@ -107,9 +114,25 @@ class TROUPE_API Context {
   /// Whether `op` runs on this process's `device` itself, instead of falling back to the CPU.
   bool has_kernel(std::string_view device, std::string_view op) const;
 
-  /// Opens a session on the node at "HOST:PORT". Returns its task, "/job:worker/task:N", counted
-  /// from 0. Append "/device:GPU:0" to name one of its devices for a Model.
-  std::string connect(std::string_view address, Timeout timeout = std::chrono::seconds(10));
+  // Nodes. Append "/device:GPU:0" to a task to name one of its devices.
+
+  /// Closes the cluster that there is, and opens a session on each node of `spec`. It waits for
+  /// nodes that are still starting. If it throws, there is no cluster.
+  void set_cluster(const ClusterSpec& spec, Timeout timeout = connect_timeout);
+  /// Adds the node at "HOST:PORT". Returns its task, "/job:worker/task:N", counted from 0.
+  std::string connect(std::string_view address, Timeout timeout = connect_timeout);
+  /// Opens a new session at the address of `task`, as after its node has restarted. The tensors and
+  /// models of the old one are gone, and say why.
+  void reconnect(std::string_view task, Timeout timeout = connect_timeout);
+  /// Ends the task's session and its calls, at once. Its number is not given out again.
+  void disconnect(std::string_view task);
+  /// Waits for every executor, forgets their failures, and disconnects all tasks. What has not
+  /// ended by the timeout fails.
+  void close_cluster(Timeout timeout = connect_timeout);
+  /// Sorted. One whose node is lost stays until it is disconnected.
+  std::vector<std::string> tasks() const;
+  /// Random, and part of its sessions' names in the nodes' logs. It is 0 without a task.
+  std::uint64_t cluster_id() const;
 
   // Executors and caches
 

@@ -11,7 +11,7 @@ namespace troupe {
 struct NodeEvent {
   /// Such as "session_closed". docs/cluster.md lists them.
   std::string name;
-  /// A peer's address, or a session's number.
+  /// A peer's address, or a session's name.
   std::string subject;
   std::string reason;
 };
@@ -24,6 +24,11 @@ struct NodeOptions {
   std::string advertise{};
   /// Lets whoever can reach the address compute on this machine.
   bool insecure = false;
+  /// The bytes of host memory that one client's tensors, models and kernels may take. 0 is half of
+  /// the machine's.
+  std::size_t session_memory = 0;
+  /// The bytes of weights that it remembers, so that clients need not send them again.
+  std::size_t weight_cache = std::size_t{1} << 30;
   EnvironmentOptions environment{};
   /// Called on any thread, and must not wait.
   std::function<void(const NodeEvent&)> log{};

@@ -1,0 +1,112 @@
+#include "runtime/serving/reception.hpp"
+
+#include <unistd.h>
+
+#include <deque>
+
+#include "runtime/serving/clerk.hpp"
+
+namespace troupe {
+namespace {
+
+/// Takes parcels from the client's link, and has the clerk work through them on a compute thread.
+class Reception final : public Worker, public std::enable_shared_from_this<Reception> {
+ public:
+  Reception(const Workplace& workplace, const Premises& premises)
+      : session_(workplace.session),
+        counter_(std::make_shared<Counter>(session_->services().admission)),
+        clerk_(workplace, premises, counter_) {}
+
+  void open(std::uint64_t link_token, std::function<void(Status)> lost) override {
+    lost_ = lost;
+    const auto arrived = [weak = weak_from_this()](Parcel parcel) {
+      if (const auto self = weak.lock()) self->take(std::move(parcel));
+    };
+    // Nothing comes before the client has been told the token.
+    const LinkPtr link = session_->services().links->accept(
+        link_token, {arrived, std::move(lost), clerk_.budget(), true});
+    counter_->open(link);
+    clerk_.switchboard()->add_route(std::string(local_task), link);
+  }
+
+  bool recall(CallId order, std::uint64_t parcel) override {
+    return counter_->recall(order, parcel);
+  }
+  bool take_sign_of_life() override { return has_heard_.exchange(false); }
+
+  void close() override {
+    is_closed_ = true;
+    counter_->close();
+  }
+
+ private:
+  struct Arrival {
+    Parcel parcel;
+    Deadline time;
+  };
+
+  void take(Parcel parcel) {
+    has_heard_ = true;
+    if (parcel.key == static_cast<std::uint64_t>(Cargo::delivery)) {
+      return guarded([&] { clerk_.switchboard()->take(std::move(parcel)); });
+    }
+    std::unique_lock lock(mutex_);
+    inbox_.push_back({std::move(parcel), Deadline::clock::now()});
+    if (std::exchange(is_working_, true)) return;
+    lock.unlock();
+    schedule();
+  }
+
+  void schedule() {
+    session_->services().compute->post([self = shared_from_this()] { self->work(); });
+  }
+
+  // One parcel at a time, so that what its orders have started gets the thread next.
+  void work() {
+    std::unique_lock lock(mutex_);
+    Arrival arrival = std::move(inbox_.front());
+    inbox_.pop_front();
+    lock.unlock();
+    if (!is_closed_) guarded([&] { clerk_.take(std::move(arrival.parcel), arrival.time); });
+    lock.lock();
+    is_working_ = !inbox_.empty();
+    if (!is_working_) return;
+    lock.unlock();
+    schedule();
+  }
+
+  /// A client that makes no sense loses its session.
+  void guarded(FunctionRef<void()> body) {
+    if (Status status = attempt(body); !status.ok() && !is_closed_.exchange(true)) {
+      lost_(std::move(status));
+    }
+  }
+
+  std::shared_ptr<SessionHandle> session_;
+  std::shared_ptr<Counter> counter_;
+  Clerk clerk_;
+  std::function<void(Status)> lost_;
+  std::atomic<bool> has_heard_ = false;
+  std::atomic<bool> is_closed_ = false;
+
+  std::mutex mutex_;
+  /// Bounded by the link's pacing.
+  std::deque<Arrival> inbox_;
+  bool is_working_ = false;
+};
+
+std::size_t half_of_memory() {
+  return static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES)) / 2 * sysconf(_SC_PAGESIZE);
+}
+
+}  // namespace
+
+Hire hire_workers(const NodeOptions& options) {
+  const Premises premises{options.session_memory > 0 ? options.session_memory : half_of_memory(),
+                          std::make_shared<WeightCache>(options.weight_cache)};
+  return [premises](const Workplace& workplace) {
+    return std::make_shared<Reception>(workplace, premises);
+  };
+}
+
+}  // namespace troupe
