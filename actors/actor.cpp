@@ -33,7 +33,11 @@ void end_actor(caf::abstract_actor& actor, const Status& reason) {
 }
 
 Supervised::Supervised(caf::scheduled_actor* actor, ServicesPtr services)
-    : actor_(actor), services_(std::move(services)) {}
+    : actor_(actor), services_(std::move(services)) {
+  // Spawning gives this thread a share in the system's logger, and no other thread could destroy
+  // the system while it had that.
+  caf::logger::set_current_actor_system(nullptr);
+}
 
 void Supervised::install_handlers() {
   // By default, CAF prints an unexpected message, and an error in answer ends its sender.

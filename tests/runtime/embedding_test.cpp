@@ -6,6 +6,7 @@
 #include <caf/event_based_actor.hpp>
 #include <caf/scoped_actor.hpp>
 #include <caf/send.hpp>
+#include <future>
 
 #include "tests/support/test_ops.hpp"
 
@@ -137,6 +138,13 @@ TEST_CASE("a model actor needs a context in the application's actor system") {
   const Context context;
   CHECK_ERROR(spawn_model_actor(Model(context, SavedModel(fixture("models/basics")))),
               failed_precondition, "actor system");
+}
+
+TEST_CASE("a context can be destroyed by another thread than the one that made it") {
+  auto context = std::make_unique<Context>();
+  CHECK_SAME((context->tensor(Tensor{1}) + 1).get(), ints({2}));
+  auto destroyed = std::async(std::launch::async, [&] { context.reset(); });
+  CHECK(destroyed.wait_for(std::chrono::seconds(60)) == std::future_status::ready);
 }
 
 }  // namespace
