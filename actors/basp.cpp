@@ -36,9 +36,9 @@ caf::io::scribe_ptr take_over(caf::actor_system& system, int socket) {
 
 }  // namespace
 
-void serve_over(caf::actor_system& system, int socket, const RemoteNode& node) {
+void serve_over(caf::actor_system& system, int socket, const caf::strong_actor_ptr& actor) {
   caf::anon_send(broker_of(system), caf::publish_atom_v, take_over(system, socket), nominal_port,
-                 caf::actor_cast<caf::strong_actor_ptr>(node), Interface());
+                 actor, Interface());
 }
 
 SocketOpened connection_over(caf::actor_system& system, int socket) {

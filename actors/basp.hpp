@@ -6,8 +6,8 @@
 // deadline, blocks all other connecting, and remembers a node by its address after a restart.
 namespace troupe {
 
-/// Offers `node` to the client at the other end of `socket`.
-void serve_over(caf::actor_system& system, int socket, const RemoteNode& node);
+/// Offers a node or a coordinator to whoever is at the other end of `socket`.
+void serve_over(caf::actor_system& system, int socket, const caf::strong_actor_ptr& actor);
 
 /// The message that makes CAF take `socket` to a node.
 SocketOpened connection_over(caf::actor_system& system, int socket);

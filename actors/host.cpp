@@ -48,7 +48,8 @@ Host::Host(const Options& options)
       borrowed_system_(options.system) {
   if (!options.network.listen) return;
   port_ = parts_->links->port();
-  parts_->links->serve([&system = *parts_->system, node = RemoteNode(parts_->node.actor)](
+  parts_->links->serve([&system = *parts_->system,
+                        node = caf::actor_cast<caf::strong_actor_ptr>(parts_->node.actor)](
                            int socket) { serve_over(system, socket, node); });
 }
 

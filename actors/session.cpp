@@ -1,7 +1,8 @@
 #include "actors/actor.hpp"
+#include "actors/collectives/entry.hpp"
+#include "actors/group_table.hpp"
 #include "actors/spawn.hpp"
 #include "actors/turns.hpp"
-#include "devices/ops/collective.hpp"
 #include "messages/fail.hpp"
 
 namespace troupe {
@@ -14,17 +15,20 @@ class Session final : public State<SessionActor> {
   static constexpr const char* name = "troupe.session";
   static constexpr std::size_t max_calls = 1024;
   static constexpr std::size_t max_idle_steps = 32;
-  static constexpr std::size_t max_groups = 256;
 
   Session(Self self, ServicesPtr services, DeviceActors devices)
-      : State(self, std::move(services)), devices_(std::move(devices)) {}
+      : State(self, std::move(services)),
+        devices_(std::move(devices)),
+        groups_(self->system(), shared_services(),
+                [this](const caf::actor& child) { adopt(child); }) {}
 
   Behavior behavior() {
     return {
-        [this](const Join& join) { take_seat(join); },
+        [this](const Join& join) { groups_.take_seat(join); },
+        [this](const Attach& attach) { groups_.take_seat(attach.join, attach.member); },
         [this](Start& request) { start(std::move(request.call)); },
         [this](const StepIdle& idle) { rest(finish(idle.call)); },
-        [this](Reduce& reduce) { route(std::move(reduce)); },
+        [this](const Enter& enter) { route(enter); },
         [this](const Adopt& request) { adopt(request); },
     };
   }
@@ -55,25 +59,10 @@ class Session final : public State<SessionActor> {
     end_actor(step, {Code::cancelled, "it is not needed"});
   }
 
-  void take_seat(const Join& join) {
-    if (members_.size() >= max_groups) {
-      fail(Code::resource_exhausted, "the session is in {} groups already", max_groups);
-    }
-    MemberActor& member = members_[join.key];
-    if (member) end_actor(member, {Code::aborted, "it joined another group"});
-    member = adopt(spawn_member(*self_, shared_services(), join));
-  }
-
-  void route(Reduce reduce) {
-    const int key = reduce.request->group_key;
-    if (const auto found = members_.find(key); found != members_.end()) {
-      return send(found->second, std::move(reduce));
-    }
-    send(reduce.waiter.step,
-         Cancel{reduce.waiter.call,
-                {Code::failed_precondition,
-                 fmt::format("{} needs {} members, but this session is in no group with key {}",
-                             describe(*reduce.request), reduce.request->group_size, key)}});
+  void route(const Enter& enter) {
+    const Entry& first = enter.entries->front();
+    const Status refusal = attempt([&] { send(groups_.member_for(first.request), enter); });
+    if (!refusal.ok()) first.reply->deliver({refusal});
   }
 
   void on_down(const caf::actor_addr& source, const Status& /*reason*/) override {
@@ -81,7 +70,7 @@ class Session final : public State<SessionActor> {
     if (const auto failed = std::ranges::find_if(running_, is_source); failed != running_.end()) {
       finish(failed->first);
     }
-    std::erase_if(members_, is_source);
+    groups_.forget(source);
   }
 
   DeviceActors devices_;
@@ -89,8 +78,7 @@ class Session final : public State<SessionActor> {
   std::map<CallId, StepActor> running_;
   std::vector<StepActor> idle_;
   Turns turns_;
-  /// By group key.
-  std::map<int, MemberActor> members_;
+  GroupTable groups_;
 };
 
 }  // namespace

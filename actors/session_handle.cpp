@@ -111,10 +111,15 @@ void SessionHandle::connect(const std::shared_ptr<Peer>& peer, const SessionTerm
   throw Error(status);
 }
 
-std::shared_ptr<void> SessionHandle::form_group(int key, std::span<Peer* const> peers,
+std::shared_ptr<void> SessionHandle::form_group(int key, std::span<const Guest> guests,
                                                 Deadline deadline) {
   std::vector<Invitation> invitations;
-  for (Peer* peer : peers) invitations.push_back(*peer->invitation());
+  for (const auto& [peer, device] : guests) {
+    Invitation& invitation = invitations.emplace_back(
+        peer ? *peer->invitation() : Invitation{{"this process"}, parts_->session});
+    invitation.device = device;
+    if (!device.empty()) invitation.seat.name = peer ? device + " of " + peer->name() : device;
+  }
   const Awaited formed;
   const GroupActor group =
       spawn_group(parts_->system, parts_->services, key, std::move(invitations), formed.reply());

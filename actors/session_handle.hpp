@@ -17,6 +17,14 @@ namespace troupe {
 class Peer;
 struct OwnedRendezvous;
 
+/// A future member of a group.
+struct Guest {
+  /// Null for this session.
+  std::shared_ptr<Peer> peer;
+  /// As in Join.
+  std::string device;
+};
+
 /// One session of a node in this process. It must not outlive its host. Only `connect` and
 /// `form_group` wait for an actor, so the rest may be called from a handler.
 class SessionHandle {
@@ -49,13 +57,15 @@ class SessionHandle {
   /// Opens the peer's session, and renews its lease at intervals of `renewal` unless that is 0.
   void connect(const std::shared_ptr<Peer>& peer, const SessionTerms& terms,
                Deadline::duration renewal, Deadline deadline);
-  /// Starts a coordinator, and waits until all `peers` are members. Dropping the result ends it.
-  std::shared_ptr<void> form_group(int key, std::span<Peer* const> peers, Deadline deadline);
+  /// Starts a coordinator, and waits until all `guests` are members. Dropping the result ends it.
+  std::shared_ptr<void> form_group(int key, std::span<const Guest> guests, Deadline deadline);
 
   /// Ends its actors, and with them every call, present or future.
   void close(const Status& reason);
 
  private:
+  friend class MemberHandle;
+
   std::unique_ptr<Parts> parts_;
   std::atomic<CallId> last_id_ = 0;
 };

@@ -13,6 +13,7 @@
 namespace troupe {
 
 class Peer;
+class Standing;
 
 using DeviceActors = std::map<const Device*, DeviceActor>;
 
@@ -25,6 +26,8 @@ struct LocalNode {
 struct Invitation {
   Seat seat;
   RemoteSession session;
+  /// As in Join.
+  std::string device;
 };
 
 struct ConnectRequest {
@@ -40,6 +43,8 @@ LocalNode spawn_node(caf::actor_system& system, const ServicesPtr& services);
 /// `formed` ends when every session has taken its seat. Nobody may call a collective before.
 GroupActor spawn_group(caf::actor_system& system, ServicesPtr services, int key,
                        std::vector<Invitation> invitations, ReplyPtr formed);
+/// For members that come by themselves.
+GroupActor spawn_open_group(caf::actor_system& system, ServicesPtr services, int key, int size);
 RemoteExecutorActor spawn_remote_executor(caf::actor_system& system, ServicesPtr services,
                                           ConnectRequest request);
 
@@ -53,7 +58,9 @@ ExecutorActor spawn_executor(caf::actor_system& system, const ServicesPtr& servi
                              const JobQueuePtr& queue);
 StepActor spawn_step(caf::local_actor& parent, ServicesPtr services, SessionActor session,
                      DeviceActors devices);
-MemberActor spawn_member(caf::local_actor& session, ServicesPtr services, Join join);
+/// `standing` may be null.
+MemberActor spawn_member(caf::actor_system& system, ServicesPtr services, Join join,
+                         std::shared_ptr<Standing> standing);
 RendezvousActor spawn_rendezvous(caf::actor_system& system, ServicesPtr services);
 
 }  // namespace troupe

@@ -1,5 +1,6 @@
 #include "actors/actor.hpp"
 #include "actors/spawn.hpp"
+#include "actors/step_collectives.hpp"
 #include "actors/step_work.hpp"
 #include "messages/fail.hpp"
 #include "messages/overloaded.hpp"
@@ -47,13 +48,6 @@ class Step final : public State<StepActor> {
   }
 
  private:
-  /// The collective that a part waits in.
-  struct Collective {
-    std::shared_ptr<const AllReduce> request;
-    int part = 0;
-    Deadline deadline;
-  };
-
   bool is_current(CallId id) const { return work_ && call_.id == id; }
   Waiter waiter(int part) const { return {handle(), call_.id, part}; }
 
@@ -68,15 +62,13 @@ class Step final : public State<StepActor> {
 
   /// False if the step has quit.
   bool check_deadline() {
-    const Deadline due = collective_.request ? collective_.deadline : call_.deadline;
-    if (now() < due) {
-      set_alarm(due);
+    if (now() < call_.deadline) {
+      set_alarm(call_.deadline);
       return true;
     }
     std::string message = fmt::format("'{}' did not finish in time", call_.function->name());
-    if (const auto& request = collective_.request) {
-      message += fmt::format(": group {} did not complete instance {}, {}", request->group_key,
-                             request->instance_key, describe(*request));
+    if (const std::string cause = holdup_ ? holdup_->get() : ""; !cause.empty()) {
+      message += ": " + cause;
     }
     quit({Code::deadline_exceeded, message});
     return false;
@@ -119,7 +111,7 @@ class Step final : public State<StepActor> {
     std::visit(Overloaded{
                    [&](Run::Paused) { request_run(part); },
                    [&](Run::Transfer& transfer) { start_transfer(part, std::move(transfer)); },
-                   [&](AllReduce& request) { enter_collective(part, std::move(request)); },
+                   [&](Run::Collectives& bucket) { enter_collectives(part, std::move(bucket)); },
                    [&](const Run::Finished&) { --unfinished_; },
                },
                work_->stop(part));
@@ -152,18 +144,25 @@ class Step final : public State<StepActor> {
     return own_rendezvous_;
   }
 
-  void enter_collective(int part, AllReduce request) {
-    collective_ = {std::make_shared<const AllReduce>(std::move(request)), part, call_.deadline};
-    const std::chrono::duration<float> timeout(collective_.request->timeout_seconds);
-    if (timeout.count() > 0 && timeout < call_.deadline - now()) {
-      collective_.deadline = now() + std::chrono::duration_cast<Deadline::duration>(timeout);
-      set_alarm(collective_.deadline);
-    }
-    send(session_, Reduce{collective_.request, waiter(part)});
+  void enter_collectives(int part, Run::Collectives bucket) {
+    if (!holdup_) holdup_ = std::make_shared<Holdup>();
+    const std::shared_ptr<Pledge> awaited = bucket.awaited;
+    // The call's own thread may be about to compute.
+    const Backing backing{waiter(part),
+                          courier(),
+                          now(),
+                          call_.deadline,
+                          awaited ? call_.runner : services().compute,
+                          holdup_,
+                          call_.budget};
+    for (Enter& enter : entries_for(std::move(bucket), backing)) send(session_, std::move(enter));
+    if (!awaited) return request_run(part);
+    awaited->take([courier = courier(), waiter = backing.waiter](Tensor result) {
+      courier.send(waiter.step, Supply{waiter.call, waiter.part, std::move(result)});
+    });
   }
 
   void resume(int part, Tensor value) {
-    if (collective_.part == part) collective_ = {};
     work_->run(part).supply(std::move(value));
     request_run(part);
   }
@@ -172,6 +171,7 @@ class Step final : public State<StepActor> {
   void succeed() {
     Outcome outcome = std::exchange(work_, {})->commit();
     stop_callback_.reset();
+    holdup_.reset();
     if (own_rendezvous_)
       end_actor(std::exchange(own_rendezvous_, {}), {Code::cancelled, "the call is over"});
     for (const RendezvousActor& shared : shared_rendezvous_) self_->demonitor(shared.address());
@@ -207,7 +207,8 @@ class Step final : public State<StepActor> {
   /// Each is set once the call has used it.
   RendezvousActor own_rendezvous_;
   std::vector<RendezvousActor> shared_rendezvous_;
-  Collective collective_;
+  /// Set once the call has started a collective.
+  std::shared_ptr<Holdup> holdup_;
 };
 
 }  // namespace

@@ -38,6 +38,7 @@ layers += static_library(
   'function_library.cpp',
   'function_table.cpp',
   'group.cpp',
+  'group_member.cpp',
   'local_devices.cpp',
   'model.cpp',
   'model_actor.cpp',

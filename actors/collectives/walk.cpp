@@ -2,48 +2,111 @@
 
 #include <utility>
 
-#include "devices/cpu/merge.hpp"
+#include "messages/fail.hpp"
 
 namespace troupe {
+namespace {
 
-Walk::Walk(std::shared_ptr<const AllReduce> request)
-    : request_(std::move(request)), terms_(describe(*request_)) {}
+Tensor nothing() {
+  return Tensor::from(std::span<const std::int32_t>());
+}
 
-void Walk::begin(Choreography choreography) {
-  moves_ = std::move(choreography.moves);
-  const std::int64_t total = request_->value.shape().elements();
-  const Tensor flat = request_->value.reshaped({total});
-  const auto start_of = [&](int chunk) { return total * chunk / choreography.chunks; };
-  for (int i = 0; i < choreography.chunks; ++i) {
-    chunks_.push_back(flat.rows(start_of(i), start_of(i + 1) - start_of(i)));
+Act::Array array_of(const Tensor& value, Formula merge = Formula::add) {
+  return {value, value.dtype(), value.shape().elements(), merge};
+}
+
+}  // namespace
+
+Walk::Walk(Collective request, std::shared_ptr<const Roster> roster, Device& host)
+    : request_(std::move(request)), roster_(std::move(roster)), host_(&host) {
+  if (const auto peer = request_.peer) {
+    require(*peer >= 0 && *peer < roster_->size(), "rank {} is outside a group of {}", *peer,
+            roster_->size());
+  }
+  if (request_.is_between_two()) {
+    require(request_.peer != roster_->rank(), "rank {} names itself", roster_->rank());
+    begin_with_peer(request_.kind == Kind::send ? Move::Kind::send : Move::Kind::receive,
+                    request_.value);
+    return;
+  }
+  terms_ = describe(request_);
+  result_shape_ = request_.result_type(roster_->size()).shape;
+  if (request_.kind == Kind::all_reduce &&
+      suits_doubling(roster_->topology, request_.type.byte_size())) {
+    is_last_act_ = true;
+    begin(roster_->roll_call, whole_array());
+  } else if (request_.kind == Kind::broadcast) {
+    begin(roster_->roll_call, array_of(claim_to_root(), Formula::maximum));
+  } else {
+    is_last_act_ = request_.kind == Kind::barrier;
+    begin(roster_->roll_call, array_of(nothing()));
   }
 }
 
-const Move* Walk::next() const {
-  return position_ < moves_.size() ? &moves_[position_] : nullptr;
+void Walk::begin(Choreography choreography, Act::Array array) {
+  act_.emplace(std::move(choreography), std::move(array), roster_->rank(), *host_);
 }
 
-void Walk::advance(Tensor chunk) {
-  chunks_[moves_[position_++].chunk] = std::move(chunk);
-}
-
-std::uint64_t Walk::parcel_key() const {
-  return (static_cast<std::uint64_t>(next()->chunk) << 32U) |
-         static_cast<std::uint32_t>(request_->instance_key);
-}
-
-Parcel Walk::outgoing() const {
-  return {parcel_key(), terms_, {chunk()}};
+void Walk::begin_with_peer(Move::Kind kind, const Tensor& value) {
+  begin({.moves = {{kind, request_.peer.value(), 0}}}, array_of(value));
 }
 
 bool Walk::agrees_with(const Parcel& parcel) const {
-  return parcel.key == parcel_key() && parcel.note == terms_ && parcel.tensors.size() == 1 &&
-         type_of(parcel.tensors[0]) == type_of(chunk());
+  return parcel.note == terms_ && parcel.tensors.size() == 1 &&
+         (request_.is_between_two() || act_->fits(parcel.tensors[0]));
 }
 
-Tensor Walk::assemble() const {
-  return cpu::assemble(chunks_, request_->value.shape(),
-                       request_->averaged ? request_->group_size : 1);
+void Walk::end_act() {
+  const Tensor value = act_->finish();
+  if (std::exchange(is_last_act_, true)) {
+    if (!request_.is_between_two()) result_ = value.reshaped(result_shape_);
+    act_.reset();
+  } else if (request_.is_between_two()) {
+    result_ = value;
+    begin_with_peer(request_.kind == Kind::send ? Move::Kind::receive : Move::Kind::send,
+                    nothing());
+  } else {
+    begin_main_act(value);
+  }
+}
+
+void Walk::begin_main_act(const Tensor& answers) {
+  const Topology& topology = roster_->topology;
+  const std::size_t bytes = request_.type.byte_size();
+  switch (request_.kind) {
+    case Kind::broadcast:
+      return begin(tree_broadcast(topology, find_root(answers), bytes), whole_array());
+    case Kind::all_gather:
+      return begin(ring_all_gather(topology, bytes * topology.size()),
+                   whole_array(topology.size()));
+    case Kind::reduce_scatter: return begin(ring_reduce_scatter(topology, bytes), whole_array());
+    case Kind::all_to_all:
+      return begin(pairwise_all_to_all(topology, request_.slices), whole_array());
+    default: return begin(ring_all_reduce(topology, bytes), whole_array());
+  }
+}
+
+Act::Array Walk::whole_array(int blocks) const {
+  return {request_.value, request_.type.dtype, request_.type.shape.elements() * blocks,
+          request_.merge, request_.averaged ? roster_->size() : 1};
+}
+
+/// The maximum of all claims shows the highest and the lowest rank that takes itself for the root.
+Tensor Walk::claim_to_root() const {
+  const int rank = roster_->rank();
+  const bool is_root =
+      request_.peer ? request_.peer == rank : request_.value.dtype() != DType::invalid;
+  return is_root ? Tensor{rank, -rank} : Tensor{-1, -roster_->size()};
+}
+
+int Walk::find_root(const Tensor& claims) const {
+  const int highest = claims.values<std::int32_t>()[0];
+  const std::int64_t lowest = -std::int64_t{claims.values<std::int32_t>()[1]};
+  require(lowest >= 0 && lowest <= highest && highest < roster_->size(), "no member sends the {}",
+          terms_);
+  require(lowest == highest, "both {} and {} send the {}",
+          roster_->name_of(static_cast<int>(lowest)), roster_->name_of(highest), terms_);
+  return highest;
 }
 
 }  // namespace troupe

@@ -1,49 +1,54 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
-#include <vector>
 
-#include "actors/collectives/choreography.hpp"
+#include "actors/collectives/act.hpp"
+#include "actors/collectives/roster.hpp"
 #include "devices/ops/collective.hpp"
 #include "messages/parcel.hpp"
 
 namespace troupe {
 
-/// One rank's progress through one collective. Chunks are replaced and never overwritten, so one
-/// that a link is still sending stays as it was.
+/// One rank's progress through one collective, in one or two acts.
+///
+/// The first is the roll call. Its moves are the same whatever the collective, so members that
+/// disagree still meet and find out. It carries a small all-reduce itself, and finds the root of a
+/// broadcast. A send's first act is the tensor, and its second the receiver's thanks.
 class Walk {
  public:
-  explicit Walk(std::shared_ptr<const AllReduce> request);
+  /// Throws if the group cannot do what is asked.
+  Walk(Collective request, std::shared_ptr<const Roster> roster, Device& host);
 
-  const AllReduce& request() const { return *request_; }
   /// What every parcel of this collective must carry as its note.
   const std::string& terms() const { return terms_; }
-
-  void begin(Choreography choreography);
   /// Null at the end.
-  const Move* next() const;
-  /// The chunk of the next move.
-  const Tensor& chunk() const { return chunks_[next()->chunk]; }
-  /// Goes past the next move, after which its chunk is `chunk`.
-  void advance(Tensor chunk);
-
-  static int instance_key_of(const Parcel& parcel) { return static_cast<int>(parcel.key); }
-  /// The parcel for the next move, a send.
-  Parcel outgoing() const;
+  Act* act() { return act_ ? &*act_ : nullptr; }
   /// Whether `parcel` can be what the next move waits for.
   bool agrees_with(const Parcel& parcel) const;
-  /// The result, at the end. This copies it all, so it is not for handlers.
-  Tensor assemble() const;
+  /// Finishes the act, whose moves have all been made, and begins the next if there is one.
+  void end_act();
+  const Tensor& result() const { return result_; }
 
  private:
-  /// The chunk's number above the instance key, so that a stray chunk cannot pass for another.
-  std::uint64_t parcel_key() const;
-  std::shared_ptr<const AllReduce> request_;
+  using Kind = Collective::Kind;
+
+  void begin(Choreography choreography, Act::Array array);
+  void begin_with_peer(Move::Kind kind, const Tensor& value);
+  void begin_main_act(const Tensor& answers);
+  Act::Array whole_array(int blocks = 1) const;
+  Tensor claim_to_root() const;
+  int find_root(const Tensor& claims) const;
+
+  Collective request_;
+  std::shared_ptr<const Roster> roster_;
+  Device* host_;
   std::string terms_;
-  std::vector<Move> moves_;
-  std::size_t position_ = 0;
-  std::vector<Tensor> chunks_;
+  Shape result_shape_;
+  std::optional<Act> act_;
+  bool is_last_act_ = false;
+  Tensor result_;
 };
 
 }  // namespace troupe

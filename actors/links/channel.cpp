@@ -67,7 +67,8 @@ void Channel::close() {
 }
 
 void Channel::send(std::span<Parcel> parcels) {
-  if ((unsent_parcels_ += parcels.size()) > max_unsent_parcels) {
+  const std::size_t unsent = unsent_parcels_ += parcels.size();
+  if (unsent > max_unsent_parcels) {
     return lose({Code::resource_exhausted,
                  fmt::format("the peer has left {} parcels unread", max_unsent_parcels)});
   }
@@ -158,7 +159,8 @@ bool Channel::account_for(const FrameReader::Harvest& harvest) {
   }
   if (harvest.bytes == 0) return false;
   idle_beats_.store(0, std::memory_order_relaxed);
-  if ((credit_withheld_ += harvest.bytes) > FrameHeader::window) {
+  const std::size_t withheld = credit_withheld_ += harvest.bytes;
+  if (withheld > FrameHeader::window) {
     lose({Code::data_loss, "it has sent more than it had credit for"});
   }
   return_credit();

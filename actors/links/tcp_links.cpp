@@ -52,6 +52,8 @@ class TcpLinks final : public Links {
  public:
   static constexpr std::size_t max_visitors = 256;
   static constexpr int max_clients = 256;
+  /// A further port may be a coordinator's, which hears from all members of its group.
+  static constexpr int max_clients_with_members = max_clients + 4096;
 
   explicit TcpLinks(NetworkOptions options) : options_(std::move(options)) {
     if (!options_.credentials.empty()) tls_ = std::make_unique<Tls>(options_.credentials);
@@ -72,7 +74,7 @@ class TcpLinks final : public Links {
 
   void serve(std::function<void(int)> take_socket) override {
     require(listener_ != nullptr, "the node does not listen");
-    start(*listener_, std::move(take_socket));
+    start(*listener_, max_clients, std::move(take_socket));
   }
 
   Port open_port(const Address& address, bool is_insecure,
@@ -83,7 +85,7 @@ class TcpLinks final : public Links {
            host);
     }
     const auto listener = std::make_shared<Listener>(io_, Address{host, address.port}, tls_.get());
-    start(*listener, std::move(take_socket));
+    start(*listener, max_clients_with_members, std::move(take_socket));
     // It waits, so that the port is free for whoever comes next.
     const auto close = [this, listener](void*) {
       const auto closed = std::make_shared<std::promise<void>>();
@@ -142,10 +144,10 @@ class TcpLinks final : public Links {
   }
 
  private:
-  void start(Listener& listener, std::function<void(int)> take_socket) {
+  void start(Listener& listener, int most_clients, std::function<void(int)> take_socket) {
     listener.start(
-        [this](const Greeting& theirs) {
-          const bool is_full = theirs.word != Greeting::Word::for_link && clients_ >= max_clients;
+        [this, most_clients](const Greeting& theirs) {
+          const bool is_full = theirs.word != Greeting::Word::for_link && clients_ >= most_clients;
           return is_full ? Greeting::Word::is_full : Greeting::Word::welcome;
         },
         [this, take_socket = std::move(take_socket)](const std::string& peer, const Status& status,

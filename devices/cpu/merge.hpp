@@ -1,17 +1,13 @@
 #pragma once
 
-#include <span>
-
 #include "devices/ops/formula.hpp"
 #include "troupe/tensor.hpp"
 
-// The arithmetic of collectives, on tensors in host memory.
+// The arithmetic of collectives, on numbers of any dtype in host memory.
 namespace troupe::cpu {
 
-/// formula(a, b), element by element, for two vectors of one type.
-Tensor merge(Formula formula, const Tensor& a, const Tensor& b);
-
-/// `chunks` laid end to end under `shape`, with each element divided by `divisor`.
-Tensor assemble(std::span<const Tensor> chunks, const Shape& shape, int divisor);
+/// out[i] = formula(a[i], b[i]) / divisor, for two tensors of one type. The formula is add,
+/// multiply, maximum or minimum.
+void merge(Formula formula, const Tensor& a, const Tensor& b, int divisor, void* out);
 
 }  // namespace troupe::cpu

@@ -2,11 +2,14 @@
 
 #include <algorithm>
 #include <limits>
+#include <map>
 
+#include "devices/ops/collective.hpp"
 #include "devices/ops/control.hpp"
 #include "devices/ops/registry.hpp"
 #include "devices/ops/transfer.hpp"
 #include "devices/plan/arena.hpp"
+#include "devices/plan/collective_order.hpp"
 #include "devices/plan/evaluate.hpp"
 #include "devices/plan/program.hpp"
 #include "messages/fail.hpp"
@@ -27,7 +30,7 @@ Instruction::Kind kind_of(const GraphNode& node) {
   if (definition_of(node.op).family == Family::control) {
     return Control::of(node).is_loop ? Instruction::Kind::loop : Instruction::Kind::branch;
   }
-  if (node.op == "CollectiveReduceV2") return Instruction::Kind::all_reduce;
+  if (is_collective(node.op)) return Instruction::Kind::collective;
   return node.types ? Instruction::Kind::kernel : Instruction::Kind::late_bound;
 }
 
@@ -44,6 +47,7 @@ class Compiler {
     for (int i = 0; i < std::ssize(graph_->nodes); ++i) {
       at(describe(graph_->nodes[i]), [&] { visit(graph_->nodes[i], slots_[i]); });
     }
+    await_all();
     for (const Value result : graph_->results) {
       plan_.results.push_back(read(result, read_at_the_end));
       keep_as_tensor(plan_.results.back().storage);
@@ -63,6 +67,7 @@ class Compiler {
     };
     for (int i = 0; i < std::ssize(graph_->nodes); ++i) {
       if (graph_->nodes[i].types) slots_[i].resize(graph_->nodes[i].types->size());
+      if (is_collective(graph_->nodes[i].op)) reach({i, 0});
       std::ranges::for_each(graph_->nodes[i].inputs, reach);
     }
     std::ranges::for_each(graph_->results, reach);
@@ -93,7 +98,33 @@ class Compiler {
     }
   }
 
+  /// Awaits the collectives whose results `node` reads, or which it may not overtake.
+  void await_before(const GraphNode& node) {
+    if (is_collective(node.op) && !keys_.add(node, *graph_)) {
+      await_all();
+      keys_.add(node, *graph_);
+    }
+    if (!unawaited_.empty() && is_fence(node)) await_all();
+    for (const Value input : node.inputs) await(slots_[input.node][input.output].storage);
+  }
+
+  void await_all() {
+    while (!unawaited_.empty()) await(unawaited_.begin()->first);
+    keys_ = {};
+  }
+
+  void await(int storage) {
+    const auto entry = unawaited_.extract(storage);
+    if (!entry) return;
+    const Instruction& start = plan_.instructions[entry.mapped()];
+    last_reader_[storage] = static_cast<int>(plan_.instructions.size());
+    plan_.instructions.push_back({.kind = Instruction::Kind::await,
+                                  .node = {start.node.name, start.node.op},
+                                  .outputs = start.outputs});
+  }
+
   void add_instruction(const GraphNode& node, const std::vector<Plan::Slot>& outputs) {
+    await_before(node);
     const int position = static_cast<int>(plan_.instructions.size());
     Instruction instruction{.kind = kind_of(node), .node = {node.name, node.op}};
     const bool takes_tensors = instruction.kind != Instruction::Kind::kernel;
@@ -111,6 +142,10 @@ class Compiler {
       instruction.outputs.push_back(output.storage);
       last_reader_[output.storage] = position;
       if (takes_tensors) keep_as_tensor(output.storage);
+    }
+    if (instruction.kind == Instruction::Kind::collective) {
+      require(outputs.size() == 1, "it has only one output");
+      unawaited_[outputs[0].storage] = position;
     }
     plan_.instructions.push_back(std::move(instruction));
   }
@@ -222,12 +257,17 @@ class Compiler {
   std::vector<std::vector<Plan::Slot>> slots_;
   /// For each storage, the last instruction that needs it.
   std::vector<int> last_reader_;
+  /// The instructions that have started collectives, by the storage of their result.
+  std::map<int, int> unawaited_;
+  /// Of those that have started since all were last awaited.
+  DistinctKeys keys_;
 };
 
 }  // namespace
 
 std::shared_ptr<const Plan> compile(const Graph& graph, const DevicePtr& device) {
-  return std::make_shared<const Plan>(Compiler(device->optimise(graph), device).run());
+  return std::make_shared<const Plan>(
+      Compiler(hoist_collectives(device->optimise(graph)), device).run());
 }
 
 }  // namespace troupe

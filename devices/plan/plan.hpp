@@ -46,7 +46,9 @@ struct Plan {
       loop,
       send,
       receive,
-      all_reduce,
+      /// Starts one. The run goes on, up to the `await` that has the same outputs.
+      collective,
+      await,
     };
 
     Kind kind = Kind::kernel;

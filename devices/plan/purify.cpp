@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "devices/ops/collective.hpp"
 #include "devices/ops/registry.hpp"
 #include "devices/plan/pure_control.hpp"
 #include "devices/plan/rewriter.hpp"
@@ -55,8 +56,7 @@ class Purifier {
     } else if (definition.family == Family::structure && !is_source(node)) {
       rewriter_.replace(index, pass_on(node));
     } else {
-      // Ordering tokens only serve to order the graph, which it already is.
-      if (node.op == "CollectiveReduceV2" && node.inputs.size() > 4) node.inputs.resize(4);
+      drop_ordering_tokens(node);
       rewriter_.emit(index, std::move(node));
     }
   }

@@ -2,7 +2,6 @@
 
 #include <utility>
 
-#include "devices/ops/registry.hpp"
 #include "devices/plan/evaluate.hpp"
 #include "devices/plan/recorder.hpp"
 #include "messages/fail.hpp"
@@ -82,8 +81,13 @@ std::optional<Run::Stop> Run::execute(const Instruction& instruction, Turn& turn
       return {};
     case Instruction::Kind::send:
       return Transfer{instruction.key, meeting(), tensors_of(instruction.inputs)[0]};
-    case Instruction::Kind::receive: return Transfer{instruction.key, meeting()};
-    case Instruction::Kind::all_reduce: return start_all_reduce(instruction);
+    case Instruction::Kind::receive:
+      if (bucket_.started.empty()) return Transfer{instruction.key, meeting()};
+      // The sender may wait for one of these collectives, so they go first.
+      --next_;
+      return std::exchange(bucket_, {});
+    case Instruction::Kind::collective: return start_collective(instruction);
+    case Instruction::Kind::await: return await_collective(instruction);
   }
   if (!turn.step.recorder) {
     compute(instruction, turn);
@@ -131,18 +135,9 @@ void Run::run_kernel(const Instruction& instruction, StepState& step) {
                            instruction.threads, &step});
 }
 
-std::optional<Run::Stop> Run::start_all_reduce(const Instruction& instruction) {
-  const std::vector<Tensor> inputs = tensors_of(instruction.inputs);
-  // An input's type may only be known now.
-  infer_types(Operation(instruction.node, operands_of(inputs)));
-  AllReduce request = AllReduce::of(instruction.node.attributes, inputs);
-  if (request.group_size > 1) return request;
-  store_outputs(instruction, {&request.value, 1});
-  return {};
-}
-
 void Run::store_supplied(const Instruction& instruction, const Tensor& value) {
   if (instruction.kind == Instruction::Kind::send) return;
+  check_collective_result(instruction.node.op, value);
   const DType declared = instruction.node.attributes.get("tensor_type", value.dtype());
   require(value.dtype() == declared, "{} expects {}, but {} was sent", describe(instruction.node),
           declared, value.dtype());

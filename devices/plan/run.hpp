@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <variant>
 #include <vector>
@@ -7,6 +8,7 @@
 #include "devices/ops/collective.hpp"
 #include "devices/ops/transfer.hpp"
 #include "devices/plan/plan.hpp"
+#include "devices/plan/pledge.hpp"
 #include "devices/step_state.hpp"
 
 namespace troupe {
@@ -23,11 +25,17 @@ class Run {
     Meeting meeting;
     std::optional<Tensor> value;
   };
+  /// It has collectives for their members, or needs the result of one, or both.
+  struct Collectives {
+    std::vector<std::pair<Collective, std::shared_ptr<Pledge>>> started;
+    std::size_t bytes = 0;
+    std::shared_ptr<Pledge> awaited;
+  };
   struct Finished {
     std::vector<Tensor> results;
   };
-  /// After Transfer and AllReduce, `supply` must be called before it can go on.
-  using Stop = std::variant<Paused, Transfer, AllReduce, Finished>;
+  /// After a Transfer, or if it awaits a collective, `supply` must be called before it can go on.
+  using Stop = std::variant<Paused, Transfer, Collectives, Finished>;
 
   Run(std::shared_ptr<const Plan> plan, std::vector<Tensor> arguments);
 
@@ -57,7 +65,9 @@ class Run {
   std::optional<Stop> execute(const Plan::Instruction& instruction, Turn& turn);
   void compute(const Plan::Instruction& instruction, Turn& turn);
   void run_kernel(const Plan::Instruction& instruction, StepState& step);
-  std::optional<Stop> start_all_reduce(const Plan::Instruction& instruction);
+
+  std::optional<Stop> start_collective(const Plan::Instruction& instruction);
+  std::optional<Stop> await_collective(const Plan::Instruction& instruction);
 
   void start_branch(const Plan::Instruction& instruction);
   void start_test(const Plan::Instruction& instruction, std::vector<Tensor> values);
@@ -73,6 +83,10 @@ class Run {
   std::optional<Tensor> supplied_;
   std::size_t next_ = 0;
   Nested nested_;
+  /// The collectives that it has started since its last stop for them.
+  Collectives bucket_;
+  /// Of those that it has yet to await, by the storage of their result.
+  std::map<int, std::shared_ptr<Pledge>> pledges_;
   std::shared_ptr<Buffer> arena_;
   /// By storage, for those of kind `tensor`.
   std::vector<Tensor> tensors_;

@@ -5,11 +5,26 @@
 
 namespace troupe {
 
-struct AllReduce;
+struct Entry;
 
 TROUPE_FIELDS(Seat, x.name, x.links)
 
-/// From the coordinator, once every live member is ready.
+// From the coordinator.
+
+/// A member's place in the epoch that comes next.
+struct Seated {
+  std::uint64_t epoch = 0;
+  int rank = 0;
+  int size = 0;
+};
+TROUPE_FIELDS(Seated, x.epoch, x.rank, x.size)
+
+/// The member has no seat, or may now leave it.
+struct Dismissed {
+  Status reason;
+};
+TROUPE_FIELDS(Dismissed, x.reason)
+
 struct EpochBegun {
   std::uint64_t epoch = 0;
   int rank = 0;
@@ -20,35 +35,78 @@ struct EpochBegun {
 };
 TROUPE_FIELDS(EpochBegun, x.epoch, x.rank, x.seats, x.secret)
 
-/// From the coordinator, with the first cause that it heard of.
+/// With the first cause that the coordinator has heard of.
 struct EpochEnded {
+  Status reason;
+  Seated next;
+};
+TROUPE_FIELDS(EpochEnded, x.reason, x.next)
+
+/// The answer to an Inquiry.
+struct Absence {
   std::uint64_t epoch = 0;
+  std::uint64_t instance = 0;
+  std::string names;
+};
+TROUPE_FIELDS(Absence, x.epoch, x.instance, x.names)
+
+/// Someone wants to leave. A member sends it back once it no longer depends on the others.
+struct Settle {
+  std::uint64_t round = 0;
+};
+TROUPE_FIELDS(Settle, x.round)
+
+// From a member, by way of the coordinator.
+
+/// Asks who has not entered a collective.
+struct Inquiry {
+  std::uint64_t epoch = 0;
+  std::uint64_t instance = 0;
+};
+TROUPE_FIELDS(Inquiry, x.epoch, x.instance)
+
+/// Asks rank `to` for a link.
+struct Introduction {
+  std::uint64_t epoch = 0;
+  int from = 0;
+  int to = 0;
+};
+TROUPE_FIELDS(Introduction, x.epoch, x.from, x.to)
+
+// From this process.
+
+/// Collectives of one device in one group. Those of a step come by way of its session.
+struct Enter {
+  std::shared_ptr<std::vector<Entry>> entries;
+  /// Null for a direct call.
+  StepActor step;
+};
+
+/// The owner of some entries no longer waits for them.
+struct Abandon {
+  const void* owner = nullptr;
   Status reason;
 };
-TROUPE_FIELDS(EpochEnded, x.epoch, x.reason)
 
-/// From a step, by way of its session.
-struct Reduce {
-  std::shared_ptr<const AllReduce> request;
-  Waiter waiter;
-};
-
-/// From a compute thread: the merged chunk that a collective waits for.
-struct Merged {
-  std::uint64_t epoch = 0;
-  int instance_key = 0;
-  Tensor chunk;
+/// From a runner: it has made a move of that collective.
+struct Worked {
+  std::uint64_t generation = 0;
+  std::uint64_t instance = 0;
+  Status status;
 };
 
 }  // namespace troupe
 
-TROUPE_LOCAL_MESSAGE(Reduce)
-TROUPE_LOCAL_MESSAGE(Merged)
+TROUPE_LOCAL_MESSAGE(Enter)
+TROUPE_LOCAL_MESSAGE(Abandon)
+TROUPE_LOCAL_MESSAGE(Worked)
 
 namespace troupe {
 
 /// A member, as other processes see it.
-using RemoteMember = Accepts<EpochBegun, EpochEnded>;
-using MemberActor = AlsoAccepts<RemoteMember, Reduce, Merged, ParcelArrived, LinkLost>;
+using RemoteMember =
+    Accepts<Seated, Dismissed, EpochBegun, EpochEnded, Absence, Settle, Inquiry, Introduction>;
+using MemberActor =
+    AlsoAccepts<RemoteMember, Enter, Abandon, Worked, ParcelArrived, LinkLost, Wake>;
 
 }  // namespace troupe

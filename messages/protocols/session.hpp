@@ -23,6 +23,6 @@ namespace troupe {
 
 /// A session, as a client in another process sees it.
 using RemoteSession = Accepts<Join>;
-using SessionActor = AlsoAccepts<RemoteSession, Start, StepIdle, Reduce, Adopt>;
+using SessionActor = AlsoAccepts<RemoteSession, Start, StepIdle, Enter, Attach, Adopt>;
 
 }  // namespace troupe

@@ -72,8 +72,8 @@ TEST_CASE("a seed replays its simulation") {
 
 TEST_CASE("all ranks end with the same bits, whatever the sizes") {
   for (int size = 1; size <= 6; ++size) {
-    for (const std::int64_t length : {0, 1, 1000}) {
-      Simulation world(size, size);
+    for (const std::int64_t length : {0, 1, 1000, 400'001}) {
+      Simulation world(size, size, 1 + (size / 4));
       Results results;
       std::vector<float> expected(length);
       for (int rank = 0; rank < size; ++rank) {
@@ -88,7 +88,7 @@ TEST_CASE("all ranks end with the same bits, whatever the sizes") {
   }
 }
 
-TEST_CASE("an all-reduce merges by product, maximum or minimum too") {
+TEST_CASE("O1: an all-reduce merges by product, maximum or minimum too") {
   Simulation world(2, 1);
   for (const auto& [merge, expected] :
        {std::pair("Mul", ints({6, -20})), std::pair("Max", ints({3, 5})),
@@ -100,25 +100,100 @@ TEST_CASE("an all-reduce merges by product, maximum or minimum too") {
   }
 }
 
-TEST_CASE("ranks that disagree all learn who sent what, and the next call works") {
-  for (unsigned seed = 0; seed < 50; ++seed) {
+TEST_CASE("N6, X4: ranks that disagree all learn who sent what, and the next call works") {
+  struct Odd {
+    Graph graph;
+    Tensor value;
+    const char* terms;
+  };
+  // The long one would take a ring, where the others double.
+  const std::array odds{
+      Odd{all_reduce(3), noise({3, 2}), "(Add, Id) of float32[3,2]"},
+      Odd{all_reduce(3), noise({20'000}), "(Add, Id) of float32[20000]"},
+      Odd{all_reduce(3), ints({1, 2, 3, 4, 5, 6}, {2, 3}), "(Add, Id) of int32[2,3]"},
+      Odd{all_reduce(3, "Max"), noise({2, 3}), "(Max, Id) of float32[2,3]"},
+      Odd{all_reduce(3, "Add", "Div"), noise({2, 3}), "(Add, Div) of float32[2,3]"}};
+  for (unsigned seed = 0; seed < 60; ++seed) {
     INFO("seed ", seed);
     Simulation world(3, seed);
+    const Odd& odd = odds.at(seed % odds.size());
+    const int odd_rank = static_cast<int>(seed % 3);
     Results results;
     for (int rank = 0; rank < 3; ++rank) {
-      results.push_back(
-          world.call(rank, all_reduce(3), {noise(rank == 1 ? Shape{3, 2} : Shape{2, 3})}));
+      results.push_back(rank == odd_rank ? world.call(rank, odd.graph, {odd.value})
+                                         : world.call(rank, all_reduce(3), {noise({2, 3})}));
     }
     world.run();
     for (const auto& result : results) {
       CHECK_ERROR(output(result), invalid_argument,
-                  "rank 1 sent all-reduce (Add, Id) of float32[3,2]");
+                  "rank " + std::to_string(odd_rank) + " sent all-reduce " + odd.terms);
+      CHECK_ERROR(output(result), invalid_argument, "sent all-reduce (Add, Id) of float32[2,3]");
     }
     check_sum_works(world, 3);
   }
 }
 
-TEST_CASE("a rank that never comes fails the others at their deadline") {
+TEST_CASE("N5: at the deadline all survivors name the absent rank and the op, but no slow rank") {
+  for (unsigned seed = 0; seed < 50; ++seed) {
+    INFO("seed ", seed);
+    Simulation world(5, seed);
+    Results results;
+    for (const int rank : {0, 1, 4})
+      results.push_back(world.call(rank, all_reduce(5), {ints({1})}, 30s));
+    world.run();
+    world.pass(25s);
+    results.push_back(world.call(2, all_reduce(5), {ints({1})}, 30s));
+    world.pass(4s);
+    for (const auto& result : results) CHECK_FALSE(result->has_value());
+    world.pass(1s);
+    for (const auto& result : results) {
+      CHECK_ERROR(output(result), deadline_exceeded,
+                  "instance 0, all-reduce (Add, Id) of int32[1], for want of rank 3");
+    }
+  }
+}
+
+TEST_CASE("N5: a rank that is only slow stays") {
+  Simulation world(2, 1);
+  const auto early = world.call(0, all_reduce(2), {ints({1})});
+  world.pass(59s);
+  const auto late = world.call(1, all_reduce(2), {ints({2})});
+  world.run();
+  for (const auto& result : {early, late}) CHECK_SAME(output(result), ints({3}));
+}
+
+TEST_CASE("N7: what was sent in an epoch that has ended enters no result") {
+  for (unsigned seed = 0; seed < 200; ++seed) {
+    INFO("seed ", seed);
+    Simulation world(2, seed);
+    check_sum_works(world, 2);
+    // Rank 0's chunk is still on its way when it gives up, and the same key is used again.
+    world.silence_a_link(3s);
+    const auto stale = world.call(0, all_reduce(2), {ints({100, 100, 100})}, 1s);
+    world.pass(1s);
+    CHECK_ERROR(output(stale), deadline_exceeded, "");
+    const auto owed = world.call(1, all_reduce(2), {ints({200, 200, 200})});
+    world.run();
+    CHECK_ERROR(output(owed), deadline_exceeded, "rank 0 gave up");
+    check_sum_works(world, 2);
+    world.pass(3s);
+    check_sum_works(world, 2);
+  }
+}
+
+TEST_CASE("a step's small all-reduces leave in one write") {
+  Simulation world(2, 1);
+  check_sum_works(world, 2);
+  const std::size_t before = world.writes();
+  const std::vector inputs(20, floats({1, 2}));
+  const Results results{world.call(0, all_reduce(2, "Add", "Id", 20), inputs),
+                        world.call(1, all_reduce(2, "Add", "Id", 20), inputs)};
+  world.run();
+  for (const auto& result : results) CHECK_SAME(output(result, 19), floats({2, 4}));
+  CHECK(world.writes() == before + 2);
+}
+
+TEST_CASE("X6: a rank that never comes fails the others at their deadline") {
   Simulation world(2, 1);
   const auto result = world.call(0, all_reduce(2), {ints({1})}, 5s);
   world.run();

@@ -194,7 +194,8 @@ TEST_CASE_FIXTURE(TwoNodes, "a link lives on after a parcel that its budget has 
 }
 
 TEST_CASE_FIXTURE(ImpatientNodes,
-                  "N3: 3 GiB reach a slow peer in bounded memory, and nobody is lost") {
+                  "N3: 3 GiB reach a slow peer in bounded memory, and nobody is lost" *
+                      doctest::test_suite("measured")) {
   constexpr std::size_t parcel_bytes = 4 << 20;
   constexpr std::size_t count = (std::size_t{3} << 30) / parcel_bytes;
   Link::Events events = at_server.events();

@@ -4,6 +4,7 @@
 #include <random>
 
 #include "actors/actor.hpp"
+#include "actors/collectives/entry.hpp"
 #include "actors/spawn.hpp"
 #include "devices/cpu/cpu_device.hpp"
 #include "messages/fail.hpp"
@@ -32,7 +33,7 @@ class SimulatedLinks final : public Links {
       std::optional<Parcel> next = std::move(inbox.front());
       inbox.pop_front();
       if (next) return events.arrived(std::move(*next));
-      events.lost({Code::unavailable, "the connection was closed"});
+      std::exchange(events, {}).lost({Code::unavailable, "the connection was closed"});
     }
   };
 
@@ -55,9 +56,12 @@ class SimulatedLinks final : public Links {
     return open(token, 1, std::move(events));
   }
 
-  std::vector<End*> deliverable() {
+  std::vector<End*> deliverable(Deadline now) {
+    std::erase_if(wires_, [](const Wire& wire) { return wire.closed_ends == 2; });
     std::vector<End*> ends;
     for (Wire& wire : wires_) {
+      if (now >= wire.lost_at) wire.cut();
+      if (now < wire.silent_until) continue;
       for (End& end : wire.ends) {
         if (end.events.arrived && !end.inbox.empty()) ends.push_back(&end);
       }
@@ -65,37 +69,67 @@ class SimulatedLinks final : public Links {
     return ends;
   }
 
+  void silence(std::size_t choice, Deadline now, std::chrono::seconds time) {
+    constexpr std::chrono::seconds peer_timeout{4};
+    if (wires_.empty()) return;
+    Wire& wire = *std::next(wires_.begin(), static_cast<int>(choice % wires_.size()));
+    wire.silent_until = now + std::min(time, peer_timeout);
+    if (time > peer_timeout) wire.lost_at = wire.silent_until;
+  }
+
+  std::size_t writes() const { return writes_; }
+
  private:
   struct Wire {
     std::uint64_t token;
     std::array<End, 2> ends;
+    int closed_ends = 0;
+    Deadline silent_until;
+    Deadline lost_at = Deadline::max();
+
+    void cut() {
+      lost_at = Deadline::max();
+      for (End& end : ends) end.inbox = {std::nullopt};
+    }
   };
 
   class Plug final : public Link {
    public:
-    Plug(End& ours, End& theirs) : ours_(&ours), theirs_(&theirs) {}
+    Plug(Wire& wire, int side, std::size_t& writes)
+        : wire_(&wire),
+          ours_(&wire.ends.at(side)),
+          theirs_(&wire.ends.at(1 - side)),
+          writes_(&writes) {}
     Plug(const Plug&) = delete;
     Plug& operator=(const Plug&) = delete;
     ~Plug() override {
       ours_->events = {};
       theirs_->inbox.emplace_back();
+      ++wire_->closed_ends;
     }
-    void send(Parcel parcel) override { theirs_->inbox.emplace_back(std::move(parcel)); }
+    void send(Parcel parcel) override { send_all({&parcel, 1}); }
+    void send_all(std::span<Parcel> parcels) override {
+      ++*writes_;
+      for (Parcel& parcel : parcels) theirs_->inbox.emplace_back(std::move(parcel));
+    }
 
    private:
+    Wire* wire_;
     End* ours_;
     End* theirs_;
+    std::size_t* writes_;
   };
 
   LinkPtr open(std::uint64_t token, int side, Link::Events events) {
     auto wire = std::ranges::find(wires_, token, &Wire::token);
     if (wire == wires_.end()) wire = wires_.insert(wire, {token});
     wire->ends.at(side).events = std::move(events);
-    return std::make_shared<Plug>(wire->ends.at(side), wire->ends.at(1 - side));
+    return std::make_shared<Plug>(*wire, side, writes_);
   }
 
   /// In order of creation, because tokens differ from run to run.
   std::list<Wire> wires_;
+  std::size_t writes_ = 0;
 };
 
 ReplyPtr unheard() {
@@ -118,7 +152,7 @@ struct Simulation::World {
   explicit World(unsigned seed) : random(seed) {}
 
   bool step() {
-    const auto ends = links.deliverable();
+    const auto ends = links.deliverable(scheduler.clock().now());
     auto& jobs = scheduler.jobs;
     auto& tasks = compute->tasks;
     const std::size_t choices = jobs.size() + tasks.size() + ends.size();
@@ -151,7 +185,8 @@ struct Simulation::World {
   CallId last_id = 0;
 };
 
-Simulation::Simulation(int nodes, unsigned seed) : world_(std::make_unique<World>(seed)) {
+Simulation::Simulation(int nodes, unsigned seed, int hosts)
+    : world_(std::make_unique<World>(seed)) {
   std::vector<Invitation> invitations;
   for (int rank = 0; rank < nodes; ++rank) {
     World::Node& node = world_->nodes.emplace_back();
@@ -164,7 +199,8 @@ Simulation::Simulation(int nodes, unsigned seed) : world_(std::make_unique<World
     node.actor = actor;
     node.session = spawn_session(world_->system, node.services, devices);
     Courier(false).send(actor, Adopt{caf::actor_cast<caf::actor>(node.session), unheard()});
-    invitations.push_back({{fmt::format("rank {}", rank)}, node.session});
+    invitations.push_back(
+        {{fmt::format("rank {}", rank), {fmt::format("host {}", rank % hosts)}}, node.session});
   }
   world_->group =
       spawn_group(world_->system, world_->nodes[0].services, group_key, invitations, unheard());
@@ -209,14 +245,39 @@ void Simulation::kill(int node) {
   end_actor(world_->nodes.at(node).actor, {Code::unavailable, "it was killed"});
 }
 
-void Simulation::run(std::size_t events) {
+Simulation::Result Simulation::enter(int node, Collective request, std::chrono::seconds timeout) {
+  auto result = std::make_shared<std::optional<Outcome>>();
+  request.group_key = group_key;
+  const Entry entry{
+      std::move(request), world_->scheduler.clock().now() + timeout,
+      std::make_shared<Reply>([result](Outcome outcome) { *result = std::move(outcome); }),
+      world_->compute};
+  Courier(false).send(world_->nodes.at(node).session,
+                      Enter{std::make_shared<std::vector<Entry>>(1, entry)});
+  return result;
+}
+
+void Simulation::silence_a_link(std::chrono::seconds time) {
+  world_->links.silence(world_->random(), world_->scheduler.clock().now(), time);
+}
+
+bool Simulation::run(std::size_t events) {
   while (events > 0 && world_->step()) --events;
+  return events == 0;
+}
+
+void Simulation::stall(std::chrono::milliseconds time) {
+  world_->scheduler.advance_time(time);
+}
+
+std::size_t Simulation::writes() const {
+  return world_->links.writes();
 }
 
 void Simulation::pass(std::chrono::seconds time) {
   constexpr std::chrono::milliseconds tick{250};
   for (auto ticks = time / tick; ticks > 0; --ticks) {
-    world_->scheduler.advance_time(tick);
+    stall(tick);
     run();
   }
 }

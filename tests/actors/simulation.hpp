@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "devices/cell.hpp"
+#include "devices/ops/collective.hpp"
 #include "messages/call.hpp"
 #include "messages/graph.hpp"
 
@@ -21,7 +22,8 @@ class Simulation {
   using Result = std::shared_ptr<std::optional<Outcome>>;
 
   /// Starts the nodes, called "rank 0" and so on, and forms one group of them.
-  Simulation(int nodes, unsigned seed);
+  /// They are dealt out to so many hosts.
+  Simulation(int nodes, unsigned seed, int hosts = 1);
   Simulation(const Simulation&) = delete;
   Simulation& operator=(const Simulation&) = delete;
   ~Simulation();
@@ -35,9 +37,20 @@ class Simulation {
               std::chrono::seconds timeout, std::stop_token stop);
   void kill(int node);
 
-  /// Stops after `events`, or when nothing can happen until time passes.
-  void run(std::size_t events = SIZE_MAX);
+  /// Enters a collective without a step, as a direct call does.
+  Result enter(int node, Collective request,
+               std::chrono::seconds timeout = std::chrono::seconds(60));
+  /// Holds up one of the open links. After four seconds, both its ends lose it.
+  void silence_a_link(std::chrono::seconds time);
+
+  /// Stops after `events`, or when nothing can happen until time passes, and then returns false.
+  bool run(std::size_t events = SIZE_MAX);
+  /// Lets time pass while nobody gets to run.
+  void stall(std::chrono::milliseconds time);
   void pass(std::chrono::seconds time);
+
+  /// How many writes, of one parcel or of several, all links have made.
+  std::size_t writes() const;
 
   /// Every choice that the generator has made.
   const std::vector<std::size_t>& history() const;

@@ -174,6 +174,34 @@ TEST_CASE_FIXTURE(Planned, "a long run pauses for others, and stops once it is c
   CHECK(run.plan().arena_bytes < 4 * inputs[0].byte_size());
 }
 
+TEST_CASE_FIXTURE(Planned, "an all-reduce starts once its input is there, and the run goes on") {
+  const Value base = input(Tensor::scalar(7000));
+  const Value first = op("MatMul", {input(noise({300, 2})), input(noise({2, 300}))});
+  const Value second = op("Softmax", {first});
+  const auto reduce = [&](Value value, Value key) {
+    const Value two = constant(Tensor::scalar(2));
+    return op("CollectiveReduceV2", {value, two, two, key},
+              {{"merge_op", "Add"}, {"final_op", "Id"}});
+  };
+  const std::string name = "CollectiveReduceV2";
+  SUBCASE("if the keys are known to differ") {
+    graph.results = {reduce(second, base),
+                     reduce(first, op("AddV2", {base, constant(Tensor::scalar(1))}))};
+    CHECK(kernels() == Names{"MatMul", "AddV2", name, "Softmax", name, name, name});
+    Run run(plan(), inputs);
+    StepState step;
+    const auto early = std::get<Run::Collectives>(run.advance(step));
+    CHECK(early.started.at(0).first.instance_key == 7001);
+    CHECK(early.awaited == nullptr);
+    CHECK(std::get<Run::Collectives>(run.advance(step)).started.at(0).first.instance_key == 7000);
+  }
+  SUBCASE("but not if they may be the same") {
+    graph.results = {reduce(second, base), reduce(first, input(Tensor::scalar(7000)))};
+    CHECK(kernels() == Names{"MatMul", "Softmax", name, name, name, name});
+    CHECK(plan()->instructions[3].kind == Plan::Instruction::Kind::await);
+  }
+}
+
 TEST_CASE("an arena's buffers never overlap while they live") {
   std::mt19937 random(1);
   ArenaLayout arena;

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "actors/collectives/choreography.hpp"
+#include "devices/device.hpp"
+#include "devices/ops/formula.hpp"
+
+namespace troupe {
+
+/// One rank's chunks, as it goes through one choreography. No byte is written twice, so a chunk
+/// that a link is still sending stays as it was.
+class Act {
+ public:
+  struct Array {
+    /// This rank's input, if the choreography takes one.
+    Tensor given;
+    /// Of the whole array.
+    DType dtype = DType::invalid;
+    std::int64_t elements = 0;
+    Formula merge = Formula::add;
+    /// What the merged result is divided by.
+    int divisor = 1;
+  };
+
+  Act(Choreography choreography, Array array, int rank, Device& host);
+
+  const std::vector<Move>& moves() const { return choreography_.moves; }
+  /// Null at the end.
+  const Move* next() const { return position_ < moves().size() ? &moves()[position_] : nullptr; }
+  /// Whether `chunk` is as long as the next move needs it.
+  bool fits(const Tensor& chunk) const;
+  /// How many bytes the next move writes, or else `finish`.
+  std::size_t work() const;
+
+  /// Makes the next move, a send, and returns its chunk.
+  Tensor send();
+  /// Makes the next move with the peer's chunk.
+  void take(Tensor theirs);
+  /// The kept chunks, end to end. Its shape is open.
+  Tensor finish();
+
+ private:
+  std::int64_t start_of(int chunk) const { return array_.elements * chunk / choreography_.chunks; }
+  std::int64_t length_of(ChunkRange range) const;
+  Tensor current(int chunk) const;
+  /// Whether the next move is the last to change a chunk of the result.
+  bool completes_chunk() const;
+  bool is_unchanged() const;
+  /// Where a kept chunk belongs in the result.
+  Tensor place_of(int chunk);
+
+  Choreography choreography_;
+  Array array_;
+  int rank_;
+  Device* host_;
+  std::size_t position_ = 0;
+
+  struct Chunk {
+    /// Empty while it is the given one.
+    Tensor value;
+    int changes_left = 0;
+  };
+  std::vector<Chunk> chunks_;
+  /// For a result of several chunks. One chunk is its own result.
+  std::shared_ptr<Buffer> result_;
+};
+
+}  // namespace troupe

@@ -1,0 +1,251 @@
+#include "actors/collectives/epoch.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "messages/fail.hpp"
+
+namespace troupe {
+namespace {
+
+using Id = Epoch::Id;
+
+/// A handler writes up to this itself. It takes about as long as handing it to a runner.
+constexpr std::size_t max_brief_bytes = std::size_t{32} << 10;
+/// How long before a deadline a member asks who is absent.
+constexpr std::chrono::milliseconds inquiry_time{500};
+
+/// The upper half of an id says what its lower half is.
+enum class Space : std::uint32_t { instance_key, call_number, first_tag };
+
+Id id_in(Space space, std::uint32_t number, int offset = 0) {
+  return (static_cast<Id>(static_cast<std::uint32_t>(space) + offset) << 32U) | number;
+}
+
+std::string name_of_instance(Id id) {
+  const auto number = static_cast<std::int32_t>(id);
+  switch (static_cast<Space>(id >> 32U)) {
+    case Space::instance_key: return fmt::format("instance {}", number);
+    case Space::call_number: return fmt::format("call {}", number);
+    default: return fmt::format("tag {}", number);
+  }
+}
+
+}  // namespace
+
+bool Epoch::has_entry_of(const void* owner) const {
+  const auto is_its = [&](const Instance& instance) { return instance.entry.owner == owner; };
+  return std::ranges::any_of(unnamed_, is_its) ||
+         std::ranges::any_of(instances_, [&](const auto& each) { return is_its(each.second); });
+}
+
+void Epoch::begin(int rank, std::vector<Seat> seats, std::uint64_t secret) {
+  if (ports_.links == nullptr) {
+    fail(Code::unimplemented, "a context in the application's actor system has no links");
+  }
+  roster_ = std::make_shared<const Roster>(rank, std::move(seats));
+  mesh_.emplace(roster_, secret, *ports_.links, ports_.link_events);
+  for (const Move& move : roster_->roll_call.moves) connect(move.peer);
+  // Setting out may end an instance.
+  for (auto next = instances_.begin(); next != instances_.end();) {
+    auto& [id, instance] = *next++;
+    set_out(id, instance);
+  }
+  while (!unnamed_.empty()) {
+    Instance instance = std::move(unnamed_.front());
+    unnamed_.erase(unnamed_.begin());
+    name(std::move(instance));
+  }
+}
+
+Deadline Epoch::enter(Entry entry, Deadline now) {
+  const Deadline inquiry =
+      entry.deadline - std::min<Deadline::duration>(inquiry_time, (entry.deadline - now) / 2);
+  ports_.standing->set_busy(true);
+  if (instances_.size() + unnamed_.size() == max_instances) {
+    entry.reply->deliver(
+        {{Code::resource_exhausted, fmt::format("{} collectives are under way", max_instances)}});
+  } else if (entry.request.is_between_two() && !has_begun()) {
+    unnamed_.push_back({std::move(entry), inquiry});
+  } else {
+    name(Instance{std::move(entry), inquiry});
+  }
+  return inquiry;
+}
+
+void Epoch::name(Instance instance) {
+  const Collective& request = instance.entry.request;
+  Id id = 0;
+  if (request.is_between_two()) {
+    const int peer = std::clamp(request.peer.value(), 0, Collective::max_group_size - 1);
+    const auto [from, to] = request.kind == Collective::Kind::send
+                                ? std::pair(roster_->rank(), peer)
+                                : std::pair(peer, roster_->rank());
+    id = id_in(Space::first_tag, request.instance_key.value(),
+               (from * Collective::max_group_size) + to);
+  } else if (request.instance_key) {
+    id = id_in(Space::instance_key, *request.instance_key);
+  } else {
+    id = id_in(Space::call_number, calls_++);
+  }
+  if (instances_.contains(id)) {
+    return instance.entry.reply->deliver(
+        {{Code::invalid_argument,
+          fmt::format("{} of group {} is in use", name_of_instance(id), ports_.group_key)}});
+  }
+  Instance& named = instances_.emplace(id, std::move(instance)).first->second;
+  if (has_begun()) set_out(id, named);
+}
+
+void Epoch::set_out(Id id, Instance& instance) {
+  if (is_halted_) return;
+  const Collective& request = instance.entry.request;
+  const int size = roster_->size();
+  if (request.group_size.value_or(size) != size) {
+    fail(Code::invalid_argument, "{} gave group_size {}, but group {} has {} members",
+         name_of(roster_->rank()), *request.group_size, ports_.group_key, size);
+  }
+  instance.walk = std::make_shared<Walk>(request, roster_, *ports_.host);
+  // No roll call tells that peer to open its end.
+  if (request.is_between_two() && mesh_->connect(*request.peer)) {
+    ports_.standing->set_links(mesh_->links());
+    ports_.introduce(roster_->rank(), *request.peer);
+  }
+  go_on(id);
+}
+
+void Epoch::connect(int peer) {
+  if (has_begun() && mesh_->connect(peer)) ports_.standing->set_links(mesh_->links());
+}
+
+void Epoch::connect_for(Walk& walk) {
+  if (walk.act() == nullptr) return;
+  for (const Move& move : walk.act()->moves()) connect(move.peer);
+}
+
+void Epoch::take(int peer, Parcel parcel) {
+  const Id id = parcel.key;
+  mesh_.value().keep(peer, std::move(parcel));
+  go_on(id);
+}
+
+void Epoch::resume(Id id) {
+  instances_.at(id).is_working = false;
+  go_on(id);
+}
+
+void Epoch::flush() {
+  if (has_begun()) mesh_->flush();
+}
+
+/// Makes moves until one has to wait.
+void Epoch::go_on(Id id) {
+  const auto found = instances_.find(id);
+  if (is_halted_ || found == instances_.end() || found->second.is_working) return;
+  Instance& instance = found->second;
+  Walk& walk = *instance.walk;
+  while (Act* act = walk.act()) {
+    const Move* move = act->next();
+    if (move == nullptr) {
+      if (!work(id, instance, [](Walk& each) { each.end_act(); })) return;
+      connect_for(walk);
+    } else if (move->kind == Move::Kind::send) {
+      Parcel parcel{id, walk.terms()};
+      parcel.tensors.push_back(act->send());
+      mesh_->send(move->peer, std::move(parcel));
+    } else if (!take_chunk(id, instance)) {
+      return;
+    }
+  }
+  const auto ended = instances_.extract(found);
+  ports_.standing->set_busy(!is_idle());
+  if (!instance.inquiry && instance.entry.holdup) instance.entry.holdup->set({});
+  Outcome outcome;
+  outcome.answer.tensors.push_back(walk.result());
+  instance.entry.reply->deliver(std::move(outcome));
+}
+
+/// False if the move is not complete yet.
+bool Epoch::take_chunk(Id id, Instance& instance) {
+  const Walk& walk = *instance.walk;
+  const int peer = instance.walk->act()->next()->peer;
+  std::optional<Parcel> parcel = mesh_->take(peer, id);
+  if (!parcel) return false;
+  if (!walk.agrees_with(*parcel)) {
+    fail(Code::invalid_argument, "members disagree on {}: {} sent {}, and {} sent {}",
+         name_of_instance(id), name_of(peer), parcel->note, name_of(roster_->rank()), walk.terms());
+  }
+  return work(id, instance,
+              [theirs = std::move(parcel->tensors[0])](Walk& each) { each.act()->take(theirs); });
+}
+
+/// False if it has left the job to a runner.
+template <class Work>
+bool Epoch::work(Id id, Instance& instance, Work job) {
+  if (instance.walk->act()->work() <= max_brief_bytes) {
+    const MemoryBudget::Scope charged(instance.entry.budget);
+    job(*instance.walk);
+    return true;
+  }
+  instance.is_working = true;
+  instance.entry.runner->post([id, walk = instance.walk, job = std::move(job),
+                               budget = instance.entry.budget, worked = ports_.worked] {
+    worked(id, attempt([&] {
+             const MemoryBudget::Scope charged(budget);
+             job(*walk);
+           }));
+  });
+  return false;
+}
+
+std::string Epoch::holdup_of(Id id, const Instance& instance) const {
+  const Collective& request = instance.entry.request;
+  std::string text = fmt::format("group {} did not complete ", ports_.group_key);
+  if (!request.is_between_two()) text += name_of_instance(id) + ", ";
+  text += describe(request);
+  if (!instance.absent.empty()) text += ", for want of " + instance.absent;
+  return text;
+}
+
+Deadline Epoch::check_deadline(Id id, Instance& instance, Deadline now) {
+  const Entry& entry = instance.entry;
+  if (entry.deadline <= now) throw Error(Code::deadline_exceeded, holdup_of(id, instance));
+  if (instance.inquiry && *instance.inquiry <= now) {
+    instance.inquiry.reset();
+    if (entry.holdup) entry.holdup->set(holdup_of(id, instance));
+    if (!entry.request.is_between_two()) ports_.inquire(id);
+  }
+  return instance.inquiry.value_or(entry.deadline);
+}
+
+std::optional<Deadline> Epoch::check_deadlines(Deadline now) {
+  if (is_idle()) return {};
+  Deadline due = Deadline::max();
+  for (auto& [id, instance] : instances_) due = std::min(due, check_deadline(id, instance, now));
+  for (Instance& instance : unnamed_) due = std::min(due, check_deadline(0, instance, now));
+  return due;
+}
+
+void Epoch::note_absent(Id id, const std::string& names) {
+  const auto found = instances_.find(id);
+  // An answer to another member's question would be stale by this one's deadline.
+  if (found == instances_.end() || found->second.inquiry) return;
+  Instance& instance = found->second;
+  instance.absent = names;
+  if (instance.entry.holdup) instance.entry.holdup->set(holdup_of(id, instance));
+}
+
+std::vector<const void*> Epoch::fail_all(const Status& reason) {
+  std::vector<Instance> failed = std::exchange(unnamed_, {});
+  for (auto& [id, instance] : std::exchange(instances_, {})) failed.push_back(std::move(instance));
+  ports_.standing->set_busy(false);
+  ports_.standing->set_links(nullptr);
+  std::vector<const void*> owners;
+  for (const Instance& instance : failed) {
+    owners.push_back(instance.entry.owner);
+    instance.entry.reply->deliver({reason});
+  }
+  return owners;
+}
+
+}  // namespace troupe

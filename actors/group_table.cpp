@@ -1,0 +1,97 @@
+#include "actors/group_table.hpp"
+
+#include <algorithm>
+
+#include "actors/actor.hpp"
+#include "devices/ops/collective.hpp"
+#include "messages/fail.hpp"
+
+namespace troupe {
+
+const MemberActor& GroupTable::take_seat(const Join& join, MemberActor member) {
+  const int key = join.booking.key;
+  const Status replaced{Code::aborted, "it joined another group"};
+  const auto local = std::ranges::find(local_groups_, key, &LocalGroup::key);
+  if (local != local_groups_.end() && local->coordinator != join.group) {
+    end_local_group(key, replaced);
+  }
+  std::erase_if(members_, [&](const auto& entry) {
+    const auto& [place, held] = entry;
+    if (place.first != key || (held.group == join.group && place.second != join.device))
+      return false;
+    end_actor(held.member, replaced);
+    return true;
+  });
+  if (members_.size() >= max_members) {
+    fail(Code::resource_exhausted, "the session has {} seats in groups already", max_members);
+  }
+  if (!member) member = spawn_member(*system_, services_, join, nullptr);
+  adopt_(caf::actor_cast<caf::actor>(member));
+  return (members_[{key, join.device}] = {join.group, std::move(member)}).member;
+}
+
+const MemberActor& GroupTable::member_for(const Collective& request) {
+  const int key = request.group_key;
+  auto found = members_.find({key, ""});
+  if (found != members_.end()) return found->second.member;
+  const auto any = members_.lower_bound({key, ""});
+  const bool is_declared = any != members_.end() && any->first.first == key &&
+                           std::ranges::count(local_groups_, key, &LocalGroup::key) == 0;
+  LocalGroup* local = is_declared ? nullptr : &local_group_for(request);
+  found = members_.find({key, request.device});
+  if (found != members_.end()) return found->second.member;
+  require(local != nullptr, "{} is not a member of group {}", request.device, key);
+  require(local->devices.contains(request.device) || std::ssize(local->devices) < local->size,
+          "{} cannot join group {}, which has its {} members", request.device, key, local->size);
+  local->devices.insert(request.device);
+  return take_seat({local->coordinator,
+                    {.key = key, .size = local->size, .seat = {request.device}},
+                    request.device});
+}
+
+GroupTable::LocalGroup& GroupTable::local_group_for(const Collective& request) {
+  const int key = request.group_key;
+  const int size = request.group_size.value_or(Collective::max_group_size);
+  const auto found = std::ranges::find(local_groups_, key, &LocalGroup::key);
+  if (found != local_groups_.end() && found->size == size) {
+    local_groups_.splice(local_groups_.begin(), local_groups_, found);
+    return *found;
+  }
+  if (found != local_groups_.end() && std::ssize(found->devices) < found->size) {
+    const Status clash{
+        Code::invalid_argument,
+        fmt::format("{} gave group_size {} for group {}, and {} gave {}", *found->devices.begin(),
+                    found->size, key, request.device, size)};
+    end_local_group(key, clash);
+    throw Error(clash);
+  }
+  if (size > std::ranges::count_if(services_->devices, &Device::is_host)) {
+    fail(Code::failed_precondition,
+         "{} needs {} members, but this session is in no group with key {}", describe(request),
+         size, key);
+  }
+  end_local_group(key, {Code::aborted, "its key was taken by a group of another size"});
+  if (local_groups_.size() == max_local_groups) {
+    end_local_group(local_groups_.back().key,
+                    {Code::aborted, fmt::format("{} later groups have formed", max_local_groups)});
+  }
+  const GroupActor coordinator = spawn_open_group(*system_, services_, key, size);
+  adopt_(caf::actor_cast<caf::actor>(coordinator));
+  return local_groups_.emplace_front(LocalGroup{key, size, coordinator});
+}
+
+void GroupTable::end_local_group(int key, const Status& reason) {
+  const auto found = std::ranges::find(local_groups_, key, &LocalGroup::key);
+  if (found == local_groups_.end()) return;
+  // Its members end with it, after they have taken what is in their mailboxes.
+  end_actor(found->coordinator, reason);
+  local_groups_.erase(found);
+  std::erase_if(members_, [key](const auto& entry) { return entry.first.first == key; });
+}
+
+void GroupTable::forget(const caf::actor_addr& member) {
+  std::erase_if(members_,
+                [&](const auto& entry) { return entry.second.member.address() == member; });
+}
+
+}  // namespace troupe
