@@ -1,4 +1,5 @@
 cli_sources = files(
+  'cli/bench_allreduce.cpp',
   'cli/bench_dispatch.cpp',
   'cli/bench_model.cpp',
   'cli/certs.cpp',

@@ -75,6 +75,18 @@ struct DispatchFlags {
   bool json = false;
 };
 
+struct AllReduceFlags {
+  int workers = 0;
+  std::size_t bytes = 0;
+  std::string link = "shm";
+  std::string device;
+  double seconds = 3;
+  bool json = false;
+  /// Rank 0 gives these two to the processes that it starts.
+  int rank = 0;
+  std::string coordinator = "127.0.0.1:0";
+};
+
 struct NodeFlags {
   std::string listen = NodeOptions().listen;
   std::string advertise;
@@ -100,6 +112,7 @@ void inspect(const ModelFlags& flags);
 void run(const RunFlags& flags);
 void bench_model(const RunFlags& flags);
 void bench_dispatch(const DispatchFlags& flags);
+void bench_allreduce(const AllReduceFlags& flags);
 void train(const TrainFlags& flags);
 void serve_node(const NodeFlags& flags);
 void make_certificates(const CertsFlags& flags);

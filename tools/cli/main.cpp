@@ -142,6 +142,20 @@ void add_bench_flags(CLI::App& command, double& seconds, bool& json) {
   command.add_flag("--json", json, "Print JSON");
 }
 
+void add_allreduce_flags(CLI::App& command, AllReduceFlags& flags) {
+  command.add_option("--workers", flags.workers, "Processes to sum across")
+      ->required()
+      ->check(CLI::Range(1, 256));
+  command.add_option("--bytes", flags.bytes, "Of each one's float32 tensor")
+      ->required()
+      ->check(CLI::Range(std::size_t{4}, std::size_t{1} << 36U));
+  command.add_option("--link", flags.link, "[shm]")->check(CLI::IsMember({"shm", "tcp"}));
+  command.add_option("--device", flags.device, "[CPU:0]");
+  add_bench_flags(command, flags.seconds, flags.json);
+  command.add_option("--rank", flags.rank)->group("");
+  command.add_option("--coordinator", flags.coordinator)->group("");
+}
+
 /// Parses the command line, and runs the command that it names.
 int dispatch(int argc, char** argv) {
   CLI::App app("Runs and trains TensorFlow models, without TensorFlow.", "troupe");
@@ -206,6 +220,11 @@ int dispatch(int argc, char** argv) {
       ->check(CLI::IsMember({"shm", "tcp"}));
   add_bench_flags(dispatch_command, dispatch_flags.seconds, dispatch_flags.json);
   dispatch_command.callback([&] { bench_dispatch(dispatch_flags); });
+
+  AllReduceFlags allreduce_flags;
+  CLI::App& allreduce_command = *bench.add_subcommand("allreduce", "Time a sum across processes");
+  add_allreduce_flags(allreduce_command, allreduce_flags);
+  allreduce_command.callback([&] { bench_allreduce(allreduce_flags); });
 
   try {
     app.parse(argc, argv);

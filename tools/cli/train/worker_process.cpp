@@ -26,8 +26,10 @@ constexpr int exit_not_executed = 127;
 
 }  // namespace
 
-WorkerProcess::WorkerProcess(std::vector<std::string> flags) {
-  flags.insert(flags.begin(), {std::filesystem::read_symlink("/proc/self/exe"), "node"});
+WorkerProcess::WorkerProcess(std::vector<std::string> flags,
+                             const std::vector<std::string>& command) {
+  flags.insert(flags.begin(), command.begin(), command.end());
+  flags.insert(flags.begin(), std::filesystem::read_symlink("/proc/self/exe"));
   std::vector<char*> arguments;
   for (std::string& flag : flags) arguments.push_back(flag.data());
   arguments.push_back(nullptr);

@@ -7,12 +7,13 @@
 
 namespace troupe::cli {
 
-/// A `troupe node` child process. It ends with this object, and with this process however that
+/// A `troupe` child process. It ends with this object, and with this process however that
 /// ends.
 class WorkerProcess {
  public:
   /// For the main thread only: the kernel ties the child to the thread that started it.
-  explicit WorkerProcess(std::vector<std::string> flags);
+  explicit WorkerProcess(std::vector<std::string> flags,
+                         const std::vector<std::string>& command = {"node"});
   WorkerProcess(const WorkerProcess&) = delete;
   WorkerProcess& operator=(const WorkerProcess&) = delete;
   ~WorkerProcess();

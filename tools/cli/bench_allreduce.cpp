@@ -1,0 +1,88 @@
+#include <fmt/core.h>
+
+#include <cstring>
+#include <deque>
+#include <iostream>
+
+#include "commands.hpp"
+#include "json.hpp"
+#include "timing.hpp"
+#include "train/worker_process.hpp"
+
+namespace troupe::cli {
+namespace {
+
+/// Whole numbers, so that their sums are exact in any order.
+Tensor pattern(std::size_t bytes, int scale, float first) {
+  constexpr std::size_t period = 251;
+  std::vector<float> values(bytes / sizeof(float));
+  for (std::size_t i = 0; i < values.size(); ++i)
+    values[i] = static_cast<float>(scale * (i % period));
+  values[0] = first;
+  return Tensor::from(values);
+}
+
+/// One process's share. Rank 0 ends the benchmark by making the sum's first element 1.
+class Summer {
+ public:
+  explicit Summer(const AllReduceFlags& flags)
+      : context_(Environment({.threads = 1, .shared_memory = flags.link == "shm"})),
+        member_(context_, {flags.coordinator, flags.rank, flags.workers}),
+        term_(pattern(flags.bytes, flags.rank + 1, 0)),
+        expected_(pattern(flags.bytes, flags.workers * (flags.workers + 1) / 2, 0)) {
+    if (context_.find_device(flags.device).type != "CPU") {
+      throw Error(Code::unimplemented, "collectives run on the CPU, not on " + flags.device);
+    }
+  }
+
+  std::string address() const { return member_.address(); }
+  void sum() { sum_ = member_.all_reduce(term_); }
+  void stop() const { member_.all_reduce(pattern(term_.byte_size(), 1, 1)); }
+  bool is_stopped() const { return sum_.values<float>()[0] == 1; }
+
+  void check() {
+    if (std::memcmp(sum_.data(), expected_.data(), expected_.byte_size()) != 0) {
+      throw Error(Code::internal, "the sum is " + to_string(sum_));
+    }
+    sum_ = {};
+  }
+
+ private:
+  Context context_;
+  GroupMember member_;
+  Tensor term_;
+  Tensor expected_;
+  Tensor sum_;
+};
+
+}  // namespace
+
+void bench_allreduce(const AllReduceFlags& flags) {
+  if (flags.bytes % sizeof(float) != 0) {
+    throw Error(Code::invalid_argument,
+                fmt::format("{} bytes are no whole number of floats", flags.bytes));
+  }
+  // They must outlive rank 0, which lets them finish.
+  std::deque<WorkerProcess> others;
+  Summer summer(flags);
+  if (flags.rank > 0) {
+    for (summer.sum(); !summer.is_stopped(); summer.sum()) summer.check();
+    return;
+  }
+  for (int rank = 1; rank < flags.workers; ++rank) {
+    others.emplace_back(
+        std::vector{fmt::format("--workers={}", flags.workers),
+                    fmt::format("--bytes={}", flags.bytes), "--link=" + flags.link,
+                    fmt::format("--rank={}", rank), "--coordinator=" + summer.address()},
+        std::vector<std::string>{"bench", "allreduce"});
+  }
+  summer.sum();
+  const auto [median, p99, count] =
+      measure(Timeout(flags.seconds), [&] { summer.sum(); }, [&] { summer.check(); });
+  summer.stop();
+  std::cout << (flags.json ? to_line(Json{{"median_us", median}, {"p99_us", p99}, {"sums", count}})
+                           : fmt::format("median {:.1f} us per sum, p99 {:.1f} us, over {} sums\n",
+                                         median, p99, count));
+}
+
+}  // namespace troupe::cli
