@@ -14,6 +14,8 @@ using VariableValues = std::map<std::string, Tensor>;
 struct Module {
   std::map<std::string, Graph> functions;
   VariableValues variables;
+  /// Set for values that will not be loaded again, and so are not worth a node's remembering.
+  bool is_transient = false;
 };
 
 }  // namespace troupe

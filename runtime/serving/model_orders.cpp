@@ -5,30 +5,43 @@
 
 namespace troupe {
 
-void Clerk::load(Item& item) {
-  const schema::Order::Load& load = item.order.load();
-  Placement placement = session_->services().placement(DeviceName::parse(load.device()));
-  require(load.pieces_size() == std::ssize(item.tensors), "{} pieces are announced, but {} came",
-          load.pieces_size(), item.tensors.size());
-  std::vector<Tensor> pieces(load.digests_size());
+namespace {
+
+/// The pieces of a model, from the cache or from `sent`. One that is in neither has no dtype.
+std::vector<Tensor> assemble(const schema::Order::Load& load, std::vector<Tensor> sent,
+                             WeightCache& cache) {
+  require(load.pieces_size() == std::ssize(sent), "{} pieces are announced, but {} came",
+          load.pieces_size(), sent.size());
+  std::vector<Tensor> pieces;
   // Looked up first, because adding the others may push them out.
-  for (int i = 0; i < load.digests_size(); ++i) {
-    pieces[i] = weights_->find(load.digests(i)).value_or(Tensor());
+  for (const std::string& digest : load.digests()) {
+    pieces.push_back(cache.find(digest).value_or(Tensor()));
   }
   for (int i = 0; i < load.pieces_size(); ++i) {
     const std::size_t piece = load.pieces(i);
     require(piece < pieces.size(), "the model has no piece {}", piece);
-    // Each is dropped once it is copied, so that the session pays for it only once.
-    pieces[piece] = weights_->add(load.digests(piece), std::exchange(item.tensors[i], {}));
+    pieces[piece] = cache.add(load.digests(piece), std::exchange(sent[i], {}));
   }
+  return pieces;
+}
+
+}  // namespace
+
+void Clerk::load(Item& item) {
+  const schema::Order::Load& load = item.order.load();
+  Placement placement = session_->services().placement(DeviceName::parse(load.device()));
+  const bool is_cached = !load.digests().empty();
+  const std::vector<Tensor> pieces =
+      is_cached ? assemble(load, std::move(item.tensors), *weights_) : std::move(item.tensors);
   schema::Answer answer;
-  std::size_t bytes = 0;
+  std::size_t uncharged_bytes = 0;
   for (std::size_t i = 0; i < pieces.size(); ++i) {
     if (pieces[i].dtype() == DType::invalid) answer.add_missing(i);
-    bytes += footprint(pieces[i]);
+    // Values that stay as they came on the link are charged already.
+    if (is_cached || i == 0) uncharged_bytes += footprint(pieces[i]);
   }
   if (answer.missing().empty()) {
-    MemoryBudget::Charge charge(budget_, bytes);
+    MemoryBudget::Charge charge(budget_, uncharged_bytes);
     const Module module = decode_module(pieces);
     for (const auto& [name, graph] : module.functions) require_public(graph);
     store_.put({item.order.id(), 0},

@@ -35,6 +35,7 @@ SavedModel CountedStep::model(const TrainingState& state) const {
   contents->module.functions = {
       {signature_->name, counting(saved_.contents_->module.functions.at(signature_->name))},
       {report, reporting()}};
+  contents->module.is_transient = true;
   contents->module.variables = state.variables;
   contents->module.variables[counter] = Tensor::scalar(state.step);
   return SavedModel(std::move(contents));
