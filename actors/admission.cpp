@@ -8,7 +8,7 @@ std::shared_ptr<void> Admission::admit() {
     if (!is_open_) throw Error(refusal());
     ++orders_;
   }
-  return {nullptr, [self = shared_from_this()](void*) {
+  return {this, [self = shared_from_this()](void*) {
             const std::scoped_lock lock(self->mutex_);
             --self->orders_;
             self->order_ended_.notify_all();

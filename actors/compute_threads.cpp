@@ -6,6 +6,9 @@
 namespace troupe {
 namespace {
 
+// After this many, the tasks that wait for a thread go first.
+constexpr int max_successors = 32;
+
 /// A task ends by lending its thread to actors, which often post the task that follows. The thread
 /// keeps that one for itself, and nobody has to be woken.
 struct Successor {
@@ -52,7 +55,9 @@ void ComputeThreads::serve() {
   Successor& next = successor();
   next.pool = this;
   while ((next.task = take(wake))) {
-    while (next.task) std::exchange(next.task, {})();
+    for (int i = 0; next.task && i < max_successors; ++i) std::exchange(next.task, {})();
+    const std::scoped_lock lock(mutex_);
+    if (next.task && !stopped_) tasks_.push_back(std::exchange(next.task, {}));
   }
 }
 

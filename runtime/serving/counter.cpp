@@ -39,6 +39,7 @@ std::stop_token Counter::admit(CallId order, bool is_standing) {
   const auto [entry, is_new] =
       tickets_.try_emplace(order, Ticket{.admitted = is_standing ? nullptr : admission_->admit()});
   require(is_new, "order {} is pending already", order);
+  if (!is_standing) ++unanswered_;
   return entry->second.stop.get_token();
 }
 
@@ -79,7 +80,11 @@ void Counter::answer(CallId order, schema::Answer answer, std::vector<Tensor> te
   const std::scoped_lock lock(mutex_);
   if (!link_) return;
   if (outbox_.should_leave_before(tensors)) flush();
-  if ((ticket = tickets_.extract(order))) admitted_.push_back(std::move(ticket.mapped().admitted));
+  ticket = tickets_.extract(order);
+  if (ticket && ticket.mapped().admitted) {
+    admitted_.push_back(std::move(ticket.mapped().admitted));
+    --unanswered_;
+  }
   write(order, std::move(answer), std::move(tensors));
 }
 

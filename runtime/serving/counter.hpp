@@ -39,6 +39,8 @@ class Counter {
   /// Answers with a status alone.
   void conclude(CallId order, const Status& status);
 
+  /// Whether all but the standing orders have been answered.
+  bool is_idle() const { return unanswered_ == 0; }
   std::uint64_t bytes_sent() const { return bytes_sent_; }
 
  private:
@@ -54,6 +56,7 @@ class Counter {
 
   std::shared_ptr<Admission> admission_;
   std::atomic<std::uint64_t> bytes_sent_ = 0;
+  std::atomic<std::size_t> unanswered_ = 0;
   std::mutex mutex_;
   LinkPtr link_;
   Batch<schema::Answers> outbox_{Cargo::answers};

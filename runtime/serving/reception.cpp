@@ -4,6 +4,7 @@
 
 #include <deque>
 
+#include "actors/links/spinner.hpp"
 #include "runtime/serving/clerk.hpp"
 
 namespace troupe {
@@ -25,6 +26,7 @@ class Reception final : public Worker, public std::enable_shared_from_this<Recep
     // Nothing comes before the client has been told the token.
     const LinkPtr link = session_->services().links->accept(
         link_token, {arrived, std::move(lost), clerk_.budget(), true});
+    link_ = link;
     counter_->open(link);
     clerk_.switchboard()->add_route(std::string(local_task), link);
   }
@@ -68,11 +70,25 @@ class Reception final : public Worker, public std::enable_shared_from_this<Recep
     inbox_.pop_front();
     lock.unlock();
     if (!is_closed_) guarded([&] { clerk_.take(std::move(arrival.parcel), arrival.time); });
+    if (const LinkPtr link = link_.lock()) linger(*link);
     lock.lock();
     is_working_ = !inbox_.empty();
     if (!is_working_) return;
     lock.unlock();
     schedule();
+  }
+
+  /// The next order often comes sooner than the link's thread, and then this one, could be woken.
+  /// While orders follow each other, the link stays with this thread.
+  void linger(Link& link) {
+    for (Spinner spinner; counter_->is_idle() && !has_mail() && spinner.goes_on(link.poll());) {
+    }
+    link.rest(!has_mail());
+  }
+
+  bool has_mail() {
+    const std::scoped_lock lock(mutex_);
+    return !inbox_.empty();
   }
 
   /// A client that makes no sense loses its session.
@@ -85,6 +101,7 @@ class Reception final : public Worker, public std::enable_shared_from_this<Recep
   std::shared_ptr<SessionHandle> session_;
   std::shared_ptr<Counter> counter_;
   Clerk clerk_;
+  std::weak_ptr<Link> link_;
   std::function<void(Status)> lost_;
   std::atomic<bool> has_heard_ = false;
   std::atomic<bool> is_closed_ = false;
