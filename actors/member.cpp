@@ -25,7 +25,14 @@ class Member final : public State<MemberActor> {
     self_->monitor(join_.group);
     send(join_.group, Enrol{join_.booking, handle()});
     renew_epoch();
+    // CAF tries handlers in turn, so those of every collective come first.
     return {
+        [this](const Enter& request) { enter(*request.entries, request.step); },
+        [this](ParcelArrived& arrived) {
+          if (arrived.epoch != generation_) return;
+          if (settling_) settling_->due = now() + settling_time;
+          drive([&] { epoch_->take(arrived.peer, std::move(arrived.parcel)); });
+        },
         [this](const Seated& seated) { take_seat(seated); },
         [this](const Dismissed& dismissed) { quit(dismissed.reason); },
         [this](EpochBegun& begun) {
@@ -44,7 +51,6 @@ class Member final : public State<MemberActor> {
         [this](const Introduction& introduction) {
           if (introduction.epoch == number_) drive([&] { epoch_->connect(introduction.from); });
         },
-        [this](const Enter& request) { enter(*request.entries, request.step); },
         [this](const Abandon& abandon) {
           if (epoch_->has_entry_of(abandon.owner)) give_up(abandon.reason);
         },
@@ -52,11 +58,6 @@ class Member final : public State<MemberActor> {
           if (worked.generation != generation_) return;
           if (!worked.status.ok()) return give_up(worked.status);
           drive([&] { epoch_->resume(worked.instance); });
-        },
-        [this](ParcelArrived& arrived) {
-          if (arrived.epoch != generation_) return;
-          if (settling_) settling_->due = now() + settling_time;
-          drive([&] { epoch_->take(arrived.peer, std::move(arrived.parcel)); });
         },
         [this](const LinkLost& lost) {
           if (lost.epoch != generation_) return;

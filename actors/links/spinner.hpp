@@ -10,7 +10,7 @@ class Spinner {
  public:
   using Clock = std::chrono::steady_clock;
   /// After this it yields between polls, because whoever it waits for may need its core.
-  static constexpr std::chrono::microseconds selfish_time{3};
+  static constexpr std::chrono::microseconds selfish_time{8};
   static constexpr std::chrono::microseconds patience{200};
 
   /// Follows each poll. False once it is time to sleep instead.
