@@ -52,7 +52,9 @@ std::string default_device(const ContextCore& core, const Request& request) {
   const DeviceName wanted = DeviceName::parse(request.device).within_task();
   const PeerPtr peer = core.cluster()->peer_of(DeviceName::parse(target_task(request)));
   std::vector<DeviceInfo> devices = peer ? devices_of(*peer) : core.environment().devices();
-  std::ranges::stable_partition(devices, [](const DeviceInfo& each) { return each.type != "CPU"; });
+  std::ranges::rotate(devices, std::ranges::find_if(devices, [](const DeviceInfo& each) {
+                        return each.type != "CPU";
+                      }));
   const auto found = std::ranges::find_if(devices, [&](const DeviceInfo& each) {
     return wanted.selects(DeviceName::parse(each.name));
   });

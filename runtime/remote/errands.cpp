@@ -125,7 +125,8 @@ Response ask(Peer& peer, Errand errand) {
 void post_run(const PeerPtr& peer, const Request& request, const Slots& outputs, const Call& terms,
               RunTerms how, Ended ended) {
   Errand errand = errand_for(
-      peer, terms, [outputs](const auto& answer, const auto&) { fill(answer, span_of(outputs)); },
+      peer, terms,
+      [filled = outputs](const auto& answer, const auto&) { fill(answer, span_of(filled)); },
       std::move(ended));
   schema::Order::Run& run = *errand.order.mutable_run();
   // Held until the order is posted, lest their releases come first.

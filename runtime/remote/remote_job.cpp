@@ -114,7 +114,7 @@ void run_remotely(std::shared_ptr<Venture> venture) {
   const auto caller = std::make_shared<WaitingCaller>();
   venture->terms.runner = caller;
   const RemoteJob job(std::move(venture));
-  const PeerPtr peer = job.peer();
+  const PeerPtr& peer = job.peer();
   job.start(nullptr, caller->reply());
   if (!peer) return void(caller->wait());
   peer->flush();

@@ -45,14 +45,16 @@ class Store {
  public:
   static constexpr std::size_t max_objects = 1 << 20;
   using Id = std::pair<std::uint64_t, int>;
+  using Object =
+      std::variant<SlotPtr, std::shared_ptr<StoredFunction>, std::shared_ptr<StoredModel>,
+                   std::shared_ptr<Lane>, std::shared_ptr<StepContainer>>;
 
-  template <class T>
-  void put(Id id, std::shared_ptr<T> object) {
+  void put(Id id, Object object) {
     if (objects_.size() >= max_objects) {
       fail(Code::resource_exhausted, "the session holds {} objects already", max_objects);
     }
-    require(objects_.try_emplace(id, std::move(object)).second, "the id {}:{} is taken", id.first,
-            id.second);
+    require(!objects_.contains(id), "the id {}:{} is taken", id.first, id.second);
+    objects_[id] = std::move(object);
   }
 
   /// Leaves the failure for whoever asks for what its order was to make.
@@ -91,9 +93,7 @@ class Store {
   }
 
  private:
-  std::map<Id, std::variant<SlotPtr, std::shared_ptr<StoredFunction>, std::shared_ptr<StoredModel>,
-                            std::shared_ptr<Lane>, std::shared_ptr<StepContainer>>>
-      objects_;
+  std::map<Id, Object> objects_;
 };
 
 }  // namespace troupe

@@ -17,7 +17,7 @@ namespace troupe::test {
 namespace {
 
 struct BareClient {
-  PeerPtr open(const SessionTerms& terms) {
+  PeerPtr open(const SessionTerms& terms) const {
     auto opened =
         std::make_shared<Peer>(first, Address::parse(node.address()), [](const Parcel&) {});
     Internals::core(context)->session().connect(opened, terms, {}, deadline_after(1min));
