@@ -98,7 +98,7 @@ class Group::Parts {
     const DeviceName found = DeviceName::parse(device.name);
     require(found.type == "CPU", "{} cannot be a member: name its task, whose CPU acts for it",
             member);
-    if (name.type) guest.device = to_string(DeviceName{.type = found.type, .index = found.index});
+    if (name.type) guest.device = to_string(found.within_task());
     for (const Guest& other : guests_) {
       const bool overlaps = other.device == guest.device || other.device.empty() || !name.type;
       require(other.peer != guest.peer || !overlaps, "{} is listed twice", member);

@@ -45,4 +45,17 @@ Host::Options host_options(const EnvironmentOptions& options) {
           .submit = options.compute_pool};
 }
 
+Address listening_address(std::string_view listen, bool is_insecure,
+                          const EnvironmentOptions& environment) {
+  Address address = Address::parse(listen);
+  address.host = resolve_host(address.host);
+  if (!is_insecure && environment.tls_credentials.empty() && !is_loopback(address.host)) {
+    fail(Code::permission_denied,
+         "{} is not loopback, so it needs TLS credentials; on a network that you trust, 'insecure' "
+         "does without",
+         address.host);
+  }
+  return address;
+}
+
 }  // namespace troupe

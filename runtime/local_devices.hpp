@@ -11,4 +11,8 @@ Devices find_local_devices(int threads, int cpus = 1);
 /// For a node with those devices, in an actor system of its own.
 Host::Options host_options(const EnvironmentOptions& options);
 
+/// `listen`, resolved. Throws PermissionDenied beyond loopback, unless it has TLS or `is_insecure`.
+Address listening_address(std::string_view listen, bool is_insecure,
+                          const EnvironmentOptions& environment);
+
 }  // namespace troupe

@@ -1,6 +1,5 @@
 #include "troupe/node.hpp"
 
-#include "messages/fail.hpp"
 #include "runtime/local_devices.hpp"
 #include "runtime/serving/reception.hpp"
 #include "runtime/settings.hpp"
@@ -8,22 +7,9 @@
 namespace troupe {
 namespace {
 
-Address listening_address(const NodeOptions& options) {
-  Address address = Address::parse(options.listen);
-  address.host = resolve_host(address.host);
-  if (!options.insecure && options.environment.tls_credentials.empty() &&
-      !is_loopback(address.host)) {
-    fail(Code::permission_denied,
-         "{} is not loopback, so it needs TLS credentials; on a network that you trust, 'insecure' "
-         "does without",
-         address.host);
-  }
-  return address;
-}
-
 Host::Options node_options(const NodeOptions& options) {
   Host::Options host = host_options(options.environment);
-  host.network.listen = listening_address(options);
+  host.network.listen = listening_address(options.listen, options.insecure, options.environment);
   host.hire = hire_workers(options);
   if (!options.advertise.empty()) host.advertised = Address::parse(options.advertise);
   if (options.log) {

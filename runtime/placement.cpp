@@ -82,8 +82,7 @@ DevicePtr choose_device(const Devices& devices, std::string_view name, bool is_s
   require(wanted.is_local(), "there is no device {} in this process", name);
   const Devices candidates = by_priority(devices);
   for (const DevicePtr& device : candidates) {
-    if (DeviceName{.type = wanted.type, .index = wanted.index}.selects(device->name()) &&
-        has_kernel(*device)) {
+    if (wanted.within_task().selects(device->name()) && has_kernel(*device)) {
       return device;
     }
   }

@@ -41,6 +41,15 @@ void EagerJob::end(Outcome outcome) {
   if (ended_) std::exchange(ended_, {})(outcome.status);
 }
 
+bool ran_ahead_of_queue(const Dispatcher& dispatcher, const Request& request,
+                        std::span<const SlotPtr> outputs) {
+  try {
+    return request.op != nullptr && Dispatch(dispatcher, request).run_if_brief(outputs);
+  } catch (const Error&) {
+    return false;
+  }
+}
+
 void run_at_once(SessionHandle& session, JobPtr job) {
   const std::shared_ptr running = std::move(job);
   std::optional<Call> call;

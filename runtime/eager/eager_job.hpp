@@ -28,6 +28,12 @@ class EagerJob final : public Job {
   std::function<void(const Status&)> ended_;
 };
 
+/// Handing a brief op to another thread costs more than running it, so an idle executor lets its
+/// caller do that. False for an op that fails, which is queued after all, to fail again in its
+/// place.
+bool ran_ahead_of_queue(const Dispatcher& dispatcher, const Request& request,
+                        std::span<const SlotPtr> outputs);
+
 /// Begins `job` on this thread, without a queue, and does not wait for its end.
 void run_at_once(SessionHandle& session, JobPtr job);
 

@@ -33,18 +33,6 @@ void run_now(ContextCore& core, const Settings& settings, const Request& request
                request.inputs, outputs);
 }
 
-/// Handing a brief op to another thread costs more than running it, so an idle executor lets its
-/// caller do that. An op that fails is queued after all, to fail again in its place.
-bool ran_ahead_of_queue(const ContextCore& core, const Settings& settings, const Request& request,
-                        std::span<const SlotPtr> outputs) {
-  if (request.op == nullptr || !settings.queue->is_idle()) return false;
-  try {
-    return Dispatch(*core.dispatcher(), request).run_if_brief(outputs);
-  } catch (const Error&) {
-    return false;
-  }
-}
-
 void expect_from(const JobQueuePtr& queue, const Slots& outputs, bool may_be_remote) {
   for (const SlotPtr& output : outputs) {
     output->is_ready.store(false, std::memory_order_relaxed);
@@ -110,7 +98,8 @@ Slots execute(ContextCore& core, const Settings& settings, Request request,
     execute_remotely(core, settings, request, function, outputs);
   } else if (!settings.is_async) {
     run_now(core, settings, request, span_of(outputs));
-  } else if (!ran_ahead_of_queue(core, settings, request, span_of(outputs))) {
+  } else if (!settings.queue->is_idle() ||
+             !ran_ahead_of_queue(*core.dispatcher(), request, span_of(outputs))) {
     enqueue(core, settings, request, function, outputs);
   }
   return outputs;

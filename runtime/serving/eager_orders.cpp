@@ -51,16 +51,6 @@ void set_function(const Definition& function, Request& request) {
           request.inputs.size(), request.outputs);
 }
 
-/// As an idle executor does for its caller. An op that fails is queued after all, to fail again in
-/// its place.
-bool ran_at_once(const Dispatcher& dispatcher, const Request& request, const Slots& outputs) {
-  try {
-    return request.op != nullptr && Dispatch(dispatcher, request).run_if_brief(span_of(outputs));
-  } catch (const Error&) {
-    return false;
-  }
-}
-
 }  // namespace
 
 Slots Clerk::inputs_of(Item& item) {
@@ -126,7 +116,7 @@ void Clerk::run(Item& item) {
 
   Lane* lane = item.order.has_lane() ? &lane_of(item.order) : nullptr;
   const bool is_next = lane != nullptr && (!lane->queue || lane->queue->is_idle());
-  if (is_next && ran_at_once(*dispatcher_, request, outputs)) return answer({});
+  if (is_next && ran_ahead_of_queue(*dispatcher_, request, span_of(outputs))) return answer({});
   JobPtr job = std::make_unique<EagerJob>(dispatcher_, request, function, std::move(call), outputs,
                                           std::move(answer));
   if (lane == nullptr) return run_at_once(*session_, std::move(job));

@@ -35,14 +35,7 @@ TrainerOptions checked(TrainerOptions options, const Signature& signature) {
 Host::Options coordinator_options(const TrainerOptions& options) {
   Host::Options host = host_options(options.environment);
   if (options.listen.empty()) return host;
-  Address& address = host.network.listen.emplace(Address::parse(options.listen));
-  address.host = resolve_host(address.host);
-  if (!options.insecure && host.network.credentials.empty() && !is_loopback(address.host)) {
-    fail(Code::permission_denied,
-         "{} is not loopback, so it needs TLS credentials, or 'insecure' on a network that you "
-         "trust",
-         address.host);
-  }
+  host.network.listen = listening_address(options.listen, options.insecure, options.environment);
   return host;
 }
 
