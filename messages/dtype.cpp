@@ -62,4 +62,16 @@ bool is_integer(DType dtype) {
   return traits_of(dtype).kind == Kind::integer;
 }
 
+bool is_complex(DType dtype) {
+  return dtype == DType::complex64 || dtype == DType::complex128;
+}
+
+bool is_half(DType dtype) {
+  return dtype == DType::float16 || dtype == DType::bfloat16;
+}
+
+bool holds_objects(DType dtype) {
+  return dtype == DType::string || dtype == DType::variant;
+}
+
 }  // namespace troupe

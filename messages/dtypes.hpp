@@ -9,6 +9,11 @@ namespace troupe {
 
 bool is_floating(DType dtype);
 bool is_integer(DType dtype);
+bool is_complex(DType dtype);
+/// float16 or bfloat16.
+bool is_half(DType dtype);
+/// Whether its elements are C++ objects, which cannot be copied as bytes or live in an arena.
+bool holds_objects(DType dtype);
 
 /// Calls `visitor(T{})` with the C++ type of `dtype`: bool, an integer, float or double.
 template <class Visitor>

@@ -22,25 +22,24 @@ void Fingerprinter::add_values(const Tensor& tensor) {
 }
 
 void Fingerprinter::add_attributes(const Attributes& attributes) {
-  const auto add_ints = [this](const Ints& ints) {
-    add(ints.size());
-    for (const std::int64_t value : ints) add(value);
+  const Overloaded add_single{
+      [](std::monostate) {},
+      [&](const std::string& x) { add_text(x); },
+      [&](const FunctionName& x) { add_text(x.name); },
+      [&](const PartialShape& x) { add_text(to_string(x)); },
+      [&](const Tensor& x) { add_values(x); },
+      [&](const GraphPtr& x) { add_graph(*x); },
+      [&](const auto& x) { add(x); },
+  };
+  const auto add_list = [&]<class T>(const std::vector<T>& list) {
+    add(list.size());
+    for (const T& value : list) add_single(value);
   };
   add(attributes.entries().size());
   for (const auto& [name, attribute] : attributes.entries()) {
     add_text(name);
     add(attribute.index());
-    std::visit(Overloaded{
-                   [](std::monostate) {},
-                   [&](const std::string& x) { add_text(x); },
-                   [&](const FunctionName& x) { add_text(x.name); },
-                   [&](const PartialShape& x) { add_text(to_string(x)); },
-                   [&](const Tensor& x) { add_values(x); },
-                   [&](const GraphPtr& x) { add_graph(*x); },
-                   add_ints,
-                   [&](auto x) { add(x); },
-               },
-               attribute);
+    std::visit(Overloaded{add_single, add_list}, attribute);
   }
 }
 

@@ -38,6 +38,7 @@ layers += static_library(
   'dtype.cpp',
   'fingerprint.cpp',
   'graph.cpp',
+  'half.cpp',
   'memory_budget.cpp',
   'metadata_codec.cpp',
   'parcel_codec.cpp',

@@ -28,19 +28,56 @@ const auto& value_list(const schema::Tensor& encoded) {
     return encoded.uint32s();
   else if constexpr (std::is_same_v<T, std::uint64_t>)
     return encoded.uint64s();
-  else if constexpr (std::is_same_v<T, std::string>)
-    return encoded.strings();
   else
     return encoded.ints();
 }
 
-template <class T>
-void copy_listed(const schema::Tensor& encoded, void* memory, std::int64_t count) {
-  const auto& list = value_list<T>(encoded);
-  require(list.size() <= count, "a constant of {} elements lists {} values", count, list.size());
+/// Each element takes `parts` values of the list.
+template <class T, class List>
+void copy_listed(const List& list, void* memory, std::int64_t count, int parts = 1) {
+  require(list.size() <= count * parts && list.size() % parts == 0,
+          "a constant of {} elements lists {} values", count, list.size());
   T* values = static_cast<T*>(memory);
-  T* rest = std::copy(list.begin(), list.end(), values);
-  std::fill(rest, values + count, list.empty() ? T{} : rest[-1]);
+  for (T* rest = std::copy(list.begin(), list.end(), values); rest != values + (count * parts);
+       ++rest) {
+    *rest = list.empty() ? T{} : rest[-parts];
+  }
+}
+
+void decode_listed(const schema::Tensor& encoded, const TensorType& type, void* memory) {
+  const std::int64_t count = type.shape.elements();
+  switch (type.dtype) {
+    case DType::string: return copy_listed<std::string>(encoded.strings(), memory, count);
+    case DType::float16:
+    case DType::bfloat16: return copy_listed<std::uint16_t>(encoded.halves(), memory, count);
+    case DType::complex64: return copy_listed<float>(encoded.complex64s(), memory, count, 2);
+    case DType::complex128: return copy_listed<double>(encoded.complex128s(), memory, count, 2);
+    default:
+      visit_arithmetic(type.dtype,
+                       [&]<class T>(T) { copy_listed<T>(value_list<T>(encoded), memory, count); });
+  }
+}
+
+template <class T, class List, class Decode>
+std::vector<T> decode_each(const List& list, Decode decode) {
+  std::vector<T> values;
+  for (const auto& value : list) values.push_back(decode(value));
+  return values;
+}
+
+Attribute decode_list(const schema::Attribute::List& list) {
+  if (!list.floats().empty()) return std::vector(list.floats().begin(), list.floats().end());
+  if (!list.strings().empty()) return std::vector(list.strings().begin(), list.strings().end());
+  if (!list.shapes().empty()) return decode_each<PartialShape>(list.shapes(), decode_partial_shape);
+  if (!list.dtypes().empty()) {
+    return decode_each<DType>(list.dtypes(), [](int dtype) { return static_cast<DType>(dtype); });
+  }
+  if (!list.functions().empty()) {
+    return decode_each<FunctionName>(
+        list.functions(), [](const auto& function) { return FunctionName{function.name()}; });
+  }
+  if (list.ints().empty() && list.ByteSizeLong() > 0) return {};
+  return Ints(list.ints().begin(), list.ints().end());
 }
 
 Attribute decode_attribute(const schema::Attribute& encoded) {
@@ -53,17 +90,18 @@ Attribute decode_attribute(const schema::Attribute& encoded) {
     case schema::Attribute::kShape: return decode_partial_shape(encoded.shape());
     case schema::Attribute::kTensor: return decode_tensor(encoded.tensor());
     case schema::Attribute::kFunction: return FunctionName{encoded.function().name()};
-    case schema::Attribute::kList: {
-      const auto& list = encoded.list();
-      if (list.ints().empty() && list.ByteSizeLong() > 0) return {};
-      return Ints(list.ints().begin(), list.ints().end());
-    }
+    case schema::Attribute::kList: return decode_list(encoded.list());
     default: return {};
   }
 }
 
 void encode_dims(std::span<const std::int64_t> dims, schema::Shape& encoded) {
   for (const std::int64_t size : dims) encoded.add_dim()->set_size(size);
+}
+
+void encode_partial_shape(const PartialShape& shape, schema::Shape& encoded) {
+  encoded.set_unknown_rank(!shape.dims);
+  if (shape.dims) encode_dims(*shape.dims, encoded);
 }
 
 void encode_attribute(const Attribute& attribute, schema::Attribute& encoded) {
@@ -80,9 +118,24 @@ void encode_attribute(const Attribute& attribute, schema::Attribute& encoded) {
           [&](const Tensor& x) { encode_tensor(x, *encoded.mutable_tensor()); },
           [&](const FunctionName& x) { encoded.mutable_function()->set_name(x.name); },
           [&](const Ints& x) { encoded.mutable_list()->mutable_ints()->Add(x.begin(), x.end()); },
-          [&](const PartialShape& x) {
-            encoded.mutable_shape()->set_unknown_rank(!x.dims);
-            if (x.dims) encode_dims(*x.dims, *encoded.mutable_shape());
+          [&](const PartialShape& x) { encode_partial_shape(x, *encoded.mutable_shape()); },
+          [&](const std::vector<float>& x) {
+            encoded.mutable_list()->mutable_floats()->Add(x.begin(), x.end());
+          },
+          [&](const std::vector<std::string>& x) {
+            encoded.mutable_list()->mutable_strings()->Add(x.begin(), x.end());
+          },
+          [&](const std::vector<DType>& x) {
+            auto& list = *encoded.mutable_list();
+            for (const DType dtype : x) list.add_dtypes(static_cast<int>(dtype));
+          },
+          [&](const std::vector<PartialShape>& x) {
+            auto& list = *encoded.mutable_list();
+            for (const PartialShape& shape : x) encode_partial_shape(shape, *list.add_shapes());
+          },
+          [&](const std::vector<FunctionName>& x) {
+            auto& list = *encoded.mutable_list();
+            for (const FunctionName& function : x) list.add_functions()->set_name(function.name);
           },
       },
       attribute);
@@ -113,12 +166,10 @@ Tensor decode_tensor(const schema::Tensor& encoded) {
           to_string(type));
   return Tensor::build(type.dtype, type.shape, [&](void* memory) {
     const std::string& content = encoded.content();
-    if (type.dtype == DType::string) {
-      if (!content.empty()) fail(Code::unimplemented, "packed string constants are not supported");
-      copy_listed<std::string>(encoded, memory, type.shape.elements());
-    } else if (content.empty()) {
-      visit_arithmetic(type.dtype,
-                       [&]<class T>(T) { copy_listed<T>(encoded, memory, type.shape.elements()); });
+    if (content.empty()) {
+      decode_listed(encoded, type, memory);
+    } else if (type.dtype == DType::string) {
+      fail(Code::unimplemented, "packed string constants are not supported");
     } else {
       require(content.size() == type.byte_size(), "a constant of {} holds {} bytes",
               to_string(type), content.size());

@@ -5,6 +5,7 @@
 
 #include "messages/buffer.hpp"
 #include "messages/dtypes.hpp"
+#include "messages/half.hpp"
 #include "messages/memory_budget.hpp"
 
 namespace troupe {
@@ -121,8 +122,15 @@ Tensor Tensor::converted(DType dtype) const {
   if (dtype == dtype_) return *this;
   require((is_floating(dtype_) && is_floating(dtype)) || (is_integer(dtype_) && is_integer(dtype)),
           "expected {}, got {}", dtype, dtype_);
-  if (dtype_ == DType::float16) {
-    return convert_all(static_cast<const _Float16*>(data()), shape_, dtype);
+  const std::int64_t count = shape_.elements();
+  if (is_half(dtype_)) {
+    const auto fill = [&](void* to) { widen(dtype_, data(), static_cast<float*>(to), count); };
+    return build(DType::float32, shape_, fill).converted(dtype);
+  }
+  if (is_half(dtype)) {
+    const Tensor wide = converted(DType::float32);
+    return build(dtype, shape_,
+                 [&](void* to) { narrow(dtype, wide.values<float>().data(), to, count); });
   }
   return visit_arithmetic(dtype_, [&]<class From>(From) {
     return convert_all(static_cast<const From*>(data()), shape_, dtype);

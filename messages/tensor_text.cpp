@@ -10,10 +10,18 @@ namespace {
 constexpr std::int64_t max_full_elements = 1000;
 constexpr std::int64_t edge_items = 3;
 
+template <class Part>
+std::string complex_text(const Tensor& tensor, std::int64_t index) {
+  const Part* parts = static_cast<const Part*>(tensor.data()) + (2 * index);
+  return fmt::format("{}{:+}j", parts[0], parts[1]);
+}
+
 std::string element_text(const Tensor& tensor, std::int64_t index) {
   if (tensor.dtype() == DType::string) {
     return fmt::format("{:?}", tensor.values<std::string>()[index]);
   }
+  if (tensor.dtype() == DType::complex64) return complex_text<float>(tensor, index);
+  if (tensor.dtype() == DType::complex128) return complex_text<double>(tensor, index);
   return visit_arithmetic(tensor.dtype(),
                           [&]<class T>(T) { return fmt::format("{}", tensor.values<T>()[index]); });
 }
@@ -43,7 +51,7 @@ void append(std::string& text, const Tensor& tensor, int axis, std::int64_t inde
 std::string to_string(const Tensor& tensor) {
   if (tensor.shape().elements() == 0) return "[]";
   std::string text;
-  append(text, tensor, 0, 0);
+  append(text, is_half(tensor.dtype()) ? tensor.converted(DType::float32) : tensor, 0, 0);
   return text;
 }
 

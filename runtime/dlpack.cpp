@@ -72,7 +72,7 @@ Tensor from_dlpack(DLManagedTensor* managed) {
   require(reinterpret_cast<std::uintptr_t>(data) % size_of(dtype) == 0, "its data is misaligned");
   const StridedView dense = whole(shape);
   return Tensor::build(dtype, shape, [&](void* memory) {
-    cpu::copy_elements(size_of(dtype), shape.elements(), data, {view, 0}, memory, {dense, 0});
+    cpu::copy_elements(dtype, shape.elements(), data, {view, 0}, memory, {dense, 0});
   });
 }
 

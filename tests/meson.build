@@ -1,5 +1,13 @@
 testing = declare_dependency(dependencies: [runtime, dependency('doctest'), threads])
 
+# Apart, so that ccache serves the rest to a checkout in any folder.
+fixture = static_library(
+  'fixture',
+  'support/fixture.cpp',
+  cpp_args: '-DTROUPE_FIXTURES="@0@"'.format(meson.current_source_dir() / 'fixtures'),
+  dependencies: testing,
+)
+
 support = static_library(
   'support',
   'support/check.cpp',
@@ -9,7 +17,7 @@ support = static_library(
   'support/node_process.cpp',
   'support/op_cases.cpp',
   'support/test_ops.cpp',
-  cpp_args: '-DTROUPE_FIXTURES="@0@"'.format(meson.current_source_dir() / 'fixtures'),
+  link_whole: fixture,
   dependencies: [testing, dependency('nlohmann_json')],
   override_options: 'optimization=1',
 )
@@ -67,6 +75,17 @@ unit_tests = executable(
 foreach layer : ['messages', 'devices', 'actors', 'runtime']
   test(layer, unit_tests, args: '--source-file=*tests/@0@/*'.format(layer), timeout: 600)
 endforeach
+
+# The tables of op cases alone, which is quicker to build while working on an op.
+executable(
+  'op_tests',
+  'devices/ops_test.cpp',
+  'support/main.cpp',
+  dependencies: [testing, caf],
+  link_with: [support, layers, cuda_layer],
+  build_by_default: false,
+  kwargs: test_options,
+)
 
 # It needs the layers' own headers, which tools/ may not include.
 executable(

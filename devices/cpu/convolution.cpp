@@ -93,8 +93,6 @@ KernelPtr filter_gradient(const Description& d) {
   return make_kernel(run, {.scratch_bytes = offset + packed.get_size()});
 }
 
-}  // namespace
-
 KernelPtr convolution(const Operation& op) {
   require_float32(op.output().dtype);
   const Convolution geometry = Convolution::of(op);
@@ -111,6 +109,19 @@ KernelPtr convolution(const Operation& op) {
           description.forward(dnnl::prop_kind::forward_inference, Epilogue::of(op.attributes())),
           description.stored_filter);
   }
+}
+
+}  // namespace
+
+KernelTable convolution_kernels() {
+  return {
+      {"Conv2D", convolution},
+      {"Conv2DBackpropFilter", convolution},
+      {"Conv2DBackpropInput", convolution},
+      {"DepthwiseConv2dNative", convolution},
+      {"DepthwiseConv2dNativeBackpropFilter", convolution},
+      {"DepthwiseConv2dNativeBackpropInput", convolution},
+  };
 }
 
 }  // namespace troupe::cpu

@@ -1,62 +1,40 @@
 #include "devices/cpu/cpu_device.hpp"
 
 #include <algorithm>
+#include <unordered_map>
 
 #include "devices/cpu/buffer_pool.hpp"
-#include "devices/cpu/kernels.hpp"
+#include "devices/cpu/kernel_tables.hpp"
 #include "devices/cpu/threads.hpp"
 #include "devices/ops/registry.hpp"
 #include "devices/plan/passes.hpp"
-#include "messages/fail.hpp"
+#include "messages/dtypes.hpp"
 
 namespace troupe {
 namespace cpu {
 namespace {
 
-using Factory = KernelPtr (*)(const Operation&);
-
-struct Entry {
-  std::string_view op;
-  Factory factory;
-};
-
-constexpr std::array own_kernels{
-    Entry{"ArgMax", search},
-    Entry{"ArgMin", search},
-    Entry{"AvgPool", pooling},
-    Entry{"AvgPoolGrad", pooling_gradient},
-    Entry{"Cast", cast},
-    Entry{"Conv2D", convolution},
-    Entry{"Conv2DBackpropFilter", convolution},
-    Entry{"Conv2DBackpropInput", convolution},
-    Entry{"DepthwiseConv2dNative", convolution},
-    Entry{"DepthwiseConv2dNativeBackpropFilter", convolution},
-    Entry{"DepthwiseConv2dNativeBackpropInput", convolution},
-    Entry{"GatherV2", gather},
-    Entry{"LogSoftmax", softmax},
-    Entry{"MatMul", matmul},
-    Entry{"MaxPool", pooling},
-    Entry{"MaxPoolGrad", pooling_gradient},
-    Entry{"Select", select},
-    Entry{"SelectV2", select},
-    Entry{"Softmax", softmax},
-    Entry{"SoftmaxCrossEntropyWithLogits", cross_entropy},
-    Entry{"SparseSoftmaxCrossEntropyWithLogits", cross_entropy},
-    Entry{"StatelessRandomGetKeyCounter", key_and_counter},
-    Entry{"StatelessRandomUniformV2", random_uniform},
-    Entry{"UnsortedSegmentSum", segment_sum},
-};
-
-Factory find_factory(std::string_view op) {
+KernelEntry find_kernel(std::string_view op) {
   switch (definition_of(op).family) {
-    case Family::rearrange: return rearrange;
-    case Family::elementwise: return elementwise;
-    case Family::reduction: return reduce;
+    case Family::rearrange: return {op, rearrange, Halves::native};
+    case Family::elementwise: return {op, elementwise};
+    case Family::reduction: return {op, reduce};
     default: break;
   }
-  const auto* entry = std::ranges::find(own_kernels, op, &Entry::op);
-  if (entry == own_kernels.end()) fail(Code::unimplemented, "the CPU has no kernel for {}", op);
-  return entry->factory;
+  static const auto own_kernels = [] {
+    std::unordered_map<std::string_view, KernelEntry> by_op;
+    for (const auto table : kernel_tables) {
+      for (const KernelEntry& entry : table()) by_op.emplace(entry.op, entry);
+    }
+    return by_op;
+  }();
+  const auto found = own_kernels.find(op);
+  if (found == own_kernels.end()) fail(Code::unimplemented, "the CPU has no kernel for {}", op);
+  return found->second;
+}
+
+bool has_halves(const Types& types) {
+  return std::ranges::any_of(types, is_half, &TensorType::dtype);
 }
 
 class CpuDevice final : public Device {
@@ -75,11 +53,10 @@ class CpuDevice final : public Device {
     const ThreadCap cap(threads);
     if (definition_of(operation.op()).family == Family::custom)
       return custom(operation, full_name());
-    // Kernels move elements as bytes, which strings are not.
-    if (operation.output().dtype == DType::string) {
-      fail(Code::unimplemented, "string is not supported here");
-    }
-    return find_factory(operation.op())(operation);
+    const KernelEntry entry = find_kernel(operation.op());
+    const bool widens = entry.halves == Halves::widened &&
+                        (has_halves(operation.input_types()) || has_halves(operation.outputs()));
+    return widens ? widened(operation, entry.factory) : entry.factory(operation);
   }
 
   void enter(int threads, FunctionRef<void()> body) override {

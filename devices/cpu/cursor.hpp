@@ -3,6 +3,7 @@
 #include <cstddef>
 
 #include "devices/ops/strided_view.hpp"
+#include "troupe/dtype.hpp"
 
 namespace troupe::cpu {
 
@@ -56,8 +57,11 @@ void for_each_run(std::int64_t first, std::int64_t last, const Body& body, Curso
   }
 }
 
-/// Copies `count` elements of `size` bytes each, from the place of one cursor to that of another.
-void copy_elements(std::size_t size, std::int64_t count, const void* source, Cursor from,
-                   void* target, Cursor to);
+/// Copies `count` elements from the place of one cursor to that of another.
+void copy_elements(DType dtype, std::int64_t count, const void* source, Cursor from, void* target,
+                   Cursor to);
+
+/// Copies the elements of a stretch of `bytes`.
+void copy_stretch(DType dtype, const void* source, void* target, std::size_t bytes);
 
 }  // namespace troupe::cpu

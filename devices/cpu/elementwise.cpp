@@ -69,7 +69,7 @@ class TiledProgram final : public Kernel {
         if (view.is_contiguous()) {
           space.registers[i] = call.input<float>(i) + start;
         } else if (start == begin || !repeats_every_tile(view)) {
-          copy_elements(sizeof(float), count, call.inputs[i], {view, start}, tile_of(i),
+          copy_elements(DType::float32, count, call.inputs[i], {view, start}, tile_of(i),
                         {dense_tile_, 0});
           space.registers[i] = tile_of(i);
         }

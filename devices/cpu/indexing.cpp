@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "devices/cpu/cursor.hpp"
 #include "devices/cpu/indices.hpp"
 #include "devices/cpu/kernels.hpp"
 #include "devices/cpu/simd.hpp"
@@ -9,11 +10,13 @@
 #include "messages/fail.hpp"
 
 namespace troupe::cpu {
+namespace {
 
 KernelPtr gather(const Operation& op) {
   const Gather geometry = Gather::of(op);
   const std::size_t row_bytes = geometry.inner * size_of(op.dtype(0));
-  return make_kernel([geometry, row_bytes, index_dtype = op.dtype(1)](const KernelCall& call) {
+  return make_kernel([geometry, row_bytes, dtype = op.dtype(0),
+                      index_dtype = op.dtype(1)](const KernelCall& call) {
     const std::int64_t rows = geometry.batches * geometry.outer * geometry.picks;
     parallel_for(call.threads, rows, [&](std::int64_t first, std::int64_t last) {
       for (std::int64_t row = first; row < last; ++row) {
@@ -23,9 +26,9 @@ KernelPtr gather(const Operation& op) {
         const std::int64_t index = read_index(call.inputs[1], index_dtype, pick);
         require(index >= 0 && index < geometry.choices, "index {} is not in [0, {})", index,
                 geometry.choices);
-        std::memcpy(call.output<std::byte>() + (row * row_bytes),
-                    call.input<std::byte>(0) + (((table * geometry.choices) + index) * row_bytes),
-                    row_bytes);
+        copy_stretch(dtype,
+                     call.input<std::byte>(0) + (((table * geometry.choices) + index) * row_bytes),
+                     call.output<std::byte>() + (row * row_bytes), row_bytes);
       }
     });
   });
@@ -46,6 +49,15 @@ KernelPtr segment_sum(const Operation& op) {
       simd::apply(Formula::add, 0, sum, call.input<float>(0) + (row * width), sum, width);
     }
   });
+}
+
+}  // namespace
+
+KernelTable indexing_kernels() {
+  return {
+      {"GatherV2", gather, Halves::native},
+      {"UnsortedSegmentSum", segment_sum},
+  };
 }
 
 }  // namespace troupe::cpu

@@ -6,22 +6,31 @@
 // The CPU's kernel factories. Each is called with OpenMP's thread cap set as it will be for runs.
 namespace troupe::cpu {
 
-KernelPtr cast(const Operation& op);
-KernelPtr convolution(const Operation& op);
-KernelPtr cross_entropy(const Operation& op);
+using Factory = KernelPtr (*)(const Operation&);
+
+/// How a kernel gets float16 and bfloat16 tensors.
+enum class Halves : std::uint8_t {
+  /// Its factory sees float32 in their place, and the results are rounded once.
+  widened,
+  native,
+};
+
+struct KernelEntry {
+  std::string_view op;
+  Factory factory;
+  Halves halves = Halves::widened;
+};
+
+/// The kernels of one file, for ops of the family `own_kernel`.
+using KernelTable = std::vector<KernelEntry>;
+
+// Each of these serves a whole family.
 KernelPtr elementwise(const Operation& op);
-KernelPtr gather(const Operation& op);
-KernelPtr key_and_counter(const Operation& op);
-KernelPtr matmul(const Operation& op);
-KernelPtr pooling(const Operation& op);
-KernelPtr pooling_gradient(const Operation& op);
-KernelPtr random_uniform(const Operation& op);
 KernelPtr rearrange(const Operation& op);
 KernelPtr reduce(const Operation& op);
-KernelPtr search(const Operation& op);
-KernelPtr segment_sum(const Operation& op);
-KernelPtr select(const Operation& op);
-KernelPtr softmax(const Operation& op);
+
+/// What `factory` makes for float32, between conversions from and to 16 bits.
+KernelPtr widened(const Operation& op, Factory factory);
 
 /// The application's kernel, on the device of this full name.
 KernelPtr custom(const Operation& op, const std::string& device);

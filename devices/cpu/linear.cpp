@@ -2,6 +2,7 @@
 #include "devices/cpu/onednn.hpp"
 
 namespace troupe::cpu {
+namespace {
 
 KernelPtr matmul(const Operation& op) {
   require_float32(op.dtype(0));
@@ -16,6 +17,14 @@ KernelPtr matmul(const Operation& op) {
       float_layout({rows, columns}, Tag::ab));
   return linear_kernel(
       op, dnnl::matmul::primitive_desc(product, epilogue_options(epilogue), engine()), weights);
+}
+
+}  // namespace
+
+KernelTable linear_kernels() {
+  return {
+      {"MatMul", matmul},
+  };
 }
 
 }  // namespace troupe::cpu

@@ -1,30 +1,15 @@
 #include "devices/cpu/merge.hpp"
 
-#include <bit>
 #include <cmath>
 #include <complex>
 
 #include "devices/cpu/simd.hpp"
 #include "devices/cpu/typed_formula.hpp"
 #include "messages/dtypes.hpp"
+#include "messages/half.hpp"
 
 namespace troupe::cpu {
 namespace {
-
-/// The upper half of a float.
-class BrainFloat {
- public:
-  explicit BrainFloat(float value) {
-    const auto all = std::bit_cast<std::uint32_t>(value);
-    // Ties go to even. Rounding could carry a NaN's payload into its sign.
-    const std::uint32_t rounded = all + 0x7fffU + ((all >> 16U) & 1U);
-    bits_ = static_cast<std::uint16_t>((std::isnan(value) ? all | 0x400000U : rounded) >> 16U);
-  }
-  explicit operator float() const { return std::bit_cast<float>(std::uint32_t{bits_} << 16U); }
-
- private:
-  std::uint16_t bits_;
-};
 
 template <class T>
 T merged(Formula formula, T a, T b) {

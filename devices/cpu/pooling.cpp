@@ -21,8 +21,6 @@ dnnl::pooling_forward::primitive_desc forward_of(const Operation& op, dnnl::prop
           engine()};
 }
 
-}  // namespace
-
 KernelPtr pooling(const Operation& op) {
   require_float32(op.output().dtype);
   const Primitive forward(forward_of(op, dnnl::prop_kind::forward_inference));
@@ -67,6 +65,17 @@ KernelPtr pooling_gradient(const Operation& op) {
                  call.scratch, call.threads);
   };
   return make_kernel(run, {.scratch_bytes = maxima + op.input(1).byte_size()});
+}
+
+}  // namespace
+
+KernelTable pooling_kernels() {
+  return {
+      {"AvgPool", pooling},
+      {"AvgPoolGrad", pooling_gradient},
+      {"MaxPool", pooling},
+      {"MaxPoolGrad", pooling_gradient},
+  };
 }
 
 }  // namespace troupe::cpu

@@ -26,8 +26,6 @@ float unit_interval(std::uint32_t bits) {
   return std::bit_cast<float>((bits & 0x7fffffU) | std::bit_cast<std::uint32_t>(1.0F)) - 1.0F;
 }
 
-}  // namespace
-
 KernelPtr key_and_counter(const Operation& op) {
   return make_kernel([dtype = op.dtype(0)](const KernelCall& call) {
     const auto seed = [&](int i) {
@@ -55,6 +53,15 @@ KernelPtr random_uniform(const Operation& op) {
       }
     });
   });
+}
+
+}  // namespace
+
+KernelTable random_kernels() {
+  return {
+      {"StatelessRandomGetKeyCounter", key_and_counter},
+      {"StatelessRandomUniformV2", random_uniform, Halves::native},
+  };
 }
 
 }  // namespace troupe::cpu

@@ -17,7 +17,7 @@ void copy_typed(std::int64_t total, const void* source, const Cursor& start_from
     const std::int64_t read_stride = from.stride();
     const std::int64_t write_stride = to.stride();
     if (write_stride == 1 && read_stride == 1) {
-      std::memcpy(write, read, count * sizeof(T));
+      std::copy_n(read, count, write);
     } else if (write_stride == 1 && read_stride == 0) {
       std::fill_n(write, count, *read);
     } else {
@@ -29,9 +29,19 @@ void copy_typed(std::int64_t total, const void* source, const Cursor& start_from
 
 }  // namespace
 
-void copy_elements(std::size_t size, std::int64_t count, const void* source, Cursor from,
-                   void* target, Cursor to) {
-  switch (size) {
+void copy_stretch(DType dtype, const void* source, void* target, std::size_t bytes) {
+  if (dtype == DType::string) {
+    std::copy_n(static_cast<const std::string*>(source), bytes / sizeof(std::string),
+                static_cast<std::string*>(target));
+  } else {
+    std::copy_n(static_cast<const std::byte*>(source), bytes, static_cast<std::byte*>(target));
+  }
+}
+
+void copy_elements(DType dtype, std::int64_t count, const void* source, Cursor from, void* target,
+                   Cursor to) {
+  if (dtype == DType::string) return copy_typed<std::string>(count, source, from, target, to);
+  switch (size_of(dtype)) {
     case 1: return copy_typed<std::uint8_t>(count, source, from, target, to);
     case 2: return copy_typed<std::uint16_t>(count, source, from, target, to);
     case 4: return copy_typed<std::uint32_t>(count, source, from, target, to);
@@ -43,14 +53,15 @@ void copy_elements(std::size_t size, std::int64_t count, const void* source, Cur
 KernelPtr rearrange(const Operation& op) {
   Rearrangement moves = std::get<RearrangeRule>(definition_of(op.op()).rule)(op);
   std::erase_if(moves.copies, [](const auto& copy) { return copy.from.elements() == 0; });
-  const std::size_t size = size_of(op.output().dtype);
-  return make_kernel([moves = std::move(moves), size](const KernelCall& call) {
+  // Strings start out empty.
+  moves.zeroed = moves.zeroed && op.output().dtype != DType::string;
+  return make_kernel([moves = std::move(moves), dtype = op.output().dtype](const KernelCall& call) {
     for (std::size_t i = 0; moves.zeroed && i < moves.outputs.size(); ++i) {
       std::memset(call.outputs[i], 0, moves.outputs[i].byte_size());
     }
     for (const Rearrangement::Copy& copy : moves.copies) {
       parallel_for(call.threads, copy.from.elements(), [&](std::int64_t first, std::int64_t last) {
-        copy_elements(size, last - first, call.inputs[copy.input], {copy.from, first},
+        copy_elements(dtype, last - first, call.inputs[copy.input], {copy.from, first},
                       call.outputs[copy.output], {copy.to, first});
       });
     }

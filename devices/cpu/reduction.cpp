@@ -88,20 +88,6 @@ std::int64_t find_extreme(bool greatest, const T* values, std::int64_t length,
   return position;
 }
 
-}  // namespace
-
-KernelPtr reduce(const Operation& op) {
-  const Reduction reduction = Reduction::of(op);
-  const DType dtype = op.dtype(0);
-  if (reduction.divisor && is_integer(dtype) && size_of(dtype) < 4) {
-    // Their sum would overflow before the division.
-    fail(Code::unimplemented, "{} is not supported here", dtype);
-  }
-  const auto run = visit_arithmetic(dtype, []<class T>(T) { return &run_reduction<T>; });
-  return make_kernel([reduction, run](const KernelCall& call) { run(reduction, call); },
-                     {.scratch_bytes = reduction.intermediate_elements() * size_of(dtype)});
-}
-
 KernelPtr search(const Operation& op) {
   return make_kernel([pass = search_of(op), greatest = op.op() == "ArgMax", dtype = op.dtype(0),
                       index_dtype = op.output().dtype](const KernelCall& call) {
@@ -116,6 +102,27 @@ KernelPtr search(const Operation& op) {
       });
     });
   });
+}
+
+}  // namespace
+
+KernelPtr reduce(const Operation& op) {
+  const Reduction reduction = Reduction::of(op);
+  const DType dtype = op.dtype(0);
+  if (reduction.divisor && is_integer(dtype) && size_of(dtype) < 4) {
+    // Their sum would overflow before the division.
+    fail(Code::unimplemented, "{} is not supported here", dtype);
+  }
+  const auto run = visit_arithmetic(dtype, []<class T>(T) { return &run_reduction<T>; });
+  return make_kernel([reduction, run](const KernelCall& call) { run(reduction, call); },
+                     {.scratch_bytes = reduction.intermediate_elements() * size_of(dtype)});
+}
+
+KernelTable reduction_kernels() {
+  return {
+      {"ArgMax", search},
+      {"ArgMin", search},
+  };
 }
 
 }  // namespace troupe::cpu

@@ -37,8 +37,6 @@ KernelPtr for_each_row(const Operation& op, Body body) {
   });
 }
 
-}  // namespace
-
 KernelPtr softmax(const Operation& op) {
   const bool logarithmic = op.op() == "LogSoftmax";
   return for_each_row(op, [=](const KernelCall& call, std::int64_t row, std::int64_t classes) {
@@ -70,6 +68,17 @@ KernelPtr cross_entropy(const Operation& op) {
     }
     call.output<float>(0)[row] = loss;
   });
+}
+
+}  // namespace
+
+KernelTable softmax_kernels() {
+  return {
+      {"LogSoftmax", softmax},
+      {"Softmax", softmax},
+      {"SoftmaxCrossEntropyWithLogits", cross_entropy},
+      {"SparseSoftmaxCrossEntropyWithLogits", cross_entropy},
+  };
 }
 
 }  // namespace troupe::cpu

@@ -83,6 +83,28 @@ KernelPtr select_bits(const Operation& op) {
   });
 }
 
+KernelPtr cast(const Operation& op) {
+  const CastLoop loop = visit_arithmetic(op.dtype(0), [&]<class From>(From) {
+    return visit_arithmetic(op.output().dtype,
+                            []<class To>(To) -> CastLoop { return cast_loop<From, To>; });
+  });
+  return make_kernel([loop, total = op.shape(0).elements()](const KernelCall& call) {
+    parallel_for(call.threads, total, [&](std::int64_t first, std::int64_t last) {
+      loop(call.inputs[0], call.outputs[0], first, last);
+    });
+  });
+}
+
+KernelPtr select(const Operation& op) {
+  switch (size_of(op.output().dtype)) {
+    case 1: return select_bits<std::uint8_t>(op);
+    case 2: return select_bits<std::uint16_t>(op);
+    case 4: return select_bits<std::uint32_t>(op);
+    case 8: return select_bits<std::uint64_t>(op);
+    default: fail(Code::unimplemented, "{} is not supported here", op.output().dtype);
+  }
+}
+
 }  // namespace
 
 KernelPtr typed_elementwise(const Operation& op) {
@@ -107,26 +129,12 @@ KernelPtr typed_elementwise(const Operation& op) {
   });
 }
 
-KernelPtr cast(const Operation& op) {
-  const CastLoop loop = visit_arithmetic(op.dtype(0), [&]<class From>(From) {
-    return visit_arithmetic(op.output().dtype,
-                            []<class To>(To) -> CastLoop { return cast_loop<From, To>; });
-  });
-  return make_kernel([loop, total = op.shape(0).elements()](const KernelCall& call) {
-    parallel_for(call.threads, total, [&](std::int64_t first, std::int64_t last) {
-      loop(call.inputs[0], call.outputs[0], first, last);
-    });
-  });
-}
-
-KernelPtr select(const Operation& op) {
-  switch (size_of(op.output().dtype)) {
-    case 1: return select_bits<std::uint8_t>(op);
-    case 2: return select_bits<std::uint16_t>(op);
-    case 4: return select_bits<std::uint32_t>(op);
-    case 8: return select_bits<std::uint64_t>(op);
-    default: fail(Code::unimplemented, "{} is not supported here", op.output().dtype);
-  }
+KernelTable typed_elementwise_kernels() {
+  return {
+      {"Cast", cast, Halves::native},
+      {"Select", select, Halves::native},
+      {"SelectV2", select, Halves::native},
+  };
 }
 
 }  // namespace troupe::cpu

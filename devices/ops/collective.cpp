@@ -198,10 +198,9 @@ std::vector<Tensor> assign_group(const Operation& op) {
 
 void check_reducible(const Collective& request) {
   const DType dtype = request.type.dtype;
-  const bool is_complex = dtype == DType::complex64 || dtype == DType::complex128;
   const bool needs_order = request.merge == Formula::maximum || request.merge == Formula::minimum;
-  require(is_floating(dtype) || is_integer(dtype) || (is_complex && !needs_order), "there is no {}",
-          describe(request));
+  require(is_floating(dtype) || is_integer(dtype) || (is_complex(dtype) && !needs_order),
+          "there is no {}", describe(request));
 }
 
 }  // namespace

@@ -9,8 +9,6 @@
 namespace troupe {
 namespace {
 
-using Tensors = std::vector<Tensor>;
-
 DType out_type(const Operation& op) {
   return op.attributes().get("out_type", DType::int32);
 }
@@ -66,8 +64,7 @@ Tensor range_of(T start, T limit, T delta) {
 template <class T>
 T scalar_input(const Operation& op, int index) {
   op.require_rank(index, 0);
-  if (op.constant(index) == nullptr) throw ValueNeeded(index);
-  return op.constant(index)->values<T>()[0];
+  return op.value(index).values<T>()[0];
 }
 
 Tensors range(const Operation& op) {

@@ -26,10 +26,14 @@ Types Operation::input_types() const {
   return types;
 }
 
+const Tensor& Operation::value(int index) const {
+  if (constant(index) == nullptr) throw ValueNeeded(index);
+  return *constant(index);
+}
+
 Ints Operation::ints(int index) const {
   require_index_dtype(index);
-  if (constant(index) == nullptr) throw ValueNeeded(index);
-  const Tensor wide = constant(index)->converted(DType::int64);
+  const Tensor wide = value(index).converted(DType::int64);
   const auto values = wide.values<std::int64_t>();
   return {values.begin(), values.end()};
 }

@@ -40,7 +40,9 @@ class Operation {
   DType dtype(int index) const { return input(index).dtype; }
   const Tensor* constant(int index) const { return operand(index).constant; }
 
-  /// The value of an int32 or int64 input, flattened. Throws ValueNeeded unless it is constant.
+  /// Throws ValueNeeded unless the input is constant.
+  const Tensor& value(int index) const;
+  /// The value of an int32 or int64 input, flattened.
   Ints ints(int index) const;
   /// The same for an input of one element.
   std::int64_t integer(int index) const;

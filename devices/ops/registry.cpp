@@ -6,7 +6,9 @@
 #include <unordered_map>
 
 #include "devices/ops/custom.hpp"
+#include "devices/ops/families.hpp"
 #include "messages/fail.hpp"
+#include "messages/overloaded.hpp"
 
 namespace troupe {
 namespace {
@@ -15,13 +17,23 @@ namespace {
 constexpr double work_per_element = 4;
 // Nothing is known of it, so it counts as 200 microseconds.
 constexpr double work_of_a_custom_op = 1e7;
+constexpr std::int64_t max_outputs = 1 << 20;
+
+std::int64_t length_of(const OutputName& output, const Attributes& attributes) {
+  if (output.count.empty()) return 1;
+  const auto found = attributes.entries().find(output.count);
+  if (found == attributes.entries().end()) return 0;
+  const std::int64_t length = std::visit(
+      Overloaded{[]<class T>(const std::vector<T>& list) { return std::ssize(list); },
+                 [&](const auto&) { return attributes.get<std::int64_t>(output.count); }},
+      found->second);
+  require(length >= 0 && length <= max_outputs, "'{}' cannot be {}", output.count, length);
+  return length;
+}
 
 OpDefinitions collect_ops() {
   OpDefinitions ops;
-  for (const auto family :
-       {arrangement_ops, collective_ops, control_ops, convolution_ops, elementwise_ops,
-        indexing_ops, linear_ops, literal_ops, metadata_ops, pooling_ops, random_ops, reduction_ops,
-        slicing_ops, softmax_ops, structure_ops, transfer_ops}) {
+  for (const auto family : families) {
     std::ranges::move(family(), std::back_inserter(ops));
   }
   std::ranges::sort(ops, {}, &OpDefinition::name);
@@ -36,13 +48,24 @@ void OpDefinition::require_inputs(std::size_t count) const {
 }
 
 int OpDefinition::count_outputs(const Attributes& node_attributes, std::size_t inputs) const {
-  constexpr std::int64_t max_outputs = 1 << 20;
   std::int64_t count = arity.outputs;
   if (arity.outputs == Arity::per_input) count = static_cast<std::int64_t>(inputs);
   if (arity.outputs == Arity::per_later_input) count = static_cast<std::int64_t>(inputs) - 1;
-  if (arity.outputs == Arity::from_num) count = node_attributes.get<std::int64_t>("num");
+  if (arity.outputs == Arity::as_named) {
+    count = 0;
+    for (const OutputName& output : outputs) count += length_of(output, node_attributes);
+  }
   require(count >= 0 && count <= max_outputs, "{} cannot have {} outputs", name, count);
   return static_cast<int>(count);
+}
+
+int OpDefinition::first_output(const Attributes& node_attributes, std::string_view output) const {
+  std::int64_t position = 0;
+  for (const OutputName& each : outputs) {
+    if (each.name == output) return static_cast<int>(position);
+    position += length_of(each, node_attributes);
+  }
+  fail(Code::invalid_argument, "{} has no output '{}'", name, output);
 }
 
 bool OpDefinition::knows_attribute(std::string_view attribute) const {
@@ -89,6 +112,7 @@ Types infer_types(const Operation& operation) {
   if (const auto* rearrange = std::get_if<RearrangeRule>(&rule)) {
     return (*rearrange)(operation).outputs;
   }
+  if (std::holds_alternative<ValueRule>(rule)) throw ValueNeeded();
   return std::get<ShapeRule>(rule)(operation);
 }
 

@@ -26,12 +26,16 @@ enum class Family {
   elementwise,
   reduction,
   own_kernel,
+  /// Its outputs' shapes depend on its inputs' values, so one rule computes both, on the host.
+  data_dependent,
   /// Registered by the application.
   custom,
 };
 
+using Tensors = std::vector<Tensor>;
+
 using ShapeRule = Types (*)(const Operation&);
-using MetadataRule = std::vector<Tensor> (*)(const Operation&);
+using ValueRule = Tensors (*)(const Operation&);
 using RearrangeRule = Rearrangement (*)(const Operation&);
 
 /// How many inputs and outputs an op has.
@@ -40,10 +44,19 @@ struct Arity {
   /// Counts of outputs that follow from the node.
   static constexpr int per_input = -2;
   static constexpr int per_later_input = -3;
-  static constexpr int from_num = -4;
+  static constexpr int as_named = -4;
 
   int inputs = 0;
   int outputs = 1;
+};
+
+/// An output, or a list of them, as the functions of a model refer to it.
+struct OutputName {
+  OutputName(const char* text, std::string_view counted_by = {}) : name(text), count(counted_by) {}
+
+  std::string_view name;
+  /// For a list, the attribute that is its length, or that is a list of the same length.
+  std::string_view count;
 };
 
 /// What all devices share of one op.
@@ -51,11 +64,11 @@ struct OpDefinition {
   std::string_view name;
   Arity arity;
   Family family;
-  std::variant<std::monostate, ShapeRule, MetadataRule, RearrangeRule> rule;
+  std::variant<std::monostate, ShapeRule, ValueRule, RearrangeRule> rule;
   /// The attributes that it knows, apart from the capitalised ones that state dtypes and counts.
   std::vector<std::string_view> attributes;
   /// The names of its outputs, where it has several.
-  std::vector<std::string_view> outputs;
+  std::vector<OutputName> outputs;
   bool has_side_effects = false;
   /// Multiply-adds, where they outweigh the memory traffic.
   double (*multiply_adds)(const Operation&) = nullptr;
@@ -64,6 +77,8 @@ struct OpDefinition {
   void require_inputs(std::size_t count) const;
   /// For any op but If and While.
   int count_outputs(const Attributes& node_attributes, std::size_t inputs) const;
+  /// Where the output or list called `output` starts.
+  int first_output(const Attributes& node_attributes, std::string_view output) const;
   bool knows_attribute(std::string_view attribute) const;
 };
 
@@ -90,23 +105,5 @@ std::vector<std::string> find_unsupported(const Graph& graph);
 
 /// Throws Unimplemented, naming them all, if there are any.
 void require_supported(const Graph& graph);
-
-// One function for each file in this folder.
-OpDefinitions arrangement_ops();
-OpDefinitions collective_ops();
-OpDefinitions control_ops();
-OpDefinitions convolution_ops();
-OpDefinitions elementwise_ops();
-OpDefinitions indexing_ops();
-OpDefinitions linear_ops();
-OpDefinitions literal_ops();
-OpDefinitions metadata_ops();
-OpDefinitions pooling_ops();
-OpDefinitions random_ops();
-OpDefinitions reduction_ops();
-OpDefinitions slicing_ops();
-OpDefinitions softmax_ops();
-OpDefinitions structure_ops();
-OpDefinitions transfer_ops();
 
 }  // namespace troupe

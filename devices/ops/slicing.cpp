@@ -153,7 +153,12 @@ OpDefinitions slicing_ops() {
       {"StridedSlice", {4}, Family::rearrange, strided_slice, masks},
       {"StridedSliceGrad", {5}, Family::rearrange, strided_slice_grad, masks},
       {"Slice", {3}, Family::rearrange, slice},
-      {"Unpack", {1, Arity::from_num}, Family::rearrange, unpack, {"num", "axis"}},
+      {"Unpack",
+       {1, Arity::as_named},
+       Family::rearrange,
+       unpack,
+       {"num", "axis"},
+       {{"output", "num"}}},
   };
 }
 

@@ -32,7 +32,7 @@ Types sparse_cross_entropy(const Operation& op) {
 
 OpDefinitions softmax_ops() {
   constexpr Family family = Family::own_kernel;
-  const std::vector<std::string_view> outputs{"loss", "backprop"};
+  const std::vector<OutputName> outputs{"loss", "backprop"};
   return {
       {"Softmax", {1}, family, softmax},
       {"LogSoftmax", {1}, family, softmax},

@@ -10,9 +10,7 @@ Evaluation evaluate(GraphNode node, std::span<const Tensor> inputs, Device& host
                     int threads) {
   const OpDefinition& definition = definition_of(node.op);
   const Operation operation(node, operands_of(inputs));
-  if (definition.family == Family::metadata) {
-    return {std::get<MetadataRule>(definition.rule)(operation)};
-  }
+  if (const auto* rule = std::get_if<ValueRule>(&definition.rule)) return {(*rule)(operation)};
   node.types = infer_types(operation);
   if (definition.family == Family::view) return {{inputs[0].reshaped(operation.output().shape)}};
 

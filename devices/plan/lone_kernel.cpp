@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "messages/fail.hpp"
+#include "messages/dtypes.hpp"
 
 namespace troupe {
 
@@ -12,6 +12,7 @@ std::optional<LoneKernel> LoneKernel::of(const std::shared_ptr<const Plan>& plan
   const Plan::Slot& result = plan->results[0];
   if (!instruction.kernel || instruction.inputs.size() > max_inputs ||
       instruction.outputs != std::vector{result.storage} ||
+      holds_objects(plan->storages[result.storage].type.dtype) ||
       result.shape != plan->storages[result.storage].type.shape) {
     return {};
   }

@@ -12,7 +12,7 @@
 #include "devices/plan/collective_order.hpp"
 #include "devices/plan/evaluate.hpp"
 #include "devices/plan/program.hpp"
-#include "messages/fail.hpp"
+#include "messages/dtypes.hpp"
 
 namespace troupe {
 namespace {
@@ -86,6 +86,7 @@ class Compiler {
       if (!node.types) continue;
       storage.type = (*node.types)[i];
       outputs[i].shape = storage.type.shape;
+      if (holds_objects(storage.type.dtype)) storage.kind = Storage::Kind::tensor;
     }
     if (node.op == "Const") {
       plan_.storages.back().kind = Storage::Kind::constant;

@@ -4,7 +4,7 @@
 
 #include "devices/plan/evaluate.hpp"
 #include "devices/plan/recorder.hpp"
-#include "messages/fail.hpp"
+#include "messages/dtypes.hpp"
 
 namespace troupe {
 namespace {
@@ -124,6 +124,9 @@ void Run::run_kernel(const Instruction& instruction, StepState& step) {
     const Storage& storage = plan_->storages[output];
     if (storage.kind == Storage::Kind::arena) {
       targets_.push_back(arena_->data() + storage.offset);
+    } else if (holds_objects(storage.type.dtype)) {
+      tensors_[output] = Tensor::build(storage.type.dtype, storage.type.shape,
+                                       [&](void* objects) { targets_.push_back(objects); });
     } else {
       auto buffer = plan_->device->allocate(storage.type.byte_size());
       targets_.push_back(buffer->data());

@@ -52,8 +52,10 @@ class Specialiser {
       node.types = control_types(node, operation.input_types());
       return rewriter_.emit(index, std::move(node));
     }
-    if (definition.family == Family::metadata) {
-      return fold(index, std::get<MetadataRule>(definition.rule)(operation));
+    if (definition.family == Family::metadata ||
+        (definition.family == Family::data_dependent && !definition.has_side_effects &&
+         has_constant_inputs(operation))) {
+      return fold(index, std::get<ValueRule>(definition.rule)(operation));
     }
     node.types = infer_types(operation);
     const bool only_relabels = definition.family == Family::view || node.op == "Cast";
@@ -98,12 +100,17 @@ class Specialiser {
         node.inputs, [&](Value input) { return rewriter_.target().type(input) != nullptr; });
   }
 
-  static bool is_worth_folding(const Operation& operation) {
-    std::size_t allowed = max_folded_growth;
+  static bool has_constant_inputs(const Operation& operation) {
     for (int i = 0; i < operation.input_count(); ++i) {
       if (operation.constant(i) == nullptr) return false;
-      allowed += operation.input(i).byte_size();
     }
+    return true;
+  }
+
+  static bool is_worth_folding(const Operation& operation) {
+    if (!has_constant_inputs(operation)) return false;
+    std::size_t allowed = max_folded_growth;
+    for (const TensorType& input : operation.input_types()) allowed += input.byte_size();
     std::size_t written = 0;
     for (const TensorType& output : operation.outputs()) written += output.byte_size();
     return written <= allowed;

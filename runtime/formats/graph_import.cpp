@@ -125,9 +125,7 @@ class Importer {
     Value value{states_[*source], reference.index};
     const OpDefinition* op = find_op((*nodes_)[*source].op());
     if (op != nullptr && !op->outputs.empty() && !reference.output.empty()) {
-      const auto named = std::ranges::find(op->outputs, reference.output);
-      require(named != op->outputs.end(), "{} has no output '{}'", op->name, reference.output);
-      value.output += static_cast<int>(named - op->outputs.begin());
+      value.output += op->first_output(graph_.nodes[value.node].attributes, reference.output);
     }
     return value;
   }

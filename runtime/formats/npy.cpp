@@ -72,7 +72,7 @@ Tensor from_column_major(const Tensor& stored) {
   for (int i = 0; i < shape.rank(); ++i) view.push_back(shape[i], shape.elements(0, i));
   const StridedView dense = whole(shape);
   return Tensor::build(stored.dtype(), shape, [&](void* memory) {
-    cpu::copy_elements(size_of(stored.dtype()), shape.elements(), stored.data(), {view, 0}, memory,
+    cpu::copy_elements(stored.dtype(), shape.elements(), stored.data(), {view, 0}, memory,
                        {dense, 0});
   });
 }

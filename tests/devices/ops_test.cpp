@@ -36,7 +36,7 @@ TEST_CASE("no op crashes on too few inputs, or on inputs of another type") {
   std::set<std::string> seen;
   const auto check_ends_cleanly = [&](const OpCase& op_case, const std::vector<Tensor>& inputs) {
     const std::string error = error_of([&] { runner.op(op_case.op, inputs, op_case.attributes); });
-    INFO(op_case.op, " on line ", op_case.line, ": ", error);
+    INFO(op_case.op, " at ", op_case.place, ": ", error);
     CHECK((error == "no error" || error.starts_with("InvalidArgument") ||
            error.starts_with("Unimplemented")));
   };

@@ -21,6 +21,11 @@ bool agrees(const T& actual, const T& expected, double tolerance) {
   }
 }
 
+Tensor parts_of(const Tensor& complex) {
+  const DType part = complex.dtype() == DType::complex64 ? DType::float32 : DType::float64;
+  return Tensor::borrow(complex.data(), part, {2 * complex.shape().elements()});
+}
+
 }  // namespace
 
 std::string error_of(const std::function<void()>& body) {
@@ -41,6 +46,12 @@ std::string difference(const Tensor& actual, const Tensor& expected, double tole
   if (type_of(actual) != type_of(expected)) {
     return fmt::format("{}, expected {}", to_string(type_of(actual)), to_string(type_of(expected)));
   }
+  if (is_half(actual.dtype())) {
+    return difference(actual.converted(DType::float32), expected.converted(DType::float32),
+                      tolerance);
+  }
+  if (is_complex(actual.dtype()))
+    return difference(parts_of(actual), parts_of(expected), tolerance);
   const auto compare = [&]<class T>(const T&) {
     const auto got = actual.values<T>();
     const auto wanted = expected.values<T>();
@@ -75,10 +86,6 @@ Tensor noise(const Shape& shape, unsigned seed) {
   std::vector<float> values(shape.elements());
   for (float& value : values) value = std::uniform_real_distribution<float>(-1, 1)(random);
   return floats(values, shape);
-}
-
-std::filesystem::path fixture(const std::string& name) {
-  return std::filesystem::path(TROUPE_FIXTURES) / name;
 }
 
 Scratch::Scratch() {

@@ -2,7 +2,9 @@
 
 #include <fstream>
 #include <nlohmann/json.hpp>
+#include <set>
 
+#include "devices/ops/registry.hpp"
 #include "messages/dtypes.hpp"
 #include "tests/support/check.hpp"
 
@@ -11,7 +13,7 @@ namespace {
 
 using Json = nlohmann::json;
 
-constexpr double tolerance = 2e-6;
+constexpr double usual_tolerance = 2e-6;
 
 DType dtype_named(const std::string& name) {
   for (int number = 0; number <= static_cast<int>(DType::uint64); ++number) {
@@ -20,48 +22,120 @@ DType dtype_named(const std::string& name) {
   fail(Code::not_found, "no dtype is called {}", name);
 }
 
+std::string read_text(const std::string& quoted) {
+  std::string text;
+  for (std::size_t i = 0; i < quoted.size(); i += quoted[i] == '%' ? 3 : 1) {
+    text += quoted[i] == '%' ? static_cast<char>(std::stoi(quoted.substr(i + 1, 2), nullptr, 16))
+                             : quoted[i];
+  }
+  return text;
+}
+
+template <class T>
+Tensor read_values(const Json& list) {
+  std::vector<T> values;
+  for (const Json& value : list) {
+    if constexpr (std::is_same_v<T, std::string>) {
+      values.push_back(read_text(value));
+    } else {
+      // JSON has no infinity and no NaN.
+      values.push_back(value.is_string() ? static_cast<T>(std::stod(value.get<std::string>()))
+                                         : value.get<T>());
+    }
+  }
+  return Tensor::from(values);
+}
+
+Tensor read_tensor(const Json& json) {
+  const DType dtype = dtype_named(json["dtype"]);
+  const Shape shape(json["shape"].get<Ints>());
+  const Json& values = json["values"];
+  if (dtype == DType::string) return read_values<std::string>(values).reshaped(shape);
+  if (is_half(dtype)) return read_values<float>(values).converted(dtype).reshaped(shape);
+  if (is_complex(dtype)) {
+    const Tensor parts =
+        dtype == DType::complex64 ? read_values<float>(values) : read_values<double>(values);
+    return Tensor::borrow(parts.data(), dtype, shape, [parts] {});
+  }
+  return visit_arithmetic(dtype, [&]<class T>(T) { return read_values<T>(values); })
+      .reshaped(shape);
+}
+
 std::vector<Tensor> read_tensors(const Json& list) {
   std::vector<Tensor> tensors;
-  for (const Json& json : list) {
-    tensors.push_back(visit_arithmetic(dtype_named(json["dtype"]), [&]<class T>(T) {
-      std::vector<T> values;
-      for (const Json& value : json["values"]) {
-        // JSON has no infinity and no NaN.
-        values.push_back(value.is_string() ? static_cast<T>(std::stod(value.get<std::string>()))
-                                           : value.get<T>());
-      }
-      return Tensor::from(values, Shape(json["shape"].get<Ints>()));
-    }));
-  }
+  for (const Json& json : list) tensors.push_back(read_tensor(json));
   return tensors;
+}
+
+Attribute read_attribute(const Json& json);
+
+Attribute read_list(const Json& list) {
+  const auto read_like = [&]<class T>(const T&) -> Attribute {
+    if constexpr (std::is_constructible_v<Attribute, std::vector<T>>) {
+      std::vector<T> values;
+      for (const Json& json : list) values.push_back(std::get<T>(read_attribute(json)));
+      return values;
+    }
+    return {};
+  };
+  return list.empty() ? Ints() : std::visit(read_like, read_attribute(list[0]));
 }
 
 Attribute read_attribute(const Json& json) {
   if (json.is_boolean()) return json.get<bool>();
   if (json.is_number_integer()) return json.get<std::int64_t>();
   if (json.is_number()) return json.get<float>();
-  if (json.is_string()) return json.get<std::string>();
-  if (json.is_array()) return json.get<Ints>();
-  if (json.contains("dims")) return PartialShape{json["dims"].get<Ints>()};
+  if (json.is_string()) return read_text(json);
+  if (json.is_array()) return read_list(json);
+  if (json.contains("float")) return std::stof(json["float"].get<std::string>());
+  if (json.contains("values")) return read_tensor(json);
+  if (json.contains("dims")) {
+    return json["dims"].is_null() ? PartialShape() : PartialShape{json["dims"].get<Ints>()};
+  }
   return static_cast<DType>(json["dtype"].get<int>());
 }
 
-std::vector<OpCase> read_cases() {
-  std::vector<OpCase> cases;
-  std::ifstream file(fixture("op_cases.jsonl"));
+void read_table(const std::filesystem::path& table, std::vector<OpCase>& cases) {
+  std::ifstream file(table);
+  int number = 0;
   for (std::string line; std::getline(file, line);) {
     const Json json = Json::parse(line);
-    OpCase& entry =
-        cases.emplace_back(OpCase{.line = static_cast<int>(cases.size()) + 1,
-                                  .op = json["op"],
-                                  .inputs = read_tensors(json["inputs"]),
-                                  .outputs = read_tensors(json.value("outputs", Json())),
-                                  .error = json.value("error", "")});
+    OpCase& entry = cases.emplace_back(
+        OpCase{.place = fmt::format("{}:{}", table.filename().string(), ++number),
+               .op = json["op"],
+               .inputs = read_tensors(json["inputs"]),
+               .outputs = read_tensors(json.value("outputs", Json())),
+               .error = json.value("error", ""),
+               .tolerance = json.value("tolerance", usual_tolerance)});
     for (const auto& [name, value] : json["attributes"].items()) {
       entry.attributes.set(name, read_attribute(value));
     }
   }
+}
+
+std::vector<OpCase> read_cases() {
+  const char* chosen = secure_getenv("TROUPE_OP_TABLES");
+  std::set<std::filesystem::path> tables;
+  for (const std::filesystem::path file :
+       std::filesystem::directory_iterator(fixture("op_cases"))) {
+    const bool is_chosen =
+        chosen == nullptr || std::string(chosen).find(file.stem()) != std::string::npos;
+    if (is_chosen && file.extension() == ".jsonl") tables.insert(file);
+  }
+  std::vector<OpCase> cases;
+  for (const auto& table : tables) read_table(table, cases);
   return cases;
+}
+
+/// TensorFlow rounds 16-bit floats after each step of an op, and Troupe once: two last places.
+double tolerance_for(DType dtype, double for_float32) {
+  switch (dtype) {
+    case DType::float16: return 0x1p-9;
+    case DType::bfloat16: return 0x1p-6;
+    case DType::float64:
+    case DType::complex128: return for_float32 * 1e-6;
+    default: return for_float32;
+  }
 }
 
 Graph graph_of(const OpCase& op_case, Constants constants) {
@@ -76,8 +150,8 @@ Graph graph_of(const OpCase& op_case, Constants constants) {
     node.inputs.push_back(is_constant ? graph.add_constant("input", input) : parameter);
   }
   const int position = graph.add(node).node;
-  const auto outputs = std::max<std::size_t>(op_case.outputs.size(), 1);
-  for (int i = 0; std::cmp_less(i, outputs); ++i) graph.results.push_back({position, i});
+  const int outputs = definition_of(node.op).count_outputs(node.attributes, node.inputs.size());
+  for (int i = 0; i < outputs; ++i) graph.results.push_back({position, i});
   return graph;
 }
 
@@ -88,16 +162,22 @@ const std::vector<OpCase>& op_cases() {
   return cases;
 }
 
+void check_outputs(const OpCase& op_case, const std::vector<Tensor>& outputs) {
+  CHECK(outputs.size() == op_case.outputs.size());
+  for (std::size_t i = 0; i < std::min(outputs.size(), op_case.outputs.size()); ++i) {
+    CHECK_CLOSE(outputs[i], op_case.outputs[i],
+                tolerance_for(outputs[i].dtype(), op_case.tolerance));
+  }
+}
+
 void check_op_case(GraphRunner& runner, const OpCase& op_case, Constants constants) {
-  INFO(op_case.op, " on line ", op_case.line, ", constants ", static_cast<int>(constants));
+  INFO(op_case.op, " at ", op_case.place, ", constants ", static_cast<int>(constants));
   std::vector<Tensor> outputs;
   const std::string error =
       error_of([&] { outputs = runner.call(graph_of(op_case, constants), op_case.inputs); });
   INFO(error);
   CHECK(error.starts_with(op_case.error.empty() ? "no error" : op_case.error));
-  for (std::size_t i = 0; i < std::min(outputs.size(), op_case.outputs.size()); ++i) {
-    CHECK_CLOSE(outputs[i], op_case.outputs[i], tolerance);
-  }
+  check_outputs(op_case, outputs);
 }
 
 }  // namespace troupe::test

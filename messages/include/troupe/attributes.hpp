@@ -22,8 +22,10 @@ struct FunctionName {
 };
 
 /// An attribute's value. A kind that no supported op reads is kept as std::monostate.
-using Attribute = std::variant<std::monostate, std::int64_t, float, bool, std::string, DType,
-                               PartialShape, Tensor, FunctionName, Ints, GraphPtr>;
+using Attribute =
+    std::variant<std::monostate, std::int64_t, float, bool, std::string, DType, PartialShape,
+                 Tensor, FunctionName, Ints, GraphPtr, std::vector<float>, std::vector<std::string>,
+                 std::vector<DType>, std::vector<PartialShape>, std::vector<FunctionName>>;
 
 /// An op's attributes, as in `{{"axis", 1}, {"alpha", 0.5F}, {"strides", Ints{1, 2, 2, 1}}}`.
 /// Exporters strip defaults, so readers name the default where they read.
@@ -49,6 +51,14 @@ class TROUPE_API Attributes {
   template <class T>
   T get(std::string_view name, const T& fallback) const {
     return has(name) ? get<T>(name) : fallback;
+  }
+
+  /// A list of `T`s. Model files give an empty list no kind, and may leave it out.
+  template <class T>
+  std::span<const T> list(std::string_view name) const {
+    const Ints* ints = std::get_if<Ints>(find(name));
+    if (!has(name) || (ints != nullptr && ints->empty())) return {};
+    return get<std::vector<T>>(name);
   }
 
  private:

@@ -18,7 +18,7 @@ TEST_CASE("each op gives TensorFlow's result or error by name, sync and queued")
     const Context context({.mode = mode});
     const Scope on_cpu(context, {.device = "CPU"});
     for (const OpCase& op_case : op_cases()) {
-      INFO(op_case.op, " on line ", op_case.line);
+      INFO(op_case.op, " at ", op_case.place);
       std::vector<Tensor> outputs;
       const std::string error = error_of([&] {
         const auto gate =
@@ -29,10 +29,9 @@ TEST_CASE("each op gives TensorFlow's result or error by name, sync and queued")
         context.default_executor().sync();
         for (const TensorHandle& output : pending) outputs.push_back(output.get());
       });
+      INFO(error);
       CHECK(error.starts_with(op_case.error.empty() ? "no error" : op_case.error));
-      REQUIRE(outputs.size() == op_case.outputs.size());
-      for (std::size_t i = 0; i < outputs.size(); ++i)
-        CHECK_CLOSE(outputs[i], op_case.outputs[i], 2e-6);
+      check_outputs(op_case, outputs);
     }
   }
 }

@@ -1,0 +1,47 @@
+#pragma once
+
+#include "devices/ops/registry.hpp"
+
+// One function for each file of ops. Only the registry includes this, so that a new family
+// rebuilds nothing else.
+namespace troupe {
+
+OpDefinitions arrangement_ops();
+OpDefinitions collective_ops();
+OpDefinitions control_ops();
+OpDefinitions convolution_ops();
+OpDefinitions elementwise_ops();
+OpDefinitions indexing_ops();
+OpDefinitions linear_ops();
+OpDefinitions literal_ops();
+OpDefinitions metadata_ops();
+OpDefinitions pooling_ops();
+OpDefinitions random_ops();
+OpDefinitions reduction_ops();
+OpDefinitions slicing_ops();
+OpDefinitions softmax_ops();
+OpDefinitions structure_ops();
+OpDefinitions transfer_ops();
+
+// clang-format off
+inline constexpr std::array families{
+    arrangement_ops,
+    collective_ops,
+    control_ops,
+    convolution_ops,
+    elementwise_ops,
+    indexing_ops,
+    linear_ops,
+    literal_ops,
+    metadata_ops,
+    pooling_ops,
+    random_ops,
+    reduction_ops,
+    slicing_ops,
+    softmax_ops,
+    structure_ops,
+    transfer_ops,
+};
+// clang-format on
+
+}  // namespace troupe
