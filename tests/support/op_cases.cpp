@@ -116,7 +116,7 @@ void read_table(const std::filesystem::path& table, std::vector<OpCase>& cases) 
 std::vector<OpCase> read_cases() {
   const char* chosen = secure_getenv("TROUPE_OP_TABLES");
   std::set<std::filesystem::path> tables;
-  for (const std::filesystem::path file :
+  for (const std::filesystem::path& file :
        std::filesystem::directory_iterator(fixture("op_cases"))) {
     const bool is_chosen =
         chosen == nullptr || std::string(chosen).find(file.stem()) != std::string::npos;
