@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "devices/ops/real_formula.hpp"
 #include "devices/ops/reduction.hpp"
 
 // Highway includes this file again for each instruction set.

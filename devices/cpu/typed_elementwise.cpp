@@ -110,8 +110,7 @@ KernelPtr select(const Operation& op) {
 KernelPtr typed_elementwise(const Operation& op) {
   const auto program = ElementwiseProgram::of(op);
   const StepLoop loop = visit_arithmetic(op.dtype(0), [&]<class T>(T) -> StepLoop {
-    return is_comparison(program.steps[0].formula) ? step_loop<T, bool, true>
-                                                   : step_loop<T, T, false>;
+    return gives_bool(program.steps[0].formula) ? step_loop<T, bool, true> : step_loop<T, T, false>;
   });
   // Only AddN has several steps, and each reads the sum so far, which the output can hold.
   std::vector views(program.inputs + program.steps.size(), whole(op.output().shape));

@@ -2,7 +2,7 @@
 
 #include <type_traits>
 
-#include "devices/ops/formula.hpp"
+#include "devices/ops/real_formula.hpp"
 #include "messages/fail.hpp"
 
 namespace troupe::cpu {
@@ -31,6 +31,21 @@ T integer_floor_divide(T a, T b) {
   if (std::cmp_equal(b, -1)) return static_cast<T>(-wide(a));
   const bool rounded_up = a % b != 0 && std::cmp_less(a, 0) != std::cmp_less(b, 0);
   return static_cast<T>((a / b) - (rounded_up ? 1 : 0));
+}
+
+template <class T>
+bool compare(Formula formula, T a, T b) {
+  switch (formula) {
+    case Formula::equal: return a == b;
+    case Formula::not_equal: return a != b;
+    case Formula::less: return a < b;
+    case Formula::less_equal: return a <= b;
+    case Formula::greater: return a > b;
+    case Formula::greater_equal: return a >= b;
+    case Formula::logical_and: return a != T{} && b != T{};
+    case Formula::logical_or: return a != T{} || b != T{};
+    default: return a == T{};
+  }
 }
 
 /// A formula on any arithmetic type. Shape rules keep the formulas for floats away from integers.

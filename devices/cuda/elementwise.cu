@@ -1,6 +1,7 @@
 #include "devices/cuda/kernels.hpp"
 #include "devices/cuda/launch.cuh"
 #include "devices/ops/elementwise.hpp"
+#include "devices/ops/real_formula.hpp"
 #include "devices/ops/strided_view.hpp"
 
 namespace troupe::cuda {

@@ -1,5 +1,6 @@
 #include "devices/cuda/kernels.hpp"
 #include "devices/cuda/launch.cuh"
+#include "devices/ops/real_formula.hpp"
 #include "devices/ops/reduction.hpp"
 
 namespace troupe::cuda {

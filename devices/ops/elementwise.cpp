@@ -75,6 +75,11 @@ constexpr std::array table{
     Entry{"_Decrease", Formula::subtract, Operands::two_alike},
 };
 
+constexpr bool takes_integers(Formula formula) {
+  return formula != Formula::divide && (formula <= Formula::one || formula == Formula::relu ||
+                                        formula == Formula::relu6 || gives_bool(formula));
+}
+
 const Entry& entry_of(const Operation& op) {
   return *std::ranges::find(table, op.op(), &Entry::op);
 }
@@ -95,7 +100,7 @@ Shape result_shape(const Operation& op, Operands operands) {
 Types elementwise(const Operation& op) {
   const Entry& entry = entry_of(op);
   const DType dtype = op.common_dtype(0, op.input_count());
-  const bool comparison = is_comparison(entry.formula);
+  const bool comparison = gives_bool(entry.formula);
   require(entry.formula < Formula::logical_and || dtype == DType::boolean, "expected bool, got {}",
           dtype);
   if (!is_floating(dtype) && !(is_integer(dtype) && takes_integers(entry.formula)) &&
