@@ -155,7 +155,7 @@ Tensor MemberHandle::call(Collective request, Deadline deadline,
   const auto caller = std::make_shared<PollingCaller>();
   request.group_key = parts_->key;
   Enter enter{std::make_shared<std::vector<Entry>>()};
-  enter.entries->push_back({std::move(request), deadline, caller->reply(), caller, caller.get()});
+  enter.entries->emplace_back(std::move(request), deadline, caller->reply(), caller, caller.get());
   Courier().send(parts_->member, std::move(enter));
   const std::stop_callback cancel(
       stop, [&] { Courier(false).send(parts_->member, Abandon{caller.get(), stopped_status()}); });

@@ -23,14 +23,14 @@ bool is_empty(const Tensor& tensor) {
 
 }  // namespace
 
-Act::Act(Choreography choreography, Array array, int rank, Device& host)
-    : choreography_(std::move(choreography)),
+Act::Act(const Choreography& choreography, Array array, int rank, Device& host)
+    : choreography_(&choreography),
       array_(std::move(array)),
       rank_(rank),
       host_(&host),
-      chunks_(choreography_.chunks) {
-  if (choreography_.chunks > 1 && choreography_.given.count > 0) {
-    array_.given = array_.given.reshaped({length_of(choreography_.given)});
+      chunks_(choreography_->chunks) {
+  if (choreography_->chunks > 1 && choreography_->given.count > 0) {
+    array_.given = array_.given.reshaped({length_of(choreography_->given)});
   }
   for (const Move& move : moves()) {
     if (move.kind != Move::Kind::send) ++chunks_[move.chunk].changes_left;
@@ -43,8 +43,8 @@ std::int64_t Act::length_of(ChunkRange range) const {
 
 Tensor Act::current(int chunk) const {
   if (!is_empty(chunks_[chunk].value)) return chunks_[chunk].value;
-  if (choreography_.chunks == 1) return array_.given;
-  return array_.given.rows(start_of(chunk) - start_of(choreography_.given.first),
+  if (choreography_->chunks == 1) return array_.given;
+  return array_.given.rows(start_of(chunk) - start_of(choreography_->given.first),
                            length_of({chunk}));
 }
 
@@ -53,16 +53,16 @@ bool Act::fits(const Tensor& chunk) const {
 }
 
 bool Act::completes_chunk() const {
-  return chunks_[next()->chunk].changes_left == 1 && choreography_.kept.contains(next()->chunk);
+  return chunks_[next()->chunk].changes_left == 1 && choreography_->kept.contains(next()->chunk);
 }
 
 bool Act::is_unchanged() const {
-  return choreography_.given == choreography_.kept &&
+  return choreography_->given == choreography_->kept &&
          std::ranges::all_of(chunks_, is_empty, &Chunk::value);
 }
 
 std::size_t Act::work() const {
-  const ChunkRange kept = choreography_.kept;
+  const ChunkRange kept = choreography_->kept;
   std::int64_t elements = 0;
   if (const Move* move = next()) {
     const bool is_placed = kept.count > 1 && completes_chunk();
@@ -81,11 +81,10 @@ Tensor Act::send() {
 
 void Act::take(Tensor theirs) {
   const bool is_final = completes_chunk();
-  const bool is_placed = is_final && choreography_.kept.count > 1;
+  const bool is_placed = is_final && choreography_->kept.count > 1;
   const Move& move = moves()[position_++];
   Tensor changed = is_placed ? place_of(move.chunk) : theirs;
   if (move.kind == Move::Kind::reduce) {
-    if (!is_placed) changed = Buffer::view(host_->allocate(theirs.byte_size()), type_of(theirs));
     Tensor ours = current(move.chunk);
     if (move.peer < rank_) std::swap(ours, theirs);
     cpu::merge(array_.merge, ours, theirs, is_final ? array_.divisor : 1, memory_of(changed));
@@ -98,13 +97,13 @@ void Act::take(Tensor theirs) {
 
 Tensor Act::place_of(int chunk) {
   const std::size_t width = size_of(array_.dtype);
-  if (!result_) result_ = host_->allocate(length_of(choreography_.kept) * width);
+  if (!result_) result_ = host_->allocate(length_of(choreography_->kept) * width);
   return Buffer::view(result_, {array_.dtype, {length_of({chunk})}},
-                      (start_of(chunk) - start_of(choreography_.kept.first)) * width);
+                      (start_of(chunk) - start_of(choreography_->kept.first)) * width);
 }
 
 Tensor Act::finish() {
-  const ChunkRange kept = choreography_.kept;
+  const ChunkRange kept = choreography_->kept;
   if (kept.count == 1) return current(kept.first);
   if (is_unchanged()) return array_.given;
   for (int chunk = kept.first; kept.contains(chunk); ++chunk) {

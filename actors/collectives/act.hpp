@@ -1,5 +1,6 @@
 #pragma once
 
+#include <boost/container/small_vector.hpp>
 #include <memory>
 #include <vector>
 
@@ -9,8 +10,8 @@
 
 namespace troupe {
 
-/// One rank's chunks, as it goes through one choreography. No byte is written twice, so a chunk
-/// that a link is still sending stays as it was.
+/// One rank's chunks, as it goes through one choreography. A chunk that has been sent is never
+/// written again, because a link may still be reading it.
 class Act {
  public:
   struct Array {
@@ -24,9 +25,10 @@ class Act {
     int divisor = 1;
   };
 
-  Act(Choreography choreography, Array array, int rank, Device& host);
+  /// It borrows the choreography.
+  Act(const Choreography& choreography, Array array, int rank, Device& host);
 
-  const std::vector<Move>& moves() const { return choreography_.moves; }
+  const std::vector<Move>& moves() const { return choreography_->moves; }
   /// Null at the end.
   const Move* next() const { return position_ < moves().size() ? &moves()[position_] : nullptr; }
   /// Whether `chunk` is as long as the next move needs it.
@@ -36,13 +38,13 @@ class Act {
 
   /// Makes the next move, a send, and returns its chunk.
   Tensor send();
-  /// Makes the next move with the peer's chunk.
+  /// Makes the next move with the peer's chunk. It may merge into that, so nobody else may have it.
   void take(Tensor theirs);
   /// The kept chunks, end to end. Its shape is open.
   Tensor finish();
 
  private:
-  std::int64_t start_of(int chunk) const { return array_.elements * chunk / choreography_.chunks; }
+  std::int64_t start_of(int chunk) const { return array_.elements * chunk / choreography_->chunks; }
   std::int64_t length_of(ChunkRange range) const;
   Tensor current(int chunk) const;
   /// Whether the next move is the last to change a chunk of the result.
@@ -51,7 +53,7 @@ class Act {
   /// Where a kept chunk belongs in the result.
   Tensor place_of(int chunk);
 
-  Choreography choreography_;
+  const Choreography* choreography_;
   Array array_;
   int rank_;
   Device* host_;
@@ -62,7 +64,7 @@ class Act {
     Tensor value;
     int changes_left = 0;
   };
-  std::vector<Chunk> chunks_;
+  boost::container::small_vector<Chunk, 1> chunks_;
   /// For a result of several chunks. One chunk is its own result.
   std::shared_ptr<Buffer> result_;
 };

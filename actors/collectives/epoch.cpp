@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "actors/collectives/terms.hpp"
 #include "messages/fail.hpp"
 
 namespace troupe {
@@ -58,7 +59,7 @@ void Epoch::begin(int rank, std::vector<Seat> seats, std::uint64_t secret) {
   }
 }
 
-Deadline Epoch::enter(Entry entry, Deadline now) {
+Deadline Epoch::enter(Entry&& entry, Deadline now) {
   const Deadline inquiry =
       entry.deadline - std::min<Deadline::duration>(inquiry_time, (entry.deadline - now) / 2);
   ports_.standing->set_busy(true);
@@ -73,7 +74,7 @@ Deadline Epoch::enter(Entry entry, Deadline now) {
   return inquiry;
 }
 
-void Epoch::name(Instance instance) {
+void Epoch::name(Instance&& instance) {
   const Collective& request = instance.entry.request;
   Id id = 0;
   if (request.is_between_two()) {
@@ -111,7 +112,7 @@ void Epoch::set_out(Id id, Instance& instance) {
     ports_.standing->set_links(mesh_->links());
     ports_.introduce(roster_->rank(), *request.peer);
   }
-  go_on(id);
+  go_on(id, instance);
 }
 
 void Epoch::connect(int peer) {
@@ -123,15 +124,22 @@ void Epoch::connect_for(Walk& walk) {
   for (const Move& move : walk.act()->moves()) connect(move.peer);
 }
 
-void Epoch::take(int peer, Parcel parcel) {
+void Epoch::take(int peer, Parcel&& parcel) {
+  if (!parcel.refusal.ok()) throw Error(parcel.refusal);
   const Id id = parcel.key;
-  mesh_.value().keep(peer, std::move(parcel));
-  go_on(id);
+  const auto found = instances_.find(id);
+  // An instance that is not working has gone as far as the kept parcels let it.
+  const bool is_awaited = !is_halted_ && found != instances_.end() && found->second.walk &&
+                          !found->second.is_working &&
+                          found->second.walk->act()->next()->peer == peer;
+  if (!is_awaited) return mesh_.value().keep(peer, std::move(parcel));
+  if (take_chunk(id, found->second, parcel)) go_on(id, found->second);
 }
 
 void Epoch::resume(Id id) {
-  instances_.at(id).is_working = false;
-  go_on(id);
+  Instance& instance = instances_.at(id);
+  instance.is_working = false;
+  if (!is_halted_) go_on(id, instance);
 }
 
 void Epoch::flush() {
@@ -139,10 +147,7 @@ void Epoch::flush() {
 }
 
 /// Makes moves until one has to wait.
-void Epoch::go_on(Id id) {
-  const auto found = instances_.find(id);
-  if (is_halted_ || found == instances_.end() || found->second.is_working) return;
-  Instance& instance = found->second;
+void Epoch::go_on(Id id, Instance& instance) {
   Walk& walk = *instance.walk;
   while (Act* act = walk.act()) {
     const Move* move = act->next();
@@ -153,11 +158,12 @@ void Epoch::go_on(Id id) {
       Parcel parcel{id, walk.terms()};
       parcel.tensors.push_back(act->send());
       mesh_->send(move->peer, std::move(parcel));
-    } else if (!take_chunk(id, instance)) {
-      return;
+    } else {
+      std::optional<Parcel> parcel = mesh_->take(move->peer, id);
+      if (!parcel || !take_chunk(id, instance, *parcel)) return;
     }
   }
-  const auto ended = instances_.extract(found);
+  const auto ended = instances_.extract(id);
   ports_.standing->set_busy(!is_idle());
   if (!instance.inquiry && instance.entry.holdup) instance.entry.holdup->set({});
   Outcome outcome;
@@ -165,18 +171,17 @@ void Epoch::go_on(Id id) {
   instance.entry.reply->deliver(std::move(outcome));
 }
 
-/// False if the move is not complete yet.
-bool Epoch::take_chunk(Id id, Instance& instance) {
+/// False if it has left the move to a runner.
+bool Epoch::take_chunk(Id id, Instance& instance, Parcel& parcel) {
   const Walk& walk = *instance.walk;
   const int peer = instance.walk->act()->next()->peer;
-  std::optional<Parcel> parcel = mesh_->take(peer, id);
-  if (!parcel) return false;
-  if (!walk.agrees_with(*parcel)) {
+  if (!walk.agrees_with(parcel)) {
     fail(Code::invalid_argument, "members disagree on {}: {} sent {}, and {} sent {}",
-         name_of_instance(id), name_of(peer), parcel->note, name_of(roster_->rank()), walk.terms());
+         name_of_instance(id), name_of(peer), describe_terms(parcel.note), name_of(roster_->rank()),
+         describe(instance.entry.request));
   }
   return work(id, instance,
-              [theirs = std::move(parcel->tensors[0])](Walk& each) { each.act()->take(theirs); });
+              [theirs = std::move(parcel.tensors[0])](Walk& each) { each.act()->take(theirs); });
 }
 
 /// False if it has left the job to a runner.

@@ -42,8 +42,8 @@ class Epoch {
 
   void begin(int rank, std::vector<Seat> seats, std::uint64_t secret);
   /// Returns when `check_deadlines` is first due for it.
-  Deadline enter(Entry entry, Deadline now);
-  void take(int peer, Parcel parcel);
+  Deadline enter(Entry&& entry, Deadline now);
+  void take(int peer, Parcel&& parcel);
   void resume(Id id);
   void connect(int peer);
   /// Must follow any of the above.
@@ -69,11 +69,11 @@ class Epoch {
     bool is_working = false;
   };
 
-  void name(Instance instance);
+  void name(Instance&& instance);
   void set_out(Id id, Instance& instance);
   void connect_for(Walk& walk);
-  void go_on(Id id);
-  bool take_chunk(Id id, Instance& instance);
+  void go_on(Id id, Instance& instance);
+  bool take_chunk(Id id, Instance& instance, Parcel& parcel);
   template <class Work>
   bool work(Id id, Instance& instance, Work job);
   std::string holdup_of(Id id, const Instance& instance) const;

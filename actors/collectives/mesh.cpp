@@ -28,7 +28,7 @@ bool Mesh::connect(int peer) {
   return true;
 }
 
-void Mesh::send(int peer, Parcel parcel) {
+void Mesh::send(int peer, Parcel&& parcel) {
   Neighbour& neighbour = neighbours_.at(peer);
   if (neighbour.outbox.empty()) unflushed_.push_back(&neighbour);
   neighbour.outbox.push_back(std::move(parcel));
@@ -42,12 +42,11 @@ void Mesh::flush() {
   unflushed_.clear();
 }
 
-void Mesh::keep(int peer, Parcel parcel) {
+void Mesh::keep(int peer, Parcel&& parcel) {
   if (inbox_.size() == max_early_parcels) {
     fail(Code::resource_exhausted, "{} is too far ahead of {}", roster_->name_of(peer),
          roster_->name_of(roster_->rank()));
   }
-  if (!parcel.refusal.ok()) throw Error(parcel.refusal);
   const std::pair place(parcel.key, peer);
   inbox_.emplace(place, std::move(parcel));
 }

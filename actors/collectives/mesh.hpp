@@ -25,11 +25,11 @@ class Mesh {
   const Standing::LinkList& links() const { return links_; }
 
   /// The parcel waits for `flush`, so that those of several collectives share one write.
-  void send(int peer, Parcel parcel);
+  void send(int peer, Parcel&& parcel);
   void flush();
 
   /// Throws if too many parcels wait already.
-  void keep(int peer, Parcel parcel);
+  void keep(int peer, Parcel&& parcel);
   /// The first that has come from `peer` under `key`.
   std::optional<Parcel> take(int peer, std::uint64_t key);
 

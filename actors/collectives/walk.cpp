@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "actors/collectives/terms.hpp"
 #include "messages/fail.hpp"
 
 namespace troupe {
@@ -17,8 +18,8 @@ Act::Array array_of(const Tensor& value, Formula merge = Formula::add) {
 
 }  // namespace
 
-Walk::Walk(Collective request, std::shared_ptr<const Roster> roster, Device& host)
-    : request_(std::move(request)), roster_(std::move(roster)), host_(&host) {
+Walk::Walk(const Collective& request, std::shared_ptr<const Roster> roster, Device& host)
+    : request_(request), roster_(std::move(roster)), host_(&host) {
   if (const auto peer = request_.peer) {
     require(*peer >= 0 && *peer < roster_->size(), "rank {} is outside a group of {}", *peer,
             roster_->size());
@@ -29,22 +30,27 @@ Walk::Walk(Collective request, std::shared_ptr<const Roster> roster, Device& hos
                     request_.value);
     return;
   }
-  terms_ = describe(request_);
+  terms_ = terms_of(request_);
   result_shape_ = request_.result_type(roster_->size()).shape;
   if (request_.kind == Kind::all_reduce &&
       suits_doubling(roster_->topology, request_.type.byte_size())) {
     is_last_act_ = true;
-    begin(roster_->roll_call, whole_array());
+    begin_roll_call(whole_array());
   } else if (request_.kind == Kind::broadcast) {
-    begin(roster_->roll_call, array_of(claim_to_root(), Formula::maximum));
+    begin_roll_call(array_of(claim_to_root(), Formula::maximum));
   } else {
     is_last_act_ = request_.kind == Kind::barrier;
-    begin(roster_->roll_call, array_of(nothing()));
+    begin_roll_call(array_of(nothing()));
   }
 }
 
 void Walk::begin(Choreography choreography, Act::Array array) {
-  act_.emplace(std::move(choreography), std::move(array), roster_->rank(), *host_);
+  own_choreography_ = std::move(choreography);
+  act_.emplace(own_choreography_, std::move(array), roster_->rank(), *host_);
+}
+
+void Walk::begin_roll_call(Act::Array array) {
+  act_.emplace(roster_->roll_call, std::move(array), roster_->rank(), *host_);
 }
 
 void Walk::begin_with_peer(Move::Kind kind, const Tensor& value) {
@@ -102,10 +108,13 @@ Tensor Walk::claim_to_root() const {
 int Walk::find_root(const Tensor& claims) const {
   const int highest = claims.values<std::int32_t>()[0];
   const std::int64_t lowest = -std::int64_t{claims.values<std::int32_t>()[1]};
-  require(lowest >= 0 && lowest <= highest && highest < roster_->size(), "no member sends the {}",
-          terms_);
-  require(lowest == highest, "both {} and {} send the {}",
-          roster_->name_of(static_cast<int>(lowest)), roster_->name_of(highest), terms_);
+  if (lowest < 0 || lowest > highest || highest >= roster_->size()) {
+    fail(Code::invalid_argument, "no member sends the {}", describe(request_));
+  }
+  if (lowest != highest) {
+    fail(Code::invalid_argument, "both {} and {} send the {}",
+         roster_->name_of(static_cast<int>(lowest)), roster_->name_of(highest), describe(request_));
+  }
   return highest;
 }
 

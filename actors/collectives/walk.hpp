@@ -19,7 +19,9 @@ namespace troupe {
 class Walk {
  public:
   /// Throws if the group cannot do what is asked.
-  Walk(Collective request, std::shared_ptr<const Roster> roster, Device& host);
+  Walk(const Collective& request, std::shared_ptr<const Roster> roster, Device& host);
+  Walk(const Walk&) = delete;
+  Walk& operator=(const Walk&) = delete;
 
   /// What every parcel of this collective must carry as its note.
   const std::string& terms() const { return terms_; }
@@ -35,6 +37,7 @@ class Walk {
   using Kind = Collective::Kind;
 
   void begin(Choreography choreography, Act::Array array);
+  void begin_roll_call(Act::Array array);
   void begin_with_peer(Move::Kind kind, const Tensor& value);
   void begin_main_act(const Tensor& answers);
   Act::Array whole_array(int blocks = 1) const;
@@ -46,6 +49,8 @@ class Walk {
   Device* host_;
   std::string terms_;
   Shape result_shape_;
+  /// The act's, unless that is the roll call.
+  Choreography own_choreography_;
   std::optional<Act> act_;
   bool is_last_act_ = false;
   Tensor result_;

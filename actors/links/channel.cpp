@@ -31,7 +31,7 @@ Channel::Channel(LinkThread& thread, Link::Events events, std::chrono::nanosecon
         if (!pool_) pool_ = std::make_shared<cpu::BufferPool>();
         return pool_->allocate(bytes);
       },
-      [this](Parcel parcel, std::size_t bytes) { deliver(std::move(parcel), bytes); });
+      [this](Parcel&& parcel, std::size_t bytes) { deliver(std::move(parcel), bytes); });
 }
 
 void Channel::open(PipePtr pipe) {
@@ -167,7 +167,7 @@ bool Channel::account_for(const FrameReader::Harvest& harvest) {
   return true;
 }
 
-void Channel::deliver(Parcel parcel, std::size_t bytes) {
+void Channel::deliver(Parcel&& parcel, std::size_t bytes) {
   if (has_ended()) return;
   unanswered_sends_.store(0, std::memory_order_relaxed);
   if (events_.is_paced) {

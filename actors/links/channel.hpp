@@ -52,7 +52,7 @@ class Channel : public std::enable_shared_from_this<Channel> {
   bool has_backlog() const { return (has_news_ || has_unwritten_) && !has_ended(); }
   bool read();
   bool account_for(const FrameReader::Harvest& harvest);
-  void deliver(Parcel parcel, std::size_t bytes);
+  void deliver(Parcel&& parcel, std::size_t bytes);
   bool wind_down();
   void return_credit();
   bool write();

@@ -14,9 +14,9 @@ iovec to_iovec(std::span<const std::byte> bytes) {
 
 }  // namespace
 
-void FrameWriter::push(Parcel parcel) {
+void FrameWriter::push(Parcel&& parcel) {
   std::string header = encode_header(parcel);
-  const Outgoing& outgoing = parcels_.emplace_back(Outgoing{std::move(header), std::move(parcel)});
+  const Outgoing& outgoing = parcels_.emplace_back(std::move(header), std::move(parcel));
   const auto add = [this](const void* data, std::size_t bytes) {
     if (bytes > 0) pieces_.push_back({{static_cast<const std::byte*>(data), bytes}});
     unframed_bytes_ += bytes;

@@ -24,7 +24,7 @@ struct FrameHeader {
 
 class FrameWriter {
  public:
-  void push(Parcel parcel);
+  void push(Parcel&& parcel);
   /// From the peer.
   void add_credit(std::size_t bytes) { credit_ += bytes; }
   /// For the peer. It goes with the next frame, or makes one if it is much.
@@ -75,7 +75,7 @@ class FrameReader {
     std::size_t credit = 0;
   };
   /// Takes a parcel, and the number of bytes that it took on the wire.
-  using Deliver = std::function<void(Parcel, std::size_t)>;
+  using Deliver = std::function<void(Parcel&&, std::size_t)>;
 
   FrameReader(MemoryBudget::Ptr budget, ParcelReader::Allocate allocate, Deliver deliver)
       : parcels_(std::move(budget), std::move(allocate)), deliver_(std::move(deliver)) {}

@@ -199,8 +199,8 @@ std::vector<Tensor> assign_group(const Operation& op) {
 void check_reducible(const Collective& request) {
   const DType dtype = request.type.dtype;
   const bool needs_order = request.merge == Formula::maximum || request.merge == Formula::minimum;
-  require(is_floating(dtype) || is_integer(dtype) || (is_complex(dtype) && !needs_order),
-          "there is no {}", describe(request));
+  if (is_floating(dtype) || is_integer(dtype) || (is_complex(dtype) && !needs_order)) return;
+  fail(Code::invalid_argument, "there is no {}", describe(request));
 }
 
 }  // namespace

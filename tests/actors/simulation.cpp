@@ -7,6 +7,7 @@
 #include "actors/collectives/entry.hpp"
 #include "actors/spawn.hpp"
 #include "devices/cpu/cpu_device.hpp"
+#include "devices/cpu/cursor.hpp"
 #include "messages/fail.hpp"
 #include "runtime/partition.hpp"
 //
@@ -14,6 +15,15 @@
 #include <caf/scheduler/test_coordinator.hpp>
 
 namespace troupe::test {
+namespace {
+
+Tensor copy_of(const Tensor& tensor) {
+  return Tensor::build(tensor.dtype(), tensor.shape(), [&](void* memory) {
+    cpu::copy_stretch(tensor.dtype(), tensor.data(), memory, tensor.byte_size());
+  });
+}
+
+}  // namespace
 namespace {
 
 struct TaskList final : Runner {
@@ -110,7 +120,11 @@ class SimulatedLinks final : public Links {
     void send(Parcel parcel) override { send_all({&parcel, 1}); }
     void send_all(std::span<Parcel> parcels) override {
       ++*writes_;
-      for (Parcel& parcel : parcels) theirs_->inbox.emplace_back(std::move(parcel));
+      for (Parcel& parcel : parcels) {
+        // What a real link delivers is its receiver's alone.
+        for (Tensor& tensor : parcel.tensors) tensor = copy_of(tensor);
+        theirs_->inbox.emplace_back(std::move(parcel));
+      }
     }
 
    private:

@@ -215,11 +215,14 @@ TEST_CASE("O9, O1 to O8: all collective ops run as TensorFlow has exported them"
 
 TEST_CASE_FIXTURE(ThreeDevices,
                   "O10, X6, R5: a timeout ends one epoch, and keeps its code on all") {
-  check_sum_works(2);
-  CHECK_ERROR(reduce(0, {1}, 2, with(merging(), {{"timeout_seconds", 0.05F}})), deadline_exceeded,
+  // Of only two, the late one might finish with the other's term before it hears of the end.
+  check_sum_works();
+  CHECK_ERROR(reduce(0, {1}, 3, with(merging(), {{"timeout_seconds", 0.05F}})), deadline_exceeded,
               "group 1 did not complete instance 1");
-  CHECK_ERROR(reduce(1, {1}, 2), deadline_exceeded, "/device:CPU:0 gave up");
-  check_sum_works(2);
+  for (const int rank : {1, 2}) {
+    CHECK_ERROR(reduce(rank, {1}), deadline_exceeded, "/device:CPU:0 gave up");
+  }
+  check_sum_works();
 }
 
 TEST_CASE_FIXTURE(ThreeDevices, "O11: ordering tokens are taken, and never read") {
