@@ -17,7 +17,7 @@ namespace {
 KernelEntry find_kernel(std::string_view op) {
   switch (definition_of(op).family) {
     case Family::rearrange: return {op, rearrange, Halves::native};
-    case Family::elementwise: return {op, elementwise};
+    case Family::elementwise: return {op, elementwise, Halves::native};
     case Family::reduction: return {op, reduce};
     default: break;
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "devices/cpu/real_loop.hpp"
 #include "devices/ops/real_formula.hpp"
 #include "devices/ops/reduction.hpp"
 
@@ -11,99 +12,72 @@
 #define HWY_TARGET_INCLUDE "devices/cpu/simd.cpp"
 #include <hwy/foreach_target.h>
 //
-#include <hwy/contrib/math/math-inl.h>
-#include <hwy/highway.h>
+#include "devices/cpu/simd_formulas.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace troupe::cpu::simd::HWY_NAMESPACE {
 namespace {
 
-namespace hn = hwy::HWY_NAMESPACE;
-constexpr hn::ScalableTag<float> tag;
-using Vector = hn::Vec<decltype(tag)>;
-using Lanes = std::array<float, hn::MaxLanes(tag)>;
-
-HWY_INLINE Vector constant(float value) {
-  return hn::Set(tag, value);
-}
-
-HWY_INLINE Vector load_some(const float* values, std::size_t count, float padding) {
-  Lanes lanes;
-  lanes.fill(padding);
-  std::copy_n(values, count, lanes.data());
-  return hn::LoadU(tag, lanes.data());
-}
-
-HWY_INLINE void store_some(Vector vector, float* values, std::size_t count) {
-  Lanes lanes;
-  hn::StoreU(vector, tag, lanes.data());
-  std::copy_n(lanes.data(), count, values);
-}
-
-HWY_INLINE Vector exponential(Vector x) {
-  // Highway's Exp holds up to 104, and the result is infinite from 89 on.
-  return hn::IfThenElse(hn::IsNaN(x), x,
-                        hn::Exp(tag, hn::Max(hn::Min(x, constant(100)), constant(-200))));
-}
-
 template <Formula formula>
-HWY_INLINE Vector compute(Vector a, Vector b) {
-  using enum Formula;
-  const Vector zero = hn::Zero(tag);
-  const Vector unit = constant(1);
-  if constexpr (formula == add) return a + b;
-  if constexpr (formula == subtract) return a - b;
-  if constexpr (formula == multiply) return a * b;
-  if constexpr (formula == divide) return a / b;
-  if constexpr (formula == maximum) return hn::IfThenElse(hn::Or(a < b, hn::IsNaN(b)), b, a);
-  if constexpr (formula == minimum) return hn::IfThenElse(hn::Or(b < a, hn::IsNaN(b)), b, a);
-  if constexpr (formula == squared_difference) return (a - b) * (a - b);
-  if constexpr (formula == negate) return hn::Neg(a);
-  if constexpr (formula == absolute) return hn::Abs(a);
-  if constexpr (formula == square) return a * a;
-  if constexpr (formula == reciprocal) return unit / a;
-  if constexpr (formula == sqrt) return hn::Sqrt(a);
-  if constexpr (formula == rsqrt) return unit / hn::Sqrt(a);
-  if constexpr (formula == exp) return exponential(a);
-  if constexpr (formula == sigmoid) return unit / (unit + exponential(hn::Neg(a)));
-  if constexpr (formula == tanh) return hn::IfThenElse(hn::IsNaN(a), a, hn::Tanh(tag, a));
-  if constexpr (formula == relu) return hn::IfThenZeroElse(a < zero, a);
-  if constexpr (formula == relu6) return compute<minimum>(compute<relu>(a, a), constant(6));
-  if constexpr (formula == relu_grad) return hn::IfThenElseZero(b > zero, a);
-  if constexpr (formula == relu6_grad) {
-    return hn::IfThenElseZero(hn::And(b > zero, b < constant(6)), a);
-  }
-  if constexpr (formula == sigmoid_grad) return b * a * (unit - a);
-  if constexpr (formula == tanh_grad) return b * (unit - a * a);
-}
-
-template <Formula formula>
-HWY_NOINLINE void map(const float* a, const float* b, float* out, std::size_t count) {
+HWY_NOINLINE void map_whole_vectors(float alpha, const float* a, const float* b, float* out,
+                                    std::size_t count) {
   const std::size_t lanes = hn::Lanes(tag);
-  std::size_t i = 0;
-  for (; i + lanes <= count; i += lanes) {
-    hn::StoreU(compute<formula>(hn::LoadU(tag, a + i), hn::LoadU(tag, b + i)), tag, out + i);
-  }
-  if (const std::size_t rest = count - i; rest > 0) {
-    store_some(compute<formula>(load_some(a + i, rest, 1), load_some(b + i, rest, 1)), out + i,
-               rest);
+  for (std::size_t i = 0; i < count; i += lanes) {
+    const Vector x = hn::LoadU(tag, a + i);
+    const Vector y = hn::LoadU(tag, b + i);
+    Vector result = compute<formula>(x, y, alpha);
+    if constexpr (has_limited_range(formula)) {
+      const auto holds = in_range<formula>(x, y);
+      if (!hn::AllTrue(tag, holds)) {
+        Lanes exact;
+        apply_one_by_one(formula, alpha, a + i, b + i, exact.data(), lanes);
+        result = hn::IfThenElse(holds, result, hn::LoadU(tag, exact.data()));
+      }
+    }
+    hn::StoreU(result, tag, out + i);
   }
 }
 
+using Map = void (*)(float alpha, const float* a, const float* b, float* out, std::size_t count);
+
+/// By formula, and null for those that are not among `vectorised`.
 template <Formula... vectorised>
-bool map_if_among(Formula formula, const float* a, const float* b, float* out, std::size_t count) {
-  return ((formula == vectorised && (map<vectorised>(a, b, out, count), true)) || ...);
+constexpr auto maps_for() {
+  std::array<Map, static_cast<std::size_t>(Formula::equal)> maps{};
+  ((maps[static_cast<std::size_t>(vectorised)] = map_whole_vectors<vectorised>), ...);
+  return maps;
 }
 
 void apply(Formula formula, float alpha, const float* a, const float* b, float* out,
            std::size_t count) {
   using enum Formula;
-  if (map_if_among<add, subtract, multiply, divide, maximum, minimum, squared_difference, negate,
-                   absolute, square, reciprocal, sqrt, rsqrt, exp, sigmoid, tanh, relu, relu6,
-                   relu_grad, relu6_grad, sigmoid_grad, tanh_grad>(formula, a, b, out, count)) {
-    return;
-  }
-  for (std::size_t i = 0; i < count; ++i) out[i] = apply_real(formula, a[i], b[i], alpha);
+  static constexpr auto maps =
+      maps_for<add, subtract, multiply, divide, divide_no_nan, maximum, minimum, at_most, at_least,
+               squared_difference, power, negate, absolute, square, reciprocal, sqrt, rsqrt, floor,
+               ceil, round, exp, log, log1p, sin, cos, tanh, erf, erfc, sigmoid, relu, relu6,
+               leaky_relu, elu, selu, softplus, softsign, relu_grad, relu6_grad, leaky_relu_grad,
+               elu_grad, sigmoid_grad, tanh_grad, rsqrt_grad>();
+  const Map map = maps.at(static_cast<std::size_t>(formula));
+  if (map == nullptr) return apply_one_by_one(formula, alpha, a, b, out, count);
+  const std::size_t rest = count % hn::Lanes(tag);
+  const std::size_t whole = count - rest;
+  map(alpha, a, b, out, whole);
+  if (rest == 0) return;
+  Lanes x;
+  Lanes y;
+  x.fill(1);
+  y.fill(1);
+  std::copy_n(a + whole, rest, x.data());
+  std::copy_n(b + whole, rest, y.data());
+  map(alpha, x.data(), y.data(), x.data(), hn::Lanes(tag));
+  std::copy_n(x.data(), rest, out + whole);
+}
+
+template <Formula formula>
+HWY_INLINE float combine(float a, float b) {
+  if constexpr (formula == Formula::add) return a + b;
+  if constexpr (formula == Formula::multiply) return a * b;
+  return formula == Formula::maximum ? maximum(a, b) : minimum(a, b);
 }
 
 template <Formula formula>
@@ -120,7 +94,7 @@ float fold(const float* values, std::size_t count) {
     hn::StoreU(partial, tag, partials.data());
     result = fold<formula>(partials.data(), lanes);
   }
-  for (; i < count; ++i) result = apply_real(formula, result, values[i], 0.0F);
+  for (; i < count; ++i) result = combine<formula>(result, values[i]);
   return result;
 }
 
@@ -143,7 +117,7 @@ void fold_columns(const float* values, std::size_t rows, std::size_t stride, flo
     }
     for (std::size_t row = top; row < bottom; ++row) {
       for (std::size_t i = column; i < columns; ++i) {
-        out[i] = apply_real(formula, out[i], values[(row * stride) + i], 0.0F);
+        out[i] = combine<formula>(out[i], values[(row * stride) + i]);
       }
     }
   }
@@ -172,7 +146,7 @@ void reduce_columns(Formula formula, const float* values, std::size_t rows, std:
 
 float shifted_exp(const float* values, float shift, float* out, std::size_t count) {
   for (std::size_t i = 0; i < count; ++i) out[i] = values[i] - shift;
-  map<Formula::exp>(out, out, out, count);
+  apply(Formula::exp, 0, out, out, out, count);
   return fold<Formula::add>(out, count);
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <type_traits>
 
 #include "devices/ops/real_formula.hpp"
@@ -24,27 +25,88 @@ T integer_power(T base, T exponent) {
   return static_cast<T>(result);
 }
 
+/// Rounds toward zero.
 template <class T>
-T integer_floor_divide(T a, T b) {
+T integer_divide(T a, T b) {
   require(b != 0, "integer division by zero");
   // The lowest value over -1 would trap.
-  if (std::cmp_equal(b, -1)) return static_cast<T>(-wide(a));
-  const bool rounded_up = a % b != 0 && std::cmp_less(a, 0) != std::cmp_less(b, 0);
-  return static_cast<T>((a / b) - (rounded_up ? 1 : 0));
+  return static_cast<T>(std::cmp_equal(b, -1) ? -wide(a) : wide(a / b));
 }
 
 template <class T>
-bool compare(Formula formula, T a, T b) {
+T integer_modulo(T a, T b) {
+  return static_cast<T>(wide(a) - (wide(integer_divide(a, b)) * wide(b)));
+}
+
+template <class T>
+T integer_floor_divide(T a, T b) {
+  const bool rounded_up = integer_modulo(a, b) != 0 && std::cmp_less(a, 0) != std::cmp_less(b, 0);
+  return static_cast<T>(wide(integer_divide(a, b)) - (rounded_up ? 1 : 0));
+}
+
+template <class T>
+T shift_distance(T wanted) {
+  return std::clamp<T>(wanted, 0, (8 * sizeof(T)) - 1);
+}
+
+/// The commonest formulas, on any number, for loops that are compiled for one of them.
+template <Formula formula, class T>
+T apply_basic(T a, T b) {
+  if constexpr (formula == Formula::maximum) {
+    return maximum(a, b);
+  } else if constexpr (formula == Formula::minimum) {
+    return minimum(a, b);
+  } else {
+    const auto operate = [](auto x, auto y) {
+      if constexpr (formula == Formula::add) return x + y;
+      if constexpr (formula == Formula::subtract) return x - y;
+      if constexpr (formula == Formula::multiply) return x * y;
+    };
+    if constexpr (std::is_integral_v<T>) {
+      return static_cast<T>(operate(wide(a), wide(b)));
+    } else {
+      return operate(a, b);
+    }
+  }
+}
+
+template <class T>
+T apply_integer(Formula formula, T a, T b) {
   switch (formula) {
-    case Formula::equal: return a == b;
-    case Formula::not_equal: return a != b;
-    case Formula::less: return a < b;
-    case Formula::less_equal: return a <= b;
-    case Formula::greater: return a > b;
-    case Formula::greater_equal: return a >= b;
-    case Formula::logical_and: return a != T{} && b != T{};
-    case Formula::logical_or: return a != T{} || b != T{};
-    default: return a == T{};
+    case Formula::add: return apply_basic<Formula::add>(a, b);
+    case Formula::subtract: return apply_basic<Formula::subtract>(a, b);
+    case Formula::multiply: return apply_basic<Formula::multiply>(a, b);
+    case Formula::maximum:
+    case Formula::at_least: return std::max(a, b);
+    case Formula::minimum:
+    case Formula::at_most: return std::min(a, b);
+    case Formula::squared_difference:
+      return static_cast<T>((wide(a) - wide(b)) * (wide(a) - wide(b)));
+    case Formula::divide:
+    case Formula::truncate_divide: return integer_divide(a, b);
+    case Formula::truncate_modulo: return integer_modulo(a, b);
+    case Formula::floor_divide: return integer_floor_divide(a, b);
+    case Formula::floor_modulo:
+      return static_cast<T>(wide(a) - (wide(integer_floor_divide(a, b)) * wide(b)));
+    case Formula::power: return integer_power(a, b);
+    case Formula::identity:
+    case Formula::round: return a;
+    case Formula::negate: return static_cast<T>(-wide(a));
+    case Formula::absolute: return std::cmp_less(a, 0) ? static_cast<T>(-wide(a)) : a;
+    case Formula::square: return apply_basic<Formula::multiply>(a, a);
+    case Formula::sign: return static_cast<T>(std::cmp_less(a, 0) ? -1 : int{a != 0});
+    case Formula::one: return 1;
+    case Formula::bitwise_and: return a & b;
+    case Formula::bitwise_or: return a | b;
+    case Formula::bitwise_xor: return a ^ b;
+    case Formula::invert: return static_cast<T>(~a);
+    case Formula::shift_left: return static_cast<T>(wide(a) << shift_distance(b));
+    case Formula::shift_right: return static_cast<T>(a >> shift_distance(b));
+    case Formula::relu: return std::max<T>(a, 0);
+    case Formula::relu6: return std::clamp<T>(a, 0, 6);
+    case Formula::relu_grad: return b > 0 ? a : 0;
+    case Formula::relu6_grad: return b > 0 && b < 6 ? a : 0;
+    default: fail(Code::unimplemented, "{} is not supported here", dtype_of<T>());
   }
 }
 
@@ -56,27 +118,7 @@ T apply_typed(Formula formula, T a, T b, float alpha = 0) {
   } else if constexpr (std::is_same_v<T, bool>) {
     fail(Code::unimplemented, "bool has no arithmetic");
   } else {
-    switch (formula) {
-      case Formula::add: return static_cast<T>(wide(a) + wide(b));
-      case Formula::subtract: return static_cast<T>(wide(a) - wide(b));
-      case Formula::multiply: return static_cast<T>(wide(a) * wide(b));
-      case Formula::maximum: return std::max(a, b);
-      case Formula::minimum: return std::min(a, b);
-      case Formula::squared_difference:
-        return static_cast<T>((wide(a) - wide(b)) * (wide(a) - wide(b)));
-      case Formula::floor_divide: return integer_floor_divide(a, b);
-      case Formula::floor_modulo:
-        return static_cast<T>(wide(a) - (wide(integer_floor_divide(a, b)) * wide(b)));
-      case Formula::power: return integer_power(a, b);
-      case Formula::negate: return static_cast<T>(-wide(a));
-      case Formula::absolute: return std::cmp_less(a, 0) ? static_cast<T>(-wide(a)) : a;
-      case Formula::square: return static_cast<T>(wide(a) * wide(a));
-      case Formula::sign: return static_cast<T>(std::cmp_less(a, 0) ? -1 : int{a != 0});
-      case Formula::one: return 1;
-      case Formula::relu: return std::max<T>(a, 0);
-      case Formula::relu6: return std::clamp<T>(a, 0, 6);
-      default: fail(Code::unimplemented, "{} is not supported here", dtype_of<T>());
-    }
+    return apply_integer(formula, a, b);
   }
 }
 

@@ -21,7 +21,9 @@ bool is_float(const Operation& op) {
 }
 
 bool is_short_float_program(const Operation& op) {
-  return is_float(op) && ElementwiseProgram::of(op).within_bounds();
+  const auto program = ElementwiseProgram::of(op);
+  return is_float(op) && program.within_bounds() &&
+         std::ranges::none_of(program.steps, is_special, &ElementwiseProgram::Step::formula);
 }
 
 bool has_small_elements(const Operation& op) {

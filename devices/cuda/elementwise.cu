@@ -54,7 +54,8 @@ KernelPtr elementwise(const Operation& op, const StreamPtr& stream) {
   const Shape& shape = op.output().shape;
   Interpreter prepared{program.inputs, static_cast<int>(program.steps.size()),
                        static_cast<int>(program.results.size())};
-  for (int i = 0; i < program.inputs; ++i) prepared.views.at(i) = broadcast(op.shape(i), shape);
+  for (int i = 0; i < program.inputs; ++i)
+    prepared.views.at(i) = broadcast(operand_shape(op, i), shape);
   std::copy(program.steps.begin(), program.steps.end(), prepared.steps.begin());
   std::copy(program.results.begin(), program.results.end(), prepared.results.begin());
   return make_kernel([stream, prepared, count = shape.elements()](const KernelCall& call) {

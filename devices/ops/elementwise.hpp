@@ -34,7 +34,13 @@ struct ElementwiseProgram {
   bool within_bounds() const { return inputs <= max_inputs && std::ssize(steps) <= max_steps; }
 };
 
-/// The shape under which the condition of a Select or SelectV2 is broadcast.
-Shape condition_shape(const Operation& op);
+/// The shape under which an input of an elementwise op, Select or SelectV2 is broadcast.
+Shape operand_shape(const Operation& op, int index);
+
+/// The axis of channels of BiasAdd's or BiasAddGrad's first input.
+int bias_axis(const Operation& op);
+
+/// True of an Equal or NotEqual that answers with one bool because its inputs do not broadcast.
+bool compares_misfits(const Operation& op);
 
 }  // namespace troupe

@@ -7,8 +7,10 @@
 namespace troupe {
 
 OpDefinitions arrangement_ops();
+OpDefinitions checks_ops();
 OpDefinitions collective_ops();
 OpDefinitions control_ops();
+OpDefinitions conversion_ops();
 OpDefinitions convolution_ops();
 OpDefinitions elementwise_ops();
 OpDefinitions indexing_ops();
@@ -16,6 +18,7 @@ OpDefinitions linear_ops();
 OpDefinitions literal_ops();
 OpDefinitions metadata_ops();
 OpDefinitions pooling_ops();
+OpDefinitions quantization_ops();
 OpDefinitions random_ops();
 OpDefinitions reduction_ops();
 OpDefinitions slicing_ops();
@@ -26,8 +29,10 @@ OpDefinitions transfer_ops();
 // clang-format off
 inline constexpr std::array families{
     arrangement_ops,
+    checks_ops,
     collective_ops,
     control_ops,
+    conversion_ops,
     convolution_ops,
     elementwise_ops,
     indexing_ops,
@@ -35,6 +40,7 @@ inline constexpr std::array families{
     literal_ops,
     metadata_ops,
     pooling_ops,
+    quantization_ops,
     random_ops,
     reduction_ops,
     slicing_ops,

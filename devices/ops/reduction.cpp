@@ -1,27 +1,25 @@
 #include "devices/ops/reduction.hpp"
 
+#include "devices/ops/elementwise.hpp"
+#include "devices/ops/number_kinds.hpp"
 #include "devices/ops/registry.hpp"
-#include "messages/dtypes.hpp"
 
 namespace troupe {
 namespace {
 
-// Short enough to share a long axis among threads, and to keep sums accurate.
-constexpr std::int64_t group_length = 1024;
-
 Formula formula_of(const std::string& op) {
   if (op == "Prod") return Formula::multiply;
   if (op == "Max") return Formula::maximum;
-  return op == "Min" ? Formula::minimum : Formula::add;
+  if (op == "Min") return Formula::minimum;
+  if (op == "All") return Formula::logical_and;
+  return op == "Any" ? Formula::logical_or : Formula::add;
 }
 
 std::vector<bool> reduced_axes(const Operation& op) {
   const int rank = op.shape(0).rank();
-  if (op.op() == "BiasAddGrad") {
-    op.require_channels_last();
-    require(rank >= 2, "the gradient must have at least 2 dimensions, got {}", op.shape(0));
+  if (op.op() == "BiasAddGrad" || op.op() == "L2Loss") {
     std::vector reduced(rank, true);
-    reduced.back() = false;
+    if (op.op() == "BiasAddGrad") reduced[bias_axis(op)] = false;
     return reduced;
   }
   std::vector<bool> reduced(rank);
@@ -44,7 +42,7 @@ std::vector<Reduction::Pass> plan_passes(const Shape& shape, const std::vector<b
     std::int64_t length = 1;
     while (axis > 0 && reduced[axis - 1]) length *= shape[--axis];
     while (length != 1) {
-      passes.push_back({shape.elements(0, axis), length, inner, group_length});
+      passes.push_back({shape.elements(0, axis), length, inner, Reduction::max_group});
       length = passes.back().groups();
     }
   }
@@ -52,27 +50,36 @@ std::vector<Reduction::Pass> plan_passes(const Shape& shape, const std::vector<b
   return passes;
 }
 
-void require_number(const Operation& op) {
-  require(is_floating(op.dtype(0)) || is_integer(op.dtype(0)), "cannot reduce {}", op.dtype(0));
+template <unsigned allowed>
+Types reduce(const Operation& op) {
+  const DType dtype = kinds::checked(op.dtype(0), allowed);
+  return {{dtype, Reduction::of(op).result}};
 }
 
-Types reduce(const Operation& op) {
-  require_number(op);
-  return {{op.dtype(0), Reduction::of(op).result}};
+int chosen_axis(const Operation& op) {
+  op.require_rank(1, 0);
+  return resolve_axis(op.integer(1), op.shape(0).rank());
 }
 
 Types search(const Operation& op) {
-  require_number(op);
+  kinds::checked(op.dtype(0), kinds::reals | kinds::bools);
   const Shape& input = op.shape(0);
-  const int axis = resolve_axis(op.integer(1), input.rank());
+  const int axis = chosen_axis(op);
   require(input[axis] > 0, "axis {} of {} is empty", axis, input);
   const DType dtype = op.attributes().get("output_type", DType::int64);
-  if (dtype != DType::int32 && dtype != DType::int64) {
-    fail(Code::unimplemented, "output_type {} is not supported", dtype);
-  }
+  const bool is_short = dtype == DType::int16 || dtype == DType::uint16;
+  require(dtype == DType::int32 || dtype == DType::int64 || (is_short && op.op() == "ArgMax"),
+          "output_type cannot be {}", dtype);
   Ints dims(input.begin(), input.end());
   dims.erase(dims.begin() + axis);
   return {{dtype, Shape(dims)}};
+}
+
+template <unsigned allowed>
+Types scan(const Operation& op) {
+  kinds::checked(op.dtype(0), allowed);
+  chosen_axis(op);
+  return {op.input(0)};
 }
 
 }  // namespace
@@ -90,7 +97,10 @@ Reduction Reduction::of(const Operation& op) {
     count *= input[axis];
     if (op.attributes().get("keep_dims", false)) reduction.result.push_back(1);
   }
+  // Passes over one axis at a time could write far more than an empty input holds.
+  if (input.elements() == 0) reduction.passes = {{1, 0, reduction.result.elements(), 1}};
   if (op.op() == "Mean") reduction.divisor = count;
+  if (op.op() == "L2Loss") reduction.divisor = 2;
   return reduction;
 }
 
@@ -100,23 +110,31 @@ std::int64_t Reduction::intermediate_elements() const {
   return total - passes.back().written();
 }
 
-Reduction::Pass search_of(const Operation& op) {
+Reduction::Pass lines_of(const Operation& op) {
   const Shape& input = op.shape(0);
-  const int axis = resolve_axis(op.integer(1), input.rank());
+  const int axis = chosen_axis(op);
   return {input.elements(0, axis), input[axis], input.elements(axis + 1, input.rank()),
           input[axis]};
 }
 
 OpDefinitions reduction_ops() {
+  using namespace kinds;
   return {
-      {"Sum", {2}, Family::reduction, reduce, {"keep_dims"}},
-      {"Mean", {2}, Family::reduction, reduce, {"keep_dims"}},
-      {"Prod", {2}, Family::reduction, reduce, {"keep_dims"}},
-      {"Max", {2}, Family::reduction, reduce, {"keep_dims"}},
-      {"Min", {2}, Family::reduction, reduce, {"keep_dims"}},
-      {"BiasAddGrad", {1}, Family::reduction, reduce, {"data_format"}},
+      {"Sum", {2}, Family::reduction, reduce<numbers>, {"keep_dims"}},
+      {"Mean", {2}, Family::reduction, reduce<numbers>, {"keep_dims"}},
+      {"Prod", {2}, Family::reduction, reduce<numbers>, {"keep_dims"}},
+      {"Max", {2}, Family::reduction, reduce<reals>, {"keep_dims"}},
+      {"Min", {2}, Family::reduction, reduce<reals>, {"keep_dims"}},
+      {"All", {2}, Family::reduction, reduce<bools>, {"keep_dims"}},
+      {"Any", {2}, Family::reduction, reduce<bools>, {"keep_dims"}},
+      {"BiasAddGrad", {1}, Family::reduction, reduce<numbers>, {"data_format"}},
+      {"EuclideanNorm", {2}, Family::own_kernel, reduce<numbers>, {"keep_dims"}},
+      {"L2Loss", {1}, Family::own_kernel, reduce<floats>},
       {"ArgMax", {2}, Family::own_kernel, search, {"output_type"}},
       {"ArgMin", {2}, Family::own_kernel, search, {"output_type"}},
+      {"Cumsum", {2}, Family::own_kernel, scan<numbers>, {"exclusive", "reverse"}},
+      {"Cumprod", {2}, Family::own_kernel, scan<numbers>, {"exclusive", "reverse"}},
+      {"CumulativeLogsumexp", {2}, Family::own_kernel, scan<floats>, {"exclusive", "reverse"}},
   };
 }
 

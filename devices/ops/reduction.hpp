@@ -25,9 +25,12 @@ struct Reduction {
     std::int64_t written() const { return outer * groups() * inner; }
   };
 
-  /// One of add, multiply, maximum and minimum.
+  /// Short enough to share a long axis among threads, and to keep sums accurate.
+  static constexpr std::int64_t max_group = 1024;
+
+  /// One of add, multiply, maximum, minimum, logical_and and logical_or.
   Formula formula;
-  /// Set for a mean.
+  /// Set for a mean, and for L2Loss.
   std::optional<std::int64_t> divisor;
   /// At least one.
   std::vector<Pass> passes;
@@ -43,15 +46,16 @@ struct Reduction {
 template <class T>
 T identity_of(Formula formula) {
   using Limits = std::numeric_limits<T>;
-  switch (formula) {
-    case Formula::add: return 0;
-    case Formula::multiply: return 1;
-    case Formula::minimum: return Limits::has_infinity ? Limits::infinity() : Limits::max();
-    default: return Limits::has_infinity ? static_cast<T>(-Limits::infinity()) : Limits::lowest();
+  if constexpr (std::is_arithmetic_v<T>) {
+    if (formula == Formula::minimum)
+      return Limits::has_infinity ? Limits::infinity() : Limits::max();
+    if (formula == Formula::maximum)
+      return Limits::has_infinity ? static_cast<T>(-Limits::infinity()) : Limits::lowest();
   }
+  return static_cast<T>(formula == Formula::multiply || formula == Formula::logical_and ? 1 : 0);
 }
 
-/// ArgMax and ArgMin, whose one group is the whole axis.
-Reduction::Pass search_of(const Operation& op);
+/// The lines along which a search or a scan runs. Its one group is the whole axis.
+Reduction::Pass lines_of(const Operation& op);
 
 }  // namespace troupe

@@ -34,18 +34,27 @@ class ElementwiseFuser {
   const GraphNode& node(int index) const { return graph_->nodes[index]; }
 
   bool is_fusible(int index) const {
-    return definition_of(node(index).op).family == Family::elementwise && node(index).types &&
-           node(index).types->front().dtype == DType::float32;
+    if (definition_of(node(index).op).family != Family::elementwise || !node(index).types ||
+        node(index).types->front().dtype != DType::float32) {
+      return false;
+    }
+    // A fused node broadcasts each input under its own shape.
+    const Operation operation(node(index), *graph_);
+    for (int i = 0; i < operation.input_count(); ++i) {
+      if (operand_shape(operation, i) != operation.shape(i)) return false;
+    }
+    return true;
   }
 
   void visit(int index) {
+    const bool fusible = is_fusible(index);
     Chain chain{index};
     for (const Value input : node(index).inputs) {
       const int feeding = chain_of_[input.node];
       if (feeding == none || chain.contains(input.node)) continue;
       Chain joined = chain;
       joined.insert(open_[feeding].begin(), open_[feeding].end());
-      if (is_fusible(index) && node(index).types == node(feeding).types &&
+      if (fusible && node(index).types == node(feeding).types &&
           assemble(joined).program.within_bounds()) {
         chain = std::move(joined);
         open_.erase(feeding);
@@ -53,7 +62,7 @@ class ElementwiseFuser {
         close(feeding);
       }
     }
-    if (!is_fusible(index)) return rewriter_.emit(index, rewriter_.translated(index));
+    if (!fusible) return rewriter_.emit(index, rewriter_.translated(index));
     for (const int member : chain) chain_of_[member] = index;
     open_[index] = std::move(chain);
   }

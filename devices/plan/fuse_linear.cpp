@@ -93,6 +93,7 @@ class LinearFuser {
       return true;
     }
     if (epilogue.residual || reader.inputs.size() != 2) return false;
+    if (reader.attributes.get<std::string>("data_format", "NHWC") != "NHWC") return false;
     const Value other = reader.inputs[1 - side];
     const bool varies_by_channel = is_per_channel(target().type(other)->shape, linear);
     if (reader.op == "Mul") return varies_by_channel && absorb_scale(other, linear, epilogue);

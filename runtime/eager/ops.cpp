@@ -206,7 +206,8 @@ TensorHandle cast(const TensorHandle& x, DType dtype, std::string_view device) {
 }
 
 TensorHandle argmax(const TensorHandle& x, int axis, std::string_view device) {
-  return apply_with("ArgMax", x, {axis}, device);
+  const TensorHandle scalar_axis = Tensor::scalar(axis);
+  return apply("ArgMax", {x, scalar_axis}, device);
 }
 
 TensorHandle reshape(const TensorHandle& x, const Ints& shape, std::string_view device) {
