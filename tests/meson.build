@@ -35,6 +35,7 @@ unit_tests = executable(
   'actors/simulation.cpp',
   'actors/system_config_test.cpp',
   'devices/cpu_test.cpp',
+  'devices/math_test.cpp',
   'devices/ops_test.cpp',
   'devices/plan_test.cpp',
   'messages/names_test.cpp',

@@ -56,7 +56,12 @@ Shape result_shape(const Operation& op, Operands operands) {
 
 Types elementwise(const Operation& op) {
   const ElementwiseOp& entry = entry_of(op);
-  const DType dtype = kinds::checked(op.common_dtype(0, op.input_count()), entry.kinds);
+  const DType dtype = op.common_dtype(0, op.input_count());
+  // TensorFlow defines these for integers, but has no kernels for them.
+  if (is_integer(dtype) && (op.op() == "RealDiv" || entry.formula == Formula::reciprocal)) {
+    fail(Code::unimplemented, "{} is not supported here", dtype);
+  }
+  kinds::checked(dtype, entry.kinds);
   // A step in float32 would be rounded away.
   require(entry.formula != Formula::next_after || !is_half(dtype), "it does not take {}", dtype);
   return {{gives_bool(entry.formula) ? DType::boolean : dtype, result_shape(op, entry.operands)}};

@@ -97,7 +97,8 @@ TEST_CASE("C5: an op that cannot be placed says why") {
               "no attribute 'slope'");
   CHECK_ERROR(context.execute("Relu", {x}, {{"T", DType::int32}}), invalid_argument, "T is int32");
   CHECK_ERROR(context.execute("Frobnicate", {x}), not_found, "'Frobnicate'");
-  CHECK_ERROR(sqrt(context.tensor({4})), not_found, "int32 is not supported");
+  CHECK_ERROR(context.tensor({4}) / 2, not_found, "int32 is not supported");
+  CHECK_ERROR(sqrt(context.tensor({4})), invalid_argument, "does not take int32");
 }
 
 TEST_CASE("C5: soft placement ignores a type and an index that lead nowhere") {
