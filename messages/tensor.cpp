@@ -120,6 +120,16 @@ Tensor Tensor::rows(std::int64_t first, std::int64_t count) const {
 
 Tensor Tensor::converted(DType dtype) const {
   if (dtype == dtype_) return *this;
+  if (is_complex(dtype_) && is_complex(dtype)) {
+    return build(dtype, shape_, [&](void* to) {
+      const std::int64_t parts = 2 * shape_.elements();
+      if (dtype == DType::complex64) {
+        convert(static_cast<const double*>(data()), static_cast<float*>(to), parts);
+      } else {
+        convert(static_cast<const float*>(data()), static_cast<double*>(to), parts);
+      }
+    });
+  }
   require((is_floating(dtype_) && is_floating(dtype)) || (is_integer(dtype_) && is_integer(dtype)),
           "expected {}, got {}", dtype, dtype_);
   const std::int64_t count = shape_.elements();

@@ -1,5 +1,6 @@
 #include "troupe/model_writer.hpp"
 
+#include "devices/plan/purify.hpp"
 #include "messages/fail.hpp"
 #include "runtime/formats/checkpoint_writer.hpp"
 #include "runtime/formats/model_folder.hpp"
@@ -20,7 +21,7 @@ class ModelWriter::Parts {
   void write(const NamedTensors& values, const std::map<std::string, std::string>& notes) {
     std::map<std::string, Tensor> by_key;
     for (const auto& [name, value] : with_values(variables_, values)) {
-      by_key[keys_.at(name)] = value;
+      if (keys_.contains(name)) by_key[keys_.at(name)] = value;
     }
     for (const auto& [name, text] : notes) {
       require(!name.empty() && fs::path(name).filename() == name && !name.starts_with("variables."),
@@ -46,9 +47,18 @@ class ModelWriter::Parts {
 };
 
 ModelWriter::ModelWriter(const SavedModel& source, const fs::path& folder) {
-  require(!source.variables().empty(), "the model has no variables to save");
+  const SavedModel::Contents& contents = *source.contents_;
+  require(!contents.checkpoint_keys.empty(), "the model has no variables to save");
+  for (const auto& [signature, graph] : contents.module.functions) {
+    if (contents.unsavable.empty()) break;
+    for (const std::string& name : purify(graph).variables.writes) {
+      if (!contents.unsavable.contains(name)) continue;
+      fail(Code::unimplemented, "signature '{}' changes '{}', and only numeric variables are saved",
+           signature, name);
+    }
+  }
   require(!folder.empty(), "a model cannot be saved to a folder without a name");
-  parts_ = std::make_unique<Parts>(*source.contents_, folder);
+  parts_ = std::make_unique<Parts>(contents, folder);
 }
 
 ModelWriter::~ModelWriter() = default;

@@ -10,7 +10,7 @@ namespace {
 
 Tensor conform(const Tensor& tensor, const TensorSpec& spec) {
   try {
-    Tensor converted = tensor.converted(spec.dtype);
+    Tensor converted = spec.dtype == DType::invalid ? tensor : tensor.converted(spec.dtype);
     require(spec.shape.admits(tensor.shape()), "expected shape {}, got {}", spec.shape,
             tensor.shape());
     return converted;

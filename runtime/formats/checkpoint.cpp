@@ -1,57 +1,48 @@
 #include "runtime/formats/checkpoint.hpp"
 
 #include <isa-l/crc.h>
-#include <leveldb/env.h>
-#include <leveldb/options.h>
-#include <leveldb/table.h>
 
 #include <bit>
 #include <fstream>
 
 #include "messages/fail.hpp"
 #include "messages/schema_codec.hpp"
+#include "messages/varint.hpp"
+#include "runtime/formats/checkpoint_index.hpp"
 #include "runtime/formats/input_file.hpp"
-#include "troupe_saved_model.pb.h"
+#include "runtime/formats/slices.hpp"
 
 namespace troupe {
 namespace {
 
-void check(const leveldb::Status& status) {
-  if (!status.ok()) fail(Code::data_loss, "it is damaged or cut short ({})", status.ToString());
-}
+constexpr int max_shards = 99'999;
 
-std::map<std::string, std::string> read_table(const std::string& path) {
-  if (!std::ifstream(path)) fail_with_errno("open it");
-  std::uint64_t size = 0;
-  check(leveldb::Env::Default()->GetFileSize(path, &size));
-  leveldb::RandomAccessFile* opened_file = nullptr;
-  check(leveldb::Env::Default()->NewRandomAccessFile(path, &opened_file));
-  const std::unique_ptr<leveldb::RandomAccessFile> file(opened_file);
-
-  leveldb::Options options;
-  options.paranoid_checks = true;
-  leveldb::Table* opened_table = nullptr;
-  try {
-    check(leveldb::Table::Open(options, file.get(), size, &opened_table));
-  } catch (const std::bad_alloc&) {
-    // The footer has no checksum, and LevelDB allocates the sizes that it states.
-    check(leveldb::Status::Corruption("bad footer"));
+class Checksum {
+ public:
+  void add(const void* data, std::size_t count) {
+    constexpr std::size_t max_piece = std::size_t{1} << 30;
+    // ISA-L only reads them.
+    auto* bytes = static_cast<unsigned char*>(const_cast<void*>(data));
+    for (std::size_t done = 0; done < count; done += max_piece) {
+      const auto piece = static_cast<int>(std::min(count - done, max_piece));
+      state_ = crc32_iscsi(bytes + done, piece, state_);
+    }
   }
-  const std::unique_ptr<leveldb::Table> table(opened_table);
+  std::uint32_t masked() const { return std::rotr(~state_, 15) + 0xa282ead8U; }
 
-  std::map<std::string, std::string> entries;
-  leveldb::ReadOptions reading;
-  reading.verify_checksums = true;
-  const std::unique_ptr<leveldb::Iterator> entry(table->NewIterator(reading));
-  for (entry->SeekToFirst(); entry->Valid(); entry->Next()) {
-    entries[entry->key().ToString()] = entry->value().ToString();
+  void verify(const schema::CheckpointEntry& entry) const {
+    if (masked() != entry.masked_crc32c()) {
+      fail(Code::data_loss, "it is damaged: the checksum does not match");
+    }
   }
-  check(entry->status());
-  return entries;
-}
+
+ private:
+  std::uint32_t state_ = ~0U;
+};
 
 /// Positioned at the entry's bytes, which it has.
 std::ifstream open_shard(const std::string& path, const schema::CheckpointEntry& entry) {
+  require_regular_file(path);
   std::ifstream file(path, std::ios::binary | std::ios::ate);
   if (!file) fail_with_errno("open it");
   if (entry.offset() < 0 || entry.size() < 0 ||
@@ -62,71 +53,158 @@ std::ifstream open_shard(const std::string& path, const schema::CheckpointEntry&
   return file;
 }
 
-Tensor read_shard(const std::string& path, const schema::CheckpointEntry& entry,
-                  const TensorType& type) {
+Tensor read_raw(const std::string& path, const schema::CheckpointEntry& entry) {
+  std::ifstream file = open_shard(path, entry);
+  return Tensor::build(DType::uint8, {entry.size()}, [&](void* memory) {
+    if (!file.read(static_cast<char*>(memory), entry.size())) fail_with_errno("read it");
+  });
+}
+
+Tensor read_numbers(const std::string& path, const schema::CheckpointEntry& entry,
+                    const TensorType& type) {
+  if (std::cmp_not_equal(entry.size(), type.byte_size())) {
+    fail(Code::data_loss, "{} cannot take {} bytes", to_string(type), entry.size());
+  }
   std::ifstream file = open_shard(path, entry);
   return Tensor::build(type.dtype, type.shape, [&](void* memory) {
     if (!file.read(static_cast<char*>(memory), entry.size())) fail_with_errno("read it");
+    Checksum checksum;
+    checksum.add(memory, entry.size());
+    checksum.verify(entry);
+    normalise_bools(type.dtype, memory, entry.size());
   });
+}
+
+// Their lengths as varints, a checksum of those, and their bytes. The entry's checksum covers all
+// three, with each length as four bytes.
+Tensor read_strings(const std::string& path, const schema::CheckpointEntry& entry,
+                    const Shape& shape) {
+  const Tensor raw = read_raw(path, entry);
+  std::string_view rest(static_cast<const char*>(raw.data()), raw.byte_size());
+  const auto take = [&](std::size_t count) {
+    if (count > rest.size()) fail(Code::data_loss, "it is damaged: its strings do not fit");
+    return std::exchange(rest, rest.substr(count)).substr(0, count);
+  };
+  Checksum checksum;
+  std::vector<std::uint32_t> lengths;
+  while (std::ssize(lengths) < shape.elements()) {
+    const std::optional<std::uint32_t> length = take_varint(rest);
+    if (!length) fail(Code::data_loss, "it is damaged: its strings have no lengths");
+    lengths.push_back(*length);
+  }
+  checksum.add(lengths.data(), lengths.size() * sizeof(std::uint32_t));
+  checksum.add(rest.data(), rest.size());
+  checksum.verify(entry);
+  take(sizeof(std::uint32_t));
+  return Tensor::build(DType::string, shape, [&](void* memory) {
+    auto* next = static_cast<std::string*>(memory);
+    for (const std::uint32_t length : lengths) *next++ = take(length);
+  });
+}
+
+Slice slice_of(const schema::CheckpointEntry::Slice& stored) {
+  Slice slice;
+  for (const auto& extent : stored.extents()) {
+    slice.extents.push_back({extent.start(), extent.has_length() ? extent.length() : Slice::all});
+  }
+  return slice;
+}
+
+TensorType declared_type(const schema::CheckpointEntry& entry) {
+  const auto dtype = static_cast<DType>(entry.dtype());
+  if (size_of(dtype) == 0 || dtype == DType::variant || dtype == DType::resource) {
+    fail(Code::unimplemented, "variables of {} are not supported", dtype);
+  }
+  return {dtype, decode_shape(entry.shape())};
 }
 
 }  // namespace
 
 std::uint32_t masked_checksum(const Tensor& tensor) {
-  constexpr std::size_t max_piece = std::size_t{1} << 30;
-  // ISA-L only reads them.
-  auto* bytes = static_cast<unsigned char*>(const_cast<void*>(tensor.data()));
-  const std::size_t count = tensor.byte_size();
-  std::uint32_t state = ~0U;
-  for (std::size_t done = 0; done < count; done += max_piece) {
-    state = crc32_iscsi(bytes + done, static_cast<int>(std::min(count - done, max_piece)), state);
-  }
-  return std::rotr(~state, 15) + 0xa282ead8U;
+  Checksum checksum;
+  checksum.add(tensor.data(), tensor.byte_size());
+  return checksum.masked();
 }
 
 Checkpoint::Checkpoint(std::filesystem::path prefix) : prefix_(std::move(prefix)) {
   at(index_path(), [&] {
-    entries_ = read_table(index_path());
+    entries_ = read_checkpoint_index(index_path());
     schema::CheckpointHeader header;
     parse_message(entries_[""], header, "its header");
-    if (header.shards() <= 0) fail(Code::data_loss, "it has no header");
+    if (header.shards() <= 0 || header.shards() > max_shards) {
+      fail(Code::data_loss, "it has no header");
+    }
     if (header.endianness() != 0) fail(Code::unimplemented, "it is big-endian");
     shards_ = header.shards();
   });
 }
 
-Tensor Checkpoint::read(const std::string& key) const {
+schema::CheckpointEntry Checkpoint::entry(const std::string& key) const {
+  const auto found = entries_.find(key);
+  if (found == entries_.end()) fail(Code::not_found, "there is no such entry");
   schema::CheckpointEntry entry;
-  const TensorType type = at(fmt::format("'{}' in {}", key, index_path()), [&] {
-    const auto found = entries_.find(key);
-    if (found == entries_.end()) fail(Code::not_found, "there is no such entry");
-    parse_message(found->second, entry, "the entry");
-    const TensorType declared{static_cast<DType>(entry.dtype()), decode_shape(entry.shape())};
-    if (entry.slices_size() > 0) fail(Code::unimplemented, "sliced variables are not supported");
-    if (declared.dtype == DType::string || size_of(declared.dtype) == 0) {
-      fail(Code::unimplemented, "variables of {} are not supported", declared.dtype);
+  parse_message(found->second, entry, "the entry");
+  return entry;
+}
+
+Checkpoint::Restored Checkpoint::read(const std::string& name, const std::string& slice) const {
+  struct Piece {
+    std::string key;
+    schema::CheckpointEntry entry;
+    Block block;
+  };
+  std::vector<Piece> pieces;
+  DType dtype = DType::invalid;
+  const std::string in_index = fmt::format("'{}' in {}", name, index_path());
+  const Block wanted = at(in_index, [&] {
+    const schema::CheckpointEntry whole = entry(name);
+    const TensorType type = declared_type(whole);
+    dtype = type.dtype;
+    Block asked(Slice::parse(slice, type.shape), type.shape);
+    const auto add_if_needed = [&](const std::string& key, const Slice& stored) {
+      const Block block(stored, type.shape);
+      if (asked.overlap(block)) pieces.push_back({key, entry(key), block});
+    };
+    if (whole.slices().empty()) add_if_needed(name, Slice::parse("", type.shape));
+    for (const auto& stored : whole.slices()) {
+      add_if_needed(slice_of(stored).key(name), slice_of(stored));
     }
-    if (std::cmp_not_equal(entry.size(), declared.byte_size())) {
-      fail(Code::data_loss, "{} cannot take {} bytes", to_string(declared), entry.size());
-    }
-    return declared;
+    return asked;
   });
-  const std::string path = shard_path(entry.shard());
-  return at(fmt::format("'{}' in {}", key, path), [&] {
-    Tensor tensor = read_shard(path, entry, type);
-    if (masked_checksum(tensor) != entry.masked_crc32c()) {
-      fail(Code::data_loss, "it is damaged: the checksum does not match");
-    }
-    return tensor;
-  });
+  std::vector<Fragment> fragments;
+  std::int64_t uncovered = wanted.size.elements();
+  for (const Piece& piece : pieces) {
+    // A slice that is listed again and again must not be read each time.
+    if (uncovered < 0) break;
+    uncovered -= wanted.overlap(piece.block).value().size.elements();
+    const std::string path = shard_path(piece.entry.shard());
+    fragments.push_back({piece.block, at(fmt::format("'{}' in {}", name, path), [&] {
+                           return dtype == DType::string
+                                      ? read_strings(path, piece.entry, piece.block.size)
+                                      : read_numbers(path, piece.entry, {dtype, piece.block.size});
+                         })});
+  }
+  Restored restored{at(in_index, [&] { return assemble(dtype, wanted, fragments); })};
+  if (pieces.size() == 1 && pieces[0].block == wanted && dtype != DType::string) {
+    restored.key = pieces[0].key;
+  }
+  return restored;
 }
 
 Tensor Checkpoint::read_bytes(const std::string& key) const {
-  schema::CheckpointEntry entry;
-  parse_message(entries_.at(key), entry, fmt::format("'{}' in {}", key, index_path()));
-  const std::string path = shard_path(entry.shard());
-  return at(fmt::format("'{}' in {}", key, path),
-            [&] { return read_shard(path, entry, {DType::uint8, {entry.size()}}); });
+  const auto stored = at(fmt::format("'{}' in {}", key, index_path()), [&] { return entry(key); });
+  const std::string path = shard_path(stored.shard());
+  return at(fmt::format("'{}' in {}", key, path), [&] { return read_raw(path, stored); });
+}
+
+std::size_t Checkpoint::shard_bytes() const {
+  std::size_t bytes = 0;
+  for (int shard = 0; shard < shards_; ++shard) {
+    std::error_code is_absent;
+    const std::uintmax_t size = std::filesystem::file_size(shard_path(shard), is_absent);
+    if (!is_absent) bytes += size;
+  }
+  return bytes;
 }
 
 std::string Checkpoint::shard_path(int shard) const {

@@ -2,9 +2,11 @@
 
 #include <filesystem>
 #include <map>
+#include <optional>
 #include <string>
 
 #include "troupe/tensor.hpp"
+#include "troupe_saved_model.pb.h"
 
 namespace troupe {
 
@@ -17,14 +19,24 @@ class Checkpoint {
   /// `prefix` is the index's path without ".index".
   explicit Checkpoint(std::filesystem::path prefix);
 
-  /// Verifies the checksum. Errors name the file and the key.
-  Tensor read(const std::string& key) const;
+  struct Restored {
+    Tensor value;
+    /// The entry whose bytes are exactly this value's, if there is one.
+    std::optional<std::string> key;
+  };
+
+  /// The tensor called `name`, or a slice of it in RestoreV2's notation, however it was cut when it
+  /// was saved. Verifies checksums. Errors name the file and the tensor.
+  Restored read(const std::string& name, const std::string& slice = "") const;
+  /// Of all shards that are there.
+  std::size_t shard_bytes() const;
   /// An entry of any kind, as its shard holds it.
   Tensor read_bytes(const std::string& key) const;
   /// Serialised, with the header under the empty key.
   const std::map<std::string, std::string>& entries() const { return entries_; }
 
  private:
+  schema::CheckpointEntry entry(const std::string& key) const;
   std::string shard_path(int shard) const;
   std::string index_path() const { return prefix_.string() + ".index"; }
 

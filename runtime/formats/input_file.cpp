@@ -1,20 +1,19 @@
 #include "runtime/formats/input_file.hpp"
 
+#include <sys/stat.h>
 #include <zlib.h>
 
 #include <algorithm>
 #include <cerrno>
 #include <fstream>
-#include <sstream>
+#include <limits>
+#include <memory>
 #include <system_error>
 
-#include "messages/fail.hpp"
+#include "messages/dtypes.hpp"
 
 namespace troupe {
 namespace {
-
-// The most that deflate can achieve.
-constexpr std::size_t max_compression_ratio = 1032;
 
 Code code_of(int error) {
   switch (error) {
@@ -43,43 +42,57 @@ void fail_with_errno(std::string_view action) {
   fail(code_of(error), "cannot {}: {}", action, std::generic_category().message(error));
 }
 
+void require_regular_file(const std::filesystem::path& path) {
+  struct stat facts{};
+  if (stat(path.c_str(), &facts) != 0) fail_with_errno("open it");
+  require(S_ISREG(facts.st_mode), "it is not a regular file");
+}
+
 std::string read_whole(const std::filesystem::path& path) {
-  const std::ifstream file(path, std::ios::binary);
-  if (!file) fail_with_errno("open it");
-  std::ostringstream bytes;
-  bytes << file.rdbuf();
-  return std::move(bytes).str();
+  // As much as a protobuf message can hold.
+  constexpr std::streamoff max_bytes = std::numeric_limits<int>::max();
+  require_regular_file(path);
+  std::ifstream file(path, std::ios::binary | std::ios::ate);
+  const std::streamoff size = file.tellg();
+  if (!file.seekg(0)) fail_with_errno("open it");
+  if (size > max_bytes) fail(Code::resource_exhausted, "it is larger than 2 GiB");
+  std::string bytes(size, '\0');
+  if (!file.read(bytes.data(), size)) fail_with_errno("read it");
+  return bytes;
 }
 
-void InputFile::Closer::operator()(gzFile_s* file) const {
-  gzclose(file);
+void normalise_bools(DType dtype, void* memory, std::size_t bytes) {
+  if (dtype != DType::boolean) return;
+  auto* first = static_cast<unsigned char*>(memory);
+  std::replace_if(first, first + bytes, [](unsigned char byte) { return byte > 1; }, 1);
 }
 
-InputFile::InputFile(const std::filesystem::path& path)
-    : path_(path), file_(gzopen(path.c_str(), "rbe")) {
-  if (!file_) fail_with_errno("open it");
-}
-
-std::size_t InputFile::read_into(void* memory, std::size_t count) {
-  const std::size_t received = gzfread(memory, 1, count, file_.get());
-  int error = Z_OK;
-  gzerror(file_.get(), &error);
-  if (error == Z_ERRNO) fail_with_errno("read it");
-  if (error != Z_OK) fail(Code::data_loss, "its gzip stream is damaged or cut short");
-  return received;
+InputFile::InputFile(const std::filesystem::path& path) {
+  gzFile opened = gzopen(path.c_str(), "rbe");
+  if (opened == nullptr) fail_with_errno("open it");
+  const std::shared_ptr<gzFile_s> file(opened, gzclose);
+  source_.read = [file](void* memory, std::size_t count) {
+    const std::size_t received = gzfread(memory, 1, count, file.get());
+    int error = Z_OK;
+    gzerror(file.get(), &error);
+    if (error == Z_ERRNO) fail_with_errno("read it");
+    if (error != Z_OK) fail(Code::data_loss, "its gzip stream is damaged or cut short");
+    return received;
+  };
+  // A pipe has no size, and gets the largest.
+  std::error_code has_no_size;
+  source_.max_bytes = std::filesystem::file_size(path, has_no_size);
+  if (!has_no_size && gzdirect(opened) == 0) source_.max_bytes *= max_compression_ratio;
 }
 
 // A damaged header must not get as far as allocating what it declares.
-void InputFile::require_room_for(std::size_t count) {
-  std::error_code has_no_size;
-  const std::uintmax_t size = std::filesystem::file_size(path_, has_no_size);
-  const std::size_t ratio = gzdirect(file_.get()) != 0 ? 1 : max_compression_ratio;
-  if (!has_no_size && count / ratio > size) fail_as_cut_short(count);
+void InputFile::require_room_for(std::size_t count) const {
+  if (count > source_.max_bytes) fail_as_cut_short(count);
 }
 
 std::string InputFile::read_some(std::size_t count) {
   std::string bytes(count, '\0');
-  bytes.resize(read_into(bytes.data(), count));
+  bytes.resize(source_.read(bytes.data(), count));
   return bytes;
 }
 
@@ -94,16 +107,13 @@ Tensor InputFile::read(const TensorType& type, bool big_endian) {
   const std::size_t count = type.byte_size();
   require_room_for(count);
   return Tensor::build(type.dtype, type.shape, [&](void* memory) {
-    if (read_into(memory, count) < count) fail_as_cut_short(count);
+    if (source_.read(memory, count) < count) fail_as_cut_short(count);
     auto* bytes = static_cast<unsigned char*>(memory);
-    const std::size_t size = size_of(type.dtype);
+    const std::size_t size = size_of(type.dtype) / (is_complex(type.dtype) ? 2 : 1);
     for (std::size_t i = 0; big_endian && size > 1 && i < count; i += size) {
       std::reverse(bytes + i, bytes + i + size);
     }
-    // numpy takes any other byte as true, and C++ does not.
-    if (type.dtype == DType::boolean) {
-      std::replace_if(bytes, bytes + count, [](unsigned char byte) { return byte > 1; }, 1);
-    }
+    normalise_bools(type.dtype, memory, count);
   });
 }
 

@@ -1,12 +1,10 @@
 #pragma once
 
 #include <filesystem>
-#include <memory>
+#include <functional>
 #include <string>
 
 #include "messages/buffer.hpp"
-
-struct gzFile_s;  // NOLINT(readability-identifier-naming): zlib's
 
 namespace troupe {
 
@@ -16,11 +14,26 @@ namespace troupe {
 /// A file's bytes as they are. Its errors do not name it: callers do.
 std::string read_whole(const std::filesystem::path& path);
 
-/// A file that is read from front to back, and unpacked if it is gzipped. Its errors do not name
-/// it: callers do.
+/// Throws unless `path` leads to a regular file. A pipe or a device in a model might never end.
+void require_regular_file(const std::filesystem::path& path);
+
+/// A file, or a member of an archive, that is read from front to back. Its errors do not name it:
+/// callers do.
 class InputFile {
  public:
+  /// The most that deflate can achieve.
+  static constexpr std::size_t max_compression_ratio = 1032;
+
+  struct Source {
+    /// Reads as many of `count` bytes as there are, and says how many.
+    std::function<std::size_t(void* memory, std::size_t count)> read;
+    /// No more than this can come of it.
+    std::size_t max_bytes = 0;
+  };
+
+  /// Unpacks it if it is gzipped.
   explicit InputFile(const std::filesystem::path& path);
+  explicit InputFile(Source source) : source_(std::move(source)) {}
 
   /// Up to `count` bytes.
   std::string read_some(std::size_t count);
@@ -28,19 +41,16 @@ class InputFile {
   std::string read(std::size_t count);
   Tensor read(const TensorType& type, bool big_endian);
 
-  /// Throws DataLoss unless the file ends here. That also verifies a gzip checksum.
+  /// Throws DataLoss unless the file ends here. That also verifies an archive's checksum.
   void expect_end();
 
  private:
-  struct Closer {
-    void operator()(gzFile_s* file) const;
-  };
+  void require_room_for(std::size_t count) const;
 
-  std::size_t read_into(void* memory, std::size_t count);
-  void require_room_for(std::size_t count);
-
-  std::filesystem::path path_;
-  std::unique_ptr<gzFile_s, Closer> file_;
+  Source source_;
 };
+
+/// numpy and TensorFlow take any byte but 0 as true, and C++ does not.
+void normalise_bools(DType dtype, void* memory, std::size_t bytes);
 
 }  // namespace troupe

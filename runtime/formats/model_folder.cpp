@@ -5,14 +5,15 @@
 #include <unistd.h>
 
 #include "messages/fail.hpp"
+#include "runtime/formats/assets.hpp"
 #include "runtime/formats/input_file.hpp"
+#include "runtime/formats/meta_graph.hpp"
 
 namespace troupe {
 namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::string_view graph_file = "saved_model.pb";
 constexpr std::string_view variables_folder = "variables";
 constexpr std::string_view replaced_folder = "replaced";
 
@@ -29,16 +30,18 @@ std::string read_named(const fs::path& file) {
 
 // fingerprint.pb is left out, because it holds a hash of the old checkpoint.
 std::map<fs::path, std::string> read_fixed_files(const fs::path& source) {
-  std::map<fs::path, std::string> files{{graph_file, read_named(source / graph_file)}};
+  const fs::path graph_file = graph_file_in(source);
+  std::map<fs::path, std::string> files{{graph_file.filename(), read_named(graph_file)}};
   if (const fs::path keras = "keras_metadata.pb"; is_there(source / keras)) {
-    files[keras] = read_named(source / keras);
+    files[keras] = read_model_part(source, keras);
   }
   for (const char* part : {"assets", "assets.extra", "debug"}) {
     if (!is_there(source / part)) continue;
     for (const fs::directory_entry& entry : fs::recursive_directory_iterator(
              source / part, fs::directory_options::follow_directory_symlink)) {
       if (entry.is_directory()) continue;
-      files[entry.path().lexically_relative(source)] = read_named(entry.path());
+      const fs::path name = entry.path().lexically_relative(source);
+      files[name] = read_model_part(source, name);
     }
   }
   return files;
@@ -47,7 +50,8 @@ std::map<fs::path, std::string> read_fixed_files(const fs::path& source) {
 }  // namespace
 
 ModelFolder::ModelFolder(const fs::path& source, const fs::path& folder)
-    : fixed_files_(at(source.native(), [&] { return read_fixed_files(source); })),
+    : graph_file_(graph_file_in(source).filename()),
+      fixed_files_(at(source.native(), [&] { return read_fixed_files(source); })),
       folder_(fs::absolute(folder)),
       staging_(folder_ / ".troupe-partial"),
       is_new_(make_folder(folder_)),
@@ -75,11 +79,15 @@ void ModelFolder::require_no_other_model() const {
   for (const auto& [name, bytes] : fixed_files_) {
     if (is_there(folder_ / name) && read_named(folder_ / name) != bytes) refuse(name);
   }
+  if (const fs::path loaded = graph_file_in(folder_).filename();
+      loaded != graph_file_ && is_there(folder_ / loaded)) {
+    refuse(loaded);
+  }
   if (has_variables_alone() && !is_there(staging_)) refuse(variables_folder);
 }
 
 bool ModelFolder::has_variables_alone() const {
-  return is_there(folder_ / variables_folder) && !is_there(folder_ / graph_file);
+  return is_there(folder_ / variables_folder) && !is_there(folder_ / graph_file_);
 }
 
 void ModelFolder::with_staging(const std::function<void()>& work) const {
@@ -129,10 +137,10 @@ void ModelFolder::save(const std::function<void(const fs::path&)>& fill) {
     fill(staged);
     sync_folder(staged);
     for (const auto& [name, bytes] : fixed_files_) {
-      if (name != graph_file) add_if_missing(name);
+      if (name != graph_file_) add_if_missing(name);
     }
     replace_variables(staged);
-    add_if_missing(graph_file);
+    add_if_missing(graph_file_);
     unlink((folder_ / "fingerprint.pb").c_str());
   });
 }

@@ -33,6 +33,7 @@ class ModelFolder {
   void undo_half_a_replacement() const;
   void add_if_missing(const std::filesystem::path& name) const;
 
+  std::filesystem::path graph_file_;
   /// By their paths within the model.
   std::map<std::filesystem::path, std::string> fixed_files_;
   std::filesystem::path folder_;

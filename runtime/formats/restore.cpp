@@ -1,9 +1,49 @@
 #include "runtime/formats/restore.hpp"
 
 #include "devices/plan/purify.hpp"
+#include "devices/plan/rewriter.hpp"
+#include "messages/fail.hpp"
+#include "messages/schema_codec.hpp"
 
 namespace troupe {
 namespace {
+
+// Its attributes are "name", "slice" and "dtype".
+constexpr std::string_view restored_op = "_Restored";
+
+GraphNode restored_node(const std::string& name, const std::string& slice, DType dtype) {
+  return {name, std::string(restored_op), {}, {{"name", name}, {"slice", slice}, {"dtype", dtype}}};
+}
+
+/// One for each output. None unless it is a restore op that asks for constant names.
+std::optional<std::vector<GraphNode>> split(const Graph& graph, const GraphNode& node) {
+  const bool has_slices = node.op == "RestoreV2" || node.op == "RestoreSlice";
+  if (!has_slices && node.op != "Restore") return {};
+  require(node.inputs.size() == (has_slices ? 3 : 2), "it has {} inputs", node.inputs.size());
+  const Tensor* names = graph.constant(behind_identities(graph, node.inputs[1]));
+  const Tensor* slices = graph.constant(behind_identities(graph, node.inputs.back()));
+  if (names == nullptr || slices == nullptr) return {};
+  const std::span<const DType> dtypes = node.op == "RestoreV2"
+                                            ? node.attributes.list<DType>("dtypes")
+                                            : std::span(&node.attributes.get<DType>("dt"), 1);
+  const std::int64_t count = std::ssize(dtypes);
+  require(names->shape().elements() == count && slices->shape().elements() == count,
+          "it has {} dtypes, {} names and {} slices", count, names->shape().elements(),
+          slices->shape().elements());
+  std::vector<GraphNode> nodes;
+  for (int i = 0; i < count; ++i) {
+    nodes.push_back(restored_node(names->values<std::string>()[i],
+                                  has_slices ? slices->values<std::string>()[i] : "", dtypes[i]));
+  }
+  return nodes;
+}
+
+}  // namespace
+
+bool is_handle(const GraphNode& node) {
+  return node.inputs.empty() && (node.op == "VarHandleOp" || node.op.starts_with("Variable") ||
+                                 node.op.find("Table") != std::string::npos);
+}
 
 Value behind_identities(const Graph& graph, Value value) {
   while (graph.nodes[value.node].op == "Identity" && !graph.nodes[value.node].inputs.empty()) {
@@ -13,44 +53,67 @@ Value behind_identities(const Graph& graph, Value value) {
 }
 
 std::optional<std::string> assigned_variable(const Graph& graph, const GraphNode& node) {
-  if (!node.op.starts_with("Assign") || node.inputs.size() != 2) return {};
+  if ((node.op != "Assign" && node.op != "AssignVariableOp") || node.inputs.size() != 2) return {};
   const GraphNode& handle = graph.nodes[behind_identities(graph, node.inputs[0]).node];
-  if (handle.op != "VarHandleOp") return {};
+  if (!is_handle(handle)) return {};
   return variable_name(handle);
 }
 
-std::optional<std::string> restored_key(const Graph& graph, Value value) {
-  const GraphNode& restore = graph.nodes[value.node];
-  if (restore.op != "RestoreV2" || restore.inputs.size() != 3) return {};
-  const auto entry = [&](int input) -> std::optional<std::string> {
-    const Tensor* list = graph.constant(restore.inputs[input]);
-    if (list == nullptr || value.output >= list->shape().elements()) return {};
-    return list->values<std::string>()[value.output];
-  };
-  const bool is_whole = entry(2) == "";
-  return is_whole ? entry(1) : std::nullopt;
-}
-
-}  // namespace
-
-std::map<std::string, std::string> find_checkpoint_keys(const Graph& restore) {
-  std::map<std::string, std::string> keys;
-  for (const GraphNode& node : restore.nodes) {
-    const auto variable = assigned_variable(restore, node);
-    if (!variable) continue;
-    if (const auto key = restored_key(restore, behind_identities(restore, node.inputs[1]))) {
-      keys[*variable] = *key;
+Graph split_restores(const Graph& graph) {
+  Rewriter rewriter(graph);
+  for (int i = 0; i < std::ssize(graph.nodes); ++i) {
+    auto nodes = at(describe(graph.nodes[i]), [&] { return split(graph, graph.nodes[i]); });
+    if (!nodes) {
+      rewriter.emit(i, rewriter.translated(i));
+      continue;
     }
+    std::vector<Value> values;
+    for (GraphNode& node : *nodes) values.push_back(rewriter.target().add(std::move(node)));
+    rewriter.replace(i, std::move(values));
   }
-  return keys;
+  return rewriter.finish();
 }
 
-std::set<std::string> find_assigned_variables(const Graph& graph) {
-  std::set<std::string> variables;
-  for (const GraphNode& node : graph.nodes) {
-    if (const auto variable = assigned_variable(graph, node)) variables.insert(*variable);
+const Checkpoint& Restorer::checkpoint() {
+  if (!checkpoint_) allowance_->add_file(checkpoint_.emplace(prefix_).shard_bytes());
+  return *checkpoint_;
+}
+
+void Restorer::fill(Graph& graph) {
+  std::map<int, std::string> keys;
+  for (int i = 0; i < std::ssize(graph.nodes); ++i) {
+    GraphNode& node = graph.nodes[i];
+    if (const auto variable = assigned_variable(graph, node)) {
+      const auto found = keys.find(behind_identities(graph, node.inputs[1]).node);
+      if (found != keys.end()) keys_[*variable] = found->second;
+    }
+    if (node.op != restored_op) continue;
+    const auto name = node.attributes.get<std::string>("name");
+    const auto [value, key] = checkpoint().read(name, node.attributes.get<std::string>("slice"));
+    allowance_->spend(value.byte_size());
+    const DType dtype = node.attributes.get<DType>("dtype");
+    require(value.dtype() == dtype, "'{}' in {}.index is {}, and the graph restores {}", name,
+            prefix_.string(), value.dtype(), dtype);
+    if (key) keys[i] = *key;
+    node = {name, "Const", {}, {{"value", value}}};
   }
-  return variables;
+}
+
+Graph Restorer::restore_by_name(const schema::Graph& model) {
+  Graph graph;
+  std::error_code unreadable;
+  if (!std::filesystem::exists(prefix_.string() + ".index", unreadable)) return graph;
+  for (const schema::Node& node : model.node()) {
+    const bool is_resource = node.op() == "VarHandleOp";
+    if (!is_resource && node.op() != "VariableV2" && node.op() != "Variable") continue;
+    if (!checkpoint().entries().contains(node.name())) continue;
+    allowance_->spend_on(node);
+    const Attributes attributes = decode_attributes(node.attributes());
+    const Value handle = graph.add({node.name(), node.op(), {}, attributes});
+    const Value value = graph.add(restored_node(node.name(), "", attributes.get<DType>("dtype")));
+    graph.add({node.name(), is_resource ? "AssignVariableOp" : "Assign", {handle, value}});
+  }
+  return graph;
 }
 
 }  // namespace troupe

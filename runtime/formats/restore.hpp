@@ -1,19 +1,49 @@
 #pragma once
 
 #include <map>
-#include <set>
+#include <optional>
 #include <string>
 
 #include "messages/graph.hpp"
+#include "runtime/formats/allowance.hpp"
+#include "runtime/formats/checkpoint.hpp"
 
-// A model says which checkpoint entry belongs to which variable only through the graph that would
-// restore it. Troupe reads that graph instead of running it, so that no op can open a file.
+// A model says which checkpoint entry belongs to which variable only through the graph that
+// restores it. The loader runs that graph with constants in the place of the ops that would open a
+// file.
 namespace troupe {
 
-/// The checkpoint key of each variable that an inlined restore graph assigns whole.
-std::map<std::string, std::string> find_checkpoint_keys(const Graph& restore);
+/// Whether it stands for a variable or a table, whose name is then `variable_name(node)`.
+bool is_handle(const GraphNode& node);
+Value behind_identities(const Graph& graph, Value value);
+/// The variable whose value `node` replaces by its second input, if it does.
+std::optional<std::string> assigned_variable(const Graph& graph, const GraphNode& node);
 
-/// The variables that an inlined graph assigns in any way.
-std::set<std::string> find_assigned_variables(const Graph& graph);
+/// Gives each tensor that `graph` restores a node of its own, so that they share nothing.
+Graph split_restores(const Graph& graph);
+
+/// Reads what the nodes from `split_restores` ask for.
+class Restorer {
+ public:
+  /// The checkpoint is opened when it is first needed.
+  Restorer(std::filesystem::path prefix, Allowance& allowance)
+      : prefix_(std::move(prefix)), allowance_(&allowance) {}
+
+  /// Turns those nodes into constants.
+  void fill(Graph& graph);
+  /// For a model without a saver: a graph that restores each variable from the entry of its name.
+  Graph restore_by_name(const schema::Graph& model);
+
+  /// For each variable that has been assigned exactly the bytes of an entry, that entry's key.
+  const std::map<std::string, std::string>& keys() const { return keys_; }
+
+ private:
+  const Checkpoint& checkpoint();
+
+  std::filesystem::path prefix_;
+  Allowance* allowance_;
+  std::optional<Checkpoint> checkpoint_;
+  std::map<std::string, std::string> keys_;
+};
 
 }  // namespace troupe

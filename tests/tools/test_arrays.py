@@ -54,6 +54,7 @@ READABLE = {
     "float64": npy(X.astype("float64")),
     "float16": npy(X.astype("float16")),
     "gzipped": gzip.compress(npy(X)),
+    "npz": npz(X),
     "IDX": idx(X),
     "gzipped IDX": gzip.compress(idx(X)),
 }
@@ -66,9 +67,8 @@ def test_an_array_is_read(troupe, echo, tmp_path, kind):
 
 
 UNREADABLE = {
-    "empty": (b"", "neither a .npy nor an IDX file"),
-    "text": (b"1,2,3\n", "neither a .npy nor an IDX file"),
-    "npz": (npz(X), "save each array as .npy"),
+    "empty": (b"", "not a .npy, a .npz or an IDX file"),
+    "text": (b"1,2,3\n", "not a .npy, a .npz or an IDX file"),
     "cut short": (npy(X)[:-1], "cut short"),
     "cut in the header": (npy(X)[:20], "cut short"),
     "too long": (idx(X) + b"\0", "longer than its header says"),

@@ -4,11 +4,14 @@
 
 namespace troupe::cli {
 
+/// In the place of an output's file.
+inline constexpr std::string_view standard_output = "-";
+
 /// The call that `run`'s flags describe, with its model loaded and its input files read.
 struct Invocation {
   explicit Invocation(const RunFlags& flags);
 
-  /// Writes the outputs that the flags name.
+  /// Writes the outputs that the flags give a file.
   void save(const NamedTensors& outputs) const;
 
   Context context;

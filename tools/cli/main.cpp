@@ -36,7 +36,7 @@ void add_threads(CLI::App& command, int& threads, const std::string& help) {
 }
 
 void add_model_flags(CLI::App& command, ModelFlags& flags) {
-  command.add_option("MODEL", flags.model, "A SavedModel folder")->required();
+  command.add_option("MODEL", flags.model, "A SavedModel folder or a GraphDef file")->required();
   command.add_option("--tags", flags.tags, "The tags of the graph to load [serve]")
       ->delimiter(',')
       ->allow_extra_args(false);
@@ -85,9 +85,10 @@ void add_node_flags(CLI::App& command, NodeFlags& flags) {
 void add_run_flags(CLI::App& command, RunFlags& flags) {
   add_model_flags(command, flags);
   command.add_option("--signature", flags.signature, "What to call [serving_default]");
-  add_bindings(command, "--input", flags.inputs, "An input, from a .npy or IDX file")
+  add_bindings(command, "--input", flags.inputs, "An input, from a .npy, .npz or IDX file")
       ->allow_extra_args(false);
-  add_bindings(command, "--output", flags.outputs, "An output to save as .npy")
+  add_bindings(command, "--output", flags.outputs,
+               "An output to save as .npy or .npz, or - to print it")
       ->allow_extra_args(false);
   command.add_option("--connect", flags.connect, "Compute on this node")->type_name("HOST:PORT");
   add_peer_flags(command, flags.tls, flags.peer_timeout_s);
@@ -98,7 +99,7 @@ void add_run_flags(CLI::App& command, RunFlags& flags) {
 void add_train_flags(CLI::App& command, TrainFlags& flags) {
   add_model_flags(command, flags);
   command.add_option("--signature", flags.signature, "The training step [train]");
-  add_bindings(command, "--data", flags.data, "An input's rows, from a .npy or IDX file")
+  add_bindings(command, "--data", flags.data, "An input's rows, from a .npy, .npz or IDX file")
       ->required();
   add_bindings(command, "--eval", flags.eval, "Rows for the evaluate signature, run at the end");
   command.add_option("--batch", flags.batch, "Rows per step, over all workers")

@@ -7,7 +7,7 @@
 namespace troupe::cli {
 
 std::string type_text(const TensorSpec& spec) {
-  return to_string(spec.dtype) + to_string(spec.shape);
+  return (spec.dtype == DType::invalid ? "?" : to_string(spec.dtype)) + to_string(spec.shape);
 }
 
 const TensorSpec& find_spec(const Signature& signature, const std::vector<TensorSpec>& specs,

@@ -15,6 +15,7 @@ using NamedTensors = std::map<std::string, Tensor>;
 
 struct TensorSpec {
   std::string name;
+  /// Invalid for a tensor within a graph that does not state its dtype.
   DType dtype = DType::invalid;
   PartialShape shape;
 };
@@ -32,17 +33,33 @@ struct Signature {
   Status status;
 };
 
-/// A SavedModel folder, read into memory. It never changes, and copies are cheap.
+/// Any tensors of a graph, to make a signature of. Their names are "node" or "node:1".
+struct Endpoints {
+  /// The placeholders that the outputs still need become further inputs.
+  std::vector<std::string> inputs;
+  /// Without any, those of `signature`.
+  std::vector<std::string> outputs;
+  /// What it is called. If the model has a signature of this name, its keys can be used as well.
+  std::string signature = "serving_default";
+};
+
+/// A SavedModel folder or a frozen GraphDef file, binary or text, read into memory. It never
+/// changes, and copies are cheap.
 class TROUPE_API SavedModel {
  public:
-  explicit SavedModel(const std::filesystem::path& folder,
+  /// A GraphDef has no tags, and gets one signature, "serving_default", from its placeholders to
+  /// the tensors that nothing reads.
+  explicit SavedModel(const std::filesystem::path& path,
                       const std::vector<std::string>& tags = {"serve"});
+  /// With one signature, between `endpoints`, in the place of its own.
+  static SavedModel between(const std::filesystem::path& path, const Endpoints& endpoints,
+                            const std::vector<std::string>& tags = {"serve"});
 
   /// Sorted by name.
   const std::vector<Signature>& signatures() const;
   /// Throws NotFound, listing those that there are.
   const Signature& signature(std::string_view name) const;
-  /// The values in the checkpoint.
+  /// As the checkpoint and the model's initialisers leave them.
   const NamedTensors& variables() const;
   /// A copy in which these variables have other values. Throws InvalidArgument for an unknown name,
   /// and for another dtype or shape.

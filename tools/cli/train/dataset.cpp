@@ -43,7 +43,7 @@ Tensor fit_rows(const Tensor& tensor, const PartialShape& spec) {
 }
 
 Tensor load_column(const std::string& file, const TensorSpec& spec) {
-  const Tensor stored = load_tensor(file);
+  const Tensor stored = load_tensor(file, spec.name);
   try {
     return fit_rows(stored, spec.shape).converted(spec.dtype);
   } catch (const Error& error) {

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <chrono>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "devices/cell.hpp"
+#include "devices/device.hpp"
+#include "messages/module.hpp"
+
+namespace troupe {
+
+/// Cuts a graph that runs for its effects into parts that share no variable, table or computed
+/// value. Those that touch no variable or table are left out.
+std::vector<Graph> independent_parts(const Graph& graph);
+
+/// Runs graphs on the host while a model loads, and keeps what they write.
+class Initialiser {
+ public:
+  /// For all runs together, without the time between them.
+  static constexpr std::chrono::seconds time_limit{60};
+
+  /// Changes nothing if it throws.
+  void run(const Graph& graph);
+  VariableValues values() const;
+
+ private:
+  DevicePtr host_;
+  std::map<std::string, CellPtr> cells_;
+  std::chrono::steady_clock::duration time_left_ = time_limit;
+};
+
+}  // namespace troupe

@@ -1,0 +1,211 @@
+#include "runtime/formats/loader.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "devices/ops/registry.hpp"
+#include "devices/plan/purify.hpp"
+#include "devices/plan/rewriter.hpp"
+#include "messages/fail.hpp"
+#include "runtime/formats/assets.hpp"
+#include "runtime/formats/initialiser.hpp"
+#include "runtime/formats/meta_graph.hpp"
+#include "runtime/formats/restore.hpp"
+#include "runtime/formats/signatures.hpp"
+#include "runtime/function_library.hpp"
+
+namespace troupe {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// The nodes that TensorFlow would run after restoring.
+std::vector<std::string> init_ops(const schema::MetaGraph& model) {
+  std::vector<std::string> nodes;
+  if (const auto found = model.signatures().find(std::string(init_signature));
+      found != model.signatures().end()) {
+    for (const auto& [key, output] : found->second.outputs()) nodes.push_back(output.name());
+  }
+  for (const char* collection : {"saved_model_main_op", "legacy_init_op", "table_initializer"}) {
+    const auto found = model.collections().find(collection);
+    if (!nodes.empty() || found == model.collections().end()) continue;
+    nodes.assign(found->second.nodes().names().begin(), found->second.nodes().names().end());
+  }
+  return nodes;
+}
+
+class Loader {
+ public:
+  Loader(const fs::path& path, const std::vector<std::string>& tags)
+      : path_(path), file_(read_model_file(path, tags)), outline_(model().graph()) {
+    loaded_.folder = fs::absolute(path);
+    allowance_.add_file(file_.bytes);
+    for (const schema::Function& function : model().graph().library().function()) {
+      library_.add(function.signature().name(), [this, &function] {
+        for (const schema::Node& node : function.node()) allowance_.spend_on(node);
+        return import_function(function);
+      });
+    }
+  }
+
+  LoadedModel load(const Endpoints* endpoints) {
+    std::vector<Wiring> wirings =
+        endpoints != nullptr ? std::vector{signature_between(*endpoints, model(), outline_)}
+        : file_.is_graph_def
+            ? std::vector{signature_between({outline_.placeholders()}, model(), outline_)}
+            : declared_signatures(model(), outline_);
+    if (!file_.is_graph_def) {
+      restore();
+      initialise();
+    }
+    for (Wiring& wiring : wirings) {
+      Signature& signature = wiring.signature;
+      signature.status = attempt([&] {
+        at(file_.is_graph_def ? path_.string() : "signature '" + signature.name + "'",
+           [&] { loaded_.module.functions.emplace(signature.name, import(wiring)); });
+      });
+      loaded_.signatures.push_back(std::move(signature));
+    }
+    return std::move(loaded_);
+  }
+
+ private:
+  /// Why a variable or a table did not get its value.
+  struct Fault {
+    Status status;
+    std::vector<std::string> unsupported;
+  };
+
+  const schema::MetaGraph& model() const { return file_.meta_graph; }
+
+  Graph inlined(const Subgraph& subgraph) {
+    for (const schema::Node* node : outline_.reached(subgraph)) allowance_.spend_on(*node);
+    return library_.inline_calls(import_subgraph(model().graph(), subgraph));
+  }
+
+  /// The graph of `targets`, with the paths of the assets and of `files` as constants.
+  Graph with_paths(std::vector<std::string> targets, std::map<std::string, std::string> files) {
+    files.merge(asset_paths(model(), loaded_.folder));
+    Subgraph subgraph{.targets = std::move(targets)};
+    Graph graph;
+    std::vector<Value> paths;
+    for (const auto& [tensor, path] : files) {
+      if (outline_.find(tensor) == nullptr) continue;
+      subgraph.feeds.push_back(tensor);
+      paths.push_back(graph.add_constant(tensor, Tensor::scalar(path)));
+    }
+    splice(inlined(subgraph), paths, graph);
+    return graph;
+  }
+
+  /// Damage spoils the model. What Troupe lacks spoils only the signatures that depend on it.
+  void restore() {
+    const fs::path prefix = path_ / "variables" / "variables";
+    Restorer restorer(prefix, allowance_);
+    const auto& saver = model().saver();
+    const Graph graph =
+        saver.restore_op().empty()
+            ? restorer.restore_by_name(model().graph())
+            : at(file_.path.string(), [&] {
+                return split_restores(
+                    with_paths({saver.restore_op()}, {{saver.filename_tensor(), prefix.string()}}));
+              });
+    for (Graph& part : independent_parts(graph)) {
+      const Status status = run(part, "restoring", [&] { restorer.fill(part); });
+      if (!status.ok() && status.code != Code::unimplemented) throw Error(status);
+    }
+    for (const auto& [name, value] : initialiser_.values()) {
+      if (const auto key = restorer.keys().find(name); key != restorer.keys().end()) {
+        loaded_.checkpoint_keys.insert(*key);
+      } else if (value.shape().elements() > 0) {
+        loaded_.unsavable.insert(name);
+      }
+    }
+  }
+
+  void initialise() {
+    const Graph graph = at(file_.path.string(), [&] { return with_paths(init_ops(model()), {}); });
+    for (Graph& part : independent_parts(graph)) run(part, "initialising", [] {});
+    loaded_.module.variables = initialiser_.values();
+  }
+
+  /// If it fails, so will the signatures that use its variables and tables.
+  Status run(const Graph& part, std::string_view purpose, FunctionRef<void()> prepare) {
+    Fault fault;
+    fault.status = attempt([&] {
+      prepare();
+      if (const Fault* earlier = first_fault(part)) throw Error(earlier->status);
+      fault.unsupported = find_unsupported(part);
+      require_supported(part);
+      initialiser_.run(with_asset_contents(part, loaded_.folder, allowance_));
+    });
+    if (fault.status.ok()) return {};
+    Status first;
+    for (const GraphNode& node : part.nodes) {
+      if (!is_handle(node)) continue;
+      const std::string name = variable_name(node);
+      const Status status{fault.status.code,
+                          fmt::format("{} '{}': {}", purpose, name, fault.status.message)};
+      faults_.try_emplace(name, Fault{status, fault.unsupported});
+      if (first.ok()) first = status;
+    }
+    return first;
+  }
+
+  std::vector<const Fault*> faults_of(const Graph& graph) const {
+    std::vector<const Fault*> faults;
+    for_each_node(graph, [&](const GraphNode& node) {
+      const auto found = is_handle(node) ? faults_.find(variable_name(node)) : faults_.end();
+      if (found != faults_.end()) faults.push_back(&found->second);
+    });
+    return faults;
+  }
+
+  const Fault* first_fault(const Graph& graph) const {
+    const std::vector<const Fault*> faults = faults_of(graph);
+    return faults.empty() ? nullptr : faults.front();
+  }
+
+  Graph import(Wiring& wiring) {
+    Graph graph = inlined(wiring.subgraph);
+    std::set<std::string> ops;
+    for_each_node(graph, [&](const GraphNode& node) {
+      if (node.op != parameter_op) ops.insert(node.op);
+    });
+    wiring.signature.ops.assign(ops.begin(), ops.end());
+
+    const std::vector<std::string> own = find_unsupported(graph);
+    std::set unsupported(own.begin(), own.end());
+    for (const Fault* fault : faults_of(graph)) {
+      unsupported.insert(fault->unsupported.begin(), fault->unsupported.end());
+    }
+    wiring.signature.unsupported.assign(unsupported.begin(), unsupported.end());
+    if (!own.empty()) {
+      fail(Code::unimplemented, "unsupported ops: {}",
+           fmt::format("{}", fmt::join(unsupported, ", ")));
+    }
+    if (const Fault* fault = first_fault(graph)) throw Error(fault->status);
+    purify(graph).variables.require_none_returned();
+    return graph;
+  }
+
+  fs::path path_;
+  ModelFile file_;
+  GraphOutline outline_;
+  Allowance allowance_;
+  FunctionLibrary library_;
+  Initialiser initialiser_;
+  /// By the name of the variable or table.
+  std::map<std::string, Fault> faults_;
+  LoadedModel loaded_;
+};
+
+}  // namespace
+
+LoadedModel load_model(const fs::path& path, const std::vector<std::string>& tags,
+                       const Endpoints* endpoints) {
+  return Loader(path, tags).load(endpoints);
+}
+
+}  // namespace troupe

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <set>
+
+#include "messages/module.hpp"
+#include "troupe/saved_model.hpp"
+
+namespace troupe {
+
+/// All that is kept of a model's files.
+struct LoadedModel {
+  std::vector<Signature> signatures;
+  /// A function for each signature that can run. Parameters and results are in its order.
+  Module module;
+  /// Where it was read, and the checkpoint's key for each variable that a save can replace.
+  std::filesystem::path folder;
+  std::map<std::string, std::string> checkpoint_keys;
+  /// The variables that come from the checkpoint in some other way, as tables and strings do.
+  std::set<std::string> unsavable;
+};
+
+/// Restores and initialises the model, and imports its own signatures if `endpoints` is null.
+LoadedModel load_model(const std::filesystem::path& path, const std::vector<std::string>& tags,
+                       const Endpoints* endpoints);
+
+}  // namespace troupe

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "troupe/tensor.hpp"
+
+// A partitioned variable is saved as blocks, and may be restored as other ones.
+namespace troupe {
+
+/// A block of a tensor, as checkpoints and restore ops state it.
+struct Slice {
+  /// As a length, the whole axis.
+  static constexpr std::int64_t all = -1;
+
+  struct Extent {
+    std::int64_t start = 0;
+    std::int64_t length = all;
+  };
+
+  /// From RestoreV2's "4 6 0,2:-": the whole's shape, which must be `whole`, and each extent. The
+  /// empty text is all of it.
+  static Slice parse(const std::string& text, const Shape& whole);
+
+  /// The key of the entry that holds this slice of the tensor `name`.
+  std::string key(const std::string& name) const;
+
+  std::vector<Extent> extents;
+};
+
+/// A slice that is known to lie within its tensor.
+struct Block {
+  /// Throws InvalidArgument if it does not.
+  Block(const Slice& slice, const Shape& whole);
+
+  /// What it shares with `other`, if anything.
+  std::optional<Block> overlap(const Block& other) const;
+
+  friend bool operator==(const Block&, const Block&) = default;
+
+  std::vector<std::int64_t> corner;
+  Shape size;
+};
+
+/// The values of one block.
+struct Fragment {
+  Block block;
+  Tensor values;
+};
+
+/// Throws DataLoss unless the fragments cover `wanted`.
+Tensor assemble(DType dtype, const Block& wanted, std::span<const Fragment> fragments);
+
+}  // namespace troupe
