@@ -47,7 +47,9 @@ class Placer {
 
   bool suits(const GraphNode& node, const Device& device) const {
     if (device.is_host()) return true;
-    if (!node.types) return false;
+    if (!node.types || std::ranges::any_of(*node.types, holds_objects, &TensorType::dtype)) {
+      return false;
+    }
     // Parameters and constants go wherever they are read. Here they only steer their readers.
     if (node.op == parameter_op) return !is_size_like(node.types->front());
     if (node.op == "Const") return !is_bookkeeping(node.types->front());

@@ -35,8 +35,6 @@ KernelPtr widened(const Operation& op, Factory factory);
 /// The application's kernel, on the device of this full name.
 KernelPtr custom(const Operation& op, const std::string& device);
 
-/// Elementwise ops that are not float32 to float32.
-KernelPtr typed_elementwise(const Operation& op);
 /// Zeroes the output: the sum of no products.
 KernelPtr zeros(const Operation& op);
 
