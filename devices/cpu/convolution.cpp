@@ -1,5 +1,7 @@
+#include "devices/cpu/direct_convolution.hpp"
 #include "devices/cpu/kernels.hpp"
 #include "devices/cpu/onednn.hpp"
+#include "devices/cpu/windows.hpp"
 
 namespace troupe::cpu {
 namespace {
@@ -11,16 +13,21 @@ struct Description {
   explicit Description(const Convolution& convolution)
       : input(image_layout(convolution.window.input)),
         output(image_layout(convolution.window.output)),
-        strides(dims_of(convolution.window.strides)),
-        // oneDNN counts the gaps between taps.
-        gaps{convolution.window.dilations[0] - 1, convolution.window.dilations[1] - 1},
-        before(dims_of(convolution.window.pad_before)),
-        after(dims_of(convolution.window.pad_after)) {
+        strides(convolution.window.strides),
+        before(convolution.window.pad_before),
+        after(convolution.window.pad_after) {
     const auto& [direction, window, groups] = convolution;
-    dnnl::memory::dims dims{window.output[3] / groups, window.input[3] / groups, window.size[0],
-                            window.size[1]};
-    if (groups > 1) dims.insert(dims.begin(), groups);
-    stored_filter = float_layout(dims, groups > 1 ? Tag::hwigo : Tag::hwio);
+    // oneDNN counts the gaps between taps.
+    for (const std::int64_t dilation : window.dilations) gaps.push_back(dilation - 1);
+    dnnl::memory::dims dims = window.size;
+    dims.insert(dims.begin(), {window.out_channels() / groups, window.in_channels() / groups});
+    const bool is_3d = window.size.size() == 3;
+    Tag tag = is_3d ? Tag::dhwio : Tag::hwio;
+    if (groups > 1) {
+      dims.insert(dims.begin(), groups);
+      tag = is_3d ? Tag::dhwigo : Tag::hwigo;
+    }
+    stored_filter = float_layout(dims, tag);
     any_filter = float_layout(dims, Tag::any);
   }
 
@@ -93,12 +100,8 @@ KernelPtr filter_gradient(const Description& d) {
   return make_kernel(run, {.scratch_bytes = offset + packed.get_size()});
 }
 
-KernelPtr convolution(const Operation& op) {
-  require_float32(op.output().dtype);
-  const Convolution geometry = Convolution::of(op);
-  if (geometry.window.input.elements() == 0 || geometry.window.output.elements() == 0) {
-    return zeros(op);
-  }
+KernelPtr on_channels_last(const Operation& op, const Convolution& geometry) {
+  if (op.output().dtype != DType::float32) return direct_convolution(geometry, op.output());
   const Description description(geometry);
   switch (geometry.direction) {
     case Convolution::Direction::input_gradient: return input_gradient(description);
@@ -111,6 +114,20 @@ KernelPtr convolution(const Operation& op) {
   }
 }
 
+KernelPtr convolution(const Operation& op) {
+  const Convolution geometry = Convolution::of(op);
+  const auto& [direction, window, groups] = geometry;
+  if (window.input.elements() == 0 || window.output.elements() == 0) return zeros(op);
+  KernelPtr kernel = on_channels_last(op, geometry);
+  switch (direction) {
+    case Convolution::Direction::input_gradient:
+      return in_format(op, window.format, std::move(kernel), {2});
+    case Convolution::Direction::filter_gradient:
+      return in_format(op, window.format, std::move(kernel), {0, 2}, false);
+    default: return in_format(op, window.format, std::move(kernel), {0});
+  }
+}
+
 }  // namespace
 
 KernelTable convolution_kernels() {
@@ -118,6 +135,11 @@ KernelTable convolution_kernels() {
       {"Conv2D", convolution},
       {"Conv2DBackpropFilter", convolution},
       {"Conv2DBackpropInput", convolution},
+      {"Conv3D", convolution},
+      {"Conv3DBackpropFilter", convolution},
+      {"Conv3DBackpropFilterV2", convolution},
+      {"Conv3DBackpropInput", convolution},
+      {"Conv3DBackpropInputV2", convolution},
       {"DepthwiseConv2dNative", convolution},
       {"DepthwiseConv2dNativeBackpropFilter", convolution},
       {"DepthwiseConv2dNativeBackpropInput", convolution},

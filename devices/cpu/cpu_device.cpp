@@ -5,6 +5,7 @@
 
 #include "devices/cpu/buffer_pool.hpp"
 #include "devices/cpu/kernel_tables.hpp"
+#include "devices/cpu/pipeline.hpp"
 #include "devices/cpu/threads.hpp"
 #include "devices/ops/registry.hpp"
 #include "devices/plan/passes.hpp"
@@ -53,10 +54,7 @@ class CpuDevice final : public Device {
     const ThreadCap cap(threads);
     if (definition_of(operation.op()).family == Family::custom)
       return custom(operation, full_name());
-    const KernelEntry entry = find_kernel(operation.op());
-    const bool widens = entry.halves == Halves::widened &&
-                        (has_halves(operation.input_types()) || has_halves(operation.outputs()));
-    return widens ? widened(operation, entry.factory) : entry.factory(operation);
+    return prepare_kernel(operation);
   }
 
   void enter(int threads, FunctionRef<void()> body) override {
@@ -71,6 +69,13 @@ class CpuDevice final : public Device {
 };
 
 }  // namespace
+
+KernelPtr prepare_kernel(const Operation& op) {
+  const KernelEntry entry = find_kernel(op.op());
+  const bool widens =
+      entry.halves == Halves::widened && (has_halves(op.input_types()) || has_halves(op.outputs()));
+  return widens ? widened(op, entry.factory) : entry.factory(op);
+}
 
 void require_float32(DType dtype) {
   if (dtype != DType::float32) fail(Code::unimplemented, "{} is not supported here", dtype);

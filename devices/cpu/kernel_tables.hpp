@@ -5,37 +5,55 @@
 // One function for each file of kernels. Only the device includes this.
 namespace troupe::cpu {
 
+KernelTable batch_norm_kernels();
 KernelTable cast_kernels();
 KernelTable checks_kernels();
+KernelTable colour_kernels();
 KernelTable complex_parts_kernels();
 KernelTable convolution_kernels();
+KernelTable crop_kernels();
 KernelTable cross_kernels();
+KernelTable einsum_kernels();
 KernelTable elementwise_kernels();
 KernelTable indexing_kernels();
 KernelTable linear_kernels();
+KernelTable local_response_kernels();
+KernelTable patches_kernels();
 KernelTable pooling_kernels();
+KernelTable projection_kernels();
 KernelTable quantization_kernels();
 KernelTable random_kernels();
 KernelTable reduction_kernels();
+KernelTable resize_kernels();
 KernelTable scan_kernels();
 KernelTable softmax_kernels();
+KernelTable suppression_kernels();
 
 // clang-format off
 inline constexpr std::array kernel_tables{
+    batch_norm_kernels,
     cast_kernels,
     checks_kernels,
+    colour_kernels,
     complex_parts_kernels,
     convolution_kernels,
+    crop_kernels,
     cross_kernels,
+    einsum_kernels,
     elementwise_kernels,
     indexing_kernels,
     linear_kernels,
+    local_response_kernels,
+    patches_kernels,
     pooling_kernels,
+    projection_kernels,
     quantization_kernels,
     random_kernels,
     reduction_kernels,
+    resize_kernels,
     scan_kernels,
     softmax_kernels,
+    suppression_kernels,
 };
 // clang-format on
 

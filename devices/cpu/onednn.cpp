@@ -70,11 +70,9 @@ Layout float_layout(const dnnl::memory::dims& dims, Tag tag) {
 }
 
 Layout image_layout(const Shape& shape) {
-  return float_layout({shape[0], shape[3], shape[1], shape[2]}, Tag::nhwc);
-}
-
-dnnl::memory::dims dims_of(const Window::Pair& pair) {
-  return {pair[0], pair[1]};
+  dnnl::memory::dims dims{shape[0], shape[shape.rank() - 1]};
+  dims.insert(dims.end(), shape.begin() + 1, shape.end() - 1);
+  return float_layout(dims, shape.rank() == 4 ? Tag::nhwc : Tag::ndhwc);
 }
 
 dnnl::primitive_attr base_options() {

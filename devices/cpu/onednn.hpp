@@ -7,7 +7,6 @@
 
 #include "devices/kernel.hpp"
 #include "devices/ops/linear.hpp"
-#include "devices/ops/window.hpp"
 
 // What the kernels that call oneDNN share.
 namespace troupe::cpu {
@@ -18,9 +17,8 @@ using Tag = dnnl::memory::format_tag;
 const dnnl::engine& engine();
 
 Layout float_layout(const dnnl::memory::dims& dims, Tag tag);
-/// TensorFlow's [batch, height, width, channels].
+/// TensorFlow's [batch, spatial..., channels].
 Layout image_layout(const Shape& shape);
-dnnl::memory::dims dims_of(const Window::Pair& pair);
 
 /// Options for every primitive: its scratchpad comes from the run, so that runs can share it.
 dnnl::primitive_attr base_options();

@@ -1,5 +1,7 @@
+#include "devices/cpu/direct_pooling.hpp"
 #include "devices/cpu/kernels.hpp"
 #include "devices/cpu/onednn.hpp"
+#include "devices/cpu/windows.hpp"
 
 namespace troupe::cpu {
 namespace {
@@ -13,17 +15,27 @@ dnnl::algorithm algorithm_of(const Operation& op) {
                            : dnnl::algorithm::pooling_avg_exclude_padding;
 }
 
-dnnl::pooling_forward::primitive_desc forward_of(const Operation& op, dnnl::prop_kind purpose) {
-  const Window w = pooling_window(op);
-  return {{purpose, algorithm_of(op), image_layout(w.input), image_layout(w.output),
-           dims_of(w.strides), dims_of(w.size), dims_of(w.pad_before), dims_of(w.pad_after)},
+dnnl::pooling_forward::primitive_desc forward_of(const Operation& op, const Window& w,
+                                                 dnnl::prop_kind purpose) {
+  return {{purpose, algorithm_of(op), image_layout(w.input), image_layout(w.output), w.strides,
+           w.size, w.pad_before, w.pad_after},
           base_options(),
           engine()};
 }
 
-KernelPtr pooling(const Operation& op) {
-  require_float32(op.output().dtype);
-  const Primitive forward(forward_of(op, dnnl::prop_kind::forward_inference));
+/// oneDNN walks a window's padding too, so it gets no window that dwarfs the images.
+bool suits_onednn(const Operation& op, const Window& w) {
+  for (int i = 0; i < std::ssize(w.size); ++i) {
+    if (w.size[i] > (2 * w.input[i + 1]) + 1) return false;
+  }
+  return op.output().dtype == DType::float32;
+}
+
+KernelPtr forward_kernel(const Operation& op, const Window& w) {
+  if (!suits_onednn(op, w)) {
+    return (takes_maximum(op) ? direct::max_pool : direct::average_pool)(w, op.dtype(0));
+  }
+  const Primitive forward(forward_of(op, w, dnnl::prop_kind::forward_inference));
   const auto run = [forward](const KernelCall& call) {
     forward.run({{DNNL_ARG_SRC, call.inputs[0]}, {DNNL_ARG_DST, call.outputs[0]}}, call.scratch,
                 call.threads);
@@ -31,14 +43,17 @@ KernelPtr pooling(const Operation& op) {
   return make_kernel(run, {.scratch_bytes = forward.scratch_bytes()});
 }
 
-KernelPtr pooling_gradient(const Operation& op) {
-  require_float32(op.output().dtype);
-  const Window w = pooling_window(op);
-  if (w.output.elements() == 0) return zeros(op);
-  const auto forward_description = forward_of(op, dnnl::prop_kind::forward_training);
+KernelPtr backward_kernel(const Operation& op, const Window& w) {
+  const DType dtype = op.output().dtype;
+  if (op.op() == "MaxPool3DGrad") return direct::max_pool_shared_gradient(w, dtype);
+  if (!suits_onednn(op, w)) {
+    return (takes_maximum(op) ? direct::max_pool_gradient : direct::average_pool_gradient)(w,
+                                                                                           dtype);
+  }
+  const auto forward_description = forward_of(op, w, dnnl::prop_kind::forward_training);
   const Primitive backward(dnnl::pooling_backward::primitive_desc(
-      {algorithm_of(op), image_layout(w.input), image_layout(w.output), dims_of(w.strides),
-       dims_of(w.size), dims_of(w.pad_before), dims_of(w.pad_after)},
+      {algorithm_of(op), image_layout(w.input), image_layout(w.output), w.strides, w.size,
+       w.pad_before, w.pad_after},
       base_options(), engine(), forward_description));
   if (!takes_maximum(op)) {
     const auto run = [backward](const KernelCall& call) {
@@ -67,14 +82,42 @@ KernelPtr pooling_gradient(const Operation& op) {
   return make_kernel(run, {.scratch_bytes = maxima + op.input(1).byte_size()});
 }
 
+KernelPtr pooling(const Operation& op) {
+  const Window w = pooling_window(op);
+  return in_format(op, w.format, forward_kernel(op, w), {0});
+}
+
+KernelPtr pooling_gradient(const Operation& op) {
+  const Window w = pooling_window(op);
+  if (w.output.elements() == 0) return zeros(op);
+  return in_format(op, w.format, backward_kernel(op, w),
+                   takes_maximum(op) ? std::vector{0, 1, 2} : std::vector{1});
+}
+
+KernelPtr second_gradient(const Operation& op) {
+  const Window w = pooling_window(op);
+  return in_format(op, w.format, direct::max_pool_second_gradient(w, op.dtype(0)), {0, 2});
+}
+
 }  // namespace
 
 KernelTable pooling_kernels() {
   return {
       {"AvgPool", pooling},
+      {"AvgPool3D", pooling},
+      {"AvgPool3DGrad", pooling_gradient},
       {"AvgPoolGrad", pooling_gradient},
       {"MaxPool", pooling},
+      {"MaxPool3D", pooling},
+      {"MaxPool3DGrad", pooling_gradient},
+      {"MaxPool3DGradGrad", second_gradient},
       {"MaxPoolGrad", pooling_gradient},
+      {"MaxPoolGradGrad", second_gradient},
+      {"MaxPoolGradGradV2", second_gradient},
+      {"MaxPoolGradV2", pooling_gradient},
+      {"MaxPoolGradWithArgmax", direct::max_pool_gradient_from_argmax},
+      {"MaxPoolV2", pooling},
+      {"MaxPoolWithArgmax", direct::max_pool_with_argmax},
   };
 }
 

@@ -7,52 +7,91 @@ namespace {
 
 using Direction = Convolution::Direction;
 
+Direction direction_of(std::string_view op) {
+  if (op.find("BackpropInput") != std::string_view::npos) return Direction::input_gradient;
+  if (op.find("BackpropFilter") != std::string_view::npos) return Direction::filter_gradient;
+  return Direction::forward;
+}
+
+/// The first version of Conv3D's gradients takes a tensor where the others take its shape.
+bool takes_sizes(const Operation& op) {
+  return !op.op().starts_with("Conv3D") || op.op().ends_with("V2");
+}
+
 Shape filter_shape(const Operation& op, Direction direction) {
-  return direction == Direction::filter_gradient ? op.shape_value(1) : op.shape(1);
+  return direction == Direction::filter_gradient && takes_sizes(op) ? op.shape_value(1)
+                                                                    : op.shape(1);
+}
+
+Shape input_shape(const Operation& op, Direction direction, const ImageFormat& format) {
+  if (direction != Direction::input_gradient || !takes_sizes(op)) {
+    return format.channels_last(op.shape(0));
+  }
+  const Shape sizes = op.shape_value(0);
+  if (op.op() != "Conv2DBackpropInput" || sizes.rank() != 2) return format.channels_last(sizes);
+  op.require_rank(1, 4);
+  op.require_rank(2, 4);
+  return {op.shape(2)[0], sizes[0], sizes[1], op.shape(1)[2]};
 }
 
 Types convolution(const Operation& op) {
-  const Convolution geometry = Convolution::of(op);
-  if (geometry.direction == Direction::forward) {
-    return {{op.common_dtype(0, 2), geometry.window.output}};
-  }
-  const bool of_input = geometry.direction == Direction::input_gradient;
+  const auto [direction, window, groups] = Convolution::of(op);
+  const Shape output = window.format.stored(window.output);
+  if (direction == Direction::forward) return {{op.common_dtype(0, 2), output}};
+  const bool of_input = direction == Direction::input_gradient;
   const DType dtype = op.dtype(of_input ? 1 : 0);
-  op.require_type(2, {dtype, geometry.window.output});
-  return {{dtype, of_input ? geometry.window.input : filter_shape(op, geometry.direction)}};
+  op.require_type(2, {dtype, output});
+  return {{dtype, of_input ? window.format.stored(window.input) : filter_shape(op, direction)}};
 }
 
 double convolution_work(const Operation& op) {
   const auto [direction, window, groups] = Convolution::of(op);
-  const std::int64_t taps = window.size[0] * window.size[1] * window.input[3] / groups;
-  return static_cast<double>(window.output.elements()) * static_cast<double>(taps);
+  return static_cast<double>(window.output_pixels()) *
+         static_cast<double>(filter_shape(op, direction).elements());
 }
 
 }  // namespace
 
 Convolution Convolution::of(const Operation& op) {
-  Direction direction = Direction::forward;
-  if (op.op().ends_with("Input")) direction = Direction::input_gradient;
-  if (op.op().ends_with("Filter")) direction = Direction::filter_gradient;
-  const Shape input = direction == Direction::input_gradient ? op.shape_value(0) : op.shape(0);
+  const Direction direction = direction_of(op.op());
+  const ImageFormat format = ImageFormat::of(op);
+  const Shape input = input_shape(op, direction, format);
   const Shape filter = filter_shape(op, direction);
-  require(input.rank() == 4 && filter.rank() == 4 && input[3] > 0 && filter.elements() > 0,
-          "a filter of shape {} cannot be applied to images of shape {}", filter, input);
+  const int last = format.rank - 1;
   const bool depthwise = op.op().starts_with("Depthwise");
-  const std::int64_t groups = depthwise ? input[3] : input[3] / filter[2];
-  require(depthwise ? filter[2] == input[3] : input[3] % filter[2] == 0 && filter[3] % groups == 0,
-          "a filter of shape {} does not fit the channels of {}", filter, input);
-  const std::int64_t out_channels = depthwise ? filter[2] * filter[3] : filter[3];
-  return {direction, Window::of(op, input, {filter[0], filter[1]}, out_channels), groups};
+  require(filter.rank() == format.rank && filter.elements(0, depthwise ? last - 1 : last) > 0,
+          "a filter of shape {} cannot be applied to images of shape {}", filter,
+          format.stored(input));
+  const std::int64_t in = filter[last - 1];
+  const auto groups = std::max<std::int64_t>(depthwise ? in : input[last] / in, 1);
+  require(depthwise ? in == input[last] : input[last] % in == 0 && filter[last] % groups == 0,
+          "a filter of shape {} does not fit the channels of {}", filter, format.stored(input));
+
+  // TensorFlow's kernels differ in how they refuse to stride over the batch or the channels.
+  const Code code = op.op() == "Conv2D" ? Code::unimplemented : Code::invalid_argument;
+  const Attributes& attributes = op.attributes();
+  Window window{.format = format,
+                .input = input,
+                .size = Ints(filter.begin(), filter.end() - 2),
+                .strides = format.spatial(attributes.get<Ints>("strides"), "strides", code),
+                .dilations = format.spatial(attributes.get("dilations", Ints(format.rank, 1)),
+                                            "dilations", code)};
+  require(!depthwise || window.strides[0] == window.strides[1],
+          "the strides of rows and columns must be equal, got {} and {}", window.strides[0],
+          window.strides[1]);
+  window.slide(op, depthwise ? in * filter[last] : filter[last]);
+  return {direction, window, groups};
 }
 
 OpDefinitions convolution_ops() {
   OpDefinitions ops;
   for (const std::string_view name :
-       {"Conv2D", "Conv2DBackpropInput", "Conv2DBackpropFilter", "DepthwiseConv2dNative",
-        "DepthwiseConv2dNativeBackpropInput", "DepthwiseConv2dNativeBackpropFilter"}) {
+       {"Conv2D", "Conv2DBackpropInput", "Conv2DBackpropFilter", "Conv3D", "Conv3DBackpropInput",
+        "Conv3DBackpropInputV2", "Conv3DBackpropFilter", "Conv3DBackpropFilterV2",
+        "DepthwiseConv2dNative", "DepthwiseConv2dNativeBackpropInput",
+        "DepthwiseConv2dNativeBackpropFilter"}) {
     ops.push_back({.name = name,
-                   .arity = {name.find("Backprop") == std::string_view::npos ? 2 : 3},
+                   .arity = {direction_of(name) == Direction::forward ? 2 : 3},
                    .family = Family::own_kernel,
                    .rule = convolution,
                    .attributes = {"strides", "padding", "explicit_paddings", "data_format",

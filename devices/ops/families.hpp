@@ -12,11 +12,14 @@ OpDefinitions collective_ops();
 OpDefinitions control_ops();
 OpDefinitions conversion_ops();
 OpDefinitions convolution_ops();
+OpDefinitions einsum_ops();
 OpDefinitions elementwise_ops();
+OpDefinitions images_ops();
 OpDefinitions indexing_ops();
 OpDefinitions linear_ops();
 OpDefinitions literal_ops();
 OpDefinitions metadata_ops();
+OpDefinitions normalisation_ops();
 OpDefinitions pooling_ops();
 OpDefinitions quantization_ops();
 OpDefinitions random_ops();
@@ -24,6 +27,7 @@ OpDefinitions reduction_ops();
 OpDefinitions slicing_ops();
 OpDefinitions softmax_ops();
 OpDefinitions structure_ops();
+OpDefinitions suppression_ops();
 OpDefinitions transfer_ops();
 
 // clang-format off
@@ -34,11 +38,14 @@ inline constexpr std::array families{
     control_ops,
     conversion_ops,
     convolution_ops,
+    einsum_ops,
     elementwise_ops,
+    images_ops,
     indexing_ops,
     linear_ops,
     literal_ops,
     metadata_ops,
+    normalisation_ops,
     pooling_ops,
     quantization_ops,
     random_ops,
@@ -46,6 +53,7 @@ inline constexpr std::array families{
     slicing_ops,
     softmax_ops,
     structure_ops,
+    suppression_ops,
     transfer_ops,
 };
 // clang-format on

@@ -1,14 +1,42 @@
 #include "devices/ops/linear.hpp"
 
 #include "devices/ops/registry.hpp"
+#include "messages/dtypes.hpp"
 #include "messages/fail.hpp"
 
 namespace troupe {
 namespace {
 
-Types matmul(const Operation& op) {
+Types product_of(const Operation& op, DType dtype) {
   const auto product = MatrixProduct::of(op);
-  return {{op.common_dtype(0, 2), {product.rows, product.columns}}};
+  Shape shape = broadcast_shape(batch_shape(op.shape(0)), batch_shape(op.shape(1)));
+  shape.push_back(product.rows);
+  shape.push_back(product.columns);
+  return {{dtype, shape}};
+}
+
+Types broadcast_matmul(const Operation& op) {
+  return product_of(op, op.common_dtype(0, 2));
+}
+
+Types mixed_matmul(const Operation& op) {
+  const DType dtype = op.attributes().get<DType>("Tout");
+  for (const DType each : {op.dtype(0), op.dtype(1), dtype}) {
+    require(is_floating(each) || is_integer(each) || is_complex(each), "cannot multiply {}", each);
+  }
+  return product_of(op, dtype);
+}
+
+Types matmul(const Operation& op) {
+  op.require_rank(0, 2);
+  op.require_rank(1, 2);
+  return broadcast_matmul(op);
+}
+
+Types batch_matmul(const Operation& op) {
+  require(batch_shape(op.shape(0)) == batch_shape(op.shape(1)),
+          "{} and {} must have the same batch dimensions", op.shape(0), op.shape(1));
+  return broadcast_matmul(op);
 }
 
 double matmul_work(const Operation& op) {
@@ -19,16 +47,23 @@ double matmul_work(const Operation& op) {
 }  // namespace
 
 MatrixProduct MatrixProduct::of(const Operation& op) {
-  op.require_rank(0, 2);
-  op.require_rank(1, 2);
   const Shape& a = op.shape(0);
   const Shape& b = op.shape(1);
-  const bool transpose_a = op.attributes().get("transpose_a", false);
-  const bool transpose_b = op.attributes().get("transpose_b", false);
-  const std::int64_t depth = a[transpose_a ? 0 : 1];
-  require(depth == b[transpose_b ? 1 : 0], "cannot multiply {}{} by {}{}", a,
+  const int a_at = batch_shape(a).rank();
+  const int b_at = batch_shape(b).rank();
+  const Attributes& attributes = op.attributes();
+  const bool transpose_a = attributes.get("transpose_a", false) || attributes.get("adj_x", false);
+  const bool transpose_b = attributes.get("transpose_b", false) || attributes.get("adj_y", false);
+  const std::int64_t depth = a[a_at + (transpose_a ? 0 : 1)];
+  require(depth == b[b_at + (transpose_b ? 1 : 0)], "cannot multiply {}{} by {}{}", a,
           transpose_a ? " transposed" : "", b, transpose_b ? " transposed" : "");
-  return {a[transpose_a ? 1 : 0], depth, b[transpose_b ? 0 : 1], transpose_a, transpose_b};
+  return {a[a_at + (transpose_a ? 1 : 0)], depth, b[b_at + (transpose_b ? 0 : 1)], transpose_a,
+          transpose_b};
+}
+
+Shape batch_shape(const Shape& operand) {
+  require(operand.rank() >= 2, "an operand must have at least 2 dimensions, got shape {}", operand);
+  return Shape(std::span(operand.begin(), operand.end() - 2));
 }
 
 Epilogue Epilogue::of(const Attributes& attributes) {
@@ -43,12 +78,22 @@ void Epilogue::store(Attributes& attributes) const {
 }
 
 OpDefinitions linear_ops() {
-  return {{.name = "MatMul",
-           .arity = {2},
-           .family = Family::own_kernel,
-           .rule = matmul,
-           .attributes = {"transpose_a", "transpose_b", "grad_a", "grad_b"},
-           .multiply_adds = matmul_work}};
+  const auto product = [](std::string_view name, ShapeRule rule,
+                          const std::vector<std::string_view>& attributes) {
+    return OpDefinition{.name = name,
+                        .arity = {2},
+                        .family = Family::own_kernel,
+                        .rule = rule,
+                        .attributes = attributes,
+                        .multiply_adds = matmul_work};
+  };
+  const std::vector<std::string_view> batched{"adj_x", "adj_y", "grad_x", "grad_y"};
+  return {
+      product("MatMul", matmul, {"transpose_a", "transpose_b", "grad_a", "grad_b"}),
+      product("BatchMatMul", batch_matmul, batched),
+      product("BatchMatMulV2", broadcast_matmul, batched),
+      product("BatchMatMulV3", mixed_matmul, batched),
+  };
 }
 
 }  // namespace troupe

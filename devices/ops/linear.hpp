@@ -4,7 +4,8 @@
 
 namespace troupe {
 
-/// The product of a [rows, depth] and a [depth, columns] matrix, either stored transposed.
+/// The product of a [rows, depth] and a [depth, columns] matrix, either stored transposed. In
+/// a batch of products, these are the operands' last two axes.
 struct MatrixProduct {
   std::int64_t rows;
   std::int64_t depth;
@@ -14,6 +15,9 @@ struct MatrixProduct {
 
   static MatrixProduct of(const Operation& op);
 };
+
+/// The axes before an operand's matrices.
+Shape batch_shape(const Shape& operand);
 
 /// What fusion has appended to a matrix product or a convolution, in the order of the fields. The
 /// bias and the residual are further inputs of the node.

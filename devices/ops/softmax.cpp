@@ -9,23 +9,21 @@ Types softmax(const Operation& op) {
   return {op.input(0)};
 }
 
-Types loss_and_gradient(const Operation& op) {
-  op.require_rank(0, 2);
-  require(op.shape(0)[1] > 0, "logits of shape {} have no classes", op.shape(0));
-  return {{op.dtype(0), {op.shape(0)[0]}}, op.input(0)};
-}
-
 Types cross_entropy(const Operation& op) {
-  op.require_type(1, op.input(0));
-  return loss_and_gradient(op);
+  const DType dtype = op.common_dtype(0, 2);
+  const Shape shape = broadcast_shape(op.shape(0), op.shape(1));
+  require(shape.rank() == 2, "logits of shape {} and labels of shape {} must make a matrix",
+          op.shape(0), op.shape(1));
+  return {{dtype, {shape[0]}}, {dtype, shape}};
 }
 
 Types sparse_cross_entropy(const Operation& op) {
-  Types types = loss_and_gradient(op);
+  op.require_rank(0, 2);
   op.require_index_dtype(1);
-  require(op.shape(1) == types[0].shape, "labels of shape {} do not fit logits of shape {}",
+  require(op.shape(0)[1] > 0, "logits of shape {} have no classes", op.shape(0));
+  require(op.shape(1) == Shape{op.shape(0)[0]}, "labels of shape {} do not fit logits of shape {}",
           op.shape(1), op.shape(0));
-  return types;
+  return {{op.dtype(0), op.shape(1)}, op.input(0)};
 }
 
 }  // namespace

@@ -1,31 +1,46 @@
 #pragma once
 
-#include <array>
-
 #include "devices/ops/operation.hpp"
+#include "troupe/status.hpp"
 
 namespace troupe {
 
-/// A window that slides over images of shape [batch, height, width, channels].
-struct Window {
-  /// Height, then width.
-  using Pair = std::array<std::int64_t, 2>;
+/// How an op stores its images, which have two or three spatial axes.
+struct ImageFormat {
+  int rank = 4;
+  bool channels_first = false;
 
-  Shape input;
-  Shape output;
-  Pair size;
-  Pair strides;
-  Pair dilations;
-  Pair pad_before;
-  Pair pad_after;
+  static ImageFormat of(const Operation& op);
 
-  /// Reads strides, dilations and padding from `op`'s attributes.
-  static Window of(const Operation& op, const Shape& input, Pair size, std::int64_t out_channels);
-  /// The two spatial entries of a four-entry attribute.
-  static Pair spatial(const Ints& values, std::string_view attribute);
+  /// Puts a list with one entry for each stored axis in the order [batch, spatial..., channels].
+  Ints channels_last(Ints values, std::string_view what) const;
+  Shape channels_last(const Shape& stored) const;
+  Shape stored(const Shape& channels_last) const;
+  /// The spatial entries of such a list. Throws `code` unless the others are 1.
+  Ints spatial(const Ints& values, std::string_view what, Code code) const;
 };
 
-/// A convolution or one of its gradients. The filter is [height, width, in, out], where `in` counts
+/// A window that slides over images. Shapes have their channels last, however they are stored, and
+/// lists have one entry for each spatial axis.
+struct Window {
+  ImageFormat format;
+  Shape input;
+  Ints size;
+  Ints strides;
+  Ints dilations;
+  Ints pad_before;
+  Ints pad_after;
+  Shape output;
+
+  /// Works out the padding and the output from the other fields and `op`'s attributes.
+  void slide(const Operation& op, std::int64_t out_channels);
+
+  std::int64_t in_channels() const { return input[input.rank() - 1]; }
+  std::int64_t out_channels() const { return output[output.rank() - 1]; }
+  std::int64_t output_pixels() const { return output.elements(0, output.rank() - 1); }
+};
+
+/// A convolution or one of its gradients. The filter is [spatial..., in, out], where `in` counts
 /// the channels of one group.
 struct Convolution {
   enum class Direction : std::uint8_t { forward, input_gradient, filter_gradient };
@@ -37,7 +52,10 @@ struct Convolution {
   static Convolution of(const Operation& op);
 };
 
-/// The window of a pooling op or of its gradient.
+/// The window of a pooling op or of its gradient. Pooling over channels sees each pixel as an image
+/// of one row.
 Window pooling_window(const Operation& op);
+/// The window of ExtractImagePatches or Dilation2D.
+Window patch_window(const Operation& op);
 
 }  // namespace troupe

@@ -1,6 +1,7 @@
 #include <functional>
 
 #include "devices/ops/linear.hpp"
+#include "devices/plan/lower_batch_norms.hpp"
 #include "devices/plan/passes.hpp"
 #include "devices/plan/rewriter.hpp"
 
@@ -10,7 +11,11 @@ namespace {
 using Activation = Epilogue::Activation;
 
 bool is_convolution(const GraphNode& node) {
-  return node.op == "Conv2D" || node.op == "DepthwiseConv2dNative";
+  return node.op == "Conv2D" || node.op == "Conv3D" || node.op == "DepthwiseConv2dNative";
+}
+
+bool has_channels_first(const GraphNode& node) {
+  return node.attributes.get("data_format", std::string()).starts_with("NC");
 }
 
 /// Combines each of `values` with the entry of `factors` for its channel, which runs fastest.
@@ -48,16 +53,20 @@ class LinearFuser {
   Graph& target() { return rewriter_.target(); }
 
   bool is_linear(const GraphNode& node) {
-    return (node.op == "MatMul" || is_convolution(node)) && node.types &&
-           node.types->front().dtype == DType::float32 &&
-           target().type(node.inputs[0])->shape.elements() > 0 &&
-           node.types->front().shape.elements() > 0;
+    const bool is_batched = node.op == "BatchMatMulV2";
+    if (!node.types || (node.op != "MatMul" && !is_batched && !is_convolution(node))) return false;
+    const Operation op(node, target());
+    // With one matrix of weights, a batch is only more rows.
+    if (is_batched && (op.shape(1).rank() > 2 || MatrixProduct::of(op).transpose_a)) return false;
+    return op.output().dtype == DType::float32 && !has_channels_first(node) &&
+           op.shape(0).elements() > 0 && op.output().shape.elements() > 0;
   }
 
   void absorb_padding(GraphNode& convolution) {
     const GraphNode& pad = target().nodes[convolution.inputs[0].node];
     if (pad.op != "Pad" || convolution.attributes.get<std::string>("padding") != "VALID") return;
     const Operation operation(pad, target());
+    if (operation.shape(0).rank() != 4 || operation.constant(1) == nullptr) return;
     const Ints pads = operation.ints(1);
     const Shape& filter = target().type(convolution.inputs[1])->shape;
     // oneDNN's fast kernels need the padding to be smaller than the window.
@@ -92,8 +101,7 @@ class LinearFuser {
       epilogue.activation = reader.op == "Relu" ? Activation::relu : Activation::relu6;
       return true;
     }
-    if (epilogue.residual || reader.inputs.size() != 2) return false;
-    if (reader.attributes.get<std::string>("data_format", "NHWC") != "NHWC") return false;
+    if (epilogue.residual || reader.inputs.size() != 2 || has_channels_first(reader)) return false;
     const Value other = reader.inputs[1 - side];
     const bool varies_by_channel = is_per_channel(target().type(other)->shape, linear);
     if (reader.op == "Mul") return varies_by_channel && absorb_scale(other, linear, epilogue);
@@ -112,7 +120,8 @@ class LinearFuser {
   }
 
   bool absorb_scale(Value scale, GraphNode& linear, const Epilogue& epilogue) {
-    if (target().constant(scale) == nullptr || linear.attributes.get("transpose_b", false)) {
+    if (target().constant(scale) == nullptr || linear.attributes.get("transpose_b", false) ||
+        linear.attributes.get("adj_y", false)) {
       return false;
     }
     // The weights, and the bias if there is one.
@@ -151,7 +160,8 @@ class LinearFuser {
 }  // namespace
 
 Graph fuse_linear(const Graph& graph) {
-  return LinearFuser(graph).run();
+  const std::optional<Graph> lowered = lower_batch_norms(graph);
+  return LinearFuser(lowered ? *lowered : graph).run();
 }
 
 }  // namespace troupe

@@ -111,6 +111,35 @@ TEST_CASE_FIXTURE(Planned, "a convolution takes in padding, batch norm, a residu
   }
 }
 
+TEST_CASE_FIXTURE(Planned, "a fused batch norm with constant statistics folds into a convolution") {
+  const Attributes plain{{"strides", Ints{1, 1, 1, 1}}, {"padding", std::string("SAME")}};
+  const Value x = op("Conv2D", {input(noise({2, 3, 3, 3})), constant(noise({2, 2, 3, 3}))}, plain);
+  const std::vector operands{x, constant(noise({3}, 2)), constant(noise({3}, 3)),
+                             constant(noise({3}, 4)), constant(floats({1, 2, 3}))};
+  Attributes attributes{{"is_training", false}};
+  Names expected{"Conv2D"};
+  SUBCASE("in inference") {}
+  SUBCASE("but not in training") {
+    attributes.set("is_training", true);
+    expected = {"Conv2D", "FusedBatchNormV3", "Relu"};
+  }
+  SUBCASE("nor over another axis") {
+    attributes.set("data_format", std::string("NCHW"));
+    expected = {"Conv2D", "_Elementwise"};
+  }
+  const Value y = op("FusedBatchNormV3", operands, attributes);
+  graph.results = {op("Relu", {y}), {y.node, 2}};
+  CHECK(kernels() == expected);
+  check_results();
+}
+
+TEST_CASE_FIXTURE(Planned, "a batch of products with one matrix takes in a bias and a ReLU") {
+  const Value y = op("BatchMatMulV2", {input(noise({2, 3, 4})), constant(noise({4, 5}, 2))});
+  graph.results = {op("Relu", {op("AddV2", {y, constant(noise({5}, 3))})})};
+  CHECK(kernels() == Names{"BatchMatMulV2"});
+  check_results();
+}
+
 TEST_CASE("random graphs keep their results through fusion and memory reuse") {
   const Names unary{"Tanh", "Relu", "Neg", "Softmax", "Sigmoid"};
   const Names binary{"AddV2", "Mul", "Sub", "Maximum"};

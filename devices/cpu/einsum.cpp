@@ -1,0 +1,171 @@
+#include "devices/ops/einsum.hpp"
+
+#include "devices/cpu/kernels.hpp"
+#include "devices/cpu/pipeline.hpp"
+
+// An equation becomes: sums over the labels that only one operand has, a batch of matrix products,
+// and a copy into the output's order. Each step is left out where it would change nothing.
+namespace troupe::cpu {
+namespace {
+
+using Labels = Einsum::Labels;
+
+bool has(const Labels& labels, int label) {
+  return std::ranges::find(labels, label) != labels.end();
+}
+
+/// Those of `labels` that are also in `others`.
+Labels among(Labels labels, const Labels& others) {
+  std::erase_if(labels, [&](int label) { return !has(others, label); });
+  return labels;
+}
+
+Labels without(Labels labels, const Labels& others) {
+  std::erase_if(labels, [&](int label) { return has(others, label); });
+  return labels;
+}
+
+Labels joined(std::initializer_list<Labels> parts) {
+  Labels labels;
+  for (const Labels& part : parts) labels.insert(labels.end(), part.begin(), part.end());
+  return labels;
+}
+
+/// An array whose axes have names. A repeated label is one axis, along the diagonal. Axes of 1 are
+/// left out, which is all that broadcasting takes.
+struct Term {
+  Pipeline::Array array;
+  Labels labels;
+  std::map<int, std::int64_t> strides;
+
+  static Term of(const Pipeline::Array& array, const Labels& axes, const Ints& sizes) {
+    Term term{array};
+    std::int64_t stride = array.type.shape.elements();
+    for (std::size_t i = 0; i < axes.size(); ++i) {
+      if (sizes[i] == 1) continue;
+      if (!has(term.labels, axes[i])) term.labels.push_back(axes[i]);
+      stride /= sizes[i];
+      term.strides[axes[i]] += stride;
+    }
+    return term;
+  }
+
+  static Term of(const Pipeline::Array& array, const Labels& axes) {
+    return of(array, axes, Ints(array.type.shape.begin(), array.type.shape.end()));
+  }
+};
+
+class Contraction {
+ public:
+  explicit Contraction(const Operation& op)
+      : op_(&op),
+        equation_(Einsum::of(op)),
+        pipeline_(op),
+        output_(Term::of(pipeline_.output(), equation_.output)) {}
+
+  KernelPtr build() {
+    Term a = Term::of(pipeline_.input(0), equation_.inputs[0]);
+    if (op_->input_count() == 1) return finish(keeping(a, output_.labels));
+    Term b = Term::of(pipeline_.input(1), equation_.inputs[1]);
+    a = keeping(a, joined({output_.labels, b.labels}));
+    b = keeping(b, joined({output_.labels, a.labels}));
+    // The product's columns come from the operand that has the output's last axis.
+    const bool swaps = !output_.labels.empty() && !has(b.labels, output_.labels.back());
+    return finish(swaps ? product(b, a) : product(a, b));
+  }
+
+ private:
+  struct Matrices {
+    Pipeline::Array array;
+    bool transposed;
+  };
+
+  std::int64_t count(const Labels& labels) const {
+    std::int64_t elements = 1;
+    for (const int label : labels) elements *= equation_.sizes.at(label);
+    return elements;
+  }
+
+  StridedView view(const Term& term, const Labels& order) const {
+    StridedView result;
+    for (const int label : order) result.push_back(count({label}), term.strides.at(label));
+    return result;
+  }
+
+  Term dense(const Pipeline::Array& array, const Labels& labels) const {
+    Ints sizes;
+    for (const int label : labels) sizes.push_back(count({label}));
+    return Term::of(array, labels, sizes);
+  }
+
+  /// Sums over all other labels.
+  Term keeping(const Term& term, const Labels& wanted) {
+    const Labels kept = among(term.labels, wanted);
+    const Labels summed = without(term.labels, wanted);
+    if (summed.empty()) return term;
+    const Matrices rows = as_matrices(term, {}, kept, summed);
+    const Pipeline::Array axis = pipeline_.constant(Tensor::scalar(rows.transposed ? 1 : 2));
+    return dense(pipeline_.apply("Sum", {rows.array, axis}), kept);
+  }
+
+  /// Stored in whichever way round is the cheaper to get.
+  Matrices as_matrices(const Term& term, const Labels& batch, Labels rows, Labels columns) {
+    const auto cost = [&](const Labels& outer, const Labels& inner) {
+      const StridedView order = view(term, joined({batch, outer, inner}));
+      return std::pair(order.axes[order.rank - 1].stride, order.rank);
+    };
+    const bool transposed = cost(columns, rows) < cost(rows, columns);
+    if (transposed) std::swap(rows, columns);
+    return {pipeline_.gather(term.array, view(term, joined({batch, rows, columns})),
+                             {count(batch), count(rows), count(columns)}),
+            transposed};
+  }
+
+  Term product(const Term& a, const Term& b) {
+    const Labels shared = among(a.labels, b.labels);
+    const Labels batch = among(output_.labels, shared);
+    const Labels depth = without(shared, batch);
+    const Labels rows = without(a.labels, shared);
+    const Labels columns = without(b.labels, shared);
+    const Matrices left = as_matrices(a, batch, rows, depth);
+    const Matrices right = as_matrices(b, batch, depth, columns);
+    // MatMul's attributes, since adj_x and adj_y would also conjugate.
+    const Attributes flags{{"transpose_a", left.transposed}, {"transpose_b", right.transposed}};
+    return dense(pipeline_.apply("BatchMatMulV2", {left.array, right.array}, flags),
+                 joined({batch, rows, columns}));
+  }
+
+  KernelPtr finish(const Term& result) {
+    const Shape& shape = op_->output().shape;
+    const StridedView from = view(result, output_.labels);
+    if (from.elements() == shape.elements()) {
+      return pipeline_.finish(pipeline_.gather(result.array, from, shape));
+    }
+    // A label that the output repeats fills only a diagonal.
+    pipeline_.add(zeros(*op_), {}, {output_.array});
+    pipeline_.copy(result.array, from, output_.array, view(output_, output_.labels));
+    return pipeline_.finish(output_.array);
+  }
+
+  const Operation* op_;
+  Einsum equation_;
+  Pipeline pipeline_;
+  Term output_;
+};
+
+KernelPtr einsum(const Operation& op) {
+  for (int i = 0; i < op.input_count(); ++i) {
+    if (op.shape(i).elements() == 0) return zeros(op);
+  }
+  return Contraction(op).build();
+}
+
+}  // namespace
+
+KernelTable einsum_kernels() {
+  return {
+      {"Einsum", einsum},
+  };
+}
+
+}  // namespace troupe::cpu

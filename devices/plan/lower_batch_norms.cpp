@@ -1,0 +1,69 @@
+#include "devices/plan/lower_batch_norms.hpp"
+
+#include <cmath>
+
+#include "devices/ops/normalisation.hpp"
+#include "devices/plan/rewriter.hpp"
+
+namespace troupe {
+namespace {
+
+bool is_typed_batch_norm(const GraphNode& node) {
+  return node.types && BatchNorm::is_forward(node.op);
+}
+
+bool can_be_lowered(const Operation& op, const BatchNorm& norm) {
+  for (int i = 1; i < op.input_count(); ++i) {
+    if (op.constant(i) == nullptr) return false;
+  }
+  return !norm.is_training && op.dtype(0) == DType::float32 && op.shape(0).elements() > 0;
+}
+
+/// Returns the values that stand for the outputs of `node`.
+std::vector<Value> lower(const GraphNode& node, const BatchNorm& norm, Graph& graph) {
+  const auto values = [&](int input) {
+    return graph.constant(node.inputs[input])->values<float>();
+  };
+  std::vector<float> factors;
+  std::vector<float> offsets;
+  for (std::int64_t c = 0; c < norm.channels; ++c) {
+    const float scale = norm.scales ? values(norm.scale)[c] : 1;
+    factors.push_back(scale / std::sqrt(values(norm.variance)[c] + norm.epsilon));
+    offsets.push_back(values(norm.offset)[c] - (values(norm.mean)[c] * factors.back()));
+  }
+  const TensorType& type = node.types->front();
+  Shape shape{norm.channels};
+  for (int i = norm.axis + 1; i < type.shape.rank(); ++i) shape.push_back(1);
+  const auto apply = [&](const char* op, Value x, const std::vector<float>& by_channel) {
+    const Value constant = graph.add_constant(node.name, Tensor::from(by_channel, shape));
+    return graph.add({node.name, op, {x, constant}, {}, Types{type}, node.device});
+  };
+  const Value mean = node.inputs[norm.mean];
+  const Value variance = node.inputs[norm.variance];
+  const Value y = apply("AddV2", apply("Mul", node.inputs[0], factors), offsets);
+  std::vector outputs{y,    mean,     variance,
+                      mean, variance, graph.add_constant(node.name, Tensor::scalar(0.0F))};
+  outputs.resize(node.types->size());
+  return outputs;
+}
+
+}  // namespace
+
+std::optional<Graph> lower_batch_norms(const Graph& graph) {
+  if (std::ranges::none_of(graph.nodes, is_typed_batch_norm)) return {};
+  Rewriter rewriter(graph);
+  for (int i = 0; i < std::ssize(graph.nodes); ++i) {
+    GraphNode node = rewriter.translated(i);
+    if (is_typed_batch_norm(node)) {
+      const Operation op(node, rewriter.target());
+      if (const BatchNorm norm = BatchNorm::of(op); can_be_lowered(op, norm)) {
+        rewriter.replace(i, lower(node, norm, rewriter.target()));
+        continue;
+      }
+    }
+    rewriter.emit(i, std::move(node));
+  }
+  return rewriter.finish();
+}
+
+}  // namespace troupe
