@@ -38,6 +38,7 @@ unit_tests = executable(
   'devices/math_test.cpp',
   'devices/ops_test.cpp',
   'devices/plan_test.cpp',
+  'devices/products_test.cpp',
   'messages/names_test.cpp',
   'messages/parcel_codec_test.cpp',
   'messages/tensor_test.cpp',
