@@ -2,7 +2,7 @@ protoc = find_program('protoc')
 schema_sources = []
 schema_headers = []
 # protobuf keeps one list of file names for the whole process, and aborts if two are equal.
-foreach name : ['troupe_graph', 'troupe_orders', 'troupe_saved_model', 'troupe_wire']
+foreach name : ['troupe_example', 'troupe_graph', 'troupe_orders', 'troupe_saved_model', 'troupe_wire']
   generated = custom_target(
     input: 'schemas' / name + '.proto',
     output: ['@BASENAME@.pb.cc', '@BASENAME@.pb.h'],
@@ -36,6 +36,7 @@ layers += static_library(
   'device_name.cpp',
   'digest.cpp',
   'dtype.cpp',
+  'example_codec.cpp',
   'fingerprint.cpp',
   'graph.cpp',
   'half.cpp',

@@ -5,6 +5,7 @@
 // One function for each file of kernels. Only the device includes this.
 namespace troupe::cpu {
 
+KernelTable audio_kernels();
 KernelTable batch_norm_kernels();
 KernelTable cast_kernels();
 KernelTable checks_kernels();
@@ -15,6 +16,7 @@ KernelTable crop_kernels();
 KernelTable cross_kernels();
 KernelTable einsum_kernels();
 KernelTable elementwise_kernels();
+KernelTable fourier_kernels();
 KernelTable indexing_kernels();
 KernelTable linear_kernels();
 KernelTable local_response_kernels();
@@ -24,13 +26,19 @@ KernelTable projection_kernels();
 KernelTable quantization_kernels();
 KernelTable random_kernels();
 KernelTable reduction_kernels();
+KernelTable regex_kernels();
 KernelTable resize_kernels();
 KernelTable scan_kernels();
 KernelTable softmax_kernels();
+KernelTable string_conversion_kernels();
+KernelTable string_format_kernels();
+KernelTable string_kernels();
 KernelTable suppression_kernels();
+KernelTable unicode_kernels();
 
 // clang-format off
 inline constexpr std::array kernel_tables{
+    audio_kernels,
     batch_norm_kernels,
     cast_kernels,
     checks_kernels,
@@ -41,6 +49,7 @@ inline constexpr std::array kernel_tables{
     cross_kernels,
     einsum_kernels,
     elementwise_kernels,
+    fourier_kernels,
     indexing_kernels,
     linear_kernels,
     local_response_kernels,
@@ -50,10 +59,15 @@ inline constexpr std::array kernel_tables{
     quantization_kernels,
     random_kernels,
     reduction_kernels,
+    regex_kernels,
     resize_kernels,
     scan_kernels,
     softmax_kernels,
+    string_conversion_kernels,
+    string_format_kernels,
+    string_kernels,
     suppression_kernels,
+    unicode_kernels,
 };
 // clang-format on
 

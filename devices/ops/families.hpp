@@ -7,6 +7,7 @@
 namespace troupe {
 
 OpDefinitions arrangement_ops();
+OpDefinitions audio_ops();
 OpDefinitions checks_ops();
 OpDefinitions collective_ops();
 OpDefinitions control_ops();
@@ -14,6 +15,9 @@ OpDefinitions conversion_ops();
 OpDefinitions convolution_ops();
 OpDefinitions einsum_ops();
 OpDefinitions elementwise_ops();
+OpDefinitions example_ops();
+OpDefinitions feature_cross_ops();
+OpDefinitions fourier_ops();
 OpDefinitions images_ops();
 OpDefinitions indexing_ops();
 OpDefinitions linear_ops();
@@ -24,15 +28,21 @@ OpDefinitions pooling_ops();
 OpDefinitions quantization_ops();
 OpDefinitions random_ops();
 OpDefinitions reduction_ops();
+OpDefinitions regex_ops();
 OpDefinitions slicing_ops();
 OpDefinitions softmax_ops();
+OpDefinitions string_conversion_ops();
+OpDefinitions string_ops();
 OpDefinitions structure_ops();
 OpDefinitions suppression_ops();
+OpDefinitions token_ops();
 OpDefinitions transfer_ops();
+OpDefinitions unicode_ops();
 
 // clang-format off
 inline constexpr std::array families{
     arrangement_ops,
+    audio_ops,
     checks_ops,
     collective_ops,
     control_ops,
@@ -40,6 +50,9 @@ inline constexpr std::array families{
     convolution_ops,
     einsum_ops,
     elementwise_ops,
+    example_ops,
+    feature_cross_ops,
+    fourier_ops,
     images_ops,
     indexing_ops,
     linear_ops,
@@ -50,11 +63,16 @@ inline constexpr std::array families{
     quantization_ops,
     random_ops,
     reduction_ops,
+    regex_ops,
     slicing_ops,
     softmax_ops,
+    string_conversion_ops,
+    string_ops,
     structure_ops,
     suppression_ops,
+    token_ops,
     transfer_ops,
+    unicode_ops,
 };
 // clang-format on
 

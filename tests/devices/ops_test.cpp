@@ -38,7 +38,8 @@ TEST_CASE("no op crashes on too few inputs, or on inputs of another type") {
     const std::string error = error_of([&] { runner.op(op_case.op, inputs, op_case.attributes); });
     INFO(op_case.op, " at ", op_case.place, ": ", error);
     CHECK((error == "no error" || error.starts_with("InvalidArgument") ||
-           error.starts_with("FailedPrecondition") || error.starts_with("Unimplemented")));
+           error.starts_with("FailedPrecondition") || error.starts_with("OutOfRange") ||
+           error.starts_with("Unimplemented")));
   };
   for (const OpCase& op_case : op_cases()) {
     if (!seen.insert(op_case.op).second) continue;

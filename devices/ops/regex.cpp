@@ -1,0 +1,55 @@
+#include "devices/ops/regex.hpp"
+
+#include "devices/ops/registry.hpp"
+#include "devices/ops/strings.hpp"
+#include "messages/fail.hpp"
+
+namespace troupe {
+namespace {
+
+const std::string& setting(const Operation& op, std::string_view attribute, int input) {
+  return op.op().starts_with("Static") ? op.attributes().get<std::string>(attribute)
+                                       : string_value(op, input);
+}
+
+/// Asks for the pattern's value, so that the kernel can compile it once.
+void check_pattern(const Operation& op) {
+  setting(op, "pattern", 1);
+  // There will be no kernel to find fault with it.
+  if (op.shape(0).elements() == 0) compile_pattern(op);
+}
+
+Types full_match(const Operation& op) {
+  check_pattern(op);
+  return per_string<DType::boolean>(op);
+}
+
+Types replace(const Operation& op) {
+  check_pattern(op);
+  rewrite_of(op);
+  return per_string<DType::string>(op);
+}
+
+}  // namespace
+
+std::shared_ptr<const RE2> compile_pattern(const Operation& op) {
+  auto pattern = std::make_shared<const RE2>(setting(op, "pattern", 1), RE2::Quiet);
+  require(pattern->ok(), "the pattern '{}' is invalid: {}", pattern->pattern(), pattern->error());
+  return pattern;
+}
+
+const std::string& rewrite_of(const Operation& op) {
+  return setting(op, "rewrite", 2);
+}
+
+OpDefinitions regex_ops() {
+  constexpr Family family = Family::own_kernel;
+  return {
+      {"RegexFullMatch", {2}, family, full_match},
+      {"RegexReplace", {3}, family, replace, {"replace_global"}},
+      {"StaticRegexFullMatch", {1}, family, full_match, {"pattern"}},
+      {"StaticRegexReplace", {1}, family, replace, {"pattern", "rewrite", "replace_global"}},
+  };
+}
+
+}  // namespace troupe

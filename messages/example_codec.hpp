@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "troupe/tensor.hpp"
+
+namespace troupe {
+
+struct FeatureRequest {
+  std::string_view key;
+  /// float32, int64 or string.
+  DType dtype;
+};
+
+/// One feature of a batch of examples.
+struct FeatureColumn {
+  /// A vector of the values of all examples.
+  Tensor values;
+  /// Example i has those from `splits[i]` up to `splits[i + 1]`.
+  std::vector<std::int64_t> splits{0};
+  /// Tells an example with an empty list from one without the feature.
+  std::vector<bool> present;
+
+  std::int64_t length(std::int64_t example) const { return splits[example + 1] - splits[example]; }
+};
+
+/// A column for each request, from serialised tf.train.Examples. Throws InvalidArgument for a
+/// damaged record, a list of another dtype, or a key that is requested twice.
+std::vector<FeatureColumn> decode_examples(std::span<const std::string> records,
+                                           std::span<const FeatureRequest> requests);
+
+}  // namespace troupe
