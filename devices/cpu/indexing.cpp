@@ -1,52 +1,82 @@
 #include "devices/ops/indexing.hpp"
 
-#include <cstring>
-
-#include "devices/cpu/cursor.hpp"
-#include "devices/cpu/indices.hpp"
+#include "devices/cpu/index_reader.hpp"
 #include "devices/cpu/kernels.hpp"
-#include "devices/cpu/simd.hpp"
 #include "devices/cpu/threads.hpp"
-#include "messages/fail.hpp"
+#include "devices/ops/rows.hpp"
 
 namespace troupe::cpu {
 namespace {
 
 KernelPtr gather(const Operation& op) {
   const Gather geometry = Gather::of(op);
-  const std::size_t row_bytes = geometry.inner * size_of(op.dtype(0));
-  return make_kernel([geometry, row_bytes, dtype = op.dtype(0),
+  return make_kernel([geometry, mover = RowMover(op.dtype(0), geometry.inner),
                       index_dtype = op.dtype(1)](const KernelCall& call) {
+    const IndexReader indices(call.inputs[1], index_dtype);
     const std::int64_t rows = geometry.batches * geometry.outer * geometry.picks;
-    parallel_for(call.threads, rows, [&](std::int64_t first, std::int64_t last) {
-      for (std::int64_t row = first; row < last; ++row) {
-        const std::int64_t table = row / geometry.picks;
-        const std::int64_t pick =
-            (table / geometry.outer * geometry.picks) + (row % geometry.picks);
-        const std::int64_t index = read_index(call.inputs[1], index_dtype, pick);
-        require(index >= 0 && index < geometry.choices, "index {} is not in [0, {})", index,
-                geometry.choices);
-        copy_stretch(dtype,
-                     call.input<std::byte>(0) + (((table * geometry.choices) + index) * row_bytes),
-                     call.output<std::byte>() + (row * row_bytes), row_bytes);
+    parallel_for(call.threads, rows, [&](std::int64_t row, std::int64_t last) {
+      for (std::int64_t table = row / geometry.picks; row < last; ++table) {
+        const std::int64_t table_end = std::min((table + 1) * geometry.picks, last);
+        const std::int64_t pick_of_row = ((table / geometry.outer) - table) * geometry.picks;
+        for (; row < table_end; ++row) {
+          const std::int64_t index = indices.below(geometry.choices, row + pick_of_row);
+          mover.copy(call.inputs[0], (table * geometry.choices) + index, call.outputs[0], row);
+        }
       }
     });
   });
 }
 
-KernelPtr segment_sum(const Operation& op) {
-  require_float32(op.dtype(0));
-  return make_kernel([result = op.output(), rows = op.shape(1).elements(),
+KernelPtr gather_nd(const Operation& op) {
+  const Coordinates coordinates = Coordinates::of(op, 1, op.shape(0));
+  return make_kernel([coordinates, mover = RowMover(op.dtype(0), coordinates.width),
                       index_dtype = op.dtype(1)](const KernelCall& call) {
-    const std::int64_t width = result.shape.elements(1, result.shape.rank());
-    std::memset(call.outputs[0], 0, result.byte_size());
-    for (std::int64_t row = 0; row < rows; ++row) {
-      const std::int64_t segment = read_index(call.inputs[1], index_dtype, row);
-      // A negative id drops its row.
-      if (segment < 0) continue;
-      require(segment < result.shape[0], "segment {} is not in [0, {})", segment, result.shape[0]);
-      float* sum = call.output<float>() + (segment * width);
-      simd::apply(Formula::add, 0, sum, call.input<float>(0) + (row * width), sum, width);
+    const IndexReader indices(call.inputs[1], index_dtype);
+    parallel_for(call.threads, coordinates.count, [&](std::int64_t first, std::int64_t last) {
+      for (std::int64_t i = first; i < last; ++i) {
+        if (const std::int64_t row = indices.row(coordinates, i); row >= 0) {
+          mover.copy(call.inputs[0], row, call.outputs[0], i);
+        } else {
+          mover.clear(call.outputs[0], i, 1);
+        }
+      }
+    });
+  });
+}
+
+KernelPtr one_hot(const Operation& op) {
+  const int axis = one_hot_axis(op);
+  const Shape& shape = op.output().shape;
+  return make_kernel([outer = shape.elements(0, axis), depth = shape[axis],
+                      inner = shape.elements(axis + 1, shape.rank()), mover = RowMover(op.dtype(2)),
+                      index_dtype = op.dtype(0)](const KernelCall& call) {
+    const IndexReader indices(call.inputs[0], index_dtype);
+    const std::int64_t area = depth * inner;
+    parallel_for(call.threads, outer, [&](std::int64_t first, std::int64_t last) {
+      mover.fill(call.inputs[3], call.outputs[0], first * area, (last - first) * area);
+      for (std::int64_t table = first; table < last; ++table) {
+        for (std::int64_t i = 0; i < inner; ++i) {
+          const std::int64_t hot = indices[(table * inner) + i];
+          if (hot < 0 || hot >= depth) continue;
+          mover.copy(call.inputs[2], 0, call.outputs[0], (table * area) + (hot * inner) + i);
+        }
+      }
+    });
+  });
+}
+
+KernelPtr dynamic_stitch(const Operation& op) {
+  Ints counts;
+  for (int i = 0; i < op.input_count() / 2; ++i) counts.push_back(op.shape(i).elements());
+  const auto& [dtype, shape] = op.output();
+  const RowMover mover(dtype, shape.elements(1, shape.rank()));
+  return make_kernel([counts, mover, rows = shape[0]](const KernelCall& call) {
+    mover.clear(call.outputs[0], 0, rows);
+    for (std::size_t part = 0; part < counts.size(); ++part) {
+      const IndexReader indices(call.inputs[part], DType::int32);
+      for (std::int64_t i = 0; i < counts[part]; ++i) {
+        mover.copy(call.inputs[counts.size() + part], i, call.outputs[0], indices.below(rows, i));
+      }
     }
   });
 }
@@ -55,8 +85,12 @@ KernelPtr segment_sum(const Operation& op) {
 
 KernelTable indexing_kernels() {
   return {
+      {"Gather", gather, Halves::native},
       {"GatherV2", gather, Halves::native},
-      {"UnsortedSegmentSum", segment_sum},
+      {"GatherNd", gather_nd, Halves::native},
+      {"OneHot", one_hot, Halves::native},
+      {"DynamicStitch", dynamic_stitch, Halves::native},
+      {"ParallelDynamicStitch", dynamic_stitch, Halves::native},
   };
 }
 

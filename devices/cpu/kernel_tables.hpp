@@ -12,6 +12,7 @@ KernelTable checks_kernels();
 KernelTable colour_kernels();
 KernelTable complex_parts_kernels();
 KernelTable convolution_kernels();
+KernelTable counting_kernels();
 KernelTable crop_kernels();
 KernelTable cross_kernels();
 KernelTable einsum_kernels();
@@ -20,16 +21,21 @@ KernelTable fourier_kernels();
 KernelTable indexing_kernels();
 KernelTable linear_kernels();
 KernelTable local_response_kernels();
+KernelTable movement_kernels();
 KernelTable patches_kernels();
 KernelTable pooling_kernels();
 KernelTable projection_kernels();
 KernelTable quantization_kernels();
 KernelTable random_kernels();
+KernelTable ranking_kernels();
 KernelTable reduction_kernels();
 KernelTable regex_kernels();
 KernelTable resize_kernels();
 KernelTable scan_kernels();
+KernelTable scatter_kernels();
+KernelTable segment_kernels();
 KernelTable softmax_kernels();
+KernelTable sparse_kernels();
 KernelTable string_conversion_kernels();
 KernelTable string_format_kernels();
 KernelTable string_kernels();
@@ -45,6 +51,7 @@ inline constexpr std::array kernel_tables{
     colour_kernels,
     complex_parts_kernels,
     convolution_kernels,
+    counting_kernels,
     crop_kernels,
     cross_kernels,
     einsum_kernels,
@@ -53,16 +60,21 @@ inline constexpr std::array kernel_tables{
     indexing_kernels,
     linear_kernels,
     local_response_kernels,
+    movement_kernels,
     patches_kernels,
     pooling_kernels,
     projection_kernels,
     quantization_kernels,
     random_kernels,
+    ranking_kernels,
     reduction_kernels,
     regex_kernels,
     resize_kernels,
     scan_kernels,
+    scatter_kernels,
+    segment_kernels,
     softmax_kernels,
+    sparse_kernels,
     string_conversion_kernels,
     string_format_kernels,
     string_kernels,

@@ -13,6 +13,8 @@ OpDefinitions collective_ops();
 OpDefinitions control_ops();
 OpDefinitions conversion_ops();
 OpDefinitions convolution_ops();
+OpDefinitions counting_ops();
+OpDefinitions diagonal_ops();
 OpDefinitions einsum_ops();
 OpDefinitions elementwise_ops();
 OpDefinitions example_ops();
@@ -22,15 +24,24 @@ OpDefinitions images_ops();
 OpDefinitions indexing_ops();
 OpDefinitions linear_ops();
 OpDefinitions literal_ops();
+OpDefinitions margin_ops();
 OpDefinitions metadata_ops();
 OpDefinitions normalisation_ops();
 OpDefinitions pooling_ops();
+OpDefinitions progression_ops();
 OpDefinitions quantization_ops();
+OpDefinitions ragged_ops();
 OpDefinitions random_ops();
+OpDefinitions ranking_ops();
 OpDefinitions reduction_ops();
 OpDefinitions regex_ops();
+OpDefinitions scatter_ops();
+OpDefinitions segment_ops();
+OpDefinitions set_ops();
 OpDefinitions slicing_ops();
 OpDefinitions softmax_ops();
+OpDefinitions space_block_ops();
+OpDefinitions sparse_ops();
 OpDefinitions string_conversion_ops();
 OpDefinitions string_ops();
 OpDefinitions structure_ops();
@@ -48,6 +59,8 @@ inline constexpr std::array families{
     control_ops,
     conversion_ops,
     convolution_ops,
+    counting_ops,
+    diagonal_ops,
     einsum_ops,
     elementwise_ops,
     example_ops,
@@ -57,15 +70,24 @@ inline constexpr std::array families{
     indexing_ops,
     linear_ops,
     literal_ops,
+    margin_ops,
     metadata_ops,
     normalisation_ops,
     pooling_ops,
+    progression_ops,
     quantization_ops,
+    ragged_ops,
     random_ops,
+    ranking_ops,
     reduction_ops,
     regex_ops,
+    scatter_ops,
+    segment_ops,
+    set_ops,
     slicing_ops,
     softmax_ops,
+    space_block_ops,
+    sparse_ops,
     string_conversion_ops,
     string_ops,
     structure_ops,

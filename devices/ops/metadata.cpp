@@ -1,9 +1,8 @@
 // Ops about shapes. None of them needs a kernel.
 #include <algorithm>
-#include <cmath>
-#include <limits>
 
 #include "devices/ops/registry.hpp"
+#include "devices/ops/rows.hpp"
 #include "messages/dtypes.hpp"
 
 namespace troupe {
@@ -29,6 +28,11 @@ Tensors rank(const Operation& op) {
   return {Tensor::scalar(op.shape(0).rank())};
 }
 
+Tensors broadcast_args(const Operation& op) {
+  const Shape shape = broadcast_shape(Shape(index_vector(op, 0)), Shape(index_vector(op, 1)));
+  return {index_tensor({shape.begin(), shape.end()}, op.common_dtype(0, 2))};
+}
+
 /// The axes over which each operand's gradient is summed.
 Tensors broadcast_gradient_args(const Operation& op) {
   const std::array operands{op.shape_value(0), op.shape_value(1)};
@@ -45,37 +49,22 @@ Tensors broadcast_gradient_args(const Operation& op) {
   return results;
 }
 
-template <class T>
-Tensor range_of(T start, T limit, T delta) {
-  require(delta != 0 && (delta > 0 ? start <= limit : start >= limit),
-          "no range leads from {} to {} in steps of {}", start, limit, delta);
-  using Real = std::conditional_t<std::is_integral_v<T>, long double, T>;
-  const Real count =
-      std::ceil((static_cast<Real>(limit) - static_cast<Real>(start)) / static_cast<Real>(delta));
-  require(count < Real{0x1p62}, "a range from {} to {} is too long", start, limit);
-  const Shape shape{static_cast<std::int64_t>(count)};
-  return Tensor::build(dtype_of<T>(), shape, [&](void* memory) {
-    for (std::int64_t i = 0; i < shape[0]; ++i) {
-      static_cast<T*>(memory)[i] = start + (static_cast<T>(i) * delta);
+Tensors unravel_index(const Operation& op) {
+  require(op.shape(0).rank() <= 1 && op.shape(0).elements() > 0,
+          "the indices must be a scalar or a vector that is not empty, got shape {}", op.shape(0));
+  const Ints dims = index_vector(op, 1);
+  const Ints indices = op.ints(0);
+  const TensorDraft result(DType::int64, followed_by({std::ssize(dims)}, op.shape(0), 0));
+  for (std::size_t i = 0; i < indices.size(); ++i) {
+    std::int64_t rest = indices[i];
+    for (std::size_t axis = dims.size(); axis-- > 0;) {
+      require(dims[axis] > 0, "a dimension cannot be {}", dims[axis]);
+      result.as<std::int64_t>()[(axis * indices.size()) + i] = rest % dims[axis];
+      rest /= dims[axis];
     }
-  });
-}
-
-template <class T>
-T scalar_input(const Operation& op, int index) {
-  op.require_rank(index, 0);
-  return op.value(index).values<T>()[0];
-}
-
-Tensors range(const Operation& op) {
-  const auto typed = [&]<class T>(T) {
-    return range_of(scalar_input<T>(op, 0), scalar_input<T>(op, 1), scalar_input<T>(op, 2));
-  };
-  switch (op.common_dtype(0, 3)) {
-    case DType::float32: return {typed(float{})};
-    case DType::float64: return {typed(double{})};
-    default: return {range_of(op.integer(0), op.integer(1), op.integer(2)).converted(op.dtype(0))};
+    require(rest <= 0, "index {} is outside shape {}", indices[i], PartialShape{dims});
   }
+  return {result.tensor.converted(op.common_dtype(0, 2))};
 }
 
 Tensors invert_permutation(const Operation& op) {
@@ -92,13 +81,17 @@ Tensors invert_permutation(const Operation& op) {
 }
 
 Tensors concat_offset(const Operation& op) {
-  const int axis = resolve_axis(op.integer(0), op.shape_value(1).rank());
-  Ints corner(op.shape_value(1).rank());
+  const Shape first(index_vector(op, 1));
+  const int axis = resolve_axis(index_scalar(op, 0), first.rank());
+  Ints corner(first.rank());
   Tensors results;
   for (int i = 1; i < op.input_count(); ++i) {
     op.require_type(i, op.input(1));
+    const Shape shape = op.shape_value(i);
+    require(shape.with(axis, 0) == first.with(axis, 0), "cannot join {} and {} along axis {}",
+            first, shape, axis);
     results.push_back(index_tensor(corner, op.dtype(1)));
-    corner[axis] += op.shape_value(i)[axis];
+    corner[axis] = Shape{corner[axis] + shape[axis]}[0];
   }
   return results;
 }
@@ -176,7 +169,8 @@ OpDefinitions metadata_ops() {
        broadcast_gradient_args,
        {},
        {"r0", "r1"}},
-      {"Range", {3}, Family::metadata, range},
+      {"BroadcastArgs", {2}, Family::metadata, broadcast_args},
+      {"UnravelIndex", {2}, Family::metadata, unravel_index},
       {"InvertPermutation", {1}, Family::metadata, invert_permutation},
       {"ConcatOffset",
        {Arity::any, Arity::per_later_input},

@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "devices/ops/registry.hpp"
+#include "devices/ops/rows.hpp"
 #include "messages/fail.hpp"
 
 namespace troupe {
@@ -66,9 +67,9 @@ class Subscripts {
 };
 
 Selection select(const Operation& op, const Shape& input) {
-  const Ints begin = op.ints(1);
-  const Ints end = op.ints(2);
-  const Ints steps = op.ints(3);
+  const Ints begin = index_vector(op, 1);
+  const Ints end = index_vector(op, 2);
+  const Ints steps = index_vector(op, 3);
   require(begin.size() == end.size() && begin.size() == steps.size() && begin.size() < 32,
           "begin, end and strides have lengths {}, {} and {}", begin.size(), end.size(),
           steps.size());
@@ -111,10 +112,23 @@ Rearrangement strided_slice_grad(const Operation& op) {
   return {{{op.dtype(4), shape}}, {{whole(selection.shape), selection.view, 4}}, true};
 }
 
+Rearrangement strided_slice_update(const Operation& op) {
+  const Shape& shape = op.shape(0);
+  const Selection selection = select(op, shape);
+  op.require_type(4, {op.dtype(0), op.shape(4)});
+  Rearrangement result = Rearrangement::reading(0, whole(shape), op.input(0));
+  if (selection.shape.elements() == 0) return result;
+  // As in numpy, the value may have extra leading dimensions of size 1.
+  Shape value = op.shape(4);
+  while (value.rank() > selection.shape.rank() && value[0] == 1) value = followed_by({}, value, 1);
+  result.copies.push_back({broadcast(value, selection.shape), selection.view, 4});
+  return result;
+}
+
 Rearrangement slice(const Operation& op) {
   const Shape& input = op.shape(0);
-  const Ints corner = op.ints(1);
-  const Ints sizes = op.ints(2);
+  const Ints corner = index_vector(op, 1);
+  const Ints sizes = index_vector(op, 2);
   require(std::ssize(corner) == input.rank() && sizes.size() == corner.size(),
           "begin and size have lengths {} and {} for shape {}", corner.size(), sizes.size(), input);
   Shape shape;
@@ -126,21 +140,61 @@ Rearrangement slice(const Operation& op) {
   return Rearrangement::reading(0, block(input, corner, shape), {op.dtype(0), shape});
 }
 
+/// Cuts an input along `axis` into parts of `sizes`, which add up to its length.
+Rearrangement cut(const Operation& op, int input, int axis, const Ints& sizes) {
+  const Shape& shape = op.shape(input);
+  Rearrangement result;
+  Ints corner(shape.rank());
+  for (int i = 0; i < std::ssize(sizes); ++i) {
+    const Shape part = shape.with(axis, sizes[i]);
+    result.outputs.push_back({op.dtype(input), part});
+    if (part.elements() > 0)
+      result.copies.push_back({block(shape, corner, part), whole(part), input, i});
+    corner[axis] += sizes[i];
+  }
+  return result;
+}
+
+int count_parts(const Operation& op) {
+  return definition_of(op.op()).count_outputs(op.attributes(), op.input_count());
+}
+
+Rearrangement split(const Operation& op) {
+  const Shape& shape = op.shape(1);
+  const int axis = resolve_axis(index_scalar(op, 0), shape.rank());
+  const int count = count_parts(op);
+  require(count > 0 && shape[axis] % count == 0, "cannot split axis {} of {} into {} equal parts",
+          axis, shape, count);
+  return cut(op, 1, axis, Ints(count, shape[axis] / count));
+}
+
+Rearrangement split_by_sizes(const Operation& op) {
+  const Shape& shape = op.shape(0);
+  const int axis = resolve_axis(op.integer(2), shape.rank());
+  Ints sizes = index_vector(op, 1);
+  require(!sizes.empty() && std::ssize(sizes) == count_parts(op), "{} sizes cannot make {} parts",
+          sizes.size(), count_parts(op));
+  const auto open = sizes.size() > 1 ? std::ranges::find(sizes, -1) : sizes.end();
+  if (open != sizes.end()) *open = 0;
+  std::int64_t left = shape[axis];
+  for (const std::int64_t size : sizes) {
+    require(size >= 0 && size <= left, "a part of size {} does not fit axis {} of {}", size, axis,
+            shape);
+    left -= size;
+  }
+  if (open != sizes.end()) *open = std::exchange(left, 0);
+  require(left == 0, "the sizes leave out {} of axis {} of {}", left, axis, shape);
+  return cut(op, 0, axis, sizes);
+}
+
 Rearrangement unpack(const Operation& op) {
   const Shape& input = op.shape(0);
   const int axis = resolve_axis(op.attributes().get<std::int64_t>("axis", 0), input.rank());
-  const auto count = op.attributes().get<std::int64_t>("num");
+  const int count = count_parts(op);
   require(input[axis] == count, "cannot unpack {} into {} along axis {}", input, count, axis);
-  Ints dims(input.begin(), input.end());
-  dims.erase(dims.begin() + axis);
-  const Shape shape(dims);
-  Rearrangement result;
-  Ints corner(input.rank());
-  for (int i = 0; i < count; ++i) {
-    corner[axis] = i;
-    result.outputs.push_back({op.dtype(0), shape});
-    result.copies.push_back({block(input, corner, input.with(axis, 1)), whole(shape), 0, i});
-  }
+  Rearrangement result = cut(op, 0, axis, Ints(count, 1));
+  const Shape shape = followed_by(leading_dims(input, axis), input, axis + 1);
+  for (TensorType& output : result.outputs) output.shape = shape;
   return result;
 }
 
@@ -149,10 +203,14 @@ Rearrangement unpack(const Operation& op) {
 OpDefinitions slicing_ops() {
   const std::vector<std::string_view> masks{"begin_mask", "end_mask", "ellipsis_mask",
                                             "new_axis_mask", "shrink_axis_mask"};
+  const std::vector<OutputName> parts{{"output", "num_split"}};
   return {
       {"StridedSlice", {4}, Family::rearrange, strided_slice, masks},
       {"StridedSliceGrad", {5}, Family::rearrange, strided_slice_grad, masks},
+      {"TensorStridedSliceUpdate", {5}, Family::rearrange, strided_slice_update, masks},
       {"Slice", {3}, Family::rearrange, slice},
+      {"Split", {2, Arity::as_named}, Family::rearrange, split, {"num_split"}, parts},
+      {"SplitV", {3, Arity::as_named}, Family::rearrange, split_by_sizes, {"num_split"}, parts},
       {"Unpack",
        {1, Arity::as_named},
        Family::rearrange,
