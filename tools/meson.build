@@ -9,6 +9,7 @@ cli_sources = files(
   'cli/join.cpp',
   'cli/main.cpp',
   'cli/node.cpp',
+  'cli/profile.cpp',
   'cli/run.cpp',
   'cli/specs.cpp',
   'cli/timing.cpp',

@@ -77,7 +77,7 @@ void bench_allreduce(const AllReduceFlags& flags) {
         std::vector<std::string>{"bench", "allreduce"});
   }
   summer.sum();
-  const auto [median, p99, count] =
+  const auto [median, p99, count, per_second] =
       measure(Timeout(flags.seconds), [&] { summer.sum(); }, [&] { summer.check(); });
   summer.stop();
   std::cout << (flags.json ? to_line(Json{{"median_us", median}, {"p99_us", p99}, {"sums", count}})

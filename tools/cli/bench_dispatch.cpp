@@ -69,7 +69,7 @@ class Chains {
 
 void bench_dispatch(const DispatchFlags& flags) {
   Chains chains(flags);
-  const auto [median, p99, count] = chains.time_plain();
+  const auto [median, p99, count, per_second] = chains.time_plain();
   Json json{{"median_us", median}, {"p99_us", p99}, {"chains", count}};
   std::string text = fmt::format("median {:.3f} us per op, p99 {:.3f} us, over {} chains of {}\n",
                                  median, p99, count, chain_length);

@@ -3,16 +3,20 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <fstream>
 #include <iostream>
 #include <utility>
 
 #include "invocation.hpp"
 #include "json.hpp"
+#include "profile.hpp"
 #include "specs.hpp"
 #include "timing.hpp"
 
 namespace troupe::cli {
 namespace {
+
+constexpr int steps_reported = 20;
 
 /// Zeros, with every open size 1.
 Tensor placeholder(const TensorSpec& spec) {
@@ -43,27 +47,67 @@ void check(const NamedTensors& outputs, const NamedTensors& first, bool stateful
   }
 }
 
+/// The scalar outputs of the first calls, which show whether training follows a reference.
+Json first_steps(const Invocation& call, const NamedTensors& first) {
+  Json values = Json::object();
+  for (int step = 0; step < steps_reported; ++step) {
+    for (const auto& [name, tensor] : step == 0 ? first : call.function(call.inputs)) {
+      if (const auto number = number_of(tensor)) values[name].push_back(*number);
+    }
+  }
+  return values;
+}
+
+/// The most that has been resident. `getrusage` would also count the process that started this one.
+std::size_t peak_memory_bytes() {
+  std::ifstream status("/proc/self/status");
+  std::size_t kib = 0;
+  for (std::string word; status >> word;) {
+    if (word == "VmHWM:") status >> kib;
+  }
+  return kib * 1024;
+}
+
+Timing time_calls(const Invocation& call, const NamedTensors& first, const RunFlags& flags) {
+  const bool stateful = is_stateful(call.function.signature());
+  std::vector<NamedTensors> outputs(flags.callers);
+  std::vector<Caller> callers(flags.callers);
+  std::ranges::transform(outputs, callers.begin(), [&](NamedTensors& own) {
+    return Caller{[&] { own = call.function(call.inputs); },
+                  [&] { check(std::exchange(own, {}), first, stateful); }};
+  });
+  return measure(Timeout(flags.seconds), callers);
+}
+
 }  // namespace
 
 void bench_model(const RunFlags& flags) {
+  const auto start = std::chrono::steady_clock::now();
   Invocation call(flags);
   const Signature& signature = call.function.signature();
   for (const TensorSpec& spec : signature.inputs) {
     if (!call.inputs.contains(spec.name)) call.inputs[spec.name] = placeholder(spec);
   }
   const NamedTensors first = call.function(call.inputs);
+  const std::chrono::duration<double, std::micro> load = std::chrono::steady_clock::now() - start;
   call.save(first);
-  NamedTensors outputs;
-  const Timing timing = measure(
-      Timeout(flags.seconds), [&] { outputs = call.function(call.inputs); },
-      [&, stateful = is_stateful(signature)] {
-        check(std::exchange(outputs, {}), first, stateful);
-      });
-  std::cout << (flags.json ? to_line({{"median_us", timing.median_us},
-                                      {"p99_us", timing.p99_us},
-                                      {"calls", timing.count}})
-                           : fmt::format("median {:.1f} us, p99 {:.1f} us, over {} calls\n",
-                                         timing.median_us, timing.p99_us, timing.count));
+  if (flags.profile) return print_profile(call, Timeout(flags.seconds), flags.json);
+
+  const Json steps = flags.json && is_stateful(signature) ? first_steps(call, first) : Json();
+  const Timing timing = time_calls(call, first, flags);
+  if (!flags.json) {
+    std::cout << fmt::format(
+        "median {:.1f} us, p99 {:.1f} us, over {} calls, {:.1f} a second\n"
+        "load and first call {:.1f} ms, peak memory {} MiB\n",
+        timing.median_us, timing.p99_us, timing.count, timing.per_second, load.count() / 1000,
+        peak_memory_bytes() >> 20U);
+    return;
+  }
+  Json report{{"median_us", timing.median_us}, {"p99_us", timing.p99_us},
+              {"calls", timing.count},         {"calls_per_s", timing.per_second},
+              {"load_us", load.count()},       {"peak_memory_bytes", peak_memory_bytes()}};
+  if (!steps.is_null()) report["first_steps"] = steps;
+  std::cout << to_line(report);
 }
 
 }  // namespace troupe::cli

@@ -43,6 +43,8 @@ struct RunFlags : ModelFlags {
   std::string connect;
   /// How long a benchmark measures.
   double seconds = 3;
+  int callers = 1;
+  bool profile = false;
 };
 
 struct TrainFlags : ModelFlags {

@@ -206,6 +206,10 @@ int dispatch(int argc, char** argv) {
   CLI::App& bench_command = *bench.add_subcommand("model", "Time calls of a model's signature");
   add_run_flags(bench_command, run_flags);
   add_bench_flags(bench_command, run_flags.seconds, run_flags.json);
+  bench_command.add_option("--callers", run_flags.callers, "Threads that call at once [1]")
+      ->check(CLI::Range(1, 256));
+  bench_command.add_flag("--profile", run_flags.profile, "Print the time of each op and node")
+      ->excludes("--callers");
   bench_command.callback([&] { bench_model(run_flags); });
 
   DispatchFlags dispatch_flags;
