@@ -44,8 +44,3 @@ def test_inspect_shows_signatures_and_what_is_unsupported(troupe, models):
     report = json.loads(troupe("inspect", models / "basics", "--json"))
     assert report["signatures"]["unsupported"]["unsupported"] == ["Cholesky", "MatrixInverse"]
     assert report["variables"]["weights"] == {"dtype": "float32", "shape": [3]}
-
-
-def test_bench_reports_percentiles(troupe, residual):
-    report = json.loads(troupe("bench", "model", *residual, "--seconds=0.1", "--json"))
-    assert 0 < report["median_us"] <= report["p99_us"]

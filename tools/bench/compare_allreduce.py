@@ -2,12 +2,11 @@
 
 import argparse
 import json
-import statistics
-import subprocess
-import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+
+from harness import HERE, fail_if_any, medians_over, output_of, parser_for, print_header, print_row
 
 SIZES = {"1 KiB": 1 << 10, "1 MiB": 1 << 20, "64 MiB": 1 << 26}
 # The most that two processes may take, as a multiple of Open MPI's time.
@@ -18,16 +17,12 @@ MAX_RATIOS = {
 MPI_TRANSPORTS = {"shm": "self,vader", "tcp": "self,tcp"}
 
 
-def output_of(*command: object) -> str:
-    return subprocess.check_output([str(word) for word in command], text=True, timeout=600)
-
-
 class Contest:
     def __init__(self, args: argparse.Namespace, folder: Path) -> None:
         self.args = args
         self.folder = folder
         for compiler, name, libraries in [("mpicxx", "mpi", []), ("c++", "gloo", ["-lgloo"])]:
-            source = Path(__file__).with_name(f"{name}_allreduce.cpp")
+            source = HERE / f"{name}_allreduce.cpp"
             output_of(compiler, "-std=c++20", "-O3", source, *libraries, "-o", folder / name)
 
     def troupe(self, link: str, size: int) -> float:
@@ -58,19 +53,16 @@ class Contest:
     def medians(self, link: str, size: int) -> list[float]:
         # Gloo has no shared memory.
         contenders = [self.troupe, self.mpi, *([self.gloo] if link == "tcp" else [])]
-        rounds = [[time(link, size) for time in contenders] for _ in range(self.args.rounds)]
-        return [statistics.median(times) for times in zip(*rounds, strict=True)]
+        times = medians_over(self.args.rounds, lambda: {it: it(link, size) for it in contenders})
+        return list(times.values())
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--troupe", default="build/troupe")
+    parser = parser_for(__doc__, seconds=1)
     parser.add_argument("--workers", type=int, default=2)
-    parser.add_argument("--seconds", type=float, default=1)
-    parser.add_argument("--rounds", type=int, default=3)
     args = parser.parse_args()
     missed = []
-    print("| Link | Bytes | Troupe | Open MPI | Gloo | Troupe / Open MPI |\n" + "|---" * 6 + "|")
+    print_header("Link", "Bytes", "Troupe", "Open MPI", "Gloo", "Troupe / Open MPI")
     with tempfile.TemporaryDirectory() as scratch:
         contest = Contest(args, Path(scratch))
         for link, limits in MAX_RATIOS.items():
@@ -78,11 +70,10 @@ def main() -> None:
                 times = contest.medians(link, size)
                 ratio = times[0] / times[1]
                 cells = [*(f"{time:,.1f} µs" for time in times), ""][:3]
-                print(f"| {link} | {name} | {' | '.join(cells)} | {ratio:.2f} |", flush=True)
+                print_row(link, name, *cells, f"{ratio:.2f}")
                 if args.workers == 2 and ratio > limits[name]:
                     missed.append(f"{name} over {link}")
-    if missed:
-        sys.exit(f"missed the target: {'; '.join(missed)}")
+    fail_if_any(missed)
 
 
 if __name__ == "__main__":

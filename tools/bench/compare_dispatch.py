@@ -1,24 +1,18 @@
 """Times one eager op in Troupe and in TensorFlow's C API, in turns. Fails if a target is missed."""
 
-import argparse
 import importlib.util
 import json
-import os
-import statistics
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
+from harness import HERE, fail_if_any, medians_over, output_of, parser_for, print_header, print_row
+
 # Both are shares of TensorFlow's time for a synchronous op.
 MAX_RATIOS = {"Troupe, sync": 0.35, "Troupe, async": 0.25}
 BASELINE = "TensorFlow, sync"
-
-
-def output_of(*command: str | Path) -> str:
-    # TensorFlow's oneDNN kernels only add to the cost of so small an op.
-    environment = os.environ | {"TF_ENABLE_ONEDNN_OPTS": "0"}
-    return subprocess.check_output(command, env=environment, text=True, timeout=600)
+# TensorFlow's oneDNN kernels only add to the cost of so small an op.
+PEER_ENVIRONMENT = {"TF_ENABLE_ONEDNN_OPTS": "0"}
 
 
 def build_peer(program: Path) -> None:
@@ -26,7 +20,7 @@ def build_peer(program: Path) -> None:
     if spec is None or spec.origin is None:
         sys.exit("TensorFlow is not installed")
     package = Path(spec.origin).parent
-    source = Path(__file__).with_name("tensorflow_dispatch.cpp")
+    source = HERE / "tensorflow_dispatch.cpp"
     libraries = [package / "libtensorflow_cc.so.2", package / "libtensorflow_framework.so.2"]
     flags = ["-std=c++20", "-O2", f"-I{package}/include", f"-Wl,-rpath,{package}"]
     output_of("c++", *flags, source, *libraries, "-o", program)
@@ -36,8 +30,8 @@ def one_round(troupe: str, peer: Path, seconds: float) -> dict[str, float]:
     bench = [troupe, "bench", "dispatch", "--device=CPU", "--json", f"--seconds={seconds}"]
     queued = json.loads(output_of(*bench, "--async"))
     return {
-        BASELINE: float(output_of(peer, "0", str(seconds))),
-        "TensorFlow, async": float(output_of(peer, "1", str(seconds))),
+        BASELINE: float(output_of(peer, 0, seconds, environment=PEER_ENVIRONMENT)),
+        "TensorFlow, async": float(output_of(peer, 1, seconds, environment=PEER_ENVIRONMENT)),
         "Troupe, sync": json.loads(output_of(*bench))["median_us"],
         "Troupe, async": queued["median_us"],
         "Troupe, async with every op queued": queued["queued_median_us"],
@@ -45,23 +39,15 @@ def one_round(troupe: str, peer: Path, seconds: float) -> dict[str, float]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--troupe", default="build/troupe")
-    parser.add_argument("--seconds", type=float, default=2)
-    parser.add_argument("--rounds", type=int, default=3)
-    args = parser.parse_args()
+    args = parser_for(__doc__, seconds=2).parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         peer = Path(scratch, "tensorflow_dispatch")
         build_peer(peer)
-        rounds = [one_round(args.troupe, peer, args.seconds) for _ in range(args.rounds)]
-    times = {name: statistics.median(each[name] for each in rounds) for name in rounds[0]}
-    print("| Path | Time per op | Ratio |\n|---|---|---|")
+        times = medians_over(args.rounds, lambda: one_round(args.troupe, peer, args.seconds))
+    print_header("Path", "Time per op", "Ratio")
     for name, time in times.items():
-        print(f"| {name} | {time:.2f} µs | {time / times[BASELINE]:.2f} |")
-    if missed := [
-        name for name, most in MAX_RATIOS.items() if times[name] > most * times[BASELINE]
-    ]:
-        sys.exit(f"missed the target: {'; '.join(missed)}")
+        print_row(name, f"{time:.2f} µs", f"{time / times[BASELINE]:.2f}")
+    fail_if_any(name for name, most in MAX_RATIOS.items() if times[name] > most * times[BASELINE])
 
 
 if __name__ == "__main__":

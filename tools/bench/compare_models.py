@@ -1,114 +1,171 @@
-"""Times Troupe and TensorFlow in turns on the same files. Fails if Troupe is slower on any."""
+"""The tables that compare whole models with TensorFlow and ONNX Runtime, and their targets."""
 
 import argparse
-import json
-import os
-import statistics
-import subprocess
-import sys
-import tempfile
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Iterator
 
-import numpy as np
-import workloads
+import chart
+import limits
+from cases import LARGE_BATCH, Case
+from contenders import ONNX_RUNTIME, PEERS, TENSORFLOW, TROUPE, Figures, Workload
+from harness import ProgramError, duration, print_header, print_row, three_digits
 
-MAX_RATIO = 1.0
-TIME_TENSORFLOW = Path(__file__).with_name("time_tensorflow.py")
+# The most that a call may take, as a multiple of a peer's time.
+TARGETS = {
+    "mlp": (0.8, ONNX_RUNTIME),
+    "lstm": (1, ONNX_RUNTIME),
+    "mobilenet_v2": (1, ONNX_RUNTIME),
+    "resnet50": (1, ONNX_RUNTIME),
+    "encoder": (0.6, TENSORFLOW),
+    "train_mlp": (0.5, TENSORFLOW),
+    "train_cnn": (0.6, TENSORFLOW),
+}
+# The same for what else is measured, as multiples of ONNX Runtime's.
+MAX_LOAD_RATIO = 1.5
+MAX_MEMORY_RATIO = 1
+MIN_THROUGHPUT_RATIO = 1
 
-
-@dataclass(frozen=True)
-class Contender:
-    label: str
-    command: list[str]
-    environment: dict[str, str]
-
-
-def tensorflow_settings(threads: int) -> list[Contender]:
-    """Which of these is fastest differs from model to model, so all are tried."""
-    return [
-        Contender(
-            f"{intra}x{inter} threads, oneDNN {'on' if onednn else 'off'}",
-            [
-                sys.executable,
-                str(TIME_TENSORFLOW),
-                f"--threads={intra}",
-                f"--inter-op-threads={inter}",
-            ],
-            {"TF_ENABLE_ONEDNN_OPTS": str(onednn)},
-        )
-        for intra, inter in sorted({(1, 1), (threads, 1), (threads, threads)})
-        for onednn in (0, 1)
-    ]
+Race = dict[str, Figures]
 
 
-def median_us(contender: Contender, folder: Path, seconds: float, result: Path) -> float:
-    """`result` gets the output of the first call."""
-    is_training = folder.name.startswith("train")
-    signature, output = ("train", "loss") if is_training else ("serving_default", "output_0")
-    flags = [f"--signature={signature}", f"--seconds={seconds}", f"--output={output}={result}"]
-    flags += [f"--input={file.stem}={file}" for file in sorted(folder.glob("*.npy"))]
-    finished = subprocess.run(
-        [*contender.command, str(folder / "model"), *flags],
-        env=os.environ | contender.environment,
-        capture_output=True,
-        text=True,
-        timeout=600,
-    )
-    if finished.returncode != 0:
-        sys.exit(f"{contender.label} failed:\n{finished.stderr}")
-    return float(json.loads(finished.stdout)["median_us"])
+def target_of(name: str, times: dict[str, float]) -> tuple[float, str]:
+    """Any other model should be as fast as in the fastest peer."""
+    peers = [runtime for runtime in times if runtime != TROUPE]
+    return TARGETS.get(name) or (1, min(peers, key=times.__getitem__, default=TENSORFLOW))
 
 
-def compare(name: str, args: argparse.Namespace, scratch: Path) -> float:
-    """Prints the workload's row, and returns its ratio."""
-    folder = args.workloads / name
-    if not any(folder.glob("*.npy")):
-        workloads.export(name, folder)
-    ours, theirs = scratch / "troupe.npy", scratch / "tensorflow.npy"
-    troupe = Contender(
-        "Troupe", [args.troupe, "bench", "model", "--json", f"--threads={args.threads}"], {}
-    )
-    best = min(
-        tensorflow_settings(args.threads),
-        key=lambda each: median_us(each, folder, args.seconds, theirs),
-    )
-    rounds = [
-        (
-            median_us(troupe, folder, args.seconds, ours),
-            median_us(best, folder, args.seconds, theirs),
-        )
-        for _ in range(args.rounds)
-    ]
-    expected = np.load(theirs)
-    np.testing.assert_allclose(np.load(ours), expected, 1e-3, 1e-3 * np.abs(expected).max())
-    troupe_us, tensorflow_us = (statistics.median(column) for column in zip(*rounds, strict=True))
-    ratio = float(troupe_us / tensorflow_us)
-    times = f"{troupe_us / 1000:.3g} ms | {tensorflow_us / 1000:.3g} ms"
-    print(f"| {name} | {times} | {ratio:.2f} | {best.label} |", flush=True)
-    return ratio
+def column(race: Race, figure: str) -> dict[str, float]:
+    return {runtime: figures[figure] for runtime, figures in race.items() if figure in figures}
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(workloads.NAMES))
-    parser.add_argument("--troupe", default="build/troupe")
-    parser.add_argument("--workloads", type=Path, default=Path("build/workloads"))
-    parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
-    parser.add_argument("--seconds", type=float, default=2)
-    parser.add_argument("--rounds", type=int, default=3)
-    args = parser.parse_args()
-    if unknown := set(args.names) - set(workloads.NAMES):
-        parser.error(f"no workload is called {', '.join(sorted(unknown))}")
-    print("| Workload | Troupe | TensorFlow | Ratio | TensorFlow's best setting |")
-    print("|---|---|---|---|---|")
-    with tempfile.TemporaryDirectory() as scratch:
-        ratios = {
-            name: compare(name, args, Path(scratch)) for name in args.names or workloads.NAMES
-        }
-    if slower := [name for name, ratio in ratios.items() if ratio > MAX_RATIO]:
-        sys.exit(f"Troupe is slower on {', '.join(slower)}")
+class Comparison:
+    def __init__(self, workloads: list[Workload], args: argparse.Namespace) -> None:
+        self.workloads = workloads
+        self.args = args
+        self.peers = [PEERS[peer] for peer in args.peers]
+        self.missed: list[str] = []
 
+    def time(self) -> None:
+        """One caller and one row. The same runs give the load time and the memory."""
+        titles = (TENSORFLOW, ONNX_RUNTIME, TROUPE, "Ratio", "Target", "Of the fastest peer")
+        print_header("Workload", *titles)
+        races = {}
+        for workload in self.workloads:
+            peers = [peer for peer in self.peers if peer == TENSORFLOW or not workload.trains]
+            if race := self._race(workload, workload.case, peers):
+                races[workload] = race
+                self._print_times(workload, column(race, "median_us"))
+        self._print_settings(list(races))
+        self._print_footprints(races)
+        times = {workload: column(race, "median_us") for workload, race in races.items()}
+        floors = self._print_limits(times)
+        if self.args.chart:
+            groups = [chart.Group(each.name, times[each], floors.get(each)) for each in times]
+            self.args.chart.write_text(chart.draw(groups))
 
-if __name__ == "__main__":
-    main()
+    def batch(self) -> None:
+        print_header(f"Rows a second, in batches of {LARGE_BATCH}", *self._THROUGHPUT_TITLES)
+        for workload in self.workloads:
+            if (workload.folder / "batch").exists():
+                case = Case.read(workload.folder / "batch")
+                self._print_throughput(workload, case, "in batches", rows=LARGE_BATCH)
+
+    def callers(self) -> None:
+        count = self.args.callers
+        print_header(f"Calls a second, from {count} threads", *self._THROUGHPUT_TITLES)
+        for workload in self.workloads:
+            if not workload.trains:
+                self._print_throughput(workload, workload.case, "with callers", callers=count)
+
+    _THROUGHPUT_TITLES = (ONNX_RUNTIME, TROUPE, "Ratio", f"{ONNX_RUNTIME}'s setting")
+
+    def _race(self, workload: Workload, case: Case, peers: list[str], callers: int = 1) -> Race:
+        try:
+            return workload.race(case, peers, callers)
+        except ProgramError as error:
+            print_row(f"`{workload.name}`", error)
+            self.missed.append(f"{workload.name} fails")
+            return {}
+
+    def _verdict(self, ratio: float, is_met: bool, what: str) -> str:
+        if not is_met:
+            self.missed.append(what)
+        return f"{ratio:.2f}{'' if is_met else ', missed'}"
+
+    def _print_times(self, workload: Workload, times: dict[str, float]) -> None:
+        most, rival = target_of(workload.name, times)
+        verdict = of_fastest = ""
+        if rival in times:
+            ratio = times[TROUPE] / times[rival]
+            verdict = self._verdict(ratio, ratio <= most, workload.name)
+        elif rival in self.peers:
+            self.missed.append(f"{workload.name} lacks {rival}'s time")
+        if theirs := [time for runtime, time in times.items() if runtime != TROUPE]:
+            of_fastest = f"{times[TROUPE] / min(theirs):.2f}"
+        cells = [
+            duration(times[runtime]) if runtime in times else workload.notes.get(runtime, "")
+            for runtime in (TENSORFLOW, ONNX_RUNTIME, TROUPE)
+        ]
+        print_row(f"`{workload.name}`", *cells, verdict, f"{most} of {rival}", of_fastest)
+
+    def _print_settings(self, workloads: list[Workload]) -> None:
+        print_header("Fastest setting", *self.peers)
+        for workload in workloads:
+            print_row(f"`{workload.name}`", *(workload.notes.get(peer, "") for peer in self.peers))
+
+    def _print_footprints(self, races: dict[Workload, Race]) -> None:
+        def cells(name: str, figures: dict[str, float], unit: float, most: float) -> Iterator[str]:
+            for runtime in (ONNX_RUNTIME, TROUPE):
+                yield three_digits(figures[runtime] / unit) if runtime in figures else ""
+            ratio = figures[TROUPE] / figures[ONNX_RUNTIME] if ONNX_RUNTIME in figures else None
+            yield "" if ratio is None else self._verdict(ratio, ratio <= most, name)
+
+        load, memory = f"Load in ms: {ONNX_RUNTIME}", f"Memory in MiB: {ONNX_RUNTIME}"
+        print_header("Workload", load, TROUPE, "Ratio", memory, TROUPE, "Ratio")
+        for workload, race in races.items():
+            name = workload.name
+            print_row(
+                f"`{name}`",
+                *cells(f"{name}'s load", column(race, "load_us"), 1e3, MAX_LOAD_RATIO),
+                *cells(
+                    f"{name}'s memory", column(race, "peak_memory_bytes"), 2**20, MAX_MEMORY_RATIO
+                ),
+            )
+
+    def _print_limits(self, times: dict[Workload, dict[str, float]]) -> dict[Workload, float]:
+        """Returns the least time that the machine allows each workload whose work is known."""
+        works = {each: each.case.work for each in times if each.case.work}
+        if not works:
+            return {}
+        sizes = [work["weight_bytes"] for work in works.values()]
+        machine = limits.measure(self.args.threads, sizes, self.args.seconds / 3)
+        arithmetic = f"At {three_digits(machine.multiply_adds_per_us / 1e3)} G a second"
+        titles = ("Multiply-adds", arithmetic, "Weights", "Reading them", f"{TROUPE} / limit")
+        print_header("Workload", *titles)
+        floors = {}
+        for workload, work in works.items():
+            count, size = work["multiply_adds"], work["weight_bytes"]
+            computing, reading = count / machine.multiply_adds_per_us, machine.reading_us[size]
+            floors[workload] = max(computing, reading)
+            print_row(
+                f"`{workload.name}`",
+                f"{three_digits(count / 1e6)} M",
+                duration(computing),
+                f"{three_digits(size / 1e6)} MB",
+                f"{duration(reading)}, at {three_digits(size / reading / 1e3)} GB/s",
+                f"{times[workload][TROUPE] / floors[workload]:.2f}",
+            )
+        return floors
+
+    def _print_throughput(
+        self, workload: Workload, case: Case, how: str, rows: int = 1, callers: int = 1
+    ) -> None:
+        peers = [peer for peer in self.peers if peer == ONNX_RUNTIME]
+        if not (rates := column(self._race(workload, case, peers, callers), "calls_per_s")):
+            return
+        theirs = verdict = ""
+        if ONNX_RUNTIME in rates:
+            theirs = three_digits(rows * rates[ONNX_RUNTIME])
+            ratio = rates[TROUPE] / rates[ONNX_RUNTIME]
+            verdict = self._verdict(ratio, ratio >= MIN_THROUGHPUT_RATIO, f"{workload.name} {how}")
+        ours, note = three_digits(rows * rates[TROUPE]), workload.notes.get(ONNX_RUNTIME, "")
+        print_row(f"`{workload.name}`", theirs, ours, verdict, note)

@@ -1,55 +1,47 @@
-"""Times one signature in TensorFlow as `troupe bench model --json` does, and with its flags."""
+"""Times a model in TensorFlow, as `troupe bench model --json` does."""
 
 import argparse
-import json
-import time
 from typing import Any
 
 import numpy as np
+import peer
 import tensorflow as tf
+from google.protobuf import text_format
+
+
+def function_of_graph(args: argparse.Namespace, feeds: list[str], fetches: list[str]) -> Any:
+    graph = tf.compat.v1.GraphDef()
+    if args.model.suffix == ".pbtxt":
+        text_format.Parse(args.model.read_text(), graph)
+    else:
+        graph.ParseFromString(args.model.read_bytes())
+    whole = tf.compat.v1.wrap_function(lambda: tf.import_graph_def(graph, name=""), [])
+    return whole.prune(feeds, {name: name for name in fetches})
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("model")
-    parser.add_argument("--signature", required=True)
-    parser.add_argument("--input", action="append", default=[], metavar="KEY=FILE")
-    parser.add_argument("--output", action="append", default=[], metavar="KEY=FILE")
-    parser.add_argument("--threads", type=int, required=True)
-    parser.add_argument("--inter-op-threads", type=int, required=True)
-    parser.add_argument("--seconds", type=float, required=True)
-    args = parser.parse_args()
-
+    args = peer.parser_for(__doc__).parse_args()
     tf.config.threading.set_intra_op_parallelism_threads(args.threads)
     tf.config.threading.set_inter_op_parallelism_threads(args.inter_op_threads)
-    model = tf.saved_model.load(args.model)
-    function = model.signatures[args.signature]
-    files = dict(binding.split("=", 1) for binding in args.input)
-    specs = function.structured_input_signature[1]
+    inputs, outputs = peer.files_of(args.input), peer.files_of(args.output)
+    if args.signature:
+        model = tf.saved_model.load(args.model, args.tags.split(","))
+        function = model.signatures[args.signature]
+        keys = function._arg_keywords
+    else:
+        keys = list(inputs)
+        function = function_of_graph(args, keys, list(outputs))
     # The inputs are converted beforehand, and Python's argument matching is skipped, so that little
-    # but the runtime is timed. The inputs without a file are the group's, for a group of one.
-    inputs = [tf.constant(np.load(files[key]) if key in files else 1) for key in sorted(specs)]
+    # but the runtime is timed.
+    values = [tf.constant(np.load(inputs[key])) for key in keys]
+    captured = function.captured_inputs
 
-    def call() -> dict[str, Any]:
-        outputs = function._call_flat(inputs, function.captured_inputs)
-        return {key: value.numpy() for key, value in outputs.items()}
+    def call() -> list[Any]:
+        results = function._call_flat(values, captured)
+        return [results[key].numpy() for key in outputs]
 
-    first = call()
-    for key, file in (binding.split("=", 1) for binding in args.output):
-        np.save(file, first[key])
-
-    def measure(seconds: float) -> list[float]:
-        times_us: list[float] = []
-        end = time.perf_counter() + seconds
-        while len(times_us) < 5 or time.perf_counter() < end:
-            start = time.perf_counter()
-            call()
-            times_us.append((time.perf_counter() - start) * 1e6)
-        return times_us
-
-    measure(args.seconds / 10)
-    median, p99 = np.percentile(measure(args.seconds), [50, 99])
-    print(json.dumps({"median_us": median, "p99_us": p99}))
+    peer.save(outputs, call())
+    peer.report(median_us=peer.median_us(call, args.seconds))
 
 
 if __name__ == "__main__":

@@ -1,0 +1,164 @@
+"""Troupe and its peers on one model, each peer at the fastest of its settings."""
+
+import argparse
+import hashlib
+import itertools
+import json
+import tempfile
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from cases import Case
+from harness import ProgramError, is_machine_busy, medians_over, output_of, script
+
+TROUPE, TENSORFLOW, ONNX_RUNTIME = "Troupe", "TensorFlow", "ONNX Runtime"
+PEERS = {"tensorflow": TENSORFLOW, "onnxruntime": ONNX_RUNTIME}
+TUNING_SECONDS = 0.4
+
+Figures = dict[str, float]
+
+
+@dataclass(frozen=True)
+class Setting:
+    label: str
+    command: list[object]
+    environment: dict[str, str] = field(default_factory=dict)
+
+    def measure(self, case: Case, seconds: float, callers: int) -> Figures:
+        """Runs a fresh process, and checks its results."""
+        flags = [f"--seconds={seconds}", *([f"--callers={callers}"] if callers > 1 else [])]
+        with tempfile.TemporaryDirectory() as scratch:
+            command = [*self.command, *flags, *case.flags(Path(scratch))]
+            report = json.loads(output_of(*command, environment=self.environment))
+            wrong = case.wrong_outputs(Path(scratch))
+        steps = report.pop("first_steps", {})
+        if self.label == TROUPE:
+            wrong += case.wrong_steps(steps)
+        if wrong:
+            raise ProgramError(f"{self.label} differs from the case in {', '.join(wrong)}")
+        if callers == 1:
+            report["calls_per_s"] = 1e6 / report["median_us"]
+        return dict(report)
+
+
+def _thread_settings(threads: int) -> dict[str, list[str]]:
+    """Threads within an op, by threads for ops side by side."""
+    return {
+        f"{intra}x{inter} threads": [f"--threads={intra}", f"--inter-op-threads={inter}"]
+        for intra, inter in sorted({(1, 1), (threads, 1), (threads, threads)})
+    }
+
+
+def tensorflow_settings(model: Path, threads: int) -> list[Setting]:
+    return [
+        Setting(
+            f"{label}, oneDNN {'on' if onednn else 'off'}",
+            [*script("time_tensorflow"), model, *flags],
+            {"TF_ENABLE_ONEDNN_OPTS": str(onednn)},
+        )
+        for (label, flags), onednn in itertools.product(_thread_settings(threads).items(), (0, 1))
+    ]
+
+
+def onnx_runtime_settings(model: Path, threads: int) -> list[Setting]:
+    # The threads of numpy's own library would only compete with it.
+    return [
+        Setting(label, [*script("time_onnxruntime"), model, *flags], {"OPENBLAS_NUM_THREADS": "1"})
+        for label, flags in _thread_settings(threads).items()
+    ]
+
+
+class Workload:
+    """A model to time. What is slow to make stays in a folder: exports, conversions, settings."""
+
+    def __init__(self, name: str, args: argparse.Namespace) -> None:
+        self.args = args
+        if (Path(name) / "case.json").exists():
+            self.folder = Path(name).resolve()
+            self.name = self.folder.name
+            digest = hashlib.sha256(bytes(self.folder)).hexdigest()[:8]
+            self.cache: Path = args.workloads / f"{self.name}-{digest}"
+            self.cache.mkdir(parents=True, exist_ok=True)
+        else:
+            self.name = name
+            self.folder = self.cache = args.workloads / name
+            if not (self.folder / "case.json").exists():
+                output_of(*script("workloads"), name, self.folder)
+        self.case = Case.read(self.folder)
+        # What is known of each peer: the label of its setting, or why it cannot take part.
+        self.notes: dict[str, str] = {}
+
+    @property
+    def trains(self) -> bool:
+        return bool(self.case.first_steps)
+
+    def troupe(self, case: Case) -> list[object]:
+        return [self.args.troupe, "bench", "model", case.model, f"--threads={self.args.threads}"]
+
+    def race(self, case: Case, peers: list[str], callers: int = 1) -> dict[str, Figures]:
+        """The figures of Troupe, and of those of `peers` that run the model, taken in turns."""
+        settings = {TROUPE: Setting(TROUPE, [*self.troupe(case), "--json"])}
+        for peer in peers:
+            if setting := self._best_setting(peer, case, callers):
+                settings[peer] = setting
+
+        def one_round() -> dict[tuple[str, str], float]:
+            return {
+                (runtime, name): value
+                for runtime, setting in settings.items()
+                for name, value in setting.measure(case, self.args.seconds, callers).items()
+            }
+
+        figures: dict[str, Figures] = {runtime: {} for runtime in settings}
+        for (runtime, name), value in medians_over(self.args.rounds, one_round).items():
+            figures[runtime][name] = value
+        return figures
+
+    def _converted(self) -> Path:
+        model, refusal = self.cache / "model.onnx", self.cache / "not-converted.txt"
+        if not model.exists() and not refusal.exists():
+            draft = model.with_stem("draft")
+            try:
+                output_of(*script("convert_to_onnx"), self.folder, draft)
+                draft.rename(model)
+            except ProgramError as error:
+                refusal.write_text("\n".join(error.__notes__))
+        return model
+
+    def _best_setting(self, peer: str, case: Case, callers: int) -> Setting | None:
+        if peer == TENSORFLOW:
+            settings = tensorflow_settings(case.model, self.args.threads)
+        elif (model := self._converted()).exists():
+            settings = onnx_runtime_settings(model, self.args.threads)
+        else:
+            self.notes[peer] = "does not convert"
+            return None
+        file = self.cache / "best-settings.json"
+        known: dict[str, Any] = json.loads(file.read_text()) if file.exists() else {}
+        kind = "case" if case is self.case else "batch"
+        # On a busy machine fewer threads win, and that choice would wrong a peer on an idle one.
+        machine = "busy" if is_machine_busy() else "idle"
+        key = f"{peer}, {kind}, {self.args.threads} threads, {callers} calling, {machine}"
+        if self.args.retune or key not in known:
+            try:
+                known[key] = fastest(settings, case, callers).label
+            except ProgramError as error:
+                self.notes[peer] = f"fails: {str(error)[:60]}"
+                return None
+            file.write_text(json.dumps(known, indent=1))
+        self.notes[peer] = known[key]
+        return next(setting for setting in settings if setting.label == known[key])
+
+
+def fastest(settings: list[Setting], case: Case, callers: int) -> Setting:
+    """Passes over the settings that fail, unless all do."""
+    rates, errors = [], []
+    for setting in settings:
+        try:
+            rates.append((setting.measure(case, TUNING_SECONDS, callers)["calls_per_s"], setting))
+        except ProgramError as error:
+            errors.append(error)
+    if not rates:
+        raise errors[0]
+    return max(rates, key=lambda pair: pair[0])[1]

@@ -1,0 +1,41 @@
+"""Converts a case's model with tf2onnx. Fails unless ONNX Runtime can load the result."""
+
+import argparse
+import sys
+from pathlib import Path
+
+import onnx
+import onnxruntime
+from cases import Case
+from harness import output_of
+
+OPSET = 18
+
+
+def source_flags(case: Case) -> list[object]:
+    if case.signature is None:
+        inputs, outputs = ",".join(case.inputs), ",".join(case.expect)
+        return ["--graphdef", case.model, "--inputs", inputs, "--outputs", outputs]
+    tags = ",".join(case.tags)
+    return ["--saved-model", case.model, "--signature_def", case.signature, "--tag", tags]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("case", type=Path)
+    parser.add_argument("output", type=Path)
+    args = parser.parse_args()
+    flags = [*source_flags(Case.read(args.case)), "--opset", OPSET, "--output", args.output]
+    output_of(sys.executable, "-m", "tf2onnx.convert", *flags)
+    model = onnx.load(args.output)
+    # With these names, time_onnxruntime.py can fix the open sizes before it loads the model.
+    for source in model.graph.input:
+        for axis, size in enumerate(source.type.tensor_type.shape.dim):
+            if not size.HasField("dim_value"):
+                size.dim_param = f"{source.name}/{axis}"
+    onnx.save(model, args.output)
+    onnxruntime.InferenceSession(args.output)
+
+
+if __name__ == "__main__":
+    main()
