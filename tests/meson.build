@@ -39,6 +39,7 @@ unit_tests = executable(
   'devices/ops_test.cpp',
   'devices/plan_test.cpp',
   'devices/products_test.cpp',
+  'devices/text_and_signal_test.cpp',
   'messages/names_test.cpp',
   'messages/parcel_codec_test.cpp',
   'messages/tensor_test.cpp',
