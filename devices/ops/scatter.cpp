@@ -49,7 +49,8 @@ Types sparse_to_dense(const Operation& op) {
   require(op.shape(2).rank() == 0 || op.shape(2) == Shape{count},
           "values of shape {} do not fit {} indices", op.shape(2), count);
   op.require_type(3, {op.dtype(2), {}});
-  require(count == 0 || shape.elements() > 0, "shape {} has no room for values", shape);
+  require(count == 0 || (shape.elements() > 0 && (shape.rank() > 0 || count == 1)),
+          "shape {} has no room for {} values", shape, count);
   return {{op.dtype(2), shape}};
 }
 
