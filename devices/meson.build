@@ -33,6 +33,7 @@ layers += static_library(
   'cpu/merge.cpp',
   'cpu/movement.cpp',
   'cpu/onednn.cpp',
+  'cpu/patch_copy.cpp',
   'cpu/patches.cpp',
   'cpu/pipeline.cpp',
   'cpu/pooling.cpp',

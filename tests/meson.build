@@ -34,6 +34,7 @@ unit_tests = executable(
   'actors/links_test.cpp',
   'actors/simulation.cpp',
   'actors/system_config_test.cpp',
+  'devices/arrays_test.cpp',
   'devices/cpu_test.cpp',
   'devices/math_test.cpp',
   'devices/ops_test.cpp',
@@ -82,6 +83,7 @@ endforeach
 # The tables of op cases alone, which is quicker to build while working on an op.
 executable(
   'op_tests',
+  'devices/arrays_test.cpp',
   'devices/ops_test.cpp',
   'support/main.cpp',
   dependencies: [testing, caf],

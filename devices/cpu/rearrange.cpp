@@ -2,6 +2,7 @@
 
 #include "devices/cpu/cursor.hpp"
 #include "devices/cpu/kernels.hpp"
+#include "devices/cpu/patch_copy.hpp"
 #include "devices/cpu/threads.hpp"
 #include "devices/ops/registry.hpp"
 
@@ -55,14 +56,22 @@ KernelPtr rearrange(const Operation& op) {
   std::erase_if(moves.copies, [](const auto& copy) { return copy.from.elements() == 0; });
   // Strings start out empty.
   moves.zeroed = moves.zeroed && op.output().dtype != DType::string;
-  return make_kernel([moves = std::move(moves), dtype = op.output().dtype](const KernelCall& call) {
+  const DType dtype = op.output().dtype;
+  std::vector<std::optional<PatchCopy>> patched;
+  for (const auto& copy : moves.copies) patched.push_back(PatchCopy::of(copy, dtype));
+  return make_kernel([moves = std::move(moves), patched = std::move(patched),
+                      dtype](const KernelCall& call) {
     for (std::size_t i = 0; moves.zeroed && i < moves.outputs.size(); ++i) {
       std::memset(call.outputs[i], 0, moves.outputs[i].byte_size());
     }
-    for (const Rearrangement::Copy& copy : moves.copies) {
-      parallel_for(call.threads, copy.from.elements(), [&](std::int64_t first, std::int64_t last) {
-        copy_elements(dtype, last - first, call.inputs[copy.input], {copy.from, first},
-                      call.outputs[copy.output], {copy.to, first});
+    for (std::size_t i = 0; i < patched.size(); ++i) {
+      const Rearrangement::Copy& copy = moves.copies[i];
+      const void* source = call.inputs[copy.input];
+      void* target = call.outputs[copy.output];
+      const std::int64_t count = patched[i] ? patched[i]->patches() : copy.from.elements();
+      parallel_for(call.threads, count, [&](std::int64_t first, std::int64_t last) {
+        if (patched[i]) return patched[i]->run(source, target, first, last);
+        copy_elements(dtype, last - first, source, {copy.from, first}, target, {copy.to, first});
       });
     }
   });
