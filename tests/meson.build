@@ -36,6 +36,7 @@ unit_tests = executable(
   'actors/system_config_test.cpp',
   'devices/arrays_test.cpp',
   'devices/cpu_test.cpp',
+  'devices/fast_kernels_test.cpp',
   'devices/math_test.cpp',
   'devices/ops_test.cpp',
   'devices/plan_test.cpp',
@@ -78,6 +79,17 @@ unit_tests = executable(
 )
 foreach layer : ['messages', 'devices', 'actors', 'runtime']
   test(layer, unit_tests, args: '--source-file=*tests/@0@/*'.format(layer), timeout: 600)
+endforeach
+
+# Which kernels serve products depends on the processor, and each must be tested on any.
+foreach instructions : ['AVX2', 'AVX']
+  test(
+    'products on ' + instructions,
+    unit_tests,
+    args: '--source-file=*fast_kernels_test*',
+    env: {'ONEDNN_MAX_CPU_ISA': instructions},
+    timeout: 600,
+  )
 endforeach
 
 # The tables of op cases alone, which is quicker to build while working on an op.

@@ -1,3 +1,4 @@
+#include "devices/cpu/avx2/kernels.hpp"
 #include "devices/cpu/direct_convolution.hpp"
 #include "devices/cpu/kernels.hpp"
 #include "devices/cpu/onednn.hpp"
@@ -102,6 +103,7 @@ KernelPtr filter_gradient(const Description& d) {
 
 KernelPtr on_channels_last(const Operation& op, const Convolution& geometry) {
   if (op.output().dtype != DType::float32) return direct_convolution(geometry, op.output());
+  if (auto own = avx2::is_preferred() ? avx2::convolution(op, geometry) : nullptr) return own;
   const Description description(geometry);
   switch (geometry.direction) {
     case Convolution::Direction::input_gradient: return input_gradient(description);

@@ -1,0 +1,221 @@
+#include <algorithm>
+#include <optional>
+
+#include "devices/cpu/avx2/method.hpp"
+#include "devices/cpu/avx2/sliding.hpp"
+#include "devices/cpu/threads.hpp"
+
+namespace troupe::cpu::avx2 {
+namespace {
+
+/// Each window is a row of a matrix product, read in place.
+class Direct final : public Method {
+ public:
+  explicit Direct(const Sliding& window) : images_(window) {}
+
+  std::int64_t packed_floats() const override {
+    return avx2::packed_floats(depth(), window().out_channels);
+  }
+  std::int64_t scratch_floats(int /*threads*/) const override {
+    return window().images * images_.copy_floats();
+  }
+
+  void pack(const float* weights, float* packed, float* /*scratch*/, int threads) const override {
+    const std::int64_t columns = window().out_channels;
+    pack_panels(weights, {depth(), columns}, {columns, 1}, packed, threads);
+  }
+
+  void run(const Call& call) const override {
+    const auto& [images, y, x, channels, columns] = window();
+    const std::int64_t line_step = images_.line_step();
+    const Rows windows{.data = images_.pad(call.input, images, call.scratch, call.threads),
+                       .image_step = images_.image_step(),
+                       .lines = {y.output, y.stride * line_step},
+                       .pixels = {x.output, x.stride * channels},
+                       .segments = {y.size, line_step},
+                       .elements = {x.size * channels, 1}};
+    multiply_all(
+        {windows, Panels::packed(call.packed, depth()), columns, call.out, columns, call.finish},
+        images * y.output * x.output, call.threads);
+  }
+
+ private:
+  const Sliding& window() const { return images_.window(); }
+  std::int64_t depth() const { return window().y.size * window().x.size * window().in_channels; }
+
+  PaddedImages images_;
+};
+
+class Transformed final : public Method {
+ public:
+  /// A thread takes up to so many squares through all stages, while they are in its cache.
+  static constexpr std::int64_t block = 5 * tile_rows;
+
+  explicit Transformed(const Winograd& winograd)
+      : winograd_(winograd), zeros_(winograd.window.in_channels) {}
+
+  /// Absent where the plain way is as fast.
+  static std::optional<Winograd> choose(const Sliding& window) {
+    // Fewer channels spend their time in the transforms, and fewer squares in reading the filter.
+    constexpr std::int64_t min_channels = 24;
+    constexpr std::int64_t min_squares = 40;
+    const auto fits = [](const Sliding::Axis& axis) { return axis.size == 3 && axis.stride == 1; };
+    const auto suffice = [&](std::int64_t count) {
+      return count >= min_channels && count % lanes == 0;
+    };
+    if (!fits(window.y) || !fits(window.x) || !suffice(window.in_channels) ||
+        !suffice(window.out_channels)) {
+      return {};
+    }
+    std::optional<Winograd> best;
+    std::int64_t least = window.images * window.y.output * window.x.output * 7;
+    for (const Winograd& way : {Winograd{window, 2}, Winograd{window, 4}}) {
+      if (way.squares() < min_squares || way.squares() * way.points() >= least) continue;
+      least = way.squares() * way.points();
+      best = way;
+    }
+    return best;
+  }
+
+  std::int64_t packed_floats() const override {
+    return winograd_.points() * winograd_.point_step();
+  }
+  std::int64_t scratch_floats(int threads) const override {
+    return threads * block * (in_step() + out_step());
+  }
+
+  void pack(const float* weights, float* packed, float* /*scratch*/, int threads) const override {
+    parallel_for(threads, winograd_.window.in_channels, [&](std::int64_t first, std::int64_t last) {
+      transform_filter(winograd_, weights, packed, {first, last});
+    });
+  }
+
+  void run(const Call& call) const override {
+    const std::int64_t squares = winograd_.squares();
+    const std::int64_t blocks = divide_up(squares, block * call.threads) * call.threads;
+    parallel_for(call.threads, call.threads, [&](std::int64_t thread, std::int64_t end) {
+      for (std::int64_t i = blocks * thread / call.threads; i < blocks * end / call.threads; ++i) {
+        run_block(call, call.scratch + scratch_floats(static_cast<int>(thread)),
+                  {squares * i / blocks, squares * (i + 1) / blocks});
+      }
+    });
+  }
+
+ private:
+  std::int64_t in_step() const { return winograd_.square_step(winograd_.window.in_channels); }
+  std::int64_t out_step() const { return winograd_.square_step(winograd_.window.out_channels); }
+
+  void run_block(const Call& call, float* inputs, Range squares) const {
+    const std::int64_t depth = winograd_.window.in_channels;
+    const std::int64_t columns = winograd_.window.out_channels;
+    const std::int64_t count = squares.last - squares.first;
+    float* sums = inputs + (block * in_step());
+    transform_input(winograd_, call.input, zeros_.data(), inputs, squares);
+    for (std::int64_t point = 0; point < winograd_.points(); ++point) {
+      const float* filter = call.packed + (point * winograd_.point_step());
+      multiply({Rows::of_matrix(inputs + (point * depth), {count, in_step()}, {depth, 1}),
+                Panels::packed(filter, depth), columns, sums + (point * columns), out_step()},
+               {0, count}, {0, divide_up(columns, panel_width)},
+               point + 1 < winograd_.points() ? filter + winograd_.point_step() : call.packed);
+    }
+    transform_output(winograd_, sums, call.out, call.finish, squares);
+  }
+
+  Winograd winograd_;
+  std::vector<float> zeros_;
+};
+
+MethodPtr method_for(const Sliding& window) {
+  if (const auto winograd = Transformed::choose(window)) {
+    return std::make_unique<Transformed>(*winograd);
+  }
+  return std::make_unique<Direct>(window);
+}
+
+class Depthwise final : public Method {
+ public:
+  explicit Depthwise(const Sliding& window) : window_(window) {}
+
+  std::int64_t packed_floats() const override {
+    return window_.y.size * window_.x.size * window_.in_channels;
+  }
+
+  void pack(const float* weights, float* packed, float* /*scratch*/,
+            int /*threads*/) const override {
+    std::copy_n(weights, packed_floats(), packed);
+  }
+
+  void run(const Call& call) const override {
+    parallel_for(call.threads, window_.images * window_.y.output,
+                 [&](std::int64_t first, std::int64_t last) {
+                   depthwise(window_, call.input, call.packed, call.out, call.finish,
+                             {first, last});
+                 });
+  }
+
+ private:
+  Sliding window_;
+};
+
+/// With strides of 1, the input's gradient is a convolution of the output's with the filter turned
+/// round.
+class Reversed final : public Method {
+ public:
+  explicit Reversed(const Sliding& window)
+      : window_(window),
+        forward_(method_for({window.images, reversed(window.y), reversed(window.x),
+                             window.out_channels, window.in_channels})) {}
+
+  std::int64_t packed_floats() const override { return forward_->packed_floats(); }
+  std::int64_t scratch_floats(int threads) const override {
+    return std::max(forward_->scratch_floats(threads),
+                    taps() * window_.in_channels * window_.out_channels);
+  }
+
+  void pack(const float* weights, float* packed, float* scratch, int threads) const override {
+    const std::int64_t rows = window_.in_channels;
+    const std::int64_t columns = window_.out_channels;
+    parallel_for(threads, taps() * columns, [&](std::int64_t first, std::int64_t last) {
+      for (std::int64_t i = first; i < last; ++i) {
+        const float* from =
+            weights + ((taps() - 1 - (i / columns)) * rows * columns) + (i % columns);
+        for (std::int64_t row = 0; row < rows; ++row)
+          scratch[(i * rows) + row] = from[row * columns];
+      }
+    });
+    forward_->pack(scratch, packed, nullptr, threads);
+  }
+
+  void run(const Call& call) const override { forward_->run(call); }
+
+ private:
+  static Sliding::Axis reversed(const Sliding::Axis& axis) {
+    return {axis.output, axis.input, axis.size, 1, axis.size - 1 - axis.pad_before};
+  }
+  std::int64_t taps() const { return window_.y.size * window_.x.size; }
+
+  Sliding window_;
+  MethodPtr forward_;
+};
+
+}  // namespace
+
+KernelPtr convolution(const Operation& op, const Convolution& geometry) {
+  const std::optional<Sliding> window = sliding_of(geometry.window);
+  if (!window) return nullptr;
+  if (geometry.groups > 1) {
+    const bool fits = geometry.direction == Convolution::Direction::forward &&
+                      geometry.groups == window->in_channels &&
+                      geometry.groups == window->out_channels && geometry.groups % lanes == 0;
+    return fits ? kernel_of(op, std::make_unique<Depthwise>(*window)) : nullptr;
+  }
+  switch (geometry.direction) {
+    case Convolution::Direction::forward: return kernel_of(op, method_for(*window));
+    case Convolution::Direction::filter_gradient: return filter_gradient(*window);
+    default:
+      if (window->y.stride > 1 || window->x.stride > 1) return nullptr;
+      return kernel_of(op, std::make_unique<Reversed>(*window), 2);
+  }
+}
+
+}  // namespace troupe::cpu::avx2

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "devices/kernel.hpp"
+#include "devices/ops/linear.hpp"
+#include "devices/ops/window.hpp"
+
+// Float32 kernels on images with their channels last. Each factory returns null for a case that it
+// leaves to oneDNN.
+namespace troupe::cpu::avx2 {
+
+/// Whether this processor has AVX2, and nothing better. Otherwise nothing here may be called.
+bool is_preferred();
+
+KernelPtr single_product(const Operation& op, const MatrixProduct& product);
+KernelPtr batch_of_products(const Operation& op, const MatrixProduct& shape);
+KernelPtr convolution(const Operation& op, const Convolution& geometry);
+KernelPtr max_pooling(const Window& window);
+KernelPtr max_pooling_gradient(const Window& window);
+
+}  // namespace troupe::cpu::avx2

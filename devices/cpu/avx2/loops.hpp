@@ -1,0 +1,137 @@
+#pragma once
+
+#include <cstdint>
+#include <limits>
+
+// The inner loops of Troupe's own float32 products and windows. Debian's oneDNN packs weights ahead
+// of time, and is fast on TensorFlow's layout, only with AVX-512. These serve processors with AVX2.
+namespace troupe::cpu::avx2 {
+
+/// Channels come in multiples of this, where a loop runs along them.
+inline constexpr std::int64_t lanes = 8;
+/// A product is computed in tiles of up to so many rows and columns, which fill the registers.
+inline constexpr std::int64_t tile_rows = 6;
+inline constexpr std::int64_t panel_width = 2 * lanes;
+
+constexpr std::int64_t divide_up(std::int64_t count, std::int64_t size) {
+  return (count + size - 1) / size;
+}
+
+struct Range {
+  std::int64_t first;
+  std::int64_t last;
+};
+
+/// What is done to each sum before it is stored.
+struct Finish {
+  /// One for each column or channel, if any.
+  const float* bias = nullptr;
+  /// Laid out as the output, if any. It may be the output.
+  const float* residual = nullptr;
+  /// There is no upper bound without a lower one.
+  float lowest = -std::numeric_limits<float>::infinity();
+  float highest = std::numeric_limits<float>::infinity();
+};
+
+/// `count` places that are `step` floats apart.
+struct Stride {
+  std::int64_t count = 1;
+  std::int64_t step = 0;
+};
+
+/// The left operand, which is read in place. That lets it be the windows of an image.
+struct Rows {
+  const float* data = nullptr;
+  /// The starts of the rows, with the last running fastest.
+  std::int64_t image_step = 0;
+  Stride lines;
+  Stride pixels;
+  /// The elements of one row.
+  Stride segments;
+  Stride elements;
+
+  static Rows of_matrix(const float* data, Stride rows, Stride elements) {
+    return {.data = data, .pixels = rows, .elements = elements};
+  }
+  std::int64_t depth() const { return segments.count * elements.count; }
+};
+
+/// The right operand, in panels of `panel_width` columns. Whole vectors of them are read.
+struct Panels {
+  const float* data = nullptr;
+  std::int64_t row_step = panel_width;
+  std::int64_t panel_step = 0;
+
+  static Panels packed(const float* data, std::int64_t depth) {
+    return {.data = data, .panel_step = depth * panel_width};
+  }
+};
+
+struct Product {
+  Rows left;
+  Panels right;
+  std::int64_t columns = 0;
+  float* out = nullptr;
+  std::int64_t out_step = 0;
+  Finish finish;
+};
+
+/// Computes part of a product. `next` is the right operand that follows, to be fetched meanwhile.
+void multiply(const Product& product, Range rows, Range panels, const float* next = nullptr);
+
+/// A window over images with their channels last.
+struct Sliding {
+  struct Axis {
+    std::int64_t input;
+    std::int64_t output;
+    std::int64_t size;
+    std::int64_t stride;
+    std::int64_t pad_before;
+  };
+
+  std::int64_t images;
+  Axis y;
+  Axis x;
+  std::int64_t in_channels;
+  std::int64_t out_channels;
+};
+
+// Lines are counted through all images.
+
+void depthwise(const Sliding& window, const float* input, const float* filter, float* out,
+               const Finish& finish, Range lines);
+void max_pool(const Sliding& window, const float* input, float* out, Range lines);
+/// The first maximum of each window gets its gradient.
+void max_pool_gradient(const Sliding& window, const float* input, const float* gradient, float* out,
+                       Range images);
+
+/// Winograd's convolution with a 3×3 filter. Each square of `side`² outputs, 2² or 4², takes one
+/// product at each of (`side` + 2)² points, in the place of 9 for each output.
+struct Winograd {
+  Sliding window;
+  int side;
+
+  std::int64_t points() const { return (side + 2) * (side + 2); }
+  std::int64_t squares() const {
+    return window.images * divide_up(window.y.output, side) * divide_up(window.x.output, side);
+  }
+  /// The floats of one square at all points. The gap keeps squares out of each other's cache sets.
+  std::int64_t square_step(std::int64_t channels) const {
+    return (points() * channels) + panel_width;
+  }
+  /// The floats of the filter at one point.
+  std::int64_t point_step() const {
+    return divide_up(window.out_channels, panel_width) * panel_width * window.in_channels;
+  }
+};
+
+/// Writes the filter at each point as packed panels.
+void transform_filter(const Winograd& winograd, const float* filter, float* packed,
+                      Range in_channels);
+/// `zeros` has one for each input channel.
+void transform_input(const Winograd& winograd, const float* input, const float* zeros,
+                     float* points, Range squares);
+void transform_output(const Winograd& winograd, const float* points, float* out,
+                      const Finish& finish, Range squares);
+
+}  // namespace troupe::cpu::avx2

@@ -1,0 +1,82 @@
+#include <omp.h>
+
+#include "devices/cpu/avx2/method.hpp"
+#include "devices/cpu/threads.hpp"
+#include "devices/ops/strided_view.hpp"
+
+namespace troupe::cpu::avx2 {
+namespace {
+
+/// With fewer rows, packing weights for one use costs more than it saves.
+constexpr std::int64_t min_rows_to_pack = 8;
+
+/// Reading such a left operand down its columns would lose the cache.
+bool is_too_deep(const MatrixProduct& shape) {
+  return shape.transpose_a && shape.depth > 512;
+}
+
+Product product_of(const MatrixProduct& shape, const float* left, const float* packed, float* out) {
+  const auto [rows, depth, columns, transpose_a, transpose_b] = shape;
+  return {Rows::of_matrix(left, {rows, transpose_a ? 1 : depth}, {depth, transpose_a ? rows : 1}),
+          Panels::packed(packed, depth), columns, out, columns};
+}
+
+void pack_right(const MatrixProduct& shape, const float* right, float* packed, int threads) {
+  pack_panels(right, {shape.depth, shape.transpose_b ? 1 : shape.columns},
+              {shape.columns, shape.transpose_b ? shape.depth : 1}, packed, threads);
+}
+
+class SingleProduct final : public Method {
+ public:
+  explicit SingleProduct(const MatrixProduct& shape) : shape_(shape) {}
+
+  std::int64_t packed_floats() const override {
+    return avx2::packed_floats(shape_.depth, shape_.columns);
+  }
+
+  void pack(const float* weights, float* packed, float* /*scratch*/, int threads) const override {
+    pack_right(shape_, weights, packed, threads);
+  }
+
+  void run(const Call& call) const override {
+    Product product = product_of(shape_, call.input, call.packed, call.out);
+    product.finish = call.finish;
+    multiply_all(product, shape_.rows, call.threads);
+  }
+
+ private:
+  MatrixProduct shape_;
+};
+
+}  // namespace
+
+KernelPtr single_product(const Operation& op, const MatrixProduct& product) {
+  const bool suits = op.constant(1) != nullptr || product.rows >= min_rows_to_pack;
+  if (!suits || is_too_deep(product)) return nullptr;
+  return kernel_of(op, std::make_unique<SingleProduct>(product));
+}
+
+/// Each thread packs and multiplies whole matrices, unless there are too few to go round.
+KernelPtr batch_of_products(const Operation& op, const MatrixProduct& shape) {
+  if (shape.rows < min_rows_to_pack || is_too_deep(shape)) return nullptr;
+  const Shape batch = batch_shape(op.output().shape);
+  const std::int64_t count = batch.elements();
+  const std::int64_t room = packed_floats(shape.depth, shape.columns);
+  const int teams = count >= omp_get_max_threads() ? omp_get_max_threads() : 1;
+  const auto run = [=, lefts = broadcast(batch_shape(op.shape(0)), batch),
+                    rights = broadcast(batch_shape(op.shape(1)), batch)](const KernelCall& call) {
+    parallel_for(teams, teams, [&](std::int64_t team, std::int64_t end) {
+      float* packed = reinterpret_cast<float*>(call.scratch) + (team * room);
+      for (std::int64_t i = count * team / teams; i < count * end / teams; ++i) {
+        const float* left = call.input<float>(0) + (lefts.position(i) * shape.rows * shape.depth);
+        pack_right(shape, call.input<float>(1) + (rights.position(i) * shape.depth * shape.columns),
+                   packed, call.threads / teams);
+        float* out = call.output<float>() + (i * shape.rows * shape.columns);
+        multiply_all(product_of(shape, left, packed, out), shape.rows, call.threads / teams);
+      }
+    });
+  };
+  return make_kernel(run, {.scratch_bytes = teams * room * sizeof(float)});
+}
+
+}  // namespace troupe::cpu::avx2

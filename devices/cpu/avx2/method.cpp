@@ -1,0 +1,145 @@
+#include "devices/cpu/avx2/method.hpp"
+
+#include <omp.h>
+#include <oneapi/dnnl/dnnl.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "devices/cpu/threads.hpp"
+
+namespace troupe::cpu::avx2 {
+namespace {
+
+float* floats_of(std::byte* memory) {
+  return reinterpret_cast<float*>(memory);
+}
+
+class WeightedKernel final : public Kernel {
+ public:
+  WeightedKernel(const Operation& op, MethodPtr method, int data_input)
+      : method_(std::move(method)),
+        epilogue_(Epilogue::of(op.attributes())),
+        data_input_(data_input) {
+    const int threads = omp_get_max_threads();
+    const std::size_t packed_bytes = method_->packed_floats() * sizeof(float);
+    needs_.scratch_bytes = method_->scratch_floats(threads) * sizeof(float);
+    if (epilogue_.residual) needs_.reusable_input = epilogue_.residual_input();
+    if (const Tensor* constant = op.constant(1)) {
+      packed_ = Buffer::allocate(packed_bytes);
+      method_->pack(constant->values<float>().data(), floats_of(packed_->data()),
+                    floats_of(Buffer::allocate(needs_.scratch_bytes)->data()), threads);
+      needs_.absorbed_input = 1;
+    } else {
+      packed_offset_ = Buffer::aligned_size(needs_.scratch_bytes);
+      needs_.scratch_bytes = packed_offset_ + packed_bytes;
+    }
+  }
+
+  void run(const KernelCall& call) const override {
+    float* packed = floats_of(packed_ ? packed_->data() : call.scratch + packed_offset_);
+    float* scratch = floats_of(call.scratch);
+    if (!packed_) method_->pack(call.input<float>(1), packed, scratch, call.threads);
+    Finish finish;
+    if (epilogue_.bias) finish.bias = call.input<float>(Epilogue::bias_input);
+    if (epilogue_.residual) finish.residual = call.input<float>(epilogue_.residual_input());
+    if (epilogue_.activation != Epilogue::Activation::none) finish.lowest = 0;
+    if (epilogue_.activation == Epilogue::Activation::relu6) finish.highest = 6;
+    method_->run({call.input<float>(data_input_), packed, call.output<float>(), finish, scratch,
+                  call.threads});
+  }
+
+ private:
+  MethodPtr method_;
+  Epilogue epilogue_;
+  int data_input_;
+  std::shared_ptr<Buffer> packed_;
+  std::size_t packed_offset_ = 0;
+};
+
+/// `first` is the panel's first element.
+void pack_panel(const float* first, Stride rows, Stride columns, float* panel) {
+  if (columns.count == panel_width && columns.step == 1) {
+    for (std::int64_t row = 0; row < rows.count; ++row) {
+      std::memcpy(panel + (row * panel_width), first + (row * rows.step),
+                  panel_width * sizeof(float));
+    }
+    return;
+  }
+  if (columns.count < panel_width) std::fill_n(panel, rows.count * panel_width, 0);
+  for (std::int64_t column = 0; column < columns.count; ++column) {
+    const float* from = first + (column * columns.step);
+#pragma GCC unroll 4
+    for (std::int64_t row = 0; row < rows.count; ++row) {
+      panel[(row * panel_width) + column] = from[row * rows.step];
+    }
+  }
+}
+
+/// Into how many shares `threads` cut the panels, the rest of their number cutting the rows.
+std::int64_t choose_panel_shares(std::int64_t rows, std::int64_t panels, int threads) {
+  // Bringing in an element of an operand takes about as long as so many multiply-adds.
+  constexpr std::int64_t fetch_cost = 8;
+  const auto cost = [&](std::int64_t shares) {
+    const std::int64_t height = divide_up(rows, threads / shares);
+    const std::int64_t width = divide_up(panels, shares) * panel_width;
+    return (height * width) + (fetch_cost * (height + width));
+  };
+  std::int64_t best = 1;
+  for (std::int64_t shares = 2; shares <= threads; ++shares) {
+    if (threads % shares == 0 && cost(shares) < cost(best)) best = shares;
+  }
+  return best;
+}
+
+Range share_of(std::int64_t count, std::int64_t index, std::int64_t shares) {
+  return {count * index / shares, count * (index + 1) / shares};
+}
+
+}  // namespace
+
+bool is_preferred() {
+#ifdef __x86_64__
+  // Asking oneDNN lets ONEDNN_MAX_CPU_ISA decide for both.
+  const dnnl_cpu_isa_t set = dnnl_get_effective_cpu_isa();
+  return (set == dnnl_cpu_isa_avx2 || set == dnnl_cpu_isa_avx2_vnni) &&
+         __builtin_cpu_supports("fma");
+#else
+  return false;
+#endif
+}
+
+KernelPtr kernel_of(const Operation& op, MethodPtr method, int data_input) {
+  return std::make_unique<WeightedKernel>(op, std::move(method), data_input);
+}
+
+void pack_panels(const float* matrix, Stride rows, Stride columns, float* packed, int threads) {
+  // A band of rows stays in the cache while each panel takes its part.
+  constexpr std::int64_t band = 64;
+  const std::int64_t panels = divide_up(columns.count, panel_width);
+  parallel_for(threads, panels, [&](std::int64_t first, std::int64_t last) {
+    for (std::int64_t top = 0; top < rows.count; top += band) {
+      for (std::int64_t column = first * panel_width; column < last * panel_width;
+           column += panel_width) {
+        pack_panel(matrix + (top * rows.step) + (column * columns.step),
+                   {std::min(band, rows.count - top), rows.step},
+                   {std::min(panel_width, columns.count - column), columns.step},
+                   packed + (column * rows.count) + (top * panel_width));
+      }
+    }
+  });
+}
+
+void multiply_all(const Product& product, std::int64_t rows, int threads) {
+  const std::int64_t panels = divide_up(product.columns, panel_width);
+  if (threads == 1) return multiply(product, {0, rows}, {0, panels});
+  const std::int64_t across = choose_panel_shares(rows, panels, threads);
+  parallel_for(threads, threads, [&](std::int64_t first, std::int64_t last) {
+    for (std::int64_t i = first; i < last; ++i) {
+      multiply(product, share_of(rows, i / across, threads / across),
+               share_of(panels, i % across, across));
+    }
+  });
+}
+
+}  // namespace troupe::cpu::avx2

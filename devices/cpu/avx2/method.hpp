@@ -1,0 +1,50 @@
+#pragma once
+
+#include <memory>
+
+#include "devices/cpu/avx2/kernels.hpp"
+#include "devices/cpu/avx2/loops.hpp"
+
+namespace troupe::cpu::avx2 {
+
+/// A way to apply weights to an input, once they have been packed into a form of its own.
+class Method {
+ public:
+  struct Call {
+    const float* input;
+    const float* packed;
+    float* out;
+    Finish finish;
+    float* scratch;
+    int threads;
+  };
+
+  Method() = default;
+  Method(const Method&) = delete;
+  Method& operator=(const Method&) = delete;
+  virtual ~Method() = default;
+
+  virtual std::int64_t packed_floats() const = 0;
+  virtual std::int64_t scratch_floats(int /*threads*/) const { return 0; }
+  /// `scratch` is as for `run`.
+  virtual void pack(const float* weights, float* packed, float* scratch, int threads) const = 0;
+  virtual void run(const Call& call) const = 0;
+};
+
+using MethodPtr = std::unique_ptr<const Method>;
+
+/// The kernel of an op whose weights are its input 1, with its epilogue. Constant weights are
+/// packed now, and others in each run.
+KernelPtr kernel_of(const Operation& op, MethodPtr method, int data_input = 0);
+
+inline std::int64_t packed_floats(std::int64_t depth, std::int64_t columns) {
+  return divide_up(columns, panel_width) * panel_width * depth;
+}
+
+/// Writes a matrix as panels, of which the last is filled up with zeros.
+void pack_panels(const float* matrix, Stride rows, Stride columns, float* packed, int threads);
+
+/// Computes all of a product, on up to `threads`.
+void multiply_all(const Product& product, std::int64_t rows, int threads);
+
+}  // namespace troupe::cpu::avx2

@@ -1,0 +1,219 @@
+#include <algorithm>
+#include <cmath>
+
+#include "devices/cpu/avx2/vectors.hpp"
+
+namespace troupe::cpu::avx2 {
+namespace {
+
+/// A block of rows meets each panel in turn, and stays in the level-2 cache meanwhile.
+constexpr std::int64_t max_block_rows = 36 * tile_rows;
+constexpr std::int64_t min_block_rows = 9 * tile_rows;
+constexpr std::int64_t block_floats = 48 << 10;
+/// A right operand of this size stays there itself, and the output is then written row by row.
+constexpr std::int64_t max_resident_floats = 40 << 10;
+/// So many tiles share the fetching of the next panel.
+constexpr std::int64_t fetching_tiles = 4;
+
+struct Tile {
+  const float* const* rows;
+  const float* panel;
+  const float* fetch;
+  std::int64_t column;
+  /// Of its first element in the output.
+  std::int64_t offset;
+};
+
+/// For a tile that reaches beyond the last column.
+void finish_edge(const Product& product, const Tile& tile, const float* sums, int height,
+                 std::int64_t width) {
+  const Finish& finish = product.finish;
+  for (int row = 0; row < height; ++row) {
+    for (std::int64_t i = 0; i < product.columns - tile.column; ++i) {
+      const std::int64_t offset = tile.offset + (row * product.out_step) + i;
+      float sum = sums[(row * width) + i];
+      if (finish.bias != nullptr) sum += finish.bias[tile.column + i];
+      if (finish.residual != nullptr) sum += finish.residual[offset];
+      product.out[offset] = std::clamp(sum, finish.lowest, finish.highest);
+    }
+  }
+}
+
+template <int height, int width>
+using Sums = std::array<std::array<Vector, width>, height>;
+
+template <int height, int width>
+TROUPE_AVX2_INLINE void accumulate(Sums<height, width>& sums,
+                                   const std::array<const float*, height>& rows, std::int64_t index,
+                                   const float* panel) {
+  std::array<Vector, width> right;
+#pragma GCC unroll 2
+  for (int j = 0; j < width; ++j) right[j] = load(panel + (j * lanes));
+#pragma GCC unroll 6
+  for (int i = 0; i < height; ++i) {
+    const Vector left = all(rows[i][index]);
+#pragma GCC unroll 2
+    for (int j = 0; j < width; ++j) sums[i][j] = multiply_add(left, right[j], sums[i][j]);
+  }
+}
+
+template <int height, int width>
+TROUPE_AVX2_INLINE void add_rows(Sums<height, width>& sums, const float* row, std::int64_t step) {
+#pragma GCC unroll 6
+  for (int i = 0; i < height; ++i, row += step) {
+#pragma GCC unroll 2
+    for (int j = 0; j < width; ++j) sums[i][j] += load(row + (j * lanes));
+  }
+}
+
+/// It tests each part of the finish once, and not for each vector as `finished` does. With a depth
+/// of 16, that would take as long as the product.
+template <int height, int width>
+TROUPE_AVX2_INLINE void store_tile(const Product& product, const Tile& tile,
+                                   Sums<height, width>& sums) {
+  constexpr int count = height * width;
+  const auto [bias, residual, lowest, highest] = product.finish;
+  const std::int64_t out_step = product.out_step;
+  if (tile.column + (width * lanes) > product.columns) {
+    // The copy lets the sums stay in registers until now.
+    std::array<float, count * lanes> spilled;
+#pragma GCC unroll 12
+    for (int i = 0; i < count; ++i) store(sums[i / width][i % width], &spilled[i * lanes]);
+    return finish_edge(product, tile, spilled.data(), height, width * lanes);
+  }
+  if (bias != nullptr) add_rows<height, width>(sums, bias + tile.column, 0);
+  if (residual != nullptr) add_rows<height, width>(sums, residual + tile.offset, out_step);
+  if (std::isfinite(lowest)) {
+#pragma GCC unroll 12
+    for (int i = 0; i < count; ++i) {
+      Vector& sum = sums[i / width][i % width];
+      sum = clamped(sum, lowest, highest);
+    }
+  }
+  float* out = product.out + tile.offset;
+#pragma GCC unroll 6
+  for (int i = 0; i < height; ++i, out += out_step) {
+#pragma GCC unroll 2
+    for (int j = 0; j < width; ++j) store(sums[i][j], out + (j * lanes));
+  }
+}
+
+template <int height, int width>
+TROUPE_AVX2 void multiply_tile(const Product& product, const Tile& tile) {
+  // With few rows, it takes several sets of sums to hide the latency of a multiply-add.
+  constexpr int sets = std::max(4 / height, 1);
+  std::array<Sums<height, width>, sets> sums{};
+  std::array<const float*, height> rows;
+#pragma GCC unroll 6
+  for (int i = 0; i < height; ++i) rows[i] = tile.rows[i];
+  const auto [length, step] = product.left.elements;
+  const std::int64_t row_step = product.right.row_step;
+  const float* panel = tile.panel;
+  const float* fetch = tile.fetch;
+  for (std::int64_t segment = 0; segment < product.left.segments.count; ++segment) {
+    std::int64_t index = segment * product.left.segments.step;
+    const std::int64_t end = index + (length * step);
+    for (const std::int64_t sets_end = end - (length % sets * step); index != sets_end;) {
+#pragma GCC unroll 4
+      for (int set = 0; set < sets; ++set, index += step, panel += row_step) {
+        accumulate<height, width>(sums[set], rows, index, panel);
+      }
+      if constexpr (sets == 1) {
+        __builtin_prefetch(fetch, 0, 2);
+        fetch += panel_width / fetching_tiles;
+      }
+    }
+    for (; sets > 1 && index != end; index += step, panel += row_step) {
+      accumulate<height, width>(sums[0], rows, index, panel);
+    }
+  }
+#pragma GCC unroll 24
+  for (int i = height * width; i < sets * height * width; ++i) {
+    sums[0][i / width % height][i % width] +=
+        sums[i / width / height][i / width % height][i % width];
+  }
+  store_tile<height, width>(product, tile, sums[0]);
+}
+
+template <int width>
+constexpr std::array tiles_by_height{multiply_tile<1, width>, multiply_tile<2, width>,
+                                     multiply_tile<3, width>, multiply_tile<4, width>,
+                                     multiply_tile<5, width>, multiply_tile<6, width>};
+
+/// Walks the starts of an operand's rows.
+class RowCursor {
+ public:
+  RowCursor(const Rows& rows, std::int64_t row) : rows_(&rows), pixel_(row) {
+    if (row < rows.pixels.count) return;
+    pixel_ = row % rows.pixels.count;
+    line_ = row / rows.pixels.count % rows.lines.count;
+    image_ = row / rows.pixels.count / rows.lines.count;
+  }
+
+  const float* next() {
+    const float* start = rows_->data + (image_ * rows_->image_step) + (line_ * rows_->lines.step) +
+                         (pixel_ * rows_->pixels.step);
+    if (++pixel_ < rows_->pixels.count) return start;
+    pixel_ = 0;
+    if (++line_ < rows_->lines.count) return start;
+    line_ = 0;
+    ++image_;
+    return start;
+  }
+
+ private:
+  const Rows* rows_;
+  std::int64_t image_ = 0;
+  std::int64_t line_ = 0;
+  std::int64_t pixel_;
+};
+
+void multiply_block(const Product& product, const float* const* rows, std::int64_t first_row,
+                    int count, Range panels, const float* next) {
+  const auto& [right, row_step, panel_step] = product.right;
+  // Even heights, because a low tile wastes more than its share of time.
+  const int tiles = static_cast<int>(divide_up(count, tile_rows));
+  const int low = count / tiles;
+  const int higher_tiles = count % tiles;
+  const std::int64_t share = product.left.depth() * panel_width / fetching_tiles;
+  for (std::int64_t panel = panels.first; panel < panels.last; ++panel) {
+    Tile tile{rows, right + (panel * panel_step), nullptr, panel * panel_width};
+    tile.offset = (first_row * product.out_step) + tile.column;
+    const float* following = panel + 1 < panels.last ? tile.panel + panel_step : next;
+    const bool fetches = following != nullptr && row_step == panel_width;
+    const auto& kernels =
+        product.columns - tile.column > lanes ? tiles_by_height<2> : tiles_by_height<1>;
+    for (int i = 0; i < tiles; ++i) {
+      const int height = low + (i < higher_tiles ? 1 : 0);
+      tile.fetch = fetches && i < fetching_tiles ? following + (i * share) : tile.panel;
+      kernels[height - 1](product, tile);
+      tile.rows += height;
+      tile.offset += height * product.out_step;
+    }
+  }
+}
+
+}  // namespace
+
+void multiply(const Product& product, Range rows, Range panels, const float* next) {
+  const std::int64_t count = rows.last - rows.first;
+  const std::int64_t depth = product.left.depth();
+  const bool is_resident =
+      next == nullptr && depth * panel_width * (panels.last - panels.first) <= max_resident_floats;
+  const std::int64_t most = is_resident
+                                ? 2 * tile_rows
+                                : std::clamp(block_floats / depth, min_block_rows, max_block_rows) /
+                                      tile_rows * tile_rows;
+  RowCursor cursor(product.left, rows.first);
+  std::array<const float*, max_block_rows> starts;
+  for (std::int64_t done = 0; done < count;) {
+    const std::int64_t left = count - done;
+    const auto size =
+        static_cast<int>(left > most && left < 2 * most ? left / 2 : std::min(left, most));
+    for (int i = 0; i < size; ++i) starts[i] = cursor.next();
+    multiply_block(product, starts.data(), rows.first + done, size, panels, next);
+    done += size;
+  }
+}
+
+}  // namespace troupe::cpu::avx2

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <optional>
+
+#include "devices/cpu/avx2/kernels.hpp"
+#include "devices/cpu/avx2/loops.hpp"
+
+namespace troupe::cpu::avx2 {
+
+/// Absent unless it has two axes and no gaps, and always touches the image.
+std::optional<Sliding> sliding_of(const Window& window);
+
+/// A window's input with its padding written out, so that every window can be read alike.
+class PaddedImages {
+ public:
+  explicit PaddedImages(const Sliding& window);
+
+  const Sliding& window() const { return window_; }
+  std::int64_t line_step() const { return width_ * window_.in_channels; }
+  std::int64_t image_step() const { return height_ * line_step(); }
+  /// The room that `pad` needs for each image.
+  std::int64_t copy_floats() const;
+  /// `input` itself if there is no padding, or else its copy in `room`.
+  const float* pad(const float* input, std::int64_t images, float* room, int threads) const;
+
+ private:
+  Sliding window_;
+  std::int64_t height_;
+  std::int64_t width_;
+};
+
+KernelPtr filter_gradient(const Sliding& window);
+
+}  // namespace troupe::cpu::avx2

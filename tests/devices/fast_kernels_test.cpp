@@ -1,0 +1,174 @@
+// The fast float32 kernels against the plain float64 ones, on seeded shapes that reach their edges.
+
+#include <cmath>
+#include <random>
+
+#include "tests/support/check.hpp"
+#include "tests/support/graph_runner.hpp"
+
+namespace troupe::test {
+namespace {
+
+class Trial {
+ public:
+  explicit Trial(unsigned seed) : random_(seed), runner_(1 + static_cast<int>(seed % 3)) {}
+
+  std::int64_t any(const Ints& choices) { return choices[random_() % choices.size()]; }
+  bool flip() { return any({0, 1}) == 1; }
+
+  /// It scales the values so that sums of `terms` products stay near 1.
+  Tensor values(const Shape& shape, std::int64_t terms = 1) {
+    const Tensor drawn = noise(shape, random_());
+    std::vector scaled(drawn.values<float>().begin(), drawn.values<float>().end());
+    for (float& value : scaled) value /= std::sqrt(static_cast<float>(terms));
+    return floats(scaled, shape);
+  }
+
+  /// Returns the result's shape. With `has_epilogue`, a bias, a residual and a ReLU6 may follow.
+  Shape check(const std::string& op, std::vector<Tensor> operands, const Attributes& attributes,
+              bool has_epilogue = false) {
+    INFO(op);
+    const std::size_t count = operands.size();
+    const bool has_constant_weights = flip();
+    Shape shape = run(DType::float64, {op, attributes, count}, operands).shape();
+    const Node node{op, attributes, count, has_constant_weights, has_epilogue && flip()};
+    if (has_epilogue && flip()) operands.push_back(values({shape[shape.rank() - 1]}));
+    if (has_epilogue && flip()) operands.push_back(values(shape));
+    CHECK_CLOSE(run(DType::float32, node, operands).converted(DType::float64),
+                run(DType::float64, node, operands), 2e-5);
+    return shape;
+  }
+
+ private:
+  struct Node {
+    std::string op;
+    Attributes attributes;
+    /// Further operands are added to its result.
+    std::size_t inputs;
+    bool has_constant_weights = false;
+    bool is_clamped = false;
+  };
+
+  Tensor run(DType dtype, const Node& node, std::vector<Tensor> operands) {
+    Graph graph;
+    std::vector<Value> values;
+    for (Tensor& operand : operands) {
+      const bool is_shape = operand.dtype() == DType::int32;
+      if (!is_shape) operand = operand.converted(dtype);
+      const Value parameter = graph.add_parameter("input");
+      const bool is_constant = is_shape || (values.size() == 1 && node.has_constant_weights);
+      values.push_back(is_constant ? graph.add_constant("constant", operand) : parameter);
+    }
+    Value result =
+        graph.add({"op", node.op, {values.begin(), values.begin() + node.inputs}, node.attributes});
+    for (std::size_t i = node.inputs; i < values.size(); ++i) {
+      result = graph.add({"add", "AddV2", {result, values[i]}});
+    }
+    graph.results = {node.is_clamped ? graph.add({"clamp", "Relu6", {result}}) : result};
+    return runner_.call(graph, operands)[0];
+  }
+
+  std::mt19937 random_;
+  GraphRunner runner_;
+};
+
+Tensor dims_of(const Shape& shape) {
+  return ints({shape.begin(), shape.end()});
+}
+
+Attributes sliding(Trial& trial, std::int64_t stride) {
+  return {{"strides", Ints{1, stride, stride, 1}},
+          {"padding", std::string(trial.flip() ? "SAME" : "VALID")}};
+}
+
+void check_convolution(Trial& trial, const std::string& op, const Shape& images,
+                       const Shape& filter, const Attributes& attributes) {
+  INFO(to_string(images), " by ", to_string(filter));
+  const std::int64_t taps = filter[0] * filter[1];
+  const Shape out = trial.check(op, {trial.values(images), trial.values(filter, taps * filter[2])},
+                                attributes, true);
+  trial.check(op + "BackpropInput",
+              {dims_of(images), trial.values(filter, taps * filter[3]), trial.values(out)},
+              attributes);
+  trial.check(op + "BackpropFilter",
+              {trial.values(images), dims_of(filter), trial.values(out, out.elements(0, 3))},
+              attributes);
+}
+
+TEST_CASE("matrix products are right at any size, either way round and in batches") {
+  for (unsigned seed = 0; seed < 150; ++seed) {
+    INFO("seed ", seed);
+    Trial trial(seed);
+    const std::int64_t rows = trial.any({1, 2, 3, 5, 8, 13, 49, 230});
+    const std::int64_t depth = trial.any({1, 3, 18, 131, 700});
+    const std::int64_t columns = trial.any({1, 7, 8, 10, 16, 24, 45, 96});
+    const auto operand = [&](std::int64_t height, std::int64_t width, bool is_transposed) {
+      Ints dims = seed % 4 == 0 ? Ints{trial.any({1, 2}), trial.any({1, 3})} : Ints();
+      dims.insert(dims.end(), {is_transposed ? width : height, is_transposed ? height : width});
+      return Shape(dims);
+    };
+    const bool transpose_a = trial.flip();
+    const bool transpose_b = trial.flip();
+    trial.check("BatchMatMulV2",
+                {trial.values(operand(rows, depth, transpose_a)),
+                 trial.values(operand(depth, columns, transpose_b), depth)},
+                {{"adj_x", transpose_a}, {"adj_y", transpose_b}}, true);
+  }
+}
+
+TEST_CASE("convolutions and their gradients are right for any window") {
+  for (unsigned seed = 0; seed < 40; ++seed) {
+    INFO("seed ", seed);
+    Trial trial(seed);
+    const std::int64_t channels = trial.any({1, 3, 8, 20});
+    check_convolution(
+        trial, "Conv2D", {trial.any({1, 4}), trial.any({5, 12}), trial.any({7, 26}), channels},
+        {trial.any({1, 2, 3, 5}), trial.any({1, 3, 7}), channels, trial.any({5, 8, 24, 32})},
+        sliding(trial, trial.any({1, 1, 2, 3})));
+  }
+}
+
+TEST_CASE("3×3 convolutions with many channels, which Winograd's method takes, are right") {
+  for (unsigned seed = 0; seed < 8; ++seed) {
+    INFO("seed ", seed);
+    Trial trial(seed);
+    const std::int64_t channels = trial.any({24, 32});
+    const std::int64_t side = seed % 2 == 0 ? 15 : 23;
+    check_convolution(trial, "Conv2D", {trial.any({1, 3}), side, side + 3, channels},
+                      {3, 3, channels, trial.any({24, 48})}, sliding(trial, 1));
+  }
+}
+
+TEST_CASE("depthwise convolutions and max pooling are right at the edges of images") {
+  for (unsigned seed = 0; seed < 30; ++seed) {
+    INFO("seed ", seed);
+    Trial trial(seed);
+    const Shape images{trial.any({1, 3}), trial.any({5, 9}), trial.any({5, 18}),
+                       trial.any({8, 24})};
+    const Shape filter{trial.any({2, 3, 5}), trial.any({1, 3, 3, 5}), images[3], 1};
+    Attributes attributes = sliding(trial, trial.any({1, 2}));
+    check_convolution(trial, "DepthwiseConv2dNative", images, filter, attributes);
+
+    attributes.set("ksize", Ints{1, filter[0], filter[1], 1});
+    // Few distinct values, so that windows have ties.
+    std::vector<float> levels(images.elements());
+    for (float& level : levels) level = static_cast<float>(trial.any({-2, -1, 0}));
+    const Tensor input = floats(levels, images);
+    const Shape out = trial.check("MaxPool", {input}, attributes);
+    trial.check("MaxPoolGrad", {input, trial.values(out), trial.values(out)}, attributes);
+  }
+}
+
+TEST_CASE("a NaN passes through a product's ReLU") {
+  Graph graph;
+  const Value product =
+      graph.add({"product",
+                 "MatMul",
+                 {graph.add_parameter("x"), graph.add_constant("weights", noise({1, 19}))}});
+  graph.results = {graph.add({"relu", "Relu", {product}})};
+  CHECK_SAME(GraphRunner().call(graph, {floats({NAN}, {1, 1})})[0],
+             floats(std::vector<float>(19, NAN), {1, 19}));
+}
+
+}  // namespace
+}  // namespace troupe::test
