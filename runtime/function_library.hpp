@@ -31,7 +31,9 @@ class FunctionLibrary {
   /// The name of the function that `node` calls, if it is a call.
   std::optional<std::string> callee_of(const GraphNode& node) const;
   const Graph& inlined(const std::string& name);
-  /// Replaces the names of an If's or a While's bodies by their graphs.
+  /// Calls `make` with `name` on the stack of calls.
+  Graph nested(const std::string& name, const std::function<Graph()>& make);
+  /// Replaces the names of a control node's bodies by their graphs.
   void inline_bodies(GraphNode& node);
   std::vector<Value> count_and_splice(const Graph& callee, const std::vector<Value>& arguments,
                                       Graph& target);

@@ -1,31 +1,48 @@
 #pragma once
 
-#include <array>
+#include <string>
 #include <string_view>
+#include <vector>
 
 #include "messages/graph.hpp"
 
 namespace troupe {
 
-/// An If or a While. Two of its attributes are its bodies, as graphs once calls have been inlined.
+/// Runs its one body. The planner makes it of nodes whose shapes are known only at run time.
+inline constexpr std::string_view stage_op = "_Stage";
+
+/// A node that has bodies among its attributes, as graphs once calls have been inlined.
 ///
-/// An If takes a condition and then its bodies' arguments. A While takes the loop's values, which
-/// its first body tests and its second advances.
+/// An If or a Case takes a selector and then its bodies' arguments. A While takes the loop's
+/// values, which its first body tests and its second advances. A test that writes variables returns
+/// all the loop's values after its verdict.
 struct Control {
-  bool is_loop;
-  /// The branches for true and false, or the test and the step.
-  std::array<const char*, 2> attributes;
+  enum class Kind : std::uint8_t { if_else, numbered_case, loop, stage };
+
+  Kind kind;
+  /// The branches for true and false, those of a Case by number, or the test and the step.
+  std::vector<std::string> attributes;
 
   /// For a node of the family `control`.
   static Control of(const GraphNode& node);
+  static Kind kind_of(std::string_view op);
 
-  int first_argument() const { return is_loop ? 0 : 1; }
+  bool is_loop() const { return kind == Kind::loop; }
+  int bodies() const { return static_cast<int>(attributes.size()); }
+  int first_argument() const {
+    return kind == Kind::if_else || kind == Kind::numbered_case ? 1 : 0;
+  }
   const Graph& body(const GraphNode& node, int index) const {
     return *node.attributes.get<GraphPtr>(attributes.at(index));
   }
+  /// The function that is to become a body.
+  const std::string& function(const GraphNode& node, int index) const;
 };
 
 /// TensorFlow's truth: a scalar that is not zero or an empty string, or else any element at all.
 bool is_true(const Tensor& condition);
+
+/// Which of its `branches` an If or a Case takes.
+int choose_branch(Control::Kind kind, const Tensor& selector, int branches);
 
 }  // namespace troupe

@@ -27,6 +27,7 @@ OpDefinitions literal_ops();
 OpDefinitions margin_ops();
 OpDefinitions metadata_ops();
 OpDefinitions normalisation_ops();
+OpDefinitions optional_ops();
 OpDefinitions pooling_ops();
 OpDefinitions progression_ops();
 OpDefinitions quantization_ops();
@@ -46,6 +47,8 @@ OpDefinitions string_conversion_ops();
 OpDefinitions string_ops();
 OpDefinitions structure_ops();
 OpDefinitions suppression_ops();
+OpDefinitions tensor_array_ops();
+OpDefinitions tensor_list_ops();
 OpDefinitions token_ops();
 OpDefinitions transfer_ops();
 OpDefinitions unicode_ops();
@@ -73,6 +76,7 @@ inline constexpr std::array families{
     margin_ops,
     metadata_ops,
     normalisation_ops,
+    optional_ops,
     pooling_ops,
     progression_ops,
     quantization_ops,
@@ -92,6 +96,8 @@ inline constexpr std::array families{
     string_ops,
     structure_ops,
     suppression_ops,
+    tensor_array_ops,
+    tensor_list_ops,
     token_ops,
     transfer_ops,
     unicode_ops,

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "devices/ops/collective.hpp"
+#include "devices/ops/control.hpp"
 #include "devices/ops/registry.hpp"
 
 namespace troupe {
@@ -84,7 +85,8 @@ bool DistinctKeys::add(const GraphNode& collective, const Graph& graph) {
 
 bool is_fence(const GraphNode& node) {
   return !is_collective(node.op) && !is_crossing(node) &&
-         (has_side_effects(node) || definition_of(node.op).family == Family::control);
+         (has_side_effects(node) ||
+          (definition_of(node.op).family == Family::control && node.op != stage_op));
 }
 
 Graph hoist_collectives(Graph graph) {

@@ -6,11 +6,14 @@
 
 namespace troupe {
 
-Evaluation evaluate(GraphNode node, std::span<const Tensor> inputs, Device& host, StepState& step,
-                    int threads) {
-  const OpDefinition& definition = definition_of(node.op);
+Evaluation evaluate(const GraphNode& untyped, std::span<const Tensor> inputs, Device& host,
+                    StepState& step, int threads) {
+  const OpDefinition& definition = definition_of(untyped.op);
+  if (const auto* rule = std::get_if<ValueRule>(&definition.rule)) {
+    return {(*rule)(Operation(untyped, operands_of(inputs)))};
+  }
+  GraphNode node = untyped;
   const Operation operation(node, operands_of(inputs));
-  if (const auto* rule = std::get_if<ValueRule>(&definition.rule)) return {(*rule)(operation)};
   node.types = infer_types(operation);
   if (definition.family == Family::view) return {{inputs[0].reshaped(operation.output().shape)}};
 
@@ -32,6 +35,7 @@ Evaluation evaluate(GraphNode node, std::span<const Tensor> inputs, Device& host
 
 std::vector<Operand> operands_of(std::span<const Tensor> inputs) {
   std::vector<Operand> operands;
+  operands.reserve(inputs.size());
   for (const Tensor& input : inputs) operands.push_back({type_of(input), &input});
   return operands;
 }

@@ -16,8 +16,8 @@ struct Evaluation {
 
 /// Runs one node on tensors in host memory, preparing its kernel on the spot. It serves constant
 /// folding, and the nodes whose shapes depend on data.
-Evaluation evaluate(GraphNode node, std::span<const Tensor> inputs, Device& host, StepState& step,
-                    int threads = 1);
+Evaluation evaluate(const GraphNode& untyped, std::span<const Tensor> inputs, Device& host,
+                    StepState& step, int threads = 1);
 
 /// `inputs` as the constant operands of an operation.
 std::vector<Operand> operands_of(std::span<const Tensor> inputs);

@@ -8,13 +8,14 @@
 namespace troupe {
 namespace {
 
-// Larger constants are weights, which are hardly ever equal.
+// Larger constants are weights, which are hardly ever equal. Bodies hold them too.
 constexpr std::size_t max_compared_bytes = 64;
 
 bool is_worth_comparing(const Graph& graph, int index) {
   const Tensor* constant = graph.constant({index, 0});
-  return constant != nullptr ? constant->byte_size() <= max_compared_bytes
-                             : !has_side_effects(graph.nodes[index]);
+  if (constant != nullptr) return constant->byte_size() <= max_compared_bytes;
+  const GraphNode& node = graph.nodes[index];
+  return definition_of(node.op).family != Family::control && !has_side_effects(node);
 }
 
 }  // namespace

@@ -12,6 +12,7 @@
 #include "devices/plan/collective_order.hpp"
 #include "devices/plan/evaluate.hpp"
 #include "devices/plan/program.hpp"
+#include "devices/plan/stages.hpp"
 #include "messages/dtypes.hpp"
 
 namespace troupe {
@@ -22,13 +23,18 @@ using Storage = Plan::Storage;
 
 // About 20 microseconds. Below that, waking a second thread costs more than it saves.
 constexpr double min_parallel_work = 600'000;
+// A stage may turn out to need stages of its own. Each level copies nodes and multiplies the plans
+// that are kept, so beyond this one, nodes are evaluated one by one.
+constexpr int max_stage_depth = 3;
 constexpr int read_at_the_end = std::numeric_limits<int>::max();
 
 Instruction::Kind kind_of(const GraphNode& node) {
   if (node.op == "_Send" || node.op == "Send") return Instruction::Kind::send;
   if (node.op == "_Recv" || node.op == "Recv") return Instruction::Kind::receive;
+  if (node.op == stage_op) return Instruction::Kind::stage;
   if (definition_of(node.op).family == Family::control) {
-    return Control::of(node).is_loop ? Instruction::Kind::loop : Instruction::Kind::branch;
+    return Control::kind_of(node.op) == Control::Kind::loop ? Instruction::Kind::loop
+                                                            : Instruction::Kind::branch;
   }
   if (is_collective(node.op)) return Instruction::Kind::collective;
   return node.types ? Instruction::Kind::kernel : Instruction::Kind::late_bound;
@@ -36,8 +42,8 @@ Instruction::Kind kind_of(const GraphNode& node) {
 
 class Compiler {
  public:
-  Compiler(const Graph& graph, const DevicePtr& device)
-      : graph_(&graph), slots_(graph.nodes.size()) {
+  Compiler(const Graph& graph, const DevicePtr& device, int stage_depth)
+      : graph_(&graph), stage_depth_(stage_depth), slots_(graph.nodes.size()) {
     plan_.device = device;
     plan_.parameters.assign(graph.parameters, -1);
   }
@@ -163,10 +169,12 @@ class Compiler {
 
   void prepare_without_kernel(const GraphNode& node, Instruction& instruction) {
     using Kind = Instruction::Kind;
-    if (instruction.kind == Kind::branch || instruction.kind == Kind::loop) {
-      for (int i = 0; i < 2; ++i) {
-        instruction.bodies[i] = std::make_shared<Programs>(
-            node.name, Control::of(node).body(node, i), Placement{plan_.device, {plan_.device}});
+    if (definition_of(node.op).family == Family::control) {
+      const Control control = Control::of(node);
+      for (int i = 0; i < control.bodies(); ++i) {
+        instruction.bodies.push_back(std::make_shared<Programs>(
+            node.name, control.body(node, i), Placement{plan_.device, {plan_.device}},
+            instruction.kind == Kind::stage ? stage_depth_ + 1 : 0));
       }
       // The bodies are compiled later, and may use them all.
       plan_.threads = plan_.device->team_size();
@@ -254,6 +262,7 @@ class Compiler {
   }
 
   const Graph* graph_;
+  int stage_depth_;
   Plan plan_;
   std::vector<std::vector<Plan::Slot>> slots_;
   /// For each storage, the last instruction that needs it.
@@ -266,9 +275,10 @@ class Compiler {
 
 }  // namespace
 
-std::shared_ptr<const Plan> compile(const Graph& graph, const DevicePtr& device) {
-  return std::make_shared<const Plan>(
-      Compiler(hoist_collectives(device->optimise(graph)), device).run());
+std::shared_ptr<const Plan> compile(const Graph& graph, const DevicePtr& device, int stage_depth) {
+  Graph arranged = hoist_collectives(device->optimise(graph));
+  if (stage_depth < max_stage_depth) arranged = gather_stages(std::move(arranged));
+  return std::make_shared<const Plan>(Compiler(arranged, device, stage_depth).run());
 }
 
 }  // namespace troupe

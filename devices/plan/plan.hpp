@@ -40,8 +40,10 @@ struct Plan {
   struct Instruction {
     enum class Kind : std::uint8_t {
       kernel,
-      /// Its shapes depend on data, so each run prepares its kernel.
+      /// Its outputs' shapes depend on data, so each run evaluates it from scratch.
       late_bound,
+      /// Nodes that follow such a one, in a plan of their own.
+      stage,
       branch,
       loop,
       send,
@@ -58,8 +60,8 @@ struct Plan {
     std::vector<int> outputs;
     /// The tensors that nothing later reads.
     std::vector<int> released;
-    /// For a branch or a loop, in the order of Control::attributes.
-    std::array<std::shared_ptr<Programs>, 2> bodies;
+    /// For a stage, a branch or a loop, in the order of Control::attributes.
+    std::vector<std::shared_ptr<Programs>> bodies;
     /// For a send or a receive.
     std::string key;
     /// Null if there is nothing to write.
@@ -83,7 +85,9 @@ struct Plan {
   bool is_brief = false;
 };
 
-/// Prepares the kernels of a specialised graph and lays out its memory.
-std::shared_ptr<const Plan> compile(const Graph& graph, const DevicePtr& device);
+/// Prepares the kernels of a specialised graph and lays out its memory. `stage_depth` counts the
+/// stages that the graph lies within.
+std::shared_ptr<const Plan> compile(const Graph& graph, const DevicePtr& device,
+                                    int stage_depth = 0);
 
 }  // namespace troupe

@@ -19,8 +19,11 @@ std::vector<Piece> split(const Graph& graph, const Placement& placement) {
 
 }  // namespace
 
-Programs::Programs(std::string name, Graph graph, Placement placement)
-    : name_(std::move(name)), graph_(std::move(graph)), placement_(std::move(placement)) {}
+Programs::Programs(std::string name, Graph graph, Placement placement, int stage_depth)
+    : name_(std::move(name)),
+      graph_(std::move(graph)),
+      placement_(std::move(placement)),
+      stage_depth_(stage_depth) {}
 
 ProgramPtr Programs::find(const Key& key) {
   const std::scoped_lock lock(mutex_);
@@ -60,7 +63,7 @@ ProgramPtr Programs::build(const Key& key, std::span<const Tensor> arguments,
       const TensorType* type = graph.type(graph.results[position]);
       program->results[position] = {device.get(), type != nullptr ? type->dtype : DType::invalid};
     }
-    program->parts.push_back({compile(part, device), results});
+    program->parts.push_back({compile(part, device, stage_depth_), results});
   }
   return program;
 }

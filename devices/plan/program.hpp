@@ -75,7 +75,7 @@ class Programs {
   };
   using Key = std::vector<Assumption>;
 
-  Programs(std::string name, Graph graph, Placement placement);
+  Programs(std::string name, Graph graph, Placement placement, int stage_depth = 0);
 
   const std::string& name() const { return name_; }
   int parameters() const { return graph_.parameters; }
@@ -90,6 +90,7 @@ class Programs {
   std::string name_;
   Graph graph_;
   Placement placement_;
+  int stage_depth_;
   /// Callers that arrive together would otherwise each pack a copy of the weights.
   std::mutex building_;
   std::mutex mutex_;

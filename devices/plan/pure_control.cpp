@@ -19,7 +19,7 @@ int count_outputs(const PureFunction& body) {
 
 /// `body` with the values of `taken` after its own parameters, and of `given` after its own
 /// results.
-GraphPtr thread_variables(const PureFunction& body, const Names& taken, const Names& given) {
+Graph thread_variables(const PureFunction& body, const Names& taken, const Names& given) {
   const auto& [reads, writes, returned] = body.variables;
   Graph graph;
   std::vector<Value> arguments(body.graph.parameters - reads.size());
@@ -32,7 +32,18 @@ GraphPtr thread_variables(const PureFunction& body, const Names& taken, const Na
   for (std::size_t i = 0; i < writes.size(); ++i) values[writes[i]] = results[i];
   graph.results.assign(results.begin() + std::ssize(writes), results.end());
   for (const std::string& name : given) graph.results.push_back(values.at(name));
-  return std::make_shared<const Graph>(std::move(graph));
+  return graph;
+}
+
+/// A loop's test, which returns all the loop's values too if it changes any.
+Graph thread_test(const PureFunction& test, const Names& variables) {
+  if (test.variables.writes.empty()) return thread_variables(test, variables, {});
+  Graph graph = thread_variables(test, variables, variables);
+  // It starts with one node for each parameter.
+  std::vector<Value> unchanged(graph.parameters - variables.size());
+  for (int i = 0; i < std::ssize(unchanged); ++i) unchanged[i] = {i, 0};
+  graph.results.insert(graph.results.begin() + 1, unchanged.begin(), unchanged.end());
+  return graph;
 }
 
 void check_loop(const PureFunction& test, const PureFunction& step, int values,
@@ -41,7 +52,6 @@ void check_loop(const PureFunction& test, const PureFunction& step, int values,
           "its condition must have one tensor as its output");
   require(count_outputs(step) == values, "its body takes {} values but returns {}", values,
           count_outputs(step));
-  if (!test.variables.writes.empty()) fail(Code::unimplemented, "its condition writes a variable");
   if (step.variables.returned != variables) {
     fail(Code::unimplemented, "its body does not return each variable in its place");
   }
@@ -73,10 +83,10 @@ PureControl purify_control(GraphNode node, const Graph& graph) {
     node.inputs.erase(input);
   }
 
-  std::array<PureFunction, 2> bodies;
+  std::vector<PureFunction> bodies(control.bodies());
   std::set<std::string> written;
   std::set<std::string> only_read;
-  for (int i = 0; i < 2; ++i) {
+  for (int i = 0; i < control.bodies(); ++i) {
     const Graph& body = control.body(node, i);
     require(body.parameters == arguments, "'{}' takes {} inputs, not {}", control.attributes[i],
             body.parameters, arguments);
@@ -84,19 +94,24 @@ PureControl purify_control(GraphNode node, const Graph& graph) {
     written.insert(bodies[i].variables.writes.begin(), bodies[i].variables.writes.end());
     only_read.insert(bodies[i].variables.reads.begin(), bodies[i].variables.reads.end());
   }
-  control.is_loop ? check_loop(bodies[0], bodies[1], arguments, names)
-                  : check_branches(bodies[0], bodies[1]);
+  if (control.is_loop()) {
+    check_loop(bodies[0], bodies[1], arguments, names);
+  } else {
+    for (const PureFunction& branch : bodies) check_branches(bodies[0], branch);
+  }
 
   // A loop returns all that it takes. With the written ones first, the rest can go unread.
   auto& [reads, writes, returned] = pure.variables;
   reads = writes = {written.begin(), written.end()};
   std::ranges::set_difference(only_read, written, std::back_inserter(reads));
-  returned = bodies[1].variables.returned;
-  node.attributes.set(control.attributes[0],
-                      thread_variables(bodies[0], reads, control.is_loop ? Names() : writes));
-  node.attributes.set(control.attributes[1],
-                      thread_variables(bodies[1], reads, control.is_loop ? reads : writes));
-  pure.outputs = count_outputs(bodies[1]);
+  returned = bodies.back().variables.returned;
+  for (int i = 0; i < control.bodies(); ++i) {
+    Graph body = control.is_loop() && i == 0
+                     ? thread_test(bodies[i], reads)
+                     : thread_variables(bodies[i], reads, control.is_loop() ? reads : writes);
+    node.attributes.set(control.attributes[i], std::make_shared<const Graph>(std::move(body)));
+  }
+  pure.outputs = count_outputs(bodies.back());
   pure.node = std::move(node);
   return pure;
 }

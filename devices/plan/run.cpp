@@ -1,5 +1,6 @@
 #include "devices/plan/run.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "devices/plan/evaluate.hpp"
@@ -17,6 +18,19 @@ constexpr double work_per_turn = 5e8;
 // What it costs to start an instruction or a body, however little that does.
 constexpr double work_per_start = 1e4;
 
+void refuse_variants(const Run::Stop& stop) {
+  const auto* transfer = std::get_if<Run::Transfer>(&stop);
+  if (transfer != nullptr && transfer->value && transfer->value->dtype() == DType::variant) {
+    fail(Code::unimplemented, "a tensor list, optional or tensor array cannot leave its device");
+  }
+  const auto* finished = std::get_if<Run::Finished>(&stop);
+  if (finished != nullptr &&
+      std::ranges::count(finished->results, DType::variant, &Tensor::dtype) > 0) {
+    fail(Code::unimplemented,
+         "a tensor list, optional or tensor array cannot be an output or a variable's value");
+  }
+}
+
 }  // namespace
 
 Run::Run(std::shared_ptr<const Plan> plan, std::vector<Tensor> arguments)
@@ -31,6 +45,7 @@ Run::Stop Run::advance(StepState& step) {
   Stop stop;
   Turn turn{step};
   plan_->device->enter(plan_->threads, [&] { stop = proceed(turn); });
+  refuse_variants(stop);
   return stop;
 }
 
@@ -61,6 +76,7 @@ Run::Stop Run::proceed(Turn& turn) {
     try {
       stop = nested_.body ? continue_body(instruction, turn) : execute(instruction, turn);
     } catch (...) {
+      if (instruction.kind == Instruction::Kind::stage) throw;
       rethrow_at(describe(instruction.node));
     }
     for (const int storage : instruction.released) tensors_[storage] = {};
@@ -75,6 +91,9 @@ std::optional<Run::Stop> Run::execute(const Instruction& instruction, Turn& turn
   switch (instruction.kind) {
     case Instruction::Kind::kernel:
     case Instruction::Kind::late_bound: break;
+    case Instruction::Kind::stage:
+      start_body(*instruction.bodies[0], tensors_of(instruction.inputs));
+      return {};
     case Instruction::Kind::branch: start_branch(instruction); return {};
     case Instruction::Kind::loop:
       start_test(instruction, tensors_of(instruction.inputs));

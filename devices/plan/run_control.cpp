@@ -1,4 +1,4 @@
-// How a run goes through an If or a While: each body is a run of its own, within the caller's turn.
+// How a run goes through a node with bodies: each is a run of its own, within the caller's turn.
 
 #include <utility>
 
@@ -10,8 +10,10 @@ namespace troupe {
 
 void Run::start_branch(const Plan::Instruction& instruction) {
   const std::span inputs(instruction.inputs);
-  const bool holds = is_true(tensors_of(inputs.first(1))[0]);
-  start_body(*instruction.bodies[holds ? 0 : 1], tensors_of(inputs.subspan(1)));
+  const int branch =
+      choose_branch(Control::kind_of(instruction.node.op), tensors_of(inputs.first(1))[0],
+                    static_cast<int>(instruction.bodies.size()));
+  start_body(*instruction.bodies[branch], tensors_of(inputs.subspan(1)));
 }
 
 void Run::start_test(const Plan::Instruction& instruction, std::vector<Tensor> values) {
@@ -32,15 +34,19 @@ std::optional<Run::Stop> Run::continue_body(const Plan::Instruction& instruction
   auto* finished = std::get_if<Finished>(&stop);
   if (finished == nullptr) return stop;
 
-  Nested ended = std::exchange(nested_, {});
-  if (instruction.kind == Plan::Instruction::Kind::branch) {
-    store_outputs(instruction, finished->results);
-  } else if (!ended.tested) {
-    start_test(instruction, std::move(finished->results));
-  } else if (is_true(finished->results[0])) {
-    start_body(*instruction.bodies[1], std::move(*ended.tested));
+  std::optional<std::vector<Tensor>> tested = std::exchange(nested_, {}).tested;
+  std::vector<Tensor>& results = finished->results;
+  if (instruction.kind != Plan::Instruction::Kind::loop) {
+    store_outputs(instruction, results);
+  } else if (!tested) {
+    start_test(instruction, std::move(results));
   } else {
-    store_outputs(instruction, *ended.tested);
+    if (results.size() > 1) tested->assign(results.begin() + 1, results.end());
+    if (is_true(results[0])) {
+      start_body(*instruction.bodies[1], std::move(*tested));
+    } else {
+      store_outputs(instruction, *tested);
+    }
   }
   return {};
 }

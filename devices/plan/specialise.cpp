@@ -4,6 +4,7 @@
 
 #include "devices/ops/control.hpp"
 #include "devices/ops/registry.hpp"
+#include "devices/plan/body_constants.hpp"
 #include "devices/plan/evaluate.hpp"
 #include "devices/plan/rewriter.hpp"
 #include "messages/fail.hpp"
@@ -13,6 +14,11 @@ namespace {
 
 // Folding a Fill or a Tile trades memory for time. Beyond this growth it is left to each run.
 constexpr std::size_t max_folded_growth = std::size_t{1} << 20;
+
+bool is_variant_arithmetic(const GraphNode& node) {
+  return (node.op == "AddN" || node.op == "ZerosLike") &&
+         node.attributes.get("T", DType::invalid) == DType::variant;
+}
 
 class Specialiser {
  public:
@@ -33,9 +39,12 @@ class Specialiser {
     } else if (node.op == parameter_op) {
       const Operand& parameter = parameters_[parameter_index(node)];
       if (parameter.constant != nullptr) return fold(index, {*parameter.constant});
-      node.types = Types{parameter.type};
+      if (parameter.type.dtype != DType::invalid) node.types = Types{parameter.type};
       rewriter_.emit(index, std::move(node));
+    } else if (definition_of(node.op).family == Family::control) {
+      visit_control(index, std::move(node));
     } else {
+      if (is_variant_arithmetic(node)) node.op = "_Variant" + node.op;
       if (!has_typed_inputs(node)) return rewriter_.emit(index, std::move(node));
       try {
         visit_typed(index, node);
@@ -48,14 +57,13 @@ class Specialiser {
   void visit_typed(int index, GraphNode node) {
     const OpDefinition& definition = definition_of(node.op);
     const Operation operation(node, rewriter_.target());
-    if (definition.family == Family::control) {
-      node.types = control_types(node, operation.input_types());
-      return rewriter_.emit(index, std::move(node));
-    }
     if (definition.family == Family::metadata ||
         (definition.family == Family::data_dependent && !definition.has_side_effects &&
          has_constant_inputs(operation))) {
-      return fold(index, std::get<ValueRule>(definition.rule)(operation));
+      const Tensors values = std::get<ValueRule>(definition.rule)(operation);
+      // A variant has no bytes by which to compare it or move it, so each run makes its own.
+      const bool folds = std::ranges::count(values, DType::variant, &Tensor::dtype) == 0;
+      return folds ? fold(index, values) : rewriter_.emit(index, std::move(node));
     }
     node.types = infer_types(operation);
     const bool only_relabels = definition.family == Family::view || node.op == "Cast";
@@ -72,13 +80,44 @@ class Specialiser {
     }
   }
 
-  /// Known if both branches agree, or if a loop's values keep their types.
-  std::optional<Types> control_types(const GraphNode& node, Types arguments) const {
+  void visit_control(int index, GraphNode node) {
     const Control control = Control::of(node);
+    Graph& target = rewriter_.target();
+    const Tensor* selector =
+        control.first_argument() > 0 ? target.constant(node.inputs[0]) : nullptr;
+    if (selector != nullptr && node.device.empty()) {
+      const int branch = choose_branch(control.kind, *selector, control.bodies());
+      return inline_body(index, control.body(node, branch), std::span(node.inputs).subspan(1));
+    }
+    sink_constants(node, target);
+    if (has_typed_inputs(node)) node.types = control_types(node, control);
+    rewriter_.emit(index, std::move(node));
+  }
+
+  void inline_body(int index, const Graph& body, std::span<const Value> arguments) {
+    Graph& target = rewriter_.target();
+    std::vector<Operand> operands;
+    for (const Value argument : arguments) {
+      const TensorType* type = target.type(argument);
+      operands.push_back({type != nullptr ? *type : TensorType(), target.constant(argument)});
+    }
+    Graph graph = specialise(body, operands, *host_);
+    // A body runs in one place, whatever its nodes ask for.
+    for (GraphNode& node : graph.nodes) node.device.clear();
+    rewriter_.replace(index, splice(graph, arguments, target));
+  }
+
+  /// Known if all branches agree, or if a loop's values keep their types. Each body is looked at
+  /// once at most, or nested loops would take exponential time.
+  std::optional<Types> control_types(const GraphNode& node, const Control& control) const {
+    Types arguments = Operation(node, rewriter_.target()).input_types();
     arguments.erase(arguments.begin(), arguments.begin() + control.first_argument());
-    const auto types = result_types(control.body(node, 1), arguments);
-    const auto other = control.is_loop ? arguments : result_types(control.body(node, 0), arguments);
-    return types == other ? types : std::nullopt;
+    if (control.is_loop() && control.body(node, 0).results.size() > 1) return {};
+    auto types = control.is_loop() ? arguments : result_types(control.body(node, 0), arguments);
+    for (int i = 1; types && i < control.bodies(); ++i) {
+      if (result_types(control.body(node, i), arguments) != types) types.reset();
+    }
+    return types;
   }
 
   std::optional<Types> result_types(const Graph& body, const Types& arguments) const {

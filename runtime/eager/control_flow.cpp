@@ -21,12 +21,12 @@ Handles execute_control(const char* op, const Handles& operands,
   second.run(core, settings, bodies[1]);
 
   const std::size_t outputs = second.graph().results.size();
-  const std::size_t expected = control.is_loop ? operands.size() : first.graph().results.size();
+  const std::size_t expected = control.is_loop() ? operands.size() : first.graph().results.size();
   require(outputs == expected, "'{}' must return {} tensors, not {}", control.attributes[1],
           expected, outputs);
   for (const SlotPtr& capture : second.captures()) {
     first.capture(capture);
-    if (control.is_loop) second.graph().results.push_back(second.capture(capture));
+    if (control.is_loop()) second.graph().results.push_back(second.capture(capture));
     inputs.add(capture);
   }
   const Attributes attributes{

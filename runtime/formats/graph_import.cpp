@@ -1,152 +1,250 @@
 #include "runtime/formats/graph_import.hpp"
 
-#include <algorithm>
-#include <charconv>
-#include <map>
-#include <unordered_map>
-
 #include "devices/ops/registry.hpp"
 #include "messages/fail.hpp"
 #include "messages/schema_codec.hpp"
+#include "runtime/formats/loop_frame.hpp"
+#include "runtime/formats/node_names.hpp"
+#include "runtime/formats/variant_constant.hpp"
 
 namespace troupe {
 namespace {
 
-using Nodes = google::protobuf::RepeatedPtrField<schema::Node>;
-
-// No op has more outputs than this, and a plan keeps a slot for each.
-constexpr int max_output_index = 1 << 20;
-
-/// "^node", "node", "node:1" or, within a function, "node:output:1".
-struct Reference {
-  std::string_view node;
-  std::string_view output;
-  int index = 0;
-  bool is_control = false;
-
-  explicit Reference(std::string_view text) : is_control(text.starts_with('^')) {
-    if (is_control) text.remove_prefix(1);
-    const std::size_t first = text.find(':');
-    node = text.substr(0, first);
-    if (first == std::string_view::npos) return;
-    const std::size_t last = text.rfind(':');
-    if (last > first) output = text.substr(first + 1, last - first - 1);
-    const auto [end, error] = std::from_chars(text.begin() + last + 1, text.end(), index);
-    require(error == std::errc() && end == text.end() && index >= 0 && index < max_output_index,
-            "'{}' names no tensor", text);
-  }
-};
+/// Null unless the node is a constant of variants.
+const schema::Tensor* variant_constant(const schema::Node& node) {
+  if (node.op() != "Const" || !node.attributes().contains("value")) return nullptr;
+  const schema::Tensor& value = node.attributes().at("value").tensor();
+  return static_cast<DType>(value.dtype()) == DType::variant ? &value : nullptr;
+}
 
 class Importer {
  public:
-  explicit Importer(const Nodes& nodes) : nodes_(&nodes), states_(nodes.size(), unneeded) {
-    for (int i = 0; i < nodes.size(); ++i) {
-      require(positions_.emplace(nodes[i].name(), i).second, "two nodes are called '{}'",
-              nodes[i].name());
-    }
-  }
+  Importer(const SourceNodes& nodes, const FunctionOutputs& functions)
+      : nodes_(&nodes), functions_(&functions), names_(nodes), imported_(nodes.size()) {}
+
+  void require_node(const std::string& tensor) const { names_.source_of(Reference(tensor)); }
 
   void feed(const std::string& tensor) {
-    const Reference reference(tensor);
-    fed_[{reference.node, reference.index}] = graph_.add_parameter(tensor);
+    names_.feed(Reference(tensor), graph_in(0).add_parameter(tensor));
   }
 
-  Graph run(const std::vector<std::string>& fetches, const std::vector<std::string>& targets) {
-    for (const std::string& fetch : fetches) mark_needed(source_of(Reference(fetch)));
-    for (const std::string& target : targets) mark_needed(source_of(Reference(target)));
-    // The file's order is the program's, so it decides wherever the edges do not.
-    for (int i = 0; i < nodes_->size(); ++i) emit_after_its_inputs(i);
-    for (const std::string& fetch : fetches) graph_.results.push_back(resolve(Reference(fetch)));
-    return std::move(graph_);
+  Graph run(const std::vector<std::string>& fetches, std::vector<std::string> targets) {
+    targets.insert(targets.end(), fetches.begin(), fetches.end());
+    order_ = names_.order_for(targets);
+    frames_.resize(order_.frames.size());
+    for (const int step : order_.steps) {
+      if (const int frame = step - nodes_->size(); frame > 0) {
+        at("loop '" + order_.frames[frame].name + "'", [&] { close(frame); });
+      } else {
+        at("node '" + (*nodes_)[step].name() + "'", [&] { import(step); });
+      }
+    }
+    std::vector<Value> results;
+    for (const std::string& fetch : fetches) results.push_back(living_value(fetch));
+    return std::move(graph_in(0)).finish(std::move(results));
   }
 
  private:
-  /// A node's state is one of these, or else its position in the new graph.
-  static constexpr int unneeded = -1;
-  static constexpr int needed = -2;
-  static constexpr int under_way = -3;
+  /// What a node of the file has become: a node with the same outputs, or else some ports.
+  struct Imported {
+    Guard guard = Guard::always;
+    int node = -1;
+    std::vector<Port> ports;
+  };
 
-  /// The node behind `reference`, unless a parameter stands in for it.
-  std::optional<int> source_of(const Reference& reference) const {
-    if (fed_.contains({reference.node, reference.index})) return {};
-    const auto found = positions_.find(reference.node);
-    require(found != positions_.end(), "there is no node '{}'", reference.node);
-    return found->second;
-  }
+  struct Frame {
+    LoopFrame loop;
+    /// For each of the loop's Merges, what has entered and the NextIteration that follows it.
+    std::vector<std::pair<Value, Reference>> back_edges;
+  };
 
-  void mark_needed(std::optional<int> root) {
-    for (std::vector stack{root}; !stack.empty();) {
-      const std::optional<int> node = stack.back();
-      stack.pop_back();
-      if (!node || states_[*node] != unneeded) continue;
-      states_[*node] = needed;
-      for (const auto& input : (*nodes_)[*node].input())
-        stack.push_back(source_of(Reference(input)));
+  struct Inputs {
+    std::vector<Port> data;
+    /// Of all inputs, control inputs too.
+    Guard guard = Guard::always;
+  };
+
+  GuardedGraph& graph_in(int frame) { return frames_[frame].loop.body(); }
+
+  void import(int index) {
+    const schema::Node& node = (*nodes_)[index];
+    const int frame = order_.frame_of[index];
+    const FlowRole role = flow_role(node.op());
+    if (role == FlowRole::exit) return;
+    if (role == FlowRole::merge) return keep(index, merge(node, frame));
+    if (role == FlowRole::enter) return keep(index, {enter(node, frame)});
+    const Inputs inputs = inputs_of(node, frame);
+    const auto& [data, guard] = inputs;
+    GuardedGraph& graph = graph_in(frame);
+    if (role == FlowRole::fork) {
+      const auto side = [&](bool truth) {
+        return Port{inputs.data[0].value, graph.when(inputs.guard, inputs.data[1].value, truth)};
+      };
+      imported_[index] = {.guard = guard, .ports = {side(false), side(true)}};
+    } else if (role != FlowRole::none || (passes_a_handle(node) && data.size() == 1)) {
+      keep(index, {{data[0].value, guard}});
+    } else if (node.op() == "ControlTrigger" || guard == Guard::never) {
+      imported_[index].guard = node.op() == "ControlTrigger" ? Guard::always : guard;
+    } else if (const schema::Tensor* constant = variant_constant(node)) {
+      keep(index, {{add_variant_constant(node.name(), *constant, graph), guard}});
+    } else {
+      require(node.op() != parameter_op, "its op is reserved");
+      GraphNode plain{node.name(), node.op(), {}, decode_attributes(node.attributes())};
+      for (const Port& input : data) plain.inputs.push_back(input.value);
+      imported_[index] = {guard, graph.add(std::move(plain), guard).node};
     }
   }
 
-  // With a stack of its own, because chains are as long as graphs are.
-  void emit_after_its_inputs(int root) {
-    if (states_[root] != needed) return;
-    for (std::vector stack{std::pair(root, 0)}; !stack.empty();) {
-      const auto [position, next_input] = stack.back();
-      const schema::Node& node = (*nodes_)[position];
-      states_[position] = under_way;
-      if (next_input == node.input_size()) {
-        states_[position] = at("node '" + node.name() + "'", [&] { return emit(node); });
-        stack.pop_back();
-        continue;
-      }
-      ++stack.back().second;
-      const std::optional<int> source = source_of(Reference(node.input(next_input)));
-      if (!source) continue;
-      if (states_[*source] == under_way) {
-        fail(Code::unimplemented, "node '{}' is in a cycle; TensorFlow 1 loops are not supported",
-             node.name());
-      }
-      if (states_[*source] == needed) stack.emplace_back(*source, 0);
-    }
+  void keep(int index, std::vector<Port> ports) {
+    imported_[index] = {.guard = ports[0].guard, .ports = std::move(ports)};
   }
 
-  int emit(const schema::Node& node) {
-    GraphNode imported{node.name(), node.op(), {}, decode_attributes(node.attributes())};
-    require(node.op() != parameter_op, "its op is reserved");
+  /// A handle must not be computed within a branch, because which variable it is must be known.
+  static bool passes_a_handle(const schema::Node& node) {
+    return node.op() == "Identity" && node.attributes().contains("T") &&
+           static_cast<DType>(node.attributes().at("T").dtype()) == DType::resource;
+  }
+
+  Inputs inputs_of(const schema::Node& node, int frame) {
+    Inputs inputs;
     for (const std::string& input : node.input()) {
-      if (const Reference reference(input); !reference.is_control) {
-        imported.inputs.push_back(resolve(reference));
-      }
+      const Reference reference(input);
+      const Port port = resolve(reference, frame);
+      if (!reference.is_control) inputs.data.push_back(port);
+      inputs.guard = graph_in(frame).both(inputs.guard, port.guard);
     }
-    return graph_.add(std::move(imported)).node;
+    if (flow_role(node.op()) != FlowRole::none) {
+      definition_of(node.op()).require_inputs(inputs.data.size());
+    }
+    return inputs;
   }
 
-  Value resolve(const Reference& reference) const {
-    const std::optional<int> source = source_of(reference);
-    if (!source) return fed_.at({reference.node, reference.index});
-    Value value{states_[*source], reference.index};
-    const OpDefinition* op = find_op((*nodes_)[*source].op());
-    if (op != nullptr && !op->outputs.empty() && !reference.output.empty()) {
-      value.output += op->first_output(graph_.nodes[value.node].attributes, reference.output);
+  Port enter(const schema::Node& node, int frame) {
+    const int parent = order_.frames[frame].parent;
+    const auto [data, guard] = inputs_of(node, parent);
+    const Value entered = frames_[frame].loop.enter(node.name(), {data[0].value, guard});
+    const std::optional<bool> truth = graph_in(parent).known_truth(data[0].value);
+    if (!truth || !decode_attributes(node.attributes()).get("is_constant", false)) return {entered};
+    return {graph_in(frame).add_constant(Tensor::scalar(*truth))};
+  }
+
+  std::vector<Port> merge(const schema::Node& node, int frame) {
+    std::vector<Port> forward;
+    std::vector<std::pair<int, Reference>> backward;
+    for (const std::string& input : node.input()) {
+      const Reference reference(input);
+      if (reference.is_control) continue;
+      const std::optional<int> source = names_.source_of(reference);
+      if (source && flow_role((*nodes_)[*source].op()) == FlowRole::next_iteration) {
+        backward.emplace_back(forward.size(), reference);
+      } else {
+        forward.push_back(resolve(reference, frame));
+      }
     }
+    GuardedGraph& graph = graph_in(frame);
+    if (backward.empty()) return graph.merge(node.name(), forward);
+    require(frame != 0 && forward.size() == 1 && backward.size() == 1,
+            "a loop's Merge must have one Enter and one NextIteration");
+    const auto [position, next] = backward[0];
+    frames_[frame].back_edges.emplace_back(forward[0].value, next);
+    const Value index =
+        graph.add({node.name(),
+                   "SelectV2",
+                   {frames_[frame].loop.is_repeating(graph_in(order_.frames[frame].parent)),
+                    graph.add_constant(Tensor::scalar(position)),
+                    graph.add_constant(Tensor::scalar(1 - position))}});
+    return {forward[0], {index}};
+  }
+
+  void close(int frame) {
+    const auto& [name, parent, depth, exits] = order_.frames[frame];
+    auto& [loop, back_edges] = frames_[frame];
+    for (const auto& [entered, next] : back_edges) loop.repeat(entered, resolve(next, frame));
+    std::vector<Port> leaving;
+    for (const int exit : exits) {
+      const Inputs inputs = inputs_of((*nodes_)[exit], frame);
+      leaving.push_back({inputs.data[0].value, inputs.guard});
+    }
+    leaving = std::move(loop).close(name, leaving, graph_in(parent));
+    for (std::size_t i = 0; i < exits.size(); ++i) keep(exits[i], {leaving[i]});
+  }
+
+  Value living_value(const std::string& fetch) {
+    require(!fetch.starts_with('^'), "'{}' names no tensor", fetch);
+    const auto [value, guard] = resolve(Reference(fetch), 0);
+    if (guard == Guard::always) return value;
+    GuardedGraph& graph = graph_in(0);
+    const std::string complaint = "it is in a branch that was not taken";
+    graph.add(
+        {fetch, "Assert", {graph.holds(guard), graph.add_constant(Tensor::scalar(complaint))}});
     return value;
   }
 
-  const Nodes* nodes_;
-  std::unordered_map<std::string_view, int> positions_;
-  std::map<std::pair<std::string_view, int>, Value> fed_;
-  std::vector<int> states_;
-  Graph graph_;
+  /// For a control input, only the guard counts.
+  Port resolve(const Reference& reference, int frame) {
+    const std::optional<int> source = names_.source_of(reference);
+    require((source ? order_.frame_of[*source] : 0) == frame,
+            "'{}' cannot be fed, fetched or read across the edge of a loop", reference.node);
+    if (!source) return {names_.fed(reference)};
+    const auto& [guard, node, ports] = imported_[*source];
+    if (reference.is_control || guard == Guard::never) {
+      return {graph_in(frame).holds(Guard::never), guard};
+    }
+    const Attributes none;
+    const int output =
+        reference.index + first_output((*nodes_)[*source].op(), reference.output,
+                                       node < 0 ? none : graph_in(frame).node({node}).attributes);
+    if (node >= 0) return {{node, output}, guard};
+    require(output < std::ssize(ports), "node '{}' has no output {}", reference.node, output);
+    return ports[output];
+  }
+
+  int first_output(const std::string& op, std::string_view name,
+                   const Attributes& attributes) const {
+    if (name.empty()) return 0;
+    if (functions_->contains(op)) {
+      const auto& outputs = functions_->at(op);
+      const auto found = outputs.find(name);
+      require(found != outputs.end(), "function '{}' has no output '{}'", op, name);
+      return found->second;
+    }
+    const OpDefinition* definition = find_op(op);
+    if (definition == nullptr || definition->outputs.empty()) return 0;
+    return definition->first_output(attributes, name);
+  }
+
+  const SourceNodes* nodes_;
+  const FunctionOutputs* functions_;
+  NodeNames names_;
+  ImportOrder order_;
+  /// By node.
+  std::vector<Imported> imported_;
+  /// The first is no loop, and only has a body.
+  std::vector<Frame> frames_{1};
 };
 
 }  // namespace
 
+FunctionOutputs function_outputs(const schema::Graph& graph) {
+  FunctionOutputs functions;
+  for (const schema::Function& function : graph.library().function()) {
+    auto& outputs = functions[function.signature().name()];
+    int position = 0;
+    for (const auto& output : function.signature().output()) outputs[output.name()] = position++;
+  }
+  return functions;
+}
+
 Graph import_subgraph(const schema::Graph& graph, const Subgraph& subgraph) {
-  Importer importer(graph.node());
+  const FunctionOutputs not_named_here;
+  Importer importer(graph.node(), not_named_here);
+  for (const std::string& feed : subgraph.feeds) importer.require_node(feed);
   for (const std::string& feed : subgraph.feeds) importer.feed(feed);
   return importer.run(subgraph.fetches, subgraph.targets);
 }
 
-Graph import_function(const schema::Function& function) {
-  Importer importer(function.node());
+Graph import_function(const schema::Function& function, const FunctionOutputs& library) {
+  Importer importer(function.node(), library);
   for (const auto& input : function.signature().input()) importer.feed(input.name());
   std::vector<std::string> fetches;
   for (const auto& output : function.signature().output()) {
@@ -159,11 +257,11 @@ Graph import_function(const schema::Function& function) {
   for (const schema::Node& node : function.node()) {
     const OpDefinition* op = find_op(node.op());
     if ((op != nullptr && (op->has_side_effects || op->family == Family::control)) ||
-        node.op() == "StatefulPartitionedCall") {
+        node.op() == "StatefulPartitionedCall" || library.contains(node.op())) {
       targets.push_back(node.name());
     }
   }
-  return importer.run(fetches, targets);
+  return importer.run(fetches, std::move(targets));
 }
 
 }  // namespace troupe

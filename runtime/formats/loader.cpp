@@ -44,7 +44,7 @@ class Loader {
     for (const schema::Function& function : model().graph().library().function()) {
       library_.add(function.signature().name(), [this, &function] {
         for (const schema::Node& node : function.node()) allowance_.spend_on(node);
-        return import_function(function);
+        return import_function(function, function_outputs_);
       });
     }
   }
@@ -194,6 +194,7 @@ class Loader {
   ModelFile file_;
   GraphOutline outline_;
   Allowance allowance_;
+  FunctionOutputs function_outputs_ = function_outputs(model().graph());
   FunctionLibrary library_;
   Initialiser initialiser_;
   /// By the name of the variable or table.

@@ -21,11 +21,13 @@ TEST_CASE("each op that computes has a case from TensorFlow") {
   for (const OpCase& op_case : op_cases()) {
     if (op_case.error.empty()) covered.insert(op_case.op);
   }
+  for (const OpCase& graph_case : control_flow_cases()) {
+    for (const std::string& op : graph_case.attributes.list<std::string>("ops")) covered.insert(op);
+  }
   for (const OpDefinition& op : all_ops()) {
     if (op.name.starts_with('_') || op.family == Family::structure) continue;
     INFO(std::string(op.name));
-    CHECK((op.family == Family::exchange || op.family == Family::control ||
-           covered.contains(op.name)));
+    CHECK((op.family == Family::exchange || covered.contains(op.name)));
   }
 }
 

@@ -162,6 +162,12 @@ const std::vector<OpCase>& op_cases() {
   return cases;
 }
 
+const std::vector<OpCase>& control_flow_cases() {
+  static std::vector<OpCase> cases;
+  if (cases.empty()) read_table(fixture("control_flow/cases.jsonl"), cases);
+  return cases;
+}
+
 void check_outputs(const OpCase& op_case, const std::vector<Tensor>& outputs) {
   CHECK(outputs.size() == op_case.outputs.size());
   for (std::size_t i = 0; i < std::min(outputs.size(), op_case.outputs.size()); ++i) {

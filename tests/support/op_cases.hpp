@@ -21,6 +21,10 @@ struct OpCase {
 /// Those of all tables, or of the ones whose names are in TROUPE_OP_TABLES.
 const std::vector<OpCase>& op_cases();
 
+/// Small graphs with branches, loops and lists. `op` is a case's name, and its attributes say where
+/// its graph is, what is fed and fetched, and which ops it is the first to cover.
+const std::vector<OpCase>& control_flow_cases();
+
 /// Which inputs a plan knows in advance. Each choice takes another path through the planner.
 enum class Constants { none, all_but_the_first_float, all };
 

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "messages/graph.hpp"
+
+namespace troupe {
+
+/// Copies the constants among a control node's arguments, which are in `graph`, into its bodies, so
+/// that they are folded and packed once there. A loop's must be invariant.
+void sink_constants(GraphNode& node, const Graph& graph);
+
+}  // namespace troupe
