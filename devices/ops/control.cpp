@@ -45,6 +45,7 @@ void add_dataflow_ops(OpDefinitions& ops) {
     }
   };
   add({"Switch"}, {2, 2}, {}, {"output_false", "output_true"});
+  add({"_SwitchN"}, {2, Arity::any}, {"num_outs"});
   add({"Merge"}, {Arity::any, 2}, {}, {"output", "value_index"});
   add({"Enter"}, {1}, {"frame_name", "is_constant", "parallel_iterations"});
   add({"Exit", "NextIteration", "LoopCond"}, {1});

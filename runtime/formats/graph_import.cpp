@@ -10,6 +10,18 @@
 namespace troupe {
 namespace {
 
+// Each output of a _SwitchN, which a lowered Case has, takes some nodes to import.
+constexpr int max_sides = 256;
+
+/// For a node that vanishes, and so escapes the later check. Null if it has none.
+const std::string* unknown_attribute(const schema::Node& node) {
+  const OpDefinition& op = definition_of(node.op());
+  for (const auto& [name, value] : node.attributes()) {
+    if (!name.starts_with('_') && !op.knows_attribute(name)) return &name;
+  }
+  return nullptr;
+}
+
 /// Null unless the node is a constant of variants.
 const schema::Tensor* variant_constant(const schema::Node& node) {
   if (node.op() != "Const" || !node.attributes().contains("value")) return nullptr;
@@ -70,6 +82,9 @@ class Importer {
     const schema::Node& node = (*nodes_)[index];
     const int frame = order_.frame_of[index];
     const FlowRole role = flow_role(node.op());
+    if (const std::string* unknown = role != FlowRole::none ? unknown_attribute(node) : nullptr) {
+      fail(Code::unimplemented, "unsupported ops: {}.{}", node.op(), *unknown);
+    }
     if (role == FlowRole::exit) return;
     if (role == FlowRole::merge) return keep(index, merge(node, frame));
     if (role == FlowRole::enter) return keep(index, {enter(node, frame)});
@@ -77,11 +92,11 @@ class Importer {
     const auto& [data, guard] = inputs;
     GuardedGraph& graph = graph_in(frame);
     if (role == FlowRole::fork) {
-      const auto side = [&](bool truth) {
-        return Port{inputs.data[0].value, graph.when(inputs.guard, inputs.data[1].value, truth)};
-      };
-      imported_[index] = {.guard = guard, .ports = {side(false), side(true)}};
-    } else if (role != FlowRole::none || (passes_a_handle(node) && data.size() == 1)) {
+      imported_[index] = {.guard = guard};
+      for (const Guard side : sides_of(node, inputs, graph)) {
+        imported_[index].ports.push_back({data[0].value, side});
+      }
+    } else if (role != FlowRole::none || only_passes_on(node, data, graph)) {
       keep(index, {{data[0].value, guard}});
     } else if (node.op() == "ControlTrigger" || guard == Guard::never) {
       imported_[index].guard = node.op() == "ControlTrigger" ? Guard::always : guard;
@@ -99,10 +114,24 @@ class Importer {
     imported_[index] = {.guard = ports[0].guard, .ports = std::move(ports)};
   }
 
-  /// A handle must not be computed within a branch, because which variable it is must be known.
-  static bool passes_a_handle(const schema::Node& node) {
-    return node.op() == "Identity" && node.attributes().contains("T") &&
-           static_cast<DType>(node.attributes().at("T").dtype()) == DType::resource;
+  static std::vector<Guard> sides_of(const schema::Node& fork, const Inputs& inputs,
+                                     GuardedGraph& graph) {
+    const Value selector = inputs.data[1].value;
+    if (fork.op() != "_SwitchN") {
+      return {graph.when(inputs.guard, selector, false), graph.when(inputs.guard, selector, true)};
+    }
+    const auto count = decode_attributes(fork.attributes()).get<std::int64_t>("num_outs");
+    require(count > 0 && count <= max_sides, "it cannot have {} outputs", count);
+    return graph.cases(inputs.guard, selector, static_cast<int>(count));
+  }
+
+  /// Looking through identities shows which predicates are the same, which variable a handle is,
+  /// and what a loop leaves alone. A reference variable may differ each time that it is read.
+  static bool only_passes_on(const schema::Node& node, const std::vector<Port>& inputs,
+                             const GuardedGraph& graph) {
+    return (node.op() == "Identity" || node.op() == "PlaceholderWithDefault") &&
+           inputs.size() == 1 && !graph.node(inputs[0].value).op.starts_with("Variable") &&
+           unknown_attribute(node) == nullptr;
   }
 
   Inputs inputs_of(const schema::Node& node, int frame) {

@@ -43,23 +43,13 @@ Value GuardedGraph::add_constant(const Tensor& value) {
 
 Value GuardedGraph::add(GraphNode node, Guard guard) {
   if (guard == Guard::never) return holds(Guard::never);
-  // A reference variable may differ each time that it is read.
-  if ((node.op == "Identity" || node.op == "PlaceholderWithDefault") && node.inputs.size() == 1 &&
-      !this->node(node.inputs[0]).op.starts_with("Variable")) {
-    origins_[static_cast<int>(graph_.nodes.size())] = origin(node.inputs[0]);
-  }
   const bool is_harmless = node.op == "Const" || node.op == "VarHandleOp";
   guards_.push_back(is_harmless ? Guard::always : guard);
   return graph_.add(std::move(node));
 }
 
-Value GuardedGraph::origin(Value value) const {
-  const auto found = origins_.find(value.node);
-  return found != origins_.end() ? found->second : value;
-}
-
 std::optional<bool> GuardedGraph::known_truth(Value value) const {
-  const Tensor* constant = graph_.constant(origin(value));
+  const Tensor* constant = graph_.constant(value);
   if (constant == nullptr || type_of(*constant) != TensorType{DType::boolean, {}}) return {};
   return *static_cast<const std::byte*>(constant->data()) != std::byte{};
 }
@@ -67,7 +57,6 @@ std::optional<bool> GuardedGraph::known_truth(Value value) const {
 Guard GuardedGraph::when(Guard outer, Value predicate, bool side) {
   if (outer == Guard::never) return outer;
   if (const auto truth = known_truth(predicate)) return *truth == side ? outer : Guard::never;
-  predicate = origin(predicate);
   const auto [entry, is_new] =
       known_.try_emplace({outer, predicate, side}, static_cast<Guard>(conditions_.size()));
   if (!is_new) return entry->second;
@@ -77,6 +66,21 @@ Guard GuardedGraph::when(Guard outer, Value predicate, bool side) {
   if (outer != Guard::always) value = add({name, "LogicalAnd", {holds(outer), value}});
   conditions_.push_back({outer, predicate, value});
   return entry->second;
+}
+
+std::vector<Guard> GuardedGraph::cases(Guard outer, Value index, int count) {
+  std::vector<Guard> guards;
+  for (int i = 0; i + 1 < count; ++i) {
+    const auto [is_chosen, is_new] = comparisons_.try_emplace({outer, index, i});
+    if (is_new) {
+      const Value number = add_constant(Tensor::scalar(i));
+      is_chosen->second = add({node(index).name, "Equal", {index, number}}, outer);
+    }
+    guards.push_back(when(outer, is_chosen->second, true));
+    outer = when(outer, is_chosen->second, false);
+  }
+  guards.push_back(outer);
+  return guards;
 }
 
 bool GuardedGraph::implies(Guard inner, Guard outer) const {

@@ -31,11 +31,13 @@ class GuardedGraph {
   Value add_constant(const Tensor& value);
   /// Leaves the node out if it never runs.
   Value add(GraphNode node, Guard guard = Guard::always);
-  /// The value of a boolean constant, or of an identity of one.
+  /// The value of a boolean constant.
   std::optional<bool> known_truth(Value value) const;
 
   /// Within `outer`, where `predicate` is `side`.
   Guard when(Guard outer, Value predicate, bool side);
+  /// Within `outer`, one for each value of `index`. The last takes all that are out of range.
+  std::vector<Guard> cases(Guard outer, Value index, int count);
   Guard both(Guard a, Guard b);
   Guard either(Guard a, Guard b);
   Value holds(Guard guard) const { return condition(guard).holds; }
@@ -56,16 +58,14 @@ class GuardedGraph {
   const Condition& condition(Guard guard) const { return conditions_[static_cast<int>(guard)]; }
   /// False may also mean that it would take too long to tell.
   bool implies(Guard inner, Guard outer) const;
-  Value origin(Value value) const;
   Value choose(const std::string& name, Guard guard, Value if_true, Value if_false);
 
   Graph graph_;
   /// By node.
   std::vector<Guard> guards_;
-  /// What each identity passes on, by node.
-  std::map<int, Value> origins_;
   std::vector<Condition> conditions_;
   std::map<std::tuple<Guard, Value, bool>, Guard> known_;
+  std::map<std::tuple<Guard, Value, int>, Value> comparisons_;
 };
 
 /// A graph that returns one of its parameters.

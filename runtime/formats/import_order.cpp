@@ -83,7 +83,7 @@ class FrameFinder {
 
 FlowRole flow_role(std::string_view op) {
   if (op.starts_with("Ref")) op.remove_prefix(3);
-  if (op == "Switch") return FlowRole::fork;
+  if (op == "Switch" || op == "_SwitchN") return FlowRole::fork;
   if (op == "Merge") return FlowRole::merge;
   if (op == "Enter") return FlowRole::enter;
   if (op == "Exit") return FlowRole::exit;

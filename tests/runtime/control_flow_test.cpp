@@ -124,6 +124,8 @@ TEST_CASE_FIXTURE(Dataflow, "malformed loops are refused") {
   CHECK_ERROR(fetch(add("late", "Neg", {add("next", "NextIteration", {inside})})), invalid_argument,
               "no Merge");
   CHECK_ERROR(fetch(add("lone", "Switch", {"x"})), invalid_argument, "takes 2 inputs");
+  CHECK_ERROR(fetch(add("odd", "Switch", {"x", "p"}, {{"slope", 1.0F}})), unimplemented,
+              "Switch.slope");
   add("again", "Enter", {add("out", "Exit", {inside})}, {{"frame_name", "loop"}});
   CHECK_ERROR(fetch(add("out_again", "Exit", {"again"})), invalid_argument, "cycle");
   std::string deep = "x";
