@@ -7,6 +7,7 @@
 
 #include "messages/dtypes.hpp"
 #include "messages/overloaded.hpp"
+#include "messages/varint.hpp"
 
 namespace troupe {
 namespace {
@@ -55,6 +56,21 @@ void decode_listed(const schema::Tensor& encoded, const TensorType& type, void* 
     default:
       visit_arithmetic(type.dtype,
                        [&]<class T>(T) { copy_listed<T>(value_list<T>(encoded), memory, count); });
+  }
+}
+
+/// All their lengths, and then all their bytes.
+void unpack_strings(std::string_view content, std::span<std::string> strings) {
+  std::vector<std::uint32_t> lengths;
+  while (lengths.size() < strings.size()) {
+    const std::optional<std::uint32_t> length = take_varint(content);
+    require(length.has_value(), "a constant of {} strings is cut short", strings.size());
+    lengths.push_back(*length);
+  }
+  for (std::size_t i = 0; i < strings.size(); ++i) {
+    require(lengths[i] <= content.size(), "a constant of {} strings is cut short", strings.size());
+    strings[i] = content.substr(0, lengths[i]);
+    content.remove_prefix(lengths[i]);
   }
 }
 
@@ -169,7 +185,8 @@ Tensor decode_tensor(const schema::Tensor& encoded) {
     if (content.empty()) {
       decode_listed(encoded, type, memory);
     } else if (type.dtype == DType::string) {
-      fail(Code::unimplemented, "packed string constants are not supported");
+      unpack_strings(content,
+                     {static_cast<std::string*>(memory), std::size_t(type.shape.elements())});
     } else {
       require(content.size() == type.byte_size(), "a constant of {} holds {} bytes",
               to_string(type), content.size());

@@ -29,6 +29,7 @@ layers += static_library(
   'formats/checkpoint_index.cpp',
   'formats/checkpoint_writer.cpp',
   'formats/durable_files.cpp',
+  'formats/faults.cpp',
   'formats/files.cpp',
   'formats/foreign_models.cpp',
   'formats/graph_import.cpp',

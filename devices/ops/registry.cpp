@@ -7,6 +7,7 @@
 
 #include "devices/ops/custom.hpp"
 #include "devices/ops/families.hpp"
+#include "devices/ops/table_text.hpp"
 #include "messages/fail.hpp"
 #include "messages/overloaded.hpp"
 
@@ -132,7 +133,8 @@ std::vector<std::string> find_unsupported(const Graph& graph) {
   for_each_node(graph, [&](const GraphNode& node) {
     const OpDefinition* op = find_op(node.op);
     // Ops that only the planner may write start with an underscore.
-    if (op == nullptr || (node.op.starts_with('_') && node.op != parameter_op)) {
+    const bool is_public = node.op == parameter_op || node.op == table_text_op;
+    if (op == nullptr || (node.op.starts_with('_') && !is_public)) {
       found.insert(node.op);
       return;
     }

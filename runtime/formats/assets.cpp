@@ -1,5 +1,8 @@
 #include "runtime/formats/assets.hpp"
 
+#include <algorithm>
+
+#include "devices/ops/table_text.hpp"
 #include "devices/plan/purify.hpp"
 #include "devices/plan/rewriter.hpp"
 #include "messages/fail.hpp"
@@ -32,7 +35,9 @@ fs::path real_path(const fs::path& path) {
 /// it.
 class PathTracer {
  public:
-  explicit PathTracer(const Graph& graph) : graph_(&graph) {}
+  PathTracer(const Graph& graph, const VariableValues& variables) : graph_(&graph) {
+    for (const auto& [name, value] : variables) variables_[name] = &value;
+  }
 
   /// Nodes must come in order.
   void visit(int index) {
@@ -58,6 +63,10 @@ class PathTracer {
   std::map<std::string, const Tensor*> variables_;
   std::map<int, const Tensor*> reads_;
 };
+
+bool fills_from_file(const GraphNode& node) {
+  return node.op.starts_with("InitializeTableFromTextFile") && node.inputs.size() == 2;
+}
 
 Tensor read_asset(const Tensor* path, const fs::path& folder) {
   if (path == nullptr) fail(Code::unimplemented, "the name of its file is computed");
@@ -104,19 +113,21 @@ std::map<std::string, std::string> asset_paths(const schema::MetaGraph& model,
   return paths;
 }
 
-Graph with_asset_contents(const Graph& graph, const fs::path& folder, Allowance& allowance) {
+Graph with_asset_contents(Graph graph, const VariableValues& variables, const fs::path& folder,
+                          Allowance& allowance) {
+  if (std::ranges::none_of(graph.nodes, fills_from_file)) return graph;
   Rewriter rewriter(graph);
-  PathTracer tracer(graph);
+  PathTracer tracer(graph, variables);
   for (int i = 0; i < std::ssize(graph.nodes); ++i) {
     tracer.visit(i);
     GraphNode node = rewriter.translated(i);
-    if (node.op.starts_with("InitializeTableFromTextFile") && node.inputs.size() == 2) {
+    if (fills_from_file(node)) {
       const Tensor contents = at(describe(node), [&] {
         Tensor text = read_asset(tracer.value_of(graph.nodes[i].inputs[1]), folder);
         allowance.spend(text.values<std::string>()[0].size());
         return text;
       });
-      node.op = "_InitializeTableFromText";
+      node.op = table_text_op;
       node.inputs[1] = rewriter.target().add_constant(node.name, contents);
     }
     rewriter.emit(i, std::move(node));

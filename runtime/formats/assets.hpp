@@ -4,7 +4,7 @@
 #include <map>
 #include <string>
 
-#include "messages/graph.hpp"
+#include "messages/module.hpp"
 #include "runtime/formats/allowance.hpp"
 #include "troupe_saved_model.pb.h"
 
@@ -19,8 +19,9 @@ std::string read_model_part(const std::filesystem::path& folder, const std::file
 std::map<std::string, std::string> asset_paths(const schema::MetaGraph& model,
                                                const std::filesystem::path& folder);
 
-/// Has each op that would fill a table from a file take the file's contents instead.
-Graph with_asset_contents(const Graph& graph, const std::filesystem::path& folder,
-                          Allowance& allowance);
+/// Has each op that would fill a table from a file take the file's contents instead. The file's
+/// name may be in one of `variables`.
+Graph with_asset_contents(Graph graph, const VariableValues& variables,
+                          const std::filesystem::path& folder, Allowance& allowance);
 
 }  // namespace troupe

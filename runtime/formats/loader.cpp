@@ -9,6 +9,7 @@
 #include "devices/plan/rewriter.hpp"
 #include "messages/fail.hpp"
 #include "runtime/formats/assets.hpp"
+#include "runtime/formats/faults.hpp"
 #include "runtime/formats/initialiser.hpp"
 #include "runtime/formats/meta_graph.hpp"
 #include "runtime/formats/restore.hpp"
@@ -67,16 +68,11 @@ class Loader {
       });
       loaded_.signatures.push_back(std::move(signature));
     }
+    take_values_of_copies();
     return std::move(loaded_);
   }
 
  private:
-  /// Why a variable or a table did not get its value.
-  struct Fault {
-    Status status;
-    std::vector<std::string> unsupported;
-  };
-
   const schema::MetaGraph& model() const { return file_.meta_graph; }
 
   Graph inlined(const Subgraph& subgraph) {
@@ -95,8 +91,27 @@ class Loader {
       subgraph.feeds.push_back(tensor);
       paths.push_back(graph.add_constant(tensor, Tensor::scalar(path)));
     }
-    splice(inlined(subgraph), paths, graph);
-    return graph;
+    const Status status = attempt([&] { splice(inlined(subgraph), paths, graph); });
+    if (status.ok()) return graph;
+    if (status.code != Code::unimplemented) throw Error(status);
+    Graph handles;
+    for (const schema::Node* node : outline_.reached(subgraph)) {
+      if (GraphNode outline = outline_of(*node); is_handle(outline))
+        handles.add(std::move(outline));
+    }
+    faults_.add(handles, status);
+    return {};
+  }
+
+  Graph with_assets(Graph graph) {
+    return with_asset_contents(std::move(graph), loaded_.module.variables, loaded_.folder,
+                               allowance_);
+  }
+
+  void run(const Graph& part) {
+    faults_.require_none_in(part);
+    require_supported(part);
+    initialiser_.run(with_assets(part));
   }
 
   /// Damage spoils the model. What Troupe lacks spoils only the signatures that depend on it.
@@ -112,13 +127,18 @@ class Loader {
                     with_paths({saver.restore_op()}, {{saver.filename_tensor(), prefix.string()}}));
               });
     for (Graph& part : independent_parts(graph)) {
-      const Status status = run(part, "restoring", [&] { restorer.fill(part); });
-      if (!status.ok() && status.code != Code::unimplemented) throw Error(status);
+      const Status status = attempt([&] {
+        restorer.fill(part);
+        run(part);
+      });
+      if (status.ok()) continue;
+      if (status.code != Code::unimplemented) throw Error(status);
+      faults_.add(part, status);
     }
     for (const auto& [name, value] : initialiser_.values()) {
       if (const auto key = restorer.keys().find(name); key != restorer.keys().end()) {
         loaded_.checkpoint_keys.insert(*key);
-      } else if (value.shape().elements() > 0) {
+      } else {
         loaded_.unsavable.insert(name);
       }
     }
@@ -126,45 +146,26 @@ class Loader {
 
   void initialise() {
     const Graph graph = at(file_.path.string(), [&] { return with_paths(init_ops(model()), {}); });
-    for (Graph& part : independent_parts(graph)) run(part, "initialising", [] {});
+    for (const Graph& part : independent_parts(graph)) {
+      if (const Status status = attempt([&] { run(part); }); !status.ok())
+        faults_.add(part, status);
+    }
     loaded_.module.variables = initialiser_.values();
   }
 
-  /// If it fails, so will the signatures that use its variables and tables.
-  Status run(const Graph& part, std::string_view purpose, FunctionRef<void()> prepare) {
-    Fault fault;
-    fault.status = attempt([&] {
-      prepare();
-      if (const Fault* earlier = first_fault(part)) throw Error(earlier->status);
-      fault.unsupported = find_unsupported(part);
-      require_supported(part);
-      initialiser_.run(with_asset_contents(part, loaded_.folder, allowance_));
-    });
-    if (fault.status.ok()) return {};
-    Status first;
-    for (const GraphNode& node : part.nodes) {
-      if (!is_handle(node)) continue;
-      const std::string name = variable_name(node);
-      const Status status{fault.status.code,
-                          fmt::format("{} '{}': {}", purpose, name, fault.status.message)};
-      faults_.try_emplace(name, Fault{status, fault.unsupported});
-      if (first.ok()) first = status;
+  void take_values_of_copies() {
+    std::set<std::string> used;
+    for (const auto& [name, graph] : loaded_.module.functions) used.merge(handle_names(graph));
+    VariableValues& values = loaded_.module.variables;
+    // From the last, because a copy can have a copy.
+    const std::vector<VariableCopy> copies = saved_copies(model(), outline_);
+    for (const auto& [copy, original] : std::vector(copies.rbegin(), copies.rend())) {
+      if (!values.contains(copy) || !values.emplace(original, values[copy]).second) continue;
+      if (auto key = loaded_.checkpoint_keys.extract(copy)) {
+        loaded_.checkpoint_keys[original] = key.mapped();
+      }
+      if (!used.contains(copy)) values.erase(copy);
     }
-    return first;
-  }
-
-  std::vector<const Fault*> faults_of(const Graph& graph) const {
-    std::vector<const Fault*> faults;
-    for_each_node(graph, [&](const GraphNode& node) {
-      const auto found = is_handle(node) ? faults_.find(variable_name(node)) : faults_.end();
-      if (found != faults_.end()) faults.push_back(&found->second);
-    });
-    return faults;
-  }
-
-  const Fault* first_fault(const Graph& graph) const {
-    const std::vector<const Fault*> faults = faults_of(graph);
-    return faults.empty() ? nullptr : faults.front();
   }
 
   Graph import(Wiring& wiring) {
@@ -174,18 +175,14 @@ class Loader {
       if (node.op != parameter_op) ops.insert(node.op);
     });
     wiring.signature.ops.assign(ops.begin(), ops.end());
-
-    const std::vector<std::string> own = find_unsupported(graph);
-    std::set unsupported(own.begin(), own.end());
-    for (const Fault* fault : faults_of(graph)) {
-      unsupported.insert(fault->unsupported.begin(), fault->unsupported.end());
-    }
+    const std::set<std::string> unsupported = faults_.unsupported_for(graph);
     wiring.signature.unsupported.assign(unsupported.begin(), unsupported.end());
-    if (!own.empty()) {
+    if (!unsupported.empty()) {
       fail(Code::unimplemented, "unsupported ops: {}",
            fmt::format("{}", fmt::join(unsupported, ", ")));
     }
-    if (const Fault* fault = first_fault(graph)) throw Error(fault->status);
+    faults_.require_none_in(graph);
+    graph = with_assets(std::move(graph));
     purify(graph).variables.require_none_returned();
     return graph;
   }
@@ -197,8 +194,7 @@ class Loader {
   FunctionOutputs function_outputs_ = function_outputs(model().graph());
   FunctionLibrary library_;
   Initialiser initialiser_;
-  /// By the name of the variable or table.
-  std::map<std::string, Fault> faults_;
+  Faults faults_;
   LoadedModel loaded_;
 };
 

@@ -8,9 +8,6 @@
 namespace troupe {
 namespace {
 
-// Its attributes are "name", "slice" and "dtype".
-constexpr std::string_view restored_op = "_Restored";
-
 GraphNode restored_node(const std::string& name, const std::string& slice, DType dtype) {
   return {name, std::string(restored_op), {}, {{"name", name}, {"slice", slice}, {"dtype", dtype}}};
 }
@@ -41,8 +38,8 @@ std::optional<std::vector<GraphNode>> split(const Graph& graph, const GraphNode&
 }  // namespace
 
 bool is_handle(const GraphNode& node) {
-  return node.inputs.empty() && (node.op == "VarHandleOp" || node.op.starts_with("Variable") ||
-                                 node.op.find("Table") != std::string::npos);
+  return node.op == "VarHandleOp" || node.op == "VariableV2" || node.op == "Variable" ||
+         node.op.find("HashTable") != std::string::npos;
 }
 
 Value behind_identities(const Graph& graph, Value value) {
@@ -57,6 +54,33 @@ std::optional<std::string> assigned_variable(const Graph& graph, const GraphNode
   const GraphNode& handle = graph.nodes[behind_identities(graph, node.inputs[0]).node];
   if (!is_handle(handle)) return {};
   return variable_name(handle);
+}
+
+GraphNode outline_of(const schema::Node& node) {
+  GraphNode bare{node.name(), node.op()};
+  if (!is_handle(bare)) return bare;
+  EncodedAttributes kept = node.attributes();
+  for (const auto& [name, attribute] : node.attributes()) {
+    if (attribute.has_tensor()) kept.erase(name);
+  }
+  bare.attributes = decode_attributes(kept);
+  return bare;
+}
+
+std::vector<VariableCopy> saved_copies(const schema::MetaGraph& model,
+                                       const GraphOutline& outline) {
+  std::vector<VariableCopy> copies;
+  // TensorFlow 1's variables that start as others, such as moving averages, do not stay equal.
+  if (model.saver().filename_tensor() != "saver_filename:0") return copies;
+  for (const schema::Node& node : model.graph().node()) {
+    if (node.op() != "VarHandleOp") continue;
+    const schema::Node* read = outline.find(node.name() + "/Initializer/ReadVariableOp");
+    if (read == nullptr || read->input().empty()) continue;
+    const schema::Node* original = outline.find(read->input(0));
+    if (original == nullptr || original->op() != "VarHandleOp") continue;
+    copies.push_back({variable_name(outline_of(node)), variable_name(outline_of(*original))});
+  }
+  return copies;
 }
 
 Graph split_restores(const Graph& graph) {
@@ -107,10 +131,9 @@ Graph Restorer::restore_by_name(const schema::Graph& model) {
     const bool is_resource = node.op() == "VarHandleOp";
     if (!is_resource && node.op() != "VariableV2" && node.op() != "Variable") continue;
     if (!checkpoint().entries().contains(node.name())) continue;
-    allowance_->spend_on(node);
-    const Attributes attributes = decode_attributes(node.attributes());
-    const Value handle = graph.add({node.name(), node.op(), {}, attributes});
-    const Value value = graph.add(restored_node(node.name(), "", attributes.get<DType>("dtype")));
+    const Value handle = graph.add(outline_of(node));
+    const DType dtype = graph.nodes.back().attributes.get<DType>("dtype");
+    const Value value = graph.add(restored_node(node.name(), "", dtype));
     graph.add({node.name(), is_resource ? "AssignVariableOp" : "Assign", {handle, value}});
   }
   return graph;

@@ -7,6 +7,7 @@
 #include "messages/graph.hpp"
 #include "runtime/formats/allowance.hpp"
 #include "runtime/formats/checkpoint.hpp"
+#include "runtime/formats/graph_outline.hpp"
 
 // A model says which checkpoint entry belongs to which variable only through the graph that
 // restores it. The loader runs that graph with constants in the place of the ops that would open a
@@ -18,6 +19,20 @@ bool is_handle(const GraphNode& node);
 Value behind_identities(const Graph& graph, Value value);
 /// The variable whose value `node` replaces by its second input, if it does.
 std::optional<std::string> assigned_variable(const Graph& graph, const GraphNode& node);
+
+/// Enough of `node` to tell whether it is a handle, and of what.
+GraphNode outline_of(const schema::Node& node);
+
+struct VariableCopy {
+  std::string copy;
+  std::string original;
+};
+/// tf.saved_model.save gives each variable of Keras 3 a copy. The saver restores only the copies,
+/// while signatures read the originals.
+std::vector<VariableCopy> saved_copies(const schema::MetaGraph& model, const GraphOutline& outline);
+
+/// One tensor from the checkpoint. Its attributes are "name", "slice" and "dtype".
+inline constexpr std::string_view restored_op = "_Restored";
 
 /// Gives each tensor that `graph` restores a node of its own, so that they share nothing.
 Graph split_restores(const Graph& graph);

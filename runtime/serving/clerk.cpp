@@ -1,6 +1,7 @@
 #include "runtime/serving/clerk.hpp"
 
 #include "devices/ops/literal.hpp"
+#include "devices/ops/table_text.hpp"
 #include "devices/plan/recorder.hpp"
 #include "messages/metadata_codec.hpp"
 
@@ -151,7 +152,7 @@ void Clerk::report_usage(const Item& item) {
 }
 
 void require_public(std::string_view op) {
-  if (!op.starts_with('_') || op == parameter_op || op == literal_op) return;
+  if (!op.starts_with('_') || op == parameter_op || op == literal_op || op == table_text_op) return;
   if (op != "_Send" && op != "_Recv") fail(Code::not_found, "there is no op '{}'", op);
 }
 

@@ -69,7 +69,8 @@ std::size_t peak_memory_bytes() {
 }
 
 Timing time_calls(const Invocation& call, const NamedTensors& first, const RunFlags& flags) {
-  const bool stateful = is_stateful(call.function.signature());
+  const Signature& signature = call.function.signature();
+  const bool stateful = is_stateful(signature) || is_random(signature);
   std::vector<NamedTensors> outputs(flags.callers);
   std::vector<Caller> callers(flags.callers);
   std::ranges::transform(outputs, callers.begin(), [&](NamedTensors& own) {
@@ -83,7 +84,7 @@ Timing time_calls(const Invocation& call, const NamedTensors& first, const RunFl
 
 void bench_model(const RunFlags& flags) {
   const auto start = std::chrono::steady_clock::now();
-  Invocation call(flags);
+  Invocation call(flags, /*makes_up_inputs=*/true);
   const Signature& signature = call.function.signature();
   for (const TensorSpec& spec : signature.inputs) {
     if (!call.inputs.contains(spec.name)) call.inputs[spec.name] = placeholder(spec);

@@ -21,13 +21,23 @@ bool names_a_tensor(const Bindings& bindings, const std::vector<TensorSpec>& spe
   });
 }
 
-SavedModel load(const RunFlags& flags) {
+bool lacks_an_input(const Bindings& inputs, const Signature& signature) {
+  return std::ranges::any_of(signature.inputs, [&](const TensorSpec& spec) {
+    return !is_group_input(spec.name) && std::ranges::count(inputs, spec.name, &Binding::key) == 0;
+  });
+}
+
+SavedModel load(const RunFlags& flags, bool makes_up_inputs) {
   std::error_code unreadable;
   if (std::filesystem::is_directory(flags.model, unreadable)) {
     SavedModel saved(flags.model, flags.tags);
     const auto found = std::ranges::find(saved.signatures(), flags.signature, &Signature::name);
     const Signature usual = found != saved.signatures().end() ? *found : Signature();
-    if (!names_a_tensor(flags.inputs, usual.inputs) &&
+    // The outputs that are asked for may not need what stops the whole signature.
+    const bool is_stopped =
+        !usual.status.ok() || (!makes_up_inputs && lacks_an_input(flags.inputs, usual));
+    const bool tries_part = is_stopped && !flags.outputs.empty();
+    if (!tries_part && !names_a_tensor(flags.inputs, usual.inputs) &&
         !names_a_tensor(flags.outputs, usual.outputs)) {
       return saved;
     }
@@ -36,8 +46,8 @@ SavedModel load(const RunFlags& flags) {
       flags.model, {keys_of(flags.inputs), keys_of(flags.outputs), flags.signature}, flags.tags);
 }
 
-Function load_function(Context& context, const RunFlags& flags) {
-  const SavedModel saved = load(flags);
+Function load_function(Context& context, const RunFlags& flags, bool makes_up_inputs) {
+  const SavedModel saved = load(flags, makes_up_inputs);
   const std::string task =
       flags.connect.empty() ? "" : context.connect(flags.connect, flags.connect_timeout());
   return Model(context, saved, on_task(task, flags.device), flags.timeout())
@@ -46,9 +56,9 @@ Function load_function(Context& context, const RunFlags& flags) {
 
 }  // namespace
 
-Invocation::Invocation(const RunFlags& flags)
+Invocation::Invocation(const RunFlags& flags, bool makes_up_inputs)
     : context(flags.environment(), {.timeout = flags.timeout()}),
-      function(load_function(context, flags)),
+      function(load_function(context, flags, makes_up_inputs)),
       files(flags.outputs) {
   const Signature& signature = function.signature();
   for (const Binding& output : files) find_spec(signature, signature.outputs, "output", output.key);

@@ -9,7 +9,8 @@ inline constexpr std::string_view standard_output = "-";
 
 /// The call that `run`'s flags describe, with its model loaded and its input files read.
 struct Invocation {
-  explicit Invocation(const RunFlags& flags);
+  /// With `makes_up_inputs`, the caller will add those that have no file.
+  explicit Invocation(const RunFlags& flags, bool makes_up_inputs = false);
 
   /// Writes the outputs that the flags give a file.
   void save(const NamedTensors& outputs) const;

@@ -5,6 +5,17 @@
 #include <algorithm>
 
 namespace troupe::cli {
+namespace {
+
+bool has_op(const Signature& signature, std::initializer_list<std::string_view> starts) {
+  return std::ranges::any_of(signature.ops, [&](const std::string& op) {
+    // It makes a new tensor, unlike the others of its name.
+    return op != "ScatterNd" &&
+           std::ranges::any_of(starts, [&](auto start) { return op.starts_with(start); });
+  });
+}
+
+}  // namespace
 
 std::string type_text(const TensorSpec& spec) {
   return (spec.dtype == DType::invalid ? "?" : to_string(spec.dtype)) + to_string(spec.shape);
@@ -23,8 +34,15 @@ const TensorSpec& find_spec(const Signature& signature, const std::vector<Tensor
 }
 
 bool is_stateful(const Signature& signature) {
-  return std::ranges::any_of(signature.ops,
-                             [](const auto& op) { return op.starts_with("Assign"); });
+  return has_op(
+      signature,
+      {"Apply", "Assign", "CountUpTo", "LookupTableInsert", "LookupTableRemove", "ResourceApply",
+       "ResourceScatter", "ResourceSparseApply", "ResourceStrided", "Rng", "Scatter", "SparseApply",
+       "StatefulStandard", "StatefulTruncated", "StatefulUniform"});
+}
+
+bool is_random(const Signature& signature) {
+  return has_op(signature, {"Multinomial", "Random", "TruncatedNormal"});
 }
 
 bool is_group_input(const std::string& name) {

@@ -17,6 +17,8 @@ const TensorSpec& find_spec(const Signature& signature, const std::vector<Tensor
 
 /// Whether a call changes variables.
 bool is_stateful(const Signature& signature);
+/// Whether it draws new random numbers in each call.
+bool is_random(const Signature& signature);
 
 /// Whether `troupe` feeds this input itself, to tell a step's collectives their group.
 bool is_group_input(const std::string& name);
