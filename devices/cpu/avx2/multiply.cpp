@@ -113,17 +113,19 @@ TROUPE_AVX2 void multiply_tile(const Product& product, const Tile& tile) {
   for (std::int64_t segment = 0; segment < product.left.segments.count; ++segment) {
     std::int64_t index = segment * product.left.segments.step;
     const std::int64_t end = index + (length * step);
-    for (const std::int64_t sets_end = end - (length % sets * step); index != sets_end;) {
+    // Constant steps save a fifth of the instructions, which counts on a core that is shared.
+    if (step == 1 && row_step == panel_width) {
+      for (; index + fetching_tiles <= end; index += fetching_tiles) {
 #pragma GCC unroll 4
-      for (int set = 0; set < sets; ++set, index += step, panel += row_step) {
-        accumulate<height, width>(sums[set], rows, index, panel);
-      }
-      if constexpr (sets == 1) {
+        for (int i = 0; i < fetching_tiles; ++i, panel += panel_width) {
+          accumulate<height, width>(sums[i % sets], rows, index + i, panel);
+        }
         __builtin_prefetch(fetch, 0, 2);
-        fetch += panel_width / fetching_tiles;
+        fetch += panel_width;
       }
     }
-    for (; sets > 1 && index != end; index += step, panel += row_step) {
+#pragma GCC unroll 2
+    for (; index != end; index += step, panel += row_step) {
       accumulate<height, width>(sums[0], rows, index, panel);
     }
   }
