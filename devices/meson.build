@@ -135,6 +135,7 @@ layers += static_library(
   'ops/window.cpp',
   'plan/arena.cpp',
   'plan/body_constants.cpp',
+  'plan/brief.cpp',
   'plan/callable.cpp',
   'plan/collective_order.cpp',
   'plan/evaluate.cpp',

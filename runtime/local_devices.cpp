@@ -2,6 +2,8 @@
 
 #include <sched.h>
 
+#include <cstdlib>
+
 #include "devices/cpu/cpu_device.hpp"
 #include "devices/cuda/cuda_device.hpp"
 #include "messages/fail.hpp"
@@ -18,6 +20,13 @@ int usable_cores() {
   return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : max_threads;
 }
 
+bool wants_fusion() {
+  const char* setting = secure_getenv("TROUPE_FUSION");
+  const std::string_view choice = setting == nullptr || *setting == '\0' ? "on" : setting;
+  require(choice == "on" || choice == "off", "TROUPE_FUSION must be on or off, got '{}'", choice);
+  return choice == "on";
+}
+
 }  // namespace
 
 Devices find_local_devices(int threads, int cpus) {
@@ -26,8 +35,9 @@ Devices find_local_devices(int threads, int cpus) {
   require(threads >= 0 && threads <= max_threads, "threads must be from 0 to {}, got {}",
           max_threads, threads);
   Devices devices;
-  for (int i = 0; i < cpus; ++i)
-    devices.push_back(make_cpu_device(threads > 0 ? threads : usable_cores(), i));
+  for (int i = 0; i < cpus; ++i) {
+    devices.push_back(make_cpu_device(threads > 0 ? threads : usable_cores(), i, wants_fusion()));
+  }
   for (DevicePtr& gpu : find_cuda_devices()) devices.push_back(std::move(gpu));
   return devices;
 }

@@ -1,6 +1,8 @@
 #include "runtime/replica.hpp"
 
+#include "devices/plan/brief.hpp"
 #include "devices/plan/loaded_module.hpp"
+#include "messages/fail.hpp"
 #include "runtime/eager/slot.hpp"
 #include "runtime/remote/cluster.hpp"
 #include "runtime/remote/remote_replica.hpp"
@@ -17,7 +19,7 @@ class LocalReplica final : public Replica {
 
   void start(const std::string& function, Call call) override {
     call.function = module_.function(function);
-    core().session().start(std::move(call));
+    if (!run_if_brief(call)) core().session().start(std::move(call));
   }
 
   void enqueue(const std::string& function, Call call, JobQueue& queue) override {
@@ -33,6 +35,23 @@ class LocalReplica final : public Replica {
   VariableValues variables(Deadline /*deadline*/) override { return module_.values(); }
 
  private:
+  /// As for a brief eager op. A step's messages would take as long as a small model does.
+  bool run_if_brief(Call& call) const {
+    const bool needs_step = !call.runner || call.recorder || call.function->has_side_effects() ||
+                            call.stop.stop_requested() || call.deadline <= Deadline::clock::now() ||
+                            !attempt([&] { core().defaults().queue->require_open(); }).ok();
+    if (needs_step) return false;
+    Outcome outcome;
+    bool has_run = true;
+    outcome.status = attempt([&] {
+      std::optional<Invocation> invocation = call.function->try_bind(call.inputs);
+      has_run = invocation && is_brief(*invocation->program);
+      if (has_run) outcome.answer.tensors = run_brief(*invocation);
+    });
+    if (has_run) call.reply->deliver(std::move(outcome));
+    return has_run;
+  }
+
   Placement placement_;
   LoadedModule module_;
 };

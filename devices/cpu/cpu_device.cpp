@@ -40,15 +40,19 @@ bool has_halves(const Types& types) {
 
 class CpuDevice final : public Device {
  public:
-  CpuDevice(int threads, int index)
-      : Device({.type = "CPU", .index = index}, threads, std::min(threads, max_team_size())) {}
+  CpuDevice(int threads, int index, bool fuses)
+      : Device({.type = "CPU", .index = index}, threads, std::min(threads, max_team_size())),
+        fuses_(fuses) {}
 
   std::shared_ptr<Buffer> allocate(std::size_t bytes) override { return pool_->allocate(bytes); }
   Tensor adopt(const Tensor& tensor) override { return to_host(tensor); }
 
   bool knows(std::string_view op) const override { return find_op(op) != nullptr; }
   bool accepts(const Operation& /*operation*/) const override { return true; }
-  Graph optimise(Graph graph) const override { return fuse_elementwise(fuse_linear(graph)); }
+  Graph optimise(Graph graph) const override {
+    if (!fuses_) return graph;
+    return fuse_elementwise(fuse_linear(graph));
+  }
 
   KernelPtr prepare(const Operation& operation, int threads) override {
     const ThreadCap cap(threads);
@@ -65,6 +69,7 @@ class CpuDevice final : public Device {
   void finish() override {}
 
  private:
+  bool fuses_;
   std::shared_ptr<BufferPool> pool_ = std::make_shared<BufferPool>();
 };
 
@@ -83,8 +88,8 @@ void require_float32(DType dtype) {
 
 }  // namespace cpu
 
-DevicePtr make_cpu_device(int threads, int index) {
-  return std::make_shared<cpu::CpuDevice>(threads, index);
+DevicePtr make_cpu_device(int threads, int index, bool fuses) {
+  return std::make_shared<cpu::CpuDevice>(threads, index, fuses);
 }
 
 }  // namespace troupe

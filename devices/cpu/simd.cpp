@@ -145,6 +145,7 @@ void reduce_columns(Formula formula, const float* values, std::size_t rows, std:
 }
 
 float shifted_exp(const float* values, float shift, float* out, std::size_t count) {
+#pragma omp simd
   for (std::size_t i = 0; i < count; ++i) out[i] = values[i] - shift;
   apply(Formula::exp, 0, out, out, out, count);
   return fold<Formula::add>(out, count);

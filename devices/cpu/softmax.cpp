@@ -31,6 +31,7 @@ Normaliser<T> write_probabilities(const T* logits, T* out, std::int64_t classes)
     peak = *std::max_element(logits, logits + classes);
     for (std::int64_t i = 0; i < classes; ++i) sum += out[i] = std::exp(logits[i] - peak);
   }
+#pragma omp simd
   for (std::int64_t i = 0; i < classes; ++i) out[i] /= sum;
   return {peak, std::log(sum)};
 }

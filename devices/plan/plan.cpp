@@ -12,6 +12,7 @@
 #include "devices/plan/collective_order.hpp"
 #include "devices/plan/evaluate.hpp"
 #include "devices/plan/program.hpp"
+#include "devices/plan/rewriter.hpp"
 #include "devices/plan/stages.hpp"
 #include "messages/dtypes.hpp"
 
@@ -42,8 +43,11 @@ Instruction::Kind kind_of(const GraphNode& node) {
 
 class Compiler {
  public:
-  Compiler(const Graph& graph, const DevicePtr& device, int stage_depth)
-      : graph_(&graph), stage_depth_(stage_depth), slots_(graph.nodes.size()) {
+  Compiler(Graph& graph, const DevicePtr& device, int stage_depth)
+      : graph_(&graph),
+        readers_(count_readers(graph)),
+        stage_depth_(stage_depth),
+        slots_(graph.nodes.size()) {
     plan_.device = device;
     plan_.parameters.assign(graph.parameters, -1);
   }
@@ -143,6 +147,7 @@ class Compiler {
     for (int i = 0; i < std::ssize(node.inputs); ++i) {
       const bool absorbed = instruction.kernel && instruction.kernel->needs().absorbed_input == i;
       instruction.inputs.push_back(read(node.inputs[i], absorbed ? -1 : position));
+      if (absorbed) drop_if_unshared(node.inputs[i]);
       if (takes_tensors) keep_as_tensor(instruction.inputs.back().storage);
     }
     for (const Plan::Slot& output : outputs) {
@@ -155,6 +160,13 @@ class Compiler {
       unawaited_[outputs[0].storage] = position;
     }
     plan_.instructions.push_back(std::move(instruction));
+  }
+
+  /// Weights with a batch norm folded in are a copy, which need not wait for all to be packed.
+  void drop_if_unshared(Value constant) {
+    if (readers_[constant.node] > 1) return;
+    graph_->nodes[constant.node].attributes = {};
+    plan_.storages[slots_[constant.node][0].storage].constant = {};
   }
 
   void prepare(const Operation& operation, Instruction& instruction) {
@@ -261,7 +273,8 @@ class Compiler {
     plan_.arena_bytes = arena.size();
   }
 
-  const Graph* graph_;
+  Graph* graph_;
+  std::vector<int> readers_;
   int stage_depth_;
   Plan plan_;
   std::vector<std::vector<Plan::Slot>> slots_;

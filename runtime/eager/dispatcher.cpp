@@ -2,7 +2,7 @@
 
 #include <cstdio>
 
-#include "devices/plan/run.hpp"
+#include "devices/plan/brief.hpp"
 #include "messages/fail.hpp"
 #include "runtime/eager/instantiate.hpp"
 #include "runtime/placement.hpp"
@@ -133,21 +133,13 @@ bool Dispatch::run_if_brief(std::span<const SlotPtr> outputs) const {
     return true;
   }
 
-  const auto is_brief = [](const Program& program) {
-    return program.parts.size() == 1 && program.parts[0].plan->is_brief;
-  };
   if (instance_->routine->has_side_effects || !is_brief(*instance_->program)) return false;
   // A variable may have another shape by now.
   std::optional<Invocation> invocation =
       callable_of(*instance_, request_->inputs)->try_bind(plain_arguments(*request_, arguments_));
   if (!invocation || !is_brief(*invocation->program)) return false;
   dispatcher_->apply_policy(*request_, arguments_, *instance_);
-  Run run(invocation->program->parts[0].plan, std::move(invocation->arguments));
-  StepState step;
-  Run::Stop stop = run.advance(step);
-  while (std::holds_alternative<Run::Paused>(stop)) stop = run.advance(step);
-  fill_outputs(*instance_, *invocation->program, std::move(std::get<Run::Finished>(stop).results),
-               request_->inputs, outputs);
+  fill_outputs(*instance_, *invocation->program, run_brief(*invocation), request_->inputs, outputs);
   return true;
 }
 

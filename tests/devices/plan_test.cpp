@@ -1,5 +1,6 @@
 #include <random>
 
+#include "devices/cpu/cpu_device.hpp"
 #include "devices/plan/arena.hpp"
 #include "devices/plan/evaluate.hpp"
 #include "devices/plan/run.hpp"
@@ -162,6 +163,48 @@ TEST_CASE("random graphs keep their results through fusion and memory reuse") {
     }
     f.graph.results = {values.back(), any(values), any(values)};
     f.check_results();
+  }
+}
+
+TEST_CASE("random convolutional networks give the same with fusion and without") {
+  GraphRunner unfused(Devices{make_cpu_device(1, 0, false)});
+  const Attributes valid{{"strides", Ints{1, 1, 1, 1}}, {"padding", std::string("VALID")}};
+  const Names activations{"Relu", "Relu6", "Tanh"};
+  for (unsigned seed = 0; seed < 40; ++seed) {
+    INFO("seed ", seed);
+    std::mt19937 random(seed);
+    Planned f;
+    const auto weights = [&](const Shape& shape) {
+      const Tensor drawn = noise(shape, random());
+      return random() % 4 == 0 ? f.input(drawn) : f.constant(drawn);
+    };
+    const auto padded = [&](Value x) {
+      const int top = static_cast<int>(random() % 3);
+      return f.op("Pad", {x, f.constant(ints({0, 0, top, 2 - top, 1, 1, 0, 0}, {4, 2}))});
+    };
+    const Value shared = f.constant(noise({1, 1, 8, 8}));
+    std::vector values{f.input(noise({2, 5, 6, 8}, seed))};
+    for (int i = 0; i < 12; ++i) {
+      Value x = f.op("Tanh", {values.back()});
+      switch (random() % 3) {
+        case 0: x = f.op("Conv2D", {x, shared}, valid); break;
+        case 1: x = f.op("Conv2D", {padded(x), weights({3, 3, 8, 8})}, valid); break;
+        default: x = f.op("DepthwiseConv2dNative", {padded(x), weights({3, 3, 8, 1})}, valid);
+      }
+      for (const char* op : {"BiasAdd", "Mul", "AddV2"}) {
+        if (random() % 2 == 0) x = f.op(op, {x, weights({8})});
+      }
+      if (random() % 2 == 0) x = f.op("AddV2", {values[random() % values.size()], x});
+      if (random() % 2 == 0) x = f.op(activations[random() % activations.size()], {x});
+      // Small steps keep the rounding of one layer from growing in the next.
+      values.push_back(f.op("Mul", {x, f.constant(Tensor::scalar(0.2F))}));
+    }
+    f.graph.results = {values.back(), values[1 + (random() % 12)]};
+    const auto plan = unfused.callable(f.graph)->bind(f.inputs).program->parts.at(0).plan;
+    CHECK(plan->instructions.size() > f.kernels().size());
+    const std::vector<Tensor> expected = unfused.call(f.graph, f.inputs);
+    const std::vector<Tensor> fused = f.runner.call(f.graph, f.inputs);
+    for (std::size_t i = 0; i < expected.size(); ++i) CHECK_CLOSE(fused[i], expected[i], 2e-5);
   }
 }
 
