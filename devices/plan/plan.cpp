@@ -204,7 +204,10 @@ class Compiler {
       if (instruction.kind != Instruction::Kind::kernel) return false;
       work += instruction.work;
     }
-    return plan_.device->is_host() && work < min_parallel_work;
+    // The work on a string depends on its length.
+    const auto has_strings = [](const Storage& each) { return each.type.dtype == DType::string; };
+    return plan_.device->is_host() && work < min_parallel_work &&
+           std::ranges::none_of(plan_.storages, has_strings);
   }
 
   Plan::Slot read(Value value, int position) {
