@@ -36,6 +36,7 @@ KernelTable scatter_kernels();
 KernelTable segment_kernels();
 KernelTable softmax_kernels();
 KernelTable sparse_kernels();
+KernelTable state_kernels();
 KernelTable string_conversion_kernels();
 KernelTable string_format_kernels();
 KernelTable string_kernels();
@@ -75,6 +76,7 @@ inline constexpr std::array kernel_tables{
     segment_kernels,
     softmax_kernels,
     sparse_kernels,
+    state_kernels,
     string_conversion_kernels,
     string_format_kernels,
     string_kernels,

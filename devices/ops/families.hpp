@@ -27,6 +27,7 @@ OpDefinitions literal_ops();
 OpDefinitions margin_ops();
 OpDefinitions metadata_ops();
 OpDefinitions normalisation_ops();
+OpDefinitions optimizer_ops();
 OpDefinitions optional_ops();
 OpDefinitions pooling_ops();
 OpDefinitions progression_ops();
@@ -43,15 +44,19 @@ OpDefinitions slicing_ops();
 OpDefinitions softmax_ops();
 OpDefinitions space_block_ops();
 OpDefinitions sparse_ops();
+OpDefinitions stateful_ops();
 OpDefinitions string_conversion_ops();
 OpDefinitions string_ops();
 OpDefinitions structure_ops();
 OpDefinitions suppression_ops();
+OpDefinitions table_ops();
+OpDefinitions table_text_ops();
 OpDefinitions tensor_array_ops();
 OpDefinitions tensor_list_ops();
 OpDefinitions token_ops();
 OpDefinitions transfer_ops();
 OpDefinitions unicode_ops();
+OpDefinitions variable_ops();
 
 // clang-format off
 inline constexpr std::array families{
@@ -76,6 +81,7 @@ inline constexpr std::array families{
     margin_ops,
     metadata_ops,
     normalisation_ops,
+    optimizer_ops,
     optional_ops,
     pooling_ops,
     progression_ops,
@@ -92,15 +98,19 @@ inline constexpr std::array families{
     softmax_ops,
     space_block_ops,
     sparse_ops,
+    stateful_ops,
     string_conversion_ops,
     string_ops,
     structure_ops,
     suppression_ops,
+    table_ops,
+    table_text_ops,
     tensor_array_ops,
     tensor_list_ops,
     token_ops,
     transfer_ops,
     unicode_ops,
+    variable_ops,
 };
 // clang-format on
 

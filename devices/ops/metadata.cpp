@@ -149,12 +149,6 @@ Types move(const Operation& op) {
   return {op.input(0)};
 }
 
-Types replace(const Operation& op) {
-  require(op.input(0) == op.input(1), "cannot assign {} to a variable of {}",
-          to_string(op.input(0)), to_string(op.input(1)));
-  return {op.input(0)};
-}
-
 }  // namespace
 
 OpDefinitions metadata_ops() {
@@ -181,9 +175,8 @@ OpDefinitions metadata_ops() {
       {"Squeeze", {1}, Family::view, squeeze, {"squeeze_dims"}},
       {"ExpandDims", {2}, Family::view, expand_dims},
       {"EnsureShape", {1}, Family::view, ensure_shape, {"shape"}},
-      // What an identity with a device, and an assignment that validates, become.
+      // What an identity with a device becomes.
       {"_Move", {1}, Family::view, move},
-      {"_Replace", {2}, Family::view, replace},
   };
 }
 

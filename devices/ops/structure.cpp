@@ -10,20 +10,12 @@ OpDefinitions structure_ops() {
       {"NoOp", {0, 0}, family},
       {"Identity", {1}, family},
       {"IdentityN", {Arity::any, Arity::per_input}, family},
+      {"RefIdentity", {1}, family},
       {"Snapshot", {1}, family},
       {"StopGradient", {1}, family},
       {"PreventGradient", {1}, family, {}, {"message"}},
       {"PlaceholderWithDefault", {1}, family, {}, {"dtype", "shape"}},
-      {"VarHandleOp",
-       {0},
-       family,
-       {},
-       {"container", "shared_name", "debug_name", "dtype", "shape", "allowed_devices"}},
-      {"ReadVariableOp", {1}, family, {}, {"dtype"}},
-      {"AssignVariableOp", {2, 0}, family, {}, {"dtype", "validate_shape"}, {}, true},
-      {"AssignAddVariableOp", {2, 0}, family, {}, {"dtype"}, {}, true},
-      {"AssignSubVariableOp", {2, 0}, family, {}, {"dtype"}, {}, true},
-
+      {"DisableCopyOnRead", {1, 0}, family},
   };
 }
 

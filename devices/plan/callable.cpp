@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "devices/ops/registry.hpp"
+#include "devices/ops/lowering.hpp"
 #include "messages/fail.hpp"
 
 namespace troupe {
@@ -44,6 +44,10 @@ Invocation Callable::bind(std::span<const Tensor> inputs, bool collects_graphs) 
 
 std::vector<Tensor> Callable::commit(std::vector<Tensor> results) const {
   if (writes_.empty()) return results;
+  // A branch that is not taken hands back what it was given.
+  for (Tensor& value : std::span(results).first(writes_.size())) {
+    if (is_no_value(type_of(value))) value = {};
+  }
   Cell::write(writes_, results);
   results.erase(results.begin(), results.begin() + std::ssize(writes_));
   return results;
@@ -64,9 +68,7 @@ Programs::Key Callable::gather_arguments(std::span<const Tensor> inputs,
   std::vector<Cell::Contents> cells = Cell::read(reads_);
   for (std::size_t i = 0; i < cells.size(); ++i) {
     auto& [value, constant_id] = cells[i];
-    if (value.dtype() == DType::invalid) {
-      fail(Code::failed_precondition, "variable '{}' has no value", routine_->variables.reads[i]);
-    }
+    if (value.dtype() == DType::invalid) value = no_value();
     key.push_back({type_of(value), rewritten_[i] ? 0 : constant_id});
     arguments.push_back(std::move(value));
   }

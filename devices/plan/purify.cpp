@@ -1,9 +1,9 @@
 #include "devices/plan/purify.hpp"
 
-#include <set>
-
 #include "devices/ops/collective.hpp"
-#include "devices/ops/registry.hpp"
+#include "devices/ops/lowering.hpp"
+#include "devices/ops/random_stream.hpp"
+#include "devices/plan/embed_references.hpp"
 #include "devices/plan/pure_control.hpp"
 #include "devices/plan/rewriter.hpp"
 #include "messages/fail.hpp"
@@ -19,54 +19,76 @@ class Purifier {
     for (int i = 0; i < std::ssize(graph_->nodes); ++i) {
       at(describe(graph_->nodes[i]), [&] { visit(i, rewriter_.translated(i)); });
     }
+    const std::vector<Value> outputs = read_results();
+    VariableUse use{states_.reads, {states_.writes.begin(), states_.writes.end()}};
     std::vector<Value>& results = target().results;
-    for (const std::string& name : written_) results.push_back(current_[name]);
-    use_.writes.assign(written_.begin(), written_.end());
-    for (int i = 0; i < std::ssize(graph_->results); ++i) {
-      const Value result = rewriter_.translate(graph_->results[i]);
-      if (is_handle(result)) {
-        use_.returned[i] = variable_name(target().nodes[result.node]);
+    for (const std::string& name : use.writes) results.push_back(states_.current[name]);
+    for (int i = 0; i < std::ssize(outputs); ++i) {
+      if (is_handle(outputs[i])) {
+        use.returned[i] = target().nodes[outputs[i].node].name;
       } else {
-        results.push_back(result);
+        results.push_back(outputs[i]);
       }
     }
     Graph graph = prune(std::move(target()));
     for (const GraphNode& node : graph.nodes) {
-      if (node.op == "VarHandleOp") {
+      if (handle_kind(node)) {
         fail(Code::unimplemented, "variable '{}' is used other than by reading or assigning it",
-             variable_name(node));
+             node.name);
       }
     }
-    return {std::move(graph), std::move(use_)};
+    return {std::move(graph), std::move(use)};
   }
 
  private:
   Graph& target() { return rewriter_.target(); }
-  bool is_handle(Value value) { return target().nodes[value.node].op == "VarHandleOp"; }
+  bool is_handle(Value value) { return handle_kind(target().nodes[value.node]).has_value(); }
+
+  std::vector<Value> read_results() {
+    GraphNode fetch{.name = "results"};
+    for (const Value result : graph_->results) fetch.inputs.push_back(rewriter_.translate(result));
+    Lowering op(std::move(fetch), target(), states_);
+    op.read_references();
+    return op.node().inputs;
+  }
 
   void visit(int index, GraphNode node) {
     const OpDefinition& definition = definition_of(node.op);
     definition.require_inputs(node.inputs.size());
-    if (node.op == "ReadVariableOp") {
-      rewriter_.replace(index, {read(handle_of(node))});
-    } else if (node.op.starts_with("Assign") && definition.family == Family::structure) {
-      assign(node);
-    } else if (definition.family == Family::control) {
-      visit_control(index, std::move(node));
-    } else if (definition.family == Family::structure && !is_source(node)) {
-      rewriter_.replace(index, pass_on(node));
+    Lowering op(std::move(node), target(), states_);
+    if (definition.family == Family::control) {
+      rewriter_.replace(index, lower_control(op));
+    } else if (definition.family != Family::structure || is_source(op.node())) {
+      drop_ordering_tokens(op.node());
+      RandomStream::attach(op.node());
+      op.read_references();
+      rewriter_.emit(index, std::move(op.node()));
+    } else if (const StatefulOp* stateful = find_stateful_op(definition.name)) {
+      rewriter_.replace(index, lower(*stateful, op));
     } else {
-      drop_ordering_tokens(node);
-      rewriter_.emit(index, std::move(node));
+      rewriter_.replace(index, pass_on(op));
     }
   }
 
   static bool is_source(const GraphNode& node) {
-    return node.op == parameter_op || node.op == "Const" || node.op == "VarHandleOp";
+    return node.op == parameter_op || node.op == "Const";
   }
 
-  /// An identity vanishes, unless it names a device and so moves its values there.
-  std::vector<Value> pass_on(const GraphNode& node) {
+  static std::vector<Value> lower(const StatefulOp& stateful, Lowering& op) {
+    if (stateful.handles == 0) op.node().name = variable_name(op.node());
+    op.read_references(stateful.handles);
+    std::vector<Value> outputs = stateful.lower(op);
+    if (stateful.effect == StatefulOp::Effect::updates && stateful.arity.outputs > 0) {
+      outputs.push_back(op.input(0));
+    }
+    return outputs;
+  }
+
+  /// An identity vanishes, unless it names a device and so moves its values there. That of a
+  /// reference shares the variable's memory in TensorFlow, and so its readers see later writes.
+  std::vector<Value> pass_on(Lowering& op) {
+    const GraphNode& node = op.node();
+    if (node.op == "Snapshot") op.read_references();
     std::vector<Value> values = node.inputs;
     for (Value& value : values) {
       if (node.device.empty() || is_handle(value)) continue;
@@ -76,51 +98,15 @@ class Purifier {
     return values;
   }
 
-  GraphNode handle_of(const GraphNode& node) {
-    const GraphNode& handle = target().nodes[node.inputs[0].node];
-    require(handle.op == "VarHandleOp", "its first input is not a variable, but {}",
-            describe(handle));
-    return handle;
-  }
-
-  Value read(const GraphNode& handle) {
-    const auto [entry, is_first_use] = current_.try_emplace(variable_name(handle));
-    if (is_first_use) {
-      entry->second = target().add_parameter(entry->first);
-      target().nodes.back().device = handle.device;
-      use_.reads.push_back(entry->first);
-    }
-    return entry->second;
-  }
-
-  void write(const std::string& name, Value value) {
-    current_[name] = value;
-    written_.insert(name);
-  }
-
-  void assign(const GraphNode& node) {
-    const GraphNode handle = handle_of(node);
-    const auto combine = [&](const char* op, std::vector<Value> inputs) {
-      return target().add(
-          {.name = node.name, .op = op, .inputs = std::move(inputs), .device = handle.device});
-    };
-    Value value = node.inputs[1];
-    if (node.op != "AssignVariableOp") {
-      value = combine(node.op == "AssignAddVariableOp" ? "_Increase" : "_Decrease",
-                      {read(handle), value});
-    } else if (node.attributes.get("validate_shape", false)) {
-      value = combine("_Replace", {value, read(handle)});
-    }
-    write(variable_name(handle), value);
-  }
-
-  void visit_control(int index, GraphNode node) {
-    PureControl pure = purify_control(std::move(node), target());
+  std::vector<Value> lower_control(Lowering& op) {
+    const std::map<int, Value> references = embed_references(op.node(), target());
+    op.read_references();
+    PureControl pure = purify_control(std::move(op.node()), target());
     const auto handle_named = [&](const std::string& name) {
       return pure.handles.contains(name) ? pure.handles[name] : variable_handle(name);
     };
     for (const std::string& name : pure.variables.reads) {
-      pure.node.inputs.push_back(read(handle_named(name)));
+      pure.node.inputs.push_back(op.peek(name, handle_named(name).device));
     }
     Value next = target().add(std::move(pure.node));
     std::vector<Value> outputs;
@@ -131,15 +117,15 @@ class Purifier {
         outputs.push_back({next.node, next.output++});
       }
     }
-    for (const std::string& name : pure.variables.writes) write(name, {next.node, next.output++});
-    rewriter_.replace(index, std::move(outputs));
+    for (const std::string& name : pure.variables.writes)
+      op.write(name, {next.node, next.output++});
+    for (const auto& [position, reference] : references) outputs.at(position) = reference;
+    return outputs;
   }
 
   const Graph* graph_;
   Rewriter rewriter_;
-  std::map<std::string, Value> current_;
-  std::set<std::string> written_;
-  VariableUse use_;
+  VariableStates states_;
 };
 
 }  // namespace

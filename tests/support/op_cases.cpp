@@ -95,24 +95,6 @@ Attribute read_attribute(const Json& json) {
   return static_cast<DType>(json["dtype"].get<int>());
 }
 
-void read_table(const std::filesystem::path& table, std::vector<OpCase>& cases) {
-  std::ifstream file(table);
-  int number = 0;
-  for (std::string line; std::getline(file, line);) {
-    const Json json = Json::parse(line);
-    OpCase& entry = cases.emplace_back(
-        OpCase{.place = fmt::format("{}:{}", table.filename().string(), ++number),
-               .op = json["op"],
-               .inputs = read_tensors(json["inputs"]),
-               .outputs = read_tensors(json.value("outputs", Json())),
-               .error = json.value("error", ""),
-               .tolerance = json.value("tolerance", usual_tolerance)});
-    for (const auto& [name, value] : json["attributes"].items()) {
-      entry.attributes.set(name, read_attribute(value));
-    }
-  }
-}
-
 std::vector<OpCase> read_cases() {
   const char* chosen = secure_getenv("TROUPE_OP_TABLES");
   std::set<std::filesystem::path> tables;
@@ -156,6 +138,24 @@ Graph graph_of(const OpCase& op_case, Constants constants) {
 }
 
 }  // namespace
+
+void read_table(const std::filesystem::path& table, std::vector<OpCase>& cases) {
+  std::ifstream file(table);
+  int number = 0;
+  for (std::string line; std::getline(file, line);) {
+    const Json json = Json::parse(line);
+    OpCase& entry = cases.emplace_back(
+        OpCase{.place = fmt::format("{}:{}", table.filename().string(), ++number),
+               .op = json["op"],
+               .inputs = read_tensors(json["inputs"]),
+               .outputs = read_tensors(json.value("outputs", Json())),
+               .error = json.value("error", ""),
+               .tolerance = json.value("tolerance", usual_tolerance)});
+    for (const auto& [name, value] : json["attributes"].items()) {
+      entry.attributes.set(name, read_attribute(value));
+    }
+  }
+}
 
 const std::vector<OpCase>& op_cases() {
   static const std::vector<OpCase> cases = read_cases();

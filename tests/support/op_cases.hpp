@@ -1,5 +1,7 @@
 #pragma once
 
+#include <filesystem>
+
 #include "tests/support/graph_runner.hpp"
 
 namespace troupe::test {
@@ -24,6 +26,9 @@ const std::vector<OpCase>& op_cases();
 /// Small graphs with branches, loops and lists. `op` is a case's name, and its attributes say where
 /// its graph is, what is fed and fetched, and which ops it is the first to cover.
 const std::vector<OpCase>& control_flow_cases();
+
+/// Appends those of one file.
+void read_table(const std::filesystem::path& table, std::vector<OpCase>& cases);
 
 /// Which inputs a plan knows in advance. Each choice takes another path through the planner.
 enum class Constants { none, all_but_the_first_float, all };

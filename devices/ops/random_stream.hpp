@@ -1,0 +1,30 @@
+#pragma once
+
+#include <atomic>
+
+#include "messages/graph.hpp"
+
+namespace troupe {
+
+/// Where one node of a stateful random op has got to in its numbers. All plans that are made from
+/// the node share it, whatever their shapes. It is a buffer so that an attribute can hold it.
+class RandomStream final : public Buffer, public std::enable_shared_from_this<RandomStream> {
+ public:
+  /// Seeded by "seed" and "seed2", or at random if both are 0.
+  explicit RandomStream(const Attributes& attributes);
+
+  /// Gives `node` a new stream, if its op draws from one.
+  static void attach(GraphNode& node);
+  /// The one that was attached, or else a new one.
+  static std::shared_ptr<const RandomStream> of(const Attributes& attributes);
+
+  const std::array<std::uint64_t, 2>& seeds() const { return seeds_; }
+  /// Reserves blocks of 128 bits, and returns the position of the first.
+  std::uint64_t reserve(std::uint64_t blocks) const { return position_.fetch_add(blocks); }
+
+ private:
+  std::array<std::uint64_t, 2> seeds_;
+  mutable std::atomic<std::uint64_t> position_ = 0;
+};
+
+}  // namespace troupe
