@@ -22,6 +22,8 @@ struct Tile {
   std::int64_t column;
   /// Of its first element in the output.
   std::int64_t offset;
+  /// How far on in the output a tile lies that is written soon.
+  std::int64_t ahead;
 };
 
 /// For a tile that reaches beyond the last column.
@@ -91,8 +93,11 @@ TROUPE_AVX2_INLINE void store_tile(const Product& product, const Tile& tile,
     }
   }
   float* out = product.out + tile.offset;
+  const std::int64_t ahead = tile.ahead;
 #pragma GCC unroll 6
   for (int i = 0; i < height; ++i, out += out_step) {
+    // A store that misses the cache holds up all that follow it.
+    __builtin_prefetch(out + ahead);
 #pragma GCC unroll 2
     for (int j = 0; j < width; ++j) store(sums[i][j], out + (j * lanes));
   }
@@ -181,6 +186,7 @@ void multiply_block(const Product& product, const float* const* rows, std::int64
   for (std::int64_t panel = panels.first; panel < panels.last; ++panel) {
     Tile tile{rows, right + (panel * panel_step), nullptr, panel * panel_width};
     tile.offset = (first_row * product.out_step) + tile.column;
+    tile.ahead = tiles <= 2 ? count * product.out_step : panel_width;
     const float* following = panel + 1 < panels.last ? tile.panel + panel_step : next;
     const bool fetches = following != nullptr && row_step == panel_width;
     const auto& kernels =
