@@ -86,8 +86,13 @@ NamedTensors Dataset::gather(std::span<const std::int64_t> rows) const {
     batch[key] =
         Tensor::build(column.dtype(), column.shape().with(0, std::ssize(rows)), [&](void* memory) {
           for (std::size_t i = 0; i < rows.size(); ++i) {
-            std::memcpy(static_cast<std::byte*>(memory) + (i * row_bytes),
-                        source + (rows[i] * row_bytes), row_bytes);
+            std::byte* const target = static_cast<std::byte*>(memory) + (i * row_bytes);
+            if (column.dtype() == DType::string) {
+              std::ranges::copy(column.rows(rows[i], 1).values<std::string>(),
+                                reinterpret_cast<std::string*>(target));
+            } else {
+              std::memcpy(target, source + (rows[i] * row_bytes), row_bytes);
+            }
           }
         });
   }

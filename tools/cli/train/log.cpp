@@ -12,10 +12,14 @@ namespace {
 /// FNV-1a over the variables' bytes, in the order of their names.
 std::string hash_of(const NamedTensors& variables) {
   std::uint64_t hash = 0xcbf29ce484222325;
+  const auto add = [&](std::string_view bytes) {
+    for (const char byte : bytes) hash = (hash ^ static_cast<unsigned char>(byte)) * 0x100000001b3;
+  };
   for (const auto& [name, value] : variables) {
-    for (const auto byte :
-         std::span(static_cast<const unsigned char*>(value.data()), value.byte_size())) {
-      hash = (hash ^ byte) * 0x100000001b3;
+    if (value.dtype() == DType::string) {
+      for (const std::string& text : value.values<std::string>()) add(text);
+    } else {
+      add({static_cast<const char*>(value.data()), value.byte_size()});
     }
   }
   return fmt::format("{:016x}", hash);
