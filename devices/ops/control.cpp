@@ -44,11 +44,11 @@ void add_dataflow_ops(OpDefinitions& ops) {
       ops.push_back({name, arity, Family::metadata, only_imported, attributes, outputs});
     }
   };
-  add({"Switch"}, {2, 2}, {}, {"output_false", "output_true"});
+  add({"Switch", "RefSwitch"}, {2, 2}, {}, {"output_false", "output_true"});
   add({"_SwitchN"}, {2, Arity::any}, {"num_outs"});
-  add({"Merge"}, {Arity::any, 2}, {}, {"output", "value_index"});
-  add({"Enter"}, {1}, {"frame_name", "is_constant", "parallel_iterations"});
-  add({"Exit", "NextIteration", "LoopCond"}, {1});
+  add({"Merge", "RefMerge"}, {Arity::any, 2}, {}, {"output", "value_index"});
+  add({"Enter", "RefEnter"}, {1}, {"frame_name", "is_constant", "parallel_iterations"});
+  add({"Exit", "RefExit", "NextIteration", "RefNextIteration", "LoopCond"}, {1});
   add({"ControlTrigger"}, {0, 0});
 }
 
