@@ -4,6 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
+import numpy as np
 import onnx
 import onnxruntime
 from cases import Case
@@ -14,8 +15,10 @@ OPSET = 18
 
 def source_flags(case: Case) -> list[object]:
     if case.signature is None:
-        inputs, outputs = ",".join(case.inputs), ",".join(case.expect)
-        return ["--graphdef", case.model, "--inputs", inputs, "--outputs", outputs]
+        # A placeholder without a shape would be taken for a scalar.
+        shapes = {key: ",".join(map(str, np.load(file).shape)) for key, file in case.inputs.items()}
+        inputs = ",".join(f"{key}[{shape}]" if shape else key for key, shape in shapes.items())
+        return ["--graphdef", case.model, "--inputs", inputs, "--outputs", ",".join(case.expect)]
     tags = ",".join(case.tags)
     return ["--saved-model", case.model, "--signature_def", case.signature, "--tag", tags]
 
@@ -32,7 +35,7 @@ def main() -> None:
     for source in model.graph.input:
         for axis, size in enumerate(source.type.tensor_type.shape.dim):
             if not size.HasField("dim_value"):
-                size.dim_param = f"{source.name}/{axis}"
+                size.dim_param = f"{source.name.lower()}/{axis}"
     onnx.save(model, args.output)
     onnxruntime.InferenceSession(args.output)
 

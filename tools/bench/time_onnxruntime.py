@@ -20,7 +20,7 @@ def load(ort: Any, args: argparse.Namespace, inputs: dict[str, Any]) -> Any:
     # Known sizes let it fold the arithmetic on shapes. convert_to_onnx.py gave them these names.
     for key, value in inputs.items():
         for axis, size in enumerate(value.shape):
-            options.add_free_dimension_override_by_name(f"{key}/{axis}", size)
+            options.add_free_dimension_override_by_name(f"{key.lower()}/{axis}", size)
     return ort.InferenceSession(str(args.model), options, providers=["CPUExecutionProvider"])
 
 
@@ -51,6 +51,9 @@ def main() -> None:
     start = time.perf_counter()
     inputs = {key: np.load(file) for key, file in peer.files_of(args.input).items()}
     session = load(ort, args, inputs)
+    # The converter puts some names in lower case.
+    known = {each.name for each in session.get_inputs()}
+    inputs = {key if key in known else key.lower(): value for key, value in inputs.items()}
     first = session.run(list(files), inputs)
     load_us = 1e6 * (time.perf_counter() - start)
     peer.save(files, first)
