@@ -61,6 +61,8 @@ unit_tests = executable(
   'runtime/eager/ops_test.cpp',
   'runtime/eager/steps_test.cpp',
   'runtime/embedding_test.cpp',
+  'runtime/formats/fuzz_test.cpp',
+  'runtime/formats/loader_test.cpp',
   'runtime/model_writer_test.cpp',
   'runtime/nodes_test.cpp',
   'runtime/remote/cluster_test.cpp',
