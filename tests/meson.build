@@ -39,6 +39,7 @@ unit_tests = executable(
   'devices/cpu_test.cpp',
   'devices/fast_kernels_test.cpp',
   'devices/math_test.cpp',
+  'devices/op_list_test.cpp',
   'devices/ops_test.cpp',
   'devices/plan_test.cpp',
   'devices/products_test.cpp',

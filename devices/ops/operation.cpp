@@ -55,8 +55,9 @@ void Operation::require_rank(int index, int rank) const {
 }
 
 void Operation::require_type(int index, const TensorType& type) const {
-  require(input(index) == type, "input {} must be {}, got {}", index, to_string(type),
-          to_string(input(index)));
+  if (input(index) == type) return;
+  fail(Code::invalid_argument, "input {} must be {}, got {}", index, to_string(type),
+       to_string(input(index)));
 }
 
 void Operation::require_index_dtype(int index) const {
@@ -70,11 +71,6 @@ DType Operation::common_dtype(int first, int last) const {
             dtype(i));
   }
   return dtype(first);
-}
-
-void Operation::require_channels_last() const {
-  const auto format = attributes().get<std::string>("data_format", "NHWC");
-  if (format != "NHWC") fail(Code::unimplemented, "data_format {} is not supported", format);
 }
 
 int resolve_axis(std::int64_t axis, int rank) {

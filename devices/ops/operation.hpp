@@ -58,7 +58,6 @@ class Operation {
   void require_index_dtype(int index) const;
   /// Throws unless the inputs from `first` up to `last` have one dtype, which it returns.
   DType common_dtype(int first, int last) const;
-  void require_channels_last() const;
 
  private:
   const Operand& operand(int index) const;

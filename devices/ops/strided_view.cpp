@@ -10,7 +10,8 @@ void StridedView::push_back(std::int64_t size, std::int64_t stride) {
   if (last.size == 1 || last.stride == size * stride) {
     last = {last.size * size, stride};
   } else {
-    axes.at(rank++) = {size, stride};
+    if (rank == max_rank) fail(Code::unimplemented, "a copy has at most {} axes", max_rank);
+    axes[rank++] = {size, stride};
   }
 }
 

@@ -17,7 +17,8 @@ struct StridedView {
     std::int64_t size;
     std::int64_t stride;
   };
-  static constexpr int max_rank = 2 * Shape::max_rank;
+  /// A GPU kernel takes a dozen views as its arguments, which have 4 KiB.
+  static constexpr int max_rank = 16;
 
   std::int64_t offset = 0;
   int rank = 1;

@@ -41,7 +41,7 @@ TEST_CASE("a shape refuses sizes that would overflow") {
   CHECK_ERROR(Shape({2, -1}), invalid_argument, "cannot be -1");
   CHECK_ERROR(Shape({huge, huge}), invalid_argument, "too many elements");
   CHECK_ERROR(Shape({huge, 0, huge}), invalid_argument, "too many elements");
-  CHECK_ERROR(Shape({1, 1, 1, 1, 1, 1, 1, 1, 1}), unimplemented, "at most 8 dimensions");
+  CHECK_ERROR(Shape(std::vector<std::int64_t>(13, 1)), unimplemented, "at most 12 dimensions");
 }
 
 TEST_CASE("a partial shape admits any size where it is open") {

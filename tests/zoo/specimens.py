@@ -85,10 +85,11 @@ def volumes():
     return keras.Sequential(
         [
             layers.Conv3D(4, 3, padding="same", activation="selu"),
-            layers.MaxPooling3D(),
+            layers.MaxPooling3D(2),
             layers.Conv3DTranspose(4, 2, 2, activation="softplus"),
+            layers.UpSampling3D(),
             layers.AveragePooling3D(2),
-            layers.GlobalAveragePooling3D(2),
+            layers.GlobalAveragePooling3D(),
         ]
     )
 

@@ -16,7 +16,8 @@ namespace troupe {
 /// A tensor's dimensions. The default is a scalar.
 class TROUPE_API Shape {
  public:
-  static constexpr int max_rank = 8;
+  /// The gradient of a Tile doubles the rank, and Keras upsamples volumes by tiling six dimensions.
+  static constexpr int max_rank = 12;
 
   Shape() = default;
   Shape(std::initializer_list<std::int64_t> dims);
