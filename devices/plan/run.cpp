@@ -54,12 +54,12 @@ void Run::take_in() {
   if (!arena_) {
     arena_ = plan_->device->allocate(plan_->arena_bytes);
     tensors_.resize(plan_->storages.size());
-    for (std::size_t i = 0; i < arguments_.size(); ++i) {
-      const int storage = plan_->parameters[i];
-      if (storage >= 0) tensors_[storage] = copy_to(*plan_->device, arguments_[i]);
-    }
-    arguments_.clear();
   }
+  for (std::size_t i = 0; i < arguments_.size(); ++i) {
+    const int storage = plan_->parameters[i];
+    if (storage >= 0) tensors_[storage] = copy_to(*plan_->device, arguments_[i]);
+  }
+  arguments_.clear();
   if (supplied_) store_supplied(plan_->instructions[next_ - 1], *std::exchange(supplied_, {}));
 }
 
@@ -92,7 +92,7 @@ std::optional<Run::Stop> Run::execute(const Instruction& instruction, Turn& turn
     case Instruction::Kind::kernel:
     case Instruction::Kind::late_bound: break;
     case Instruction::Kind::stage:
-      start_body(*instruction.bodies[0], tensors_of(instruction.inputs));
+      start_body(instruction, 0, tensors_of(instruction.inputs));
       return {};
     case Instruction::Kind::branch: start_branch(instruction); return {};
     case Instruction::Kind::loop:
@@ -185,7 +185,8 @@ std::vector<Tensor> Run::tensors_of(std::span<const Plan::Slot> slots) const {
     const Storage& storage = plan_->storages[index];
     const Tensor& tensor =
         storage.kind == Storage::Kind::constant ? storage.constant : tensors_[index];
-    tensors.push_back(shape ? tensor.reshaped(*shape) : tensor);
+    tensors.push_back(tensor);
+    if (shape && *shape != tensor.shape()) tensors.back() = tensor.reshaped(*shape);
   }
   return tensors;
 }

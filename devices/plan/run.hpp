@@ -55,9 +55,17 @@ class Run {
 
   /// The If or While that is under way.
   struct Nested {
-    std::unique_ptr<Run> body;
+    /// One of `bodies_`.
+    Run* body = nullptr;
     /// A loop's values, while its condition is tested.
     std::optional<std::vector<Tensor>> tested;
+  };
+
+  /// A loop starts the same bodies again and again, so their runs and memory are kept meanwhile.
+  struct Body {
+    const Programs* programs;
+    std::vector<TensorType> arguments;
+    std::unique_ptr<Run> run;
   };
 
   void take_in();
@@ -71,7 +79,7 @@ class Run {
 
   void start_branch(const Plan::Instruction& instruction);
   void start_test(const Plan::Instruction& instruction, std::vector<Tensor> values);
-  void start_body(Programs& body, std::vector<Tensor> arguments);
+  void start_body(const Plan::Instruction& instruction, int index, std::vector<Tensor> arguments);
   std::optional<Stop> continue_body(const Plan::Instruction& instruction, Turn& turn);
 
   void store_supplied(const Plan::Instruction& instruction, const Tensor& value);
@@ -83,6 +91,9 @@ class Run {
   std::optional<Tensor> supplied_;
   std::size_t next_ = 0;
   Nested nested_;
+  std::vector<Body> bodies_;
+  /// Whether it is within a loop.
+  bool is_repeated_ = false;
   /// The collectives that it has started since its last stop for them.
   Collectives bucket_;
   /// Of those that it has yet to await, by the storage of their result.

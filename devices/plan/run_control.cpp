@@ -1,5 +1,6 @@
 // How a run goes through a node with bodies: each is a run of its own, within the caller's turn.
 
+#include <algorithm>
 #include <utility>
 
 #include "devices/ops/control.hpp"
@@ -13,20 +14,36 @@ void Run::start_branch(const Plan::Instruction& instruction) {
   const int branch =
       choose_branch(Control::kind_of(instruction.node.op), tensors_of(inputs.first(1))[0],
                     static_cast<int>(instruction.bodies.size()));
-  start_body(*instruction.bodies[branch], tensors_of(inputs.subspan(1)));
+  start_body(instruction, branch, tensors_of(inputs.subspan(1)));
 }
 
 void Run::start_test(const Plan::Instruction& instruction, std::vector<Tensor> values) {
-  start_body(*instruction.bodies[0], values);
+  start_body(instruction, 0, values);
   nested_.tested = std::move(values);
 }
 
-void Run::start_body(Programs& body, std::vector<Tensor> arguments) {
-  Programs::Key key;
-  key.reserve(arguments.size());
-  for (const Tensor& argument : arguments) key.push_back({type_of(argument)});
-  auto plan = body.find_or_build(std::move(key), arguments, false)->parts.front().plan;
-  nested_.body = std::make_unique<Run>(std::move(plan), std::move(arguments));
+void Run::start_body(const Plan::Instruction& instruction, int index,
+                     std::vector<Tensor> arguments) {
+  Programs& programs = *instruction.bodies[index];
+  auto body = std::ranges::find(bodies_, &programs, &Body::programs);
+  if (body == bodies_.end()) body = bodies_.insert(body, {&programs});
+  const auto fits = [](const Tensor& tensor, const TensorType& type) {
+    return tensor.dtype() == type.dtype && tensor.shape() == type.shape;
+  };
+  if (body->run && std::ranges::equal(arguments, body->arguments, fits)) {
+    body->run->arguments_ = std::move(arguments);
+    body->run->next_ = 0;
+  } else {
+    Programs::Key key;
+    body->arguments.clear();
+    for (const Tensor& argument : arguments) {
+      key.push_back({body->arguments.emplace_back(type_of(argument))});
+    }
+    auto plan = programs.find_or_build(std::move(key), arguments, false)->parts.front().plan;
+    body->run = std::make_unique<Run>(std::move(plan), std::move(arguments));
+    body->run->is_repeated_ = is_repeated_ || instruction.kind == Plan::Instruction::Kind::loop;
+  }
+  nested_.body = body->run.get();
 }
 
 std::optional<Run::Stop> Run::continue_body(const Plan::Instruction& instruction, Turn& turn) {
@@ -43,11 +60,12 @@ std::optional<Run::Stop> Run::continue_body(const Plan::Instruction& instruction
   } else {
     if (results.size() > 1) tested->assign(results.begin() + 1, results.end());
     if (is_true(results[0])) {
-      start_body(*instruction.bodies[1], std::move(*tested));
+      start_body(instruction, 1, std::move(*tested));
     } else {
       store_outputs(instruction, *tested);
     }
   }
+  if (nested_.body == nullptr && !is_repeated_) bodies_.clear();
   return {};
 }
 
