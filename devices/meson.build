@@ -152,6 +152,7 @@ layers += static_library(
   'plan/evaluate.cpp',
   'plan/fuse_elementwise.cpp',
   'plan/fuse_linear.cpp',
+  'plan/index_sequences.cpp',
   'plan/loaded_module.cpp',
   'plan/lone_kernel.cpp',
   'plan/lower_batch_norms.cpp',

@@ -51,7 +51,7 @@ class CpuDevice final : public Device {
   bool accepts(const Operation& /*operation*/) const override { return true; }
   Graph optimise(Graph graph) const override {
     if (!fuses_) return graph;
-    return fuse_elementwise(fuse_linear(graph));
+    return fuse_elementwise(fuse_linear(index_sequences(std::move(graph))));
   }
 
   KernelPtr prepare(const Operation& operation, int threads) override {

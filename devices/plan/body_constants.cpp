@@ -20,7 +20,8 @@ GraphPtr with_constants(Graph body, const std::vector<const Tensor*>& constants)
   return std::make_shared<const Graph>(std::move(body));
 }
 
-/// For each value of a While, whether every iteration leaves it as it is.
+}  // namespace
+
 std::vector<bool> find_invariants(const GraphNode& loop) {
   const Control control = Control::of(loop);
   const Graph& test = control.body(loop, 0);
@@ -32,8 +33,6 @@ std::vector<bool> find_invariants(const GraphNode& loop) {
   }
   return invariants;
 }
-
-}  // namespace
 
 void sink_constants(GraphNode& node, const Graph& graph) {
   const Control control = Control::of(node);

@@ -4,6 +4,9 @@
 
 namespace troupe {
 
+/// For each value of a While, whether every iteration leaves it as it is.
+std::vector<bool> find_invariants(const GraphNode& loop);
+
 /// Copies the constants among a control node's arguments, which are in `graph`, into its bodies, so
 /// that they are folded and packed once there. A loop's must be invariant.
 void sink_constants(GraphNode& node, const Graph& graph);

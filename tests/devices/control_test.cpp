@@ -1,5 +1,6 @@
 #include <random>
 
+#include "devices/cpu/cpu_device.hpp"
 #include "devices/ops/sequence.hpp"
 #include "devices/plan/run.hpp"
 #include "tests/support/check.hpp"
@@ -140,6 +141,34 @@ TEST_CASE("a constant that a loop leaves alone is a constant in its body") {
   const auto body = body_plan(plan_after_call(f.graph, {noise({4})})->instructions.at(0),
                               {{DType::int32, {}}, vector, vector});
   for (const auto& instruction : body->instructions) CHECK(instruction.node.op != "Softmax");
+}
+
+TEST_CASE("a recurrent loop indexes its input, whose products are computed before it") {
+  const Attributes of_floats{{"element_dtype", DType::float32}};
+  const auto recurrence = [&](int steps) {
+    Builder step(3);
+    const Value row =
+        step.op("TensorListGetItem", {step.in[2], step.in[0], step.number(-1)}, of_floats);
+    const Value product =
+        step.op("MatMul", {row, step.graph.add_constant("weights", noise({4, 4}, 2))});
+    const Value state = step.op("Tanh", {step.op("AddN", {product, row, step.in[1]})});
+    Builder f(2);
+    const Value list = f.op("TensorListFromTensor",
+                            {f.in[0], f.graph.add_constant("shape", ints({-1, 4}))}, of_floats);
+    f.returning({f.loop(steps, step.returning({step.next(), state, step.in[2]}),
+                        {f.number(0), f.in[1], list})});
+    return f.graph;
+  };
+  const std::vector inputs{noise({5, 2, 4}), noise({2, 4}, 3)};
+  GraphRunner plain(Devices{make_cpu_device(1, 0, false)});
+  for (const int steps : {0, 3, 5}) {
+    CHECK_CLOSE(GraphRunner().call(recurrence(steps), inputs)[0],
+                plain.call(recurrence(steps), inputs)[0], 2e-6);
+  }
+  CHECK_ERROR(GraphRunner().call(recurrence(6), inputs), invalid_argument, "5");
+  const auto plan = plan_after_call(recurrence(5), inputs);
+  CHECK(std::ranges::count(plan->instructions, "BatchMatMulV2",
+                           [](const auto& instruction) { return instruction.node.op; }) == 1);
 }
 
 TEST_CASE("loops that are nested 40 deep are planned") {
