@@ -3,6 +3,7 @@
 #include <cmath>
 #include <random>
 
+#include "devices/cpu/avx2/kernels.hpp"
 #include "tests/support/check.hpp"
 #include "tests/support/graph_runner.hpp"
 
@@ -159,7 +160,8 @@ TEST_CASE("depthwise convolutions and max pooling are right at the edges of imag
   }
 }
 
-TEST_CASE("a NaN passes through a product's ReLU") {
+TEST_CASE("a NaN passes through the ReLU of Troupe's own product" *
+          doctest::skip(!cpu::avx2::is_preferred())) {
   Graph graph;
   const Value product =
       graph.add({"product",

@@ -18,6 +18,8 @@ TEST_CASE("each op gives TensorFlow's result or error by name, sync and queued")
     const Context context({.mode = mode});
     const Scope on_cpu(context, {.device = "CPU"});
     for (const OpCase& op_case : op_cases()) {
+      // Only the planner may use these.
+      if (op_case.op.starts_with('_')) continue;
       INFO(op_case.op, " at ", op_case.place);
       std::vector<Tensor> outputs;
       const std::string error = error_of([&] {
