@@ -18,8 +18,8 @@ Act::Array array_of(const Tensor& value, Formula merge = Formula::add) {
 
 }  // namespace
 
-Walk::Walk(const Collective& request, std::shared_ptr<const Roster> roster, Device& host)
-    : request_(request), roster_(std::move(roster)), host_(&host) {
+Walk::Walk(Collective request, std::shared_ptr<const Roster> roster, Device& host)
+    : request_(std::move(request)), roster_(std::move(roster)), host_(&host) {
   if (const auto peer = request_.peer) {
     require(*peer >= 0 && *peer < roster_->size(), "rank {} is outside a group of {}", *peer,
             roster_->size());

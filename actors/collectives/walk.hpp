@@ -19,7 +19,7 @@ namespace troupe {
 class Walk {
  public:
   /// Throws if the group cannot do what is asked.
-  Walk(const Collective& request, std::shared_ptr<const Roster> roster, Device& host);
+  Walk(Collective request, std::shared_ptr<const Roster> roster, Device& host);
   Walk(const Walk&) = delete;
   Walk& operator=(const Walk&) = delete;
 

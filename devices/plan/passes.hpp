@@ -12,8 +12,8 @@ Graph merge_duplicates(const Graph& graph);
 /// float32 convolution or matrix product that they surround.
 Graph fuse_linear(const Graph& graph);
 
-/// Where a loop reads a list that was made of a tensor, has it index the tensor, so that its step has
-/// known shapes. The products of those rows with constant weights become one, before the loop.
+/// Where a loop reads a list that was made of a tensor, has it index the tensor, so that its step
+/// has known shapes. The products of those rows with constant weights become one, before the loop.
 Graph index_sequences(Graph graph);
 
 /// Joins connected float32 elementwise ops of one shape into one pass over memory.
