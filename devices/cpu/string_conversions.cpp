@@ -105,13 +105,14 @@ T read_number(const std::string& text) {
   bool is_whole_text = false;
   if constexpr (std::is_floating_point_v<T>) {
     // Unlike from_chars, these read hexadecimal, and round what is out of range to 0 or infinity.
+    const char* start = text.c_str() + (number.data() - text.data());
     char* end = nullptr;
     if constexpr (std::is_same_v<T, float>) {
-      value = strtof_l(number.data(), &end, classic_locale());
+      value = strtof_l(start, &end, classic_locale());
     } else {
-      value = strtod_l(number.data(), &end, classic_locale());
+      value = strtod_l(start, &end, classic_locale());
     }
-    is_whole_text = end == number.data() + number.size();
+    is_whole_text = end == start + number.size();
   } else {
     if (number.starts_with('+') && !number.starts_with("+-")) number.remove_prefix(1);
     const auto [end, error] = std::from_chars(number.data(), number.data() + number.size(), value);

@@ -1,5 +1,8 @@
 #include "devices/ops/suppression.hpp"
 
+#include <algorithm>
+#include <tuple>
+
 #include "devices/cpu/kernels.hpp"
 #include "devices/cpu/threads.hpp"
 #include "messages/fail.hpp"
@@ -34,7 +37,10 @@ struct CombinedSuppression {
         detections.push_back({corners + (index * stride), score, label});
       }
     }
-    std::ranges::stable_sort(detections, std::greater(), &Detection::score);
+    // Ties keep the order in which they were selected.
+    std::ranges::sort(detections, [](const Detection& a, const Detection& b) {
+      return std::tie(b.score, a.label, a.box) < std::tie(a.score, b.label, b.box);
+    });
     detections.resize(std::min(std::ssize(detections), total));
     return detections;
   }

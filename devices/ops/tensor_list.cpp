@@ -244,7 +244,7 @@ Tensors concat_lists(const Operation& op) {
 }
 
 OpDefinition list_op(std::string_view name, int inputs, ValueRule rule,
-                     std::string_view attribute = {}, std::vector<OutputName> outputs = {}) {
+                     std::string_view attribute = {}, const std::vector<OutputName>& outputs = {}) {
   return {name, {inputs, outputs.empty() ? 1 : 2},          Family::data_dependent,
           rule, {"element_dtype", "shape_type", attribute}, outputs};
 }

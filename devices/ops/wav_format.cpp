@@ -36,7 +36,7 @@ std::string_view take(std::string_view& rest, std::size_t bytes) {
 template <class T>
 T take(std::string_view& rest) {
   T value{};
-  std::memcpy(&value, take(rest, sizeof(T)).data(), sizeof(T));
+  take(rest, sizeof(T)).copy(reinterpret_cast<char*>(&value), sizeof(T));
   return value;
 }
 

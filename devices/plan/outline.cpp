@@ -77,7 +77,7 @@ Graph Grouping::outline(bool copies_constants, Wrap wrap) {
       node = graph_->nodes[members[0]];
     } else {
       Body body = extract(members, exports[group], copies_constants);
-      node = wrap(members[0], std::move(body.graph), std::move(body.arguments));
+      node = wrap(members[0], body.graph, body.arguments);
     }
     std::ranges::transform(node.inputs, node.inputs.begin(), translate);
     const int position = outlined.add(std::move(node)).node;

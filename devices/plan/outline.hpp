@@ -19,8 +19,9 @@ class Grouping {
   void close();
   bool is_in_open_group(int node) const { return group_of_[node] == groups_; }
 
-  /// Makes a node that runs `body` on `arguments`, for the group whose first member is `first`.
-  using Wrap = FunctionRef<GraphNode(int first, Graph body, std::vector<Value> arguments)>;
+  /// Makes a node that runs `body` on `arguments`, for the group whose first member is `first`. It
+  /// may move from both.
+  using Wrap = FunctionRef<GraphNode(int first, Graph& body, std::vector<Value>& arguments)>;
 
   /// The graph with one node for each group. `wrap` works with the values of the old graph, and may
   /// add inputs that belong to no group. If `copies_constants`, bodies get their own.

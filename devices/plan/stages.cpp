@@ -40,7 +40,7 @@ Graph gather_stages(Graph graph) {
     }
     grouping.pass(i);
   }
-  return grouping.outline(true, [&](int first, Graph body, std::vector<Value> arguments) {
+  return grouping.outline(true, [&](int first, Graph& body, std::vector<Value>& arguments) {
     return GraphNode{graph.nodes[first].name,
                      std::string(stage_op),
                      std::move(arguments),

@@ -139,7 +139,7 @@ Graph GuardedGraph::finish(std::vector<Value> results) && {
     if (!is_source && std::exchange(open, guards_[i]) != guards_[i]) grouping.close();
     guards_[i] == Guard::always ? grouping.pass(i) : grouping.join(i);
   }
-  return grouping.outline(false, [&](int first, Graph body, std::vector<Value> inputs) {
+  return grouping.outline(false, [&](int first, Graph& body, std::vector<Value>& inputs) {
     inputs.insert(inputs.begin(), holds(guards_[first]));
     return GraphNode{scope_of(graph_.nodes[first].name),
                      "If",

@@ -90,6 +90,7 @@ void InputFile::require_room_for(std::size_t count) const {
   if (count > source_.max_bytes) fail_as_cut_short(count);
 }
 
+// NOLINTNEXTLINE(readability-make-member-function-const): it moves on in the file
 std::string InputFile::read_some(std::size_t count) {
   std::string bytes(count, '\0');
   bytes.resize(source_.read(bytes.data(), count));

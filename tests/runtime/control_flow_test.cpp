@@ -1,4 +1,5 @@
 #include "devices/ops/registry.hpp"
+#include "messages/fail.hpp"
 #include "messages/schema_codec.hpp"
 #include "messages/wire_codec.hpp"
 #include "runtime/formats/graph_import.hpp"
@@ -105,7 +106,8 @@ TEST_CASE_FIXTURE(Dataflow, "long chains of branches are imported in proportion"
     const std::string n = std::to_string(i);
     add("fork" + n, "Switch", {last, "p"});
     last = add("join" + n, "Merge", {add("neg" + n, "Neg", {"fork" + n}), "fork" + n + ":1"});
-    nested = add("deep" + n, "Switch", {nested, add("not" + n, "LogicalNot", {"p"})});
+    const std::string negated = add(fmt::format("not{}", n), "LogicalNot", {"p"});
+    nested = add(fmt::format("deep{}", n), "Switch", {nested, negated});
   }
   for (const std::string& tensor : {last, nested}) {
     std::size_t nodes = 0;

@@ -25,7 +25,7 @@ struct Cost {
 };
 
 void sort_by_time(std::vector<Cost>& costs) {
-  std::ranges::stable_sort(costs, std::greater(), &Cost::time_us);
+  std::ranges::sort(costs, std::greater(), &Cost::time_us);
 }
 
 /// The costs of each node, over many calls.
