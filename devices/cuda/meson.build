@@ -13,7 +13,13 @@ endif
 
 cuda_root = fs.parent(fs.parent(run_command('realpath', nvcc.full_path(), check: true).stdout().strip()))
 cuda_headers = declare_dependency(compile_args: ['-isystem', cuda_root / 'include'])
-cuda_host_sources = files('cublas.cpp', 'cuda_device.cpp', 'linear.cpp', 'stream.cpp')
+cuda_host_sources = files(
+  'cublas.cpp',
+  'cuda_device.cpp',
+  'kernel_table.cpp',
+  'linear.cpp',
+  'stream.cpp',
+)
 cuda_kernel_sources = files('elementwise.cu', 'rearrange.cu', 'reduction.cu', 'softmax.cu')
 
 # Meson 1.0 does not know C++20 for nvcc, so nvcc is called directly.

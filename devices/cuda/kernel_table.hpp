@@ -1,0 +1,18 @@
+#pragma once
+
+#include "devices/cuda/stream.hpp"
+#include "devices/kernel.hpp"
+#include "devices/ops/operation.hpp"
+
+// Which ops the GPU has, and the kernel of each.
+namespace troupe::cuda {
+
+/// Whether the op called `op` needs no kernel, or has one for some dtypes.
+bool knows_op(std::string_view op);
+bool has_kernel(const Operation& op);
+/// The stream's card must be the current one.
+KernelPtr prepare_kernel(const Operation& op, const StreamPtr& stream);
+/// Rewrites a specialised graph into the ops that the GPU runs best.
+Graph fuse(Graph graph);
+
+}  // namespace troupe::cuda
