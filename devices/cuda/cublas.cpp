@@ -1,37 +1,27 @@
 #include "devices/cuda/cublas.hpp"
 
-#include <dlfcn.h>
-
 #include <map>
 #include <mutex>
 
-#include "messages/fail.hpp"
+#include "devices/cuda/shared_library.hpp"
 
 namespace troupe::cuda {
 namespace {
 
 CublasLt load() {
-  const std::string file = fmt::format("libcublasLt.so.{}", CUBLAS_VER_MAJOR);
-  void* library = dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL);
-  if (library == nullptr) {
-    fail(Code::failed_precondition, "cannot load {}; add its folder to LD_LIBRARY_PATH", file);
-  }
-  const auto bind = [&]<class Function>(Function& entry, const char* name) {
-    entry = reinterpret_cast<Function>(dlsym(library, name));
-    if (entry == nullptr) fail(Code::failed_precondition, "{} lacks {}", file, name);
-  };
+  const SharedLibrary library("cublasLt", CUBLAS_VER_MAJOR);
   CublasLt api{};
-  bind(api.create, "cublasLtCreate");
-  bind(api.create_product, "cublasLtMatmulDescCreate");
-  bind(api.destroy_product, "cublasLtMatmulDescDestroy");
-  bind(api.set_product_attribute, "cublasLtMatmulDescSetAttribute");
-  bind(api.create_layout, "cublasLtMatrixLayoutCreate");
-  bind(api.destroy_layout, "cublasLtMatrixLayoutDestroy");
-  bind(api.create_preference, "cublasLtMatmulPreferenceCreate");
-  bind(api.destroy_preference, "cublasLtMatmulPreferenceDestroy");
-  bind(api.set_preference, "cublasLtMatmulPreferenceSetAttribute");
-  bind(api.choose_algorithm, "cublasLtMatmulAlgoGetHeuristic");
-  bind(api.multiply, "cublasLtMatmul");
+  library.bind(api.create, "cublasLtCreate");
+  library.bind(api.create_product, "cublasLtMatmulDescCreate");
+  library.bind(api.destroy_product, "cublasLtMatmulDescDestroy");
+  library.bind(api.set_product_attribute, "cublasLtMatmulDescSetAttribute");
+  library.bind(api.create_layout, "cublasLtMatrixLayoutCreate");
+  library.bind(api.destroy_layout, "cublasLtMatrixLayoutDestroy");
+  library.bind(api.create_preference, "cublasLtMatmulPreferenceCreate");
+  library.bind(api.destroy_preference, "cublasLtMatmulPreferenceDestroy");
+  library.bind(api.set_preference, "cublasLtMatmulPreferenceSetAttribute");
+  library.bind(api.choose_algorithm, "cublasLtMatmulAlgoGetHeuristic");
+  library.bind(api.multiply, "cublasLtMatmul");
   return api;
 }
 
