@@ -37,7 +37,7 @@ class DeviceState final : public State<DeviceActor> {
       Grant grant(nullptr, [courier = courier(), device = handle(), threads = request.threads](
                                void*) { courier.send(device, RunEnded{threads}); });
       request.runner->post([work = std::move(request.work), grant = std::move(grant)]() mutable {
-        work(std::move(grant));
+        work(std::move(grant), false);
       });
     }
   }
@@ -48,8 +48,8 @@ class DeviceState final : public State<DeviceActor> {
 
 }  // namespace
 
-DeviceActor spawn_device(caf::actor_system& system, ServicesPtr services, int threads) {
-  return system.spawn<Hosted<DeviceState>>(std::move(services), threads);
+DeviceActor spawn_device(caf::actor_system& system, ServicesPtr services, const Device& device) {
+  return system.spawn<Hosted<DeviceState>>(std::move(services), device.threads());
 }
 
 }  // namespace troupe

@@ -80,7 +80,7 @@ LocalNode spawn_node(caf::actor_system& system, const ServicesPtr& services) {
     // All CPU devices are the same cores, and so share one budget.
     devices[device.get()] = device->is_host() && device != services->devices.front()
                                 ? devices.at(services->devices.front().get())
-                                : spawn_device(system, services, device->threads());
+                                : spawn_device(system, services, *device);
   }
   return {system.spawn<Hosted<Node>>(services, devices), devices};
 }

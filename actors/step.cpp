@@ -77,7 +77,8 @@ class Step final : public State<StepActor> {
   /// A task that computes, and then sends `done` or the failure to this step.
   template <class Compute, class Done>
   auto task(Compute compute, Done done) const {
-    return [=, courier = courier(), step = handle(), work = work_](Grant grant = {}) {
+    return [=, courier = courier(), step = handle(), work = work_](Grant grant = {},
+                                                                   bool /*is_solo*/ = false) {
       Status status = attempt([&] { compute(*work); });
       grant.reset();
       if (status.ok()) {

@@ -11,6 +11,10 @@
 
 namespace troupe {
 
+class Interconnect;
+class Tripwire;
+class WorkQueue;
+
 /// Memory and kernels of one kind. Any thread may call any method.
 class Device {
  public:
@@ -48,6 +52,15 @@ class Device {
   virtual void enter(int threads, FunctionRef<void()> body) = 0;
   /// Waits for the kernels that have been started, and throws if one failed.
   virtual void finish() = 0;
+
+  // These are null on the host.
+
+  /// Where its kernels wait for their turn. Asking for it starts the device.
+  virtual WorkQueue* queue() { return nullptr; }
+  /// Trips when it has failed for good.
+  virtual const Tripwire* failure() const { return nullptr; }
+  /// What carries its tensors to other accelerators without the host, if anything does.
+  virtual Interconnect* interconnect() { return nullptr; }
 
  private:
   DeviceName name_;

@@ -29,7 +29,7 @@ bool wants_fusion() {
 
 }  // namespace
 
-Devices find_local_devices(int threads, int cpus) {
+Devices find_local_devices(int threads, int cpus, std::size_t /*gpu_memory_limit*/) {
   require(cpus >= 1 && cpus <= max_cpus, "cpu_devices must be from 1 to {}, got {}", max_cpus,
           cpus);
   require(threads >= 0 && threads <= max_threads, "threads must be from 0 to {}, got {}",

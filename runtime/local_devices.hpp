@@ -6,7 +6,7 @@
 namespace troupe {
 
 /// The CPUs with a budget of `threads`, or of all the cores for 0, and then any GPUs.
-Devices find_local_devices(int threads, int cpus = 1);
+Devices find_local_devices(int threads, int cpus = 1, std::size_t gpu_memory_limit = 0);
 
 /// For a node with those devices, in an actor system of its own.
 Host::Options host_options(const EnvironmentOptions& options);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -9,6 +10,8 @@
 #include "messages/graph.hpp"
 
 namespace troupe {
+
+struct Freight;
 
 /// One member's share of an exchange within a group.
 struct Collective {
@@ -48,6 +51,10 @@ struct Collective {
   std::string device;
   /// A deadline of its own, if positive.
   float timeout_seconds = 0;
+  /// Whether `value` is in an accelerator's memory, and the result is wanted there.
+  bool is_on_accelerator = false;
+  /// Set if the accelerator's interconnect could carry it.
+  std::shared_ptr<Freight> freight;
 
   /// From a node and its inputs, which are in host memory.
   static Collective of(const GraphNode& node, std::span<const Tensor> inputs);

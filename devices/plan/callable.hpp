@@ -17,6 +17,8 @@ struct Routine {
 
   VariableUse variables;
   bool has_side_effects;
+  /// The inputs that name its collectives' groups. An accelerator's programs fold their values.
+  std::vector<int> group_parameters;
   Programs programs;
 
  private:

@@ -10,6 +10,7 @@
 namespace troupe {
 
 class Programs;
+class Replays;
 
 /// One device's part of a function, ready to run for fixed input shapes. It never changes, and any
 /// number of runs may share it.
@@ -29,6 +30,8 @@ struct Plan {
     TensorType type;
     std::size_t offset = 0;
     Tensor constant;
+    /// Only the host reads it, as a collective's key, so it is not copied to the device.
+    bool stays_on_host = false;
   };
 
   struct Slot {
@@ -80,9 +83,11 @@ struct Plan {
   std::size_t arena_bytes = 0;
   /// Its share of the device's threads.
   int threads = 1;
-  /// Whether it is a few microseconds of Troupe's own kernels on the host, with nothing to wait
-  /// for. Supervising it would take as long as running it.
+  /// Whether it is a few microseconds of Troupe's own kernels, with nothing to wait for.
+  /// Supervising it would take as long as running it.
   bool is_brief = false;
+  /// Set if an accelerator can record stretches of its kernels, and queue each as one.
+  std::shared_ptr<Replays> replays;
 };
 
 /// Prepares the kernels of a specialised graph and lays out its memory. `stage_depth` counts the

@@ -41,16 +41,16 @@ void Run::supply(Tensor value) {
   supplied_ = std::move(value);
 }
 
-Run::Stop Run::advance(StepState& step) {
+Run::Stop Run::advance(StepState& step, bool is_solo) {
   Stop stop;
-  Turn turn{step};
+  Turn turn{.step = step, .is_solo = is_solo};
   plan_->device->enter(plan_->threads, [&] { stop = proceed(turn); });
   refuse_variants(stop);
   return stop;
 }
 
 // Copying to a device is work, so it happens here and not in the constructor or in `supply`.
-void Run::take_in() {
+void Run::take_in(const StepState& /*step*/) {
   if (!arena_) {
     arena_ = plan_->device->allocate(plan_->arena_bytes);
     tensors_.resize(plan_->storages.size());
@@ -64,7 +64,7 @@ void Run::take_in() {
 }
 
 Run::Stop Run::proceed(Turn& turn) {
-  take_in();
+  take_in(turn.step);
   while (nested_.body || next_ < plan_->instructions.size()) {
     if (turn.step.cancelled.load(std::memory_order_relaxed)) {
       fail(Code::cancelled, "the step has ended");

@@ -13,6 +13,8 @@
 
 namespace troupe {
 
+class Workspace;
+
 /// One execution of a plan. It never waits: where it needs someone else, `advance` returns and says
 /// what for, and the thread is free. One thread at a time may use it.
 class Run {
@@ -40,9 +42,15 @@ class Run {
   Run(std::shared_ptr<const Plan> plan, std::vector<Tensor> arguments);
 
   const Plan& plan() const { return *plan_; }
+  /// Empty once it has started. Until then, they may be replaced by copies.
+  std::span<Tensor> arguments() { return arguments_; }
 
-  /// Runs kernels until the next stop. Throws what a kernel throws, or Cancelled.
-  Stop advance(StepState& step);
+  /// Runs kernels until the next stop. An accelerator may have yet to finish them. Throws what a
+  /// kernel throws, or Cancelled.
+  /// If `is_solo`, it has one thread only, and pauses where that is not enough.
+  Stop advance(StepState& step, bool is_solo = false);
+  /// Whether what comes next cannot run solo.
+  bool needs_team() const;
   /// After a send, the value is ignored.
   void supply(Tensor value);
 
@@ -51,6 +59,7 @@ class Run {
   struct Turn {
     StepState& step;
     double work = 0;
+    bool is_solo = false;
   };
 
   /// The If or While that is under way.
@@ -68,7 +77,7 @@ class Run {
     std::unique_ptr<Run> run;
   };
 
-  void take_in();
+  void take_in(const StepState& step);
   Stop proceed(Turn& turn);
   std::optional<Stop> execute(const Plan::Instruction& instruction, Turn& turn);
   void compute(const Plan::Instruction& instruction, Turn& turn);
@@ -99,6 +108,8 @@ class Run {
   /// Of those that it has yet to await, by the storage of their result.
   std::map<int, std::shared_ptr<Pledge>> pledges_;
   std::shared_ptr<Buffer> arena_;
+  /// Set if the arena is one that recorded kernels know.
+  std::shared_ptr<Workspace> workspace_;
   /// By storage, for those of kind `tensor`.
   std::vector<Tensor> tensors_;
   std::vector<const void*> sources_;

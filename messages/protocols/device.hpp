@@ -11,7 +11,9 @@ using Grant = std::shared_ptr<void>;
 struct RequestRun {
   int threads = 1;
   std::shared_ptr<Runner> runner;
-  std::function<void(Grant)> work;
+  std::function<void(Grant, bool is_solo)> work;
+  /// Whether one thread will do, if others are waiting.
+  bool may_run_solo = false;
 };
 
 /// From a dropped Grant.

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "troupe/tensor.hpp"
+#include "troupe/tensor_handle.hpp"
 
-// From <dlpack/dlpack.h>, which only the callers of these two need.
+// From <dlpack/dlpack.h>, which only the callers of these need.
 struct DLManagedTensor;
 
 namespace troupe {
@@ -13,5 +13,17 @@ TROUPE_API Tensor from_dlpack(DLManagedTensor* managed);
 
 /// Shares `tensor`'s memory, which the receiver must not write, until it calls the deleter.
 TROUPE_API DLManagedTensor* to_dlpack(const Tensor& tensor);
+
+// These take and give a GPU's memory too, without waiting for its kernels. `stream` is the other
+// library's cudaStream_t, or null for CUDA's default stream.
+
+/// A GPU's tensor must be in row-major order, and is read after the work that `stream` has now. Its
+/// deleter is called on any thread, once the last kernel that reads it has run.
+TROUPE_API TensorHandle from_dlpack(const Context& context, DLManagedTensor* managed,
+                                    void* stream = nullptr);
+
+/// A GPU's tensor is ready for the work that `stream` gets from now until the deleter is called.
+/// The stream must exist until then.
+TROUPE_API DLManagedTensor* to_dlpack(const TensorHandle& handle, void* stream = nullptr);
 
 }  // namespace troupe

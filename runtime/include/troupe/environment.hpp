@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <cstddef>
 #include <cstdint>
 #include <filesystem>
 #include <functional>
@@ -40,6 +41,9 @@ struct EnvironmentOptions {
   /// Lets tensors travel through shared memory to this user's processes on this host. Otherwise
   /// they always use TCP.
   bool shared_memory = true;
+  /// The bytes that tensors and kernels may take on each GPU. With 0, TROUPE_GPU_MEMORY_LIMIT in
+  /// the process's environment says how many, or else the card does.
+  std::size_t gpu_memory_limit = 0;
 };
 
 /// This process's devices and threads. Copies share them, and so do the contexts that are made from
