@@ -38,6 +38,7 @@ unit_tests = executable(
   'devices/control_test.cpp',
   'devices/cpu_test.cpp',
   'devices/fast_kernels_test.cpp',
+  'devices/formulas_test.cpp',
   'devices/math_test.cpp',
   'devices/op_list_test.cpp',
   'devices/ops_test.cpp',
@@ -92,7 +93,7 @@ foreach instructions : ['AVX2', 'AVX']
   test(
     'products on ' + instructions,
     unit_tests,
-    args: '--source-file=*fast_kernels_test*',
+    args: '--source-file=*fast_kernels_test*,*formulas_test*',
     env: {'ONEDNN_MAX_CPU_ISA': instructions},
     timeout: 600,
   )

@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "devices/cpu/avx2/kernels.hpp"
 #include "devices/cpu/buffer_pool.hpp"
 #include "devices/cpu/kernel_tables.hpp"
 #include "devices/cpu/pipeline.hpp"
 #include "devices/cpu/threads.hpp"
+#include "devices/ops/fused.hpp"
 #include "devices/ops/registry.hpp"
 #include "devices/plan/passes.hpp"
 #include "messages/dtypes.hpp"
@@ -38,6 +40,11 @@ bool has_halves(const Types& types) {
   return std::ranges::any_of(types, is_half, &TensorType::dtype);
 }
 
+/// Fused, 16-bit floats would be rounded less often than TensorFlow rounds them.
+bool is_worth_fusing(const Operation& op) {
+  return op.output().dtype == DType::float32 && (op.op() != Attention::op || avx2::is_preferred());
+}
+
 class CpuDevice final : public Device {
  public:
   CpuDevice(int threads, int index, bool fuses)
@@ -51,6 +58,9 @@ class CpuDevice final : public Device {
   bool accepts(const Operation& /*operation*/) const override { return true; }
   Graph optimise(Graph graph) const override {
     if (!fuses_) return graph;
+    for (const auto pass : {fuse_attention, fuse_gelu, fuse_layer_norms}) {
+      graph = pass(std::move(graph), [](const Operation& op) { return is_worth_fusing(op); });
+    }
     return fuse_elementwise(fuse_linear(index_sequences(std::move(graph))));
   }
 

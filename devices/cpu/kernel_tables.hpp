@@ -18,6 +18,7 @@ KernelTable cross_kernels();
 KernelTable einsum_kernels();
 KernelTable elementwise_kernels();
 KernelTable fourier_kernels();
+KernelTable fused_kernels();
 KernelTable indexing_kernels();
 KernelTable linear_kernels();
 KernelTable local_response_kernels();
@@ -58,6 +59,7 @@ inline constexpr std::array kernel_tables{
     einsum_kernels,
     elementwise_kernels,
     fourier_kernels,
+    fused_kernels,
     indexing_kernels,
     linear_kernels,
     local_response_kernels,

@@ -144,13 +144,6 @@ void reduce_columns(Formula formula, const float* values, std::size_t rows, std:
   }
 }
 
-float shifted_exp(const float* values, float shift, float* out, std::size_t count) {
-#pragma omp simd
-  for (std::size_t i = 0; i < count; ++i) out[i] = values[i] - shift;
-  apply(Formula::exp, 0, out, out, out, count);
-  return fold<Formula::add>(out, count);
-}
-
 }  // namespace
 }  // namespace troupe::cpu::simd::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -161,7 +154,6 @@ namespace troupe::cpu::simd {
 HWY_EXPORT(apply);
 HWY_EXPORT(reduce);
 HWY_EXPORT(reduce_columns);
-HWY_EXPORT(shifted_exp);
 
 void apply(Formula formula, float alpha, const float* a, const float* b, float* out,
            std::size_t count) {
@@ -175,10 +167,6 @@ float reduce(Formula formula, const float* values, std::size_t count) {
 void reduce_columns(Formula formula, const float* values, std::size_t rows, std::size_t stride,
                     float* out, std::size_t columns) {
   HWY_DYNAMIC_DISPATCH(reduce_columns)(formula, values, rows, stride, out, columns);
-}
-
-float shifted_exp(const float* values, float shift, float* out, std::size_t count) {
-  return HWY_DYNAMIC_DISPATCH(shifted_exp)(values, shift, out, count);
 }
 
 }  // namespace troupe::cpu::simd

@@ -19,7 +19,4 @@ float reduce(Formula formula, const float* values, std::size_t count);
 void reduce_columns(Formula formula, const float* values, std::size_t rows, std::size_t stride,
                     float* out, std::size_t columns);
 
-/// out[i] = exp(values[i] - shift). Returns their sum.
-float shifted_exp(const float* values, float shift, float* out, std::size_t count);
-
 }  // namespace troupe::cpu::simd

@@ -4,7 +4,7 @@
 #include "devices/cpu/indices.hpp"
 #include "devices/cpu/kernels.hpp"
 #include "devices/cpu/pipeline.hpp"
-#include "devices/cpu/simd.hpp"
+#include "devices/cpu/simd_rows.hpp"
 #include "devices/cpu/threads.hpp"
 #include "messages/dtypes.hpp"
 
@@ -22,18 +22,16 @@ struct Normaliser {
 
 template <class T>
 Normaliser<T> write_probabilities(const T* logits, T* out, std::int64_t classes) {
-  T peak = 0;
-  T sum = 0;
   if constexpr (std::is_same_v<T, float>) {
-    peak = simd::reduce(Formula::maximum, logits, classes);
-    sum = simd::shifted_exp(logits, peak, out, classes);
+    const auto [peak, sum] = simd::softmax(logits, out, classes);
+    return {peak, std::log(sum)};
   } else {
-    peak = *std::max_element(logits, logits + classes);
+    const T peak = *std::max_element(logits, logits + classes);
+    T sum = 0;
     for (std::int64_t i = 0; i < classes; ++i) sum += out[i] = std::exp(logits[i] - peak);
+    for (std::int64_t i = 0; i < classes; ++i) out[i] /= sum;
+    return {peak, std::log(sum)};
   }
-#pragma omp simd
-  for (std::int64_t i = 0; i < classes; ++i) out[i] /= sum;
-  return {peak, std::log(sum)};
 }
 
 /// A kernel that calls `body(T(), call, row, classes)` for each row of `logits`, which are `T`s.

@@ -20,6 +20,7 @@ OpDefinitions elementwise_ops();
 OpDefinitions example_ops();
 OpDefinitions feature_cross_ops();
 OpDefinitions fourier_ops();
+OpDefinitions fused_ops();
 OpDefinitions images_ops();
 OpDefinitions indexing_ops();
 OpDefinitions linear_ops();
@@ -74,6 +75,7 @@ inline constexpr std::array families{
     example_ops,
     feature_cross_ops,
     fourier_ops,
+    fused_ops,
     images_ops,
     indexing_ops,
     linear_ops,

@@ -1,4 +1,5 @@
 #include "devices/ops/registry.hpp"
+#include "devices/ops/work.hpp"
 #include "messages/fail.hpp"
 
 namespace troupe {
@@ -32,8 +33,8 @@ OpDefinitions softmax_ops() {
   constexpr Family family = Family::own_kernel;
   const std::vector<OutputName> outputs{"loss", "backprop"};
   return {
-      {"Softmax", {1}, family, softmax},
-      {"LogSoftmax", {1}, family, softmax},
+      {"Softmax", {1}, family, softmax, {}, {}, false, exponential_work},
+      {"LogSoftmax", {1}, family, softmax, {}, {}, false, exponential_work},
       {"SoftmaxCrossEntropyWithLogits", {2, 2}, family, cross_entropy, {}, outputs},
       {"SparseSoftmaxCrossEntropyWithLogits", {2, 2}, family, sparse_cross_entropy, {}, outputs},
   };

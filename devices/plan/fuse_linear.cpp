@@ -18,6 +18,23 @@ bool has_channels_first(const GraphNode& node) {
   return node.attributes.get("data_format", std::string()).starts_with("NC");
 }
 
+bool is_reshape(const GraphNode& node) {
+  return node.types && (node.op == "Reshape" || node.op == "Squeeze" || node.op == "ExpandDims");
+}
+
+bool is_absorbable(const GraphNode& node) {
+  constexpr std::array ops{"Add", "AddV2", "BiasAdd", "Mul", "Relu", "Relu6"};
+  return node.types && std::ranges::count(ops, node.op) > 0 && !has_channels_first(node);
+}
+
+/// Whether `operand`, broadcast to `result`, repeats after `channels` elements that are all its
+/// own.
+bool is_per_channel(const Shape& operand, const Shape& result, std::int64_t channels) {
+  const auto* first = std::ranges::find_if(operand, [](std::int64_t size) { return size != 1; });
+  return operand.elements() == channels &&
+         std::equal(first, operand.end(), result.end() - (operand.end() - first));
+}
+
 /// Combines each of `values` with the entry of `factors` for its channel, which runs fastest.
 template <class Combine>
 Tensor per_channel(const Tensor& values, std::span<const float> factors, Combine combine) {
@@ -43,8 +60,7 @@ class LinearFuser {
     for (int i = 0; i < std::ssize(graph_->nodes); ++i) {
       GraphNode node = rewriter_.translated(i);
       if (is_linear(node) && is_convolution(node)) absorb_padding(node);
-      std::optional<GraphNode> fused = fuse_into_producer(i, node);
-      rewriter_.emit(i, fused ? std::move(*fused) : std::move(node));
+      if (!fuse_into_producer(i, node)) rewriter_.emit(i, std::move(node));
     }
     return rewriter_.finish();
   }
@@ -79,21 +95,37 @@ class LinearFuser {
     convolution.attributes.set("explicit_paddings", pads);
   }
 
-  std::optional<GraphNode> fuse_into_producer(int index, const GraphNode& reader) {
-    if (!reader.types || reader.inputs.size() > 2) return {};
+  /// What stands for the old `value`, without its reshapes. Absent if something else reads it.
+  std::optional<Value> private_source(Value value) {
+    for (; readers_[value.node] == 1; value = graph_->nodes[value.node].inputs[0]) {
+      if (is_reshape(graph_->nodes[value.node])) continue;
+      const Value source = rewriter_.translate(value);
+      const GraphNode& node = target().nodes[source.node];
+      // An earlier absorption leaves one, which is as private as what it replaced.
+      return is_reshape(node) ? node.inputs[0] : source;
+    }
+    return {};
+  }
+
+  bool fuse_into_producer(int index, const GraphNode& reader) {
+    if (!is_absorbable(reader)) return false;
+    const TensorType& type = reader.types->front();
     for (int side = 0; side < std::ssize(reader.inputs); ++side) {
-      if (readers_[graph_->nodes[index].inputs[side].node] != 1) continue;
-      const GraphNode& producer = target().nodes[reader.inputs[side].node];
-      if (!is_linear(producer) || producer.types != reader.types) continue;
-      GraphNode linear = producer;
+      const std::optional<Value> source = private_source(graph_->nodes[index].inputs[side]);
+      if (!source || !is_linear(target().nodes[source->node]) ||
+          *target().type(reader.inputs[side]) != type) {
+        continue;
+      }
+      GraphNode linear = target().nodes[source->node];
       Epilogue epilogue = Epilogue::of(linear.attributes);
       if (epilogue.activation != Activation::none || !absorb(reader, side, linear, epilogue)) {
         continue;
       }
       epilogue.store(linear.attributes);
-      return linear;
+      rewriter_.replace(index, {reshaped(target().add(std::move(linear)), type.shape)});
+      return true;
     }
-    return {};
+    return false;
   }
 
   bool absorb(const GraphNode& reader, int side, GraphNode& linear, Epilogue& epilogue) {
@@ -101,22 +133,35 @@ class LinearFuser {
       epilogue.activation = reader.op == "Relu" ? Activation::relu : Activation::relu6;
       return true;
     }
-    if (epilogue.residual || reader.inputs.size() != 2 || has_channels_first(reader)) return false;
     const Value other = reader.inputs[1 - side];
-    const bool varies_by_channel = is_per_channel(target().type(other)->shape, linear);
-    if (reader.op == "Mul") return varies_by_channel && absorb_scale(other, linear, epilogue);
-    if (reader.op != "AddV2" && reader.op != "Add" && reader.op != "BiasAdd") return false;
-    if (varies_by_channel && absorb_offset(other, linear, epilogue)) return true;
-    if (*target().type(other) != linear.types->front()) return false;
-    linear.inputs.push_back(other);
+    const Shape result = linear.types->front().shape;
+    const std::int64_t channels = result[result.rank() - 1];
+    // With one row, a residual has the shape of a bias, and should leave that place free.
+    const bool is_residual = !epilogue.residual && *target().type(other) == reader.types->front() &&
+                             target().constant(other) == nullptr;
+    if (!is_residual &&
+        is_per_channel(target().type(other)->shape, reader.types->front().shape, channels)) {
+      const Value vector = reshaped(other, {channels});
+      if (reader.op == "Mul") return !epilogue.residual && absorb_scale(vector, linear, epilogue);
+      if (absorb_offset(vector, linear, epilogue)) return true;
+    }
+    if (reader.op == "Mul" || epilogue.residual || *target().type(other) != reader.types->front()) {
+      return false;
+    }
+    linear.inputs.push_back(reshaped(other, result));
     epilogue.residual = true;
     return true;
   }
 
-  static bool is_per_channel(const Shape& shape, const GraphNode& linear) {
-    const Shape& result = linear.types->front().shape;
-    return shape.rank() > 0 && shape[shape.rank() - 1] == result[result.rank() - 1] &&
-           shape.elements() == shape[shape.rank() - 1];
+  Value reshaped(Value value, const Shape& shape) {
+    if (target().type(value)->shape == shape) return value;
+    const std::string name = target().nodes[value.node].name;
+    if (const Tensor* constant = target().constant(value)) {
+      return target().add_constant(name, constant->reshaped(shape));
+    }
+    const Value dims =
+        target().add_constant(name, index_tensor({shape.begin(), shape.end()}, DType::int64));
+    return target().add({name, "Reshape", {value, dims}, {}, Types{{DType::float32, shape}}});
   }
 
   bool absorb_scale(Value scale, GraphNode& linear, const Epilogue& epilogue) {
@@ -135,7 +180,7 @@ class LinearFuser {
 
   bool absorb_offset(Value offset, GraphNode& linear, Epilogue& epilogue) {
     if (!epilogue.bias) {
-      linear.inputs.push_back(offset);
+      linear.inputs.insert(linear.inputs.begin() + Epilogue::bias_input, offset);
       epilogue.bias = true;
       return true;
     }

@@ -79,7 +79,9 @@ class LoopIndexer {
       return false;
     }
     const auto [list, position] = items_[node.inputs[0].node];
-    const Tensor* weights = step_->constant(node.inputs[1]);
+    // The step is not specialised yet, so a variable's value is still behind its read.
+    const GraphNode& right = step_->nodes[node.inputs[1].node];
+    const Tensor* weights = step_->constant(right.op == "_Read" ? right.inputs[0] : node.inputs[1]);
     if (weights == nullptr || !is_worth_lifting(outer_->nodes[list], *weights)) return false;
     const Value sequence = outer_->nodes[list].inputs[0];
     GraphNode product{

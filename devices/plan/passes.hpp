@@ -1,6 +1,7 @@
 #pragma once
 
-#include "messages/graph.hpp"
+#include "devices/function_ref.hpp"
+#include "devices/ops/operation.hpp"
 
 // Rewrites of a specialised graph. Each keeps its results, up to rounding.
 namespace troupe {
@@ -11,6 +12,15 @@ Graph merge_duplicates(const Graph& graph);
 /// Folds zero padding, per-channel scales and offsets, a residual sum and an activation into the
 /// float32 convolution or matrix product that they surround.
 Graph fuse_linear(const Graph& graph);
+
+/// Whether a device wants a fused node. If not, the nodes that it would replace stay.
+using Accepts = FunctionRef<bool(const Operation&)>;
+
+// These write the ops of devices/ops/fused.hpp, and go before the other passes.
+Graph fuse_attention(Graph graph, Accepts accepts);
+Graph fuse_gelu(Graph graph, Accepts accepts);
+/// Only where the scale and the offset are constant.
+Graph fuse_layer_norms(Graph graph, Accepts accepts);
 
 /// Where a loop reads a list that was made of a tensor, has it index the tensor, so that its step
 /// has known shapes. The products of those rows with constant weights become one, before the loop.

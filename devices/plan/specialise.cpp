@@ -20,6 +20,21 @@ bool is_variant_arithmetic(const GraphNode& node) {
          node.attributes.get("T", DType::invalid) == DType::variant;
 }
 
+/// Whether it would copy its input as it is, like a Transpose that moves only axes of 1.
+bool keeps_order(const OpDefinition& definition, const Operation& operation) {
+  if (definition.family != Family::rearrange || operation.outputs().size() != 1 ||
+      operation.output().dtype != operation.dtype(0)) {
+    return false;
+  }
+  const auto copies = std::get<RearrangeRule>(definition.rule)(operation).copies;
+  const std::int64_t count = operation.output().shape.elements();
+  const auto is_whole = [&](const StridedView& view) {
+    return view.is_contiguous() && view.elements() == count;
+  };
+  return count == operation.shape(0).elements() && copies.size() == 1 && copies[0].input == 0 &&
+         is_whole(copies[0].from) && is_whole(copies[0].to);
+}
+
 class Specialiser {
  public:
   Specialiser(const Graph& graph, std::span<const Operand> parameters, Device& host)
@@ -66,6 +81,9 @@ class Specialiser {
       return folds ? fold(index, values) : rewriter_.emit(index, std::move(node));
     }
     node.types = infer_types(operation);
+    if (node.device.empty() && keeps_order(definition, operation)) {
+      return visit_typed(index, as_reshape(node));
+    }
     const bool only_relabels = definition.family == Family::view || node.op == "Cast";
     if (only_relabels && node.device.empty() && operation.output() == operation.input(0)) {
       rewriter_.replace(index, {node.inputs[0]});
@@ -78,6 +96,14 @@ class Specialiser {
     } else {
       rewriter_.emit(index, std::move(node));
     }
+  }
+
+  GraphNode as_reshape(const GraphNode& node) {
+    const Shape& shape = node.types->front().shape;
+    const Tensor dims = index_tensor({shape.begin(), shape.end()}, DType::int64);
+    return {.name = node.name,
+            .op = "Reshape",
+            .inputs = {node.inputs[0], rewriter_.target().add_constant(node.name, dims)}};
   }
 
   void visit_control(int index, GraphNode node) {

@@ -149,8 +149,10 @@ TEST_CASE("a recurrent loop indexes its input, whose products are computed befor
     Builder step(3);
     const Value row =
         step.op("TensorListGetItem", {step.in[2], step.in[0], step.number(-1)}, of_floats);
-    const Value product =
-        step.op("MatMul", {row, step.graph.add_constant("weights", noise({4, 4}, 2))});
+    // As an exported layer's weights are, once their variable is folded.
+    const Value weights = step.op("_Read", {step.graph.add_constant("weights", noise({4, 4}, 2))},
+                                  {{"variable", "w"}});
+    const Value product = step.op("MatMul", {row, weights});
     const Value state = step.op("Tanh", {step.op("AddN", {product, row, step.in[1]})});
     Builder f(2);
     const Value list = f.op("TensorListFromTensor",

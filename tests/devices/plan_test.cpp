@@ -2,67 +2,11 @@
 
 #include "devices/cpu/cpu_device.hpp"
 #include "devices/plan/arena.hpp"
-#include "devices/plan/evaluate.hpp"
 #include "devices/plan/run.hpp"
-#include "tests/support/check.hpp"
-#include "tests/support/graph_runner.hpp"
+#include "tests/support/planned.hpp"
 
 namespace troupe::test {
 namespace {
-
-using Names = std::vector<std::string>;
-
-/// A graph under construction, with the inputs that it is to be called with.
-struct Planned {
-  Value input(const Tensor& value) {
-    inputs.push_back(value);
-    return graph.add_parameter("input");
-  }
-  Value constant(const Tensor& value) { return graph.add_constant("constant", value); }
-  Value op(const std::string& name, std::vector<Value> operands, Attributes attributes = {}) {
-    return graph.add({name, name, std::move(operands), std::move(attributes)});
-  }
-  Value variable(const std::string& name) { return op("VarHandleOp", {}, {{"shared_name", name}}); }
-
-  std::shared_ptr<Callable> callable() const { return runner.callable(graph, cell); }
-  std::shared_ptr<const Plan> plan() const {
-    return callable()->bind(inputs).program->parts.at(0).plan;
-  }
-  Names kernels() const {
-    Names ops;
-    const auto made = plan();
-    for (const auto& instruction : made->instructions) ops.push_back(instruction.node.op);
-    return ops;
-  }
-
-  /// The plan must give what the nodes give one by one.
-  void check_results() {
-    std::vector<std::vector<Tensor>> values;
-    for (const GraphNode& node : graph.nodes) {
-      std::vector<Tensor> operands;
-      for (const Value operand : node.inputs) {
-        operands.push_back(values[operand.node][operand.output]);
-      }
-      if (node.op == parameter_op) {
-        values.push_back({inputs[parameter_index(node)]});
-      } else if (node.op == "Const") {
-        values.push_back({node.attributes.get<Tensor>("value")});
-      } else {
-        StepState step;
-        values.push_back(evaluate(node, operands, *runner.placement().target, step).outputs);
-      }
-    }
-    const std::vector<Tensor> outputs = runner.call(callable(), inputs);
-    for (std::size_t i = 0; i < outputs.size(); ++i) {
-      CHECK_CLOSE(outputs[i], values[graph.results[i].node][graph.results[i].output], 2e-5);
-    }
-  }
-
-  GraphRunner runner;
-  CellPtr cell = Cell::constant_until_written(floats({1, 2}));
-  Graph graph;
-  std::vector<Tensor> inputs;
-};
 
 TEST_CASE_FIXTURE(Planned, "shape arithmetic and reshapes cost no kernel") {
   const Value x = input(noise({2, 3}));
@@ -138,6 +82,34 @@ TEST_CASE_FIXTURE(Planned, "a batch of products with one matrix takes in a bias 
   const Value y = op("BatchMatMulV2", {input(noise({2, 3, 4})), constant(noise({4, 5}, 2))});
   graph.results = {op("Relu", {op("AddV2", {y, constant(noise({5}, 3))})})};
   CHECK(kernels() == Names{"BatchMatMulV2"});
+  check_results();
+}
+
+TEST_CASE_FIXTURE(Planned, "a product takes in what follows it behind a reshape") {
+  const Value product = op("MatMul", {input(noise({6, 4})), constant(noise({4, 6}, 2))});
+  const Value heads = op("Reshape", {product, constant(ints({2, 3, 2, 3}))});
+  const Value skip = op("AddV2", {heads, input(noise({2, 3, 2, 3}, 3))});
+  SUBCASE("a residual, and then a bias over two axes") {
+    graph.results = {op("Relu", {op("AddV2", {skip, constant(noise({2, 3}, 4))})})};
+    CHECK(kernels() == Names{"MatMul"});
+  }
+  SUBCASE("but no bias over other axes") {
+    graph.results = {op("AddV2", {skip, constant(noise({3, 2, 1}, 4))})};
+    CHECK(kernels() == Names{"MatMul", "AddV2"});
+  }
+  SUBCASE("unless the product is read too") {
+    graph.results = {skip, product};
+    CHECK(kernels() == Names{"MatMul", "AddV2"});
+  }
+  check_results();
+}
+
+TEST_CASE_FIXTURE(Planned, "a copy that keeps the order of its elements costs no kernel") {
+  const Value x = input(noise({2, 1, 3}));
+  graph.results = {op("Transpose", {x, constant(ints({1, 0, 2}))}),
+                   op("Tile", {x, constant(ints({1, 1, 1}))}),
+                   op("ReverseV2", {x, constant(ints({0}))})};
+  CHECK(kernels() == Names{"ReverseV2"});
   check_results();
 }
 

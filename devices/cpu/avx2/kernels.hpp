@@ -13,6 +13,7 @@ bool is_preferred();
 
 KernelPtr single_product(const Operation& op, const MatrixProduct& product);
 KernelPtr batch_of_products(const Operation& op, const MatrixProduct& shape);
+KernelPtr attention(const Operation& op);
 KernelPtr convolution(const Operation& op, const Convolution& geometry);
 KernelPtr max_pooling(const Window& window);
 KernelPtr max_pooling_gradient(const Window& window);

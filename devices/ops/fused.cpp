@@ -1,0 +1,71 @@
+#include "devices/ops/fused.hpp"
+
+#include "devices/ops/registry.hpp"
+#include "devices/ops/work.hpp"
+
+namespace troupe {
+namespace {
+
+Ints ints_of(const Attention::Layout& layout) {
+  return {layout.batch, layout.head, layout.row, layout.column};
+}
+
+double attention_work(const Operation& op) {
+  const auto [batches, heads, queries, keys, depth, value_depth] = Attention::of(op).sizes;
+  return static_cast<double>(batches * heads * queries * keys) *
+         (static_cast<double>(depth + value_depth) + work_of_an_exponential);
+}
+
+}  // namespace
+
+LayerNorm LayerNorm::of(const Operation& op) {
+  return {op.attributes().get<float>("_epsilon"), op.attributes().get<bool>("_centres")};
+}
+
+Attributes LayerNorm::to_attributes() const {
+  return {{"_epsilon", epsilon}, {"_centres", centres}};
+}
+
+Attention Attention::of(const Operation& op) {
+  const Attributes& attributes = op.attributes();
+  const auto layout = [&](std::string_view name) {
+    const Ints& strides = attributes.get<Ints>(name);
+    return Layout{strides[0], strides[1], strides[2], strides[3]};
+  };
+  const Ints& sizes = attributes.get<Ints>("_sizes");
+  return {{sizes[0], sizes[1], sizes[2], sizes[3], sizes[4], sizes[5]},
+          attributes.get<float>("_scale"),
+          layout("_query"),
+          layout("_key"),
+          layout("_value"),
+          layout("_bias"),
+          layout("_out")};
+}
+
+Attributes Attention::to_attributes() const {
+  const auto [batches, heads, queries, keys, depth, value_depth] = sizes;
+  return {{"_sizes", Ints{batches, heads, queries, keys, depth, value_depth}},
+          {"_scale", scale},
+          {"_query", ints_of(query)},
+          {"_key", ints_of(key)},
+          {"_value", ints_of(value)},
+          {"_bias", ints_of(bias)},
+          {"_out", ints_of(out)}};
+}
+
+// They have no shape rules, because the passes that write them know their types.
+OpDefinitions fused_ops() {
+  return {
+      {.name = Attention::op,
+       .arity = {Arity::any},
+       .family = Family::own_kernel,
+       .multiply_adds = attention_work},
+      {.name = gelu_op,
+       .arity = {1},
+       .family = Family::own_kernel,
+       .multiply_adds = exponential_work},
+      {.name = LayerNorm::op, .arity = {3}, .family = Family::own_kernel},
+  };
+}
+
+}  // namespace troupe

@@ -1,0 +1,69 @@
+#pragma once
+
+#include "devices/ops/operation.hpp"
+
+// Ops that the planner writes in the place of the subgraphs that exporters spell them as.
+namespace troupe {
+
+/// x Φ(x), where Φ is the normal distribution.
+inline constexpr std::string_view gelu_op = "_Gelu";
+
+/// (x - mean) / sqrt(variance + epsilon) × scale + offset, along the last axis. The inputs are x,
+/// and the scale and the offset as vectors of a row's length.
+struct LayerNorm {
+  static constexpr std::string_view op = "_LayerNorm";
+
+  float epsilon;
+  /// Otherwise the mean counts as 0, which makes it RMS norm.
+  bool centres;
+
+  static LayerNorm of(const Operation& op);
+  Attributes to_attributes() const;
+};
+
+/// softmax(scale × query × keyᵀ + bias) × value, for each head of each batch. The inputs are the
+/// query, the key, the value and the bias if there is one. Each is read through its layout,
+/// whatever its shape.
+struct Attention {
+  static constexpr std::string_view op = "_Attention";
+  static constexpr int bias_input = 3;
+
+  /// Strides in elements. Those of batches and heads may be 0.
+  struct Layout {
+    std::int64_t batch;
+    std::int64_t head;
+    std::int64_t row;
+    std::int64_t column;
+
+    std::int64_t start(std::int64_t of_batch, std::int64_t of_head) const {
+      return (of_batch * batch) + (of_head * head);
+    }
+  };
+
+  struct Sizes {
+    std::int64_t batches;
+    std::int64_t heads;
+    std::int64_t queries;
+    std::int64_t keys;
+    std::int64_t depth;
+    std::int64_t value_depth;
+  };
+
+  Sizes sizes;
+  float scale;
+  /// [queries, depth]
+  Layout query;
+  /// [keys, depth]
+  Layout key;
+  /// [keys, value_depth]
+  Layout value;
+  /// [queries, keys]. Its columns are adjacent, and its rows may all be one.
+  Layout bias;
+  /// [queries, value_depth]. Its columns are adjacent.
+  Layout out;
+
+  static Attention of(const Operation& op);
+  Attributes to_attributes() const;
+};
+
+}  // namespace troupe

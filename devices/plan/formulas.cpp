@@ -1,0 +1,83 @@
+#include "devices/plan/formulas.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace troupe {
+
+Graph replace_nodes(const Graph& graph, Accepts accepts,
+                    FunctionRef<std::optional<GraphNode>(int, Rewriter&)> replacement) {
+  Rewriter rewriter(graph);
+  for (int i = 0; i < std::ssize(graph.nodes); ++i) {
+    const GraphNode& node = graph.nodes[i];
+    std::optional<GraphNode> fused = yields_floats(node) ? replacement(i, rewriter) : std::nullopt;
+    if (fused) {
+      fused->name = node.name;
+      fused->types = node.types;
+    }
+    const bool is_wanted = fused && accepts(Operation(*fused, rewriter.target()));
+    rewriter.emit(i, is_wanted ? std::move(*fused) : rewriter.translated(i));
+  }
+  return rewriter.finish();
+}
+
+bool has_op(const Graph& graph, std::string_view op) {
+  return std::ranges::find(graph.nodes, op, &GraphNode::op) != graph.nodes.end();
+}
+
+bool yields_floats(const GraphNode& node) {
+  if (!node.types || node.types->size() != 1) return false;
+  const auto& [dtype, shape] = node.types->front();
+  return (dtype == DType::float32 || dtype == DType::float16 || dtype == DType::bfloat16) &&
+         shape.elements() > 0;
+}
+
+std::vector<float> constant_floats(const Graph& graph, Value value) {
+  const Tensor* constant = graph.constant(value);
+  if (constant == nullptr || !yields_floats(graph.nodes[value.node])) return {};
+  const Tensor wide = constant->converted(DType::float32);
+  return {wide.values<float>().begin(), wide.values<float>().end()};
+}
+
+std::optional<float> constant_number(const Graph& graph, Value value) {
+  const Tensor* constant = graph.constant(value);
+  if (constant == nullptr || constant->shape().elements() != 1) return {};
+  const std::vector<float> numbers = constant_floats(graph, value);
+  return numbers.empty() ? std::nullopt : std::optional(numbers[0]);
+}
+
+bool is_sum(const GraphNode& node) {
+  return node.op == "AddV2" || node.op == "Add";
+}
+
+bool is_quotient(const GraphNode& node) {
+  return node.op == "RealDiv" || node.op == "Div";
+}
+
+std::optional<Scaled> as_scaled(const Graph& graph, Value value) {
+  const GraphNode& node = graph.nodes[value.node];
+  if (!yields_floats(node)) return {};
+  if (node.op == "Neg") return Scaled{node.inputs[0], -1};
+  const int sides = node.op == "Mul" ? 2 : static_cast<int>(is_quotient(node));
+  for (int side = 0; side < sides; ++side) {
+    const std::optional<float> number = constant_number(graph, node.inputs[1 - side]);
+    if (!number || *graph.type(node.inputs[side]) != node.types->front()) continue;
+    const float factor = is_quotient(node) ? 1 / *number : *number;
+    if (std::isnormal(factor)) return Scaled{node.inputs[side], factor};
+  }
+  return {};
+}
+
+Scaled unscaled(const Graph& graph, Value value) {
+  // Every node of a long chain may ask.
+  constexpr int max_factors = 4;
+  Scaled result{value};
+  for (int i = 0; i < max_factors; ++i) {
+    const std::optional<Scaled> inner = as_scaled(graph, result.value);
+    if (!inner) break;
+    result = {inner->value, result.factor * inner->factor};
+  }
+  return result;
+}
+
+}  // namespace troupe
