@@ -151,6 +151,7 @@ layers += static_library(
   'plan/body_constants.cpp',
   'plan/brief.cpp',
   'plan/callable.cpp',
+  'plan/chains.cpp',
   'plan/collective_order.cpp',
   'plan/embed_references.cpp',
   'plan/evaluate.cpp',

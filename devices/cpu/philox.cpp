@@ -4,12 +4,6 @@
 #include "messages/fail.hpp"
 
 namespace troupe::cpu {
-namespace {
-
-// The key under which TensorFlow scrambles a seed.
-constexpr std::uint64_t seed_key = 0x02461e29'3ec8f720;
-
-}  // namespace
 
 RandomSource::RandomSource(const Operation& op)
     : inputs_(RandomInputs::of(op.op())),
@@ -23,9 +17,7 @@ Philox RandomSource::start(const KernelCall& call, std::uint64_t blocks) const {
     const auto seed = [&](int i) {
       return static_cast<std::uint64_t>(read_index(call.inputs[inputs_.first], seed_dtype_, i));
     };
-    const Philox scrambler{seed_key, {seed(0), seed(1)}};
-    const auto mixed = std::bit_cast<std::array<std::uint64_t, 2>>(scrambler.block());
-    return {mixed[0], {0, mixed[1]}};
+    return Philox::seeded(seed(0), seed(1));
   }
   const auto algorithm = static_cast<RandomAlgorithm>(*call.input<std::int32_t>(inputs_.first + 2));
   require(algorithm == RandomAlgorithm::philox || algorithm == RandomAlgorithm::automatic,

@@ -1,6 +1,5 @@
 // TensorFlow's random numbers, from the same bits in the same order.
 #include <cmath>
-#include <numbers>
 #include <numeric>
 
 #include "devices/cpu/cursor.hpp"
@@ -67,18 +66,10 @@ KernelPtr uniform(const Operation& op) {
   }
 }
 
-/// Box and Muller's pairs, leaving out the numbers that are not within `limit` of 0.
 template <class Real>
 KernelPtr normal_within(const Operation& op, Real limit, std::uint64_t stride) {
   const auto draw = [limit](const KernelCall&, RandomWords& words, Group<Real>& group) {
-    for (std::size_t filled = 0; filled < group.size();) {
-      const Real fraction = std::max(words.fraction<Real>(), static_cast<Real>(1e-7));
-      const Real radius = std::sqrt(-2 * std::log(fraction));
-      const auto angle = static_cast<Real>(2 * std::numbers::pi * words.fraction<Real>());
-      for (const Real x : {radius * std::sin(angle), radius * std::cos(angle)}) {
-        if (filled < group.size() && std::abs(x) < limit) group[filled++] = x;
-      }
-    }
+    words.draw_normals(group, limit);
   };
   return in_groups<Real>(op, draw, stride);
 }

@@ -11,24 +11,6 @@
 namespace troupe::cpu {
 namespace {
 
-/// Axes 1 and 2 of the images, in the direction of the forward op.
-struct Resizing {
-  explicit Resizing(const Operation& op)
-      : backward(op.op().ends_with("Grad")),
-        from(backward ? op.output().shape : op.shape(0)),
-        to(backward ? op.shape(0) : op.output().shape) {
-    if (op.attributes().get("align_corners", false)) alignment = Alignment::corners;
-    if (op.attributes().get("half_pixel_centers", false)) alignment = Alignment::centres;
-  }
-
-  ResizedAxis axis(int index) const { return {from[index], to[index], alignment}; }
-
-  bool backward;
-  Shape from;
-  Shape to;
-  Alignment alignment = Alignment::origins;
-};
-
 KernelPtr nearest(const Operation& op) {
   return make_kernel(
       [resizing = Resizing(op), size = size_of(op.dtype(0))](const KernelCall& call) {
@@ -82,21 +64,6 @@ KernelPtr bilinear(const Operation& op) {
 /// Gives the blend of a pixel along an axis, for the forward op.
 using Sampler = std::function<Blend(const KernelCall& call, int axis, std::int64_t pixel)>;
 
-/// One for each pixel of the output. A gradient's are the forward op's, transposed.
-std::vector<Blend> blends_of(const Resizing& resizing, const Sampler& sampler,
-                             const KernelCall& call, int axis) {
-  std::vector<Blend> blends(resizing.backward ? resizing.from[axis] : 0);
-  for (std::int64_t pixel = 0; pixel < resizing.to[axis]; ++pixel) {
-    Blend blend = sampler(call, axis, pixel);
-    if (resizing.backward) {
-      for (const auto [index, weight] : blend) blends[index].push_back({pixel, weight});
-    } else {
-      blends.push_back(std::move(blend));
-    }
-  }
-  return blends;
-}
-
 /// Blends stretches of `size` elements.
 template <class T>
 void apply(const Blend& blend, const T* in, std::int64_t size, T* out) {
@@ -131,8 +98,10 @@ KernelPtr separable(const Operation& op, const Sampler& sampler) {
   const DType dtype = op.output().dtype == DType::float32 ? DType::float32 : DType::float64;
   const auto blend = dtype == DType::float32 ? blend_images<float> : blend_images<double>;
   const auto run = [=, resizing = Resizing(op), input = op.shape(0)](const KernelCall& call) {
-    blend(call, input, blends_of(resizing, sampler, call, 1),
-          blends_of(resizing, sampler, call, 2));
+    const auto along = [&](int axis) {
+      return resizing.blends(axis, [&](std::int64_t pixel) { return sampler(call, axis, pixel); });
+    };
+    blend(call, input, along(1), along(2));
   };
   return computing_in(dtype, op, make_kernel(run));
 }

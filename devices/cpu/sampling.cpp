@@ -125,6 +125,27 @@ Blend ResizedAxis::area_blend(std::int64_t pixel) const {
   return blend;
 }
 
+Resizing::Resizing(const Operation& op)
+    : backward(op.op().ends_with("Grad")),
+      from(backward ? op.output().shape : op.shape(0)),
+      to(backward ? op.shape(0) : op.output().shape) {
+  if (op.attributes().get("align_corners", false)) alignment = Alignment::corners;
+  if (op.attributes().get("half_pixel_centers", false)) alignment = Alignment::centres;
+}
+
+std::vector<Blend> Resizing::blends(int index, FunctionRef<Blend(std::int64_t)> forward) const {
+  std::vector<Blend> all(backward ? from[index] : 0);
+  for (std::int64_t pixel = 0; pixel < to[index]; ++pixel) {
+    Blend blend = forward(pixel);
+    if (backward) {
+      for (const auto [source, weight] : blend) all[source].push_back({pixel, weight});
+    } else {
+      all.push_back(std::move(blend));
+    }
+  }
+  return all;
+}
+
 SamplingFilter SamplingFilter::named(std::string_view name) {
   const auto* found = std::ranges::find(filters, name, &SamplingFilter::name);
   require(found != filters.end(), "kernel_type '{}' is unknown", name);

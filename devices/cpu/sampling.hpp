@@ -4,6 +4,9 @@
 #include <string_view>
 #include <vector>
 
+#include "devices/function_ref.hpp"
+#include "devices/ops/operation.hpp"
+
 // Where, along one axis, a resized image takes its pixels from. The arithmetic is in float32 and in
 // TensorFlow's order, because rounding decides which pixel is read.
 namespace troupe::cpu {
@@ -60,6 +63,20 @@ class ResizedAxis {
   std::int64_t from_;
   Alignment alignment_;
   float scale_;
+};
+
+/// Axes 1 and 2 of the images, in the direction of the forward op.
+struct Resizing {
+  explicit Resizing(const Operation& op);
+
+  ResizedAxis axis(int index) const { return {from[index], to[index], alignment}; }
+  /// One for each pixel of the output along an axis. A gradient's are the forward op's, transposed.
+  std::vector<Blend> blends(int index, FunctionRef<Blend(std::int64_t pixel)> forward) const;
+
+  bool backward;
+  Shape from;
+  Shape to;
+  Alignment alignment = Alignment::origins;
 };
 
 /// One of ScaleAndTranslate's kernels.
