@@ -6,6 +6,7 @@
 #include "devices/plan/passes.hpp"
 #include "devices/plan/recorder.hpp"
 #include "devices/plan/specialise.hpp"
+#include "devices/plan/unroll_loops.hpp"
 
 namespace troupe {
 namespace {
@@ -53,7 +54,10 @@ ProgramPtr Programs::build(const Key& key, std::span<const Tensor> arguments,
   for (std::size_t i = 0; i < key.size(); ++i) {
     parameters.push_back({key[i].type, key[i].constant_id != 0 ? &arguments[i] : nullptr});
   }
-  const Graph graph = merge_duplicates(specialise(graph_, parameters, *placement_.devices.front()));
+  Device& host = *placement_.devices.front();
+  Graph graph = specialise(graph_, parameters, host);
+  if (!placement_.target->is_host()) graph = unroll_loops(std::move(graph), parameters, host);
+  graph = merge_duplicates(graph);
   auto program = std::make_shared<Program>();
   program->results.resize(graph.results.size());
   if (collects_graphs) program->graphs = {name_, list_nodes(graph_), list_nodes(graph)};
