@@ -1,6 +1,9 @@
 #include "runtime/placement.hpp"
 
 #include <algorithm>
+#include <cstdio>
+#include <mutex>
+#include <set>
 
 #include "devices/ops/registry.hpp"
 #include "messages/dtypes.hpp"
@@ -17,6 +20,19 @@ bool is_bookkeeping(const TensorType& type) {
   return is_size_like(type) || type.shape.rank() == 0;
 }
 
+/// Once in a process for each op, which also bounds what is written.
+void log_fallback(const GraphNode& node, const Device& target) {
+  static std::mutex mutex;
+  static std::set<std::string> logged;
+  const std::scoped_lock lock(mutex);
+  if (!logged.insert(node.op).second) return;
+  const std::string line =
+      fmt::format("troupe: {} runs on the CPU, because {}\n", describe(node),
+                  node.types ? to_string(target.name()) + " has no kernel for it on these inputs"
+                             : "its shapes are known only as it runs");
+  std::fputs(line.c_str(), stderr);
+}
+
 class Placer {
  public:
   Placer(const Graph& graph, const Placement& placement) : graph_(&graph), placement_(&placement) {}
@@ -24,12 +40,26 @@ class Placer {
   Devices run() {
     for (const GraphNode& node : graph_->nodes) {
       placed_.push_back(at(describe(node), [&] { return device_of(node); }));
+      if (has_fallen_back(node)) log_fallback(node, *placement_->target);
     }
     return std::move(placed_);
   }
 
  private:
   const DevicePtr& host() const { return placement_->devices.front(); }
+
+  /// For the node that was placed last.
+  bool has_fallen_back(const GraphNode& node) const {
+    if (!placed_.back()->is_host() || placement_->target->is_host() || !node.device.empty() ||
+        definition_of(node.op).family < Family::control) {
+      return false;
+    }
+    const auto is_small = [&](Value input) {
+      return graph_->type(input) != nullptr && is_bookkeeping(*graph_->type(input));
+    };
+    return !node.types || !std::ranges::all_of(*node.types, is_bookkeeping) ||
+           !std::ranges::all_of(node.inputs, is_small);
+  }
 
   DevicePtr device_of(const GraphNode& node) const {
     if (node.device.empty()) return suits(node, *placement_->target) ? placement_->target : host();

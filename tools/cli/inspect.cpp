@@ -21,6 +21,19 @@ std::vector<std::string> fallbacks(const Context& context, const Signature& sign
   return ops;
 }
 
+void print_fallbacks(const std::vector<std::string>& ops) {
+  std::vector<std::string> always;
+  std::vector<std::string> of_loops;
+  for (const std::string& op : ops) {
+    (op.ends_with("While") || op.starts_with("TensorList") ? of_loops : always).push_back(op);
+  }
+  if (!always.empty()) std::cout << fmt::format("  on the CPU: {}\n", fmt::join(always, ", "));
+  if (!of_loops.empty()) {
+    std::cout << fmt::format("  on the CPU, unless its loops can be unrolled: {}\n",
+                             fmt::join(of_loops, ", "));
+  }
+}
+
 std::size_t total_bytes(const NamedTensors& variables) {
   std::size_t bytes = 0;
   for (const auto& [name, value] : variables) {
@@ -100,9 +113,7 @@ void print_text(const SavedModel& model, const Context& context, const ModelFlag
     if (!signature.status.ok()) {
       std::cout << "  cannot run: " << Error(signature.status).what() << '\n';
     }
-    if (const auto ops = fallbacks(context, signature, flags.device); !ops.empty()) {
-      std::cout << fmt::format("  on the CPU: {}\n", fmt::join(ops, ", "));
-    }
+    print_fallbacks(fallbacks(context, signature, flags.device));
   }
   for (const TensorSpec& spec : specs_of(model.variables())) {
     std::cout << fmt::format("variable {}: {}\n", spec.name, type_text(spec));
