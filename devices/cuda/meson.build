@@ -1,9 +1,9 @@
 nvcc = find_program('nvcc', '/usr/local/cuda/bin/nvcc', required: get_option('cuda'))
 cuda_version = nvcc.found() ? run_command(nvcc, '--version', check: true).stdout() : ''
-# A kernel's parameters may exceed 4 KiB from 12.1 on.
-has_cuda = nvcc.found() and cuda_version.split('release ')[1].split(',')[0].version_compare('>=12.1')
+# The runtime loads generated kernels from 12.8 on.
+has_cuda = nvcc.found() and cuda_version.split('release ')[1].split(',')[0].version_compare('>=12.8')
 if get_option('cuda').enabled() and not has_cuda
-  error('The CUDA device needs CUDA 12.1 or later')
+  error('The CUDA device needs CUDA 12.8 or later')
 endif
 
 if not has_cuda
@@ -20,19 +20,30 @@ cuda_host_sources = files(
   'linear.cpp',
   'stream.cpp',
 )
-cuda_kernel_sources = files('elementwise.cu', 'rearrange.cu', 'reduction.cu', 'softmax.cu')
+cuda_host_sources += files(
+  'chain.cpp',
+  'chain_source.cpp',
+  'elementwise.cpp',
+  'expressions.cpp',
+  'fuse_chains.cpp',
+  'kernel_cache.cpp',
+  'own_kernels.cpp',
+)
+cuda_kernel_sources = files('own_kernels.cu', 'sort.cu')
 
-# Meson 1.0 does not know C++20 for nvcc, so nvcc is called directly.
+# Meson 1.0 does not know C++20 for nvcc, so nvcc is called directly, through ccache as Meson would.
+ccache = find_program('ccache', required: false)
 compile_kernels = generator(
-  nvcc,
+  ccache.found() ? ccache : nvcc,
   output: '@BASENAME@.cu.o',
   depfile: '@BASENAME@.cu.d',
-  arguments: [
+  arguments: (ccache.found() ? [nvcc.full_path()] : []) + [
     '-std=c++20',
     '-O2',
     '--expt-relaxed-constexpr',
-    '--generate-code=arch=compute_90,code=sm_90',
-    '--generate-code=arch=compute_75,code=compute_75',
+    # One PTX serves all cards. The kernels wait for memory, so a newer one would only double the build.
+    '--gpu-architecture=compute_75',
+    '--gpu-code=sm_90,compute_75',
     '--compiler-options=-fPIC,-fvisibility=hidden',
     get_option('werror') ? '--Werror=all-warnings' : '--Werror=cross-execution-space-call',
     '-I' + meson.project_source_root(),
@@ -51,6 +62,7 @@ compile_kernels = generator(
 cuda_layer = static_library(
   'cuda',
   cuda_host_sources,
+  'nvrtc.cpp',
   compile_kernels.process(cuda_kernel_sources),
   dependencies: [
     messages,

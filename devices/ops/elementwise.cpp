@@ -163,6 +163,8 @@ Attributes ElementwiseProgram::to_attributes() const {
 OpDefinitions elementwise_ops() {
   OpDefinitions ops{
       {fused_elementwise_op, {Arity::any, Arity::any}, Family::elementwise},
+      // What the GPU fuses, which may include casts and selects.
+      {"_Chain", {Arity::any, Arity::any}, Family::own_kernel},
       {"Cross", {2}, Family::own_kernel, cross},
       {"Select", {3}, Family::own_kernel, select},
       {"SelectV2", {3}, Family::own_kernel, select_broadcast},

@@ -2,13 +2,28 @@ gpu_tests = static_library(
   'gpu_tests',
   'gpu_test.cpp',
   'main.cpp',
-  dependencies: testing,
+  'op_cases_test.cpp',
+  'own_kernels_test.cpp',
+  'planning_test.cpp',
+  dependencies: [testing, cuda_headers],
   kwargs: test_options,
 )
 
 test(
   'gpu',
   executable('gpu_tests', link_whole: gpu_tests, link_with: [support, layers, cuda_layer]),
+  timeout: 600,
+)
+
+test(
+  'nvrtc',
+  executable(
+    'nvrtc_tests',
+    'nvrtc_test.cpp',
+    dependencies: testing,
+    link_with: [support, layers, cuda_layer],
+    kwargs: test_options,
+  ),
   timeout: 600,
 )
 
@@ -30,8 +45,11 @@ test(
   'emulated gpu',
   executable(
     'emulated_gpu_tests',
+    'emulator/generated.cpp',
     'emulator/kernels.cpp',
+    'emulator/threads.cpp',
     cuda_host_sources,
+    cpp_args: ['-Wno-unknown-pragmas', '-DTROUPE_HOST_COMPILER="@0@"'.format(cpp.cmd_array()[-1])],
     include_directories: 'emulator',
     implicit_include_directories: false,
     dependencies: [messages, cuda_headers],

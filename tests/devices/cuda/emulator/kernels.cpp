@@ -1,4 +1,2 @@
-#include "devices/cuda/elementwise.cu"
-#include "devices/cuda/rearrange.cu"
-#include "devices/cuda/reduction.cu"
-#include "devices/cuda/softmax.cu"
+#include "devices/cuda/own_kernels.cu"
+#include "devices/cuda/sort.cu"

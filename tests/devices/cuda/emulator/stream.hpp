@@ -10,5 +10,8 @@ namespace troupe::emulator {
 
 /// All streams are one queue.
 void enqueue(std::function<void()> work);
+inline void enqueue(cudaStream_t /*stream*/, std::function<void()> work) {
+  enqueue(std::move(work));
+}
 
 }  // namespace troupe::emulator

@@ -1,0 +1,11 @@
+// One translation unit, because nvcc spends more time on the headers than on the kernels.
+#include "devices/cuda/gather.cu"
+#include "devices/cuda/layer_norm.cu"
+#include "devices/cuda/random.cu"
+#include "devices/cuda/rearrange.cu"
+#include "devices/cuda/reduction.cu"
+#include "devices/cuda/resize.cu"
+#include "devices/cuda/scan.cu"
+#include "devices/cuda/scatter.cu"
+#include "devices/cuda/softmax.cu"
+#include "devices/cuda/top_k.cu"

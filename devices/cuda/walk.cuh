@@ -1,0 +1,62 @@
+#pragma once
+
+#include <bit>
+
+#include "devices/cuda/own_kernels.hpp"
+#include "devices/ops/strided_view.hpp"
+
+namespace troupe::cuda {
+
+/// Divides numbers below 2^31 with a product, because a card has no instruction that divides.
+class Divisor {
+ public:
+  Divisor() = default;
+  explicit Divisor(std::int64_t value)
+      : value_(static_cast<unsigned>(value)),
+        shift_(31 + std::bit_width(value_ - 1)),
+        factor_(static_cast<unsigned>(((std::uint64_t{1} << shift_) / value_) + 1)) {}
+
+  /// Leaves the quotient in `number`.
+  __device__ unsigned take_remainder(unsigned& number) const {
+    const unsigned whole = number;
+    number = static_cast<unsigned>((std::uint64_t{whole} * factor_) >> shift_);
+    return whole - (number * value_);
+  }
+
+ private:
+  unsigned value_ = 1;
+  unsigned shift_ = 0;
+  unsigned factor_ = 1;
+};
+
+/// A StridedView that has elements, in 32 bits.
+class Walk {
+ public:
+  Walk() = default;
+  explicit Walk(const StridedView& view)
+      : offset_(static_cast<int>(view.offset)), rank_(view.rank) {
+    for (int i = 0; i < rank_; ++i) {
+      axes_.at(i) = {Divisor(view.axes[i].size), static_cast<int>(view.axes[i].stride)};
+    }
+  }
+
+  __device__ int position(unsigned index) const {
+    int result = offset_;
+    for (int i = rank_ - 1; i > 0; --i) {
+      result += static_cast<int>(axes_[i].size.take_remainder(index)) * axes_[i].stride;
+    }
+    return result + (static_cast<int>(index) * axes_[0].stride);
+  }
+
+ private:
+  struct Axis {
+    Divisor size;
+    int stride;
+  };
+
+  int offset_ = 0;
+  int rank_ = 1;
+  std::array<Axis, max_copy_rank> axes_{};
+};
+
+}  // namespace troupe::cuda

@@ -1,0 +1,3 @@
+#pragma once
+
+#include "tests/devices/cuda/emulator/cub.hpp"

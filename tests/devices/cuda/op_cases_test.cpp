@@ -1,0 +1,116 @@
+#include <fmt/format.h>
+
+#include <map>
+#include <set>
+
+#include "devices/cuda/own_kernels.hpp"
+#include "devices/ops/registry.hpp"
+#include "messages/dtypes.hpp"
+#include "tests/devices/cuda/placed.hpp"
+#include "tests/support/op_cases.hpp"
+
+namespace troupe::test {
+namespace {
+
+using OpSet = std::set<std::string>;
+
+/// The case as a graph whose op must run on `card`, if that takes it. Inputs are constants only
+/// where they have to be, so that nothing is folded.
+std::optional<Graph> pinned(const OpCase& op_case, const Device& card) {
+  GraphNode node{
+      .name = "op", .op = op_case.op, .attributes = op_case.attributes, .device = "GPU:0"};
+  std::vector<Operand> operands;
+  for (const Tensor& input : op_case.inputs) operands.push_back({type_of(input)});
+  const auto fix = [&](int i) { operands[i].constant = &op_case.inputs[i]; };
+  while (!node.types) {
+    try {
+      node.types = infer_types(Operation(node, operands));
+    } catch (const ValueNeeded& needed) {
+      if (needed.input < 0) return {};
+      fix(needed.input);
+    } catch (const Error&) {
+      return {};
+    }
+  }
+  // An integer divisor, or a random algorithm.
+  if (!operands.empty() && !card.accepts(Operation(node, operands)))
+    fix(static_cast<int>(operands.size()) - 1);
+  if (!card.accepts(Operation(node, operands))) return {};
+  Graph graph;
+  for (const Operand& operand : operands) {
+    const Value parameter = graph.add_parameter("input");
+    node.inputs.push_back(operand.constant ? graph.add_constant("input", *operand.constant)
+                                           : parameter);
+  }
+  const int outputs = static_cast<int>(std::exchange(node.types, {})->size());
+  const int position = graph.add(node).node;
+  for (int i = 0; i < outputs; ++i) graph.results.push_back({position, i});
+  return graph;
+}
+
+/// The CPU refuses an index out of range. A GPU cannot, but must stay within its memory.
+bool takes_indices(const std::string& op) {
+  return std::ranges::any_of(
+      std::array{"Gather", "Scatter", "Segment", "SparseSoftmax", "ReverseSequence"},
+      [&](const char* word) { return op.find(word) != std::string::npos; });
+}
+
+std::string joined(const OpSet& ops) {
+  return fmt::format("{}", fmt::join(ops, " "));
+}
+
+TEST_CASE("each op gives TensorFlow's result or error with the GPU as its device") {
+  const Devices devices = find_local_devices(1);
+  GraphRunner runner(devices);
+  std::map<const OpCase*, std::shared_ptr<Callable>> on_card;
+  OpSet ran;
+  OpSet declined;
+  // All are prepared first, which lets the emulator compile their kernels together.
+  for (const OpCase& op_case : op_cases()) {
+    INFO(op_case.op, " at ", op_case.place);
+    if (!devices.back()->knows(op_case.op) || definition_of(op_case.op).family <= Family::control)
+      continue;
+    if (const std::optional<Graph> graph = pinned(op_case, *devices.back())) {
+      const auto& function = on_card[&op_case] = runner.callable(*graph);
+      error_of([&] {
+        for (const std::string& op : ops_of(*function->bind(op_case.inputs).program, false))
+          ran.insert(op);
+      });
+    } else if (op_case.error.empty() && cuda::find_own_kernel(op_case.op)) {
+      const auto is_usual = [](const Tensor& tensor) {
+        return tensor.dtype() == DType::float32 || is_half(tensor.dtype());
+      };
+      if (is_usual(op_case.inputs[0]) && is_usual(op_case.outputs[0])) declined.insert(op_case.op);
+    }
+  }
+  for (const auto& [op_case, function] : on_card) {
+    std::vector<Tensor> outputs;
+    const std::string error = error_of([&] { outputs = runner.call(function, op_case->inputs); });
+    INFO(op_case->op, " at ", op_case->place, ": ", error);
+    if (op_case->error.empty() || !takes_indices(op_case->op)) {
+      CHECK(error.starts_with(op_case->error.empty() ? "no error" : op_case->error));
+      check_outputs(*op_case, outputs);
+    } else {
+      CHECK(error == "no error");
+    }
+  }
+  // Left to itself, placement may also choose the host.
+  for (const OpCase& op_case : op_cases()) {
+    if (!op_case.error.empty() && takes_indices(op_case.op) && on_card.contains(&op_case)) continue;
+    check_op_case(runner, op_case, Constants::all_but_the_first_float);
+  }
+
+  if (secure_getenv("TROUPE_OP_TABLES") != nullptr) return;
+  OpSet never_ran;
+  for (const OpDefinition& op : all_ops()) {
+    const std::string name(op.name);
+    if (!name.starts_with('_') && cuda::find_own_kernel(name) && !ran.contains(name))
+      never_ran.insert(name);
+  }
+  CHECK(joined(never_ran) == "Conj Digamma Erfinv Lgamma Ndtri");
+  // Casts that truncate, and labels that broadcast.
+  CHECK(joined(declined) == "Cast Digamma Erfinv Lgamma Ndtri SoftmaxCrossEntropyWithLogits");
+}
+
+}  // namespace
+}  // namespace troupe::test
