@@ -105,6 +105,7 @@ Table make_table() {
   add({LayerNorm::op}, {layer_norm, if_countable<has_floats>});
   add({"SoftmaxCrossEntropyWithLogits"}, {cross_entropy, if_countable<has_all_labels>});
   add({"SparseSoftmaxCrossEntropyWithLogits"}, {cross_entropy, if_countable<has_floats>});
+  add({"LRN", "LRNGrad"}, {local_response, if_countable<has_floats>});
   add({"Bitcast"}, {bitcast, has_bytes});
   add({"Gather", "GatherV2"}, {gather, if_countable<has_bytes>});
   add({"GatherNd"}, {gather_nd, if_countable<has_bytes>});

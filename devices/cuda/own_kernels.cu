@@ -1,6 +1,7 @@
 // One translation unit, because nvcc spends more time on the headers than on the kernels.
 #include "devices/cuda/gather.cu"
 #include "devices/cuda/layer_norm.cu"
+#include "devices/cuda/local_response.cu"
 #include "devices/cuda/random.cu"
 #include "devices/cuda/rearrange.cu"
 #include "devices/cuda/reduction.cu"

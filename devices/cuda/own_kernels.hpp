@@ -25,6 +25,7 @@ KernelPtr elementwise(const Operation& op, const StreamPtr& stream);
 KernelPtr gather(const Operation& op, const StreamPtr& stream);
 KernelPtr gather_nd(const Operation& op, const StreamPtr& stream);
 KernelPtr layer_norm(const Operation& op, const StreamPtr& stream);
+KernelPtr local_response(const Operation& op, const StreamPtr& stream);
 KernelPtr one_hot(const Operation& op, const StreamPtr& stream);
 KernelPtr random_reals(const Operation& op, const StreamPtr& stream);
 KernelPtr rearrange(const Operation& op, const StreamPtr& stream);
