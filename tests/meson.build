@@ -12,13 +12,14 @@ support = static_library(
   'support',
   'support/check.cpp',
   'support/graph_runner.cpp',
+  'support/imported_graphs.cpp',
   'support/large_kernels.cpp',
   'support/models.cpp',
   'support/node_process.cpp',
   'support/op_cases.cpp',
   'support/test_ops.cpp',
   link_whole: fixture,
-  dependencies: [testing, dependency('nlohmann_json')],
+  dependencies: [testing, schemas, dependency('nlohmann_json')],
   override_options: 'optimization=1',
 )
 

@@ -1,39 +1,15 @@
 #include "devices/ops/registry.hpp"
 #include "messages/fail.hpp"
 #include "messages/schema_codec.hpp"
-#include "messages/wire_codec.hpp"
 #include "runtime/formats/graph_import.hpp"
-#include "runtime/formats/input_file.hpp"
-#include "runtime/function_library.hpp"
 #include "tests/support/check.hpp"
+#include "tests/support/imported_graphs.hpp"
 #include "tests/support/op_cases.hpp"
 
 namespace troupe::test {
 namespace {
 
 using Names = std::vector<std::string>;
-
-/// The graph as a node in another process would get it.
-Graph imported(const schema::Graph& source, const Subgraph& subgraph) {
-  const FunctionOutputs outputs = function_outputs(source);
-  FunctionLibrary library;
-  for (const schema::Function& function : source.library().function()) {
-    library.add(function.signature().name(), [&] { return import_function(function, outputs); });
-  }
-  Graph graph =
-      decode_function(encode_function(library.inline_calls(import_subgraph(source, subgraph))));
-  require_supported(graph);
-  return graph;
-}
-
-Graph graph_of(const OpCase& graph_case) {
-  static const std::string bytes = InputFile(fixture("control_flow/graphs.gz")).read_some(1 << 22);
-  const auto& place = graph_case.attributes.get<Ints>("graph");
-  schema::Graph source;
-  parse_message(std::string_view(bytes).substr(place[0], place[1] - place[0]), source, "a graph");
-  return imported(source, {graph_case.attributes.get<Names>("feeds"),
-                           graph_case.attributes.get<Names>("fetches")});
-}
 
 Graph with_constant_inputs(Graph graph, const std::vector<Tensor>& inputs) {
   for (GraphNode& node : graph.nodes) {

@@ -5,7 +5,7 @@ gpu_tests = static_library(
   'op_cases_test.cpp',
   'own_kernels_test.cpp',
   'planning_test.cpp',
-  dependencies: [testing, cuda_headers],
+  dependencies: [testing, schemas, cuda_headers],
   kwargs: test_options,
 )
 

@@ -2,12 +2,13 @@
 
 #include <map>
 #include <set>
+#include <thread>
 
 #include "devices/cuda/own_kernels.hpp"
 #include "devices/ops/registry.hpp"
 #include "messages/dtypes.hpp"
 #include "tests/devices/cuda/placed.hpp"
-#include "tests/support/op_cases.hpp"
+#include "tests/support/imported_graphs.hpp"
 
 namespace troupe::test {
 namespace {
@@ -55,6 +56,28 @@ bool takes_indices(const std::string& op) {
       [&](const char* word) { return op.find(word) != std::string::npos; });
 }
 
+using Functions = std::map<const OpCase*, std::shared_ptr<Callable>>;
+
+/// The programs that can be made. NVRTC takes a tenth of a second for a kernel, so this uses all
+/// cores. It also lets the emulator compile all kernels together.
+std::map<const OpCase*, ProgramPtr> prepare_all(const Functions& functions) {
+  std::map<const OpCase*, ProgramPtr> programs;
+  for (const auto& [op_case, function] : functions) programs[op_case] = nullptr;
+  const unsigned count = std::thread::hardware_concurrency();
+  const auto prepare_share = [&](unsigned share) {
+    unsigned turn = 0;
+    for (const auto& entry : functions) {
+      if (turn++ % count != share) continue;
+      error_of([&] { programs.at(entry.first) = entry.second->bind(entry.first->inputs).program; });
+    }
+  };
+  std::vector<std::jthread> threads;
+  for (unsigned share = 0; share < count; ++share) threads.emplace_back(prepare_share, share);
+  threads.clear();
+  std::erase_if(programs, [](const auto& entry) { return entry.second == nullptr; });
+  return programs;
+}
+
 std::string joined(const OpSet& ops) {
   return fmt::format("{}", fmt::join(ops, " "));
 }
@@ -62,26 +85,24 @@ std::string joined(const OpSet& ops) {
 TEST_CASE("each op gives TensorFlow's result or error with the GPU as its device") {
   const Devices devices = find_local_devices(1);
   GraphRunner runner(devices);
-  std::map<const OpCase*, std::shared_ptr<Callable>> on_card;
-  OpSet ran;
+  Functions on_card;
   OpSet declined;
-  // All are prepared first, which lets the emulator compile their kernels together.
   for (const OpCase& op_case : op_cases()) {
     INFO(op_case.op, " at ", op_case.place);
     if (!devices.back()->knows(op_case.op) || definition_of(op_case.op).family <= Family::control)
       continue;
     if (const std::optional<Graph> graph = pinned(op_case, *devices.back())) {
-      const auto& function = on_card[&op_case] = runner.callable(*graph);
-      error_of([&] {
-        for (const std::string& op : ops_of(*function->bind(op_case.inputs).program, false))
-          ran.insert(op);
-      });
+      on_card[&op_case] = runner.callable(*graph);
     } else if (op_case.error.empty() && cuda::find_own_kernel(op_case.op)) {
       const auto is_usual = [](const Tensor& tensor) {
         return tensor.dtype() == DType::float32 || is_half(tensor.dtype());
       };
       if (is_usual(op_case.inputs[0]) && is_usual(op_case.outputs[0])) declined.insert(op_case.op);
     }
+  }
+  OpSet ran;
+  for (const auto& [op_case, program] : prepare_all(on_card)) {
+    for (const std::string& op : ops_of(*program, false)) ran.insert(op);
   }
   for (const auto& [op_case, function] : on_card) {
     std::vector<Tensor> outputs;
@@ -110,6 +131,41 @@ TEST_CASE("each op gives TensorFlow's result or error with the GPU as its device
   CHECK(joined(never_ran) == "Conj Digamma Erfinv Lgamma Ndtri");
   // Casts that truncate, and labels that broadcast.
   CHECK(joined(declined) == "Cast Digamma Erfinv Lgamma Ndtri SoftmaxCrossEntropyWithLogits");
+}
+
+TEST_CASE("branches, loops and lists give TensorFlow's results or errors, unrolled or not") {
+  GraphRunner runner(find_local_devices(1));
+  Functions functions;
+  for (const OpCase& graph_case : control_flow_cases()) {
+    // With all but the floats known, so are most counts.
+    error_of([&] {
+      Graph graph = graph_of(graph_case);
+      for (GraphNode& node : graph.nodes) {
+        if (node.op != parameter_op) continue;
+        const Tensor& input = graph_case.inputs[parameter_index(node)];
+        if (!is_floating(input.dtype())) node = {node.name, "Const", {}, {{"value", input}}};
+      }
+      functions[&graph_case] = runner.callable(graph);
+    });
+  }
+  const auto is_unrolled = [](const auto& entry) {
+    const auto is_loop = [](const std::string& op) { return op.ends_with("While"); };
+    return std::ranges::any_of(graph_of(*entry.first).nodes, is_loop, &GraphNode::op) &&
+           std::ranges::none_of(ops_of(*entry.second, true), is_loop) &&
+           !ops_of(*entry.second, false).empty();
+  };
+  CHECK(std::ranges::count_if(prepare_all(functions), is_unrolled) >= 12);
+  for (const OpCase& graph_case : control_flow_cases()) {
+    std::vector<Tensor> outputs;
+    const std::string error = error_of([&] {
+      const auto& function = functions[&graph_case];
+      outputs = runner.call(function ? function : runner.callable(graph_of(graph_case)),
+                            graph_case.inputs);
+    });
+    INFO(graph_case.op, " at ", graph_case.place, ": ", error);
+    CHECK(error.starts_with(graph_case.error.empty() ? "no error" : graph_case.error));
+    check_outputs(graph_case, outputs);
+  }
 }
 
 }  // namespace
