@@ -2,6 +2,7 @@
 #include "devices/cpu/direct_convolution.hpp"
 #include "devices/cpu/kernels.hpp"
 #include "devices/cpu/onednn.hpp"
+#include "devices/cpu/pipeline.hpp"
 #include "devices/cpu/windows.hpp"
 
 namespace troupe::cpu {
@@ -101,9 +102,21 @@ KernelPtr filter_gradient(const Description& d) {
   return make_kernel(run, {.scratch_bytes = offset + packed.get_size()});
 }
 
+/// Debian's oneDNN 2.6 overruns its scratch memory on these, and gives wrong sums.
+bool trips_onednn(const Convolution& geometry) {
+  const auto& [direction, window, groups] = geometry;
+  const Ints ones(window.size.size(), 1);
+  return direction == Convolution::Direction::filter_gradient && window.size == ones &&
+         window.strides != ones && window.in_channels() / groups < 16;
+}
+
 KernelPtr on_channels_last(const Operation& op, const Convolution& geometry) {
   if (op.output().dtype != DType::float32) return direct_convolution(geometry, op.output());
   if (auto own = avx2::is_preferred() ? avx2::convolution(op, geometry) : nullptr) return own;
+  if (trips_onednn(geometry)) {
+    return computing_in(DType::float64, op,
+                        direct_convolution(geometry, {DType::float64, op.output().shape}), 3);
+  }
   const Description description(geometry);
   switch (geometry.direction) {
     case Convolution::Direction::input_gradient: return input_gradient(description);
