@@ -4,6 +4,7 @@
 #include "devices/plan/lower_batch_norms.hpp"
 #include "devices/plan/passes.hpp"
 #include "devices/plan/rewriter.hpp"
+#include "messages/dtypes.hpp"
 
 namespace troupe {
 namespace {
@@ -53,8 +54,11 @@ Tensor per_channel(const Tensor& values, std::span<const float> factors, Combine
 // other input exists already. The earlier copies are left dead, and pruned at the end.
 class LinearFuser {
  public:
-  explicit LinearFuser(const Graph& graph)
-      : graph_(&graph), readers_(count_readers(graph)), rewriter_(graph) {}
+  LinearFuser(const Graph& graph, bool with_halves)
+      : graph_(&graph),
+        with_halves_(with_halves),
+        readers_(count_readers(graph)),
+        rewriter_(graph) {}
 
   Graph run() {
     for (int i = 0; i < std::ssize(graph_->nodes); ++i) {
@@ -74,8 +78,10 @@ class LinearFuser {
     const Operation op(node, target());
     // With one matrix of weights, a batch is only more rows.
     if (is_batched && (op.shape(1).rank() > 2 || MatrixProduct::of(op).transpose_a)) return false;
-    return op.output().dtype == DType::float32 && !has_channels_first(node) &&
-           op.shape(0).elements() > 0 && op.output().shape.elements() > 0;
+    const DType dtype = op.output().dtype;
+    return (dtype == DType::float32 || (with_halves_ && is_half(dtype))) &&
+           !has_channels_first(node) && op.shape(0).elements() > 0 &&
+           op.output().shape.elements() > 0;
   }
 
   void absorb_padding(GraphNode& convolution) {
@@ -161,7 +167,8 @@ class LinearFuser {
     }
     const Value dims =
         target().add_constant(name, index_tensor({shape.begin(), shape.end()}, DType::int64));
-    return target().add({name, "Reshape", {value, dims}, {}, Types{{DType::float32, shape}}});
+    return target().add(
+        {name, "Reshape", {value, dims}, {}, Types{{target().type(value)->dtype, shape}}});
   }
 
   bool absorb_scale(Value scale, GraphNode& linear, const Epilogue& epilogue) {
@@ -192,21 +199,26 @@ class LinearFuser {
 
   template <class Combine>
   Value combine(Value values, Value factors, Combine how) {
-    return target().add_constant(
-        target().nodes[values.node].name,
-        per_channel(*target().constant(values), target().constant(factors)->values<float>(), how));
+    const auto wide = [&](Value value) {
+      return target().constant(value)->converted(DType::float32);
+    };
+    const Tensor by_channel = wide(factors);
+    return target().add_constant(target().nodes[values.node].name,
+                                 per_channel(wide(values), by_channel.values<float>(), how)
+                                     .converted(target().type(values)->dtype));
   }
 
   const Graph* graph_;
+  bool with_halves_;
   std::vector<int> readers_;
   Rewriter rewriter_;
 };
 
 }  // namespace
 
-Graph fuse_linear(const Graph& graph) {
-  const std::optional<Graph> lowered = lower_batch_norms(graph);
-  return LinearFuser(lowered ? *lowered : graph).run();
+Graph fuse_linear(const Graph& graph, bool with_halves) {
+  const std::optional<Graph> lowered = lower_batch_norms(graph, with_halves);
+  return LinearFuser(lowered ? *lowered : graph, with_halves).run();
 }
 
 }  // namespace troupe

@@ -4,6 +4,7 @@
 
 #include "devices/ops/normalisation.hpp"
 #include "devices/plan/rewriter.hpp"
+#include "messages/dtypes.hpp"
 
 namespace troupe {
 namespace {
@@ -12,11 +13,19 @@ bool is_typed_batch_norm(const GraphNode& node) {
   return node.types && BatchNorm::is_forward(node.op);
 }
 
-bool can_be_lowered(const Operation& op, const BatchNorm& norm) {
+bool can_be_lowered(const Operation& op, const BatchNorm& norm, bool with_halves) {
   for (int i = 1; i < op.input_count(); ++i) {
     if (op.constant(i) == nullptr) return false;
   }
-  return !norm.is_training && op.dtype(0) == DType::float32 && op.shape(0).elements() > 0;
+  return !norm.is_training &&
+         (op.dtype(0) == DType::float32 || (with_halves && is_half(op.dtype(0)))) &&
+         op.shape(0).elements() > 0;
+}
+
+bool follows_convolution(const GraphNode& node, const Graph& graph) {
+  const GraphNode* source = &graph.nodes[node.inputs[0].node];
+  if (source->op == "BiasAdd") source = &graph.nodes[source->inputs[0].node];
+  return source->op == "Conv2D" || source->op == "Conv3D" || source->op == "DepthwiseConv2dNative";
 }
 
 /// Returns the values that stand for the outputs of `node`.
@@ -35,7 +44,8 @@ std::vector<Value> lower(const GraphNode& node, const BatchNorm& norm, Graph& gr
   Shape shape{norm.channels};
   for (int i = norm.axis + 1; i < type.shape.rank(); ++i) shape.push_back(1);
   const auto apply = [&](const char* op, Value x, const std::vector<float>& by_channel) {
-    const Value constant = graph.add_constant(node.name, Tensor::from(by_channel, shape));
+    const Value constant =
+        graph.add_constant(node.name, Tensor::from(by_channel, shape).converted(type.dtype));
     return graph.add({node.name, op, {x, constant}, {}, Types{type}, node.device});
   };
   const Value mean = node.inputs[norm.mean];
@@ -49,14 +59,15 @@ std::vector<Value> lower(const GraphNode& node, const BatchNorm& norm, Graph& gr
 
 }  // namespace
 
-std::optional<Graph> lower_batch_norms(const Graph& graph) {
+std::optional<Graph> lower_batch_norms(const Graph& graph, bool with_halves) {
   if (std::ranges::none_of(graph.nodes, is_typed_batch_norm)) return {};
   Rewriter rewriter(graph);
   for (int i = 0; i < std::ssize(graph.nodes); ++i) {
     GraphNode node = rewriter.translated(i);
     if (is_typed_batch_norm(node)) {
       const Operation op(node, rewriter.target());
-      if (const BatchNorm norm = BatchNorm::of(op); can_be_lowered(op, norm)) {
+      const bool folds = with_halves && follows_convolution(node, rewriter.target());
+      if (const BatchNorm norm = BatchNorm::of(op); can_be_lowered(op, norm, folds)) {
         rewriter.replace(i, lower(node, norm, rewriter.target()));
         continue;
       }

@@ -10,8 +10,8 @@ namespace troupe {
 Graph merge_duplicates(const Graph& graph);
 
 /// Folds zero padding, per-channel scales and offsets, a residual sum and an activation into the
-/// float32 convolution or matrix product that they surround.
-Graph fuse_linear(const Graph& graph);
+/// convolution or matrix product that they surround: one of float32, or if asked, of 16 bits too.
+Graph fuse_linear(const Graph& graph, bool with_halves = false);
 
 /// Whether a device wants a fused node. If not, the nodes that it would replace stay.
 using Accepts = FunctionRef<bool(const Operation&)>;
