@@ -2,10 +2,9 @@
 
 #include <sched.h>
 
-#include <cstdlib>
-
 #include "devices/cpu/cpu_device.hpp"
 #include "devices/cuda/cuda_device.hpp"
+#include "devices/setting.hpp"
 #include "messages/fail.hpp"
 #include "runtime/partition.hpp"
 
@@ -18,13 +17,6 @@ constexpr int max_cpus = 256;
 int usable_cores() {
   cpu_set_t cores;
   return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : max_threads;
-}
-
-bool wants_fusion() {
-  const char* setting = secure_getenv("TROUPE_FUSION");
-  const std::string_view choice = setting == nullptr || *setting == '\0' ? "on" : setting;
-  require(choice == "on" || choice == "off", "TROUPE_FUSION must be on or off, got '{}'", choice);
-  return choice == "on";
 }
 
 }  // namespace

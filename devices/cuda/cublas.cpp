@@ -17,6 +17,7 @@ CublasLt load() {
   library.bind(api.set_product_attribute, "cublasLtMatmulDescSetAttribute");
   library.bind(api.create_layout, "cublasLtMatrixLayoutCreate");
   library.bind(api.destroy_layout, "cublasLtMatrixLayoutDestroy");
+  library.bind(api.set_layout_attribute, "cublasLtMatrixLayoutSetAttribute");
   library.bind(api.create_preference, "cublasLtMatmulPreferenceCreate");
   library.bind(api.destroy_preference, "cublasLtMatmulPreferenceDestroy");
   library.bind(api.set_preference, "cublasLtMatmulPreferenceSetAttribute");

@@ -19,7 +19,7 @@ class CudaDevice final : public Device {
 
   bool knows(std::string_view op) const override { return knows_op(op); }
   bool accepts(const Operation& operation) const override { return has_kernel(operation); }
-  Graph optimise(Graph graph) const override { return fuse(std::move(graph)); }
+  Graph optimise(Graph graph) const override { return fuse(std::move(graph), card_); }
 
   KernelPtr prepare(const Operation& operation, int /*threads*/) override {
     const CurrentCard current(card_);

@@ -1,30 +1,18 @@
 #include "devices/cuda/kernel_table.hpp"
 
-#include <map>
-
 #include "devices/cuda/chain.hpp"
-#include "devices/cuda/kernels.hpp"
+#include "devices/cuda/library_kernels.hpp"
 #include "devices/cuda/own_kernels.hpp"
 #include "devices/ops/registry.hpp"
 #include "devices/plan/passes.hpp"
+#include "devices/setting.hpp"
 
 namespace troupe::cuda {
 namespace {
 
-using Entry = KernelEntry;
-
-bool is_float_product(const Operation& op) {
-  return op.output().dtype == DType::float32 && op.shape(0).elements() > 0;
-}
-
-std::optional<Entry> find_entry(std::string_view op) {
-  if (const std::optional<Entry> own = find_own_kernel(op)) return own;
-  static const std::map<std::string_view, Entry> by_op{
-      // From NVIDIA's libraries.
-      {"MatMul", {matmul, is_float_product}},
-  };
-  const auto found = by_op.find(op);
-  return found == by_op.end() ? std::nullopt : std::optional(found->second);
+std::optional<KernelEntry> find_entry(std::string_view op) {
+  const std::optional<KernelEntry> own = find_own_kernel(op);
+  return own ? own : find_library_kernel(op);
 }
 
 }  // namespace
@@ -35,7 +23,7 @@ bool knows_op(std::string_view op) {
 }
 
 bool has_kernel(const Operation& op) {
-  const std::optional<Entry> entry = find_entry(op.op());
+  const std::optional<KernelEntry> entry = find_entry(op.op());
   return entry && entry->accepts(op);
 }
 
@@ -43,9 +31,12 @@ KernelPtr prepare_kernel(const Operation& op, const StreamPtr& stream) {
   return find_entry(op.op()).value().factory(op, stream);
 }
 
-Graph fuse(Graph graph) {
+Graph fuse(Graph graph, int card) {
+  if (!wants_fusion()) return graph;
+  graph = fuse_attention(std::move(graph),
+                         [&](const Operation& op) { return has_attention_engine(op, card); });
   graph = fuse_layer_norms(std::move(graph), &has_kernel);
-  return fuse_chains(graph);
+  return fuse_chains(fuse_linear(graph, /*with_halves=*/true));
 }
 
 }  // namespace troupe::cuda

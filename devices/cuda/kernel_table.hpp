@@ -13,6 +13,6 @@ bool has_kernel(const Operation& op);
 /// The stream's card must be the current one.
 KernelPtr prepare_kernel(const Operation& op, const StreamPtr& stream);
 /// Rewrites a specialised graph into the ops that the GPU runs best.
-Graph fuse(Graph graph);
+Graph fuse(Graph graph, int card);
 
 }  // namespace troupe::cuda

@@ -14,11 +14,14 @@ endif
 cuda_root = fs.parent(fs.parent(run_command('realpath', nvcc.full_path(), check: true).stdout().strip()))
 cuda_headers = declare_dependency(compile_args: ['-isystem', cuda_root / 'include'])
 cuda_host_sources = files(
+  'contraction.cpp',
   'cublas.cpp',
   'cuda_device.cpp',
   'kernel_table.cpp',
   'linear.cpp',
+  'steps.cpp',
   'stream.cpp',
+  'strided_product.cpp',
 )
 cuda_host_sources += files(
   'chain.cpp',
@@ -29,7 +32,22 @@ cuda_host_sources += files(
   'kernel_cache.cpp',
   'own_kernels.cpp',
 )
-cuda_kernel_sources = files('own_kernels.cu', 'sort.cu')
+# Attention is the newest thing that Troupe asks of cuDNN, from 9.13 on.
+has_cudnn = cpp.has_header_symbol(
+  'cudnn.h',
+  'CUDNN_BACKEND_OPERATION_SDPA_FWD_DESCRIPTOR',
+  dependencies: cuda_headers,
+)
+cuda_host_sources += not has_cudnn ? files('cudnn_absent.cpp') : files(
+  'attention.cpp',
+  'batch_norm.cpp',
+  'convolution.cpp',
+  'cudnn.cpp',
+  'cudnn_convolution.cpp',
+  'cudnn_graph.cpp',
+  'pooling.cpp',
+)
+cuda_kernel_sources = files('channelwise.cu', 'own_kernels.cu', 'sort.cu')
 
 # Meson 1.0 does not know C++20 for nvcc, so nvcc is called directly, through ccache as Meson would.
 ccache = find_program('ccache', required: false)

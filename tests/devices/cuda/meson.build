@@ -1,5 +1,7 @@
 gpu_tests = static_library(
   'gpu_tests',
+  'cublas_test.cpp',
+  has_cudnn ? 'cudnn_test.cpp' : [],
   'gpu_test.cpp',
   'main.cpp',
   'op_cases_test.cpp',
@@ -41,6 +43,26 @@ emulator = shared_library(
   ),
 )
 
+emulated_cudnn = []
+if has_cudnn
+  cudnn_double = shared_library(
+    'cudnn',
+    'emulator/cudnn_descriptor.cpp',
+    'emulator/cudnn_layers.cpp',
+    'emulator/cudnn_operations.cpp',
+    'emulator/cudnn_tensor.cpp',
+    include_directories: root,
+    dependencies: cuda_headers,
+    link_with: emulator,
+    soversion: cpp.get_define('CUDNN_MAJOR', prefix: '#include <cudnn.h>', dependencies: cuda_headers),
+  )
+  # Nothing calls it by name, so the linker would drop it.
+  emulated_cudnn = declare_dependency(
+    link_with: cudnn_double,
+    link_args: ['-Wl,--no-as-needed', cudnn_double.full_path()],
+  )
+endif
+
 test(
   'emulated gpu',
   executable(
@@ -52,7 +74,7 @@ test(
     cpp_args: ['-Wno-unknown-pragmas', '-DTROUPE_HOST_COMPILER="@0@"'.format(cpp.cmd_array()[-1])],
     include_directories: 'emulator',
     implicit_include_directories: false,
-    dependencies: [messages, cuda_headers],
+    dependencies: [messages, cuda_headers, emulated_cudnn],
     link_whole: gpu_tests,
     link_with: [support, layers, emulator],
   ),

@@ -107,7 +107,9 @@ TEST_CASE_FIXTURE(Recurrent,
   graph.results = {layer(first, length_of(first))};
   const ProgramPtr made = program();
   CHECK(ops_of(*made, true).empty());
-  CHECK(std::ranges::count(ops_of(*made, false), "_Chain") == 2 * steps);
+  // The product takes the sum with it.
+  CHECK(std::ranges::count(ops_of(*made, false), "MatMul") == 2 * steps);
+  CHECK(std::ranges::count(ops_of(*made, false), "Tanh") == 2 * steps);
   const auto is_weight = [](const Plan::Storage& storage) {
     return storage.type.shape == Shape{8, 8};
   };

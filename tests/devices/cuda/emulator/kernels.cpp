@@ -1,2 +1,3 @@
+#include "devices/cuda/channelwise.cu"
 #include "devices/cuda/own_kernels.cu"
 #include "devices/cuda/sort.cu"
