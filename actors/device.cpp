@@ -18,11 +18,16 @@ class DeviceState final : public State<DeviceActor> {
   Behavior behavior() {
     return {
         [this](RequestRun& request) {
+          // Runs side by side do more than a team does, whose threads wait for each other.
+          const auto others = running_ + std::ssize(waiting_);
+          request.may_run_solo = request.may_run_solo && 2 * others >= request.threads;
+          if (request.may_run_solo) request.threads = 1;
           waiting_.push_back(std::move(request));
           grant_what_fits();
         },
         [this](const RunEnded& ended) {
           free_threads_ += ended.threads;
+          --running_;
           grant_what_fits();
         },
     };
@@ -34,15 +39,17 @@ class DeviceState final : public State<DeviceActor> {
       RequestRun request = std::move(waiting_.front());
       waiting_.pop_front();
       free_threads_ -= request.threads;
+      ++running_;
       Grant grant(nullptr, [courier = courier(), device = handle(), threads = request.threads](
                                void*) { courier.send(device, RunEnded{threads}); });
-      request.runner->post([work = std::move(request.work), grant = std::move(grant)]() mutable {
-        work(std::move(grant), false);
-      });
+      request.runner->post(
+          [work = std::move(request.work), grant = std::move(grant),
+           is_solo = request.may_run_solo]() mutable { work(std::move(grant), is_solo); });
     }
   }
 
   int free_threads_;
+  int running_ = 0;
   std::deque<RequestRun> waiting_;
 };
 

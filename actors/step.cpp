@@ -78,8 +78,8 @@ class Step final : public State<StepActor> {
   template <class Compute, class Done>
   auto task(Compute compute, Done done) const {
     return [=, courier = courier(), step = handle(), work = work_](Grant grant = {},
-                                                                   bool /*is_solo*/ = false) {
-      Status status = attempt([&] { compute(*work); });
+                                                                   bool is_solo = false) {
+      Status status = attempt([&] { compute(*work, is_solo); });
       grant.reset();
       if (status.ok()) {
         courier.send(step, done);
@@ -91,7 +91,8 @@ class Step final : public State<StepActor> {
 
   void bind() {
     if (work_->try_bind()) return start_parts();
-    call_.runner->post(task([](StepWork& work) { work.bind(); }, Bound{call_.id}));
+    call_.runner->post(
+        task([](StepWork& work, bool /*is_solo*/) { work.bind(); }, Bound{call_.id}));
   }
 
   void start_parts() {
@@ -103,9 +104,10 @@ class Step final : public State<StepActor> {
   void request_run(int part) {
     const Plan& plan = work_->run(part).plan();
     send(devices_.at(plan.device.get()),
-         RequestRun{
-             plan.threads, call_.runner,
-             task([part](StepWork& work) { work.advance(part); }, RunStopped{call_.id, part})});
+         RequestRun{plan.threads, call_.runner,
+                    task([part](StepWork& work, bool is_solo) { work.advance(part, is_solo); },
+                         RunStopped{call_.id, part}),
+                    !work_->run(part).needs_team()});
   }
 
   void serve(int part) {

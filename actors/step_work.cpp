@@ -44,10 +44,10 @@ bool StepWork::leaves_process(const Run::Transfer& transfer) const {
   return router && (*router)(transfer.key, transfer.value);
 }
 
-void StepWork::advance(int part) {
+void StepWork::advance(int part, bool is_solo) {
   const MemoryBudget::Scope charged(budget_);
   while (true) {
-    stop(part) = run(part).advance(state_);
+    stop(part) = run(part).advance(state_, is_solo);
     const auto* transfer = std::get_if<Run::Transfer>(&stop(part));
     if (transfer == nullptr || !leaves_process(*transfer)) break;
     run(part).supply({});

@@ -24,7 +24,7 @@ class StepWork {
   int parts() const { return static_cast<int>(parts_.size()); }
   Run& run(int part) { return parts_[part].run; }
   /// Runs `part` up to its next stop. It is not for a handler.
-  void advance(int part);
+  void advance(int part, bool is_solo);
   Run::Stop& stop(int part) { return parts_[part].stop; }
 
   /// Stores the variables and returns the outputs, once every part has finished.

@@ -1,6 +1,19 @@
 devices_api = include_directories('include')
 install_subdir('include/troupe', install_dir: get_option('includedir'))
 
+# Unoptimised, as in a sanitizer's build, these are a hundred times slower.
+inner_loops = static_library(
+  'inner_loops',
+  'cpu/avx2/multiply.cpp',
+  'cpu/avx2/windows.cpp',
+  'cpu/avx2/winograd.cpp',
+  'cpu/simd.cpp',
+  'cpu/simd_rows.cpp',
+  dependencies: [messages, dependency('openmp'), dependency('libhwy')],
+  override_options: 'optimization=2',
+  kwargs: layer_options,
+)
+
 layers += static_library(
   'devices',
   'cell.cpp',
@@ -10,10 +23,8 @@ layers += static_library(
   'cpu/avx2/filter_gradient.cpp',
   'cpu/avx2/matrix_product.cpp',
   'cpu/avx2/method.cpp',
-  'cpu/avx2/multiply.cpp',
+  'cpu/avx2/separable.cpp',
   'cpu/avx2/sliding.cpp',
-  'cpu/avx2/windows.cpp',
-  'cpu/avx2/winograd.cpp',
   'cpu/batch_norm.cpp',
   'cpu/buffer_pool.cpp',
   'cpu/cast.cpp',
@@ -59,10 +70,9 @@ layers += static_library(
   'cpu/resize.cpp',
   'cpu/sampling.cpp',
   'cpu/scan.cpp',
+  'cpu/scan_loop.cpp',
   'cpu/scatter.cpp',
   'cpu/segments.cpp',
-  'cpu/simd.cpp',
-  'cpu/simd_rows.cpp',
   'cpu/softmax.cpp',
   'cpu/sparse.cpp',
   'cpu/state.cpp',
@@ -161,6 +171,7 @@ layers += static_library(
   'plan/fuse_gelu.cpp',
   'plan/fuse_layer_norm.cpp',
   'plan/fuse_linear.cpp',
+  'plan/fuse_separable.cpp',
   'plan/index_sequences.cpp',
   'plan/loaded_module.cpp',
   'plan/lone_kernel.cpp',
@@ -177,10 +188,13 @@ layers += static_library(
   'plan/run.cpp',
   'plan/run_collectives.cpp',
   'plan/run_control.cpp',
+  'plan/scan_loops.cpp',
   'plan/specialise.cpp',
   'plan/stages.cpp',
   'plan/unroll_loops.cpp',
+  'plan/step_count.cpp',
   include_directories: devices_api,
+  link_whole: inner_loops,
   dependencies: [
     messages,
     dependency('openmp'),

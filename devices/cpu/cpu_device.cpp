@@ -11,6 +11,8 @@
 #include "devices/ops/fused.hpp"
 #include "devices/ops/registry.hpp"
 #include "devices/plan/passes.hpp"
+#include "devices/plan/step_count.hpp"
+#include "devices/team_kernel.hpp"
 #include "messages/dtypes.hpp"
 
 namespace troupe {
@@ -40,11 +42,6 @@ bool has_halves(const Types& types) {
   return std::ranges::any_of(types, is_half, &TensorType::dtype);
 }
 
-/// Fused, 16-bit floats would be rounded less often than TensorFlow rounds them.
-bool is_worth_fusing(const Operation& op) {
-  return op.output().dtype == DType::float32 && (op.op() != Attention::op || avx2::is_preferred());
-}
-
 class CpuDevice final : public Device {
  public:
   CpuDevice(int threads, int index, bool fuses)
@@ -58,20 +55,30 @@ class CpuDevice final : public Device {
   bool accepts(const Operation& /*operation*/) const override { return true; }
   Graph optimise(Graph graph) const override {
     if (!fuses_) return graph;
-    for (const auto pass : {fuse_attention, fuse_gelu, fuse_layer_norms}) {
-      graph = pass(std::move(graph), [](const Operation& op) { return is_worth_fusing(op); });
+    graph = index_sequences(std::move(graph));
+    if (std::ranges::any_of(graph.nodes, is_loop)) {
+      CpuDevice folder(1, 0, true);
+      graph = scan_loops(std::move(graph), folder);
     }
-    return fuse_elementwise(fuse_linear(index_sequences(std::move(graph))));
+    const auto accepts = [&](const Operation& op) { return is_worth_fusing(op); };
+    for (const auto pass : {fuse_attention, fuse_gelu, fuse_layer_norms}) {
+      graph = pass(std::move(graph), accepts);
+    }
+    return fuse_elementwise(fuse_separable(fuse_linear(graph), accepts));
   }
 
   KernelPtr prepare(const Operation& operation, int threads) override {
     const ThreadCap cap(threads);
     if (definition_of(operation.op()).family == Family::custom)
       return custom(operation, full_name());
-    return prepare_kernel(operation);
+    const std::uint64_t needed = whole_teams_needed();
+    KernelPtr kernel = prepare_kernel(operation);
+    if (whole_teams_needed() == needed) return kernel;
+    return std::make_unique<TeamKernel>(std::move(kernel));
   }
 
   void enter(int threads, FunctionRef<void()> body) override {
+    const Solo solo(threads == 1);
     const FlushDenormals flush(threads);
     body();
   }
@@ -79,6 +86,14 @@ class CpuDevice final : public Device {
   void finish() override {}
 
  private:
+  /// Fused, 16-bit floats would be rounded less often than TensorFlow rounds them.
+  bool is_worth_fusing(const Operation& op) const {
+    if (op.output().dtype != DType::float32) return false;
+    if (op.op() == Separable::op)
+      return avx2::is_preferred() && avx2::suits_separable(op, team_size());
+    return op.op() != Attention::op || avx2::is_preferred();
+  }
+
   bool fuses_;
   std::shared_ptr<BufferPool> pool_ = std::make_shared<BufferPool>();
 };

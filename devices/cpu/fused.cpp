@@ -2,6 +2,7 @@
 
 #include "devices/cpu/avx2/kernels.hpp"
 #include "devices/cpu/kernels.hpp"
+#include "devices/cpu/scan_loop.hpp"
 #include "devices/cpu/simd_rows.hpp"
 #include "devices/cpu/threads.hpp"
 
@@ -35,9 +36,9 @@ KernelPtr layer_norm(const Operation& op) {
 
 KernelTable fused_kernels() {
   return {
-      {Attention::op, avx2::attention},
-      {gelu_op, gelu},
-      {LayerNorm::op, layer_norm},
+      {Attention::op, avx2::attention}, {gelu_op, gelu},
+      {LayerNorm::op, layer_norm},      {Scan::op, scan_loop, Halves::native},
+      {Separable::op, avx2::separable},
   };
 }
 

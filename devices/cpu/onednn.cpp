@@ -82,7 +82,9 @@ dnnl::primitive_attr base_options() {
 }
 
 Primitive::Primitive(const dnnl::primitive_desc_base& description)
-    : description_(description), primitive_(description.get()) {}
+    : description_(description), primitive_(description.get()) {
+  need_whole_team();
+}
 
 Layout Primitive::layout(int role) const {
   return description_.query_md(dnnl::query::exec_arg_md, role);

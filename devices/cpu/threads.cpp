@@ -3,6 +3,7 @@
 #include <omp.h>
 
 #include <exception>
+#include <utility>
 
 #ifdef __x86_64__
 #include <xmmintrin.h>
@@ -32,6 +33,9 @@ std::uint64_t float_mode() {
 void set_float_mode(std::uint64_t /*mode*/) {}
 #endif
 
+thread_local bool is_solo = false;
+thread_local std::uint64_t teams_needed = 0;
+
 void set_team_float_mode(int threads, std::uint64_t mode) {
   if (threads == 1) return set_float_mode(mode);
   parallel_for(threads, threads, [&](std::int64_t, std::int64_t) { set_float_mode(mode); });
@@ -42,6 +46,10 @@ void set_team_float_mode(int threads, std::uint64_t mode) {
 void parallel_for(int threads, std::int64_t count,
                   FunctionRef<void(std::int64_t, std::int64_t)> body) {
   if (threads == 1 || count <= 1) return body(0, count);
+  if (is_solo) {
+    for (std::int64_t i = 0; i < threads; ++i) body(count * i / threads, count * (i + 1) / threads);
+    return;
+  }
   std::exception_ptr failure;
   // Always the whole team: libgomp ends and restarts threads when its size changes.
 #pragma omp parallel num_threads(threads) default(none) shared(count, body, failure)
@@ -68,6 +76,20 @@ ThreadCap::ThreadCap(int threads) : previous_(omp_get_max_threads()) {
 
 ThreadCap::~ThreadCap() {
   omp_set_num_threads(previous_);
+}
+
+Solo::Solo(bool is_on) : previous_(std::exchange(is_solo, is_on)) {}
+
+Solo::~Solo() {
+  is_solo = previous_;
+}
+
+void need_whole_team() {
+  if (omp_get_max_threads() > 1) ++teams_needed;
+}
+
+std::uint64_t whole_teams_needed() {
+  return teams_needed;
 }
 
 FlushDenormals::FlushDenormals(int threads) : threads_(threads), previous_(float_mode()) {

@@ -26,6 +26,24 @@ class ThreadCap {
   int previous_;
 };
 
+/// While it lives and is on, the calling thread does its team's shares itself, one after the other.
+/// The shares stay the same, and so do the results.
+class Solo {
+ public:
+  explicit Solo(bool is_on);
+  Solo(const Solo&) = delete;
+  Solo& operator=(const Solo&) = delete;
+  ~Solo();
+
+ private:
+  bool previous_;
+};
+
+/// Says that the kernel which this thread is preparing cannot run solo. The count tells of it,
+/// however deep in the kernel that part lies.
+void need_whole_team();
+std::uint64_t whole_teams_needed();
+
 /// Makes the calling thread's team treat subnormal floats as zero, as TensorFlow's threads do, and
 /// restores it. An optimizer's decaying moments would otherwise slow down a hundredfold.
 class FlushDenormals {

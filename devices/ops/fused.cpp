@@ -16,6 +16,17 @@ double attention_work(const Operation& op) {
          (static_cast<double>(depth + value_depth) + work_of_an_exponential);
 }
 
+double work_of(const Graph& graph) {
+  // About 20 ns.
+  constexpr double work_per_start = 1e3;
+  double work = 0;
+  for (const GraphNode& node : graph.nodes) {
+    if (definition_of(node.op).family <= Family::view) continue;
+    work += work_per_start + estimate_work(Operation(node, graph));
+  }
+  return work;
+}
+
 }  // namespace
 
 LayerNorm LayerNorm::of(const Operation& op) {
@@ -53,6 +64,28 @@ Attributes Attention::to_attributes() const {
           {"_out", ints_of(out)}};
 }
 
+Separable Separable::of(const Operation& op) {
+  return {op.attributes().get<GraphPtr>("_layers")};
+}
+
+Attributes Separable::to_attributes() const {
+  return {{"_layers", layers}};
+}
+
+Scan Scan::of(const Operation& op) {
+  const Attributes& attributes = op.attributes();
+  return {attributes.get<GraphPtr>("_step"), attributes.get<std::int64_t>("_steps"),
+          attributes.get<Ints>("_next")};
+}
+
+Attributes Scan::to_attributes() const {
+  return {{"_step", step}, {"_steps", steps}, {"_next", next}};
+}
+
+double Scan::work() const {
+  return static_cast<double>(steps) * work_of(*step);
+}
+
 // They have no shape rules, because the passes that write them know their types.
 OpDefinitions fused_ops() {
   return {
@@ -65,6 +98,14 @@ OpDefinitions fused_ops() {
        .family = Family::own_kernel,
        .multiply_adds = exponential_work},
       {.name = LayerNorm::op, .arity = {3}, .family = Family::own_kernel},
+      {.name = Scan::op,
+       .arity = {Arity::any, Arity::any},
+       .family = Family::own_kernel,
+       .multiply_adds = [](const Operation& op) { return Scan::of(op).work(); }},
+      {.name = Separable::op,
+       .arity = {Arity::any},
+       .family = Family::own_kernel,
+       .multiply_adds = [](const Operation& op) { return work_of(*Separable::of(op).layers); }},
   };
 }
 

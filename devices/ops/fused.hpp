@@ -66,4 +66,34 @@ struct Attention {
   Attributes to_attributes() const;
 };
 
+/// A depthwise convolution with the plain one before it, or the one after, or both. The inputs are
+/// the images, and the last layer's residual if it has one.
+struct Separable {
+  static constexpr std::string_view op = "_Separable";
+
+  /// In their order, with their constant weights.
+  GraphPtr layers;
+
+  static Separable of(const Operation& op);
+  Attributes to_attributes() const;
+};
+
+/// A While whose number of steps and whose shapes are known. Its inputs are the loop's values,
+/// which are the step's parameters. Each of the step's results gives one output.
+struct Scan {
+  static constexpr std::string_view op = "_Scan";
+  static constexpr std::int64_t stacked = -1;
+
+  /// Specialised.
+  GraphPtr step;
+  std::int64_t steps = 0;
+  /// For each result, the parameter that it becomes in the next step, or else `stacked`: then the
+  /// output has that of each step as a row. If it has one row, that is the last step's.
+  Ints next;
+
+  static Scan of(const Operation& op);
+  Attributes to_attributes() const;
+  double work() const;
+};
+
 }  // namespace troupe

@@ -6,6 +6,7 @@
 #include "devices/plan/body_constants.hpp"
 #include "devices/plan/passes.hpp"
 #include "devices/plan/rewriter.hpp"
+#include "devices/plan/step_count.hpp"
 
 namespace troupe {
 namespace {
@@ -125,8 +126,7 @@ class LoopIndexer {
 
 /// One that takes a list has no types.
 bool is_untyped_loop(const GraphNode& node) {
-  return !node.types && definition_of(node.op).family == Family::control &&
-         Control::kind_of(node.op) == Control::Kind::loop;
+  return !node.types && is_loop(node);
 }
 
 }  // namespace

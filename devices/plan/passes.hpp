@@ -6,6 +6,8 @@
 // Rewrites of a specialised graph. Each keeps its results, up to rounding.
 namespace troupe {
 
+class Device;
+
 /// Computes equal expressions once. Optimizers repeat their step-size arithmetic per variable.
 Graph merge_duplicates(const Graph& graph);
 
@@ -22,9 +24,16 @@ Graph fuse_gelu(Graph graph, Accepts accepts);
 /// Only where the scale and the offset are constant.
 Graph fuse_layer_norms(Graph graph, Accepts accepts);
 
+/// It follows `fuse_linear`.
+Graph fuse_separable(Graph graph, Accepts accepts);
+
 /// Where a loop reads a list that was made of a tensor, has it index the tensor, so that its step
 /// has known shapes. The products of those rows with constant weights become one, before the loop.
 Graph index_sequences(Graph graph);
+
+/// Makes one kernel of each While whose number of steps and whose shapes are known, and specialises
+/// what follows it. It follows `index_sequences`.
+Graph scan_loops(Graph graph, Device& host);
 
 /// Joins connected float32 elementwise ops of one shape into one pass over memory.
 Graph fuse_elementwise(const Graph& graph);

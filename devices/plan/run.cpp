@@ -5,6 +5,7 @@
 
 #include "devices/plan/evaluate.hpp"
 #include "devices/plan/recorder.hpp"
+#include "devices/team_kernel.hpp"
 #include "messages/dtypes.hpp"
 
 namespace troupe {
@@ -44,9 +45,16 @@ void Run::supply(Tensor value) {
 Run::Stop Run::advance(StepState& step, bool is_solo) {
   Stop stop;
   Turn turn{.step = step, .is_solo = is_solo};
-  plan_->device->enter(plan_->threads, [&] { stop = proceed(turn); });
+  plan_->device->enter(is_solo ? 1 : plan_->threads, [&] { stop = proceed(turn); });
   refuse_variants(stop);
   return stop;
+}
+
+bool Run::needs_team() const {
+  if (nested_.body) return nested_.body->needs_team();
+  if (next_ == plan_->instructions.size()) return false;
+  const Instruction& next = plan_->instructions[next_];
+  return next.threads > 1 && dynamic_cast<const TeamKernel*>(next.kernel.get()) != nullptr;
 }
 
 // Copying to a device is work, so it happens here and not in the constructor or in `supply`.
@@ -69,7 +77,7 @@ Run::Stop Run::proceed(Turn& turn) {
     if (turn.step.cancelled.load(std::memory_order_relaxed)) {
       fail(Code::cancelled, "the step has ended");
     }
-    if (turn.work > work_per_turn) return Paused{};
+    if (turn.work > work_per_turn || (turn.is_solo && needs_team())) return Paused{};
     const Instruction& instruction = plan_->instructions[nested_.body ? next_ - 1 : next_++];
     turn.work += work_per_start + instruction.work;
     std::optional<Stop> stop;
@@ -123,7 +131,7 @@ std::optional<Run::Stop> Run::execute(const Instruction& instruction, Turn& turn
 void Run::compute(const Instruction& instruction, Turn& turn) {
   if (instruction.kind == Instruction::Kind::kernel) return run_kernel(instruction, turn.step);
   const Evaluation result = evaluate(instruction.node, tensors_of(instruction.inputs),
-                                     *plan_->device, turn.step, plan_->threads);
+                                     *plan_->device, turn.step, turn.is_solo ? 1 : plan_->threads);
   turn.work += result.work;
   store_outputs(instruction, result.outputs);
 }

@@ -40,8 +40,12 @@ class Specialiser {
   Specialiser(const Graph& graph, std::span<const Operand> parameters, Device& host)
       : graph_(&graph), parameters_(parameters), host_(&host), rewriter_(graph) {}
 
-  Graph run() {
+  Graph run(bool keeps_types = false) {
     for (int i = 0; i < std::ssize(graph_->nodes); ++i) {
+      if (keeps_types && (graph_->nodes[i].types || graph_->nodes[i].op == parameter_op)) {
+        rewriter_.emit(i, rewriter_.translated(i));
+        continue;
+      }
       at(describe(graph_->nodes[i]), [&] { visit(i, rewriter_.translated(i)); });
     }
     return rewriter_.finish();
@@ -200,6 +204,10 @@ class Specialiser {
 
 Graph specialise(const Graph& graph, std::span<const Operand> parameters, Device& host) {
   return Specialiser(graph, parameters, host).run();
+}
+
+Graph specialise_rest(const Graph& graph, Device& host) {
+  return Specialiser(graph, {}, host).run(true);
 }
 
 }  // namespace troupe

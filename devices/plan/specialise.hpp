@@ -11,4 +11,7 @@ namespace troupe {
 /// a parameter of DType::invalid.
 Graph specialise(const Graph& graph, std::span<const Operand> parameters, Device& host);
 
+/// Goes on with a specialised graph in which a pass has found more types.
+Graph specialise_rest(const Graph& graph, Device& host);
+
 }  // namespace troupe

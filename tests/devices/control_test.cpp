@@ -133,13 +133,14 @@ TEST_CASE("a long chain of shapes that depend on data is run, and a fault in it 
 TEST_CASE("a constant that a loop leaves alone is a constant in its body") {
   Builder step(3);
   const Value scaled = step.op("Mul", {step.in[1], step.op("Softmax", {step.in[2]})});
-  Builder f(1);
+  Builder f(2);
   const Value weights = f.graph.add_constant("weights", noise({4}));
-  f.returning({f.loop(2, step.returning({step.next(), scaled, step.in[2]}),
-                      {f.number(0), f.in[0], weights})});
+  f.returning(
+      {f.loop(2, step.returning({step.next(), scaled, step.in[2]}), {f.in[1], f.in[0], weights})});
   const TensorType vector{DType::float32, {4}};
-  const auto body = body_plan(plan_after_call(f.graph, {noise({4})})->instructions.at(0),
-                              {{DType::int32, {}}, vector, vector});
+  const auto body =
+      body_plan(plan_after_call(f.graph, {noise({4}), Tensor::scalar(0)})->instructions.at(0),
+                {{DType::int32, {}}, vector, vector});
   for (const auto& instruction : body->instructions) CHECK(instruction.node.op != "Softmax");
 }
 
@@ -171,6 +172,57 @@ TEST_CASE("a recurrent loop indexes its input, whose products are computed befor
   const auto plan = plan_after_call(recurrence(5), inputs);
   CHECK(std::ranges::count(plan->instructions, "BatchMatMulV2",
                            [](const auto& instruction) { return instruction.node.op; }) == 1);
+}
+
+TEST_CASE("a loop whose steps and shapes are known is one kernel") {
+  const Attributes of_floats{{"element_dtype", DType::float32}};
+  int steps = 5;
+  int rows = 5;
+  int width = 4;
+  bool is_scanned = true;
+  SUBCASE("that fills a list") {}
+  SUBCASE("or keeps the last row") {
+    rows = 1;
+  }
+  SUBCASE("unless it leaves rows unset") {
+    steps = 3;
+    is_scanned = false;
+  }
+  SUBCASE("or its rows do not fit the list") {
+    width = 3;
+    is_scanned = false;
+  }
+  // The values are the counter, the list, two states that change places, and the input.
+  Builder step(5);
+  const Value row =
+      step.op("TensorListGetItem", {step.in[4], step.in[0], step.number(-1)}, of_floats);
+  const Value state = step.op("Tanh", {step.op("Sub", {row, step.in[3]})});
+  const Value list =
+      step.op("TensorListSetItem", {step.in[1], rows == 1 ? step.number(0) : step.in[0], state});
+  const GraphPtr body = step.returning({step.next(), list, state, step.in[2], step.in[4]});
+  Builder f(2);
+  const Value shape = f.graph.add_constant("shape", ints({-1, width}));
+  Value x = f.in[0];
+  // The second loop's shapes follow from the first's.
+  for (int layer = 0; layer < (rows == 1 ? 1 : 2); ++layer) {
+    const Value filled = f.loop(
+        steps, body,
+        {f.number(0), f.op("TensorListReserve", {shape, f.number(rows)}, of_floats), f.in[1],
+         f.op("Neg", {f.in[1]}), f.op("TensorListFromTensor", {x, f.number(-1)}, of_floats)});
+    x = f.op("TensorListStack", {filled, shape}, of_floats);
+    f.returning({x, {filled.node, 0}, {filled.node, 3}});
+  }
+  const std::vector inputs{noise({5, 2, 4}), noise({2, 4}, 3)};
+  if (width != 4) {
+    CHECK_ERROR(GraphRunner().call(f.graph, inputs), invalid_argument, "[?,3]");
+    return;
+  }
+  const auto expected = GraphRunner(Devices{make_cpu_device(1, 0, false)}).call(f.graph, inputs);
+  const auto results = GraphRunner().call(f.graph, inputs);
+  for (std::size_t i = 0; i < expected.size(); ++i) CHECK_SAME(results[i], expected[i]);
+  const auto is_kernel = [](const auto& instruction) { return instruction.kind == Kind::kernel; };
+  CHECK(std::ranges::all_of(plan_after_call(f.graph, inputs)->instructions, is_kernel) ==
+        is_scanned);
 }
 
 TEST_CASE("loops that are nested 40 deep are planned") {

@@ -1,6 +1,7 @@
 // The fast float32 kernels against the plain float64 ones, on seeded shapes that reach their edges.
 
 #include <cmath>
+#include <functional>
 #include <random>
 
 #include "devices/cpu/avx2/kernels.hpp"
@@ -23,6 +24,53 @@ class Trial {
     std::vector scaled(drawn.values<float>().begin(), drawn.values<float>().end());
     for (float& value : scaled) value /= std::sqrt(static_cast<float>(terms));
     return floats(scaled, shape);
+  }
+
+  /// A depthwise convolution between others. Returns whether they became one kernel.
+  bool check_separable() {
+    const Tensor images =
+        values({any({1, 2, 3}), any({9, 20, 45}), any({1, 6, 17, 64}), any({3, 8, 16})});
+    Shape shape = images.shape();
+    std::vector<std::function<Value(Graph&, Value, DType)>> layers;
+    const auto add_layer = [&](const char* op, const Shape& filter, std::int64_t stride) {
+      const std::int64_t channels = filter[3] == 1 ? filter[2] : filter[3];
+      const Attributes window{{"strides", Ints{1, stride, stride, 1}},
+                              {"padding", std::string("SAME")}};
+      layers.emplace_back([=, weights = values(filter, filter.elements() / channels),
+                           bias = values({channels}),
+                           has_epilogue = flip()](Graph& graph, Value x, DType dtype) {
+        x = graph.add(
+            {"layer", op, {x, graph.add_constant("weights", weights.converted(dtype))}, window});
+        if (!has_epilogue) return x;
+        x = graph.add({"bias", "BiasAdd", {x, graph.add_constant("bias", bias.converted(dtype))}});
+        return graph.add({"clamp", "Relu6", {x}});
+      });
+      shape = {shape[0], (shape[1] + stride - 1) / stride, (shape[2] + stride - 1) / stride,
+               channels};
+    };
+    if (const std::int64_t size = shape[3] == 3 ? 3 : 1; size == 3 || flip()) {
+      add_layer("Conv2D", {size, size, shape[3], any({8, 40, 96})}, any({1, 1, 2}));
+    }
+    add_layer("DepthwiseConv2dNative", {any({1, 3, 3, 5}), any({2, 3, 3, 5}), shape[3], 1},
+              any({1, 1, 2, 3}));
+    if (flip()) add_layer("Conv2D", {1, 1, shape[3], any({5, 24})}, 1);
+    const Tensor residual = values(shape);
+    const bool adds = flip();
+    const auto network = [&](DType dtype) {
+      Graph graph;
+      Value x = graph.add_parameter("images");
+      const Value skip = graph.add_parameter("residual");
+      for (const auto& layer : layers) x = layer(graph, x, dtype);
+      graph.results = {adds ? graph.add({"add", "AddV2", {x, skip}}) : x};
+      return runner_.callable(graph);
+    };
+    const std::vector inputs{images, residual};
+    const auto fast = network(DType::float32);
+    CHECK_CLOSE(runner_.call(fast, inputs)[0].converted(DType::float64),
+                runner_.call(network(DType::float64), {images.converted(DType::float64),
+                                                       residual.converted(DType::float64)})[0],
+                2e-5);
+    return fast->bind(inputs).program->parts[0].plan->instructions[0].node.op == "_Separable";
   }
 
   /// Returns the result's shape. With `has_epilogue`, a bias, a residual and a ReLU6 may follow.
@@ -170,6 +218,15 @@ TEST_CASE("a NaN passes through the ReLU of Troupe's own product" *
   graph.results = {graph.add({"relu", "Relu", {product}})};
   CHECK_SAME(GraphRunner().call(graph, {floats({NAN}, {1, 1})})[0],
              floats(std::vector<float>(19, NAN), {1, 19}));
+}
+
+TEST_CASE("separable convolutions, band by band") {
+  int fused = 0;
+  for (unsigned seed = 0; seed < 90; ++seed) {
+    INFO("seed ", seed);
+    fused += static_cast<int>(Trial(seed).check_separable());
+  }
+  CHECK(fused >= (cpu::avx2::is_preferred() ? 50 : 0));
 }
 
 }  // namespace

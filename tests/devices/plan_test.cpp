@@ -218,6 +218,22 @@ TEST_CASE_FIXTURE(Planned, "a long run pauses for others, and stops once it is c
   CHECK(run.plan().arena_bytes < 4 * inputs[0].byte_size());
 }
 
+TEST_CASE_FIXTURE(Planned, "a run on one thread gives its team's results, or waits for the team") {
+  const Value x = op("MatMul", {input(noise({301, 200})), constant(noise({200, 77}, 2))});
+  const Attributes window{
+      {"ksize", Ints{1, 2, 2, 1}}, {"strides", Ints{1, 1, 1, 1}}, {"padding", std::string("SAME")}};
+  graph.results = {op("Softmax", {x}), op("AvgPool", {input(noise({1, 200, 200, 8}))}, window)};
+  Run run(plan(), inputs);
+  StepState step;
+  // oneDNN does the pooling.
+  CHECK(std::holds_alternative<Run::Paused>(run.advance(step, true)));
+  CHECK(run.needs_team());
+  const std::vector<Tensor> results = std::get<Run::Finished>(run.advance(step)).results;
+  const std::vector<Tensor> expected = runner.call(graph, inputs);
+  CHECK_SAME(results[0], expected[0]);
+  CHECK_SAME(results[1], expected[1]);
+}
+
 TEST_CASE_FIXTURE(Planned, "an all-reduce starts once its input is there, and the run goes on") {
   const Value base = input(Tensor::scalar(7000));
   const Value first = op("MatMul", {input(noise({300, 2})), input(noise({2, 300}))});

@@ -27,13 +27,8 @@ class Direct final : public Method {
 
   void run(const Call& call) const override {
     const auto& [images, y, x, channels, columns] = window();
-    const std::int64_t line_step = images_.line_step();
-    const Rows windows{.data = images_.pad(call.input, images, call.scratch, call.threads),
-                       .image_step = images_.image_step(),
-                       .lines = {y.output, y.stride * line_step},
-                       .pixels = {x.output, x.stride * channels},
-                       .segments = {y.size, line_step},
-                       .elements = {x.size * channels, 1}};
+    const Rows windows =
+        images_.windows(images_.pad(call.input, images, call.scratch, call.threads));
     multiply_all(
         {windows, Panels::packed(call.packed, depth()), columns, call.out, columns, call.finish},
         images * y.output * x.output, call.threads);
@@ -204,10 +199,8 @@ KernelPtr convolution(const Operation& op, const Convolution& geometry) {
   const std::optional<Sliding> window = sliding_of(geometry.window);
   if (!window) return nullptr;
   if (geometry.groups > 1) {
-    const bool fits = geometry.direction == Convolution::Direction::forward &&
-                      geometry.groups == window->in_channels &&
-                      geometry.groups == window->out_channels && geometry.groups % lanes == 0;
-    return fits ? kernel_of(op, std::make_unique<Depthwise>(*window)) : nullptr;
+    return has_depthwise_loop(geometry) ? kernel_of(op, std::make_unique<Depthwise>(*window))
+                                        : nullptr;
   }
   switch (geometry.direction) {
     case Convolution::Direction::forward: return kernel_of(op, method_for(*window));

@@ -40,11 +40,9 @@ class WeightedKernel final : public Kernel {
     float* packed = floats_of(packed_ ? packed_->data() : call.scratch + packed_offset_);
     float* scratch = floats_of(call.scratch);
     if (!packed_) method_->pack(call.input<float>(1), packed, scratch, call.threads);
-    Finish finish;
-    if (epilogue_.bias) finish.bias = call.input<float>(Epilogue::bias_input);
-    if (epilogue_.residual) finish.residual = call.input<float>(epilogue_.residual_input());
-    if (epilogue_.activation != Epilogue::Activation::none) finish.lowest = 0;
-    if (epilogue_.activation == Epilogue::Activation::relu6) finish.highest = 6;
+    const Finish finish =
+        finish_of(epilogue_, epilogue_.bias ? call.input<float>(Epilogue::bias_input) : nullptr,
+                  epilogue_.residual ? call.input<float>(epilogue_.residual_input()) : nullptr);
     method_->run({call.input<float>(data_input_), packed, call.output<float>(), finish, scratch,
                   call.threads});
   }
@@ -107,6 +105,13 @@ bool is_preferred() {
 #else
   return false;
 #endif
+}
+
+Finish finish_of(const Epilogue& epilogue, const float* bias, const float* residual) {
+  Finish finish{bias, residual};
+  if (epilogue.activation != Epilogue::Activation::none) finish.lowest = 0;
+  if (epilogue.activation == Epilogue::Activation::relu6) finish.highest = 6;
+  return finish;
 }
 
 KernelPtr kernel_of(const Operation& op, MethodPtr method, int data_input) {

@@ -33,6 +33,8 @@ class Method {
 
 using MethodPtr = std::unique_ptr<const Method>;
 
+Finish finish_of(const Epilogue& epilogue, const float* bias, const float* residual);
+
 /// The kernel of an op whose weights are its input 1, with its epilogue. Constant weights are
 /// packed now, and others in each run.
 KernelPtr kernel_of(const Operation& op, MethodPtr method, int data_input = 0);

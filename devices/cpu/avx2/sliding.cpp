@@ -32,6 +32,12 @@ std::optional<Sliding> sliding_of(const Window& window) {
   return Sliding{window.input[0], axis(0), axis(1), window.in_channels(), window.out_channels()};
 }
 
+bool has_depthwise_loop(const Convolution& geometry) {
+  const auto& [direction, window, groups] = geometry;
+  return direction == Convolution::Direction::forward && groups == window.in_channels() &&
+         groups == window.out_channels() && groups % lanes == 0;
+}
+
 PaddedImages::PaddedImages(const Sliding& window)
     : window_(window), height_(padded_size(window.y)), width_(padded_size(window.x)) {}
 
@@ -57,6 +63,16 @@ const float* PaddedImages::pad(const float* input, std::int64_t images, float* r
     }
   });
   return room;
+}
+
+Rows PaddedImages::windows(const float* padded) const {
+  const auto& [images, y, x, channels, out_channels] = window_;
+  return {.data = padded,
+          .image_step = image_step(),
+          .lines = {y.output, y.stride * line_step()},
+          .pixels = {x.output, x.stride * channels},
+          .segments = {y.size, line_step()},
+          .elements = {x.size * channels, 1}};
 }
 
 KernelPtr max_pooling(const Window& geometry) {

@@ -10,6 +10,9 @@ namespace troupe::cpu::avx2 {
 /// Absent unless it has two axes and no gaps, and always touches the image.
 std::optional<Sliding> sliding_of(const Window& window);
 
+/// Whether `depthwise` computes it.
+bool has_depthwise_loop(const Convolution& geometry);
+
 /// A window's input with its padding written out, so that every window can be read alike.
 class PaddedImages {
  public:
@@ -22,6 +25,8 @@ class PaddedImages {
   std::int64_t copy_floats() const;
   /// `input` itself if there is no padding, or else its copy in `room`.
   const float* pad(const float* input, std::int64_t images, float* room, int threads) const;
+  /// The windows of what `pad` returned, as the rows of a product.
+  Rows windows(const float* padded) const;
 
  private:
   Sliding window_;
