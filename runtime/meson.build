@@ -3,6 +3,7 @@ runtime = declare_dependency(include_directories: [devices_api, runtime_api], de
 
 layers += static_library(
   'runtime',
+  'about.cpp',
   'context.cpp',
   'context_core.cpp',
   'dlpack.cpp',
