@@ -64,6 +64,16 @@ program = executable(
   kwargs: cli_options,
 )
 
+# The program writes these from the definition of its command line.
+foreach file, how : {
+  'troupe.1': [['man-page'], get_option('mandir') / 'man1'],
+  'troupe.bash': [['completions', 'bash'], get_option('datadir') / 'bash-completion/completions'],
+  'troupe.fish': [['completions', 'fish'], get_option('datadir') / 'fish/vendor_completions.d'],
+  '_troupe': [['completions', 'zsh'], get_option('datadir') / 'zsh/site-functions'],
+}
+  custom_target(output: file, command: [program, how[0]], capture: true, install: true, install_dir: how[1])
+endforeach
+
 if get_option('tests')
   subdir('tests')
 endif

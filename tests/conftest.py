@@ -14,6 +14,8 @@ PROGRAM = os.environ.get("TROUPE", ROOT / "build/troupe")
 class Troupe:
     """Runs the program, and ends whatever a test leaves running."""
 
+    program = PROGRAM
+
     def __init__(self):
         self.started = []
 

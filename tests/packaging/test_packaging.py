@@ -113,6 +113,15 @@ def test_the_deb_holds_a_working_program_and_library(project, tmp_path, log):
     assert not re.search("python|tensorflow|cuda|nvidia", depends)
     run("dpkg-deb", "--extract", package, tmp_path / "root")
     check_training(tmp_path / "root/usr/bin/troupe", log)
+    share = tmp_path / "root/usr/share"
+    assert ".SS troupe shell" in run("zcat", share / "man/man1/troupe.1.gz")
+    for folder in (
+        "bash-completion/completions",
+        "fish/vendor_completions.d",
+        "zsh/vendor-completions",
+    ):
+        (script,) = (share / folder).iterdir()
+        assert "doctor" in script.read_text()
     unit = (tmp_path / "root/lib/systemd/system/troupe-node.service").read_text()
     for path in re.findall(r"[= ](/\S+)", unit):
         assert (tmp_path / "root" / path[1:]).is_file()

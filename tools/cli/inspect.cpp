@@ -4,6 +4,7 @@
 
 #include "commands.hpp"
 #include "json.hpp"
+#include "printable.hpp"
 #include "specs.hpp"
 
 namespace troupe::cli {
@@ -101,22 +102,22 @@ void print_text(const SavedModel& model, const Context& context, const ModelFlag
   for (const Signature& signature : model.signatures()) {
     std::error_code unreadable;
     std::cout << (fs::is_directory(flags.model, unreadable)
-                      ? "signature " + signature.name
+                      ? "signature " + printable(signature.name)
                       : "GraphDef, with its placeholders and likely outputs")
               << '\n';
     for (const TensorSpec& spec : signature.inputs) {
-      std::cout << fmt::format("  input   {}: {}\n", spec.name, type_text(spec));
+      std::cout << fmt::format("  input   {}: {}\n", printable(spec.name), type_text(spec));
     }
     for (const TensorSpec& spec : signature.outputs) {
-      std::cout << fmt::format("  output  {}: {}\n", spec.name, type_text(spec));
+      std::cout << fmt::format("  output  {}: {}\n", printable(spec.name), type_text(spec));
     }
     if (!signature.status.ok()) {
-      std::cout << "  cannot run: " << Error(signature.status).what() << '\n';
+      std::cout << "  cannot run: " << printable(Error(signature.status).what()) << '\n';
     }
     print_fallbacks(fallbacks(context, signature, flags.device));
   }
   for (const TensorSpec& spec : specs_of(model.variables())) {
-    std::cout << fmt::format("variable {}: {}\n", spec.name, type_text(spec));
+    std::cout << fmt::format("variable {}: {}\n", printable(spec.name), type_text(spec));
   }
   std::cout << fmt::format("{} variables, {} bytes; {} bytes on disk\n", model.variables().size(),
                            total_bytes(model.variables()), file_bytes(flags.model));

@@ -1,8 +1,11 @@
 #include <CLI/CLI.hpp>
 #include <iostream>
 
+#include "client_flags.hpp"
 #include "commands.hpp"
 #include "config.hpp"
+#include "printable.hpp"
+#include "reference/outline.hpp"
 
 namespace troupe::cli {
 namespace {
@@ -157,6 +160,51 @@ void add_allreduce_flags(CLI::App& command, AllReduceFlags& flags) {
   command.add_option("--coordinator", flags.coordinator)->group("");
 }
 
+void add_client_flags(CLI::App& command, ClientFlags& flags, const std::string& nodes_help) {
+  command.add_option("--connect", flags.connect, nodes_help)
+      ->type_name("HOST:PORT,...")
+      ->delimiter(',')
+      ->allow_extra_args(false);
+  add_peer_flags(command, flags.tls, flags.peer_timeout_s);
+}
+
+void add_shell_flags(CLI::App& command, ShellFlags& flags) {
+  command.add_option("SCRIPT", flags.script, "A file of statements, or - for standard input");
+  // CLI11 would take a value in square brackets for a list of several.
+  command
+      .add_option(
+          "-c", [&flags](const CLI::results_t& all) { return !(flags.commands = all).empty(); },
+          "A statement to run, before any script")
+      ->type_name("STATEMENT")
+      ->take_all();
+  add_client_flags(command, flags, "Nodes, as tasks 0, 1, ... of job worker");
+  add_threads(command, flags.threads, "Cores to use [all]");
+  command.add_option("--cpu-devices", flags.cpu_devices, "CPU devices, which share the cores [1]")
+      ->check(CLI::Range(1, 256));
+  command.add_option("--timeout", flags.timeout_s, "Seconds that one call may take [300]")
+      ->check(CLI::PositiveNumber);
+}
+
+void add_doctor_flags(CLI::App& command, DoctorFlags& flags) {
+  add_client_flags(command, flags, "Nodes to check");
+  command.add_option("--timeout", flags.timeout_s, "Seconds that one check may take [10]")
+      ->check(CLI::PositiveNumber);
+  command.add_flag("--json", flags.json, "Print JSON");
+}
+
+void add_reference_commands(CLI::App& app) {
+  CLI::App& completions = *app.add_subcommand("completions", "Print a shell's completion script");
+  const CLI::Option* shell = completions.add_option("SHELL", "The shell that is to read it")
+                                 ->required()
+                                 ->check(CLI::IsMember({"bash", "fish", "zsh"}));
+  completions.callback(
+      [&app, shell] { std::cout << completion_script(outline_of(app), shell->results().at(0)); });
+  // For the build, which installs the page.
+  app.add_subcommand("man-page")->group("")->callback([&app] {
+    std::cout << man_page(outline_of(app));
+  });
+}
+
 /// Parses the command line, and runs the command that it names.
 int dispatch(int argc, char** argv) {
   CLI::App app("Runs and trains TensorFlow models, without TensorFlow.", "troupe");
@@ -202,6 +250,17 @@ int dispatch(int argc, char** argv) {
       ->check(CLI::Range(1, 36500));
   certs_command.callback([&] { make_certificates(certs_flags); });
 
+  int status = 0;
+  ShellFlags shell_flags;
+  CLI::App& shell_command = *app.add_subcommand("shell", "Try ops, models and nodes interactively");
+  add_shell_flags(shell_command, shell_flags);
+  shell_command.callback([&] { status = run_shell(shell_flags) ? 0 : exit_failure; });
+
+  DoctorFlags doctor_flags;
+  CLI::App& doctor_command = *app.add_subcommand("doctor", "Check versions, devices and nodes");
+  add_doctor_flags(doctor_command, doctor_flags);
+  doctor_command.callback([&] { doctor(doctor_flags); });
+
   CLI::App& bench = *app.add_subcommand("bench", "Measure speed")->require_subcommand(1);
   CLI::App& bench_command = *bench.add_subcommand("model", "Time calls of a model's signature");
   add_run_flags(bench_command, run_flags);
@@ -231,13 +290,15 @@ int dispatch(int argc, char** argv) {
   add_allreduce_flags(allreduce_command, allreduce_flags);
   allreduce_command.callback([&] { bench_allreduce(allreduce_flags); });
 
+  add_reference_commands(app);
+
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : exit_usage;
   }
   if (!std::cout.flush()) throw Error(Code::unknown, "cannot write to standard output");
-  return 0;
+  return status;
 }
 
 }  // namespace
@@ -247,7 +308,7 @@ int main(int argc, char** argv) {
   try {
     return troupe::cli::dispatch(argc, argv);
   } catch (const troupe::Error& error) {
-    std::cerr << "error: " << error.what() << '\n';
+    std::cerr << "error: " << troupe::cli::printable(error.what()) << '\n';
   } catch (const std::bad_alloc&) {
     std::cerr << "error: ResourceExhausted: out of memory\n";
   } catch (const std::exception& error) {

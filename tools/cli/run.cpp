@@ -1,6 +1,7 @@
 #include <iostream>
 
 #include "invocation.hpp"
+#include "printable.hpp"
 
 namespace troupe::cli {
 
@@ -13,7 +14,8 @@ void run(const RunFlags& flags) {
     const bool is_asked_for = given != flags.outputs.end() && given->file == standard_output;
     if (!flags.outputs.empty() && !is_asked_for) continue;
     const std::string values = to_string(tensor);
-    std::cout << name << ": " << to_string(tensor.dtype()) << to_string(tensor.shape()) << '\n'
+    std::cout << printable(name) << ": " << to_string(tensor.dtype()) << to_string(tensor.shape())
+              << '\n'
               << values << '\n';
   }
 }

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "shell/session.hpp"
+
+namespace troupe::cli::shell {
+
+struct Completion {
+  /// The part of a word that has been typed, and that a candidate replaces.
+  std::string typed;
+  /// Sorted. One may end with what has to follow it, such as an op's bracket.
+  Words candidates;
+};
+
+/// What may go on from `line`. It never waits.
+Completion complete(Session& session, std::string_view line);
+
+}  // namespace troupe::cli::shell
