@@ -5,6 +5,9 @@
 namespace troupe::cuda {
 namespace {
 
+// What cuDNN documents for all cards. Its heuristics offer engines for far more.
+constexpr std::int64_t max_depth = 128;
+
 /// Of the query, the key, the value and the output, as [batch, head, row, column].
 std::array<CudnnLayout, 4> layouts_of(const Operation& op) {
   const Attention attention = Attention::of(op);
@@ -53,6 +56,7 @@ KernelPtr attention(const Operation& op, const StreamPtr& stream) {
 bool has_whole_rows(const CudnnLayout& layout) {
   const auto is_whole = [](std::int64_t elements) { return elements > 0 && elements % 8 == 0; };
   return layout.strides.back() == 1 && is_whole(layout.dims.back()) &&
+         layout.dims.back() <= max_depth &&
          std::all_of(layout.strides.begin(), layout.strides.end() - 1, is_whole);
 }
 

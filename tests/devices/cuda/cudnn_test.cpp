@@ -229,7 +229,7 @@ TEST_CASE_FIXTURE(Attending, "attention that cuDNN lacks stays as its products")
   restart(DType::float16);
   CHECK_FALSE(attend(2, 3, 20));
   CHECK_FALSE(attend(2, 3, 64, true));
-  CHECK_FALSE(attend(1, 2, 1024));
+  CHECK_FALSE(attend(1, 2, 136));
 }
 
 }  // namespace
