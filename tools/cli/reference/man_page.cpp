@@ -36,6 +36,15 @@ If it is set, a terminal gets no colours.
 With the value
 .BR off ,
 kernels are not fused.
+.TP
+.B TROUPE_GPU_MEMORY_LIMIT
+The bytes that tensors and kernels may take on each GPU.
+.TP
+.B TROUPE_TF32
+Whether a GPU may compute float32 products in TensorFloat\-32:
+.B on
+or
+.BR off .
 .SH FILES
 .TP
 .I \(ti/.troupe_history
