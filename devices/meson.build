@@ -189,10 +189,11 @@ layers += static_library(
   'plan/run_collectives.cpp',
   'plan/run_control.cpp',
   'plan/scan_loops.cpp',
+  'plan/shrink_pooling_gradients.cpp',
   'plan/specialise.cpp',
   'plan/stages.cpp',
-  'plan/unroll_loops.cpp',
   'plan/step_count.cpp',
+  'plan/unroll_loops.cpp',
   include_directories: devices_api,
   link_whole: inner_loops,
   dependencies: [

@@ -61,7 +61,8 @@ class CpuDevice final : public Device {
       graph = scan_loops(std::move(graph), folder);
     }
     const auto accepts = [&](const Operation& op) { return is_worth_fusing(op); };
-    for (const auto pass : {fuse_attention, fuse_gelu, fuse_layer_norms}) {
+    for (const auto pass :
+         {fuse_attention, fuse_gelu, fuse_layer_norms, shrink_pooling_gradients}) {
       graph = pass(std::move(graph), accepts);
     }
     return fuse_elementwise(fuse_separable(fuse_linear(graph), accepts));

@@ -1,5 +1,6 @@
 #include "devices/ops/indexing.hpp"
 
+#include "devices/cpu/cursor.hpp"
 #include "devices/cpu/index_reader.hpp"
 #include "devices/cpu/kernels.hpp"
 #include "devices/cpu/threads.hpp"
@@ -8,8 +9,23 @@
 namespace troupe::cpu {
 namespace {
 
+/// As a recurrent layer's step does. Its threads share the row.
+KernelPtr gather_one_row(const Operation& op, const Gather& geometry) {
+  return make_kernel([geometry, dtype = op.dtype(0),
+                      index_dtype = op.dtype(1)](const KernelCall& call) {
+    const std::int64_t index = IndexReader(call.inputs[1], index_dtype).below(geometry.choices, 0);
+    const std::size_t size = size_of(dtype);
+    const std::byte* row = call.input<std::byte>(0) + (index * geometry.inner * size);
+    parallel_for(call.threads, geometry.inner, [&](std::int64_t first, std::int64_t last) {
+      copy_stretch(dtype, row + (first * size), call.output<std::byte>() + (first * size),
+                   (last - first) * size);
+    });
+  });
+}
+
 KernelPtr gather(const Operation& op) {
   const Gather geometry = Gather::of(op);
+  if (geometry.batches * geometry.outer * geometry.picks == 1) return gather_one_row(op, geometry);
   return make_kernel([geometry, mover = RowMover(op.dtype(0), geometry.inner),
                       index_dtype = op.dtype(1)](const KernelCall& call) {
     const IndexReader indices(call.inputs[1], index_dtype);

@@ -28,6 +28,20 @@ void copy_typed(std::int64_t total, const void* source, const Cursor& start_from
   for_each_run(0, total, copy_run, start_from, start_to);
 }
 
+/// The part of a copy that falls to the threads from `share` up to `end`.
+void copy_share(DType dtype, const Rearrangement::Copy& copy,
+                const std::optional<PatchCopy>& patched, const KernelCall& call, std::int64_t share,
+                std::int64_t end) {
+  const void* source = call.inputs[copy.input];
+  void* target = call.outputs[copy.output];
+  const std::int64_t count = patched ? patched->patches() : copy.from.elements();
+  const std::int64_t first = share == 0 ? 0 : count * share / call.threads;
+  const std::int64_t last = end == call.threads ? count : count * end / call.threads;
+  if (first == last) return;
+  if (patched) return patched->run(source, target, first, last);
+  copy_elements(dtype, last - first, source, {copy.from, first}, target, {copy.to, first});
+}
+
 }  // namespace
 
 void copy_stretch(DType dtype, const void* source, void* target, std::size_t bytes) {
@@ -59,19 +73,21 @@ KernelPtr rearrange(const Operation& op) {
   const DType dtype = op.output().dtype;
   std::vector<std::optional<PatchCopy>> patched;
   for (const auto& copy : moves.copies) patched.push_back(PatchCopy::of(copy, dtype));
-  return make_kernel([moves = std::move(moves), patched = std::move(patched),
+  // Copies that fill the outputs exactly cannot overlap, so threads need not wait between them.
+  std::int64_t excess = 0;
+  for (const auto& copy : moves.copies) excess += copy.from.elements();
+  for (const TensorType& output : moves.outputs) excess -= output.shape.elements();
+  const std::size_t together = excess == 0 && !moves.zeroed ? patched.size() : 1;
+  return make_kernel([moves = std::move(moves), patched = std::move(patched), together,
                       dtype](const KernelCall& call) {
     for (std::size_t i = 0; moves.zeroed && i < moves.outputs.size(); ++i) {
       std::memset(call.outputs[i], 0, moves.outputs[i].byte_size());
     }
-    for (std::size_t i = 0; i < patched.size(); ++i) {
-      const Rearrangement::Copy& copy = moves.copies[i];
-      const void* source = call.inputs[copy.input];
-      void* target = call.outputs[copy.output];
-      const std::int64_t count = patched[i] ? patched[i]->patches() : copy.from.elements();
-      parallel_for(call.threads, count, [&](std::int64_t first, std::int64_t last) {
-        if (patched[i]) return patched[i]->run(source, target, first, last);
-        copy_elements(dtype, last - first, source, {copy.from, first}, target, {copy.to, first});
+    for (std::size_t start = 0; start < patched.size(); start += together) {
+      parallel_for(call.threads, call.threads, [&](std::int64_t share, std::int64_t end) {
+        for (std::size_t i = start; i < start + together; ++i) {
+          copy_share(dtype, moves.copies[i], patched[i], call, share, end);
+        }
       });
     }
   });

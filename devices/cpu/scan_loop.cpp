@@ -3,9 +3,9 @@
 #include <omp.h>
 
 #include <algorithm>
-#include <cstring>
 
 #include "devices/cpu/cpu_device.hpp"
+#include "devices/cpu/threads.hpp"
 #include "devices/ops/fused.hpp"
 #include "devices/plan/plan.hpp"
 #include "devices/step_state.hpp"
@@ -45,13 +45,18 @@ class ScanKernel final : public Kernel {
         addresses.push_back(address(call, input.storage));
       for (const int output : instruction.outputs) addresses.push_back(address(call, output));
     }
+    take_values(call, call.inputs, {});
+    const int threads = plan_->threads;
     for (std::int64_t step = 0; step < scan_.steps; ++step) {
       if (call.step->cancelled.load(std::memory_order_relaxed)) {
         fail(Code::cancelled, "the step has ended");
       }
-      take_values(call, step);
       compute(call, addresses.data());
-      leave_results(call, step);
+      // Each thread copies what it has most likely written, and will read.
+      parallel_for(threads, threads, [&](std::int64_t first, std::int64_t last) {
+        leave_results(call, step, {first, last, threads});
+        take_values(call, {}, {first, last, threads});
+      });
     }
   }
 
@@ -72,17 +77,28 @@ class ScanKernel final : public Kernel {
     return place.input ? const_cast<void*>(call.inputs[*place.input]) : call.scratch + place.offset;
   }
 
-  static void copy(const void* from, void* to, std::size_t bytes) {
-    if (bytes > 0) std::memcpy(to, from, bytes);
-  }
+  struct Share {
+    std::int64_t first = 0;
+    std::int64_t last = 1;
+    std::int64_t count = 1;
 
-  // Values pass by way of the outputs, because a step may swap them.
-  void take_values(const KernelCall& call, std::int64_t step) const {
+    void copy(const void* from, void* to, std::size_t bytes) const {
+      const std::size_t start = first == 0 ? 0 : bytes * first / count;
+      const std::size_t end = last == count ? bytes : bytes * last / count;
+      std::copy_n(static_cast<const std::byte*>(from) + start, end - start,
+                  static_cast<std::byte*>(to) + start);
+    }
+  };
+
+  /// Without `initial` values, they come from the outputs. A step may swap them, and so cannot hand
+  /// them on directly.
+  void take_values(const KernelCall& call, std::span<const void* const> initial,
+                   Share share) const {
     for (std::size_t i = 0; i < outputs_.size(); ++i) {
       const std::int64_t value = scan_.next[i];
       if (value == Scan::stacked || plan_->parameters[value] < 0) continue;
-      copy(step == 0 ? call.inputs[value] : call.outputs[i],
-           address(call, plan_->parameters[value]), outputs_[i].byte_size());
+      share.copy(initial.empty() ? call.outputs[i] : initial[value],
+                 address(call, plan_->parameters[value]), outputs_[i].byte_size());
     }
   }
 
@@ -101,12 +117,12 @@ class ScanKernel final : public Kernel {
     }
   }
 
-  void leave_results(const KernelCall& call, std::int64_t step) const {
+  void leave_results(const KernelCall& call, std::int64_t step, Share share) const {
     for (int i = 0; i < std::ssize(outputs_); ++i) {
       const std::int64_t rows = scan_.next[i] == Scan::stacked ? outputs_[i].shape[0] : 1;
       const std::size_t bytes = outputs_[i].byte_size() / rows;
-      copy(address(call, plan_->results[i].storage),
-           call.output<std::byte>(i) + (std::min(step, rows - 1) * bytes), bytes);
+      share.copy(address(call, plan_->results[i].storage),
+                 call.output<std::byte>(i) + (std::min(step, rows - 1) * bytes), bytes);
     }
   }
 

@@ -36,9 +36,17 @@ void set_float_mode(std::uint64_t /*mode*/) {}
 thread_local bool is_solo = false;
 thread_local std::uint64_t teams_needed = 0;
 
+/// The calling thread's share of FlushDenormals.
+struct Flushing {
+  bool is_on = false;
+  /// The size of its team, if that has been left flushing too.
+  int team = 0;
+};
+thread_local Flushing flushing;
+
 void set_team_float_mode(int threads, std::uint64_t mode) {
-  if (threads == 1) return set_float_mode(mode);
-  parallel_for(threads, threads, [&](std::int64_t, std::int64_t) { set_float_mode(mode); });
+#pragma omp parallel num_threads(threads) default(none) shared(mode)
+  set_float_mode(mode);
 }
 
 }  // namespace
@@ -50,10 +58,13 @@ void parallel_for(int threads, std::int64_t count,
     for (std::int64_t i = 0; i < threads; ++i) body(count * i / threads, count * (i + 1) / threads);
     return;
   }
+  const std::uint64_t mode = float_mode();
   std::exception_ptr failure;
   // Always the whole team: libgomp ends and restarts threads when its size changes.
-#pragma omp parallel num_threads(threads) default(none) shared(count, body, failure)
+#pragma omp parallel num_threads(threads) default(none) shared(count, body, failure, mode)
   {
+    const std::uint64_t own_mode = float_mode();
+    set_float_mode(mode);
     const std::int64_t team = omp_get_num_threads();
     const std::int64_t member = omp_get_thread_num();
     try {
@@ -62,6 +73,7 @@ void parallel_for(int threads, std::int64_t count,
 #pragma omp critical
       failure = std::current_exception();
     }
+    set_float_mode(own_mode);
   }
   if (failure) std::rethrow_exception(failure);
 }
@@ -72,6 +84,11 @@ int max_team_size() {
 
 ThreadCap::ThreadCap(int threads) : previous_(omp_get_max_threads()) {
   omp_set_num_threads(threads);
+  // Unlike `parallel_for`, oneDNN does not pass its caller's mode on to the team.
+  if (threads > 1 && flushing.is_on && flushing.team < threads) {
+    flushing.team = threads;
+    set_team_float_mode(threads, float_mode());
+  }
 }
 
 ThreadCap::~ThreadCap() {
@@ -93,11 +110,15 @@ std::uint64_t whole_teams_needed() {
 }
 
 FlushDenormals::FlushDenormals(int threads) : threads_(threads), previous_(float_mode()) {
-  set_team_float_mode(threads_, previous_ | flush_bits);
+  set_float_mode(previous_ | flush_bits);
+  if (threads_ > 1) flushing.is_on = true;
 }
 
 FlushDenormals::~FlushDenormals() {
-  set_team_float_mode(threads_, previous_);
+  set_float_mode(previous_);
+  if (threads_ == 1) return;
+  if (const int team = std::exchange(flushing, {}).team; team > 0)
+    set_team_float_mode(team, previous_);
 }
 
 }  // namespace troupe::cpu

@@ -119,7 +119,9 @@ Types infer_types(const Operation& operation) {
 
 double estimate_work(const Operation& operation) {
   std::int64_t elements = 0;
-  for (int i = 0; i < operation.input_count(); ++i) elements += operation.shape(i).elements();
+  // A gather reads only what it writes.
+  const int first = operation.op() == "GatherV2" || operation.op() == "Gather" ? 1 : 0;
+  for (int i = first; i < operation.input_count(); ++i) elements += operation.shape(i).elements();
   for (const TensorType& output : operation.outputs()) elements += output.shape.elements();
   const OpDefinition& definition = definition_of(operation.op());
   if (definition.family == Family::custom) return work_of_a_custom_op;

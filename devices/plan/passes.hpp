@@ -24,6 +24,9 @@ Graph fuse_gelu(Graph graph, Accepts accepts);
 /// Only where the scale and the offset are constant.
 Graph fuse_layer_norms(Graph graph, Accepts accepts);
 
+/// Masks and sums the gradient that enters a MaxPoolGrad, in the place of the one that leaves it.
+Graph shrink_pooling_gradients(Graph graph, Accepts accepts);
+
 /// It follows `fuse_linear`.
 Graph fuse_separable(Graph graph, Accepts accepts);
 

@@ -24,6 +24,8 @@ using Storage = Plan::Storage;
 
 // About 20 microseconds. Below that, waking a second thread costs more than it saves.
 constexpr double min_parallel_work = 600'000;
+// Just after a kernel of theirs, the threads still spin, and its results are in their caches.
+constexpr double min_work_for_awake_team = 60'000;
 // A stage may turn out to need stages of its own. Each level copies nodes and multiplies the plans
 // that are kept, so beyond this one, nodes are evaluated one by one.
 constexpr int max_stage_depth = 3;
@@ -171,10 +173,12 @@ class Compiler {
 
   void prepare(const Operation& operation, Instruction& instruction) {
     instruction.work = estimate_work(operation);
-    if (instruction.work >= min_parallel_work &&
+    const bool is_team_awake = plan_.threads > 1 && work_since_team_ < min_parallel_work;
+    if (instruction.work >= (is_team_awake ? min_work_for_awake_team : min_parallel_work) &&
         definition_of(operation.op()).family != Family::custom) {
       instruction.threads = plan_.device->team_size();
     }
+    work_since_team_ = instruction.threads > 1 ? 0 : work_since_team_ + instruction.work;
     plan_.threads = std::max(plan_.threads, instruction.threads);
     instruction.kernel = plan_.device->prepare(operation, instruction.threads);
   }
@@ -280,6 +284,7 @@ class Compiler {
   std::vector<int> readers_;
   int stage_depth_;
   Plan plan_;
+  double work_since_team_ = 0;
   std::vector<std::vector<Plan::Slot>> slots_;
   /// For each storage, the last instruction that needs it.
   std::vector<int> last_reader_;

@@ -113,6 +113,25 @@ TEST_CASE_FIXTURE(Planned, "a copy that keeps the order of its elements costs no
   check_results();
 }
 
+TEST_CASE_FIXTURE(Planned, "a pooling's gradient is masked and summed before it is spread") {
+  const Attributes window{
+      {"ksize", Ints{1, 3, 2, 1}}, {"strides", Ints{1, 2, 2, 1}}, {"padding", std::string("SAME")}};
+  const Value x = input(noise({2, 7, 6, 8}));
+  Value features = x;
+  Names expected{"MaxPool", "ReluGrad", "MaxPoolGrad", "BiasAddGrad"};
+  SUBCASE("where the mask is the pooling's input") {}
+  SUBCASE("but no other") {
+    features = input(noise({2, 7, 6, 8}, 2));
+    std::swap(expected[1], expected[2]);
+  }
+  const Value spread =
+      op("MaxPoolGrad", {x, op("MaxPool", {x}, window), input(noise({2, 4, 3, 8}, 3))}, window);
+  const Value masked = op("ReluGrad", {spread, features});
+  graph.results = {masked, op("BiasAddGrad", {masked})};
+  CHECK(kernels() == expected);
+  check_results();
+}
+
 TEST_CASE("random graphs keep their results through fusion and memory reuse") {
   const Names unary{"Tanh", "Relu", "Neg", "Softmax", "Sigmoid"};
   const Names binary{"AddV2", "Mul", "Sub", "Maximum"};

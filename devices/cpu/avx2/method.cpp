@@ -11,6 +11,9 @@
 namespace troupe::cpu::avx2 {
 namespace {
 
+/// Weights that each thread can keep in its level-2 cache.
+constexpr std::int64_t max_cached_floats = 104 << 10;
+
 float* floats_of(std::byte* memory) {
   return reinterpret_cast<float*>(memory);
 }
@@ -138,7 +141,11 @@ void pack_panels(const float* matrix, Stride rows, Stride columns, float* packed
 void multiply_all(const Product& product, std::int64_t rows, int threads) {
   const std::int64_t panels = divide_up(product.columns, panel_width);
   if (threads == 1) return multiply(product, {0, rows}, {0, panels});
-  const std::int64_t across = choose_panel_shares(rows, panels, threads);
+  // Shares of rows keep a thread's results in its own cache for the kernel that follows.
+  const bool splits_rows =
+      rows >= 2 * tile_rows * threads &&
+      packed_floats(product.left.depth(), product.columns) <= max_cached_floats;
+  const std::int64_t across = splits_rows ? 1 : choose_panel_shares(rows, panels, threads);
   parallel_for(threads, threads, [&](std::int64_t first, std::int64_t last) {
     for (std::int64_t i = first; i < last; ++i) {
       multiply(product, share_of(rows, i / across, threads / across),
