@@ -8,6 +8,7 @@
 #include "devices/plan/passes.hpp"
 #include "devices/plan/rewriter.hpp"
 #include "devices/plan/specialise.hpp"
+#include "devices/plan/step_count.hpp"
 #include "messages/fail.hpp"
 
 namespace troupe {
@@ -28,7 +29,7 @@ std::ptrdiff_t count_host_nodes(const Graph& graph) {
 }
 
 bool is_candidate(const GraphNode& node) {
-  if (!is_control(node) || Control::kind_of(node.op) != Control::Kind::loop) return false;
+  if (!is_loop(node)) return false;
   const Control control = Control::of(node);
   // Its peers may not unroll theirs, and would then start collectives in another order.
   bool has_peers = false;
