@@ -1,14 +1,10 @@
 import json
-import os
 import subprocess
 import time
-from pathlib import Path
 
 import pytest
+from program import PROGRAM, ROOT
 from watched_job import WatchedJob
-
-ROOT = Path(__file__).parents[1]
-PROGRAM = os.environ.get("TROUPE", ROOT / "build/troupe")
 
 
 class Troupe:

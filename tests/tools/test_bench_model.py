@@ -13,9 +13,9 @@ import numpy as np
 import peer
 import pytest
 from cases import Case
-from conftest import PROGRAM
 from contenders import ONNX_RUNTIME, TENSORFLOW, TROUPE, Setting, Workload
 from harness import ProgramError
+from program import PROGRAM
 
 BENCH = ["bench", "model", "--seconds=0.05"]
 

@@ -13,7 +13,7 @@ import time
 
 import numpy as np
 import pytest
-from conftest import PROGRAM
+from program import PROGRAM
 
 POSITION = "variables/troupe_training.json"
 ENDLESS = "--steps=1000000000"

@@ -114,7 +114,11 @@ TEST_CASE("C17: a model's graphs and kernels are collected too") {
   Model(context, SavedModel(folder)).signature()({{"x", load_tensor(folder / "x.npy")}});
   const RunMetadata metadata = context.metadata();
   CHECK(metadata.graphs.at(0).function == "serving_default");
-  CHECK(std::ranges::count(metadata.node_stats, "Conv2D", &RunMetadata::NodeStats::op) == 2);
+  // On some processors, one shares its kernel with the depthwise convolution beside it.
+  const auto convolves = [](const auto& stats) {
+    return stats.op == "Conv2D" || stats.op == "_Separable";
+  };
+  CHECK(std::ranges::count_if(metadata.node_stats, convolves) == 2);
 }
 
 TEST_CASE("C18: ops share the context's rendezvous, and a function has its own unless given one") {
