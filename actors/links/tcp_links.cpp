@@ -104,8 +104,8 @@ class TcpLinks final : public Links {
       const auto ended = [lost = events.lost](const Status& reason) {
         if (!reason.ok()) lost(reason);
       };
-      ended(status.ok() ? attempt([&] { events.opened(bridge(std::move(stream), ended)); })
-                        : status);
+      if (!status.ok()) return ended(status);
+      ended(attempt([&] { events.opened(bridge(std::move(stream), ended)); }));
     };
     asio::post(io_, [this, address, connected] {
       std::make_shared<Handshake>(io_, tls_.get(), connected)

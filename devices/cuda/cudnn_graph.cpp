@@ -74,6 +74,7 @@ CudnnDescriptor& CudnnDescriptor::link(cudnnBackendAttributeName_t name,
              static_cast<const void*>(descriptors.data()));
 }
 
+// NOLINTNEXTLINE(readability-make-member-function-const): it changes what the handle stands for.
 bool CudnnDescriptor::try_finalize() {
   return Cudnn::get().finalize(get()) == CUDNN_STATUS_SUCCESS;
 }

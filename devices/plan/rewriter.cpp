@@ -77,8 +77,11 @@ std::vector<Value> splice(const Graph& callee, std::span<const Value> arguments,
   };
   for (GraphNode node : callee.nodes) {
     std::ranges::transform(node.inputs, node.inputs.begin(), translate);
-    first_outputs.push_back(node.op == parameter_op ? arguments[parameter_index(node)]
-                                                    : target.add(std::move(node)));
+    if (node.op == parameter_op) {
+      first_outputs.push_back(arguments[parameter_index(node)]);
+    } else {
+      first_outputs.push_back(target.add(std::move(node)));
+    }
   }
   std::vector<Value> results;
   std::ranges::transform(callee.results, std::back_inserter(results), translate);

@@ -82,6 +82,26 @@ std::string joined(const OpSet& ops) {
   return fmt::format("{}", fmt::join(ops, " "));
 }
 
+bool has_usual_dtypes(const OpCase& op_case) {
+  const auto is_usual = [](const Tensor& tensor) {
+    return tensor.dtype() == DType::float32 || is_half(tensor.dtype());
+  };
+  return is_usual(op_case.inputs[0]) && is_usual(op_case.outputs[0]);
+}
+
+void check_on_card(GraphRunner& runner, const OpCase& op_case,
+                   const std::shared_ptr<Callable>& function) {
+  std::vector<Tensor> outputs;
+  const std::string error = error_of([&] { outputs = runner.call(function, op_case.inputs); });
+  INFO(op_case.op, " at ", op_case.place, ": ", error);
+  if (op_case.error.empty() || !takes_indices(op_case.op)) {
+    CHECK(error.starts_with(op_case.error.empty() ? "no error" : op_case.error));
+    check_outputs(op_case, outputs);
+  } else {
+    CHECK(error == "no error");
+  }
+}
+
 TEST_CASE("each op gives TensorFlow's result or error with the GPU as its device") {
   const Devices devices = find_local_devices(1);
   GraphRunner runner(devices);
@@ -94,10 +114,7 @@ TEST_CASE("each op gives TensorFlow's result or error with the GPU as its device
     if (const std::optional<Graph> graph = pinned(op_case, *devices.back())) {
       on_card[&op_case] = runner.callable(*graph);
     } else if (op_case.error.empty() && cuda::find_own_kernel(op_case.op)) {
-      const auto is_usual = [](const Tensor& tensor) {
-        return tensor.dtype() == DType::float32 || is_half(tensor.dtype());
-      };
-      if (is_usual(op_case.inputs[0]) && is_usual(op_case.outputs[0])) declined.insert(op_case.op);
+      if (has_usual_dtypes(op_case)) declined.insert(op_case.op);
     }
   }
   OpSet ran;
@@ -105,15 +122,7 @@ TEST_CASE("each op gives TensorFlow's result or error with the GPU as its device
     for (const std::string& op : ops_of(*program, false)) ran.insert(op);
   }
   for (const auto& [op_case, function] : on_card) {
-    std::vector<Tensor> outputs;
-    const std::string error = error_of([&] { outputs = runner.call(function, op_case->inputs); });
-    INFO(op_case->op, " at ", op_case->place, ": ", error);
-    if (op_case->error.empty() || !takes_indices(op_case->op)) {
-      CHECK(error.starts_with(op_case->error.empty() ? "no error" : op_case->error));
-      check_outputs(*op_case, outputs);
-    } else {
-      CHECK(error == "no error");
-    }
+    check_on_card(runner, *op_case, function);
   }
   // Left to itself, placement may also choose the host.
   for (const OpCase& op_case : op_cases()) {

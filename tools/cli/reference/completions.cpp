@@ -88,9 +88,10 @@ std::string fish(const Outline& outline) {
     for (const FlagOutline& flag : command.flags) {
       if (flag.is_positional() && flag.choices.empty()) continue;
       text += start;
-      if (flag.name.starts_with('-')) {
-        text += flag.name.starts_with("--") ? " -l " + flag.name.substr(2)
-                                            : " -s " + flag.name.substr(1);
+      if (flag.name.starts_with("--")) {
+        text += " -l " + flag.name.substr(2);
+      } else if (flag.name.starts_with('-')) {
+        text += " -s " + flag.name.substr(1);
       }
       if (!flag.value.empty()) text += flag.takes_file() ? " -r" : " -x";
       if (!flag.choices.empty()) text += " -a " + fish_quoted(joined(flag.choices, " "));

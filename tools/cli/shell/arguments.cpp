@@ -88,6 +88,7 @@ Value Evaluation::plain(const Value& value) {
   return value;
 }
 
+// NOLINTNEXTLINE(readability-make-member-function-const): like the rest, it works on the session.
 Value Evaluation::resolved(const Value& value) {
   const auto* call = value.as<Pending>();
   if (call == nullptr) return value;

@@ -20,15 +20,15 @@ std::vector<Source> Splitter::take(std::string_view line) {
   };
   for (std::size_t length = 0; !line.empty() && line[0] != '#'; line.remove_prefix(length)) {
     const char first = line[0];
-    length = 1;
+    length = line.starts_with(no_break_space) ? no_break_space.size() : 1;
     if (first == '"' || first == '\'') length = quoted_length(line).value_or(line.size());
-    if (first == '(' || first == '[') ++depth_;
-    if ((first == ')' || first == ']') && depth_ > 0) --depth_;
-    if (line.starts_with(no_break_space)) length = no_break_space.size();
+    if (std::string_view("([").find(first) != std::string_view::npos) ++depth_;
+    if (std::string_view(")]").find(first) != std::string_view::npos && depth_ > 0) --depth_;
+    const bool is_blank = first == '\t' || line.starts_with(no_break_space);
     if (first == ';' && depth_ == 0) {
       end_statement();
     } else {
-      append(first == '\t' || line.starts_with(no_break_space) ? " " : line.substr(0, length));
+      append(is_blank ? " " : line.substr(0, length));
     }
   }
   if (depth_ == 0 || next_.text.size() > max_bytes) {
