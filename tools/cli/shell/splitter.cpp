@@ -31,11 +31,11 @@ std::vector<Source> Splitter::take(std::string_view line) {
       append(is_blank ? " " : line.substr(0, length));
     }
   }
-  if (depth_ == 0 || next_.text.size() > max_bytes) {
-    end_statement();
-  } else {
+  if (depth_ > 0 && next_.text.size() <= max_bytes) {
     next_.text += '\n';
+    return ended;
   }
+  end_statement();
   return ended;
 }
 
