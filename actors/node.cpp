@@ -59,7 +59,10 @@ class Node final : public State<NodeActor> {
 
   void on_down(const caf::actor_addr& source, const Status& reason) override {
     for (const auto& [device, actor] : devices_) {
-      if (actor.address() == source) return quit(reason);
+      if (actor.address() != source) continue;
+      // Sessions can go on without an accelerator, and its steps hear of this themselves.
+      if (device->is_host()) return quit(reason);
+      return services().log("device_failed", device->full_name(), reason.message);
     }
     const auto guest = std::ranges::find_if(
         guests_, [&](const Guest& each) { return each.desk.address() == source; });

@@ -4,6 +4,7 @@
 #include "actors/step_work.hpp"
 #include "messages/fail.hpp"
 #include "messages/overloaded.hpp"
+#include "messages/tripwire.hpp"
 
 namespace troupe {
 namespace {
@@ -69,6 +70,8 @@ class Step final : public State<StepActor> {
     std::string message = fmt::format("'{}' did not finish in time", call_.function->name());
     if (const std::string cause = holdup_ ? holdup_->get() : ""; !cause.empty()) {
       message += ": " + cause;
+    } else if (!announcements_.empty()) {
+      message += ": the GPU has yet to finish its kernels";
     }
     quit({Code::deadline_exceeded, message});
     return false;
@@ -79,7 +82,7 @@ class Step final : public State<StepActor> {
   auto task(Compute compute, Done done) const {
     return [=, courier = courier(), step = handle(), work = work_](Grant grant = {},
                                                                    bool is_solo = false) {
-      Status status = attempt([&] { compute(*work, is_solo); });
+      Status status = attempt([&] { compute(*work, grant, is_solo); });
       grant.reset();
       if (status.ok()) {
         courier.send(step, done);
@@ -91,8 +94,7 @@ class Step final : public State<StepActor> {
 
   void bind() {
     if (work_->try_bind()) return start_parts();
-    call_.runner->post(
-        task([](StepWork& work, bool /*is_solo*/) { work.bind(); }, Bound{call_.id}));
+    call_.runner->post(task([](StepWork& work, Grant&, bool) { work.bind(); }, Bound{call_.id}));
   }
 
   void start_parts() {
@@ -103,14 +105,37 @@ class Step final : public State<StepActor> {
 
   void request_run(int part) {
     const Plan& plan = work_->run(part).plan();
-    send(devices_.at(plan.device.get()),
-         RequestRun{plan.threads, call_.runner,
-                    task([part](StepWork& work, bool is_solo) { work.advance(part, is_solo); },
-                         RunStopped{call_.id, part}),
-                    !work_->run(part).needs_team()});
+    const DeviceActor& device = devices_.at(plan.device.get());
+    if (const Tripwire* failure = plan.device->failure()) {
+      if (failure->has_tripped()) return quit(failure->reason());
+      depend_on(device.address());
+    }
+    const bool has_caller = call_.runner != services().compute;
+    const auto run = [part, has_caller](StepWork& work, Grant& grant, bool is_solo) {
+      work.advance(part, is_solo);
+      grant.reset();
+      work.settle(part, has_caller);
+    };
+    send(device, RequestRun{plan.threads, call_.runner, task(run, RunStopped{call_.id, part}),
+                            !work_->run(part).needs_team()});
+  }
+
+  /// Makes the call fail if `actor` exits before it is over.
+  void depend_on(const caf::actor_addr& actor) {
+    if (std::ranges::count(needed_, actor) > 0) return;
+    self_->monitor(needed_.emplace_back(actor));
+  }
+
+  void await_accelerator(int part, const Milestone& milestone) {
+    // Dropping a callback waits for it, so it must not be lent to a handler.
+    announcements_.try_emplace(part, milestone.announce(), [waiter = waiter(part)] {
+      Courier(false).send(waiter.step, Supply{waiter.call, waiter.part});
+    });
   }
 
   void serve(int part) {
+    if (const Milestone* milestone = work_->awaited(part))
+      return await_accelerator(part, *milestone);
     std::visit(Overloaded{
                    [&](Run::Paused) { request_run(part); },
                    [&](Run::Transfer& transfer) { start_transfer(part, std::move(transfer)); },
@@ -136,7 +161,7 @@ class Step final : public State<StepActor> {
     if (meeting == Meeting::within_call || !shared) return own_rendezvous();
     const RendezvousActor& actor = shared->owned->actor;
     if (std::ranges::count(shared_rendezvous_, actor) == 0) {
-      self_->monitor(shared_rendezvous_.emplace_back(actor));
+      depend_on(shared_rendezvous_.emplace_back(actor).address());
     }
     return actor;
   }
@@ -166,6 +191,10 @@ class Step final : public State<StepActor> {
   }
 
   void resume(int part, Tensor value) {
+    if (announcements_.erase(part) > 0) {
+      const auto settle = [part](StepWork& work, Grant&, bool) { work.settle(part, false); };
+      return call_.runner->post(task(settle, RunStopped{call_.id, part}));
+    }
     work_->run(part).supply(std::move(value));
     request_run(part);
   }
@@ -177,22 +206,28 @@ class Step final : public State<StepActor> {
     holdup_.reset();
     if (own_rendezvous_)
       end_actor(std::exchange(own_rendezvous_, {}), {Code::cancelled, "the call is over"});
-    for (const RendezvousActor& shared : shared_rendezvous_) self_->demonitor(shared.address());
+    stop_depending();
     shared_rendezvous_.clear();
     send(session_, StepIdle{call_.id});
     const ReplyPtr reply = std::exchange(call_, {}).reply;
     reply->deliver(std::move(outcome));
   }
 
+  void stop_depending() {
+    for (const caf::actor_addr& actor : needed_) self_->demonitor(actor);
+    needed_.clear();
+  }
+
   void on_down(const caf::actor_addr& source, const Status& reason) override {
     if ((own_rendezvous_ && source == own_rendezvous_.address()) ||
-        std::ranges::count(shared_rendezvous_, source, &RendezvousActor::address) > 0) {
+        std::ranges::count(needed_, source) > 0) {
       quit(reason);
     }
   }
 
   void on_exit(const Status& reason) override {
     if (work_) work_->cancel();
+    stop_depending();
     // Before the reply, lest the caller's next send go to this step.
     for (const RendezvousActor& shared : shared_rendezvous_) {
       courier().send(shared, Withdraw{handle()});
@@ -210,6 +245,10 @@ class Step final : public State<StepActor> {
   /// Each is set once the call has used it.
   RendezvousActor own_rendezvous_;
   std::vector<RendezvousActor> shared_rendezvous_;
+  /// The shared rendezvous and accelerators that the call has used.
+  std::vector<caf::actor_addr> needed_;
+  /// By part, for those that wait for an accelerator. Each sends a Supply without a value.
+  std::map<int, StopCallback> announcements_;
   /// Set once the call has started a collective.
   std::shared_ptr<Holdup> holdup_;
 };

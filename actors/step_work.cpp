@@ -5,6 +5,36 @@
 #include "devices/plan/recorder.hpp"
 
 namespace troupe {
+namespace {
+
+constexpr std::chrono::milliseconds patience{5};
+
+/// Those that the run reads, and has yet to take in.
+void for_each_argument(Run& run, FunctionRef<void(Tensor&)> visit) {
+  const std::span arguments = run.arguments();
+  for (std::size_t i = 0; i < arguments.size(); ++i) {
+    if (run.plan().parameters[i] >= 0) visit(arguments[i]);
+  }
+}
+
+/// An accelerator, other than the run's own, that has one of its arguments.
+WorkQueue* foreign_queue(Run& run) {
+  WorkQueue* found = nullptr;
+  for_each_argument(run, [&](const Tensor& argument) {
+    WorkQueue* queue = queue_of(argument);
+    if (queue != nullptr && queue != run.plan().device->queue()) found = queue;
+  });
+  return found;
+}
+
+/// Results wait even if they stay on their device, so that a call that fails has changed nothing.
+WorkQueue* queue_to_await(const Run& run, const Run::Stop& stop) {
+  if (std::holds_alternative<Run::Finished>(stop)) return run.plan().device->queue();
+  const auto* transfer = std::get_if<Run::Transfer>(&stop);
+  return transfer != nullptr && transfer->value ? queue_of(*transfer->value) : nullptr;
+}
+
+}  // namespace
 
 StepWork::StepWork(Call& call)
     : function_(call.function),
@@ -46,20 +76,56 @@ bool StepWork::leaves_process(const Run::Transfer& transfer) const {
 
 void StepWork::advance(int part, bool is_solo) {
   const MemoryBudget::Scope charged(budget_);
-  while (true) {
-    stop(part) = run(part).advance(state_, is_solo);
-    const auto* transfer = std::get_if<Run::Transfer>(&stop(part));
-    if (transfer == nullptr || !leaves_process(*transfer)) break;
-    run(part).supply({});
+  Part& current = parts_[part];
+  current.stop = Run::Paused{};
+  current.queue = foreign_queue(current.run);
+  while (current.queue == nullptr) {
+    current.stop = current.run.advance(state_, is_solo);
+    current.queue = queue_to_await(current.run, current.stop);
+    if (current.queue == nullptr && !hand_on(part)) return;
   }
-  auto* finished = std::get_if<Run::Finished>(&stop(part));
-  for (std::size_t i = 0; finished != nullptr && i < finished->results.size(); ++i) {
-    const int position = program_->parts[part].results[i];
-    // Variables stay on the device that wrote them.
-    Tensor& result = finished->results[i];
-    const bool stays = leaves_outputs_on_devices_ || !function_->is_output(position);
-    results_[position] = stays ? std::move(result) : to_host(result);
+  current.awaited = current.queue->mark();
+}
+
+void StepWork::settle(int part, bool is_on_caller) {
+  Part& current = parts_[part];
+  if (!current.awaited) return;
+  const auto is_over = [&] { return state_.cancelled || current.awaited->is_reached(); };
+  const Deadline limit = is_on_caller ? Deadline::clock::now() + patience : Deadline::min();
+  if (!poll_until(limit, is_over) || state_.cancelled) return;
+  current.awaited.reset();
+
+  const MemoryBudget::Scope charged(budget_);
+  const auto fetch = [&](Tensor& tensor) {
+    if (queue_of(tensor) == current.queue) tensor = current.queue->fetch(tensor);
+  };
+  if (auto* transfer = std::get_if<Run::Transfer>(&current.stop)) {
+    fetch(transfer->value.value());
+  } else if (auto* finished = std::get_if<Run::Finished>(&current.stop)) {
+    for (std::size_t i = 0; i < finished->results.size(); ++i) {
+      if (goes_to_host(program_->parts[part].results[i])) fetch(finished->results[i]);
+    }
+  } else {
+    for_each_argument(current.run, fetch);
   }
+  if (hand_on(part)) current.stop = Run::Paused{};
+}
+
+// Variables stay on the device that wrote them.
+bool StepWork::goes_to_host(int result) const {
+  return !leaves_outputs_on_devices_ && function_->is_output(result);
+}
+
+bool StepWork::hand_on(int part) {
+  if (auto* finished = std::get_if<Run::Finished>(&stop(part))) {
+    for (std::size_t i = 0; i < finished->results.size(); ++i) {
+      results_[program_->parts[part].results[i]] = std::move(finished->results[i]);
+    }
+  }
+  const auto* transfer = std::get_if<Run::Transfer>(&stop(part));
+  if (transfer == nullptr || !leaves_process(*transfer)) return false;
+  run(part).supply({});
+  return true;
 }
 
 Outcome StepWork::commit() {

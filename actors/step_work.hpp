@@ -6,6 +6,7 @@
 #include "actors/shared_rendezvous.hpp"
 #include "devices/plan/callable.hpp"
 #include "devices/plan/run.hpp"
+#include "devices/work_queue.hpp"
 #include "messages/call.hpp"
 
 namespace troupe {
@@ -27,6 +28,12 @@ class StepWork {
   void advance(int part, bool is_solo);
   Run::Stop& stop(int part) { return parts_[part].stop; }
 
+  /// Unless it is null, the part's stop does not count yet: an accelerator has to get there first.
+  const Milestone* awaited(int part) const { return parts_[part].awaited.get(); }
+  /// If it has got there, brings what the stop needs to the host. A caller's own thread gives it a
+  /// moment, because being woken would take longer than many calls do. It is not for a handler.
+  void settle(int part, bool is_on_caller);
+
   /// Stores the variables and returns the outputs, once every part has finished.
   Outcome commit();
   void cancel() { state_.cancelled = true; }
@@ -35,9 +42,15 @@ class StepWork {
   struct Part {
     Run run;
     Run::Stop stop;
+    std::unique_ptr<Milestone> awaited;
+    /// Whose milestone that is.
+    WorkQueue* queue = nullptr;
   };
 
   void start(Invocation invocation);
+  bool goes_to_host(int result) const;
+  /// Hands on a value that is sent or the results. True if the run can go on at once.
+  bool hand_on(int part);
   /// Whether the transfer is done, because its value has left for another process.
   bool leaves_process(const Run::Transfer& transfer) const;
 

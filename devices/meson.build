@@ -183,6 +183,7 @@ layers += static_library(
   'plan/pure_control.cpp',
   'plan/purify.cpp',
   'plan/recorder.cpp',
+  'plan/replays.cpp',
   'plan/resolve_lists.cpp',
   'plan/rewriter.cpp',
   'plan/run.cpp',
@@ -194,6 +195,7 @@ layers += static_library(
   'plan/stages.cpp',
   'plan/step_count.cpp',
   'plan/unroll_loops.cpp',
+  'work_queue.cpp',
   include_directories: devices_api,
   link_whole: inner_loops,
   dependencies: [

@@ -5,8 +5,11 @@
 #include <algorithm>
 
 #include "devices/cpu/cursor.hpp"
-#include "messages/buffer.hpp"
+#include "devices/work_queue.hpp"
 #include "messages/fail.hpp"
+#include "runtime/context_core.hpp"
+#include "runtime/eager/slot.hpp"
+#include "runtime/internals.hpp"
 
 namespace troupe {
 namespace {
@@ -42,54 +45,103 @@ struct Export {
   DLManagedTensor managed;
   Tensor tensor;
   std::array<std::int64_t, Shape::max_rank> dims;
+  /// For a GPU's tensor.
+  std::shared_ptr<void> loan;
 };
 
-}  // namespace
+/// A tensor of another library's, whose deleter is called when the last owner has gone.
+struct Import {
+  explicit Import(DLManagedTensor* managed) {
+    require(managed != nullptr, "the DLPack tensor is null");
+    owner = {managed, [](DLManagedTensor* self) {
+               if (self->deleter != nullptr) self->deleter(self);
+             }};
+    const DLTensor& source = managed->dl_tensor;
+    device = source.device;
+    type.dtype = dtype_from(source.dtype);
+    require(source.ndim == 0 || (source.ndim > 0 && source.shape != nullptr), "it has no shape");
+    type.shape = Shape({source.shape, static_cast<std::size_t>(source.ndim)});
+    require(source.data != nullptr || type.shape.elements() == 0, "its data is null");
+    data = static_cast<const std::byte*>(source.data) + source.byte_offset;
+    for (int i = 0; source.strides != nullptr && i < type.shape.rank(); ++i) {
+      view.push_back(type.shape[i], source.strides[i]);
+    }
+  }
 
-Tensor from_dlpack(DLManagedTensor* managed) {
-  require(managed != nullptr, "the DLPack tensor is null");
-  const std::shared_ptr<DLManagedTensor> owner(managed, [](DLManagedTensor* self) {
-    if (self->deleter != nullptr) self->deleter(self);
-  });
-  const DLTensor& source = managed->dl_tensor;
+  bool is_row_major() const { return view.is_contiguous() || type.shape.elements() == 0; }
+
+  std::shared_ptr<DLManagedTensor> owner;
+  DLDevice device{};
+  TensorType type;
+  const std::byte* data = nullptr;
+  StridedView view;
+};
+
+Tensor in_host_memory(const Import& source) {
   if (source.device.device_type != kDLCPU && source.device.device_type != kDLCUDAHost) {
     fail(Code::unimplemented, "DLPack's device type {} is not host memory",
          static_cast<int>(source.device.device_type));
   }
-  const DType dtype = dtype_from(source.dtype);
-  require(source.ndim == 0 || (source.ndim > 0 && source.shape != nullptr), "it has no shape");
-  const Shape shape({source.shape, static_cast<std::size_t>(source.ndim)});
-  require(source.data != nullptr || shape.elements() == 0, "its data is null");
-  const auto* data = static_cast<const std::byte*>(source.data) + source.byte_offset;
-
-  StridedView view;
-  for (int i = 0; source.strides != nullptr && i < shape.rank(); ++i) {
-    view.push_back(shape[i], source.strides[i]);
+  const DType dtype = source.type.dtype;
+  const Shape& shape = source.type.shape;
+  if (source.is_row_major()) {
+    return Tensor::borrow(source.data, dtype, shape, [owner = source.owner] {});
   }
-  if (view.is_contiguous() || shape.elements() == 0) {
-    return Tensor::borrow(data, dtype, shape, [owner] {});
-  }
-  require(reinterpret_cast<std::uintptr_t>(data) % size_of(dtype) == 0, "its data is misaligned");
+  require(reinterpret_cast<std::uintptr_t>(source.data) % size_of(dtype) == 0,
+          "its data is misaligned");
   const StridedView dense = whole(shape);
   return Tensor::build(dtype, shape, [&](void* memory) {
-    cpu::copy_elements(dtype, shape.elements(), data, {view, 0}, memory, {dense, 0});
+    cpu::copy_elements(dtype, shape.elements(), source.data, {source.view, 0}, memory, {dense, 0});
   });
 }
 
-DLManagedTensor* to_dlpack(const Tensor& tensor) {
+std::unique_ptr<Export> export_of(const Tensor& tensor, DLDevice device) {
   const auto* element = std::ranges::find(elements, tensor.dtype(), &Element::dtype);
   require(element != elements.end(), "DLPack cannot hold {}", tensor.dtype());
   auto made = std::make_unique<Export>(Export{.tensor = tensor});
   std::ranges::copy(tensor.shape(), made->dims.begin());
   made->managed = {
       .dl_tensor = {.data = const_cast<void*>(tensor.data()),
-                    .device = {kDLCPU, 0},
+                    .device = device,
                     .ndim = tensor.shape().rank(),
                     .dtype = {element->code, static_cast<std::uint8_t>(size_of(tensor.dtype()) * 8),
                               1},
                     .shape = made->dims.data()},
       .manager_ctx = made.get(),
       .deleter = [](DLManagedTensor* self) { delete static_cast<Export*>(self->manager_ctx); }};
+  return made;
+}
+
+}  // namespace
+
+Tensor from_dlpack(DLManagedTensor* managed) {
+  return in_host_memory(Import(managed));
+}
+
+TensorHandle from_dlpack(const Context& context, DLManagedTensor* managed, void* stream) {
+  const Import source(managed);
+  if (source.device.device_type != kDLCUDA) return context.tensor(in_host_memory(source), "CPU:0");
+  require(source.is_row_major(), "a GPU's tensor must be in row-major order; make it contiguous");
+  const std::shared_ptr<ContextCore>& core = Internals::core(context);
+  auto slot = std::make_shared<Slot>();
+  slot->device = find_device(core->host().services().devices,
+                             {.type = "GPU", .index = source.device.device_id})
+                     .get();
+  slot->value = slot->device->queue()->borrow(source.data, source.type, stream, source.owner);
+  return Internals::handle(core, std::move(slot));
+}
+
+DLManagedTensor* to_dlpack(const Tensor& tensor) {
+  return &export_of(tensor, {kDLCPU, 0}).release()->managed;
+}
+
+DLManagedTensor* to_dlpack(const TensorHandle& handle, void* stream) {
+  require(handle.dtype() != DType::resource, "the handle is a variable's; use Variable::read");
+  const Slot& slot = *Internals::slot(handle);
+  WorkQueue* queue = slot.remote ? nullptr : queue_of(slot.value);
+  if (queue == nullptr) return to_dlpack(handle.get());
+  auto made = export_of(slot.value, {kDLCUDA, slot.device->name().index.value()});
+  made->loan = queue->lend(slot.value, stream);
   return &made.release()->managed;
 }
 

@@ -2,6 +2,11 @@
 
 #include <sched.h>
 
+#include <array>
+#include <charconv>
+#include <cstdlib>
+#include <limits>
+
 #include "devices/cpu/cpu_device.hpp"
 #include "devices/cuda/cuda_device.hpp"
 #include "devices/setting.hpp"
@@ -19,9 +24,26 @@ int usable_cores() {
   return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : max_threads;
 }
 
+std::size_t byte_count(const char* name) {
+  constexpr std::array<std::pair<std::string_view, int>, 4> units{
+      {{"", 0}, {"KiB", 10}, {"MiB", 20}, {"GiB", 30}}};
+  const char* setting = secure_getenv(name);
+  const std::string_view text = setting == nullptr || *setting == '\0' ? "0" : setting;
+  std::size_t count = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), count);
+  for (const auto& [unit, shift] : units) {
+    if (error == std::errc() && text.substr(end - text.data()) == unit &&
+        count <= std::numeric_limits<std::size_t>::max() >> shift) {
+      return count << shift;
+    }
+  }
+  fail(Code::invalid_argument,
+       "{} must be a whole number of bytes, KiB, MiB or GiB, such as 512MiB, got '{}'", name, text);
+}
+
 }  // namespace
 
-Devices find_local_devices(int threads, int cpus, std::size_t /*gpu_memory_limit*/) {
+Devices find_local_devices(int threads, int cpus, std::size_t gpu_memory_limit) {
   require(cpus >= 1 && cpus <= max_cpus, "cpu_devices must be from 1 to {}, got {}", max_cpus,
           cpus);
   require(threads >= 0 && threads <= max_threads, "threads must be from 0 to {}, got {}",
@@ -30,7 +52,11 @@ Devices find_local_devices(int threads, int cpus, std::size_t /*gpu_memory_limit
   for (int i = 0; i < cpus; ++i) {
     devices.push_back(make_cpu_device(threads > 0 ? threads : usable_cores(), i, wants_fusion()));
   }
-  for (DevicePtr& gpu : find_cuda_devices()) devices.push_back(std::move(gpu));
+  const CudaOptions cuda{.memory_limit = gpu_memory_limit > 0
+                                             ? gpu_memory_limit
+                                             : byte_count("TROUPE_GPU_MEMORY_LIMIT"),
+                         .uses_graphs = setting_is_on("TROUPE_CUDA_GRAPHS", true)};
+  for (DevicePtr& gpu : find_cuda_devices(cuda)) devices.push_back(std::move(gpu));
   return devices;
 }
 
@@ -38,13 +64,14 @@ Host::Options host_options(const EnvironmentOptions& options) {
   require(options.peer_timeout >= std::chrono::seconds(1) &&
               options.peer_timeout <= std::chrono::days(1),
           "the peer timeout must be from 1 s to a day, got {} s", options.peer_timeout.count());
-  return {.devices = find_local_devices(options.threads, options.cpu_devices),
-          .split = split_across_devices,
-          .network = {.credentials = options.tls_credentials,
-                      .peer_timeout = std::chrono::duration_cast<std::chrono::nanoseconds>(
-                          options.peer_timeout),
-                      .shares_memory = options.shared_memory},
-          .submit = options.compute_pool};
+  return {
+      .devices = find_local_devices(options.threads, options.cpu_devices, options.gpu_memory_limit),
+      .split = split_across_devices,
+      .network = {.credentials = options.tls_credentials,
+                  .peer_timeout =
+                      std::chrono::duration_cast<std::chrono::nanoseconds>(options.peer_timeout),
+                  .shares_memory = options.shared_memory},
+      .submit = options.compute_pool};
 }
 
 Address listening_address(std::string_view listen, bool is_insecure,

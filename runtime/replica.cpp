@@ -35,7 +35,8 @@ class LocalReplica final : public Replica {
   VariableValues variables(Deadline /*deadline*/) override { return module_.values(); }
 
  private:
-  /// As for a brief eager op. A step's messages would take as long as a small model does.
+  /// As for a brief eager op. A step's messages would take as long as a small model does. An
+  /// accelerator's outputs have to be waited for, which takes a step.
   bool run_if_brief(Call& call) const {
     const bool needs_step = !call.runner || call.recorder || call.function->has_side_effects() ||
                             call.stop.stop_requested() || call.deadline <= Deadline::clock::now() ||
@@ -45,7 +46,8 @@ class LocalReplica final : public Replica {
     bool has_run = true;
     outcome.status = attempt([&] {
       std::optional<Invocation> invocation = call.function->try_bind(call.inputs);
-      has_run = invocation && is_brief(*invocation->program);
+      has_run = invocation && is_brief(*invocation) &&
+                invocation->program->parts[0].plan->device->is_host();
       if (has_run) outcome.answer.tensors = run_brief(*invocation);
     });
     if (has_run) call.reply->deliver(std::move(outcome));

@@ -3,7 +3,7 @@
 
 namespace troupe {
 
-Devices find_cuda_devices() {
+Devices find_cuda_devices(const CudaOptions& /*options*/) {
   return {};
 }
 

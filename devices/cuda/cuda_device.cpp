@@ -1,59 +1,81 @@
 #include "devices/cuda/cuda_device.hpp"
 
+#include <atomic>
+#include <map>
+#include <mutex>
+
 #include "devices/cuda/kernel_table.hpp"
+#include "messages/tripwire.hpp"
 
 namespace troupe {
 namespace cuda {
 namespace {
 
+/// The libraries' handles belong to a card, which several devices may stand for.
+std::recursive_mutex& launch_mutex(int card) {
+  static std::mutex mutex;
+  static std::map<int, std::recursive_mutex> by_card;
+  const std::scoped_lock lock(mutex);
+  return by_card[card];
+}
+
 class CudaDevice final : public Device {
  public:
   // One stream takes its work from one thread at a time.
-  explicit CudaDevice(int card) : Device({.type = "GPU", .index = card}, 1, 1), card_(card) {}
+  CudaDevice(int card, const CudaOptions& options)
+      : Device({.type = "GPU", .index = card}, 1, 1), card_(card), options_(options) {}
 
   std::shared_ptr<Buffer> allocate(std::size_t bytes) override { return stream()->allocate(bytes); }
 
-  Tensor adopt(const Tensor& tensor) override {
-    return stream()->holds(tensor) ? tensor : stream()->upload(to_host(tensor));
-  }
+  Tensor adopt(const Tensor& tensor) override { return stream()->adopt(tensor); }
 
   bool knows(std::string_view op) const override { return knows_op(op); }
   bool accepts(const Operation& operation) const override { return has_kernel(operation); }
   Graph optimise(Graph graph) const override { return fuse(std::move(graph), card_); }
 
   KernelPtr prepare(const Operation& operation, int /*threads*/) override {
-    const CurrentCard current(card_);
-    return prepare_kernel(operation, stream());
+    KernelPtr kernel;
+    stream()->guard([&] { kernel = prepare_kernel(operation, stream()); });
+    return kernel;
   }
 
   void enter(int /*threads*/, FunctionRef<void()> body) override {
-    const CurrentCard current(card_);
-    body();
+    const std::scoped_lock lock(*launching_);
+    stream()->guard(body);
   }
 
   void finish() override { stream()->synchronize(); }
 
+  WorkQueue* queue() override { return stream().get(); }
+  const Tripwire* failure() const override { return failure_.get(); }
+
  private:
-  StreamPtr stream() {
+  const StreamPtr& stream() {
+    if (has_started_) return stream_;
     const std::scoped_lock lock(mutex_);
-    if (!stream_) stream_ = std::make_shared<Stream>(card_);
+    if (!stream_) stream_ = std::make_shared<Stream>(card_, options_, failure_);
+    has_started_ = true;
     return stream_;
   }
 
   int card_;
+  CudaOptions options_;
+  std::recursive_mutex* launching_ = &launch_mutex(card_);
+  Tripwire::Ptr failure_ = std::make_shared<Tripwire>();
   std::mutex mutex_;
+  std::atomic<bool> has_started_ = false;
   StreamPtr stream_;
 };
 
 }  // namespace
 }  // namespace cuda
 
-Devices find_cuda_devices() {
+Devices find_cuda_devices(const CudaOptions& options) {
   int cards = 0;
   if (cudaGetDeviceCount(&cards) != cudaSuccess) return {};
   Devices devices;
   for (int card = 0; card < cards; ++card)
-    devices.push_back(std::make_shared<cuda::CudaDevice>(card));
+    devices.push_back(std::make_shared<cuda::CudaDevice>(card, options));
   return devices;
 }
 

@@ -1,11 +1,12 @@
 #pragma once
 
+#include "devices/cuda/cuda_options.hpp"
 #include "devices/device.hpp"
 
 namespace troupe {
 
 /// This machine's NVIDIA cards, as "GPU:<index>". There are none without a driver, or in a build
 /// without CUDA. A card is not touched until something runs on it.
-Devices find_cuda_devices();
+Devices find_cuda_devices(const CudaOptions& options = {});
 
 }  // namespace troupe

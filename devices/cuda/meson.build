@@ -14,14 +14,19 @@ endif
 cuda_root = fs.parent(fs.parent(run_command('realpath', nvcc.full_path(), check: true).stdout().strip()))
 cuda_headers = declare_dependency(compile_args: ['-isystem', cuda_root / 'include'])
 cuda_host_sources = files(
+  'card.cpp',
   'contraction.cpp',
+  'copy_lane.cpp',
   'cublas.cpp',
   'cuda_device.cpp',
   'kernel_table.cpp',
   'linear.cpp',
+  'memory_pool.cpp',
   'steps.cpp',
   'stream.cpp',
+  'stream_memory.cpp',
   'strided_product.cpp',
+  'watcher.cpp',
 )
 cuda_host_sources += files(
   'chain.cpp',

@@ -1,4 +1,5 @@
 // One translation unit, because nvcc spends more time on the headers than on the kernels.
+#include "devices/cuda/byte_copies.cu"
 #include "devices/cuda/gather.cu"
 #include "devices/cuda/layer_norm.cu"
 #include "devices/cuda/local_response.cu"

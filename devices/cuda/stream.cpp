@@ -1,129 +1,148 @@
 #include "devices/cuda/stream.hpp"
 
-#include <cstring>
-#include <limits>
-
+#include "devices/cuda/copy_lane.hpp"
+#include "devices/cuda/memory_pool.hpp"
+#include "devices/cuda/watcher.hpp"
 #include "messages/fail.hpp"
+#include "messages/tripwire.hpp"
 
 namespace troupe::cuda {
+namespace {
 
-void check(cudaError_t result, const char* action) {
-  if (result == cudaSuccess) return;
-  // The runtime also keeps the error for the next launch to find, which would blame the wrong call.
-  cudaGetLastError();
-  fail(result == cudaErrorMemoryAllocation ? Code::resource_exhausted : Code::internal,
-       "CUDA could not {}: {}", action, cudaGetErrorString(result));
-}
+using Clock = std::chrono::steady_clock;
 
-CurrentCard::CurrentCard(int card) {
-  check(cudaGetDevice(&previous_), "find the current device");
-  check(cudaSetDevice(card), "select the device");
-}
+constexpr std::chrono::seconds longest_farewell{5};
 
-CurrentCard::~CurrentCard() {
-  cudaSetDevice(previous_);
-}
+/// The stream that this thread is recording for.
+thread_local const Stream* recorded = nullptr;
 
-class Stream::CardBuffer final : public Buffer {
+class CudaGraph final : public Recording {
  public:
-  CardBuffer(void* memory, StreamPtr stream)
-      : Buffer(static_cast<std::byte*>(memory)), stream_(std::move(stream)) {}
-  CardBuffer(const CardBuffer&) = delete;
-  CardBuffer& operator=(const CardBuffer&) = delete;
-  ~CardBuffer() override { cudaFreeAsync(data(), stream_->handle()); }
+  CudaGraph(cudaGraph_t graph, cudaStream_t stream) : stream_(stream) {
+    cudaGraphExec_t executable = nullptr;
+    check(cudaGraphInstantiate(&executable, graph, 0), "instantiate a graph");
+    executable_ = {executable, cudaGraphExecDestroy};
+  }
 
-  const Stream* stream() const { return stream_.get(); }
-  Tensor to_host(const Tensor& tensor) const override { return stream_->download(tensor); }
+  void replay() const override {
+    check(cudaGraphLaunch(executable_.get(), stream_), "launch a graph");
+  }
+
+ private:
+  Unique<cudaGraphExec_t> executable_{nullptr, nullptr};
+  cudaStream_t stream_;
+};
+
+}  // namespace
+
+class Stream::Mark final : public Milestone {
+ public:
+  explicit Mark(StreamPtr stream)
+      : stream_(std::move(stream)), event_(std::make_shared<Event>(stream_->kernels_.get())) {}
+
+  bool is_reached() const override {
+    bool has_happened = false;
+    stream_->guard([&] { has_happened = event_->has_happened(); });
+    return has_happened;
+  }
+
+  std::stop_token announce() const override {
+    const std::stop_source source;
+    stream_->watcher_->call_after(event_, [source] { source.request_stop(); });
+    return source.get_token();
+  }
 
  private:
   StreamPtr stream_;
+  std::shared_ptr<const Event> event_;
 };
 
-Stream::Stream(int card) : card_(card) {
+Stream::Stream(int card, const CudaOptions& options, std::shared_ptr<Tripwire> failure)
+    : card_(card), uses_graphs_(options.uses_graphs), failure_(std::move(failure)) {
   const CurrentCard current(card);
-  cudaStream_t stream = nullptr;
-  check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "create a stream");
-  stream_ = {stream, cudaStreamDestroy};
+  kernels_ = make_stream();
+  capture_ = make_stream();
+  pool_ = std::make_unique<MemoryPool>(card, kernels_.get(), options.memory_limit);
+  uploads_ = std::make_unique<CopyLane>();
+  downloads_ = std::make_unique<CopyLane>();
+  watcher_ = std::make_unique<Watcher>(card);
+}
 
-  cudaMemPoolProps properties{};
-  properties.allocType = cudaMemAllocationTypePinned;
-  properties.location.type = cudaMemLocationTypeDevice;
-  properties.location.id = card;
-  cudaMemPool_t pool = nullptr;
-  check(cudaMemPoolCreate(&pool, &properties), "create a memory pool");
-  pool_ = {pool, cudaMemPoolDestroy};
-  // By default the pool gives its memory back at every synchronisation, which is every call.
-  std::uint64_t kept = std::numeric_limits<std::uint64_t>::max();
-  check(cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &kept), "set up its pool");
+Stream::~Stream() {
+  const auto is_idle = [&] { return cudaStreamQuery(kernels_.get()) != cudaErrorNotReady; };
+  const bool has_finished = poll_until(Clock::now() + longest_farewell, is_idle);
+  cudaGetLastError();
+  if (has_finished) return;
+  uploads_->abandon();
+  downloads_->abandon();
+}
 
-  for (Stage& stage : stages_) {
-    void* memory = nullptr;
-    check(cudaMallocHost(&memory, stage_bytes), "pin host memory");
-    stage.memory = {memory, cudaFreeHost};
-    cudaEvent_t event = nullptr;
-    check(cudaEventCreateWithFlags(&event, cudaEventDisableTiming), "create an event");
-    stage.released = {event, cudaEventDestroy};
+cudaStream_t Stream::handle() const {
+  return recorded == this ? capture_.get() : kernels_.get();
+}
+
+void Stream::refuse_capture() const {
+  if (recorded == this) fail(Code::unimplemented, "it cannot be part of a CUDA graph");
+}
+
+void Stream::throw_if_failed() const {
+  if (failure_->has_tripped()) throw Error(failure_->reason());
+}
+
+// An error that a kernel has caused stays, and every later call returns it. Libraries report it as
+// one of their own, so the stream is asked.
+void Stream::examine() const {
+  if (recorded == this) return;
+  const cudaError_t state = cudaStreamQuery(kernels_.get());
+  cudaGetLastError();
+  if (state == cudaSuccess || state == cudaErrorNotReady ||
+      state == cudaErrorStreamCaptureUnsupported) {
+    return;
+  }
+  failure_->trip({Code::internal, fmt::format("GPU:{} has failed, and only a new process can use "
+                                              "it again: {}",
+                                              card_, cudaGetErrorString(state))});
+}
+
+void Stream::guard(FunctionRef<void()> body) const {
+  throw_if_failed();
+  try {
+    const CurrentCard current(card_);
+    body();
+  } catch (...) {
+    examine();
+    throw_if_failed();
+    throw;
   }
 }
 
-std::shared_ptr<Buffer> Stream::allocate(std::size_t bytes) {
-  const CurrentCard current(card_);
-  void* memory = nullptr;
-  check(cudaMallocFromPoolAsync(&memory, std::max<std::size_t>(bytes, 1), pool_.get(), handle()),
-        "allocate memory");
-  return std::make_shared<CardBuffer>(memory, shared_from_this());
+std::unique_ptr<Milestone> Stream::mark() {
+  refuse_capture();
+  std::unique_ptr<Milestone> milestone;
+  guard([&] { milestone = std::make_unique<Mark>(shared_from_this()); });
+  return milestone;
 }
 
-bool Stream::holds(const Tensor& tensor) const {
-  const auto* buffer = dynamic_cast<const CardBuffer*>(&Buffer::of(tensor));
-  return buffer != nullptr && buffer->stream() == this;
+void Stream::synchronize() {
+  drain(*this, Clock::now() + longest_device_wait);
 }
 
-Stream::Stage& Stream::next_stage() {
-  Stage& stage = stages_.at(stages_used_++ % stages_.size());
-  check(cudaEventSynchronize(stage.released.get()), "finish a copy");
-  return stage;
-}
-
-void Stream::copy_through(Stage& stage, void* to, const void* from, std::size_t bytes,
-                          cudaMemcpyKind kind) const {
-  check(cudaMemcpyAsync(to, from, bytes, kind, handle()), "start a copy");
-  check(cudaEventRecord(stage.released.get(), handle()), "record an event");
-}
-
-Tensor Stream::upload(const Tensor& on_host) {
-  if (on_host.dtype() == DType::string) fail(Code::unimplemented, "a GPU cannot hold strings");
-  const std::size_t total = on_host.byte_size();
-  std::shared_ptr<Buffer> buffer = allocate(total);
-  const CurrentCard current(card_);
-  const std::scoped_lock lock(staging_);
-  for (std::size_t done = 0; done < total; done += stage_bytes) {
-    const std::size_t bytes = std::min(stage_bytes, total - done);
-    Stage& stage = next_stage();
-    std::memcpy(stage.memory.get(), static_cast<const std::byte*>(on_host.data()) + done, bytes);
-    copy_through(stage, buffer->data() + done, stage.memory.get(), bytes, cudaMemcpyHostToDevice);
+std::unique_ptr<Recording> Stream::record(FunctionRef<void()> launches) {
+  // In this mode, a call that cannot be recorded spoils the capture only if this thread makes it.
+  check(cudaStreamBeginCapture(capture_.get(), cudaStreamCaptureModeThreadLocal), "begin a graph");
+  recorded = this;
+  const Status status = attempt(launches);
+  recorded = nullptr;
+  cudaGraph_t graph = nullptr;
+  const cudaError_t result = cudaStreamEndCapture(capture_.get(), &graph);
+  const Unique<cudaGraph_t> owned(graph, cudaGraphDestroy);
+  std::unique_ptr<Recording> recording;
+  if (status.ok() && result == cudaSuccess) {
+    attempt([&] { recording = std::make_unique<CudaGraph>(graph, kernels_.get()); });
   }
-  return Buffer::view(std::move(buffer), type_of(on_host));
-}
-
-Tensor Stream::download(const Tensor& on_card) {
-  const std::size_t total = on_card.byte_size();
-  const CurrentCard current(card_);
-  const std::scoped_lock lock(staging_);
-  return Tensor::build(on_card.dtype(), on_card.shape(), [&](void* memory) {
-    for (std::size_t done = 0; done < total; done += stage_bytes) {
-      const std::size_t bytes = std::min(stage_bytes, total - done);
-      Stage& stage = next_stage();
-      copy_through(stage, stage.memory.get(), static_cast<const std::byte*>(on_card.data()) + done,
-                   bytes, cudaMemcpyDeviceToHost);
-      check(cudaEventSynchronize(stage.released.get()), "finish a copy");
-      std::memcpy(static_cast<std::byte*>(memory) + done, stage.memory.get(), bytes);
-    }
-  });
-}
-
-void Stream::synchronize() const {
-  check(cudaStreamSynchronize(handle()), "finish its kernels");
+  // An error that is not the capture's own comes again when the kernels are launched one by one.
+  cudaGetLastError();
+  return recording;
 }
 
 }  // namespace troupe::cuda

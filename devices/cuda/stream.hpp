@@ -1,73 +1,89 @@
 #pragma once
 
-#include <cuda_runtime_api.h>
-
-#include <array>
 #include <memory>
 #include <mutex>
+#include <vector>
 
-#include "messages/buffer.hpp"
+#include "devices/cuda/card.hpp"
+#include "devices/cuda/cuda_options.hpp"
+#include "devices/work_queue.hpp"
+
+namespace troupe {
+class Tripwire;
+}
 
 namespace troupe::cuda {
 
-/// Throws, naming `action`, unless `result` is success.
-void check(cudaError_t result, const char* action);
+class CopyLane;
+class MemoryPool;
+class Watcher;
 
-/// Makes a card the calling thread's current one, and restores the one before.
-class CurrentCard {
+/// The stream that all of a device's kernels go through, with memory in its order. Copies to and
+/// from the host have streams of their own. Any thread may use it.
+class Stream final : public WorkQueue, public std::enable_shared_from_this<Stream> {
  public:
-  explicit CurrentCard(int card);
-  CurrentCard(const CurrentCard&) = delete;
-  CurrentCard& operator=(const CurrentCard&) = delete;
-  ~CurrentCard();
-
- private:
-  int previous_ = 0;
-};
-
-/// A card's stream, with a memory pool in the stream's order. All work on the card goes through it,
-/// so memory can be freed as soon as its last kernel has been queued. Any thread may use it.
-class Stream : public std::enable_shared_from_this<Stream> {
- public:
-  explicit Stream(int card);
+  /// `failure` is tripped when the card has failed for good.
+  Stream(int card, const CudaOptions& options, std::shared_ptr<Tripwire> failure);
+  Stream(const Stream&) = delete;
+  Stream& operator=(const Stream&) = delete;
+  ~Stream() override;
 
   int card() const { return card_; }
-  cudaStream_t handle() const { return stream_.get(); }
+  /// Where a kernel queues its work. It is another stream while this thread records, so a kernel
+  /// asks at each run.
+  cudaStream_t handle() const;
+  /// For a kernel whose launches differ from run to run. Throws while this thread records.
+  void refuse_capture() const;
 
   std::shared_ptr<Buffer> allocate(std::size_t bytes);
-  bool holds(const Tensor& tensor) const;
+  bool holds(const Tensor& tensor) const { return queue_of(tensor) == this; }
+  /// `tensor`, or a copy of it, in this stream's memory and aligned.
+  Tensor adopt(const Tensor& tensor);
   /// Returns once the bytes are staged, before they have arrived.
   Tensor upload(const Tensor& on_host);
-  /// Waits for everything that is queued before it.
-  Tensor download(const Tensor& on_card);
-  void synchronize() const;
+  /// These two wait for everything that is queued before them.
+  Tensor download(const Tensor& on_card) const { return to_host(on_card); }
+  void synchronize();
+
+  const Tripwire& failure() const { return *failure_; }
+  /// Calls `body` with the card current. If the card has failed, before or meanwhile, it throws
+  /// that failure instead of what `body` does.
+  void guard(FunctionRef<void()> body) const;
+
+  std::unique_ptr<Milestone> mark() override;
+  Tensor fetch(const Tensor& finished) override;
+  bool can_record() const override { return uses_graphs_; }
+  std::unique_ptr<Recording> record(FunctionRef<void()> launches) override;
+  void copy(std::span<const ByteCopy> copies) override;
+  std::size_t spare_bytes() const override;
+  void add_hoard(std::weak_ptr<Hoard> hoard) override;
+  Tensor borrow(const void* data, const TensorType& type, void* stream,
+                std::shared_ptr<void> owner) override;
+  std::shared_ptr<void> lend(const Tensor& tensor, void* stream) override;
 
  private:
-  class CardBuffer;
+  class Allocation;
+  class Loan;
+  class Mark;
 
-  template <class Handle>
-  using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, cudaError_t (*)(Handle)>;
-
-  /// Pinned host memory. Copies from pageable memory would make the host wait for the stream.
-  struct Stage {
-    Owned<void*> memory{nullptr, nullptr};
-    /// Recorded after the last copy that uses the memory.
-    Owned<cudaEvent_t> released{nullptr, nullptr};
-  };
-
-  static constexpr std::size_t stage_bytes = std::size_t{1} << 20;
-
-  /// The next stage in turn, once it is free. The caller holds the lock.
-  Stage& next_stage();
-  void copy_through(Stage& stage, void* to, const void* from, std::size_t bytes,
-                    cudaMemcpyKind kind) const;
+  std::shared_ptr<Buffer> allocate(std::size_t bytes, cudaStream_t first_user);
+  void make_room(cudaStream_t first_user);
+  void throw_if_failed() const;
+  /// Finds out whether the error that a call has just met is one that the card keeps.
+  void examine() const;
 
   int card_;
-  Owned<cudaStream_t> stream_{nullptr, nullptr};
-  Owned<cudaMemPool_t> pool_{nullptr, nullptr};
-  std::mutex staging_;
-  std::array<Stage, 8> stages_;
-  std::size_t stages_used_ = 0;
+  bool uses_graphs_;
+  std::shared_ptr<Tripwire> failure_;
+  OwnedStream kernels_{nullptr, nullptr};
+  /// Recording on `kernels_` would take down the copies and allocations of other threads.
+  OwnedStream capture_{nullptr, nullptr};
+  std::unique_ptr<MemoryPool> pool_;
+  std::unique_ptr<CopyLane> uploads_;
+  std::unique_ptr<CopyLane> downloads_;
+  std::mutex hoards_mutex_;
+  std::vector<std::weak_ptr<Hoard>> hoards_;
+  std::unique_ptr<Watcher> watcher_;
 };
 
 using StreamPtr = std::shared_ptr<Stream>;

@@ -8,7 +8,10 @@
 namespace troupe {
 
 bool is_brief(const Program& program);
-/// Runs a brief program to its end on this thread, and returns its results.
+/// Not if it would have to wait for an argument that another accelerator computes.
+bool is_brief(const Invocation& invocation);
+/// Runs a brief program to its end on this thread, and returns its results. An accelerator has only
+/// queued their kernels.
 std::vector<Tensor> run_brief(Invocation& invocation);
 
 }  // namespace troupe

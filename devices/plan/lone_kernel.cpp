@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "devices/work_queue.hpp"
 #include "messages/dtypes.hpp"
 
 namespace troupe {
@@ -35,8 +36,12 @@ Tensor LoneKernel::run(std::span<const Tensor* const> arguments) const {
   const Plan::Instruction& instruction = plan_->instructions[0];
   Device& device = *plan_->device;
   std::array sources = constants_;
+  std::vector<Tensor> copies;
   for (std::size_t i = 0; i < instruction.inputs.size(); ++i) {
-    if (parameters_[i] >= 0) sources[i] = arguments[parameters_[i]]->data();
+    if (parameters_[i] < 0) continue;
+    const Tensor& argument = *arguments[parameters_[i]];
+    const bool is_in_place = device.is_host() || is_resident(argument, *device.queue());
+    sources[i] = (is_in_place ? argument : copies.emplace_back(copy_to(device, argument))).data();
   }
   std::shared_ptr<Buffer> output = device.allocate(output_bytes_);
   const auto scratch = plan_->arena_bytes > 0 ? device.allocate(plan_->arena_bytes) : nullptr;

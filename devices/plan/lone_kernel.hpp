@@ -17,7 +17,7 @@ class LoneKernel {
   /// Nothing unless `plan` is of that kind.
   static std::optional<LoneKernel> of(const std::shared_ptr<const Plan>& plan);
 
-  /// `arguments` are in host memory.
+  /// `arguments` are in host memory, or in that of the plan's device.
   Tensor run(std::span<const Tensor* const> arguments) const;
 
  private:

@@ -12,6 +12,7 @@
 #include "devices/plan/collective_order.hpp"
 #include "devices/plan/evaluate.hpp"
 #include "devices/plan/program.hpp"
+#include "devices/plan/replays.hpp"
 #include "devices/plan/rewriter.hpp"
 #include "devices/plan/stages.hpp"
 #include "messages/dtypes.hpp"
@@ -26,6 +27,8 @@ using Storage = Plan::Storage;
 constexpr double min_parallel_work = 600'000;
 // Just after a kernel of theirs, the threads still spin, and its results are in their caches.
 constexpr double min_work_for_awake_team = 60'000;
+// An accelerator does this much in about the time that it would take to wait for it.
+constexpr double max_unwatched_work = 5e7;
 // A stage may turn out to need stages of its own. Each level copies nodes and multiplies the plans
 // that are kept, so beyond this one, nodes are evaluated one by one.
 constexpr int max_stage_depth = 3;
@@ -66,6 +69,7 @@ class Compiler {
     }
     settle_constants();
     lay_out_memory();
+    plan_.replays = Replays::of(plan_);
     plan_.is_brief = is_brief();
     return std::move(plan_);
   }
@@ -208,10 +212,10 @@ class Compiler {
       if (instruction.kind != Instruction::Kind::kernel) return false;
       work += instruction.work;
     }
+    if (!plan_.device->is_host()) return work < max_unwatched_work && !plan_.replays;
     // The work on a string depends on its length.
     const auto has_strings = [](const Storage& each) { return each.type.dtype == DType::string; };
-    return plan_.device->is_host() && work < min_parallel_work &&
-           std::ranges::none_of(plan_.storages, has_strings);
+    return work < min_parallel_work && std::ranges::none_of(plan_.storages, has_strings);
   }
 
   Plan::Slot read(Value value, int position) {

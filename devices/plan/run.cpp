@@ -5,6 +5,7 @@
 
 #include "devices/plan/evaluate.hpp"
 #include "devices/plan/recorder.hpp"
+#include "devices/plan/replays.hpp"
 #include "devices/team_kernel.hpp"
 #include "messages/dtypes.hpp"
 
@@ -58,9 +59,11 @@ bool Run::needs_team() const {
 }
 
 // Copying to a device is work, so it happens here and not in the constructor or in `supply`.
-void Run::take_in(const StepState& /*step*/) {
+void Run::take_in(const StepState& step) {
   if (!arena_) {
-    arena_ = plan_->device->allocate(plan_->arena_bytes);
+    // A recorder times the kernels one by one.
+    if (plan_->replays && !step.recorder) workspace_ = plan_->replays->lease(*plan_->device);
+    arena_ = workspace_ ? workspace_->memory() : plan_->device->allocate(plan_->arena_bytes);
     tensors_.resize(plan_->storages.size());
   }
   for (std::size_t i = 0; i < arguments_.size(); ++i) {
@@ -78,6 +81,7 @@ Run::Stop Run::proceed(Turn& turn) {
       fail(Code::cancelled, "the step has ended");
     }
     if (turn.work > work_per_turn || (turn.is_solo && needs_team())) return Paused{};
+    if (workspace_ && !nested_.body && workspace_->replay(*plan_, next_, tensors_)) continue;
     const Instruction& instruction = plan_->instructions[nested_.body ? next_ - 1 : next_++];
     turn.work += work_per_start + instruction.work;
     std::optional<Stop> stop;
@@ -90,7 +94,11 @@ Run::Stop Run::proceed(Turn& turn) {
     for (const int storage : instruction.released) tensors_[storage] = {};
     if (stop) return std::move(*stop);
   }
-  plan_->device->finish();
+  if (!plan_->device->is_host()) {
+    // The next run's kernels are queued behind these, so it can have the memory now.
+    arena_.reset();
+    workspace_.reset();
+  }
   return Finished{tensors_of(plan_->results)};
 }
 

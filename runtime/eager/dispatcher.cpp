@@ -137,7 +137,7 @@ bool Dispatch::run_if_brief(std::span<const SlotPtr> outputs) const {
   // A variable may have another shape by now.
   std::optional<Invocation> invocation =
       callable_of(*instance_, request_->inputs)->try_bind(plain_arguments(*request_, arguments_));
-  if (!invocation || !is_brief(*invocation->program)) return false;
+  if (!invocation || !is_brief(*invocation)) return false;
   dispatcher_->apply_policy(*request_, arguments_, *instance_);
   fill_outputs(*instance_, *invocation->program, run_brief(*invocation), request_->inputs, outputs);
   return true;

@@ -76,8 +76,10 @@ class OpInstantiator {
         instance->misplaced.push_back(i);
       }
     }
-    const auto is_in_place = [](const SlotPtr& input) {
-      return !is_variable(input) && (input->device == nullptr || input->device->is_host());
+    const auto is_in_place = [&](const SlotPtr& input) {
+      const Device* device = input->device;
+      return !is_variable(input) && (device == nullptr || device->is_host() ||
+                                     device == instance->program->parts[0].plan->device.get());
     };
     if (std::ranges::all_of(inputs, is_in_place) && instance->program->parts.size() == 1) {
       instance->lone_kernel = LoneKernel::of(instance->program->parts[0].plan);

@@ -1,6 +1,7 @@
 #include <ostream>
 
 #include "devices/ops/literal.hpp"
+#include "devices/work_queue.hpp"
 #include "messages/fail.hpp"
 #include "runtime/eager/dispatcher.hpp"
 #include "runtime/eager/execute.hpp"
@@ -51,7 +52,10 @@ Tensor TensorHandle::get(const CallOptions& options) const {
   const Slot& slot = await(*this, options);
   require(!slot.is_variable(), "the handle is a variable's; use Variable::read");
   if (slot.remote) return fetch(*slot.remote, Frame::current(*core_, options));
-  return slot.kind == Slot::Kind::literal ? literal_alone(slot.value) : to_host(slot.value);
+  if (slot.kind == Slot::Kind::literal) return literal_alone(slot.value);
+  if (queue_of(slot.value) == nullptr) return slot.value;
+  const Settings settings = Frame::current(*core_, options);
+  return to_host(slot.value, deadline_after(settings.timeout), settings.stop);
 }
 
 DType TensorHandle::dtype() const {

@@ -7,6 +7,7 @@ gpu_tests = static_library(
   'op_cases_test.cpp',
   'own_kernels_test.cpp',
   'planning_test.cpp',
+  'streams_test.cpp',
   dependencies: [testing, schemas, cuda_headers],
   kwargs: test_options,
 )
@@ -33,6 +34,8 @@ test(
 emulator = shared_library(
   'cublasLt',
   'emulator/cublas.cpp',
+  'emulator/machine.cpp',
+  'emulator/memory.cpp',
   'emulator/runtime.cpp',
   include_directories: root,
   dependencies: cuda_headers,
@@ -63,20 +66,36 @@ if has_cudnn
   )
 endif
 
+emulated_layer = static_library(
+  'emulated_cuda',
+  'emulator/generated.cpp',
+  'emulator/kernels.cpp',
+  'emulator/threads.cpp',
+  cuda_host_sources,
+  cpp_args: ['-Wno-unknown-pragmas', '-DTROUPE_HOST_COMPILER="@0@"'.format(cpp.cmd_array()[-1])],
+  include_directories: 'emulator',
+  implicit_include_directories: false,
+  dependencies: [messages, cuda_headers],
+)
+
 test(
   'emulated gpu',
   executable(
     'emulated_gpu_tests',
-    'emulator/generated.cpp',
-    'emulator/kernels.cpp',
-    'emulator/threads.cpp',
-    cuda_host_sources,
-    cpp_args: ['-Wno-unknown-pragmas', '-DTROUPE_HOST_COMPILER="@0@"'.format(cpp.cmd_array()[-1])],
-    include_directories: 'emulator',
-    implicit_include_directories: false,
-    dependencies: [messages, cuda_headers, emulated_cudnn],
-    link_whole: gpu_tests,
+    'faults_test.cpp',
+    dependencies: [testing, cuda_headers, emulated_cudnn],
+    kwargs: test_options,
+    link_whole: [gpu_tests, emulated_layer],
     link_with: [support, layers, emulator],
   ),
   timeout: 600,
+)
+
+# The whole program, with an emulated card as GPU:0.
+emulated_program = executable(
+  'emulated_troupe',
+  objects: program.extract_all_objects(recursive: false),
+  dependencies: [cli_options['dependencies'], emulated_cudnn],
+  link_whole: [layers, emulated_layer],
+  link_with: emulator,
 )

@@ -1,5 +1,6 @@
 #include "devices/cuda/chain_source.hpp"
 #include "devices/cuda/kernel_cache.hpp"
+#include "messages/tripwire.hpp"
 #include "tests/devices/cuda/placed.hpp"
 
 namespace troupe::test {
@@ -140,7 +141,8 @@ cuda::ChainSource source_of(Formula formula, const Shape& shape) {
 }
 
 TEST_CASE("a generated kernel serves other batch sizes, and idle ones make room") {
-  const auto stream = std::make_shared<cuda::Stream>(0);
+  const auto stream =
+      std::make_shared<cuda::Stream>(0, CudaOptions(), std::make_shared<Tripwire>());
   const cuda::CurrentCard current(0);
   cuda::KernelCache cache(2);
   const auto kernel = [&](Formula formula, std::int64_t batch) {

@@ -37,6 +37,11 @@ With the value
 .BR off ,
 kernels are not fused.
 .TP
+.B TROUPE_CUDA_GRAPHS
+With the value
+.BR off ,
+a GPU launches its kernels one by one.
+.TP
 .B TROUPE_GPU_MEMORY_LIMIT
 The bytes that tensors and kernels may take on each GPU.
 .TP

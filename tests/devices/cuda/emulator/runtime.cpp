@@ -1,119 +1,136 @@
-// The part of the CUDA runtime that Troupe calls.
+// The CUDA runtime's devices, streams, events and graphs, as far as Troupe calls them.
 
-#include <sys/mman.h>
+#include <cstdio>
+#include <utility>
 
-#include <cstdint>
-#include <cstdlib>
-#include <cstring>
-#include <deque>
-#include <map>
-#include <mutex>
+#include "tests/devices/cuda/emulator/machine.hpp"
 
-#include "tests/devices/cuda/emulator/stream.hpp"
+using namespace troupe::emulator;
+
+struct CUstream_st {};
 
 struct CUevent_st {
-  /// How much of the queue comes before it.
-  std::uint64_t position = 0;
+  int card = 0;
+  Position position;
 };
 
-namespace troupe::emulator {
+struct CUgraph_st {
+  std::vector<Work> work;
+};
+
+struct CUgraphExec_st {
+  std::vector<Work> work;
+};
+
 namespace {
 
-class Card {
- public:
-  static Card& get() {
-    static Card card;
-    return card;
+thread_local cudaError_t last_error = cudaSuccess;
+
+cudaError_t progress(Machine& machine, const Position& position) {
+  if (machine.breaks_capture()) return cudaErrorStreamCaptureUnsupported;
+  const bool is_reached = machine.advance(position);
+  if (machine.failure != cudaSuccess) return machine.failure;
+  return is_reached ? cudaSuccess : cudaErrorNotReady;
+}
+
+cudaError_t wait(const std::function<cudaError_t()>& query) {
+  cudaError_t result = cudaSuccess;
+  while ((result = query()) == cudaErrorNotReady) {
+    std::this_thread::sleep_for(std::chrono::microseconds(100));
   }
+  return result;
+}
 
-  std::uint64_t enqueue(std::function<void()> work) {
-    const std::scoped_lock lock(mutex_);
-    queue_.push_back(std::move(work));
-    return done_ + queue_.size();
-  }
-
-  void run_until(std::uint64_t position) {
-    const std::scoped_lock lock(mutex_);
-    mprotect(memory_, capacity, PROT_READ | PROT_WRITE);
-    for (; done_ < position && !queue_.empty(); ++done_, queue_.pop_front()) queue_.front()();
-    mprotect(memory_, capacity, PROT_NONE);
-  }
-
-  /// No address is used twice. Null when the card is full.
-  void* allocate(std::size_t bytes) {
-    const std::scoped_lock lock(mutex_);
-    if (bytes > capacity - used_) return nullptr;
-    void* block = memory_ + used_;
-    used_ += (bytes + alignment - 1) / alignment * alignment;
-    sizes_[block] = bytes;
-    spoil(block);
-    return block;
-  }
-
-  void release(void* block) {
-    const std::scoped_lock lock(mutex_);
-    spoil(block);
-    sizes_.erase(block);
-  }
-
- private:
-  static constexpr std::size_t capacity = std::size_t{1} << 30;
-  static constexpr std::size_t alignment = 256;
-
-  void spoil(void* block) {
-    queue_.emplace_back([block, bytes = sizes_.at(block)] { std::memset(block, 0xff, bytes); });
-  }
-
-  std::mutex mutex_;
-  std::deque<std::function<void()>> queue_;
-  std::uint64_t done_ = 0;
-  char* memory_ = static_cast<char*>(
-      mmap(nullptr, capacity, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0));
-  std::size_t used_ = 0;
-  std::map<void*, std::size_t> sizes_;
-};
-
-template <class Target, class Source>
-cudaError_t answer(Target* target, Source value) {
-  *target = value;
-  return cudaSuccess;
+/// For what no stream may do while it is captured.
+cudaError_t spoil(Capture& capture) {
+  capture.is_invalid = true;
+  return cudaErrorStreamCaptureUnsupported;
 }
 
 }  // namespace
 
-void enqueue(std::function<void()> work) {
-  Card::get().enqueue(std::move(work));
+cudaError_t troupe::emulator::noted(cudaError_t result) {
+  if (result != cudaSuccess && result != cudaErrorNotReady) last_error = result;
+  return result;
 }
 
-}  // namespace troupe::emulator
+cudaError_t cudaGetLastError() {
+  const cudaError_t result = call([](Machine&) { return last_error; });
+  last_error = cudaSuccess;
+  return result;
+}
 
-using troupe::emulator::answer;
-using troupe::emulator::Card;
+const char* cudaGetErrorString(cudaError_t error) {
+  if (error == cudaErrorMemoryAllocation) return "out of memory";
+  return error == cudaErrorIllegalAddress ? "an illegal memory access was encountered"
+                                          : "an emulated error";
+}
 
-// clang-format off
-cudaError_t cudaGetDeviceCount(int* count) { return answer(count, 1); }
-cudaError_t cudaGetDevice(int* device) { return answer(device, 0); }
-cudaError_t cudaSetDevice(int device) { return device == 0 ? cudaSuccess : cudaErrorInvalidDevice; }
-cudaError_t cudaGetLastError() { return cudaSuccess; }
-const char* cudaGetErrorString(cudaError_t) { return "an emulated error"; }
-cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned) { return answer(stream, nullptr); }
-cudaError_t cudaStreamDestroy(cudaStream_t) { return cudaSuccess; }
-cudaError_t cudaMemPoolCreate(cudaMemPool_t* pool, const cudaMemPoolProps*) { return answer(pool, nullptr); }
-cudaError_t cudaMemPoolSetAttribute(cudaMemPool_t, cudaMemPoolAttr, void*) { return cudaSuccess; }
-cudaError_t cudaMemPoolDestroy(cudaMemPool_t) { return cudaSuccess; }
-cudaError_t cudaMallocHost(void** ptr, size_t size) { return answer(ptr, new char[size]); }
-cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned) { return answer(event, new CUevent_st); }
-// clang-format on
+cudaError_t cudaGetDeviceCount(int* count) {
+  return answer(count, Machine::cards());
+}
 
-cudaError_t cudaStreamSynchronize(cudaStream_t) {
-  Card::get().run_until(UINT64_MAX);
+cudaError_t cudaGetDevice(int* device) {
+  return answer(device, Machine::current_card());
+}
+
+cudaError_t cudaSetDevice(int device) {
+  if (device < 0 || device >= Machine::cards()) return noted(cudaErrorInvalidDevice);
+  return answer(&Machine::current_card(), device);
+}
+
+cudaError_t cudaDeviceGetPCIBusId(char* id, int length, int device) {
+  std::snprintf(id, length, "0000:%02x:00.0", device);
   return cudaSuccess;
 }
 
-cudaError_t cudaFreeHost(void* ptr) {
-  cudaStreamSynchronize(nullptr);
-  delete[] static_cast<char*>(ptr);
+cudaError_t cudaStreamCreateWithPriority(cudaStream_t* stream, unsigned, int) {
+  return call([&](Machine& machine) {
+    *stream = new CUstream_st;
+    machine.streams[*stream] = std::make_shared<Queue>(Queue{.card = Machine::current_card()});
+    return cudaSuccess;
+  });
+}
+
+cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned flags) {
+  return cudaStreamCreateWithPriority(stream, flags, 0);
+}
+
+cudaError_t cudaStreamDestroy(cudaStream_t stream) {
+  Machine& machine = Machine::get();
+  const std::scoped_lock lock(machine.mutex);
+  machine.advance(Position::end_of(machine.queue(stream)));
+  machine.streams.erase(stream);
+  delete stream;
   return cudaSuccess;
+}
+
+cudaError_t cudaStreamQuery(cudaStream_t stream) {
+  return call([&](Machine& machine) {
+    const auto& queue = machine.queue(stream);
+    return queue->capture ? spoil(*queue->capture) : progress(machine, Position::end_of(queue));
+  });
+}
+
+cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
+  return wait([&] { return cudaStreamQuery(stream); });
+}
+
+cudaError_t cudaDeviceSynchronize() {
+  const auto query = [](Machine& machine) {
+    for (const auto& [stream, queue] : machine.streams) {
+      if (queue->card != Machine::current_card()) continue;
+      const cudaError_t result =
+          queue->capture ? spoil(*queue->capture) : progress(machine, Position::end_of(queue));
+      if (result != cudaSuccess) return result;
+    }
+    return progress(machine, Position::end_of(machine.queue(nullptr)));
+  };
+  return wait([&] { return call(query); });
+}
+
+cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned) {
+  return call([&](Machine&) { return answer(event, new CUevent_st{Machine::current_card()}); });
 }
 
 cudaError_t cudaEventDestroy(cudaEvent_t event) {
@@ -121,32 +138,73 @@ cudaError_t cudaEventDestroy(cudaEvent_t event) {
   return cudaSuccess;
 }
 
-cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t) {
-  return answer(&event->position, Card::get().enqueue([] {}));
+cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
+  return call([&](Machine& machine) {
+    const auto& queue = machine.queue(stream);
+    if (queue->capture) return spoil(*queue->capture);
+    if (queue->card != event->card) return cudaErrorInvalidResourceHandle;
+    return answer(&event->position, Position::end_of(queue));
+  });
+}
+
+cudaError_t cudaEventQuery(cudaEvent_t event) {
+  return call([&](Machine& machine) { return progress(machine, event->position); });
 }
 
 cudaError_t cudaEventSynchronize(cudaEvent_t event) {
-  Card::get().run_until(event->position);
+  return wait([&] { return cudaEventQuery(event); });
+}
+
+cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned) {
+  return call([&](Machine& machine) {
+    Queue& queue = *machine.queue(stream);
+    if (queue.capture) return spoil(*queue.capture);
+    queue.push([position = event->position] { return Machine::get().advance(position); });
+    return cudaSuccess;
+  });
+}
+
+cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode mode) {
+  return call([&](Machine& machine) {
+    if (stream == nullptr || stream == cudaStreamLegacy) return cudaErrorStreamCaptureUnsupported;
+    std::optional<Capture>& capture = machine.queue(stream)->capture;
+    if (capture) return cudaErrorIllegalState;
+    capture = {std::this_thread::get_id(), mode == cudaStreamCaptureModeRelaxed};
+    return cudaSuccess;
+  });
+}
+
+cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* graph) {
+  *graph = nullptr;
+  return call([&](Machine& machine) {
+    std::optional<Capture> capture = std::exchange(machine.queue(stream)->capture, {});
+    if (!capture) return cudaErrorIllegalState;
+    if (!capture->is_relaxed && capture->thread != std::this_thread::get_id()) {
+      return cudaErrorStreamCaptureWrongThread;
+    }
+    if (capture->is_invalid) return cudaErrorStreamCaptureInvalidated;
+    return answer(graph, new CUgraph_st{std::move(capture->work)});
+  });
+}
+
+cudaError_t cudaGraphInstantiate(cudaGraphExec_t* executable, cudaGraph_t graph,
+                                 unsigned long long) {
+  return call([&](Machine&) { return answer(executable, new CUgraphExec_st{graph->work}); });
+}
+
+cudaError_t cudaGraphLaunch(cudaGraphExec_t executable, cudaStream_t stream) {
+  return call([&](Machine& machine) {
+    for (const Work& work : executable->work) machine.queue(stream)->push(work);
+    return cudaSuccess;
+  });
+}
+
+cudaError_t cudaGraphDestroy(cudaGraph_t graph) {
+  delete graph;
   return cudaSuccess;
 }
 
-cudaError_t cudaMallocFromPoolAsync(void** ptr, size_t size, cudaMemPool_t, cudaStream_t) {
-  *ptr = Card::get().allocate(size);
-  return *ptr != nullptr ? cudaSuccess : cudaErrorMemoryAllocation;
-}
-
-cudaError_t cudaFreeAsync(void* ptr, cudaStream_t) {
-  Card::get().release(ptr);
-  return cudaSuccess;
-}
-
-cudaError_t cudaMemcpyAsync(void* dst, const void* src, size_t count, cudaMemcpyKind,
-                            cudaStream_t) {
-  Card::get().enqueue([=] { std::memcpy(dst, src, count); });
-  return cudaSuccess;
-}
-
-cudaError_t cudaMemsetAsync(void* ptr, int value, size_t count, cudaStream_t) {
-  Card::get().enqueue([=] { std::memset(ptr, value, count); });
+cudaError_t cudaGraphExecDestroy(cudaGraphExec_t executable) {
+  delete executable;
   return cudaSuccess;
 }

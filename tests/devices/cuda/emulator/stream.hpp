@@ -4,14 +4,20 @@
 
 #include <functional>
 
-// An emulated card, for the faults that need no hardware to find. Work runs only when someone waits
-// for it, the host faults if it touches the card's memory, and freed memory turns into NaN.
+// Emulated cards, for the faults that need no hardware to find. A stream advances only as far as
+// someone waits for it, the host faults if it touches a card's memory, and memory that is new or
+// freed reads as NaN. TROUPE_EMULATED_CARDS says how many there are.
 namespace troupe::emulator {
 
-/// All streams are one queue.
-void enqueue(std::function<void()> work);
-inline void enqueue(cudaStream_t /*stream*/, std::function<void()> work) {
-  enqueue(std::move(work));
-}
+/// If the stream is being captured, `work` runs at each launch of the graph instead.
+void enqueue(cudaStream_t stream, std::function<void()> work);
+/// Holds up `stream` until `attempt` returns true. It is tried, with the cards' memory open,
+/// whenever someone waits or queries. It must neither block nor call CUDA.
+void enqueue_until(cudaStream_t stream, std::function<bool()> attempt);
+
+/// Queues a kernel that faults. Once that has run, every call returns `error`.
+void fail_with(cudaStream_t stream, cudaError_t error);
+/// Undoes that, which on a card takes a new process.
+void forget_failure();
 
 }  // namespace troupe::emulator

@@ -8,9 +8,9 @@
 namespace troupe::cuda {
 
 template <class Body>
-void launch(const Stream& /*stream*/, std::int64_t count, const Body& body) {
+void launch(const Stream& stream, std::int64_t count, const Body& body) {
   // Backwards, because a card promises no order.
-  emulator::enqueue([count, body] {
+  emulator::enqueue(stream.handle(), [count, body] {
     for (std::int64_t i = count - 1; i >= 0; --i) body(i);
   });
 }

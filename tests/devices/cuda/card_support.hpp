@@ -1,0 +1,34 @@
+#pragma once
+
+#include "devices/cuda/stream.hpp"
+#include "messages/graph.hpp"
+#include "runtime/context_core.hpp"
+#include "runtime/internals.hpp"
+#include "runtime/local_devices.hpp"
+#include "tests/support/check.hpp"
+#include "tests/support/graph_runner.hpp"
+
+namespace troupe::test {
+
+inline cuda::Stream& stream_of(Device& card) {
+  return dynamic_cast<cuda::Stream&>(*card.queue());
+}
+
+inline cuda::Stream& stream_of(const Context& context) {
+  return stream_of(*Internals::host(context.environment()).services().devices.at(1));
+}
+
+/// `x` times `w`, so many times that the kernels are worth a recording, however they are fused.
+inline Value add_products(Graph& graph, Value x, Value w) {
+  for (int i = 0; i < 8; ++i) x = graph.add({"product", "MatMul", {x, w}});
+  return x;
+}
+
+inline Graph products() {
+  Graph graph;
+  const Value x = graph.add_parameter("x");
+  graph.results = {add_products(graph, x, graph.add_parameter("w"))};
+  return graph;
+}
+
+}  // namespace troupe::test

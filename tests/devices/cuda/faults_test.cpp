@@ -1,0 +1,159 @@
+// What only the emulator can arrange: a card that is busy for as long as a test likes, or faults.
+
+#include <future>
+#include <troupe/troupe.hpp>
+
+#include "runtime/partition.hpp"
+#include "tests/devices/cuda/card_support.hpp"
+#include "tests/devices/cuda/emulator/stream.hpp"
+
+namespace troupe::test {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// A kernel that runs until this is dropped.
+class Stall {
+ public:
+  explicit Stall(const cuda::Stream& stream) {
+    emulator::enqueue_until(stream.handle(), [is_over = is_over_] { return is_over->load(); });
+  }
+  Stall(const Stall&) = delete;
+  Stall& operator=(const Stall&) = delete;
+  ~Stall() { *is_over_ = true; }
+
+ private:
+  std::shared_ptr<std::atomic<bool>> is_over_ = std::make_shared<std::atomic<bool>>();
+};
+
+TEST_CASE("copies in both directions go on while a kernel runs") {
+  const DevicePtr card = find_local_devices(1).back();
+  const Tensor original = noise({3'000'000});
+  const Tensor earlier = card->adopt(original);
+  card->finish();
+  Tensor later;
+  {
+    const Stall stall(stream_of(*card));
+    // It is larger than the stages, so most of it has arrived when this returns.
+    later = card->adopt(original);
+    CHECK_SAME(card->queue()->fetch(earlier), original);
+  }
+  CHECK_SAME(to_host(later), original);
+}
+
+TEST_CASE("a small eager op does not wait for the card, and asking for its value has a deadline") {
+  const Context context;
+  const TensorHandle x = context.tensor({1.0F, 2.0F}, "GPU:0");
+  std::optional<Stall> stall(stream_of(context));
+  const TensorHandle y = ((x + x) * 3) - x;
+  CHECK_ERROR(y.get({.timeout = 20ms}), deadline_exceeded, "the GPU did not finish");
+  const std::stop_source stop;
+  stop.request_stop();
+  CHECK_ERROR(y.get({.stop = stop.get_token()}), cancelled, "cancelled");
+  CHECK_ERROR(context.execute("Neg", {y}, {}, {.device = "CPU", .timeout = 50ms}),
+              deadline_exceeded, "did not finish in time");
+  stall.reset();
+  CHECK_SAME(y.get(), floats({5, 10}));
+}
+
+TEST_CASE("a call that the card does not finish in time changes no variable") {
+  const Context context;
+  const Variable v = context.variable(Tensor{1.0F, 2.0F}, "GPU:0");
+  const GraphFunction grow = context.trace("grow", [&](const TensorHandle& x) { v.assign_add(x); });
+  grow({Tensor{1.0F, 1.0F}});
+  {
+    const Stall stall(stream_of(context));
+    CHECK_ERROR(grow({Tensor{5.0F, 5.0F}}, {.timeout = 100ms}), deadline_exceeded, "'grow'");
+  }
+  CHECK_SAME(v.read().get(), floats({2, 3}));
+}
+
+/// Calls that nobody waits for, on a node whose log is kept.
+class LoggedNode {
+ public:
+  std::future<Outcome> start(const DevicePtr& device, unsigned seed) {
+    const auto routine =
+        std::make_shared<Routine>("test", products(), host_.services().placement(device->name()));
+    const auto function =
+        std::make_shared<Callable>(routine, [](const std::string&) { return CellPtr(); });
+    const auto outcome = std::make_shared<std::promise<Outcome>>();
+    session_.start({++last_id_, function, inputs(seed), Deadline::clock::now() + 1min,
+                    std::make_shared<Reply>(
+                        [outcome](Outcome result) { outcome->set_value(std::move(result)); })});
+    return outcome->get_future();
+  }
+
+  static std::vector<Tensor> inputs(unsigned seed) { return {noise({2, 3}, seed), noise({3, 3})}; }
+
+  const Devices devices = find_local_devices(1);
+  std::promise<std::string> logged;
+
+ private:
+  Log log() {
+    return Log([this](const char* event, const std::string& subject, const std::string& reason) {
+      logged.set_value(event + (" " + subject) + ": " + reason);
+    });
+  }
+
+  Host host_{{.devices = devices, .split = split_across_devices, .network = {.log = log()}}};
+  SessionHandle session_{host_};
+  CallId last_id_ = 0;
+};
+
+TEST_CASE("calls that wait for the card hold no thread, and end by its message") {
+  LoggedNode node;
+  std::vector<std::future<Outcome>> calls;
+  {
+    const Stall stall(stream_of(*node.devices.back()));
+    // More than the node has threads.
+    for (unsigned i = 0; i < 8; ++i) calls.push_back(node.start(node.devices.back(), i));
+    CHECK(node.start(node.devices.front(), 0).get().status.ok());
+    CHECK(calls[0].wait_for(50ms) == std::future_status::timeout);
+  }
+  GraphRunner host;
+  for (unsigned i = 0; i < 8; ++i) {
+    CHECK_CLOSE(calls[i].get().answer.tensors.at(0),
+                host.call(products(), LoggedNode::inputs(i))[0], 1e-4);
+  }
+}
+
+TEST_CASE("a sticky error fails the device: its supervisor reports it, and the CPU goes on") {
+  const std::shared_ptr<void> restore(nullptr, [](void*) { emulator::forget_failure(); });
+  LoggedNode node;
+  const DevicePtr& card = node.devices.back();
+  const Tensor held = card->adopt(floats({1}));
+  std::vector<std::future<Outcome>> calls;
+  {
+    const Stall stall(stream_of(*card));
+    emulator::fail_with(stream_of(*card).handle(), cudaErrorIllegalAddress);
+    for (unsigned i = 0; i < 4; ++i) calls.push_back(node.start(card, i));
+    CHECK(calls[0].wait_for(50ms) == std::future_status::timeout);
+  }
+  const std::string cause =
+      "GPU:0 has failed, and only a new process can use it again: an illegal memory access";
+  for (auto& call : calls) CHECK_ERROR(throw Error(call.get().status), internal, cause);
+
+  std::future<std::string> line = node.logged.get_future();
+  REQUIRE(line.wait_for(30s) == std::future_status::ready);
+  CHECK(line.get().starts_with("device_failed " + card->full_name() + ": " + cause));
+  CHECK_ERROR(throw Error(node.start(card, 0).get().status), internal, cause);
+  CHECK_ERROR(to_host(held), internal, cause);
+  CHECK(node.start(node.devices.front(), 0).get().status.ok());
+}
+
+TEST_CASE("after a sticky error, eager ops and compiled functions fail at once with its cause") {
+  const std::shared_ptr<void> restore(nullptr, [](void*) { emulator::forget_failure(); });
+  const Context context;
+  const TensorHandle x = context.tensor({1.0F, 2.0F}, "GPU:0");
+  const Variable v = context.variable(x, "GPU:0");
+  v.assign_add(x);
+  const TensorHandle y = x + x;
+  emulator::fail_with(stream_of(context).handle(), cudaErrorIllegalAddress);
+  CHECK_ERROR(y.get(), internal, "illegal memory access");
+  CHECK_ERROR(x + x, internal, "GPU:0 has failed");
+  CHECK_ERROR(v.assign_add(x), internal, "GPU:0 has failed");
+  CHECK_SAME(negative(context.tensor({1.0F}), "CPU").get(), floats({-1}));
+}
+
+}  // namespace
+}  // namespace troupe::test
