@@ -58,7 +58,7 @@ def _encoder(depth: int = 4, width: int = 256, heads: int = 4) -> Any:
     return keras.Model(tokens, layers.Dense(8)(layers.GlobalAveragePooling1D()(x)))
 
 
-def _random_input(model: Any, rows: int) -> Any:
+def random_input(model: Any, rows: int) -> Any:
     source = model.inputs[0]
     shape = (rows, *(size or 224 for size in source.shape[1:]))
     if source.dtype == "int32":
@@ -77,7 +77,7 @@ def _application(name: str) -> Any:
     for layer in model.layers:
         if isinstance(layer, layers.BatchNormalization):
             layer.momentum = 0.0
-    model(_random_input(model, 4), training=True)
+    model(random_input(model, 4), training=True)
     return model
 
 
@@ -104,13 +104,17 @@ def _export_training(body: list[Any], folder: Path) -> Any:
     return model
 
 
-def export(name: str, folder: Path) -> Any:
-    """Writes `folder`/model, and for training one batch beside it. Returns the Keras model."""
+def export(name: str, folder: Path, adjust: Callable[[Any], None] = lambda _: None) -> Any:
+    """Writes `folder`/model, and for training one batch beside it. Returns the Keras model.
+
+    `adjust` may first change the weights of a model that is not for training.
+    """
     folder.mkdir(parents=True, exist_ok=True)
     keras.utils.set_random_seed(7)
     if name in _TRAINING:
         return _export_training(_TRAINING[name](), folder)
     model = _INFERENCE[name]() if name in _INFERENCE else _application(name)
+    adjust(model)
     spec = tf.TensorSpec(model.inputs[0].shape, model.inputs[0].dtype, "x")
     model.export(str(folder / "model"), input_signature=[spec], verbose=False)
     return model
@@ -128,7 +132,7 @@ def _write_case(folder: Path, inputs: Any, outputs: Any, **fields: Any) -> None:
 
 
 def _write_inference_cases(model: Any, folder: Path) -> None:
-    batch = _random_input(model, LARGE_BATCH)
+    batch = random_input(model, LARGE_BATCH)
     results = model(batch, training=False).numpy()
     _write_case(folder / "batch", {"x": batch}, {"output_0": results}, model="../model")
     _write_case(folder, {"x": batch[:1]}, {"output_0": results[:1]}, work=work_of_inference(model))
@@ -149,13 +153,16 @@ def _write_training_case(model: Any, folder: Path) -> None:
     )
 
 
+def write_cases(name: str, model: Any, folder: Path) -> None:
+    (_write_training_case if name in _TRAINING else _write_inference_cases)(model, folder)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("name", help="a workload, or a model of keras.applications")
     parser.add_argument("folder", type=Path)
     args = parser.parse_args()
-    write = _write_training_case if args.name in _TRAINING else _write_inference_cases
-    write(export(args.name, args.folder), args.folder)
+    write_cases(args.name, export(args.name, args.folder), args.folder)
 
 
 if __name__ == "__main__":
