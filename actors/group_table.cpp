@@ -39,6 +39,10 @@ const MemberActor& GroupTable::member_for(const Collective& request) {
                            std::ranges::count(local_groups_, key, &LocalGroup::key) == 0;
   LocalGroup* local = is_declared ? nullptr : &local_group_for(request);
   found = members_.find({key, request.device});
+  if (found == members_.end() && is_declared && DeviceName::parse(request.device).type != "CPU") {
+    // The host acts for an accelerator that has no seat of its own.
+    found = members_.find({key, to_string(services_->devices.front()->name())});
+  }
   if (found != members_.end()) return found->second.member;
   require(local != nullptr, "{} is not a member of group {}", request.device, key);
   require(local->devices.contains(request.device) || std::ssize(local->devices) < local->size,
@@ -65,7 +69,7 @@ GroupTable::LocalGroup& GroupTable::local_group_for(const Collective& request) {
     end_local_group(key, clash);
     throw Error(clash);
   }
-  if (size > std::ranges::count_if(services_->devices, &Device::is_host)) {
+  if (size > std::ssize(services_->devices)) {
     fail(Code::failed_precondition,
          "{} needs {} members, but this session is in no group with key {}", describe(request),
          size, key);

@@ -12,7 +12,7 @@ namespace troupe {
 struct Collective;
 
 /// A session's members, by group key and device. Where an op names a key that nobody has declared,
-/// it forms a group of the session's own CPU devices that come.
+/// it forms a group of the session's own devices that come.
 class GroupTable {
  public:
   static constexpr std::size_t max_members = 1024;

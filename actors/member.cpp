@@ -87,6 +87,7 @@ class Member final : public State<MemberActor> {
         .links = services().links,
         .host = services().devices.front().get(),
         .standing = standing_.get(),
+        .log = &services().log,
         .link_events = [this, generation](int peer) { return link_events(generation, peer); },
         .worked =
             [courier = courier(), member = handle(), generation](Epoch::Id id, Status status) {

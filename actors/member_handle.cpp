@@ -149,7 +149,7 @@ Standing::View MemberHandle::view() const {
   return parts_->standing->view();
 }
 
-Tensor MemberHandle::call(Collective request, Deadline deadline,
+Tensor MemberHandle::call(Collective&& request, Deadline deadline,
                           const std::stop_token& stop) const {
   if (stop.stop_requested()) throw Error(stopped_status());
   const auto caller = std::make_shared<PollingCaller>();

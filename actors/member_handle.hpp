@@ -35,7 +35,7 @@ class MemberHandle {
 
   const Address& address() const;
   Standing::View view() const;
-  Tensor call(Collective request, Deadline deadline, const std::stop_token& stop) const;
+  Tensor call(Collective&& request, Deadline deadline, const std::stop_token& stop) const;
 
  private:
   struct Parts;

@@ -162,6 +162,7 @@ layers += static_library(
   'plan/brief.cpp',
   'plan/callable.cpp',
   'plan/chains.cpp',
+  'plan/collective_keys.cpp',
   'plan/collective_order.cpp',
   'plan/embed_references.cpp',
   'plan/evaluate.cpp',

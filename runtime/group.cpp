@@ -96,8 +96,6 @@ class Group::Parts {
     Guest guest{core_->cluster()->peer_of(name)};
     const DeviceInfo device = name.type ? context.find_device(member) : context.cpu_beside(member);
     const DeviceName found = DeviceName::parse(device.name);
-    require(found.type == "CPU", "{} cannot be a member: name its task, whose CPU acts for it",
-            member);
     if (name.type) guest.device = to_string(found.within_task());
     for (const Guest& other : guests_) {
       const bool overlaps = other.device == guest.device || other.device.empty() || !name.type;
@@ -135,7 +133,7 @@ class Group::Parts {
   std::shared_ptr<ContextCore> core_;
   int key_;
   std::vector<Guest> guests_;
-  /// The full name of the CPU that acts for each.
+  /// The full name of the device that acts for each.
   std::vector<std::string> devices_;
   /// Members must not wait for each other's turn, so each has its own.
   std::vector<Executor> executors_;

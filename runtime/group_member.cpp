@@ -59,7 +59,7 @@ class GroupMember::Parts {
 
   const MemberHandle& handle() const { return handle_; }
 
-  Tensor call(Collective request, const CallOptions& options) const {
+  Tensor call(Collective&& request, const CallOptions& options) const {
     const Settings& settings = Frame::current(*core_);
     require(settings.trace == nullptr, "a member's calls cannot be traced, but collective ops can");
     return handle_.call(std::move(request),

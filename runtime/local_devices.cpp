@@ -9,6 +9,7 @@
 
 #include "devices/cpu/cpu_device.hpp"
 #include "devices/cuda/cuda_device.hpp"
+#include "devices/interconnect.hpp"
 #include "devices/setting.hpp"
 #include "messages/fail.hpp"
 #include "runtime/partition.hpp"
@@ -64,14 +65,20 @@ Host::Options host_options(const EnvironmentOptions& options) {
   require(options.peer_timeout >= std::chrono::seconds(1) &&
               options.peer_timeout <= std::chrono::days(1),
           "the peer timeout must be from 1 s to a day, got {} s", options.peer_timeout.count());
-  return {
-      .devices = find_local_devices(options.threads, options.cpu_devices, options.gpu_memory_limit),
-      .split = split_across_devices,
-      .network = {.credentials = options.tls_credentials,
-                  .peer_timeout =
-                      std::chrono::duration_cast<std::chrono::nanoseconds>(options.peer_timeout),
-                  .shares_memory = options.shared_memory},
-      .submit = options.compute_pool};
+  Devices devices =
+      find_local_devices(options.threads, options.cpu_devices, options.gpu_memory_limit);
+  for (const DevicePtr& device : devices) {
+    Interconnect* interconnect = device->interconnect();
+    if (interconnect != nullptr && !options.tls_credentials.empty())
+      interconnect->distrust_network();
+  }
+  return {.devices = std::move(devices),
+          .split = split_across_devices,
+          .network = {.credentials = options.tls_credentials,
+                      .peer_timeout = std::chrono::duration_cast<std::chrono::nanoseconds>(
+                          options.peer_timeout),
+                      .shares_memory = options.shared_memory},
+          .submit = options.compute_pool};
 }
 
 Address listening_address(std::string_view listen, bool is_insecure,

@@ -5,6 +5,7 @@
 #include <mutex>
 #include <set>
 
+#include "devices/ops/collective.hpp"
 #include "devices/ops/registry.hpp"
 #include "messages/dtypes.hpp"
 
@@ -76,7 +77,8 @@ class Placer {
   }
 
   bool suits(const GraphNode& node, const Device& device) const {
-    if (device.is_host()) return true;
+    // A collective's device is its member, whatever it carries.
+    if (device.is_host() || is_collective(node.op)) return true;
     if (!node.types || std::ranges::any_of(*node.types, holds_objects, &TensorType::dtype)) {
       return false;
     }

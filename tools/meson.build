@@ -13,6 +13,7 @@ cli_sources = files(
   'cli/run.cpp',
   'cli/specs.cpp',
   'cli/timing.cpp',
+  'cli/train/cards.cpp',
   'cli/train/checkpoints.cpp',
   'cli/train/dataset.cpp',
   'cli/train/evaluation.cpp',

@@ -95,6 +95,11 @@ void Act::take(Tensor theirs) {
   --chunks_[move.chunk].changes_left;
 }
 
+void Act::replace_array(Array array) {
+  array_ = std::move(array);
+  for (Chunk& chunk : chunks_) chunk.value = {};
+}
+
 Tensor Act::place_of(int chunk) {
   const std::size_t width = size_of(array_.dtype);
   if (!result_) result_ = host_->allocate(length_of(choreography_->kept) * width);

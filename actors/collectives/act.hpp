@@ -40,6 +40,8 @@ class Act {
   Tensor send();
   /// Makes the next move with the peer's chunk. It may merge into that, so nobody else may have it.
   void take(Tensor theirs);
+  /// Makes the rest of its moves with another array.
+  void replace_array(Array array);
   /// The kept chunks, end to end. Its shape is open.
   Tensor finish();
 

@@ -5,6 +5,7 @@
 
 #include "actors/collectives/terms.hpp"
 #include "messages/fail.hpp"
+#include "messages/overloaded.hpp"
 
 namespace troupe {
 namespace {
@@ -106,6 +107,7 @@ void Epoch::set_out(Id id, Instance& instance) {
     fail(Code::invalid_argument, "{} gave group_size {}, but group {} has {} members",
          name_of(roster_->rank()), *request.group_size, ports_.group_key, size);
   }
+  if (request.is_on_accelerator) return embark(id, instance);
   instance.walk = std::make_shared<Walk>(request, roster_, *ports_.host);
   // No roll call tells that peer to open its end.
   if (request.is_between_two() && mesh_->connect(*request.peer)) {
@@ -139,7 +141,9 @@ void Epoch::take(int peer, Parcel&& parcel) {
 void Epoch::resume(Id id) {
   Instance& instance = instances_.at(id);
   instance.is_working = false;
-  if (!is_halted_) go_on(id, instance);
+  if (is_halted_) return;
+  if (instance.walk) return go_on(id, instance);
+  travel(id, instance);
 }
 
 void Epoch::flush() {
@@ -163,19 +167,61 @@ void Epoch::go_on(Id id, Instance& instance) {
       if (!parcel || !take_chunk(id, instance, *parcel)) return;
     }
   }
+  if (instance.passage) return travel(id, instance);
+  finish(id, walk.result());
+}
+
+void Epoch::finish(Id id, const Tensor& result) {
   const auto ended = instances_.extract(id);
+  const Instance& instance = ended.mapped();
   ports_.standing->set_busy(!is_idle());
   if (!instance.inquiry && instance.entry.holdup) instance.entry.holdup->set({});
   Outcome outcome;
-  outcome.answer.tensors.push_back(walk.result());
+  outcome.answer.tensors.push_back(result);
   instance.entry.reply->deliver(std::move(outcome));
+}
+
+void Epoch::embark(Id id, Instance& instance) {
+  const Entry& entry = instance.entry;
+  Interconnect* carrier = entry.request.freight ? entry.request.freight->interconnect : nullptr;
+  if (carrier != nullptr && !convoy_) {
+    convoy_.emplace(*carrier, roster_, ports_.group_key, *ports_.log);
+  }
+  Convoy* convoy = convoy_ && &convoy_->interconnect() == carrier ? &*convoy_ : nullptr;
+  instance.passage = std::make_shared<Passage>(entry.request, convoy,
+                                               [id, runner = entry.runner, worked = ports_.worked] {
+                                                 runner->post([id, worked] { worked(id, {}); });
+                                               });
+  travel(id, instance);
+}
+
+/// Takes the next step of a passage.
+void Epoch::travel(Id id, Instance& instance) {
+  const Entry& entry = instance.entry;
+  Passage::Step step = instance.passage->next(std::exchange(instance.walk, {}).get());
+  std::visit(Overloaded{
+                 [&](Passage::RollCall& roll_call) {
+                   instance.walk = std::make_shared<Walk>(entry.request, roster_, *ports_.host,
+                                                          std::move(roll_call.answers));
+                   go_on(id, instance);
+                 },
+                 [&](Passage::Job& job) { hand_off(id, entry, std::move(job.work)); },
+                 [](Passage::Underway) {},
+                 [&](const Passage::OnHost& staged) {
+                   instance.passage.reset();
+                   instance.walk = std::make_shared<Walk>(staged.request, roster_, *ports_.host);
+                   go_on(id, instance);
+                 },
+                 [&](const Passage::Arrived& arrived) { finish(id, arrived.result); },
+             },
+             step);
 }
 
 /// False if it has left the move to a runner.
 bool Epoch::take_chunk(Id id, Instance& instance, Parcel& parcel) {
-  const Walk& walk = *instance.walk;
-  const int peer = instance.walk->act()->next()->peer;
-  if (!walk.agrees_with(parcel)) {
+  Walk& walk = *instance.walk;
+  const int peer = walk.act()->next()->peer;
+  if (!walk.agrees_with(parcel) && !walk.mix_with(parcel)) {
     fail(Code::invalid_argument, "members disagree on {}: {} sent {}, and {} sent {}",
          name_of_instance(id), name_of(peer), describe_terms(parcel.note), name_of(roster_->rank()),
          describe(instance.entry.request));
@@ -193,14 +239,18 @@ bool Epoch::work(Id id, Instance& instance, Work job) {
     return true;
   }
   instance.is_working = true;
-  instance.entry.runner->post([id, walk = instance.walk, job = std::move(job),
-                               budget = instance.entry.budget, worked = ports_.worked] {
+  hand_off(id, instance.entry, [walk = instance.walk, job = std::move(job)] { job(*walk); });
+  return false;
+}
+
+template <class Work>
+void Epoch::hand_off(Id id, const Entry& entry, Work job) const {
+  entry.runner->post([id, job = std::move(job), budget = entry.budget, worked = ports_.worked] {
     worked(id, attempt([&] {
              const MemoryBudget::Scope charged(budget);
-             job(*walk);
+             job();
            }));
   });
-  return false;
 }
 
 std::string Epoch::holdup_of(Id id, const Instance& instance) const {
@@ -241,6 +291,7 @@ void Epoch::note_absent(Id id, const std::string& names) {
 }
 
 std::vector<const void*> Epoch::fail_all(const Status& reason) {
+  convoy_.reset();
   std::vector<Instance> failed = std::exchange(unnamed_, {});
   for (auto& [id, instance] : std::exchange(instances_, {})) failed.push_back(std::move(instance));
   ports_.standing->set_busy(false);

@@ -6,6 +6,7 @@
 
 #include "actors/collectives/entry.hpp"
 #include "actors/collectives/mesh.hpp"
+#include "actors/collectives/passage.hpp"
 #include "actors/collectives/walk.hpp"
 
 namespace troupe {
@@ -23,6 +24,7 @@ class Epoch {
     Links* links = nullptr;
     Device* host = nullptr;
     Standing* standing = nullptr;
+    const Log* log = nullptr;
     std::function<Link::Events(int peer)> link_events;
     /// Called by a runner, and must lead to `resume`, or to the epoch's end after a failure.
     std::function<void(Id, Status)> worked;
@@ -55,7 +57,8 @@ class Epoch {
 
   /// It makes no further move, and waits for `fail_all`.
   void halt() { is_halted_ = true; }
-  /// Returns the owners of the entries that it has failed. The links stay open.
+  /// Returns the owners of the entries that it has failed. It aborts the communicator, and the
+  /// links stay open.
   std::vector<const void*> fail_all(const Status& reason);
 
  private:
@@ -67,21 +70,30 @@ class Epoch {
     std::shared_ptr<Walk> walk;
     /// A runner has the walk.
     bool is_working = false;
+    /// Set while its tensors are on an accelerator. It then has a walk only for each roll call.
+    std::shared_ptr<Passage> passage;
   };
 
   void name(Instance&& instance);
   void set_out(Id id, Instance& instance);
   void connect_for(Walk& walk);
   void go_on(Id id, Instance& instance);
+  void finish(Id id, const Tensor& result);
+  void embark(Id id, Instance& instance);
+  void travel(Id id, Instance& instance);
   bool take_chunk(Id id, Instance& instance, Parcel& parcel);
   template <class Work>
   bool work(Id id, Instance& instance, Work job);
+  template <class Work>
+  void hand_off(Id id, const Entry& entry, Work job) const;
   std::string holdup_of(Id id, const Instance& instance) const;
   Deadline check_deadline(Id id, Instance& instance, Deadline now);
 
   Ports ports_;
   std::shared_ptr<const Roster> roster_;
   std::optional<Mesh> mesh_;
+  /// For the first accelerator that this member has freight from.
+  std::optional<Convoy> convoy_;
   std::map<Id, Instance> instances_;
   /// Sends and receives, which cannot be named before this member's rank is known.
   std::vector<Instance> unnamed_;

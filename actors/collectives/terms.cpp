@@ -13,6 +13,8 @@ using Kind = Collective::Kind;
 
 constexpr int max_number_bytes = 10;
 constexpr std::size_t numbers_before_shape = 5;
+// They share the first byte with the kind.
+constexpr unsigned whereabouts_shift = 4;
 constexpr std::array merges{Formula::add, Formula::multiply, Formula::maximum, Formula::minimum};
 
 Collective decode(std::string_view terms) {
@@ -51,9 +53,17 @@ std::string terms_of(const Collective& request) {
           static_cast<std::size_t>(end - bytes.data())};
 }
 
+std::string with_whereabouts(std::string terms, Whereabouts whereabouts) {
+  if (terms.empty()) return terms;
+  const unsigned kind = static_cast<std::uint8_t>(terms[0]) % (1U << whereabouts_shift);
+  terms[0] = static_cast<char>(kind | (static_cast<unsigned>(whereabouts) << whereabouts_shift));
+  return terms;
+}
+
 std::string describe_terms(std::string_view terms) {
   std::string text = "something else";
-  attempt([&] { text = describe(decode(terms)); });
+  attempt(
+      [&] { text = describe(decode(with_whereabouts(std::string(terms), Whereabouts::host))); });
   return text;
 }
 

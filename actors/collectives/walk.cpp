@@ -2,24 +2,14 @@
 
 #include <utility>
 
+#include "actors/collectives/roll_call.hpp"
 #include "actors/collectives/terms.hpp"
 #include "messages/fail.hpp"
 
 namespace troupe {
-namespace {
 
-Tensor nothing() {
-  return Tensor::from(std::span<const std::int32_t>());
-}
-
-Act::Array array_of(const Tensor& value, Formula merge = Formula::add) {
-  return {value, value.dtype(), value.shape().elements(), merge};
-}
-
-}  // namespace
-
-Walk::Walk(Collective request, std::shared_ptr<const Roster> roster, Device& host)
-    : request_(std::move(request)), roster_(std::move(roster)), host_(&host) {
+Walk::Walk(const Collective& request, std::shared_ptr<const Roster> roster, Device& host)
+    : request_(request), roster_(std::move(roster)), host_(&host) {
   if (const auto peer = request_.peer) {
     require(*peer >= 0 && *peer < roster_->size(), "rank {} is outside a group of {}", *peer,
             roster_->size());
@@ -30,6 +20,22 @@ Walk::Walk(Collective request, std::shared_ptr<const Roster> roster, Device& hos
                     request_.value);
     return;
   }
+  begin_on_host();
+}
+
+Walk::Walk(const Collective& request, std::shared_ptr<const Roster> roster, Device& host,
+           Act::Array answers)
+    : request_(request),
+      roster_(std::move(roster)),
+      host_(&host),
+      terms_(with_whereabouts(terms_of(request_), Whereabouts::accelerators)),
+      result_shape_(answers.given.shape()),
+      is_last_act_(true),
+      is_only_roll_call_(true) {
+  begin_roll_call(std::move(answers));
+}
+
+void Walk::begin_on_host() {
   terms_ = terms_of(request_);
   result_shape_ = request_.result_type(roster_->size()).shape;
   if (request_.kind == Kind::all_reduce &&
@@ -37,7 +43,7 @@ Walk::Walk(Collective request, std::shared_ptr<const Roster> roster, Device& hos
     is_last_act_ = true;
     begin_roll_call(whole_array());
   } else if (request_.kind == Kind::broadcast) {
-    begin_roll_call(array_of(claim_to_root(), Formula::maximum));
+    begin_roll_call(claim_to_root(request_, *roster_));
   } else {
     is_last_act_ = request_.kind == Kind::barrier;
     begin_roll_call(array_of(nothing()));
@@ -62,7 +68,27 @@ bool Walk::agrees_with(const Parcel& parcel) const {
          (request_.is_between_two() || act_->fits(parcel.tensors[0]));
 }
 
+bool Walk::mix_with(Parcel& parcel) {
+  const bool is_roll_call = &act_->moves() == &roster_->roll_call.moves;
+  std::string mixed = with_whereabouts(terms_, Whereabouts::mixed);
+  if (!is_roll_call || parcel.note == terms_ ||
+      with_whereabouts(parcel.note, Whereabouts::mixed) != mixed) {
+    return false;
+  }
+  is_mixed_ = true;
+  terms_ = std::move(mixed);
+  act_->replace_array(array_of(nothing()));
+  parcel.tensors = {nothing()};
+  return true;
+}
+
 void Walk::end_act() {
+  if (is_mixed_) {
+    act_.reset();
+    if (is_only_roll_call_) return;
+    is_mixed_ = is_last_act_ = false;
+    return begin_on_host();
+  }
   const Tensor value = act_->finish();
   if (std::exchange(is_last_act_, true)) {
     if (!request_.is_between_two()) result_ = value.reshaped(result_shape_);
@@ -81,7 +107,8 @@ void Walk::begin_main_act(const Tensor& answers) {
   const std::size_t bytes = request_.type.byte_size();
   switch (request_.kind) {
     case Kind::broadcast:
-      return begin(tree_broadcast(topology, find_root(answers), bytes), whole_array());
+      return begin(tree_broadcast(topology, find_root(answers, request_, *roster_), bytes),
+                   whole_array());
     case Kind::all_gather:
       return begin(ring_all_gather(topology, bytes * topology.size()),
                    whole_array(topology.size()));
@@ -95,27 +122,6 @@ void Walk::begin_main_act(const Tensor& answers) {
 Act::Array Walk::whole_array(int blocks) const {
   return {request_.value, request_.type.dtype, request_.type.shape.elements() * blocks,
           request_.merge, request_.averaged ? roster_->size() : 1};
-}
-
-/// The maximum of all claims shows the highest and the lowest rank that takes itself for the root.
-Tensor Walk::claim_to_root() const {
-  const int rank = roster_->rank();
-  const bool is_root =
-      request_.peer ? request_.peer == rank : request_.value.dtype() != DType::invalid;
-  return is_root ? Tensor{rank, -rank} : Tensor{-1, -roster_->size()};
-}
-
-int Walk::find_root(const Tensor& claims) const {
-  const int highest = claims.values<std::int32_t>()[0];
-  const std::int64_t lowest = -std::int64_t{claims.values<std::int32_t>()[1]};
-  if (lowest < 0 || lowest > highest || highest >= roster_->size()) {
-    fail(Code::invalid_argument, "no member sends the {}", describe(request_));
-  }
-  if (lowest != highest) {
-    fail(Code::invalid_argument, "both {} and {} send the {}",
-         roster_->name_of(static_cast<int>(lowest)), roster_->name_of(highest), describe(request_));
-  }
-  return highest;
 }
 
 }  // namespace troupe

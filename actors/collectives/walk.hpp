@@ -16,10 +16,16 @@ namespace troupe {
 /// The first is the roll call. Its moves are the same whatever the collective, so members that
 /// disagree still meet and find out. It carries a small all-reduce itself, and finds the root of a
 /// broadcast. A send's first act is the tensor, and its second the receiver's thanks.
+///
+/// A member on an accelerator first calls the roll without its data. Whoever meets the other kind
+/// of member marks its parcels as mixed, so all know by the end, and start over on the host.
 class Walk {
  public:
   /// Throws if the group cannot do what is asked.
-  Walk(Collective request, std::shared_ptr<const Roster> roster, Device& host);
+  Walk(const Collective& request, std::shared_ptr<const Roster> roster, Device& host);
+  /// Only a roll call, for a member on an accelerator. Its result is the merged answers.
+  Walk(const Collective& request, std::shared_ptr<const Roster> roster, Device& host,
+       Act::Array answers);
   Walk(const Walk&) = delete;
   Walk& operator=(const Walk&) = delete;
 
@@ -29,6 +35,10 @@ class Walk {
   Act* act() { return act_ ? &*act_ : nullptr; }
   /// Whether `parcel` can be what the next move waits for.
   bool agrees_with(const Parcel& parcel) const;
+  /// Makes a parcel agree if its sender differs only in where its tensors are, or else is false.
+  bool mix_with(Parcel& parcel);
+  /// Whether its roll call has met both kinds of member, and so has no result.
+  bool is_mixed() const { return is_mixed_; }
   /// Finishes the act, whose moves have all been made, and begins the next if there is one.
   void end_act();
   const Tensor& result() const { return result_; }
@@ -36,13 +46,12 @@ class Walk {
  private:
   using Kind = Collective::Kind;
 
+  void begin_on_host();
   void begin(Choreography choreography, Act::Array array);
   void begin_roll_call(Act::Array array);
   void begin_with_peer(Move::Kind kind, const Tensor& value);
   void begin_main_act(const Tensor& answers);
   Act::Array whole_array(int blocks = 1) const;
-  Tensor claim_to_root() const;
-  int find_root(const Tensor& claims) const;
 
   Collective request_;
   std::shared_ptr<const Roster> roster_;
@@ -53,6 +62,8 @@ class Walk {
   Choreography own_choreography_;
   std::optional<Act> act_;
   bool is_last_act_ = false;
+  bool is_only_roll_call_ = false;
+  bool is_mixed_ = false;
   Tensor result_;
 };
 

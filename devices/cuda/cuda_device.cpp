@@ -5,6 +5,7 @@
 #include <mutex>
 
 #include "devices/cuda/kernel_table.hpp"
+#include "devices/cuda/nccl_interconnect.hpp"
 #include "messages/tripwire.hpp"
 
 namespace troupe {
@@ -48,6 +49,7 @@ class CudaDevice final : public Device {
 
   WorkQueue* queue() override { return stream().get(); }
   const Tripwire* failure() const override { return failure_.get(); }
+  Interconnect* interconnect() override { return interconnect_.get(); }
 
  private:
   const StreamPtr& stream() {
@@ -65,6 +67,7 @@ class CudaDevice final : public Device {
   std::mutex mutex_;
   std::atomic<bool> has_started_ = false;
   StreamPtr stream_;
+  std::unique_ptr<Interconnect> interconnect_ = make_interconnect(*this);
 };
 
 }  // namespace

@@ -52,6 +52,17 @@ cuda_host_sources += not has_cudnn ? files('cudnn_absent.cpp') : files(
   'cudnn_graph.cpp',
   'pooling.cpp',
 )
+has_nccl = cpp.has_header_symbol('nccl.h', 'NCCL_CONFIG_INITIALIZER', dependencies: cuda_headers)
+if has_nccl
+  cuda_host_sources += files(
+    'nccl.cpp',
+    'nccl_communicator.cpp',
+    'nccl_freight.cpp',
+    'nccl_interconnect.cpp',
+  )
+else
+  cuda_host_sources += files('nccl_absent.cpp')
+endif
 cuda_kernel_sources = files('channelwise.cu', 'own_kernels.cu', 'sort.cu')
 
 # Meson 1.0 does not know C++20 for nvcc, so nvcc is called directly, through ccache as Meson would.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "devices/ops/collective_inputs.hpp"
 #include "devices/ops/registry.hpp"
 #include "messages/dtypes.hpp"
 
@@ -257,6 +258,14 @@ std::string describe(const Collective& request) {
 
 bool is_collective(std::string_view op) {
   return op == communicator_op || find_form(op) != nullptr;
+}
+
+int first_key_of(std::string_view op) {
+  return carries_data(op) ? find_form(op)->first_key() : 0;
+}
+
+bool carries_data(std::string_view op) {
+  return find_form(op) != nullptr;
 }
 
 void drop_ordering_tokens(GraphNode& node) {

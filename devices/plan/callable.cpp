@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "devices/ops/lowering.hpp"
+#include "devices/plan/collective_keys.hpp"
 #include "messages/fail.hpp"
 
 namespace troupe {
@@ -14,6 +15,8 @@ Routine::Routine(std::string name, const Graph& graph, Placement placement)
 Routine::Routine(std::string name, PureFunction function, Placement placement)
     : variables(std::move(function.variables)),
       has_side_effects(!variables.writes.empty() || troupe::has_side_effects(function.graph)),
+      group_parameters(placement.target->is_host() ? std::vector<int>()
+                                                   : find_group_parameters(function.graph)),
       programs(std::move(name), std::move(function.graph), std::move(placement)) {}
 
 Callable::Callable(std::shared_ptr<Routine> routine,
@@ -64,6 +67,9 @@ Programs::Key Callable::gather_arguments(std::span<const Tensor> inputs,
   for (const Tensor& input : inputs) {
     key.push_back({type_of(input)});
     arguments.push_back(input);
+  }
+  for (const int index : routine_->group_parameters) {
+    if (index < std::ssize(inputs)) key[index].constant_id = constant_id_of_key(inputs[index]);
   }
   std::vector<Cell::Contents> cells = Cell::read(reads_);
   for (std::size_t i = 0; i < cells.size(); ++i) {

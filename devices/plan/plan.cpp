@@ -9,6 +9,7 @@
 #include "devices/ops/registry.hpp"
 #include "devices/ops/transfer.hpp"
 #include "devices/plan/arena.hpp"
+#include "devices/plan/collective_keys.hpp"
 #include "devices/plan/collective_order.hpp"
 #include "devices/plan/evaluate.hpp"
 #include "devices/plan/program.hpp"
@@ -67,6 +68,7 @@ class Compiler {
       plan_.results.push_back(read(result, read_at_the_end));
       keep_as_tensor(plan_.results.back().storage);
     }
+    if (!plan_.device->is_host()) keep_keys_on_host(plan_);
     settle_constants();
     lay_out_memory();
     plan_.replays = Replays::of(plan_);
@@ -232,7 +234,7 @@ class Compiler {
   void settle_constants() {
     for (int i = 0; i < std::ssize(plan_.storages); ++i) {
       Storage& storage = plan_.storages[i];
-      if (storage.kind != Storage::Kind::constant) continue;
+      if (storage.kind != Storage::Kind::constant || storage.stays_on_host) continue;
       storage.constant = last_reader_[i] < 0 ? Tensor() : plan_.device->adopt(storage.constant);
     }
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "devices/plan/collective_keys.hpp"
 #include "devices/plan/passes.hpp"
 #include "devices/plan/recorder.hpp"
 #include "devices/plan/specialise.hpp"
@@ -58,6 +59,7 @@ ProgramPtr Programs::build(const Key& key, std::span<const Tensor> arguments,
   Graph graph = specialise(graph_, parameters, host);
   if (!placement_.target->is_host()) graph = unroll_loops(std::move(graph), parameters, host);
   graph = merge_duplicates(graph);
+  if (!placement_.target->is_host()) graph = drop_lone_all_reduces(std::move(graph));
   auto program = std::make_shared<Program>();
   program->results.resize(graph.results.size());
   if (collects_graphs) program->graphs = {name_, list_nodes(graph_), list_nodes(graph)};

@@ -20,6 +20,10 @@ constexpr double work_per_turn = 5e8;
 // What it costs to start an instruction or a body, however little that does.
 constexpr double work_per_start = 1e4;
 
+Tensor placed(const Plan& plan, int storage, const Tensor& value) {
+  return plan.storages[storage].stays_on_host ? value : copy_to(*plan.device, value);
+}
+
 void refuse_variants(const Run::Stop& stop) {
   const auto* transfer = std::get_if<Run::Transfer>(&stop);
   if (transfer != nullptr && transfer->value && transfer->value->dtype() == DType::variant) {
@@ -68,7 +72,7 @@ void Run::take_in(const StepState& step) {
   }
   for (std::size_t i = 0; i < arguments_.size(); ++i) {
     const int storage = plan_->parameters[i];
-    if (storage >= 0) tensors_[storage] = copy_to(*plan_->device, arguments_[i]);
+    if (storage >= 0) tensors_[storage] = placed(*plan_, storage, arguments_[i]);
   }
   arguments_.clear();
   if (supplied_) store_supplied(plan_->instructions[next_ - 1], *std::exchange(supplied_, {}));
@@ -184,7 +188,8 @@ void Run::store_supplied(const Instruction& instruction, const Tensor& value) {
     require(value.shape() == planned, "{} expects the shape {}, but {} was sent",
             describe(instruction.node), planned, value.shape());
   }
-  store_outputs(instruction, std::array{copy_to(*plan_->device, value)});
+  if (instruction.outputs.empty()) return;
+  store_outputs(instruction, std::array{placed(*plan_, instruction.outputs[0], value)});
 }
 
 void Run::store_outputs(const Instruction& instruction, std::span<const Tensor> values) {

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "devices/interconnect.hpp"
+#include "devices/ops/collective_inputs.hpp"
 #include "devices/plan/run.hpp"
 #include "messages/fail.hpp"
 
@@ -11,10 +13,22 @@ namespace {
 // Less than this is not worth a stop, and shares its writes with what follows.
 constexpr std::size_t bucket_bytes = std::size_t{256} << 10;
 
+Collective request_on(Device& device, const GraphNode& node, std::vector<Tensor> inputs) {
+  if (device.is_host()) return Collective::of(node, inputs);
+  for (Tensor& key : std::span(inputs).subspan(first_key_of(node.op))) key = to_host(key);
+  Collective request = Collective::of(node, inputs);
+  request.is_on_accelerator = carries_data(node.op);
+  Interconnect* interconnect = device.interconnect();
+  if (interconnect != nullptr && request.is_on_accelerator && request.group_size != 1) {
+    request.freight = interconnect->pack(request);
+  }
+  return request;
+}
+
 }  // namespace
 
 std::optional<Run::Stop> Run::start_collective(const Plan::Instruction& instruction) {
-  Collective request = Collective::of(instruction.node, tensors_of(instruction.inputs));
+  Collective request = request_on(*plan_->device, instruction.node, tensors_of(instruction.inputs));
   const auto& pledge = pledges_[instruction.outputs[0]] = std::make_shared<Pledge>();
   if (request.group_size == 1) {
     require(request.value.dtype() != DType::invalid, "no member sends the {}", describe(request));

@@ -115,6 +115,12 @@ class OpInstantiator {
     return {};
   }
 
+  /// Unless a device is named, a collective stays where its first input is.
+  bool suits_collective(const Device& accelerator) const {
+    const std::span inputs = request_->inputs;
+    return !request_->device.empty() || (!inputs.empty() && inputs[0]->device == &accelerator);
+  }
+
   DevicePtr choose(const Placement& placement) {
     const auto variable = std::ranges::find_if(request_->inputs, is_variable);
     if (variable != request_->inputs.end()) return shared((*variable)->device, placement);
@@ -124,6 +130,7 @@ class OpInstantiator {
     DevicePtr device = choose_device(placement.devices, request_->device, placement.is_soft,
                                      node_.op, [&](const Device& each) {
                                        if (each.is_host()) return true;
+                                       if (is_collective(node_.op)) return suits_collective(each);
                                        if (family() <= Family::view) return !avoids_accelerators;
                                        return node_.types && each.accepts(Operation(node_, graph_));
                                      });

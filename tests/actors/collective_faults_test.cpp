@@ -3,6 +3,7 @@
 #include <map>
 #include <random>
 
+#include "tests/actors/simulated_cards.hpp"
 #include "tests/actors/simulation.hpp"
 #include "tests/support/check.hpp"
 
@@ -38,12 +39,16 @@ Graph training_step() {
 
 class Ordeal {
  public:
-  explicit Ordeal(unsigned seed)
+  Ordeal(unsigned seed, bool has_cards)
       : random_(seed),
         members_(1 + below(below(8) == 0 ? 17 : 5)),
         width_(below(16) == 0 ? 9000 / std::ssize(members_) + 1 : 1),
+        cards_(has_cards ? static_cast<int>(members_.size()) : 0, seed),
         world_(static_cast<int>(members_.size()), seed, 1 + below(3)) {
     for (int i = 0; i < 3; ++i) script_.push_back(static_cast<Turn>(1 + below(turns - 1)));
+    if (!has_cards) return;
+    host_odds_ = below(2) == 0 ? 8 : 1000;
+    if (below(8) == 0) cards_.set_identity(0, below(3));
   }
 
   void run() {
@@ -53,6 +58,7 @@ class Ordeal {
       tend_members(2);
       world_.run(below(12 * static_cast<int>(members_.size())));
     }
+    cards_.calm_down();
     // Whatever has happened, the survivors must get through the script together.
     first_calm_ticket_ = last_ticket_ + 1;
     for (int seconds = 0, rounds_left = 10'000; !have_recovered(); --rounds_left) {
@@ -66,7 +72,12 @@ class Ordeal {
     }
     world_.pass(6s);
     for (const Member& member : members_) REQUIRE((!member.call || member.call->has_value()));
+    // Nothing is left on a card, but the communicators of an epoch that goes on.
+    REQUIRE(cards_.unfinished() == 0);
+    REQUIRE(cards_.communicators() <= std::ranges::count(members_, false, &Member::is_dead));
   }
+
+  int launches() const { return cards_.launches(); }
 
   int failures() const { return failures_; }
 
@@ -86,6 +97,7 @@ class Ordeal {
 
   void cause_a_fault() {
     const int victim = below(static_cast<int>(members_.size()));
+    if (host_odds_ > 0 && below(3) == 0) return cards_.spoil_next_launch(victim);
     switch (below(4)) {
       case 0: return world_.silence_a_link(std::chrono::seconds(1 + below(8)));
       case 1: return world_.stall(std::chrono::milliseconds(below(7000)));
@@ -151,6 +163,9 @@ class Ordeal {
         request.peer = size - 1;
         break;
       case Turn::pass_on: request = pass_on(std::move(request), member); break;
+    }
+    if (host_odds_ > 0 && turn != Turn::barrier && turn != Turn::pass_on && below(host_odds_) > 0) {
+      request = cards_.place(node, std::move(request), world_.runner());
     }
     return world_.enter(node, std::move(request), 5s);
   }
@@ -225,6 +240,9 @@ class Ordeal {
   std::vector<Member> members_;
   /// The length of a row. A wide one makes all-reduces go round a ring.
   std::int64_t width_;
+  SimulatedCards cards_;
+  /// With cards, one call in so many is on the host all the same.
+  int host_odds_ = 0;
   Simulation world_;
   std::vector<Turn> script_{Turn::meet};
   Graph step_ = training_step();
@@ -235,18 +253,29 @@ class Ordeal {
   int failures_ = 0;
 };
 
-TEST_CASE(
-    "X6, N7, N9: through any faults every call ends, no value is wrong, and survivors agree") {
+void run_ordeals(bool has_cards) {
   const char* wanted = std::getenv("TROUPE_SEEDS");  // NOLINT(concurrency-mt-unsafe)
   const unsigned seeds = wanted != nullptr ? std::stoul(wanted) : 500;
   unsigned troubled = 0;
+  unsigned carried = 0;
   for (unsigned seed = 0; seed < seeds; ++seed) {
     INFO("seed ", seed);
-    Ordeal ordeal(seed);
+    Ordeal ordeal(seed, has_cards);
     ordeal.run();
     if (ordeal.failures() > 0) ++troubled;
+    if (ordeal.launches() > 0) ++carried;
   }
   CHECK(troubled > seeds / 4);
+  CHECK((carried > seeds / 4) == has_cards);
+}
+
+TEST_CASE(
+    "X6, N7, N9: through any faults every call ends, no value is wrong, and survivors agree") {
+  run_ordeals(false);
+}
+
+TEST_CASE("X6, X7: the same holds on cards, whose launches fail, hang and end with garbage") {
+  run_ordeals(true);
 }
 
 }  // namespace

@@ -284,6 +284,10 @@ void Simulation::stall(std::chrono::milliseconds time) {
   world_->scheduler.advance_time(time);
 }
 
+Runner& Simulation::runner() const {
+  return *world_->compute;
+}
+
 std::size_t Simulation::writes() const {
   return world_->links.writes();
 }

@@ -52,6 +52,9 @@ class Simulation {
   /// How many writes, of one parcel or of several, all links have made.
   std::size_t writes() const;
 
+  /// Its tasks run when the generator picks them.
+  Runner& runner() const;
+
   /// Every choice that the generator has made.
   const std::vector<std::size_t>& history() const;
 

@@ -3,10 +3,12 @@
 #include <cstring>
 #include <deque>
 #include <iostream>
+#include <utility>
 
 #include "commands.hpp"
 #include "json.hpp"
 #include "timing.hpp"
+#include "train/cards.hpp"
 #include "train/worker_process.hpp"
 
 namespace troupe::cli {
@@ -30,17 +32,37 @@ class Summer {
         member_(context_, {flags.coordinator, flags.rank, flags.workers}),
         term_(pattern(flags.bytes, flags.rank + 1, 0)),
         expected_(pattern(flags.bytes, flags.workers * (flags.workers + 1) / 2, 0)) {
-    if (context_.find_device(flags.device).type != "CPU") {
-      throw Error(Code::unimplemented, "collectives run on the CPU, not on " + flags.device);
-    }
+    const DeviceInfo device = context_.find_device(flags.device);
+    if (device.type == "CPU") return;
+    card_ = device.name;
+    inputs_ = {TensorHandle(), flags.workers, GroupMemberOptions().key, 0};
+    inputs_[0] = context_.tensor(term_, card_);
   }
 
   std::string address() const { return member_.address(); }
-  void sum() { sum_ = member_.all_reduce(term_); }
-  void stop() const { member_.all_reduce(pattern(term_.byte_size(), 1, 1)); }
-  bool is_stopped() const { return sum_.values<float>()[0] == 1; }
+  const Context& context() const { return context_; }
+
+  void sum() {
+    if (card_.empty()) {
+      sum_ = member_.all_reduce(term_);
+    } else {
+      sum_on_card_ = context_.execute("CollectiveReduceV2", inputs_, addition_, {.device = card_});
+    }
+  }
+
+  void stop() {
+    term_ = pattern(term_.byte_size(), 1, 1);
+    if (!card_.empty()) inputs_[0] = context_.tensor(term_, card_);
+    sum();
+  }
+
+  bool is_stopped() {
+    fetch();
+    return sum_.values<float>()[0] == 1;
+  }
 
   void check() {
+    fetch();
     if (std::memcmp(sum_.data(), expected_.data(), expected_.byte_size()) != 0) {
       throw Error(Code::internal, "the sum is " + to_string(sum_));
     }
@@ -48,11 +70,20 @@ class Summer {
   }
 
  private:
+  void fetch() {
+    if (!sum_on_card_.empty()) sum_ = std::exchange(sum_on_card_, {})[0].get();
+  }
+
   Context context_;
   GroupMember member_;
   Tensor term_;
   Tensor expected_;
   Tensor sum_;
+  /// The rest is for a GPU, whose tensors only ops can take.
+  std::string card_;
+  Handles inputs_;
+  Attributes addition_{{"merge_op", "Add"}, {"final_op", "Id"}};
+  Handles sum_on_card_;
 };
 
 }  // namespace
@@ -69,12 +100,17 @@ void bench_allreduce(const AllReduceFlags& flags) {
     for (summer.sum(); !summer.is_stopped(); summer.sum()) summer.check();
     return;
   }
+  const Cards cards(summer.context(), flags.device);
   for (int rank = 1; rank < flags.workers; ++rank) {
+    std::vector<std::string> settings = cards.settings_of(rank);
+    // NCCL uses sockets between what it takes for different hosts.
+    if (flags.link == "tcp") settings.push_back(fmt::format("NCCL_HOSTID=troupe-rank-{}", rank));
     others.emplace_back(
         std::vector{fmt::format("--workers={}", flags.workers),
                     fmt::format("--bytes={}", flags.bytes), "--link=" + flags.link,
+                    "--device=" + summer.context().find_device(flags.device).name,
                     fmt::format("--rank={}", rank), "--coordinator=" + summer.address()},
-        std::vector<std::string>{"bench", "allreduce"});
+        std::vector<std::string>{"bench", "allreduce"}, std::move(settings));
   }
   summer.sum();
   const auto [median, p99, count, per_second] =

@@ -18,7 +18,7 @@ enum class Reduction { sum, mean, product, minimum, maximum };
 /// member's result, on its device. Calls take turns.
 class TROUPE_API Group {
  public:
-  /// `members` are tasks from Context::connect, or CPU devices, in the order of their ranks.
+  /// `members` are tasks from Context::connect, or devices, in the order of their ranks.
   Group(Context& context, int key, const std::vector<std::string>& members,
         Timeout timeout = default_timeout);
 

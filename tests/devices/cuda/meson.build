@@ -8,6 +8,7 @@ gpu_tests = static_library(
   'own_kernels_test.cpp',
   'planning_test.cpp',
   'streams_test.cpp',
+  has_nccl ? 'collectives_test.cpp' : [],
   dependencies: [testing, schemas, cuda_headers],
   kwargs: test_options,
 )
@@ -66,11 +67,24 @@ if has_cudnn
   )
 endif
 
+emulated_nccl = []
+if has_nccl
+  emulated_nccl = shared_library(
+    'nccl',
+    'emulator/nccl.cpp',
+    include_directories: root,
+    dependencies: cuda_headers,
+    link_with: emulator,
+    soversion: '2',
+  )
+endif
+
 emulated_layer = static_library(
   'emulated_cuda',
   'emulator/generated.cpp',
   'emulator/kernels.cpp',
   'emulator/threads.cpp',
+  has_nccl ? 'emulator/nccl_user.cpp' : [],
   cuda_host_sources,
   cpp_args: ['-Wno-unknown-pragmas', '-DTROUPE_HOST_COMPILER="@0@"'.format(cpp.cmd_array()[-1])],
   include_directories: 'emulator',
@@ -83,10 +97,11 @@ test(
   executable(
     'emulated_gpu_tests',
     'faults_test.cpp',
+    has_nccl ? 'emulated_collectives_test.cpp' : [],
     dependencies: [testing, cuda_headers, emulated_cudnn],
     kwargs: test_options,
     link_whole: [gpu_tests, emulated_layer],
-    link_with: [support, layers, emulator],
+    link_with: [support, layers, emulator, emulated_nccl],
   ),
   timeout: 600,
 )
@@ -97,5 +112,30 @@ emulated_program = executable(
   objects: program.extract_all_objects(recursive: false),
   dependencies: [cli_options['dependencies'], emulated_cudnn],
   link_whole: [layers, emulated_layer],
-  link_with: emulator,
+  link_with: [emulator, emulated_nccl],
 )
+
+if has_nccl
+  test(
+    'emulated gpu groups',
+    find_program('/usr/bin/python3', 'python3'),
+    args: ['-m', 'pytest', meson.project_source_root() / 'tests/tools/test_gpu_groups.py'],
+    env: {'TROUPE': emulated_program.full_path(), 'TROUPE_EMULATED_CARDS': '1'},
+    depends: emulated_program,
+    timeout: 600,
+  )
+
+  executable(
+    'nccl_allreduce',
+    'nccl_allreduce.cpp',
+    dependencies: [
+      fmt,
+      cuda_headers,
+      cpp.find_library('cudart_static', dirs: [cuda_root / 'lib64', cuda_root / 'lib']),
+      cpp.find_library('nccl', dirs: [cuda_root / 'lib64', cuda_root / 'lib'], required: false, disabler: true),
+      dependency('dl'),
+      threads,
+    ],
+    build_by_default: false,
+  )
+endif

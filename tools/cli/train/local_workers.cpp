@@ -2,7 +2,10 @@
 
 #include <fmt/core.h>
 
+#include <cstdlib>
+
 #include "join.hpp"
+#include "train/cards.hpp"
 
 namespace troupe::cli {
 namespace {
@@ -37,7 +40,15 @@ std::vector<std::string> node_flags(const TrainFlags& flags) {
 LocalWorkers::LocalWorkers(const TrainFlags& flags) {
   if (count_of(flags) == 0) return;
   const std::vector<std::string> arguments = node_flags(flags);
-  for (int i = 0; i < count_of(flags); ++i) processes_.emplace_back(arguments);
+  const Cards cards(Context(flags.environment()), flags.device);
+  for (int i = 0; i < count_of(flags); ++i) {
+    std::vector<std::string> settings = cards.settings_of(i);
+    // NCCL prefers any other interface, even for a job that stays on loopback.
+    if (flags.listen.empty() && secure_getenv("NCCL_SOCKET_IFNAME") == nullptr) {
+      settings.emplace_back("NCCL_SOCKET_IFNAME=lo");
+    }
+    processes_.emplace_back(arguments, std::vector<std::string>{"node"}, std::move(settings));
+  }
   for (const WorkerProcess& process : processes_) addresses_.push_back(process.await_address());
 }
 

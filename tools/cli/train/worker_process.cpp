@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <chrono>
 #include <csignal>
@@ -24,15 +25,33 @@ constexpr int exit_not_executed = 127;
               "cannot start a worker: " + std::generic_category().message(error));
 }
 
+std::vector<char*> pointers_to(std::vector<std::string>& words) {
+  std::vector<char*> pointers;
+  for (std::string& word : words) pointers.push_back(word.data());
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
+void add_inherited(std::vector<std::string>& settings) {
+  for (char** next = environ; *next != nullptr; ++next) {
+    const std::string_view inherited = *next;
+    const auto replaces_it = [&](const std::string& setting) {
+      return setting.starts_with(inherited.substr(0, inherited.find('=') + 1));
+    };
+    if (std::ranges::none_of(settings, replaces_it)) settings.emplace_back(inherited);
+  }
+}
+
 }  // namespace
 
 WorkerProcess::WorkerProcess(std::vector<std::string> flags,
-                             const std::vector<std::string>& command) {
+                             const std::vector<std::string>& command,
+                             std::vector<std::string> settings) {
   flags.insert(flags.begin(), command.begin(), command.end());
   flags.insert(flags.begin(), std::filesystem::read_symlink("/proc/self/exe"));
-  std::vector<char*> arguments;
-  for (std::string& flag : flags) arguments.push_back(flag.data());
-  arguments.push_back(nullptr);
+  add_inherited(settings);
+  const std::vector<char*> arguments = pointers_to(flags);
+  const std::vector<char*> environment = pointers_to(settings);
   const pid_t parent = getpid();
   std::array<int, 2> ends{};
   if (pipe2(ends.data(), O_CLOEXEC) != 0) fail_to_start(errno);
@@ -41,7 +60,7 @@ WorkerProcess::WorkerProcess(std::vector<std::string> flags,
     // The parent may have died before this was set.
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == parent &&
         dup2(ends[1], STDOUT_FILENO) >= 0) {
-      execv(arguments[0], arguments.data());
+      execve(arguments[0], arguments.data(), environment.data());
     }
     _exit(exit_not_executed);
   }

@@ -12,8 +12,10 @@ namespace troupe::cli {
 class WorkerProcess {
  public:
   /// For the main thread only: the kernel ties the child to the thread that started it.
+  /// `settings` are NAME=VALUE, and replace what the child would inherit under those names.
   explicit WorkerProcess(std::vector<std::string> flags,
-                         const std::vector<std::string>& command = {"node"});
+                         const std::vector<std::string>& command = {"node"},
+                         std::vector<std::string> settings = {});
   WorkerProcess(const WorkerProcess&) = delete;
   WorkerProcess& operator=(const WorkerProcess&) = delete;
   ~WorkerProcess();

@@ -1,6 +1,8 @@
 // The CUDA runtime's devices, streams, events and graphs, as far as Troupe calls them.
 
 #include <cstdio>
+#include <cstdlib>
+#include <sstream>
 #include <utility>
 
 #include "tests/devices/cuda/emulator/machine.hpp"
@@ -80,7 +82,11 @@ cudaError_t cudaSetDevice(int device) {
 }
 
 cudaError_t cudaDeviceGetPCIBusId(char* id, int length, int device) {
-  std::snprintf(id, length, "0000:%02x:00.0", device);
+  const char* visible = secure_getenv("CUDA_VISIBLE_DEVICES");
+  std::istringstream listed(visible != nullptr ? visible : "");
+  std::string bus = std::to_string(device);
+  for (int i = 0; visible != nullptr && i <= device; ++i) std::getline(listed, bus, ',');
+  std::snprintf(id, length, "0000:%s:00.0", bus.c_str());
   return cudaSuccess;
 }
 

@@ -1,0 +1,31 @@
+#include "actors/collectives/roll_call.hpp"
+
+#include "messages/fail.hpp"
+
+namespace troupe {
+
+Tensor nothing() {
+  return Tensor::from(std::span<const std::int32_t>());
+}
+
+Act::Array claim_to_root(const Collective& request, const Roster& roster) {
+  const int rank = roster.rank();
+  const bool is_root =
+      request.peer ? request.peer == rank : request.value.dtype() != DType::invalid;
+  return array_of(is_root ? Tensor{rank, -rank} : Tensor{-1, -roster.size()}, Formula::maximum);
+}
+
+int find_root(const Tensor& claims, const Collective& request, const Roster& roster) {
+  const int highest = claims.values<std::int32_t>()[0];
+  const std::int64_t lowest = -std::int64_t{claims.values<std::int32_t>()[1]};
+  if (lowest < 0 || lowest > highest || highest >= roster.size()) {
+    fail(Code::invalid_argument, "no member sends the {}", describe(request));
+  }
+  if (lowest != highest) {
+    fail(Code::invalid_argument, "both {} and {} send the {}",
+         roster.name_of(static_cast<int>(lowest)), roster.name_of(highest), describe(request));
+  }
+  return highest;
+}
+
+}  // namespace troupe

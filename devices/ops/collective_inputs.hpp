@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string_view>
+
+// Which inputs of a collective op are data, and which are keys that only the host reads.
+namespace troupe {
+
+/// Whether it exchanges the caller's tensors, and not only keys.
+bool carries_data(std::string_view op);
+/// The position of its first input that is no data, but names its group or its shape.
+int first_key_of(std::string_view op);
+
+}  // namespace troupe
