@@ -3,13 +3,15 @@
 #include <optional>
 #include <vector>
 
+#include "actors/census.hpp"
 #include "actors/courier.hpp"
 #include "actors/services.hpp"
 #include "messages/protocols/common.hpp"
+#include "messages/protocols/survey.hpp"
 //
 #include <caf/typed_event_based_actor.hpp>
 
-// What all of Troupe's actors share: supervision, exit reasons and an alarm.
+// What all of Troupe's actors share: supervision, exit reasons, an alarm, and being observed.
 namespace troupe {
 
 /// Never OK: an actor that is gone is a failure to whoever needs it.
@@ -42,6 +44,24 @@ class Supervised {
   virtual void on_down(const caf::actor_addr& /*source*/, const Status& /*reason*/) {}
   virtual void on_exit(const Status& /*reason*/) {}
 
+  struct Condition {
+    std::string state;
+    /// What it holds besides its mailbox.
+    std::size_t backlog = 0;
+    /// If so, its exit is news only if it follows from a kill.
+    bool is_spare = false;
+  };
+
+  virtual Condition condition() const = 0;
+  /// Adds its waits and its figures. It may keep the census for a moment.
+  virtual void testify(const CensusPtr& /*census*/) {}
+  /// Acts on an operator's message, or is false if that is not for its kind. Throws to refuse.
+  virtual bool obey(const ActorMessage& /*message*/) { return false; }
+  virtual void be_killed(const Status& reason) { quit(reason); }
+  void take(const Probe& probe);
+
+  std::uint64_t id() const { return actor_->id(); }
+
   const Services& services() const { return *services_; }
   const ServicesPtr& shared_services() const { return services_; }
   Courier courier() const { return Courier(services_->lends_threads); }
@@ -67,6 +87,9 @@ class Supervised {
   void silence(const Wake& wake);
 
  private:
+  std::string kind() const;
+  void answer(const Probe& probe);
+
   caf::scheduled_actor* actor_;
   ServicesPtr services_;
   std::vector<caf::actor> children_;

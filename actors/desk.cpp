@@ -70,6 +70,14 @@ class Desk final : public State<DeskActor> {
     quit({Code::cancelled, "the client is gone: " + reason.message});
   }
 
+  Condition condition() const override {
+    return {fmt::format("{} of client {}", terms_.task, terms_.context)};
+  }
+
+  void testify(const CensusPtr& census) override {
+    census->edit([&](NodeReport& report) { report.session_bytes += worker_->bytes_held(); });
+  }
+
   void on_down(const caf::actor_addr& source, const Status& reason) override {
     if (source == client_.address()) return lose_client(reason);
     quit(reason);

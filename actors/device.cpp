@@ -1,11 +1,22 @@
+#include <unistd.h>
+
 #include <deque>
+#include <fstream>
 
 #include "actors/actor.hpp"
 #include "actors/spawn.hpp"
+#include "messages/fail.hpp"
 #include "messages/tripwire.hpp"
 
 namespace troupe {
 namespace {
+
+std::size_t resident_bytes() {
+  std::size_t mapped = 0;
+  std::size_t resident = 0;
+  std::ifstream("/proc/self/statm") >> mapped >> resident;
+  return resident * sysconf(_SC_PAGESIZE);
+}
 
 /// Grants runs out of a device's budget of threads, in the order of their requests. Runs whose
 /// shares fit go side by side. The queue holds at most one request for each part of each step. If
@@ -13,15 +24,15 @@ namespace {
 class DeviceState final : public State<DeviceActor> {
  public:
   static constexpr const char* name = "troupe.device";
+  static constexpr std::chrono::hours longest_pause{1};
 
-  DeviceState(Self self, ServicesPtr services, int threads, const Tripwire* failure)
-      : State(self, std::move(services)), free_threads_(threads), failure_(failure) {}
+  DeviceState(Self self, ServicesPtr services, const Device& device)
+      : State(self, std::move(services)), device_(&device), free_threads_(device.threads()) {}
 
   Behavior behavior() {
-    if (failure_ != nullptr) {
-      on_failure_.emplace(failure_->token(), [device = handle(), failure = failure_] {
-        end_actor(device, failure->reason());
-      });
+    if (const Tripwire* failure = device_->failure()) {
+      on_failure_.emplace(failure->token(),
+                          [device = handle(), failure] { end_actor(device, failure->reason()); });
     }
     return {
         [this](RequestRun& request) {
@@ -29,21 +40,48 @@ class DeviceState final : public State<DeviceActor> {
           const auto others = running_ + std::ssize(waiting_);
           request.may_run_solo = request.may_run_solo && 2 * others >= request.threads;
           if (request.may_run_solo) request.threads = 1;
-          waiting_.push_back(std::move(request));
+          count_busy_time();
+          waiting_.push_back({std::move(request), counted_at_});
           grant_what_fits();
         },
         [this](const RunEnded& ended) {
+          count_busy_time();
           free_threads_ += ended.threads;
           --running_;
           grant_what_fits();
+        },
+        [this](const Wake& wake) {
+          silence(wake);
+          if (paused_until_) pause_until(*paused_until_);
         },
     };
   }
 
  private:
+  struct Waiting {
+    RequestRun request;
+    Deadline since;
+  };
+
+  int busy_threads() const { return device_->threads() - free_threads_; }
+
+  /// Must come before any change to the free threads.
+  void count_busy_time() {
+    const Deadline last = std::exchange(counted_at_, now());
+    busy_ += (counted_at_ - last) * busy_threads();
+  }
+
+  void pause_until(Deadline end) {
+    count_busy_time();
+    if (end > counted_at_) return set_alarm(paused_until_.emplace(end));
+    paused_until_.reset();
+    grant_what_fits();
+  }
+
   void grant_what_fits() {
-    while (!waiting_.empty() && waiting_.front().threads <= free_threads_) {
-      RequestRun request = std::move(waiting_.front());
+    if (paused_until_) return;
+    while (!waiting_.empty() && waiting_.front().request.threads <= free_threads_) {
+      RequestRun request = std::move(waiting_.front().request);
       waiting_.pop_front();
       free_threads_ -= request.threads;
       ++running_;
@@ -55,17 +93,56 @@ class DeviceState final : public State<DeviceActor> {
     }
   }
 
+  Condition condition() const override {
+    return {fmt::format("{}, {} of {} threads busy{}", short_name(*device_), busy_threads(),
+                        device_->threads(), paused_until_ ? ", paused" : ""),
+            waiting_.size()};
+  }
+
+  void testify(const CensusPtr& census) override {
+    count_busy_time();
+    const std::size_t bytes = device_->is_host() ? resident_bytes() : device_->bytes_in_use();
+    census->edit([&](NodeReport& report) {
+      report.devices.push_back(
+          {short_name(*device_), device_->threads(), busy_, waiting_.size(), bytes});
+    });
+    if (waiting_.empty()) return;
+    census->add_wait(id(), {short_name(*device_) + " has not granted a run",
+                            counted_at_ - waiting_.front().since,
+                            paused_until_ ? "it is paused" : "its threads are busy"});
+  }
+
+  bool obey(const ActorMessage& message) override {
+    if (message.kind == ActorMessage::Kind::pause) {
+      require(message.duration.count() > 0 && message.duration <= longest_pause,
+              "a pause must be above 0 s, and an hour at most");
+      pause_until(now() + message.duration);
+    } else if (message.kind == ActorMessage::Kind::resume) {
+      pause_until(now());
+    } else {
+      return false;
+    }
+    return true;
+  }
+
+  const Device* device_;
   int free_threads_;
   int running_ = 0;
-  const Tripwire* failure_;
+  std::optional<Deadline> paused_until_;
+  Deadline::duration busy_{};
+  Deadline counted_at_;
   std::optional<StopCallback> on_failure_;
-  std::deque<RequestRun> waiting_;
+  std::deque<Waiting> waiting_;
 };
 
 }  // namespace
 
+std::string short_name(const Device& device) {
+  return fmt::format("{}:{}", device.name().type.value(), device.name().index.value());
+}
+
 DeviceActor spawn_device(caf::actor_system& system, ServicesPtr services, const Device& device) {
-  return system.spawn<Hosted<DeviceState>>(std::move(services), device.threads(), device.failure());
+  return system.spawn<Hosted<DeviceState>>(std::move(services), device);
 }
 
 }  // namespace troupe

@@ -98,6 +98,10 @@ class Executor final : public State<ExecutorActor> {
     send(host_, RequestRun{1, services().compute, run});
   }
 
+  Condition condition() const override {
+    return {is_busy_ ? "busy" : "idle", queue_->size(), queue_->is_idle()};
+  }
+
   void on_exit(const Status& reason) override {
     JobLine untaken(queue_);
     untaken.append(queue_->close(reason));

@@ -204,7 +204,12 @@ class Group final : public State<GroupActor> {
   // Who is absent from a collective
 
   void inquire(const Inquiry& inquiry) {
-    if (inquests_.size() == max_inquiries || inquests_.contains(inquiry.instance)) return;
+    // One that a silent member has left open is out of date, and starts over.
+    const auto open = inquests_.find(inquiry.instance);
+    if (open == inquests_.end() ? inquests_.size() == max_inquiries
+                                : open->second.due.has_value()) {
+      return;
+    }
     Inquest& inquest = inquests_[inquiry.instance];
     for (const int place : ranks()) {
       inquest.absent.insert(place);
@@ -238,15 +243,17 @@ class Group final : public State<GroupActor> {
 
   void answer(std::uint64_t instance, const Inquest& inquest) {
     std::string names;
-    std::size_t named = 0;
+    std::vector<int> named;
+    const std::vector<int> ranked = ranks();
     for (const int place : inquest.absent) {
-      if (named == max_names) break;
-      names.append(named++ == 0 ? "" : ", ").append(name_of(place));
+      if (named.size() == max_names) break;
+      names.append(named.empty() ? "" : ", ").append(name_of(place));
+      named.push_back(static_cast<int>(std::ranges::find(ranked, place) - ranked.begin()));
     }
-    if (const std::size_t more = inquest.absent.size() - named; more > 0) {
+    if (const std::size_t more = inquest.absent.size() - named.size(); more > 0) {
       names += fmt::format(" and {} more", more);
     }
-    tell_all(Absence{epoch_, instance, names});
+    tell_all(Absence{epoch_, instance, names, named});
   }
 
   // Leaving. One member may finish a collective while its last chunks are still on their way.
@@ -273,6 +280,19 @@ class Group final : public State<GroupActor> {
       return;
     for (Place& place : places_) place.is_unsettled = place.member != nullptr;
     tell_all(Settle{++round_});
+  }
+
+  // Being observed
+
+  Condition condition() const override {
+    const auto seated = std::ranges::count_if(places_, [](const Place& p) { return !!p.member; });
+    return {fmt::format("key {}, epoch {}, {} of {} seats taken", key_, epoch_, seated, size())};
+  }
+
+  bool obey(const ActorMessage& message) override {
+    if (message.kind != ActorMessage::Kind::end_epoch) return false;
+    end_epoch({Code::aborted, fmt::format("epoch {} of group {} was told to end", epoch_, key_)});
+    return true;
   }
 
   int key_;

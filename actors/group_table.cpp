@@ -33,7 +33,7 @@ const MemberActor& GroupTable::take_seat(const Join& join, MemberActor member) {
 const MemberActor& GroupTable::member_for(const Collective& request) {
   const int key = request.group_key;
   auto found = members_.find({key, ""});
-  if (found != members_.end()) return found->second.member;
+  if (found != members_.end()) return found->second.living();
   const auto any = members_.lower_bound({key, ""});
   const bool is_declared = any != members_.end() && any->first.first == key &&
                            std::ranges::count(local_groups_, key, &LocalGroup::key) == 0;
@@ -43,7 +43,7 @@ const MemberActor& GroupTable::member_for(const Collective& request) {
     // The host acts for an accelerator that has no seat of its own.
     found = members_.find({key, to_string(services_->devices.front()->name())});
   }
-  if (found != members_.end()) return found->second.member;
+  if (found != members_.end()) return found->second.living();
   require(local != nullptr, "{} is not a member of group {}", request.device, key);
   require(local->devices.contains(request.device) || std::ssize(local->devices) < local->size,
           "{} cannot join group {}, which has its {} members", request.device, key, local->size);
@@ -93,9 +93,22 @@ void GroupTable::end_local_group(int key, const Status& reason) {
   std::erase_if(members_, [key](const auto& entry) { return entry.first.first == key; });
 }
 
-void GroupTable::forget(const caf::actor_addr& member) {
-  std::erase_if(members_,
-                [&](const auto& entry) { return entry.second.member.address() == member; });
+void GroupTable::forget(const caf::actor_addr& member, const Status& reason) {
+  const auto found = std::ranges::find_if(
+      members_, [&](const auto& entry) { return entry.second.member.address() == member; });
+  if (found == members_.end()) return;
+  const bool is_declared =
+      std::ranges::count(local_groups_, found->first.first, &LocalGroup::key) == 0;
+  if (is_declared && reason.code == Code::aborted) {
+    found->second.end = reason;
+  } else {
+    members_.erase(found);
+  }
+}
+
+const MemberActor& GroupTable::Held::living() const {
+  if (!end.ok()) throw Error(end);
+  return member;
 }
 
 }  // namespace troupe

@@ -27,12 +27,17 @@ class GroupTable {
   const MemberActor& take_seat(const Join& join, MemberActor member = {});
   /// Throws if the collective has no group, and cannot form one.
   const MemberActor& member_for(const Collective& request);
-  void forget(const caf::actor_addr& member);
+  /// If it was aborted in a declared group, that stays the answer to the group's collectives.
+  void forget(const caf::actor_addr& member, const Status& reason);
 
  private:
   struct Held {
+    /// Throws if it has ended.
+    const MemberActor& living() const;
+
     GroupActor group;
     MemberActor member;
+    Status end;
   };
 
   struct LocalGroup {

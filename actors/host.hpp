@@ -41,6 +41,7 @@ class Host {
   std::uint16_t port() const { return port_; }
 
  private:
+  friend class Lookout;
   friend class SessionHandle;
   struct Parts;
 

@@ -85,6 +85,8 @@ class JobQueue {
 
   /// Whether every job so far has ended.
   bool is_idle() const { return unfinished_.load(std::memory_order_acquire) == 0; }
+  std::size_t size() const { return unfinished_; }
+
   /// Throws, and leaves `job` alone, once the queue is closed or while it is full. Barriers always
   /// find room, because each has a thread or a bounded client waiting for it.
   void push(JobPtr& job);

@@ -2,6 +2,7 @@
 
 #include "actors/actor.hpp"
 #include "actors/collectives/epoch.hpp"
+#include "actors/collectives/hearings.hpp"
 #include "actors/spawn.hpp"
 #include "messages/fail.hpp"
 
@@ -42,6 +43,7 @@ class Member final : public State<MemberActor> {
         [this](const EpochEnded& ended) { end_epoch(ended); },
         [this](const Absence& absence) {
           if (absence.epoch == number_) epoch_->note_absent(absence.instance, absence.names);
+          hearings_.close(absence.epoch, absence.instance, absence.ranks, absence.names);
         },
         [this](const Settle& settle) { begin_settling(settle); },
         [this](const Inquiry& inquiry) {
@@ -67,6 +69,7 @@ class Member final : public State<MemberActor> {
         [this](const Wake& wake) {
           silence(wake);
           check_deadlines();
+          if (const auto due = hearings_.close_overdue(now())) set_alarm(*due);
         },
     };
   }
@@ -88,6 +91,7 @@ class Member final : public State<MemberActor> {
         .host = services().devices.front().get(),
         .standing = standing_.get(),
         .log = &services().log,
+        .completed = &services().journal->collectives,
         .link_events = [this, generation](int peer) { return link_events(generation, peer); },
         .worked =
             [courier = courier(), member = handle(), generation](Epoch::Id id, Status status) {
@@ -199,9 +203,25 @@ class Member final : public State<MemberActor> {
     send(join_.group, std::exchange(settling_, {})->answer);
   }
 
+  Condition condition() const override {
+    const Standing::View view = standing_->view();
+    const int key = join_.booking.key;
+    if (number_ == 0) return {fmt::format("joining group {}", key)};
+    return {fmt::format("rank {} of {} in group {}, epoch {}", view.rank, view.size, key, number_),
+            epoch_->size()};
+  }
+
+  void testify(const CensusPtr& census) override {
+    const std::optional<Epoch::Overdue> oldest = epoch_->oldest(now());
+    if (!oldest || !hearings_.open(census, number_, *oldest, now())) return;
+    send(join_.group, Inquiry{number_, oldest->id});
+    set_alarm(now() + Hearings::patience);
+  }
+
   void on_down(const caf::actor_addr& source, const Status& reason) override {
     if (source == join_.group.address()) {
-      const Code code = reason.code == Code::invalid_argument ? reason.code : Code::unavailable;
+      const bool is_kept = reason.code == Code::invalid_argument || reason.code == Code::aborted;
+      const Code code = is_kept ? reason.code : Code::unavailable;
       return quit({code, fmt::format("group {} has ended: {}", join_.booking.key, reason.message)});
     }
     steps_.erase(source);
@@ -229,6 +249,7 @@ class Member final : public State<MemberActor> {
   /// Its links are open until the coordinator has spoken, lest peers take their end for the cause.
   std::unique_ptr<Epoch> retired_;
   std::optional<Settling> settling_;
+  Hearings hearings_{id()};
 };
 
 }  // namespace

@@ -1,7 +1,5 @@
 #include "actors/member_handle.hpp"
 
-#include <future>
-#include <set>
 #include <thread>
 
 #include "actors/actor.hpp"
@@ -12,7 +10,6 @@
 #include "actors/session_parts.hpp"
 #include "messages/fail.hpp"
 //
-#include <caf/scoped_actor.hpp>
 #include <caf/send.hpp>
 
 namespace troupe {
@@ -23,51 +20,12 @@ using Clock = std::chrono::steady_clock;
 constexpr std::chrono::milliseconds redial_interval{50};
 constexpr std::chrono::seconds max_time_to_leave{10};
 
-Descriptor dial(Links& links, const Address& address, Deadline deadline) {
-  // Whichever event comes first decides. A socket that comes too late closes with this.
-  struct Attempt {
-    std::promise<Status> ended;
-    std::once_flag once;
-    Descriptor socket;
-  };
-  const auto attempt = std::make_shared<Attempt>();
-  const auto end = [attempt](const Status& status) {
-    std::call_once(attempt->once, [&] { attempt->ended.set_value(status); });
-  };
-  std::future<Status> ended = attempt->ended.get_future();
-  links.dial_actors(address, {[attempt, end](int socket) {
-                                attempt->socket = Descriptor(socket);
-                                end({});
-                              },
-                              end});
-  if (ended.wait_until(deadline) == std::future_status::timeout) {
-    fail(Code::deadline_exceeded, "it did not answer in time");
-  }
-  if (Status status = ended.get(); !status.ok()) throw Error(std::move(status));
-  return std::move(attempt->socket);
-}
-
-GroupActor ask_for_coordinator(caf::actor_system& system, Descriptor socket, Deadline deadline) {
-  const SocketOpened opened = connection_over(system, socket.release());
-  const auto patience = std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now());
-  GroupActor group;
-  const caf::scoped_actor self(system);
-  // As in Supervised.
-  caf::logger::set_current_actor_system(nullptr);
-  self->request(opened.broker, std::max(patience, redial_interval), opened.request)
-      .receive([&](const caf::node_id&, const caf::strong_actor_ptr& actor,
-                   const std::set<std::string>&) { group = caf::actor_cast<GroupActor>(actor); },
-               [](const caf::error&) {});
-  if (!group) fail(Code::unavailable, "it closed the connection");
-  return group;
-}
-
 GroupActor find_coordinator(const SessionHandle::Parts& session, const Address& address,
                             Deadline deadline) {
   while (true) {
     try {
-      return ask_for_coordinator(session.system, dial(*session.services->links, address, deadline),
-                                 deadline);
+      return caf::actor_cast<GroupActor>(
+          reach(session.system, *session.services->links, address, deadline));
     } catch (const Error& error) {
       if (error.code() != Code::unavailable || Clock::now() + (2 * redial_interval) >= deadline) {
         rethrow_at("cannot reach rank 0 at " + to_string(address));

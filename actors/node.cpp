@@ -1,3 +1,5 @@
+#include <unistd.h>
+
 #include "actors/actor.hpp"
 #include "actors/spawn.hpp"
 #include "messages/fail.hpp"
@@ -19,6 +21,7 @@ class Node final : public State<NodeActor> {
     return {
         [this](const OpenRemoteSession& request) { admit(request); },
         [this](const Adopt& request) { adopt(request); },
+        [this](const Survey& survey) { begin(survey); },
     };
   }
 
@@ -57,11 +60,44 @@ class Node final : public State<NodeActor> {
     }
   }
 
+  void begin(const Survey& survey) {
+    if (!survey.onlooker) return;
+    const auto answer = [onlooker = survey.onlooker](Status status, NodeReport report) {
+      Courier(false).send(onlooker, Findings{std::move(status), std::move(report)});
+    };
+    take({std::make_shared<Census>(survey.actor, survey.message, answer)});
+  }
+
+  Condition condition() const override {
+    return {fmt::format("pid {}, {}", getpid(),
+                        services().admission->is_open() ? "running" : "draining")};
+  }
+
+  void testify(const CensusPtr& census) override {
+    const Journal& journal = *services().journal;
+    const Traffic traffic = services().links != nullptr ? services().links->traffic() : Traffic();
+    census->edit([&](NodeReport& report) {
+      report.exits = journal.exits(now());
+      report.devices = failed_devices_;
+      report.totals = {journal.steps, journal.failed_steps, journal.collectives, traffic.sent,
+                       traffic.received};
+      report.sessions = guests_.size();
+      report.uptime = now() - started_;
+      report.is_draining = !services().admission->is_open();
+    });
+  }
+
+  void on_exit(const Status& reason) override {
+    // Its host ends it with Cancelled.
+    if (reason.code != Code::cancelled) services().log("ended", "", reason.message);
+  }
+
   void on_down(const caf::actor_addr& source, const Status& reason) override {
     for (const auto& [device, actor] : devices_) {
       if (actor.address() != source) continue;
       // Sessions can go on without an accelerator, and its steps hear of this themselves.
       if (device->is_host()) return quit(reason);
+      failed_devices_.push_back({.name = short_name(*device), .failure = reason});
       return services().log("device_failed", device->full_name(), reason.message);
     }
     const auto guest = std::ranges::find_if(
@@ -73,6 +109,8 @@ class Node final : public State<NodeActor> {
 
   DeviceActors devices_;
   std::vector<Guest> guests_;
+  std::vector<NodeReport::Device> failed_devices_;
+  Deadline started_ = now();
 };
 
 }  // namespace

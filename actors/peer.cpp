@@ -25,6 +25,7 @@ void fail_errand(const Errand::Receiver& answered, const Status& status) {
 struct Peer::Books {
   struct Pending {
     Deadline deadline;
+    std::optional<Deadline> since;
     std::uint64_t parcel = 0;
     Errand::Receiver answered;
     Task prepared;
@@ -97,11 +98,11 @@ void Peer::enter(Errand& errand) {
   order.set_tensors(books.outbox.load(std::move(errand.tensors)));
   if (errand.answered) {
     if (order.id() == 0) order.set_id(next_id());
-    order.set_timeout_ns(
-        std::chrono::nanoseconds(errand.deadline - Deadline::clock::now()).count());
-    Books::Pending& pending =
-        books.pending[order.id()] = {errand.deadline + grace, books.parcels_sent + 1,
-                                     std::move(errand.answered), std::move(errand.prepared)};
+    const Deadline now = Deadline::clock::now();
+    order.set_timeout_ns(std::chrono::nanoseconds(errand.deadline - now).count());
+    Books::Pending& pending = books.pending[order.id()] = {
+        errand.deadline + grace, order.has_meet() ? std::nullopt : std::optional(now),
+        books.parcels_sent + 1, std::move(errand.answered), std::move(errand.prepared)};
     if (errand.stop.stop_possible()) {
       pending.stop_callback = std::make_unique<StopCallback>(
           errand.stop, [cancel = books.line.cancel, id = order.id()] { cancel(id); });
@@ -193,6 +194,15 @@ std::optional<std::uint64_t> Peer::parcel_of(CallId order) const {
   const auto found = books_->pending.find(order);
   if (found == books_->pending.end()) return {};
   return found->second.parcel;
+}
+
+Peer::Unanswered Peer::unanswered() const {
+  Unanswered all;
+  const std::scoped_lock lock(mutex_);
+  for (const auto& [id, pending] : books_->pending) {
+    if (pending.since) all = {all.orders + 1, std::min(all.since, *pending.since)};
+  }
+  return all;
 }
 
 Deadline Peer::tend(Deadline now) {

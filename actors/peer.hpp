@@ -9,6 +9,7 @@
 
 #include "actors/job_queue.hpp"
 #include "actors/links/link.hpp"
+#include "messages/clock_gap.hpp"
 #include "messages/session_terms.hpp"
 #include "messages/tripwire.hpp"
 
@@ -53,6 +54,9 @@ class Peer final : public Destination {
   void require_alive() const { link(); }
   const Tripwire::Ptr& lost() const { return lost_; }
 
+  /// Any thread may refine it.
+  ClockGap& clock_gap() { return clock_gap_; }
+
   /// For an order, or for anything else that the node is to keep.
   CallId next_id() { return ++last_id_; }
   /// It leaves with the next flush, or sooner.
@@ -77,6 +81,12 @@ class Peer final : public Destination {
   void refuse(CallId order, const Status& reason);
   /// Which parcel a pending order is in, counted from 1.
   std::optional<std::uint64_t> parcel_of(CallId order) const;
+  /// The pending orders but for links, which are only answered when they end.
+  struct Unanswered {
+    std::size_t orders = 0;
+    Deadline since = Deadline::max();
+  };
+  Unanswered unanswered() const;
   /// Does what is due, and returns when there will be more.
   Deadline tend(Deadline now);
 
@@ -98,6 +108,7 @@ class Peer final : public Destination {
   Address advertised_;
   Tripwire::Ptr lost_ = std::make_shared<Tripwire>();
   std::atomic<CallId> last_id_ = 0;
+  ClockGap clock_gap_;
 
   mutable std::mutex mutex_;
   Status loss_;

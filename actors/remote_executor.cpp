@@ -139,6 +139,21 @@ class RemoteExecutor final : public State<RemoteExecutorActor> {
                                    reason.message)});
   }
 
+  Condition condition() const override {
+    // A job that looks for a lost worker fails to connect five times a second.
+    if (!desk_) return {.state = "connecting to " + peer().name(), .is_spare = true};
+    return {"for " + peer().name(), peer().unanswered().orders};
+  }
+
+  void testify(const CensusPtr& census) override {
+    if (desk_) census->add_peer(id(), to_string(peer().address()));
+    if (const auto [orders, since] = peer().unanswered(); orders > 0) {
+      census->add_wait(id(), {peer().name() + " has not answered", now() - since});
+    }
+  }
+
+  void be_killed(const Status& reason) override { lose(reason); }
+
   void on_down(const caf::actor_addr& /*source*/, const Status& reason) override {
     const Status loss{reason.code == Code::aborted ? Code::aborted : Code::unavailable,
                       reason.message};

@@ -68,6 +68,11 @@ class Rendezvous final : public State<RendezvousActor> {
     send(waiter.step, Supply{waiter.call, waiter.part, std::move(value)});
   }
 
+  Condition condition() const override {
+    return {fmt::format("values: {}, receivers: {}", values_.size(), waiters_.size()),
+            values_.size() + waiters_.size(), waiters_.empty()};
+  }
+
   /// Both by key, and then in order of arrival.
   std::multimap<std::string, Tensor> values_;
   std::multimap<std::string, Waiter> waiters_;

@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "actors/admission.hpp"
+#include "actors/journal.hpp"
 #include "actors/links/link.hpp"
 #include "actors/log.hpp"
 #include "devices/plan/callable.hpp"
@@ -30,6 +31,7 @@ struct Services {
   /// Set in a node that listens.
   Hire hire;
   std::shared_ptr<Admission> admission = std::make_shared<Admission>();
+  std::shared_ptr<Journal> journal = std::make_shared<Journal>();
 
   Placement placement(const DeviceName& device) const {
     return {find_device(devices, device), devices, split};

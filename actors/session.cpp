@@ -65,12 +65,21 @@ class Session final : public State<SessionActor> {
     if (!refusal.ok()) first.reply->deliver({refusal});
   }
 
-  void on_down(const caf::actor_addr& source, const Status& /*reason*/) override {
+  Condition condition() const override {
+    return {running_.empty() ? "idle" : "calling", running_.size(), running_.empty()};
+  }
+
+  void testify(const CensusPtr& census) override {
+    census->edit([&](NodeReport& report) { report.running_steps += running_.size(); });
+  }
+
+  void on_down(const caf::actor_addr& source, const Status& reason) override {
     const auto is_source = [&](const auto& entry) { return entry.second.address() == source; };
     if (const auto failed = std::ranges::find_if(running_, is_source); failed != running_.end()) {
       finish(failed->first);
     }
-    groups_.forget(source);
+    std::erase_if(idle_, [&](const StepActor& step) { return step.address() == source; });
+    groups_.forget(source, reason);
   }
 
   DeviceActors devices_;

@@ -48,6 +48,8 @@ GroupActor spawn_open_group(caf::actor_system& system, ServicesPtr services, int
 RemoteExecutorActor spawn_remote_executor(caf::actor_system& system, ServicesPtr services,
                                           ConnectRequest request);
 
+/// As in "GPU:0".
+std::string short_name(const Device& device);
 DeviceActor spawn_device(caf::actor_system& system, ServicesPtr services, const Device& device);
 SessionActor spawn_session(caf::actor_system& system, ServicesPtr services, DeviceActors devices);
 /// Starts a session for a client in another process, and the desk that serves it.

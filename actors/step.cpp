@@ -1,6 +1,7 @@
 #include "actors/actor.hpp"
 #include "actors/spawn.hpp"
 #include "actors/step_collectives.hpp"
+#include "actors/step_waits.hpp"
 #include "actors/step_work.hpp"
 #include "messages/fail.hpp"
 #include "messages/overloaded.hpp"
@@ -24,7 +25,9 @@ class Step final : public State<StepActor> {
     return {
         [this](Supervise& order) { begin(std::move(order.call), order.has_turn); },
         [this](const TakeTurn& turn) {
-          if (is_current(turn.call)) bind();
+          if (!is_current(turn.call)) return;
+          waits_.end(StepWaits::whole_call);
+          bind();
         },
         [this](const Bound& bound) {
           if (is_current(bound.call)) start_parts();
@@ -49,6 +52,8 @@ class Step final : public State<StepActor> {
   }
 
  private:
+  using Cause = StepWaits::Cause;
+
   bool is_current(CallId id) const { return work_ && call_.id == id; }
   Waiter waiter(int part) const { return {handle(), call_.id, part}; }
 
@@ -58,7 +63,9 @@ class Step final : public State<StepActor> {
     work_ = std::make_shared<StepWork>(call_);
     if (call_.stop.stop_requested()) return quit(stopped_status());
     stop_callback_ = cancel_on(call_.stop, call_.id);
-    if (check_deadline() && has_turn) bind();
+    if (!check_deadline()) return;
+    if (has_turn) return bind();
+    waits_.begin(StepWaits::whole_call, {Cause::turn, now()});
   }
 
   /// False if the step has quit.
@@ -127,6 +134,7 @@ class Step final : public State<StepActor> {
   }
 
   void await_accelerator(int part, const Milestone& milestone) {
+    waits_.begin(part, {Cause::accelerator, now()});
     // Dropping a callback waits for it, so it must not be lent to a handler.
     announcements_.try_emplace(part, milestone.announce(), [waiter = waiter(part)] {
       Courier(false).send(waiter.step, Supply{waiter.call, waiter.part});
@@ -146,14 +154,19 @@ class Step final : public State<StepActor> {
     if (unfinished_ > 0) return;
     if (!call_.agree) return succeed();
     call_.deadline += commit_grace;
+    waits_.begin(StepWaits::whole_call, {Cause::commit, now()});
     call_.agree(
         [courier = courier(), step = handle(), id = call_.id] { courier.send(step, Commit{id}); });
   }
 
   void start_transfer(int part, Run::Transfer transfer) {
     const RendezvousActor& rendezvous = rendezvous_for(transfer.meeting);
-    if (!transfer.value) return send(rendezvous, Collect{std::move(transfer.key), waiter(part)});
-    send(rendezvous, Post{std::move(transfer.key), std::move(*transfer.value), waiter(part)});
+    if (transfer.value) {
+      return send(rendezvous,
+                  Post{std::move(transfer.key), std::move(*transfer.value), waiter(part)});
+    }
+    waits_.begin(part, {Cause::value, now(), transfer.key, transfer.meeting});
+    send(rendezvous, Collect{std::move(transfer.key), waiter(part)});
   }
 
   const RendezvousActor& rendezvous_for(Meeting meeting) {
@@ -182,15 +195,21 @@ class Step final : public State<StepActor> {
                           call_.deadline,
                           awaited ? call_.runner : services().compute,
                           holdup_,
-                          call_.budget};
+                          call_.budget,
+                          call_.recorder,
+                          work_->run(part).plan().device.get()};
     for (Enter& enter : entries_for(std::move(bucket), backing)) send(session_, std::move(enter));
     if (!awaited) return request_run(part);
+    waits_.begin(part, {Cause::collective, backing.now});
     awaited->take([courier = courier(), waiter = backing.waiter](Tensor result) {
       courier.send(waiter.step, Supply{waiter.call, waiter.part, std::move(result)});
     });
   }
 
   void resume(int part, Tensor value) {
+    if (const auto wait = waits_.end(part); wait && wait->cause == Cause::value) {
+      work_->record(part, {wait->key, wait->meeting, value}, Activity::Kind::receive, wait->since);
+    }
     if (announcements_.erase(part) > 0) {
       const auto settle = [part](StepWork& work, Grant&, bool) { work.settle(part, false); };
       return call_.runner->post(task(settle, RunStopped{call_.id, part}));
@@ -202,6 +221,8 @@ class Step final : public State<StepActor> {
   // Committing here, and nowhere else, is what keeps a cancelled call from changing anything.
   void succeed() {
     Outcome outcome = std::exchange(work_, {})->commit();
+    services().journal->steps.fetch_add(1, std::memory_order_relaxed);
+    waits_.end(StepWaits::whole_call);
     stop_callback_.reset();
     holdup_.reset();
     if (own_rendezvous_)
@@ -218,6 +239,26 @@ class Step final : public State<StepActor> {
     needed_.clear();
   }
 
+  Condition condition() const override {
+    if (!work_) return {.state = "idle", .is_spare = true};
+    return {
+        fmt::format("{} '{}'", waits_.empty() ? "running" : "waiting in", call_.function->name())};
+  }
+
+  void testify(const CensusPtr& census) override {
+    if (!work_) return;
+    for (NodeReport::Wait& wait : waits_.describe(call_.function->name(), now())) {
+      census->add_wait(id(), std::move(wait));
+    }
+  }
+
+  bool obey(const ActorMessage& message) override {
+    if (message.kind != ActorMessage::Kind::cancel) return false;
+    if (!work_) fail(Code::failed_precondition, "step {} has no call", id());
+    quit(stopped_status());
+    return true;
+  }
+
   void on_down(const caf::actor_addr& source, const Status& reason) override {
     if ((own_rendezvous_ && source == own_rendezvous_.address()) ||
         std::ranges::count(needed_, source) > 0) {
@@ -226,7 +267,10 @@ class Step final : public State<StepActor> {
   }
 
   void on_exit(const Status& reason) override {
-    if (work_) work_->cancel();
+    if (work_) {
+      work_->cancel();
+      ++services().journal->failed_steps;
+    }
     stop_depending();
     // Before the reply, lest the caller's next send go to this step.
     for (const RendezvousActor& shared : shared_rendezvous_) {
@@ -241,6 +285,7 @@ class Step final : public State<StepActor> {
   /// Null while the step is idle.
   std::shared_ptr<StepWork> work_;
   int unfinished_ = 0;
+  StepWaits waits_;
   std::unique_ptr<StopCallback> stop_callback_;
   /// Each is set once the call has used it.
   RendezvousActor own_rendezvous_;

@@ -1,5 +1,9 @@
 #include "actors/step_collectives.hpp"
 
+#include <fmt/core.h>
+
+#include "devices/plan/recorder.hpp"
+
 namespace troupe {
 namespace {
 
@@ -19,6 +23,24 @@ ReplyPtr reply_for(std::shared_ptr<Pledge> pledge, const Backing& backing) {
   });
 }
 
+/// Notes the collective if it succeeds, before `reply` lets the call go on.
+ReplyPtr recording(ReplyPtr reply, const Collective& request, const Backing& backing) {
+  if (!backing.recorder) return reply;
+  const RunMetadata::Activity begun{
+      RunMetadata::Activity::Kind::collective,
+      describe(request),
+      backing.device->full_name(),
+      fmt::format("group {}, instance {}", request.group_key, request.instance_key.value_or(0)),
+      request.type.byte_size(),
+      backing.now};
+  return std::make_shared<Reply>([reply = std::move(reply), recorder = backing.recorder,
+                                  activity = begun](Outcome outcome) mutable {
+    activity.duration = Deadline::clock::now() - activity.start;
+    if (outcome.status.ok()) recorder->add(std::move(activity));
+    reply->deliver(std::move(outcome));
+  });
+}
+
 }  // namespace
 
 std::vector<Enter> entries_for(Run::Collectives bucket, const Backing& backing) {
@@ -30,9 +52,10 @@ std::vector<Enter> entries_for(Run::Collectives bucket, const Backing& backing) 
       messages.push_back({std::make_shared<std::vector<Entry>>(), backing.waiter.step});
     }
     const Deadline deadline = deadline_of(request, backing);
+    ReplyPtr reply = recording(reply_for(std::move(pledge), backing), request, backing);
     messages.back().entries->push_back({.request = std::move(request),
                                         .deadline = deadline,
-                                        .reply = reply_for(std::move(pledge), backing),
+                                        .reply = std::move(reply),
                                         .runner = backing.runner,
                                         .holdup = backing.holdup,
                                         .budget = backing.budget});

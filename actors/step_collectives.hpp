@@ -16,6 +16,9 @@ struct Backing {
   std::shared_ptr<Runner> runner;
   std::shared_ptr<Holdup> holdup;
   MemoryBudget::Ptr budget;
+  /// May be null.
+  std::shared_ptr<Recorder> recorder;
+  const Device* device = nullptr;
 };
 
 /// The messages that take `bucket` to its members, one for each run of collectives in one group. A

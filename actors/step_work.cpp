@@ -1,5 +1,7 @@
 #include "actors/step_work.hpp"
 
+#include <fmt/core.h>
+
 #include <utility>
 
 #include "devices/plan/recorder.hpp"
@@ -37,7 +39,8 @@ WorkQueue* queue_to_await(const Run& run, const Run::Stop& stop) {
 }  // namespace
 
 StepWork::StepWork(Call& call)
-    : function_(call.function),
+    : started_(call.recorder ? Deadline::clock::now() : Deadline()),
+      function_(call.function),
       inputs_(std::move(call.inputs)),
       leaves_outputs_on_devices_(call.leaves_outputs_on_devices),
       state_{.recorder = call.recorder, .supplied_container = std::move(call.container)},
@@ -123,12 +126,35 @@ bool StepWork::hand_on(int part) {
     }
   }
   const auto* transfer = std::get_if<Run::Transfer>(&stop(part));
-  if (transfer == nullptr || !leaves_process(*transfer)) return false;
-  run(part).supply({});
-  return true;
+  if (transfer == nullptr) return false;
+  const Deadline start = state_.recorder ? Deadline::clock::now() : Deadline();
+  const bool has_left = leaves_process(*transfer);
+  if (transfer->value) record(part, *transfer, Activity::Kind::send, start);
+  if (has_left) run(part).supply({});
+  return has_left;
+}
+
+void StepWork::record(int part, const Run::Transfer& transfer, Activity::Kind kind,
+                      Deadline start) const {
+  if (!state_.recorder) return;
+  const auto device_of = [&](int index) { return program_->parts[index].plan->device; };
+  std::string key = transfer.key;
+  // Replicas in other processes have the same keys.
+  if (transfer.meeting == Meeting::within_call)
+    key += fmt::format(";{}", device_of(0)->incarnation());
+  state_.recorder->add(
+      Activity{kind, transfer_attributes(transfer.key).get<std::string>("tensor_name"),
+               device_of(part)->full_name(), std::move(key), transfer.value.value().byte_size(),
+               start, Deadline::clock::now() - start});
 }
 
 Outcome StepWork::commit() {
+  if (state_.recorder) {
+    state_.recorder->add(Activity{.name = function_->name(),
+                                  .device = program_->parts[0].plan->device->full_name(),
+                                  .start = started_,
+                                  .duration = Deadline::clock::now() - started_});
+  }
   // A thread that has worked for the call may hold this object a moment longer than the call lasts.
   inputs_.clear();
   parts_.clear();

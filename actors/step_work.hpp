@@ -8,8 +8,11 @@
 #include "devices/plan/run.hpp"
 #include "devices/work_queue.hpp"
 #include "messages/call.hpp"
+#include "troupe/run_metadata.hpp"
 
 namespace troupe {
+
+using Activity = RunMetadata::Activity;
 
 /// The computing side of one call, shared between its step and the threads that work for it. They
 /// hand each part back and forth by messages, so only `cancel` needs to be thread-safe.
@@ -34,6 +37,9 @@ class StepWork {
   /// moment, because being woken would take longer than many calls do. It is not for a handler.
   void settle(int part, bool is_on_caller);
 
+  /// Notes a transfer that has just ended, if the call is being recorded.
+  void record(int part, const Run::Transfer& transfer, Activity::Kind kind, Deadline start) const;
+
   /// Stores the variables and returns the outputs, once every part has finished.
   Outcome commit();
   void cancel() { state_.cancelled = true; }
@@ -54,6 +60,8 @@ class StepWork {
   /// Whether the transfer is done, because its value has left for another process.
   bool leaves_process(const Run::Transfer& transfer) const;
 
+  /// Set if the call is being recorded.
+  Deadline started_;
   std::shared_ptr<Callable> function_;
   std::vector<Tensor> inputs_;
   std::shared_ptr<const Program> program_;

@@ -26,6 +26,8 @@ class Worker {
   virtual bool recall(CallId order, std::uint64_t parcel) = 0;
   /// Whether a parcel has come since the last time.
   virtual bool take_sign_of_life() = 0;
+  /// The host memory that the client holds.
+  virtual std::size_t bytes_held() const = 0;
   /// Drops all that it keeps, and closes its links.
   virtual void close() = 0;
 };

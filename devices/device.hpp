@@ -62,6 +62,9 @@ class Device {
   /// What carries its tensors to other accelerators without the host, if anything does.
   virtual Interconnect* interconnect() { return nullptr; }
 
+  /// Of its own memory, which the host has none of. It does not start the device.
+  virtual std::size_t bytes_in_use() const { return 0; }
+
  private:
   DeviceName name_;
   std::string full_name_;

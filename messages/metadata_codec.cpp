@@ -1,14 +1,40 @@
 #include "messages/metadata_codec.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "messages/device_name.hpp"
+#include "messages/fail.hpp"
 #include "troupe_orders.pb.h"
 
 namespace troupe {
 namespace {
 
 using Clock = std::chrono::steady_clock;
+using Activity = RunMetadata::Activity;
+
+std::int64_t encode_time(Clock::time_point time) {
+  return std::chrono::nanoseconds(time.time_since_epoch()).count();
+}
+
+/// Bounded, so that no sum of a peer's numbers overflows.
+std::chrono::nanoseconds decode_duration(std::int64_t nanoseconds) {
+  return std::chrono::nanoseconds(std::clamp<std::int64_t>(nanoseconds, 0, std::int64_t{1} << 60));
+}
+
+Clock::time_point decode_time(std::int64_t nanoseconds) {
+  return Clock::time_point(decode_duration(nanoseconds));
+}
+
+void add_transfer(Activity send, const std::string& destination, RunMetadata& metadata) {
+  send.kind = Activity::Kind::send;
+  send.key = fmt::format("{};{};{}", send.device, destination, encode_time(send.start));
+  metadata.activities.push_back(send);
+  send.kind = Activity::Kind::receive;
+  send.device = destination;
+  metadata.activities.push_back(std::move(send));
+}
 
 void encode_nodes(const RunMetadata::Nodes& nodes, schema::Metadata::Nodes& encoded) {
   for (const auto& [name, op, inputs] : nodes) {
@@ -29,7 +55,8 @@ RunMetadata::Nodes decode_nodes(const schema::Metadata::Nodes& encoded) {
 
 }  // namespace
 
-void encode_metadata(const RunMetadata& metadata, schema::Metadata& encoded) {
+void encode_metadata(const RunMetadata& metadata, Clock::time_point begun,
+                     schema::Metadata& encoded) {
   for (const RunMetadata::Graphs& graphs : metadata.graphs) {
     schema::Metadata::Graphs& entry = *encoded.add_graphs();
     entry.set_function(graphs.function);
@@ -39,22 +66,35 @@ void encode_metadata(const RunMetadata& metadata, schema::Metadata& encoded) {
       encode_nodes(nodes, (*entry.mutable_partitions())[device]);
     }
   }
-  const Clock::time_point now = Clock::now();
   for (const RunMetadata::NodeStats& stats : metadata.node_stats) {
     schema::Metadata::NodeStats& entry = *encoded.add_node_stats();
     entry.set_node(stats.node);
     entry.set_op(stats.op);
     entry.set_device(stats.device);
-    entry.set_age_ns(std::chrono::nanoseconds(now - stats.start).count());
+    entry.set_start_ns(encode_time(stats.start));
     entry.set_duration_ns(stats.duration.count());
   }
+  for (const Activity& activity : metadata.activities) {
+    schema::Metadata::Activity& entry = *encoded.add_activities();
+    entry.set_kind(static_cast<std::uint32_t>(activity.kind));
+    entry.set_name(activity.name);
+    entry.set_device(activity.device);
+    entry.set_key(activity.key);
+    entry.set_bytes(activity.bytes);
+    entry.set_start_ns(encode_time(activity.start));
+    entry.set_duration_ns(activity.duration.count());
+  }
+  encoded.set_dropped(metadata.dropped);
+  encoded.set_begun_ns(encode_time(begun));
+  encoded.set_answered_ns(encode_time(Clock::now()));
 }
 
-RunMetadata decode_metadata(const schema::Metadata& encoded, std::string_view task) {
+RunMetadata decode_metadata(const schema::Metadata& encoded, const RoundTrip& trip) {
+  const Clock::time_point now = Clock::now();
   const auto rename = [&](const std::string& device) {
-    return full_name_on(task, DeviceName::parse(device));
+    return full_name_on(trip.task, DeviceName::parse(device));
   };
-  RunMetadata metadata;
+  RunMetadata metadata{.dropped = encoded.dropped()};
   for (const auto& entry : encoded.graphs()) {
     RunMetadata::Graphs graphs{entry.function(), decode_nodes(entry.original()),
                                decode_nodes(entry.optimised())};
@@ -63,12 +103,33 @@ RunMetadata decode_metadata(const schema::Metadata& encoded, std::string_view ta
     }
     metadata.graphs.push_back(std::move(graphs));
   }
-  const Clock::time_point now = Clock::now();
+  const Clock::time_point begun = decode_time(encoded.begun_ns());
+  const Clock::time_point answered = decode_time(encoded.answered_ns());
+  const Clock::duration gap = trip.gap.refine(trip.sent - begun, now - answered);
   for (const auto& entry : encoded.node_stats()) {
-    const std::chrono::nanoseconds age(std::max<std::int64_t>(entry.age_ns(), 0));
-    metadata.node_stats.push_back({entry.node(), entry.op(), rename(entry.device()), now - age,
-                                   std::chrono::nanoseconds(entry.duration_ns())});
+    metadata.node_stats.push_back({entry.node(), entry.op(), rename(entry.device()),
+                                   decode_time(entry.start_ns()) + gap,
+                                   decode_duration(entry.duration_ns())});
   }
+  for (const auto& entry : encoded.activities()) {
+    require(entry.kind() <= static_cast<std::uint32_t>(Activity::Kind::collective),
+            "{} is no kind of activity", entry.kind());
+    metadata.activities.push_back({static_cast<Activity::Kind>(entry.kind()), entry.name(),
+                                   rename(entry.device()), entry.key(), entry.bytes(),
+                                   decode_time(entry.start_ns()) + gap,
+                                   decode_duration(entry.duration_ns())});
+  }
+  const DeviceName host{.type = "CPU", .index = 0};
+  const std::string here = full_name_on(local_task, host);
+  const std::string there = full_name_on(trip.task, host);
+  add_transfer(
+      {.name = "order", .device = here, .start = trip.sent, .duration = begun + gap - trip.sent},
+      there, metadata);
+  add_transfer({.name = "answer",
+                .device = there,
+                .start = answered + gap,
+                .duration = now - answered - gap},
+               here, metadata);
   return metadata;
 }
 

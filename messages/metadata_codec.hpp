@@ -2,6 +2,7 @@
 
 #include <string_view>
 
+#include "messages/clock_gap.hpp"
 #include "troupe/run_metadata.hpp"
 
 // How a node tells its client what it has recorded.
@@ -11,8 +12,19 @@ namespace schema {
 class Metadata;
 }  // namespace schema
 
-void encode_metadata(const RunMetadata& metadata, schema::Metadata& encoded);
-/// With the devices as those of `task`, and the times on this process's clock.
-RunMetadata decode_metadata(const schema::Metadata& encoded, std::string_view task);
+/// `begun` is when the node took up the order, which it answers now.
+void encode_metadata(const RunMetadata& metadata, std::chrono::steady_clock::time_point begun,
+                     schema::Metadata& encoded);
+
+/// An order that has just been answered, as its client knows it.
+struct RoundTrip {
+  std::string_view task;
+  std::chrono::steady_clock::time_point sent;
+  ClockGap& gap;
+};
+
+/// With the devices as those of the task, and the times on this process's clock. It adds the order
+/// and the answer themselves, as transfers.
+RunMetadata decode_metadata(const schema::Metadata& encoded, const RoundTrip& trip);
 
 }  // namespace troupe

@@ -143,7 +143,7 @@ RunMetadata Context::metadata() const {
 }
 
 void Context::clear_metadata() {
-  core_->recorder().clear();
+  core_->recorder().take();
 }
 
 }  // namespace troupe

@@ -63,6 +63,7 @@ layers += static_library(
   'model_writer.cpp',
   'named_tensors.cpp',
   'node.cpp',
+  'observer.cpp',
   'partition.cpp',
   'placement.cpp',
   'remote/cluster.cpp',

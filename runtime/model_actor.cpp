@@ -5,7 +5,9 @@
 #include <caf/typed_response_promise.hpp>
 #include <map>
 
+#include "actors/census.hpp"
 #include "messages/fail.hpp"
+#include "messages/protocols/survey.hpp"
 #include "runtime/internals.hpp"
 #include "runtime/local_devices.hpp"
 #include "runtime/named_tensors.hpp"
@@ -26,7 +28,7 @@ CAF_ALLOW_UNSAFE_MESSAGE_TYPE(troupe::ModelCallEnded)
 namespace troupe {
 namespace {
 
-using ServerActor = ModelActor::extend<caf::reacts_to<ModelCallEnded>>;
+using ServerActor = ModelActor::extend<caf::reacts_to<ModelCallEnded>, caf::reacts_to<Probe>>;
 
 /// Turns requests into calls, and their replies into results. It owns a model, which Troupe's own
 /// threads must not, so its name keeps it off lent threads.
@@ -48,6 +50,7 @@ class ModelServer final : public ServerActor::base {
           return ModelReport{Internals::saved(*model_).signatures(), calls_.size()};
         },
         [this](const ModelCallEnded& ended) { finish(ended.call, ended.outcome); },
+        [this](const Probe& probe) { answer(probe); },
     };
   }
 
@@ -93,6 +96,18 @@ class ModelServer final : public ServerActor::base {
     });
     if (!status.ok()) finish(id, {status});
     return promise;
+  }
+
+  void answer(const Probe& probe) {
+    Census& census = *probe.census;
+    if (census.target() != 0 && census.target() != id()) return;
+    census.add({id(), probe.parent, "model_server", calls_.empty() ? "idle" : "calling",
+                mailbox().size() + calls_.size()});
+    if (census.message().kind == ActorMessage::Kind::kill) {
+      quit(caf::exit_reason::user_shutdown);
+    } else if (census.message().kind != ActorMessage::Kind::describe) {
+      census.conclude({Code::invalid_argument, "a model_server does not take that message"});
+    }
   }
 
   void cancel(const caf::actor_addr& requester, std::optional<std::uint64_t> tag) {

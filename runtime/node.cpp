@@ -1,5 +1,6 @@
 #include "troupe/node.hpp"
 
+#include "actors/lookout.hpp"
 #include "runtime/local_devices.hpp"
 #include "runtime/serving/reception.hpp"
 #include "runtime/settings.hpp"
@@ -37,6 +38,10 @@ Node::~Node() = default;
 
 std::string Node::address() const {
   return to_string(parts_->address);
+}
+
+NodeReport Node::report(Timeout timeout) const {
+  return Lookout(parts_->host).survey({}, 0, {}, deadline_after(timeout));
 }
 
 bool Node::drain(Timeout timeout) {

@@ -24,7 +24,9 @@ Id id_in(Space space, std::uint32_t number, int offset = 0) {
   return (static_cast<Id>(static_cast<std::uint32_t>(space) + offset) << 32U) | number;
 }
 
-std::string name_of_instance(Id id) {
+}  // namespace
+
+std::string Epoch::name_of_instance(Id id) {
   const auto number = static_cast<std::int32_t>(id);
   switch (static_cast<Space>(id >> 32U)) {
     case Space::instance_key: return fmt::format("instance {}", number);
@@ -32,8 +34,6 @@ std::string name_of_instance(Id id) {
     default: return fmt::format("tag {}", number);
   }
 }
-
-}  // namespace
 
 bool Epoch::has_entry_of(const void* owner) const {
   const auto is_its = [&](const Instance& instance) { return instance.entry.owner == owner; };
@@ -64,13 +64,13 @@ Deadline Epoch::enter(Entry&& entry, Deadline now) {
   const Deadline inquiry =
       entry.deadline - std::min<Deadline::duration>(inquiry_time, (entry.deadline - now) / 2);
   ports_.standing->set_busy(true);
-  if (instances_.size() + unnamed_.size() == max_instances) {
+  if (size() == max_instances) {
     entry.reply->deliver(
         {{Code::resource_exhausted, fmt::format("{} collectives are under way", max_instances)}});
   } else if (entry.request.is_between_two() && !has_begun()) {
-    unnamed_.push_back({std::move(entry), inquiry});
+    unnamed_.push_back({std::move(entry), now, inquiry});
   } else {
-    name(Instance{std::move(entry), inquiry});
+    name(Instance{std::move(entry), now, inquiry});
   }
   return inquiry;
 }
@@ -176,6 +176,7 @@ void Epoch::finish(Id id, const Tensor& result) {
   const Instance& instance = ended.mapped();
   ports_.standing->set_busy(!is_idle());
   if (!instance.inquiry && instance.entry.holdup) instance.entry.holdup->set({});
+  ports_.completed->fetch_add(1, std::memory_order_relaxed);
   Outcome outcome;
   outcome.answer.tensors.push_back(result);
   instance.entry.reply->deliver(std::move(outcome));
@@ -251,43 +252,6 @@ void Epoch::hand_off(Id id, const Entry& entry, Work job) const {
              job();
            }));
   });
-}
-
-std::string Epoch::holdup_of(Id id, const Instance& instance) const {
-  const Collective& request = instance.entry.request;
-  std::string text = fmt::format("group {} did not complete ", ports_.group_key);
-  if (!request.is_between_two()) text += name_of_instance(id) + ", ";
-  text += describe(request);
-  if (!instance.absent.empty()) text += ", for want of " + instance.absent;
-  return text;
-}
-
-Deadline Epoch::check_deadline(Id id, Instance& instance, Deadline now) {
-  const Entry& entry = instance.entry;
-  if (entry.deadline <= now) throw Error(Code::deadline_exceeded, holdup_of(id, instance));
-  if (instance.inquiry && *instance.inquiry <= now) {
-    instance.inquiry.reset();
-    if (entry.holdup) entry.holdup->set(holdup_of(id, instance));
-    if (!entry.request.is_between_two()) ports_.inquire(id);
-  }
-  return instance.inquiry.value_or(entry.deadline);
-}
-
-std::optional<Deadline> Epoch::check_deadlines(Deadline now) {
-  if (is_idle()) return {};
-  Deadline due = Deadline::max();
-  for (auto& [id, instance] : instances_) due = std::min(due, check_deadline(id, instance, now));
-  for (Instance& instance : unnamed_) due = std::min(due, check_deadline(0, instance, now));
-  return due;
-}
-
-void Epoch::note_absent(Id id, const std::string& names) {
-  const auto found = instances_.find(id);
-  // An answer to another member's question would be stale by this one's deadline.
-  if (found == instances_.end() || found->second.inquiry) return;
-  Instance& instance = found->second;
-  instance.absent = names;
-  if (instance.entry.holdup) instance.entry.holdup->set(holdup_of(id, instance));
 }
 
 std::vector<const void*> Epoch::fail_all(const Status& reason) {

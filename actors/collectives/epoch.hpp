@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <map>
 #include <optional>
@@ -25,6 +26,8 @@ class Epoch {
     Device* host = nullptr;
     Standing* standing = nullptr;
     const Log* log = nullptr;
+    /// Counts the collectives that succeed.
+    std::atomic<std::uint64_t>* completed = nullptr;
     std::function<Link::Events(int peer)> link_events;
     /// Called by a runner, and must lead to `resume`, or to the epoch's end after a failure.
     std::function<void(Id, Status)> worked;
@@ -34,10 +37,21 @@ class Epoch {
     std::function<void(Id)> inquire;
   };
 
+  /// A collective that has yet to end.
+  struct Overdue {
+    Id id = 0;
+    /// As in "all-reduce 7".
+    std::string name;
+    Deadline::duration age{};
+    /// The other end of a send or a receive.
+    std::optional<int> peer;
+  };
+
   explicit Epoch(Ports ports) : ports_(std::move(ports)) {}
 
   bool has_begun() const { return mesh_.has_value(); }
   bool is_idle() const { return instances_.empty() && unnamed_.empty(); }
+  std::size_t size() const { return instances_.size() + unnamed_.size(); }
   bool has_entered(Id id) const { return instances_.contains(id); }
   bool has_entry_of(const void* owner) const;
   const std::string& name_of(int rank) const { return roster_->name_of(rank); }
@@ -54,6 +68,7 @@ class Epoch {
   /// Throws DeadlineExceeded for a collective that has expired. Returns when it is due again.
   std::optional<Deadline> check_deadlines(Deadline now);
   void note_absent(Id id, const std::string& names);
+  std::optional<Overdue> oldest(Deadline now) const;
 
   /// It makes no further move, and waits for `fail_all`.
   void halt() { is_halted_ = true; }
@@ -64,6 +79,7 @@ class Epoch {
  private:
   struct Instance {
     Entry entry;
+    Deadline since;
     /// When it asks who is absent.
     std::optional<Deadline> inquiry;
     std::string absent;
@@ -74,6 +90,7 @@ class Epoch {
     std::shared_ptr<Passage> passage;
   };
 
+  static std::string name_of_instance(Id id);
   void name(Instance&& instance);
   void set_out(Id id, Instance& instance);
   void connect_for(Walk& walk);

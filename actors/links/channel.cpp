@@ -158,6 +158,7 @@ bool Channel::account_for(const FrameReader::Harvest& harvest) {
     if (unsent_parcels_ > 0) has_news_ = true;
   }
   if (harvest.bytes == 0) return false;
+  thread_->bytes_received += harvest.bytes;
   idle_beats_.store(0, std::memory_order_relaxed);
   const std::size_t withheld = credit_withheld_ += harvest.bytes;
   if (withheld > FrameHeader::window) {
@@ -201,7 +202,9 @@ bool Channel::write() {
       taken_.swap(waiting_);
     }
     for (Parcel& parcel : taken_) writer_.push(std::move(parcel));
+    const std::uint64_t before = writer_.total();
     has_moved = writer_.write(*pipe_, written_);
+    if (has_moved) thread_->bytes_sent += writer_.total() - before;
   });
   unsent_parcels_ -= written_.size();
   // A receipt may send, and then finds the link busy.

@@ -63,6 +63,7 @@ bool FrameWriter::write(Pipe& pipe, std::vector<Parcel>& written) {
 }
 
 void FrameWriter::consume(std::size_t bytes, std::vector<Parcel>& written) {
+  total_ += bytes;
   bytes_left_ -= bytes;
   while (bytes > 0) {
     Piece& piece = pieces_.front();

@@ -37,6 +37,8 @@ class FrameWriter {
   /// Writes once, and adds the parcels that this completes to `written`. False if nothing has
   /// moved.
   bool write(Pipe& pipe, std::vector<Parcel>& written);
+  /// The bytes of parcels that it has written so far.
+  std::uint64_t total() const { return total_; }
 
  private:
   struct Outgoing {
@@ -56,6 +58,7 @@ class FrameWriter {
   /// What is left of them.
   std::deque<Piece> pieces_;
   std::size_t unframed_bytes_ = 0;
+  std::uint64_t total_ = 0;
   std::size_t credit_ = FrameHeader::window;
   std::size_t granted_ = 0;
   bool is_beat_due_ = false;

@@ -8,7 +8,7 @@
 namespace troupe {
 
 /// Changes with any message or schema that crosses processes.
-inline constexpr std::uint32_t protocol_version = 2;
+inline constexpr std::uint32_t protocol_version = 3;
 
 /// The first bytes that each side of a connection sends, the dialling one first. The magic and the
 /// version keep their places in every version, so that any two can tell each other apart.

@@ -52,6 +52,12 @@ class Link {
 
 using LinkPtr = std::shared_ptr<Link>;
 
+/// The bytes of parcels.
+struct Traffic {
+  std::uint64_t sent = 0;
+  std::uint64_t received = 0;
+};
+
 /// Makes a node's links. Two ends find each other by a token that actors have agreed on, and either
 /// may come first. A link whose other end never comes is lost.
 class Links {
@@ -87,6 +93,8 @@ class Links {
 
   /// The port at which others dial this node.
   virtual std::uint16_t port() const = 0;
+  /// On all its links so far.
+  virtual Traffic traffic() const { return {}; }
   virtual LinkPtr accept(std::uint64_t token, Link::Events events) = 0;
   /// An address without a host stands for this node.
   virtual LinkPtr dial(const Address& address, std::uint64_t token, Link::Events events) = 0;

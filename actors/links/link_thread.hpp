@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <chrono>
 #include <map>
 #include <memory>
@@ -35,6 +36,10 @@ class LinkThread {
   /// Wakes the channel once, at the first of these epoll events.
   void watch_socket(int socket, std::uint32_t events, Channel& channel);
   void remove_socket(int socket);
+
+  /// Its channels count these.
+  std::atomic<std::uint64_t> bytes_sent = 0;
+  std::atomic<std::uint64_t> bytes_received = 0;
 
  private:
   using Clock = std::chrono::steady_clock;

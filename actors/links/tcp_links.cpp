@@ -72,6 +72,10 @@ class TcpLinks final : public Links {
 
   std::uint16_t port() const override { return listener_ ? listener_->port() : 0; }
 
+  Traffic traffic() const override {
+    return {link_thread_.bytes_sent, link_thread_.bytes_received};
+  }
+
   void serve(std::function<void(int)> take_socket) override {
     require(listener_ != nullptr, "the node does not listen");
     start(*listener_, max_clients, std::move(take_socket));

@@ -50,6 +50,7 @@ class CudaDevice final : public Device {
   WorkQueue* queue() override { return stream().get(); }
   const Tripwire* failure() const override { return failure_.get(); }
   Interconnect* interconnect() override { return interconnect_.get(); }
+  std::size_t bytes_in_use() const override { return has_started_ ? stream_->bytes_in_use() : 0; }
 
  private:
   const StreamPtr& stream() {

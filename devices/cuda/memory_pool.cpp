@@ -96,6 +96,10 @@ std::size_t MemoryPool::spare_bytes() const {
   return limit_ - (used_bytes_ - kept_bytes_);
 }
 
+std::size_t MemoryPool::bytes_in_use() const {
+  return limit_ - spare_bytes();
+}
+
 void MemoryPool::refuse(std::size_t bytes) const {
   const std::size_t spare = spare_bytes();
   fail(Code::resource_exhausted, "GPU:{} cannot allocate {} bytes beside the {} in use: {}", card_,

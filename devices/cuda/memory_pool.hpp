@@ -26,6 +26,7 @@ class MemoryPool {
   void drop_kept();
 
   std::size_t spare_bytes() const;
+  std::size_t bytes_in_use() const;
   [[noreturn]] void refuse(std::size_t bytes) const;
 
  private:

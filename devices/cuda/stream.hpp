@@ -36,6 +36,7 @@ class Stream final : public WorkQueue, public std::enable_shared_from_this<Strea
   void refuse_capture() const;
 
   std::shared_ptr<Buffer> allocate(std::size_t bytes);
+  std::size_t bytes_in_use() const;
   bool holds(const Tensor& tensor) const { return queue_of(tensor) == this; }
   /// `tensor`, or a copy of it, in this stream's memory and aligned.
   Tensor adopt(const Tensor& tensor);

@@ -101,6 +101,10 @@ std::size_t Stream::spare_bytes() const {
   return pool_->spare_bytes();
 }
 
+std::size_t Stream::bytes_in_use() const {
+  return pool_->bytes_in_use();
+}
+
 Tensor Stream::adopt(const Tensor& tensor) {
   if (is_resident(tensor, *this)) return tensor;
   if (!holds(tensor)) return upload(to_host(tensor));

@@ -1,5 +1,7 @@
 #include "devices/plan/recorder.hpp"
 
+#include <utility>
+
 #include "messages/fail.hpp"
 
 namespace troupe {
@@ -21,12 +23,20 @@ void Recorder::add_graphs_of(const Program& program) {
 
 void Recorder::add(RunMetadata::NodeStats stats) {
   const std::scoped_lock lock(mutex_);
-  append(metadata_.node_stats, std::move(stats), max_node_stats, metadata_.dropped);
+  append(metadata_.node_stats, std::move(stats), max_spans, metadata_.dropped);
+}
+
+void Recorder::add(RunMetadata::Activity activity) {
+  const std::scoped_lock lock(mutex_);
+  append(metadata_.activities, std::move(activity), max_spans, metadata_.dropped);
 }
 
 void Recorder::add(RunMetadata other) {
   for (RunMetadata::NodeStats& stats : other.node_stats) add(std::move(stats));
+  for (RunMetadata::Activity& activity : other.activities) add(std::move(activity));
   const std::scoped_lock lock(mutex_);
+  metadata_.addresses.merge(other.addresses);
+  metadata_.dropped += other.dropped;
   for (RunMetadata::Graphs& graphs : other.graphs) {
     append(metadata_.graphs, std::move(graphs), max_graphs, metadata_.dropped);
   }
@@ -37,9 +47,9 @@ RunMetadata Recorder::metadata() const {
   return metadata_;
 }
 
-void Recorder::clear() {
+RunMetadata Recorder::take() {
   const std::scoped_lock lock(mutex_);
-  metadata_ = {};
+  return std::exchange(metadata_, {});
 }
 
 RunMetadata::Nodes list_nodes(const Graph& graph) {

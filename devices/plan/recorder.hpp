@@ -11,17 +11,22 @@ namespace troupe {
 class Recorder {
  public:
   static constexpr std::size_t max_graphs = 1024;
-  static constexpr std::size_t max_node_stats = 100'000;
+  /// Of kernels, and of activities.
+  static constexpr std::size_t max_spans = 100'000;
 
   /// Takes the graphs that were collected when it was built, unless they have been taken.
   void add_graphs_of(const Program& program);
   void add(RunMetadata::NodeStats stats);
+  void add(RunMetadata::Activity activity);
   /// What another process has recorded.
   void add(RunMetadata other);
   RunMetadata metadata() const;
-  void clear();
+  /// The same, and starts anew.
+  RunMetadata take();
+  std::chrono::steady_clock::time_point made_at() const { return made_at_; }
 
  private:
+  std::chrono::steady_clock::time_point made_at_ = std::chrono::steady_clock::now();
   mutable std::mutex mutex_;
   RunMetadata metadata_;
 };

@@ -28,6 +28,6 @@ TROUPE_LOCAL_MESSAGE(RunEnded)
 
 namespace troupe {
 
-using DeviceActor = Accepts<RequestRun, RunEnded>;
+using DeviceActor = Accepts<RequestRun, RunEnded, Wake>;
 
 }  // namespace troupe

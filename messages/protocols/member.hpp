@@ -46,9 +46,11 @@ TROUPE_FIELDS(EpochEnded, x.reason, x.next)
 struct Absence {
   std::uint64_t epoch = 0;
   std::uint64_t instance = 0;
+  /// Of the first few.
   std::string names;
+  std::vector<int> ranks;
 };
-TROUPE_FIELDS(Absence, x.epoch, x.instance, x.names)
+TROUPE_FIELDS(Absence, x.epoch, x.instance, x.names, x.ranks)
 
 /// Someone wants to leave. A member sends it back once it no longer depends on the others.
 struct Settle {

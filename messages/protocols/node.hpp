@@ -1,6 +1,7 @@
 #pragma once
 
 #include "messages/protocols/remote_executor.hpp"
+#include "messages/protocols/survey.hpp"
 
 namespace troupe {
 
@@ -13,7 +14,7 @@ TROUPE_FIELDS(SessionTerms, x.context, x.task, x.generation, x.lease_ns, x.soft_
 TROUPE_FIELDS(OpenRemoteSession, x.client, x.terms)
 
 /// A node, as other processes see it.
-using RemoteNode = Accepts<OpenRemoteSession>;
+using RemoteNode = Accepts<OpenRemoteSession, Survey>;
 using NodeActor = AlsoAccepts<RemoteNode, Adopt>;
 
 }  // namespace troupe

@@ -92,11 +92,17 @@ Errand errand_for(const PeerPtr& peer, const Call& terms,
     errand.order.set_rendezvous(terms.rendezvous->channel);
   }
   errand.order.set_collects_metadata(terms.recorder != nullptr);
+  const Deadline sent = terms.recorder ? Deadline::clock::now() : Deadline();
   // The peer outlives its pending orders, which must not own it.
-  errand.answered = [&task = peer->task(), recorder = terms.recorder, read = std::move(read),
+  errand.answered = [&node = *peer, recorder = terms.recorder, sent, read = std::move(read),
                      ended = std::move(ended)](const Status& status, const schema::Answer& answer,
                                                std::vector<Tensor> tensors) {
-    if (status.ok() && recorder) recorder->add(decode_metadata(answer.metadata(), task));
+    if (status.ok() && recorder && answer.has_metadata()) {
+      RunMetadata metadata =
+          decode_metadata(answer.metadata(), {node.task(), sent, node.clock_gap()});
+      metadata.addresses[full_name_on(node.task(), {})] = to_string(node.address());
+      recorder->add(std::move(metadata));
+    }
     if (status.ok()) read(answer, std::move(tensors));
     ended(status);
   };

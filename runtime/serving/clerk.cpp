@@ -162,7 +162,9 @@ void require_public(const Graph& graph) {
 
 schema::Answer answer_with(const Recorder* recorder) {
   schema::Answer answer;
-  if (recorder != nullptr) encode_metadata(recorder->metadata(), *answer.mutable_metadata());
+  if (recorder != nullptr) {
+    encode_metadata(recorder->metadata(), recorder->made_at(), *answer.mutable_metadata());
+  }
   return answer;
 }
 

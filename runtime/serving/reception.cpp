@@ -36,6 +36,8 @@ class Reception final : public Worker, public std::enable_shared_from_this<Recep
   }
   bool take_sign_of_life() override { return has_heard_.exchange(false); }
 
+  std::size_t bytes_held() const override { return clerk_.budget()->used(); }
+
   void close() override {
     is_closed_ = true;
     counter_->close();

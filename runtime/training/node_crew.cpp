@@ -1,6 +1,9 @@
 #include "runtime/training/node_crew.hpp"
 
+#include "devices/plan/recorder.hpp"
 #include "messages/fail.hpp"
+#include "runtime/context_core.hpp"
+#include "runtime/internals.hpp"
 
 namespace troupe {
 namespace {
@@ -37,7 +40,7 @@ NodeCrew::NodeCrew(const Environment& environment, CountedStep step, TrainerOpti
     : environment_(environment),
       step_(std::move(step)),
       options_(std::move(options)),
-      epoch_(std::in_place, environment, options_.timeout),
+      epoch_(std::in_place, environment, options_),
       scout_(environment, options_.nodes, options_.environment.peer_timeout) {}
 
 void NodeCrew::enlist(const std::string& node, const TrainingState& state) {
@@ -91,6 +94,9 @@ TrainingStep NodeCrew::retire(std::int64_t step) {
     share.rows = share_of(batches_.at(step), rank, std::ssize(calls)).count;
     attempt([&] { share.outputs = calls[rank].get(); });
   }
+  if (options_.collects_metadata) {
+    applied.metadata = Internals::core(epoch_->context)->recorder().take();
+  }
   epoch_->calls.erase(step);
   batches_.erase(step);
   return applied;
@@ -117,7 +123,7 @@ TrainingState NodeCrew::fetch(int rank) {
 }
 
 void NodeCrew::disband() {
-  epoch_.emplace(environment_, options_.timeout);
+  epoch_.emplace(environment_, options_);
 }
 
 void NodeCrew::seek(const std::string& node, Timeout pause) {

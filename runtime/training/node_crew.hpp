@@ -40,8 +40,10 @@ class NodeCrew final : public Crew {
   };
 
   struct Epoch {
-    Epoch(const Environment& environment, Timeout timeout)
-        : context(environment, {.timeout = timeout}) {}
+    Epoch(const Environment& environment, const TrainerOptions& options)
+        : context(environment, {.timeout = options.timeout}) {
+      context.collect_metadata(options.collects_metadata);
+    }
 
     Context context;
     std::vector<Member> members;

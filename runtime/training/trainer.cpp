@@ -5,6 +5,7 @@
 #include "messages/fail.hpp"
 #include "runtime/internals.hpp"
 #include "runtime/local_devices.hpp"
+#include "runtime/serving/reception.hpp"
 #include "runtime/training/director.hpp"
 #include "runtime/training/door.hpp"
 #include "runtime/training/node_crew.hpp"
@@ -36,6 +37,8 @@ Host::Options coordinator_options(const TrainerOptions& options) {
   Host::Options host = host_options(options.environment);
   if (options.listen.empty()) return host;
   host.network.listen = listening_address(options.listen, options.insecure, options.environment);
+  // A shell connects to a job as it does to any node.
+  host.hire = hire_workers({});
   return host;
 }
 

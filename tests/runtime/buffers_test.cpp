@@ -74,6 +74,7 @@ TEST_CASE("another library's DLPack tensor is read by its strides, and deleted o
   CHECK(from_dlpack(&managed).data() == &data[1]);
   managed.dl_tensor.dtype.lanes = 4;
   CHECK_ERROR(from_dlpack(&managed), unimplemented, "4 lanes");
+  managed.dl_tensor.dtype.lanes = 1;
   managed.dl_tensor.device.device_type = kDLCUDA;
   CHECK_ERROR(from_dlpack(&managed), unimplemented, "not host memory");
   CHECK(deletions == 4);

@@ -134,6 +134,14 @@ TEST_CASE_FIXTURE(Application, "E8: contexts, executors and failed calls leave n
   wait_until([&] { return system.registry().running() <= settled + 12; });
 }
 
+TEST_CASE_FIXTURE(Application, "an observer sees a model's actor under its session") {
+  const Observer observer(context->environment());
+  const NodeReport::Actor seen = observer.send({}, server.id(), {}, 1min);
+  CHECK(seen.kind == "model_server");
+  CHECK(observer.send({}, seen.parent, {}, 1min).kind == "session");
+  CHECK_ERROR(observer.report("127.0.0.1:1"), unimplemented, "cannot reach nodes");
+}
+
 TEST_CASE("a model actor needs a context in the application's actor system") {
   const Context context;
   CHECK_ERROR(spawn_model_actor(Model(context, SavedModel(fixture("models/basics")))),

@@ -19,6 +19,8 @@ class Racer final : public State<Accepts<Wake>> {
 
   using State::State;
 
+  Condition condition() const override { return {}; }
+
   Behavior behavior() {
     return {[this](const Wake&) { planted_race(); }};
   }

@@ -78,7 +78,7 @@ class Storm:
         self.counts["long freezes"] += 1
 
 
-def test_a_job_outlives_a_storm_of_faults(troupe, watch, classifier, tmp_path):
+def test_a_job_outlives_a_storm_of_faults(troupe, watch, classifier, wait_until, tmp_path):
     flags = ["--workers=0", "--listen=127.0.0.1:0", PATIENCE, f"--save={tmp_path}/saved"]
     job = watch(*classifier, *flags, "--batch=24", "--steps=1000000000", "--checkpoint-every=200")
     storm = Storm(troupe, job)
@@ -89,6 +89,9 @@ def test_a_job_outlives_a_storm_of_faults(troupe, watch, classifier, tmp_path):
         storm.strike()
         storm.await_full_strength()
         samples.append([measure(it) for measure in (resident_mib, open_files) for it in lasting])
+    # The sockets of lost links linger for a moment, so only the count at rest shows a leak.
+    fewest_files = np.min(samples[: len(samples) // 2], 0)[2:]
+    wait_until(lambda: all([open_files(it) for it in lasting] <= fewest_files))
     job.process.send_signal(signal.SIGINT)
     assert job.finish() == 0, job.output()
 
@@ -101,6 +104,5 @@ def test_a_job_outlives_a_storm_of_faults(troupe, watch, classifier, tmp_path):
 
     _, early, _, late = (np.median(part, 0) for part in np.array_split(samples, 4))
     print(f"{dict(storm.counts)}, {len(steps)} steps; MiB and files: {early} to {late}")
-    assert all(late[2:] - early[2:] < 8)
     # AddressSanitizer keeps what is freed.
     assert "ASAN_OPTIONS" in os.environ or all(late[:2] - early[:2] < MAX_GROWTH_MIB)

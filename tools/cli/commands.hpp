@@ -41,6 +41,7 @@ struct RunFlags : ModelFlags {
   Bindings inputs;
   Bindings outputs;
   std::string connect;
+  std::string trace;
   /// How long a benchmark measures.
   double seconds = 3;
   int callers = 1;
@@ -59,6 +60,7 @@ struct TrainFlags : ModelFlags {
   bool no_shuffle = false;
   std::optional<std::uint64_t> seed;
   std::string log;
+  std::string trace;
   std::string save;
   std::int64_t checkpoint_every = 0;
   bool resume = false;
@@ -93,6 +95,7 @@ struct NodeFlags {
   std::string listen = NodeOptions().listen;
   std::string advertise;
   std::string join;
+  std::string metrics;
   bool ignores_interrupt = false;
   std::string tls;
   bool insecure = false;

@@ -51,6 +51,11 @@ void add_timeout(CLI::App& command, ModelFlags& flags) {
       ->check(CLI::PositiveNumber);
 }
 
+void add_trace(CLI::App& command, std::string& trace) {
+  command.add_option("--trace", trace, "Write a trace of all nodes, for Perfetto")
+      ->type_name("FILE.json");
+}
+
 void add_peer_flags(CLI::App& command, std::string& tls, double& peer_timeout_s) {
   command.add_option("--peer-timeout", peer_timeout_s,
                      "Seconds of silence that end a connection [4]");
@@ -63,6 +68,8 @@ void add_node_flags(CLI::App& command, NodeFlags& flags) {
   command.add_option("--advertise", flags.advertise, "Where other nodes reach this one")
       ->type_name("HOST:PORT");
   command.add_option("--join", flags.join, "A training job to take part in")
+      ->type_name("HOST:PORT");
+  command.add_option("--metrics", flags.metrics, "Serve /metrics and /health over HTTP")
       ->type_name("HOST:PORT");
   // For `train`'s own workers, which a terminal's Ctrl-C reaches too.
   command.add_flag("--ignore-interrupt", flags.ignores_interrupt)->group("");
@@ -136,6 +143,7 @@ void add_train_flags(CLI::App& command, TrainFlags& flags) {
   command.add_flag("--no-shuffle", flags.no_shuffle, "Take rows in the files' order")
       ->excludes(seed);
   command.add_option("--log", flags.log, "Write one JSON line per step")->type_name("FILE.jsonl");
+  add_trace(command, flags.trace);
   add_threads(command, flags.threads, "Cores to divide among the workers [all]");
   add_timeout(command, flags);
 }
@@ -221,6 +229,7 @@ int dispatch(int argc, char** argv) {
   RunFlags run_flags;
   CLI::App& run_command = *app.add_subcommand("run", "Call a model's signature once");
   add_run_flags(run_command, run_flags);
+  add_trace(run_command, run_flags.trace);
   run_command.callback([&] { run(run_flags); });
 
   TrainFlags train_flags;

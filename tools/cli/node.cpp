@@ -2,6 +2,7 @@
 #include <poll.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <csignal>
 #include <iostream>
 #include <mutex>
@@ -9,6 +10,7 @@
 #include "commands.hpp"
 #include "join.hpp"
 #include "json.hpp"
+#include "metrics_server.hpp"
 
 namespace troupe::cli {
 namespace {
@@ -61,7 +63,9 @@ void serve_node(const NodeFlags& flags) {
   std::ignore = std::signal(SIGPIPE, SIG_IGN);
 
   EventLog events;
+  std::atomic<bool> has_ended = false;
   const auto log = [&](const NodeEvent& event) {
+    if (event.name == "ended") has_ended = true;
     if (!flags.quiet) events.write(event);
   };
   Node node({.listen = flags.listen,
@@ -74,10 +78,15 @@ void serve_node(const NodeFlags& flags) {
                              .peer_timeout = Timeout(flags.peer_timeout_s)},
              .log = log});
   JobOffer offer(flags, node.address(), log);
+  std::optional<MetricsServer> metrics;
+  if (!flags.metrics.empty()) metrics.emplace(flags.metrics, node);
   log({"listening", node.address()});
-  std::cout << "listening on " << node.address() << '\n' << std::flush;
+  std::cout << "listening on " << node.address() << '\n';
+  if (metrics) std::cout << "metrics on " << metrics->address() << '\n';
+  std::cout << std::flush;
   const timespec between_offers{.tv_sec = 1};
   do {
+    if (has_ended) throw Error(Code::aborted, "the node at " + node.address() + " was killed");
     offer.repeat();
   } while (sigtimedwait(&endings, nullptr, &between_offers) < 0);
   log({"draining"});

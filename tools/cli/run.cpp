@@ -2,12 +2,31 @@
 
 #include "invocation.hpp"
 #include "printable.hpp"
+#include "trace_file.hpp"
 
 namespace troupe::cli {
+namespace {
+
+NamedTensors call_traced(Invocation& call, TraceFile trace) {
+  call.context.collect_metadata(trace.is_wanted());
+  NamedTensors outputs;
+  trace.write_after([&] {
+    try {
+      outputs = call.function(call.inputs);
+    } catch (const Error&) {
+      trace.add(call.context.metadata());
+      throw;
+    }
+    trace.add(call.context.metadata());
+  });
+  return outputs;
+}
+
+}  // namespace
 
 void run(const RunFlags& flags) {
-  const Invocation call(flags);
-  const NamedTensors outputs = call.function(call.inputs);
+  Invocation call(flags);
+  const NamedTensors outputs = call_traced(call, TraceFile(flags.trace));
   call.save(outputs);
   for (const auto& [name, tensor] : outputs) {
     const auto given = std::ranges::find(flags.outputs, name, &Binding::key);

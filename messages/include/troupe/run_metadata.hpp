@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <cstdint>
 #include <map>
 #include <string>
 #include <vector>
@@ -37,9 +38,28 @@ struct RunMetadata {
     std::chrono::nanoseconds duration{};
   };
 
+  /// What a device takes part in, besides kernels.
+  struct Activity {
+    enum class Kind : std::uint8_t { call, send, receive, collective };
+
+    Kind kind = Kind::call;
+    std::string name;
+    std::string device;
+    /// What the two ends of a transfer, or the members of a collective, have in common. It may come
+    /// again, and then counts in order.
+    std::string key;
+    std::uint64_t bytes = 0;
+    std::chrono::steady_clock::time_point start;
+    std::chrono::nanoseconds duration{};
+  };
+
   std::vector<Graphs> graphs;
+  /// The times in these two are on this process's clock, also those of other nodes.
   std::vector<NodeStats> node_stats;
-  /// The entries of either list that did not fit its bound.
+  std::vector<Activity> activities;
+  /// "HOST:PORT" of the nodes that have recorded any of it, by what precedes "/device:" in names.
+  std::map<std::string, std::string> addresses;
+  /// The entries that did not fit their list's bound.
   std::size_t dropped = 0;
 };
 

@@ -3,8 +3,7 @@
 #include <memory>
 #include <string>
 
-#include "troupe/environment.hpp"
-#include "troupe/options.hpp"
+#include "troupe/observer.hpp"
 
 namespace troupe {
 
@@ -44,6 +43,9 @@ class TROUPE_API Node {
 
   /// "HOST:PORT", for Context::connect.
   std::string address() const;
+  /// As Observer::report. Throws Unavailable if its root actor has been killed.
+  NodeReport report(Timeout timeout = report_timeout) const;
+
   /// Refuses further sessions and calls, and waits until those that it has taken are answered.
   /// Returns false if the timeout comes first. Destroying the node ends whatever is left.
   bool drain(Timeout timeout);

@@ -2,6 +2,7 @@
 
 #include "troupe/environment.hpp"
 #include "troupe/options.hpp"
+#include "troupe/run_metadata.hpp"
 #include "troupe/saved_model.hpp"
 
 namespace troupe {
@@ -19,6 +20,8 @@ struct TrainingStep {
   std::int64_t number = 0;
   /// By rank.
   std::vector<Share> shares;
+  /// If it is collected: what has been recorded since the step before, in this step or later ones.
+  RunMetadata metadata;
 };
 
 struct TrainingEvent {
@@ -38,7 +41,8 @@ struct TrainerOptions {
   /// The first members, as "HOST:PORT". One that is lost is taken on again when it answers. Without
   /// any, and without `listen`, this process is the only member, under the empty address.
   std::vector<std::string> nodes{};
-  /// Where further nodes ask to join. This and `insecure` are as in NodeOptions.
+  /// Where further nodes ask to join, and clients reach this process as a node. This and `insecure`
+  /// are as in NodeOptions.
   std::string listen{};
   bool insecure = false;
   /// On each member, as in "GPU:0".
@@ -50,6 +54,8 @@ struct TrainerOptions {
   /// For each call, and for each wait for members.
   Timeout timeout = default_timeout;
   EnvironmentOptions environment{};
+  /// As Context::collect_metadata.
+  bool collects_metadata = false;
 
   /// The global batch of a step, whose rows are cut among the members. It is asked for once for
   /// each step, in order, a few steps ahead. Like the next two, it is called within the trainer's

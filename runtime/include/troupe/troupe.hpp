@@ -3,6 +3,7 @@
 // All of Troupe's API, but for <troupe/actors.hpp>. Every function reports failure by throwing
 // troupe::Error.
 
+#include "troupe/about.hpp"
 #include "troupe/context.hpp"
 #include "troupe/custom_op.hpp"
 #include "troupe/dlpack.hpp"
@@ -12,6 +13,7 @@
 #include "troupe/model.hpp"
 #include "troupe/model_writer.hpp"
 #include "troupe/node.hpp"
+#include "troupe/observer.hpp"
 #include "troupe/ops.hpp"
 #include "troupe/saved_model.hpp"
 #include "troupe/status.hpp"

@@ -112,7 +112,7 @@ emulated_program = executable(
   objects: program.extract_all_objects(recursive: false),
   dependencies: [cli_options['dependencies'], emulated_cudnn],
   link_whole: [layers, emulated_layer],
-  link_with: [emulator, emulated_nccl],
+  link_with: [shell_library, emulator, emulated_nccl],
 )
 
 if has_nccl

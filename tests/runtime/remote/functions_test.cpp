@@ -155,6 +155,20 @@ TEST_CASE_FIXTURE(TwoNodes, "F6: nodes report their statistics") {
   for (const std::string& device : {remote_cpu(0), remote_cpu(1, 1), cpu(0)}) {
     CHECK(std::ranges::count(metadata.node_stats, device, &RunMetadata::NodeStats::device) > 0);
   }
+  CHECK(metadata.addresses.at("/job:worker/replica:0/task:1") == nodes[1].address());
+  using Activity = RunMetadata::Activity;
+  int between_nodes = 0;
+  for (const Activity& receive : metadata.activities) {
+    if (receive.kind != Activity::Kind::receive) continue;
+    const auto send = std::ranges::find_if(metadata.activities, [&](const Activity& other) {
+      return other.kind == Activity::Kind::send && other.key == receive.key;
+    });
+    REQUIRE(send != metadata.activities.end());
+    CHECK(send->start <= receive.start + receive.duration);
+    CHECK(send->bytes == receive.bytes);
+    if (send->device == remote_cpu(0) && receive.device.starts_with("/job:worker")) ++between_nodes;
+  }
+  CHECK(between_nodes > 0);
 }
 
 TEST_CASE_FIXTURE(TwoNodes, "F7: a supplied step container survives on a node, and no other") {

@@ -45,6 +45,13 @@ a GPU launches its kernels one by one.
 .B TROUPE_GPU_MEMORY_LIMIT
 The bytes that tensors and kernels may take on each GPU.
 .TP
+.B TROUPE_NCCL
+Whether collectives between GPUs use NCCL:
+.B on
+or
+.BR off .
+It is on, except with TLS.
+.TP
 .B TROUPE_TF32
 Whether a GPU may compute float32 products in TensorFloat\-32:
 .B on

@@ -9,8 +9,8 @@ std::string Command::usage() const {
 }
 
 const std::vector<Family>& families() {
-  static const std::vector<Family> all{cluster_commands(), job_commands(), measuring_commands(),
-                                       session_commands()};
+  static const std::vector<Family> all{cluster_commands(), job_commands(), actor_commands(),
+                                       measuring_commands(), session_commands()};
   return all;
 }
 

@@ -50,6 +50,7 @@ struct Family {
   std::vector<Command> commands;
 };
 
+Family actor_commands();
 Family cluster_commands();
 Family job_commands();
 Family measuring_commands();

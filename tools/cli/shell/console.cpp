@@ -154,6 +154,10 @@ void report(const Error& error, const Source& source) {
   }
 }
 
+void clear_screen() {
+  std::ignore = std::fputs("\x1b[H\x1b[J", stdout);
+}
+
 bool has_colour(int descriptor) {
   const char* refusal = secure_getenv("NO_COLOR");
   const char* terminal = secure_getenv("TERM");

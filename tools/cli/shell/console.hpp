@@ -30,6 +30,8 @@ void print_columns(const Words& words);
 /// The error, and for a Fault its line of `source`, a caret and its hint.
 void report(const Error& error, const Source& source);
 
+/// Only for a terminal.
+void clear_screen();
 bool has_colour(int descriptor);
 /// As in "1.25 ms".
 std::string time_text(double seconds);

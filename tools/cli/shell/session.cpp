@@ -19,6 +19,7 @@ void warn(const std::string& message) {
 Session::Session(const ShellFlags& flags)
     : context(flags.environment(), {.warn = warn}),
       queue(context, Executor::Mode::async),
+      observer(context.environment()),
       timeout(flags.timeout_s) {}
 
 Value Session::interruptibly(std::function<Value()> work) {

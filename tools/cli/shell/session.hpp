@@ -4,6 +4,7 @@
 #include <future>
 #include <list>
 #include <map>
+#include <troupe/observer.hpp>
 
 #include "client_flags.hpp"
 #include "shell/jobs.hpp"
@@ -33,6 +34,7 @@ struct Session {
   Context context;
   /// That of async mode.
   Executor queue;
+  Observer observer;
   bool is_async = false;
   Timeout timeout;
   PlacementPolicy placement = PlacementPolicy::silent;

@@ -3,6 +3,7 @@
 #include <iostream>
 
 #include "specs.hpp"
+#include "trace_file.hpp"
 #include "train/checkpoints.hpp"
 #include "train/evaluation.hpp"
 #include "train/interruption.hpp"
@@ -78,6 +79,7 @@ class Job {
         first_(checkpoints_.first_position()),
         last_step_(last_step(flags, first_)),
         order_(data_.rows(), first_.seed, first_.rows_taken),
+        trace_(flags.trace),
         workers_(flags),
         trainer_(checkpoints_.first_model(), trainer_options()),
         log_(flags.log, flags.resume),
@@ -95,7 +97,7 @@ class Job {
           "{} holds an earlier job, which the next save replaces; --resume would go on from it",
           flags_->save));
     }
-    train();
+    trace_.write_after([this] { train(); });
     if (trainer_.steps_done() < last_step_) return end_early();
     progress_.end_line();
     Metrics evaluation;
@@ -128,6 +130,7 @@ class Job {
         .environment = {.threads = flags.threads,
                         .tls_credentials = flags.tls,
                         .peer_timeout = Timeout(flags.peer_timeout_s)},
+        .collects_metadata = trace_.is_wanted(),
         .batch = [this](std::int64_t) { return data_.gather(order_.take(flags_->batch)); },
         .on_step = [this](const TrainingStep& step) { report(step); },
         .on_event = [this](const TrainingEvent& event) { report(event); },
@@ -175,6 +178,7 @@ class Job {
   }
 
   void report(const TrainingStep& step) {
+    trace_.add(step.metadata);
     MetricMeans means;
     for (const auto& [rows, outputs] : step.shares) {
       if (!outputs.empty()) means.add(outputs, rows);
@@ -205,6 +209,7 @@ class Job {
   Position first_;
   std::int64_t last_step_;
   RowOrder order_;
+  TraceFile trace_;
   LocalWorkers workers_;
   Trainer trainer_;
   /// After the trainer, so that a job that cannot start leaves an earlier log as it was.
