@@ -2,29 +2,34 @@ devices_api = include_directories('include')
 install_subdir('include/troupe', install_dir: get_option('includedir'))
 
 # Unoptimised, as in a sanitizer's build, these are a hundred times slower.
-inner_loops = static_library(
-  'inner_loops',
-  'cpu/avx2/multiply.cpp',
-  'cpu/avx2/windows.cpp',
-  'cpu/avx2/winograd.cpp',
-  'cpu/simd.cpp',
-  'cpu/simd_rows.cpp',
-  dependencies: [messages, dependency('openmp'), dependency('libhwy')],
-  override_options: 'optimization=2',
-  kwargs: layer_options,
-)
+inner_options = layer_options + {
+  'dependencies': [messages, dependency('openmp'), dependency('libhwy')],
+  'override_options': 'optimization=2',
+}
+inner_loops = [static_library('inner_loops', 'cpu/simd.cpp', 'cpu/simd_rows.cpp', kwargs: inner_options)]
+foreach lanes : ['8', '16']
+  inner_loops += static_library(
+    'inner_loops_' + lanes,
+    'cpu/avx/inner/multiply.cpp',
+    'cpu/avx/inner/windows.cpp',
+    'cpu/avx/inner/winograd.cpp',
+    cpp_args: '-DTROUPE_LANES=' + lanes,
+    kwargs: inner_options,
+  )
+endforeach
 
 layers += static_library(
   'devices',
   'cell.cpp',
   'cpu/audio.cpp',
-  'cpu/avx2/attention.cpp',
-  'cpu/avx2/convolution.cpp',
-  'cpu/avx2/filter_gradient.cpp',
-  'cpu/avx2/matrix_product.cpp',
-  'cpu/avx2/method.cpp',
-  'cpu/avx2/separable.cpp',
-  'cpu/avx2/sliding.cpp',
+  'cpu/avx/attention.cpp',
+  'cpu/avx/convolution.cpp',
+  'cpu/avx/filter_gradient.cpp',
+  'cpu/avx/loops.cpp',
+  'cpu/avx/matrix_product.cpp',
+  'cpu/avx/method.cpp',
+  'cpu/avx/separable.cpp',
+  'cpu/avx/sliding.cpp',
   'cpu/batch_norm.cpp',
   'cpu/buffer_pool.cpp',
   'cpu/cast.cpp',

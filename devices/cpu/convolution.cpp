@@ -1,4 +1,4 @@
-#include "devices/cpu/avx2/kernels.hpp"
+#include "devices/cpu/avx/kernels.hpp"
 #include "devices/cpu/direct_convolution.hpp"
 #include "devices/cpu/kernels.hpp"
 #include "devices/cpu/onednn.hpp"
@@ -112,7 +112,7 @@ bool trips_onednn(const Convolution& geometry) {
 
 KernelPtr on_channels_last(const Operation& op, const Convolution& geometry) {
   if (op.output().dtype != DType::float32) return direct_convolution(geometry, op.output());
-  if (auto own = avx2::is_preferred() ? avx2::convolution(op, geometry) : nullptr) return own;
+  if (auto own = avx::is_usable() ? avx::convolution(op, geometry) : nullptr) return own;
   if (trips_onednn(geometry)) {
     return computing_in(DType::float64, op,
                         direct_convolution(geometry, {DType::float64, op.output().shape}), 3);

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "devices/cpu/avx2/kernels.hpp"
+#include "devices/cpu/avx/kernels.hpp"
 #include "devices/cpu/buffer_pool.hpp"
 #include "devices/cpu/kernel_tables.hpp"
 #include "devices/cpu/pipeline.hpp"
@@ -91,8 +91,8 @@ class CpuDevice final : public Device {
   bool is_worth_fusing(const Operation& op) const {
     if (op.output().dtype != DType::float32) return false;
     if (op.op() == Separable::op)
-      return avx2::is_preferred() && avx2::suits_separable(op, team_size());
-    return op.op() != Attention::op || avx2::is_preferred();
+      return avx::is_usable() && avx::suits_separable(op, team_size());
+    return op.op() != Attention::op || avx::is_usable();
   }
 
   bool fuses_;

@@ -1,6 +1,6 @@
 #include "devices/ops/fused.hpp"
 
-#include "devices/cpu/avx2/kernels.hpp"
+#include "devices/cpu/avx/kernels.hpp"
 #include "devices/cpu/kernels.hpp"
 #include "devices/cpu/scan_loop.hpp"
 #include "devices/cpu/simd_rows.hpp"
@@ -36,9 +36,9 @@ KernelPtr layer_norm(const Operation& op) {
 
 KernelTable fused_kernels() {
   return {
-      {Attention::op, avx2::attention}, {gelu_op, gelu},
+      {Attention::op, avx::attention}, {gelu_op, gelu},
       {LayerNorm::op, layer_norm},      {Scan::op, scan_loop, Halves::native},
-      {Separable::op, avx2::separable},
+      {Separable::op, avx::separable},
   };
 }
 

@@ -1,6 +1,6 @@
 #include <complex>
 
-#include "devices/cpu/avx2/kernels.hpp"
+#include "devices/cpu/avx/kernels.hpp"
 #include "devices/cpu/kernels.hpp"
 #include "devices/cpu/onednn.hpp"
 #include "devices/cpu/pipeline.hpp"
@@ -13,7 +13,7 @@ namespace {
 /// A product with one matrix of weights. A batch on the left counts as more rows.
 KernelPtr single_product(const Operation& op, MatrixProduct product) {
   product.rows = op.shape(0).elements() / product.depth;
-  if (auto own = avx2::is_preferred() ? avx2::single_product(op, product) : nullptr) return own;
+  if (auto own = avx::is_usable() ? avx::single_product(op, product) : nullptr) return own;
   const auto [rows, depth, columns, transpose_a, transpose_b] = product;
   const Epilogue epilogue = Epilogue::of(op.attributes());
   const Layout weights = float_layout({depth, columns}, transpose_b ? Tag::ba : Tag::ab);
@@ -41,7 +41,7 @@ Layout matrices(const Shape& stored, int rank, bool transposed) {
 KernelPtr float_product(const Operation& op, const MatrixProduct& product) {
   const auto is_single = [&](int input) { return batch_shape(op.shape(input)).elements() == 1; };
   if (is_single(1) && (is_single(0) || !product.transpose_a)) return single_product(op, product);
-  if (auto own = avx2::is_preferred() ? avx2::batch_of_products(op, product) : nullptr) return own;
+  if (auto own = avx::is_usable() ? avx::batch_of_products(op, product) : nullptr) return own;
   const int rank = op.output().shape.rank();
   const Layout weights = matrices(op.shape(1), rank, product.transpose_b);
   const dnnl::matmul::desc description(matrices(op.shape(0), rank, product.transpose_a), weights,

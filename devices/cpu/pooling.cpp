@@ -1,4 +1,4 @@
-#include "devices/cpu/avx2/kernels.hpp"
+#include "devices/cpu/avx/kernels.hpp"
 #include "devices/cpu/direct_pooling.hpp"
 #include "devices/cpu/kernels.hpp"
 #include "devices/cpu/onednn.hpp"
@@ -11,8 +11,8 @@ bool takes_maximum(const Operation& op) {
   return op.op().starts_with("Max");
 }
 
-bool prefers_avx2(const Operation& op) {
-  return takes_maximum(op) && avx2::is_preferred();
+bool prefers_own(const Operation& op) {
+  return takes_maximum(op) && avx::is_usable();
 }
 
 dnnl::algorithm algorithm_of(const Operation& op) {
@@ -40,7 +40,7 @@ KernelPtr forward_kernel(const Operation& op, const Window& w) {
   if (!suits_onednn(op, w)) {
     return (takes_maximum(op) ? direct::max_pool : direct::average_pool)(w, op.dtype(0));
   }
-  if (auto own = prefers_avx2(op) ? avx2::max_pooling(w) : nullptr) return own;
+  if (auto own = prefers_own(op) ? avx::max_pooling(w) : nullptr) return own;
   const Primitive forward(forward_of(op, w, dnnl::prop_kind::forward_inference));
   const auto run = [forward](const KernelCall& call) {
     forward.run({{DNNL_ARG_SRC, call.inputs[0]}, {DNNL_ARG_DST, call.outputs[0]}}, call.scratch,
@@ -56,7 +56,7 @@ KernelPtr backward_kernel(const Operation& op, const Window& w) {
     return (takes_maximum(op) ? direct::max_pool_gradient : direct::average_pool_gradient)(w,
                                                                                            dtype);
   }
-  if (auto own = prefers_avx2(op) ? avx2::max_pooling_gradient(w) : nullptr) return own;
+  if (auto own = prefers_own(op) ? avx::max_pooling_gradient(w) : nullptr) return own;
   const auto forward_description = forward_of(op, w, dnnl::prop_kind::forward_training);
   const Primitive backward(dnnl::pooling_backward::primitive_desc(
       {algorithm_of(op), image_layout(w.input), image_layout(w.output), w.strides, w.size,

@@ -4,7 +4,7 @@
 #include <functional>
 #include <random>
 
-#include "devices/cpu/avx2/kernels.hpp"
+#include "devices/cpu/avx/kernels.hpp"
 #include "tests/support/check.hpp"
 #include "tests/support/graph_runner.hpp"
 
@@ -209,7 +209,7 @@ TEST_CASE("depthwise convolutions and max pooling are right at the edges of imag
 }
 
 TEST_CASE("a NaN passes through the ReLU of Troupe's own product" *
-          doctest::skip(!cpu::avx2::is_preferred())) {
+          doctest::skip(!cpu::avx::is_usable())) {
   Graph graph;
   const Value product =
       graph.add({"product",
@@ -226,7 +226,7 @@ TEST_CASE("separable convolutions, band by band") {
     INFO("seed ", seed);
     fused += static_cast<int>(Trial(seed).check_separable());
   }
-  CHECK(fused >= (cpu::avx2::is_preferred() ? 50 : 0));
+  CHECK(fused >= (cpu::avx::is_usable() ? 50 : 0));
 }
 
 }  // namespace

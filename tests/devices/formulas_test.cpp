@@ -1,7 +1,7 @@
 #include <cmath>
 #include <numbers>
 
-#include "devices/cpu/avx2/kernels.hpp"
+#include "devices/cpu/avx/kernels.hpp"
 #include "tests/support/planned.hpp"
 
 namespace troupe::test {
@@ -25,7 +25,7 @@ struct Formulas : Planned {
 
   void check_attention(Value result) {
     graph.results = {result};
-    if (cpu::avx2::is_preferred()) CHECK(kernels() == Names{"_Attention"});
+    if (cpu::avx::is_usable()) CHECK(kernels() == Names{"_Attention"});
     check_results();
   }
 };

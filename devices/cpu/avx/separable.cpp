@@ -3,14 +3,14 @@
 #include <algorithm>
 #include <cstring>
 
-#include "devices/cpu/avx2/method.hpp"
-#include "devices/cpu/avx2/sliding.hpp"
+#include "devices/cpu/avx/method.hpp"
+#include "devices/cpu/avx/sliding.hpp"
 #include "devices/cpu/threads.hpp"
 #include "devices/ops/fused.hpp"
 
 // Each thread takes a band of lines through all layers, so that the wide images between them never
 // leave its level-2 cache.
-namespace troupe::cpu::avx2 {
+namespace troupe::cpu::avx {
 namespace {
 
 /// Of the depthwise layer's input.
@@ -213,4 +213,4 @@ KernelPtr separable(const Operation& op) {
   return std::make_unique<SeparableKernel>(layers_of(*Separable::of(op).layers));
 }
 
-}  // namespace troupe::cpu::avx2
+}  // namespace troupe::cpu::avx

@@ -1,8 +1,8 @@
 #include <algorithm>
 
-#include "devices/cpu/avx2/vectors.hpp"
+#include "devices/cpu/avx/inner/vectors.hpp"
 
-namespace troupe::cpu::avx2 {
+namespace troupe::cpu::avx::TROUPE_LOOPS {
 namespace {
 
 /// The taps of one window that lie on the image, along one axis.
@@ -48,7 +48,7 @@ std::int64_t image_floats(const Sliding& window) {
 
 /// `known_size` lets the commonest filter's loops be unrolled.
 template <int pixels, int known_size = 0>
-TROUPE_AVX2 void filter_pixels(const Sliding& window, const Patch& patch, const float* image,
+TROUPE_AVX void filter_pixels(const Sliding& window, const Patch& patch, const float* image,
                                const float* filter, float* out, const Finish finish) {
   const std::int64_t height = known_size > 0 ? known_size : patch.height;
   const std::int64_t width = known_size > 0 ? known_size : patch.width;
@@ -81,7 +81,7 @@ TROUPE_AVX2 void filter_pixels(const Sliding& window, const Patch& patch, const 
   }
 }
 
-TROUPE_AVX2 void take_maxima(const Patch patch, const float* image, float* out) {
+TROUPE_AVX void take_maxima(const Patch patch, const float* image, float* out) {
   for (std::int64_t channel = 0; channel < patch.channels; channel += lanes) {
     const float* corner = image + patch.input + channel;
     Vector maximum = load(corner);
@@ -95,7 +95,7 @@ TROUPE_AVX2 void take_maxima(const Patch patch, const float* image, float* out) 
   }
 }
 
-TROUPE_AVX2 void route_gradient(const Patch patch, const float* image, const float* gradient,
+TROUPE_AVX void route_gradient(const Patch patch, const float* image, const float* gradient,
                                 float* out) {
   for (std::int64_t channel = 0; channel < patch.channels; channel += lanes) {
     const std::int64_t corner = patch.input + channel;
@@ -165,4 +165,4 @@ void max_pool_gradient(const Sliding& window, const float* input, const float* g
   }
 }
 
-}  // namespace troupe::cpu::avx2
+}  // namespace troupe::cpu::avx::TROUPE_LOOPS

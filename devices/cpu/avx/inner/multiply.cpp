@@ -1,9 +1,10 @@
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
-#include "devices/cpu/avx2/vectors.hpp"
+#include "devices/cpu/avx/inner/vectors.hpp"
 
-namespace troupe::cpu::avx2 {
+namespace troupe::cpu::avx::TROUPE_LOOPS {
 namespace {
 
 /// A block of rows meets each panel in turn, and stays in the level-2 cache meanwhile.
@@ -14,6 +15,9 @@ constexpr std::int64_t block_floats = 48 << 10;
 constexpr std::int64_t max_resident_floats = 40 << 10;
 /// So many tiles share the fetching of the next panel.
 constexpr std::int64_t fetching_tiles = 4;
+/// The vectors across a tile, whose sums take three quarters of the registers.
+constexpr int max_width = lanes / 4;
+constexpr std::int64_t tile_panels = max_width * lanes / panel_width;
 
 struct Tile {
   const float* const* rows;
@@ -26,68 +30,58 @@ struct Tile {
   std::int64_t ahead;
 };
 
-/// For a tile that reaches beyond the last column.
-void finish_edge(const Product& product, const Tile& tile, const float* sums, int height,
-                 std::int64_t width) {
-  const Finish& finish = product.finish;
-  for (int row = 0; row < height; ++row) {
-    for (std::int64_t i = 0; i < product.columns - tile.column; ++i) {
-      const std::int64_t offset = tile.offset + (row * product.out_step) + i;
-      float sum = sums[(row * width) + i];
-      if (finish.bias != nullptr) sum += finish.bias[tile.column + i];
-      if (finish.residual != nullptr) sum += finish.residual[offset];
-      product.out[offset] = std::clamp(sum, finish.lowest, finish.highest);
-    }
-  }
-}
-
 template <int height, int width>
 using Sums = std::array<std::array<Vector, width>, height>;
 
+/// From one of a tile's vectors to the next, in the right operand.
+std::int64_t vector_step(const Panels& right) {
+  return lanes < panel_width ? lanes : right.panel_step;
+}
+
 template <int height, int width>
-TROUPE_AVX2_INLINE void accumulate(Sums<height, width>& sums,
-                                   const std::array<const float*, height>& rows, std::int64_t index,
-                                   const float* panel) {
+TROUPE_AVX_INLINE void accumulate(Sums<height, width>& sums,
+                                  const std::array<const float*, height>& rows, std::int64_t index,
+                                  const float* panel, std::int64_t step) {
   std::array<Vector, width> right;
-#pragma GCC unroll 2
-  for (int j = 0; j < width; ++j) right[j] = load(panel + (j * lanes));
+#pragma GCC unroll 4
+  for (int j = 0; j < width; ++j) right[j] = load(panel + (j * step));
 #pragma GCC unroll 6
   for (int i = 0; i < height; ++i) {
     const Vector left = all(rows[i][index]);
-#pragma GCC unroll 2
+#pragma GCC unroll 4
     for (int j = 0; j < width; ++j) sums[i][j] = multiply_add(left, right[j], sums[i][j]);
   }
 }
 
-template <int height, int width>
-TROUPE_AVX2_INLINE void add_rows(Sums<height, width>& sums, const float* row, std::int64_t step) {
+/// Has the loads and stores of a Part, for a row that ends with a whole vector.
+struct Whole {
+  TROUPE_AVX_INLINE static Vector load(const float* from) { return TROUPE_LOOPS::load(from); }
+  TROUPE_AVX_INLINE static void store(Vector vector, float* to) { TROUPE_LOOPS::store(vector, to); }
+};
+
+template <int height, int width, class Last>
+TROUPE_AVX_INLINE void add_rows(Sums<height, width>& sums, const float* row, std::int64_t step,
+                                const Last& last) {
 #pragma GCC unroll 6
   for (int i = 0; i < height; ++i, row += step) {
-#pragma GCC unroll 2
-    for (int j = 0; j < width; ++j) sums[i][j] += load(row + (j * lanes));
+#pragma GCC unroll 4
+    for (int j = 0; j < width - 1; ++j) sums[i][j] += load(row + (j * lanes));
+    sums[i][width - 1] += last.load(row + ((width - 1) * lanes));
   }
 }
 
 /// It tests each part of the finish once, and not for each vector as `finished` does. With a depth
 /// of 16, that would take as long as the product.
-template <int height, int width>
-TROUPE_AVX2_INLINE void store_tile(const Product& product, const Tile& tile,
-                                   Sums<height, width>& sums) {
-  constexpr int count = height * width;
+template <int height, int width, class Last>
+TROUPE_AVX_INLINE void store_tile(const Product& product, const Tile& tile,
+                                  Sums<height, width>& sums, const Last& last) {
   const auto [bias, residual, lowest, highest] = product.finish;
   const std::int64_t out_step = product.out_step;
-  if (tile.column + (width * lanes) > product.columns) {
-    // The copy lets the sums stay in registers until now.
-    std::array<float, count * lanes> spilled;
-#pragma GCC unroll 12
-    for (int i = 0; i < count; ++i) store(sums[i / width][i % width], &spilled[i * lanes]);
-    return finish_edge(product, tile, spilled.data(), height, width * lanes);
-  }
-  if (bias != nullptr) add_rows<height, width>(sums, bias + tile.column, 0);
-  if (residual != nullptr) add_rows<height, width>(sums, residual + tile.offset, out_step);
+  if (bias != nullptr) add_rows<height, width>(sums, bias + tile.column, 0, last);
+  if (residual != nullptr) add_rows<height, width>(sums, residual + tile.offset, out_step, last);
   if (std::isfinite(lowest)) {
-#pragma GCC unroll 12
-    for (int i = 0; i < count; ++i) {
+#pragma GCC unroll 24
+    for (int i = 0; i < height * width; ++i) {
       Vector& sum = sums[i / width][i % width];
       sum = clamped(sum, lowest, highest);
     }
@@ -97,22 +91,25 @@ TROUPE_AVX2_INLINE void store_tile(const Product& product, const Tile& tile,
 #pragma GCC unroll 6
   for (int i = 0; i < height; ++i, out += out_step) {
     // A store that misses the cache holds up all that follow it.
-    __builtin_prefetch(out + ahead);
-#pragma GCC unroll 2
-    for (int j = 0; j < width; ++j) store(sums[i][j], out + (j * lanes));
+#pragma GCC unroll 4
+    for (int j = 0; j < width * lanes; j += panel_width) __builtin_prefetch(out + ahead + j);
+#pragma GCC unroll 4
+    for (int j = 0; j < width - 1; ++j) store(sums[i][j], out + (j * lanes));
+    last.store(sums[i][width - 1], out + ((width - 1) * lanes));
   }
 }
 
 template <int height, int width>
-TROUPE_AVX2 void multiply_tile(const Product& product, const Tile& tile) {
-  // With few rows, it takes several sets of sums to hide the latency of a multiply-add.
-  constexpr int sets = std::max(4 / height, 1);
+TROUPE_AVX void multiply_tile(const Product& product, const Tile& tile) {
+  // In a small tile, it takes several sets of sums to hide the latency of a multiply-add.
+  constexpr int sets = std::min<int>(divide_up(8, height * width), 4);
   std::array<Sums<height, width>, sets> sums{};
   std::array<const float*, height> rows;
 #pragma GCC unroll 6
   for (int i = 0; i < height; ++i) rows[i] = tile.rows[i];
   const auto [length, step] = product.left.elements;
   const std::int64_t row_step = product.right.row_step;
+  const std::int64_t across = vector_step(product.right);
   const float* panel = tile.panel;
   const float* fetch = tile.fetch;
   for (std::int64_t segment = 0; segment < product.left.segments.count; ++segment) {
@@ -123,15 +120,16 @@ TROUPE_AVX2 void multiply_tile(const Product& product, const Tile& tile) {
       for (; index + fetching_tiles <= end; index += fetching_tiles) {
 #pragma GCC unroll 4
         for (int i = 0; i < fetching_tiles; ++i, panel += panel_width) {
-          accumulate<height, width>(sums[i % sets], rows, index + i, panel);
+          accumulate<height, width>(sums[i % sets], rows, index + i, panel, across);
         }
-        __builtin_prefetch(fetch, 0, 2);
+#pragma GCC unroll 4
+        for (int j = 0; j < width; j += panel_width / lanes) __builtin_prefetch(fetch + (j * across), 0, 2);
         fetch += panel_width;
       }
     }
 #pragma GCC unroll 2
     for (; index != end; index += step, panel += row_step) {
-      accumulate<height, width>(sums[0], rows, index, panel);
+      accumulate<height, width>(sums[0], rows, index, panel, across);
     }
   }
 #pragma GCC unroll 24
@@ -139,13 +137,18 @@ TROUPE_AVX2 void multiply_tile(const Product& product, const Tile& tile) {
     sums[0][i / width % height][i % width] +=
         sums[i / width / height][i / width % height][i % width];
   }
-  store_tile<height, width>(product, tile, sums[0]);
+  const std::int64_t in_last = product.columns - tile.column - ((width - 1) * lanes);
+  if (in_last >= lanes) return store_tile<height, width>(product, tile, sums[0], Whole());
+  store_tile<height, width>(product, tile, sums[0], Part(static_cast<int>(in_last)));
 }
 
-template <int width>
-constexpr std::array tiles_by_height{multiply_tile<1, width>, multiply_tile<2, width>,
-                                     multiply_tile<3, width>, multiply_tile<4, width>,
-                                     multiply_tile<5, width>, multiply_tile<6, width>};
+template <int... index>
+constexpr auto list_tiles(std::integer_sequence<int, index...> /*all*/) {
+  return std::array{multiply_tile<(index % tile_rows) + 1, (index / tile_rows) + 1>...};
+}
+
+/// By width, and then by height.
+constexpr auto tile_kernels = list_tiles(std::make_integer_sequence<int, max_width * tile_rows>());
 
 /// Walks the starts of an operand's rows.
 class RowCursor {
@@ -183,18 +186,19 @@ void multiply_block(const Product& product, const float* const* rows, std::int64
   const int low = count / tiles;
   const int higher_tiles = count % tiles;
   const std::int64_t share = product.left.depth() * panel_width / fetching_tiles;
-  for (std::int64_t panel = panels.first; panel < panels.last; ++panel) {
+  for (std::int64_t panel = panels.first, end = 0; panel < panels.last; panel = end) {
+    // Even widths too.
+    end = panel + divide_up(panels.last - panel, divide_up(panels.last - panel, tile_panels));
     Tile tile{rows, right + (panel * panel_step), nullptr, panel * panel_width};
     tile.offset = (first_row * product.out_step) + tile.column;
-    tile.ahead = tiles <= 2 ? count * product.out_step : panel_width;
-    const float* following = panel + 1 < panels.last ? tile.panel + panel_step : next;
+    tile.ahead = tiles <= 2 ? count * product.out_step : tile_panels * panel_width;
+    const float* following = end < panels.last ? right + (end * panel_step) : next;
     const bool fetches = following != nullptr && row_step == panel_width;
-    const auto& kernels =
-        product.columns - tile.column > lanes ? tiles_by_height<2> : tiles_by_height<1>;
+    const std::int64_t width = divide_up(std::min(product.columns, end * panel_width) - tile.column, lanes);
     for (int i = 0; i < tiles; ++i) {
       const int height = low + (i < higher_tiles ? 1 : 0);
       tile.fetch = fetches && i < fetching_tiles ? following + (i * share) : tile.panel;
-      kernels[height - 1](product, tile);
+      tile_kernels[((width - 1) * tile_rows) + height - 1](product, tile);
       tile.rows += height;
       tile.offset += height * product.out_step;
     }
@@ -224,4 +228,4 @@ void multiply(const Product& product, Range rows, Range panels, const float* nex
   }
 }
 
-}  // namespace troupe::cpu::avx2
+}  // namespace troupe::cpu::avx::TROUPE_LOOPS

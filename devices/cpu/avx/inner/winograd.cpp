@@ -3,16 +3,16 @@
 
 #include <algorithm>
 
-#include "devices/cpu/avx2/vectors.hpp"
+#include "devices/cpu/avx/inner/vectors.hpp"
 
-namespace troupe::cpu::avx2 {
+namespace troupe::cpu::avx::TROUPE_LOOPS {
 namespace {
 
 template <int size>
 using Line = std::array<Vector, size>;
 
 template <int side>
-TROUPE_AVX2_INLINE Line<side + 2> filter_at_points(const Line<3>& g) {
+TROUPE_AVX_INLINE Line<side + 2> filter_at_points(const Line<3>& g) {
   const Vector even = g[0] + g[2];
   if constexpr (side == 2) {
     return {g[0], (even + g[1]) * 0.5F, (even - g[1]) * 0.5F, g[2]};
@@ -29,7 +29,7 @@ TROUPE_AVX2_INLINE Line<side + 2> filter_at_points(const Line<3>& g) {
 }
 
 template <int side>
-TROUPE_AVX2_INLINE Line<side + 2> input_at_points(const Line<side + 2>& d) {
+TROUPE_AVX_INLINE Line<side + 2> input_at_points(const Line<side + 2>& d) {
   if constexpr (side == 2) {
     return {d[0] - d[2], d[1] + d[2], d[2] - d[1], d[3] - d[1]};
   } else {
@@ -44,7 +44,7 @@ TROUPE_AVX2_INLINE Line<side + 2> input_at_points(const Line<side + 2>& d) {
 }
 
 template <int side>
-TROUPE_AVX2_INLINE Line<side> output_from_points(const Line<side + 2>& m) {
+TROUPE_AVX_INLINE Line<side> output_from_points(const Line<side + 2>& m) {
   const Vector even = m[1] + m[2];
   const Vector odd = m[1] - m[2];
   if constexpr (side == 2) {
@@ -58,7 +58,7 @@ TROUPE_AVX2_INLINE Line<side> output_from_points(const Line<side + 2>& m) {
 }
 
 template <int size>
-TROUPE_AVX2_INLINE Line<size> load_line(const float* first, std::int64_t step) {
+TROUPE_AVX_INLINE Line<size> load_line(const float* first, std::int64_t step) {
   Line<size> line;
 #pragma GCC unroll 6
   for (int i = 0; i < size; ++i) line[i] = load(first + (i * step));
@@ -66,7 +66,7 @@ TROUPE_AVX2_INLINE Line<size> load_line(const float* first, std::int64_t step) {
 }
 
 template <std::size_t size>
-TROUPE_AVX2_INLINE void store_line(const std::array<Vector, size>& line, float* first,
+TROUPE_AVX_INLINE void store_line(const std::array<Vector, size>& line, float* first,
                                    std::int64_t step) {
 #pragma GCC unroll 6
   for (std::size_t i = 0; i < size; ++i) store(line[i], first + (i * step));
@@ -88,7 +88,7 @@ struct Square {
 };
 
 template <int side>
-TROUPE_AVX2 void filter_of(const Winograd& winograd, const float* filter, float* packed,
+TROUPE_AVX void filter_of(const Winograd& winograd, const float* filter, float* packed,
                            Range rows) {
   constexpr int span = side + 2;
   const std::int64_t depth = winograd.window.in_channels;
@@ -116,7 +116,7 @@ TROUPE_AVX2 void filter_of(const Winograd& winograd, const float* filter, float*
 }
 
 template <int side>
-TROUPE_AVX2 void input_of(const Sliding& window, const Square& square, const float* input,
+TROUPE_AVX void input_of(const Sliding& window, const Square& square, const float* input,
                           const float* zeros, float* points) {
   constexpr int span = side + 2;
   const std::int64_t channels = window.in_channels;
@@ -146,7 +146,7 @@ TROUPE_AVX2 void input_of(const Sliding& window, const Square& square, const flo
 }
 
 template <int side>
-TROUPE_AVX2 void output_of(const Sliding& window, const Square& square, const float* points,
+TROUPE_AVX void output_of(const Sliding& window, const Square& square, const float* points,
                            float* out, const Finish finish) {
   constexpr int span = side + 2;
   const std::int64_t channels = window.out_channels;
@@ -198,4 +198,4 @@ void transform_output(const Winograd& winograd, const float* points, float* out,
   }
 }
 
-}  // namespace troupe::cpu::avx2
+}  // namespace troupe::cpu::avx::TROUPE_LOOPS

@@ -1,10 +1,10 @@
 #include <omp.h>
 
-#include "devices/cpu/avx2/method.hpp"
+#include "devices/cpu/avx/method.hpp"
 #include "devices/cpu/threads.hpp"
 #include "devices/ops/strided_view.hpp"
 
-namespace troupe::cpu::avx2 {
+namespace troupe::cpu::avx {
 namespace {
 
 /// With fewer rows, packing weights for one use costs more than it saves.
@@ -31,7 +31,7 @@ class SingleProduct final : public Method {
   explicit SingleProduct(const MatrixProduct& shape) : shape_(shape) {}
 
   std::int64_t packed_floats() const override {
-    return avx2::packed_floats(shape_.depth, shape_.columns);
+    return avx::packed_floats(shape_.depth, shape_.columns);
   }
 
   void pack(const float* weights, float* packed, float* /*scratch*/, int threads) const override {
@@ -79,4 +79,4 @@ KernelPtr batch_of_products(const Operation& op, const MatrixProduct& shape) {
   return make_kernel(run, {.scratch_bytes = teams * room * sizeof(float)});
 }
 
-}  // namespace troupe::cpu::avx2
+}  // namespace troupe::cpu::avx

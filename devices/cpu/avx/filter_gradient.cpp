@@ -5,11 +5,11 @@
 
 #include <algorithm>
 
-#include "devices/cpu/avx2/sliding.hpp"
+#include "devices/cpu/avx/sliding.hpp"
 #include "devices/cpu/simd.hpp"
 #include "devices/cpu/threads.hpp"
 
-namespace troupe::cpu::avx2 {
+namespace troupe::cpu::avx {
 namespace {
 
 /// Beyond this, a sum for each thread no longer stays in its cache.
@@ -65,4 +65,4 @@ KernelPtr filter_gradient(const Sliding& window) {
   return make_kernel(run, {.scratch_bytes = threads * room * sizeof(float)});
 }
 
-}  // namespace troupe::cpu::avx2
+}  // namespace troupe::cpu::avx

@@ -1,10 +1,10 @@
-#include "devices/cpu/avx2/sliding.hpp"
+#include "devices/cpu/avx/sliding.hpp"
 
 #include <algorithm>
 
 #include "devices/cpu/threads.hpp"
 
-namespace troupe::cpu::avx2 {
+namespace troupe::cpu::avx {
 namespace {
 
 std::int64_t padded_size(const Sliding::Axis& axis) {
@@ -99,4 +99,4 @@ KernelPtr max_pooling_gradient(const Window& geometry) {
   });
 }
 
-}  // namespace troupe::cpu::avx2
+}  // namespace troupe::cpu::avx

@@ -1,14 +1,13 @@
-#include "devices/cpu/avx2/method.hpp"
+#include "devices/cpu/avx/method.hpp"
 
 #include <omp.h>
-#include <oneapi/dnnl/dnnl.h>
 
 #include <algorithm>
 #include <cstring>
 
 #include "devices/cpu/threads.hpp"
 
-namespace troupe::cpu::avx2 {
+namespace troupe::cpu::avx {
 namespace {
 
 /// Weights that each thread can keep in its level-2 cache.
@@ -99,17 +98,6 @@ Range share_of(std::int64_t count, std::int64_t index, std::int64_t shares) {
 
 }  // namespace
 
-bool is_preferred() {
-#ifdef __x86_64__
-  // Asking oneDNN lets ONEDNN_MAX_CPU_ISA decide for both.
-  const dnnl_cpu_isa_t set = dnnl_get_effective_cpu_isa();
-  return (set == dnnl_cpu_isa_avx2 || set == dnnl_cpu_isa_avx2_vnni) &&
-         __builtin_cpu_supports("fma");
-#else
-  return false;
-#endif
-}
-
 Finish finish_of(const Epilogue& epilogue, const float* bias, const float* residual) {
   Finish finish{bias, residual};
   if (epilogue.activation != Epilogue::Activation::none) finish.lowest = 0;
@@ -154,4 +142,4 @@ void multiply_all(const Product& product, std::int64_t rows, int threads) {
   });
 }
 
-}  // namespace troupe::cpu::avx2
+}  // namespace troupe::cpu::avx

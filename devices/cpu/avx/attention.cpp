@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
-#include "devices/cpu/avx2/method.hpp"
+#include "devices/cpu/avx/method.hpp"
 #include "devices/cpu/simd.hpp"
 #include "devices/cpu/simd_rows.hpp"
 #include "devices/cpu/threads.hpp"
 
-namespace troupe::cpu::avx2 {
+namespace troupe::cpu::avx {
 namespace {
 
 /// A block of queries goes through both products while its scores are in the cache.
@@ -104,4 +104,4 @@ KernelPtr attention(const Operation& op) {
   return std::make_unique<AttentionKernel>(op);
 }
 
-}  // namespace troupe::cpu::avx2
+}  // namespace troupe::cpu::avx

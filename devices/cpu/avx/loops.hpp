@@ -3,13 +3,14 @@
 #include <cstdint>
 #include <limits>
 
-// The inner loops of Troupe's own float32 products and windows. Debian's oneDNN packs weights ahead
-// of time, and is fast on TensorFlow's layout, only with AVX-512. These serve processors with AVX2.
-namespace troupe::cpu::avx2 {
+// The inner loops of Troupe's own float32 products and windows, which are faster than those of
+// Debian's oneDNN on TensorFlow's layout.
+namespace troupe::cpu::avx {
 
 /// Channels come in multiples of this, where a loop runs along them.
 inline constexpr std::int64_t lanes = 8;
-/// A product is computed in tiles of up to so many rows and columns, which fill the registers.
+/// A product is computed in tiles of up to so many rows. One panel fills the registers of AVX2, and
+/// four those of AVX-512.
 inline constexpr std::int64_t tile_rows = 6;
 inline constexpr std::int64_t panel_width = 2 * lanes;
 
@@ -134,4 +135,4 @@ void transform_input(const Winograd& winograd, const float* input, const float* 
 void transform_output(const Winograd& winograd, const float* points, float* out,
                       const Finish& finish, Range squares);
 
-}  // namespace troupe::cpu::avx2
+}  // namespace troupe::cpu::avx

@@ -2,10 +2,10 @@
 
 #include <memory>
 
-#include "devices/cpu/avx2/kernels.hpp"
-#include "devices/cpu/avx2/loops.hpp"
+#include "devices/cpu/avx/kernels.hpp"
+#include "devices/cpu/avx/loops.hpp"
 
-namespace troupe::cpu::avx2 {
+namespace troupe::cpu::avx {
 
 /// A way to apply weights to an input, once they have been packed into a form of its own.
 class Method {
@@ -49,4 +49,4 @@ void pack_panels(const float* matrix, Stride rows, Stride columns, float* packed
 /// Computes all of a product, on up to `threads`.
 void multiply_all(const Product& product, std::int64_t rows, int threads);
 
-}  // namespace troupe::cpu::avx2
+}  // namespace troupe::cpu::avx

@@ -1,11 +1,11 @@
 #include <algorithm>
 #include <optional>
 
-#include "devices/cpu/avx2/method.hpp"
-#include "devices/cpu/avx2/sliding.hpp"
+#include "devices/cpu/avx/method.hpp"
+#include "devices/cpu/avx/sliding.hpp"
 #include "devices/cpu/threads.hpp"
 
-namespace troupe::cpu::avx2 {
+namespace troupe::cpu::avx {
 namespace {
 
 /// Each window is a row of a matrix product, read in place.
@@ -14,7 +14,7 @@ class Direct final : public Method {
   explicit Direct(const Sliding& window) : images_(window) {}
 
   std::int64_t packed_floats() const override {
-    return avx2::packed_floats(depth(), window().out_channels);
+    return avx::packed_floats(depth(), window().out_channels);
   }
   std::int64_t scratch_floats(int /*threads*/) const override {
     return window().images * images_.copy_floats();
@@ -211,4 +211,4 @@ KernelPtr convolution(const Operation& op, const Convolution& geometry) {
   }
 }
 
-}  // namespace troupe::cpu::avx2
+}  // namespace troupe::cpu::avx

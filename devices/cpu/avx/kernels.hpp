@@ -6,10 +6,10 @@
 
 // Float32 kernels on images with their channels last. Each factory returns null for a case that it
 // leaves to oneDNN.
-namespace troupe::cpu::avx2 {
+namespace troupe::cpu::avx {
 
-/// Whether this processor has AVX2, and nothing better. Otherwise nothing here may be called.
-bool is_preferred();
+/// Whether this processor has AVX2 or AVX-512. Otherwise nothing here may be called.
+bool is_usable();
 
 KernelPtr single_product(const Operation& op, const MatrixProduct& product);
 KernelPtr batch_of_products(const Operation& op, const MatrixProduct& shape);
@@ -20,4 +20,4 @@ KernelPtr separable(const Operation& op);
 KernelPtr max_pooling(const Window& window);
 KernelPtr max_pooling_gradient(const Window& window);
 
-}  // namespace troupe::cpu::avx2
+}  // namespace troupe::cpu::avx

@@ -2,10 +2,10 @@
 
 #include <optional>
 
-#include "devices/cpu/avx2/kernels.hpp"
-#include "devices/cpu/avx2/loops.hpp"
+#include "devices/cpu/avx/kernels.hpp"
+#include "devices/cpu/avx/loops.hpp"
 
-namespace troupe::cpu::avx2 {
+namespace troupe::cpu::avx {
 
 /// Absent unless it has two axes and no gaps, and always touches the image.
 std::optional<Sliding> sliding_of(const Window& window);
@@ -36,4 +36,4 @@ class PaddedImages {
 
 KernelPtr filter_gradient(const Sliding& window);
 
-}  // namespace troupe::cpu::avx2
+}  // namespace troupe::cpu::avx
