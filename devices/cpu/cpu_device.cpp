@@ -90,8 +90,7 @@ class CpuDevice final : public Device {
   /// Fused, 16-bit floats would be rounded less often than TensorFlow rounds them.
   bool is_worth_fusing(const Operation& op) const {
     if (op.output().dtype != DType::float32) return false;
-    if (op.op() == Separable::op)
-      return avx::is_usable() && avx::suits_separable(op, team_size());
+    if (op.op() == Separable::op) return avx::is_usable() && avx::suits_separable(op, team_size());
     return op.op() != Attention::op || avx::is_usable();
   }
 

@@ -37,7 +37,7 @@ KernelPtr layer_norm(const Operation& op) {
 KernelTable fused_kernels() {
   return {
       {Attention::op, avx::attention}, {gelu_op, gelu},
-      {LayerNorm::op, layer_norm},      {Scan::op, scan_loop, Halves::native},
+      {LayerNorm::op, layer_norm},     {Scan::op, scan_loop, Halves::native},
       {Separable::op, avx::separable},
   };
 }

@@ -39,7 +39,8 @@ void multiply(const Product& product, Range rows, Range panels, const float* nex
 
 void depthwise(const Sliding& window, const float* input, const float* filter, float* out,
                const Finish& finish, Range lines) {
-  (is_wide(window.in_channels) ? wide::depthwise : narrow::depthwise)(window, input, filter, out, finish, lines);
+  (is_wide(window.in_channels) ? wide::depthwise : narrow::depthwise)(window, input, filter, out,
+                                                                      finish, lines);
 }
 
 void max_pool(const Sliding& window, const float* input, float* out, Range lines) {
@@ -48,22 +49,26 @@ void max_pool(const Sliding& window, const float* input, float* out, Range lines
 
 void max_pool_gradient(const Sliding& window, const float* input, const float* gradient, float* out,
                        Range images) {
-  (is_wide(window.in_channels) ? wide::max_pool_gradient : narrow::max_pool_gradient)(window, input, gradient, out, images);
+  (is_wide(window.in_channels) ? wide::max_pool_gradient : narrow::max_pool_gradient)(
+      window, input, gradient, out, images);
 }
 
 void transform_filter(const Winograd& winograd, const float* filter, float* packed,
                       Range in_channels) {
-  (is_wide(winograd.window.out_channels) ? wide::transform_filter : narrow::transform_filter)(winograd, filter, packed, in_channels);
+  (is_wide(winograd.window.out_channels) ? wide::transform_filter : narrow::transform_filter)(
+      winograd, filter, packed, in_channels);
 }
 
 void transform_input(const Winograd& winograd, const float* input, const float* zeros,
                      float* points, Range squares) {
-  (is_wide(winograd.window.in_channels) ? wide::transform_input : narrow::transform_input)(winograd, input, zeros, points, squares);
+  (is_wide(winograd.window.in_channels) ? wide::transform_input : narrow::transform_input)(
+      winograd, input, zeros, points, squares);
 }
 
 void transform_output(const Winograd& winograd, const float* points, float* out,
                       const Finish& finish, Range squares) {
-  (is_wide(winograd.window.out_channels) ? wide::transform_output : narrow::transform_output)(winograd, points, out, finish, squares);
+  (is_wide(winograd.window.out_channels) ? wide::transform_output : narrow::transform_output)(
+      winograd, points, out, finish, squares);
 }
 
 }  // namespace troupe::cpu::avx

@@ -123,7 +123,8 @@ TROUPE_AVX void multiply_tile(const Product& product, const Tile& tile) {
           accumulate<height, width>(sums[i % sets], rows, index + i, panel, across);
         }
 #pragma GCC unroll 4
-        for (int j = 0; j < width; j += panel_width / lanes) __builtin_prefetch(fetch + (j * across), 0, 2);
+        for (int j = 0; j < width; j += panel_width / lanes)
+          __builtin_prefetch(fetch + (j * across), 0, 2);
         fetch += panel_width;
       }
     }
@@ -194,7 +195,8 @@ void multiply_block(const Product& product, const float* const* rows, std::int64
     tile.ahead = tiles <= 2 ? count * product.out_step : tile_panels * panel_width;
     const float* following = end < panels.last ? right + (end * panel_step) : next;
     const bool fetches = following != nullptr && row_step == panel_width;
-    const std::int64_t width = divide_up(std::min(product.columns, end * panel_width) - tile.column, lanes);
+    const std::int64_t width =
+        divide_up(std::min(product.columns, end * panel_width) - tile.column, lanes);
     for (int i = 0; i < tiles; ++i) {
       const int height = low + (i < higher_tiles ? 1 : 0);
       tile.fetch = fetches && i < fetching_tiles ? following + (i * share) : tile.panel;

@@ -84,16 +84,23 @@ class Part {
  public:
 #if defined(__x86_64__) && TROUPE_LANES == 16
   explicit Part(int count) : mask_(static_cast<__mmask16>((1U << count) - 1)) {}
-  TROUPE_AVX_INLINE Vector load(const float* from) const { return _mm512_maskz_loadu_ps(mask_, from); }
-  TROUPE_AVX_INLINE void store(Vector vector, float* to) const { _mm512_mask_storeu_ps(to, mask_, vector); }
+  TROUPE_AVX_INLINE Vector load(const float* from) const {
+    return _mm512_maskz_loadu_ps(mask_, from);
+  }
+  TROUPE_AVX_INLINE void store(Vector vector, float* to) const {
+    _mm512_mask_storeu_ps(to, mask_, vector);
+  }
 
  private:
   __mmask16 mask_;
 #elif defined(__x86_64__)
   TROUPE_AVX_INLINE explicit Part(int count)
-      : mask_(_mm256_cmpgt_epi32(_mm256_set1_epi32(count), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7))) {}
+      : mask_(_mm256_cmpgt_epi32(_mm256_set1_epi32(count),
+                                 _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7))) {}
   TROUPE_AVX_INLINE Vector load(const float* from) const { return _mm256_maskload_ps(from, mask_); }
-  TROUPE_AVX_INLINE void store(Vector vector, float* to) const { _mm256_maskstore_ps(to, mask_, vector); }
+  TROUPE_AVX_INLINE void store(Vector vector, float* to) const {
+    _mm256_maskstore_ps(to, mask_, vector);
+  }
 
  private:
   __m256i mask_;

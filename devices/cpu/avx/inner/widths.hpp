@@ -3,10 +3,10 @@
 #include "devices/cpu/avx/loops.hpp"
 
 // The functions of loops.hpp for one width of vectors. Channels must be a multiple of it.
-#define TROUPE_DECLARE_LOOPS               \
-  decltype(avx::multiply) multiply;        \
-  decltype(avx::depthwise) depthwise;      \
-  decltype(avx::max_pool) max_pool;        \
+#define TROUPE_DECLARE_LOOPS                          \
+  decltype(avx::multiply) multiply;                   \
+  decltype(avx::depthwise) depthwise;                 \
+  decltype(avx::max_pool) max_pool;                   \
   decltype(avx::max_pool_gradient) max_pool_gradient; \
   decltype(avx::transform_filter) transform_filter;   \
   decltype(avx::transform_input) transform_input;     \

@@ -49,7 +49,7 @@ std::int64_t image_floats(const Sliding& window) {
 /// `known_size` lets the commonest filter's loops be unrolled.
 template <int pixels, int known_size = 0>
 TROUPE_AVX void filter_pixels(const Sliding& window, const Patch& patch, const float* image,
-                               const float* filter, float* out, const Finish finish) {
+                              const float* filter, float* out, const Finish finish) {
   const std::int64_t height = known_size > 0 ? known_size : patch.height;
   const std::int64_t width = known_size > 0 ? known_size : patch.width;
   const std::int64_t channels = patch.channels;
@@ -96,7 +96,7 @@ TROUPE_AVX void take_maxima(const Patch patch, const float* image, float* out) {
 }
 
 TROUPE_AVX void route_gradient(const Patch patch, const float* image, const float* gradient,
-                                float* out) {
+                               float* out) {
   for (std::int64_t channel = 0; channel < patch.channels; channel += lanes) {
     const std::int64_t corner = patch.input + channel;
     Vector maximum = load(image + corner);

@@ -67,7 +67,7 @@ TROUPE_AVX_INLINE Line<size> load_line(const float* first, std::int64_t step) {
 
 template <std::size_t size>
 TROUPE_AVX_INLINE void store_line(const std::array<Vector, size>& line, float* first,
-                                   std::int64_t step) {
+                                  std::int64_t step) {
 #pragma GCC unroll 6
   for (std::size_t i = 0; i < size; ++i) store(line[i], first + (i * step));
 }
@@ -89,7 +89,7 @@ struct Square {
 
 template <int side>
 TROUPE_AVX void filter_of(const Winograd& winograd, const float* filter, float* packed,
-                           Range rows) {
+                          Range rows) {
   constexpr int span = side + 2;
   const std::int64_t depth = winograd.window.in_channels;
   const std::int64_t columns = winograd.window.out_channels;
@@ -117,7 +117,7 @@ TROUPE_AVX void filter_of(const Winograd& winograd, const float* filter, float* 
 
 template <int side>
 TROUPE_AVX void input_of(const Sliding& window, const Square& square, const float* input,
-                          const float* zeros, float* points) {
+                         const float* zeros, float* points) {
   constexpr int span = side + 2;
   const std::int64_t channels = window.in_channels;
   std::array<std::array<const float*, span>, span> pixels;
@@ -147,7 +147,7 @@ TROUPE_AVX void input_of(const Sliding& window, const Square& square, const floa
 
 template <int side>
 TROUPE_AVX void output_of(const Sliding& window, const Square& square, const float* points,
-                           float* out, const Finish finish) {
+                          float* out, const Finish finish) {
   constexpr int span = side + 2;
   const std::int64_t channels = window.out_channels;
   const std::int64_t line_step = window.x.output * channels;
