@@ -47,6 +47,7 @@ unit_tests = executable(
   'devices/ops_test.cpp',
   'devices/plan_test.cpp',
   'devices/products_test.cpp',
+  'devices/scans_test.cpp',
   'devices/state_test.cpp',
   'devices/text_and_signal_test.cpp',
   'messages/clock_gap_test.cpp',

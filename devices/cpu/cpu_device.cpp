@@ -65,7 +65,8 @@ class CpuDevice final : public Device {
          {fuse_attention, fuse_gelu, fuse_layer_norms, shrink_pooling_gradients}) {
       graph = pass(std::move(graph), accepts);
     }
-    return fuse_elementwise(fuse_separable(fuse_linear(graph), accepts));
+    graph = fuse_elementwise(fuse_separable(fuse_linear(graph), accepts));
+    return pair_scans(std::move(graph), team_size());
   }
 
   KernelPtr prepare(const Operation& operation, int threads) override {

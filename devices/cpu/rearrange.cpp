@@ -1,3 +1,6 @@
+#include <omp.h>
+
+#include <algorithm>
 #include <cstring>
 
 #include "devices/cpu/cursor.hpp"
@@ -5,6 +8,7 @@
 #include "devices/cpu/patch_copy.hpp"
 #include "devices/cpu/threads.hpp"
 #include "devices/ops/registry.hpp"
+#include "messages/dtypes.hpp"
 
 namespace troupe::cpu {
 namespace {
@@ -42,6 +46,24 @@ void copy_share(DType dtype, const Rearrangement::Copy& copy,
   copy_elements(dtype, last - first, source, {copy.from, first}, target, {copy.to, first});
 }
 
+/// For one thread, and copies that are one run each. Small ones would spend longer on cursors.
+KernelPtr plain_copies(const Rearrangement& moves, std::size_t element_bytes) {
+  struct Stretch {
+    int input, output;
+    std::size_t from, to, bytes;
+  };
+  std::vector<Stretch> stretches;
+  for (const auto& copy : moves.copies) {
+    stretches.push_back({copy.input, copy.output, copy.from.offset * element_bytes,
+                         copy.to.offset * element_bytes, copy.from.elements() * element_bytes});
+  }
+  return make_kernel([stretches](const KernelCall& call) {
+    for (const auto& [input, output, from, to, bytes] : stretches) {
+      std::memcpy(call.output<std::byte>(output) + to, call.input<std::byte>(input) + from, bytes);
+    }
+  });
+}
+
 }  // namespace
 
 void copy_stretch(DType dtype, const void* source, void* target, std::size_t bytes) {
@@ -71,6 +93,13 @@ KernelPtr rearrange(const Operation& op) {
   // Strings start out empty.
   moves.zeroed = moves.zeroed && op.output().dtype != DType::string;
   const DType dtype = op.output().dtype;
+  const auto is_one_run = [](const auto& copy) {
+    return copy.from.is_contiguous() && copy.to.is_contiguous();
+  };
+  if (omp_get_max_threads() == 1 && !moves.zeroed && !holds_objects(dtype) &&
+      std::ranges::all_of(moves.copies, is_one_run)) {
+    return plain_copies(moves, size_of(dtype));
+  }
   std::vector<std::optional<PatchCopy>> patched;
   for (const auto& copy : moves.copies) patched.push_back(PatchCopy::of(copy, dtype));
   // Copies that fill the outputs exactly cannot overlap, so threads need not wait between them.

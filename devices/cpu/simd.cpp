@@ -63,6 +63,10 @@ void apply(Formula formula, float alpha, const float* a, const float* b, float* 
   const std::size_t whole = count - rest;
   map(alpha, a, b, out, whole);
   if (rest == 0) return;
+  if (whole > 0 && out != a && out != b) {
+    const std::size_t last = count - hn::Lanes(tag);
+    return map(alpha, a + last, b + last, out + last, hn::Lanes(tag));
+  }
   Lanes x;
   Lanes y;
   x.fill(1);

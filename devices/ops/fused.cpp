@@ -75,20 +75,48 @@ Attributes Separable::to_attributes() const {
 Scan Scan::of(const Operation& op) {
   const Attributes& attributes = op.attributes();
   return {attributes.get<GraphPtr>("_step"), attributes.get<std::int64_t>("_steps"),
-          attributes.get<Ints>("_next")};
+          attributes.get<Ints>("_next"), attributes.get<Ints>("_sequences")};
 }
 
 Attributes Scan::to_attributes() const {
-  return {{"_step", step}, {"_steps", steps}, {"_next", next}};
+  return {{"_step", step}, {"_steps", steps}, {"_next", next}, {"_sequences", sequences}};
+}
+
+bool Scan::can_repeat(const Graph& other) const {
+  return std::ranges::all_of(other.nodes, [&](const GraphNode& node) {
+    if (node.op != parameter_op) return true;
+    const auto source = std::ranges::find(next, parameter_index(node));
+    return source == next.end() ||
+           *other.type(other.results[source - next.begin()]) == node.types->front();
+  });
+}
+
+std::int64_t Scan::batch_size() const {
+  for (const Value result : step->results) {
+    if (const Shape& shape = step->type(result)->shape; shape.rank() > 1) return shape[0];
+  }
+  return 0;
 }
 
 double Scan::work() const {
   return static_cast<double>(steps) * work_of(*step);
 }
 
+Abreast Abreast::of(const Operation& op) {
+  return {op.attributes().get<GraphPtr>("_members")};
+}
+
+Attributes Abreast::to_attributes() const {
+  return {{"_members", members}};
+}
+
 // They have no shape rules, because the passes that write them know their types.
 OpDefinitions fused_ops() {
   return {
+      {.name = Abreast::op,
+       .arity = {Arity::any, Arity::any},
+       .family = Family::own_kernel,
+       .multiply_adds = [](const Operation& op) { return work_of(*Abreast::of(op).members); }},
       {.name = Attention::op,
        .arity = {Arity::any},
        .family = Family::own_kernel,

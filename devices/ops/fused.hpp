@@ -90,10 +90,27 @@ struct Scan {
   /// For each result, the parameter that it becomes in the next step, or else `stacked`: then the
   /// output has that of each step as a row. If it has one row, that is the last step's.
   Ints next;
+  /// The parameters that are another row of their input in each step.
+  Ints sequences;
 
   static Scan of(const Operation& op);
   Attributes to_attributes() const;
+  /// Whether the results of such a step have the types of the parameters that they become.
+  bool can_repeat(const Graph& other) const;
+  /// That of the first result that could have a batch, or else 0.
+  std::int64_t batch_size() const;
   double work() const;
+};
+
+/// Nodes that run at once, each on one thread. It has their inputs and their outputs, in order.
+struct Abreast {
+  static constexpr std::string_view op = "_Abreast";
+
+  /// They read only its parameters.
+  GraphPtr members;
+
+  static Abreast of(const Operation& op);
+  Attributes to_attributes() const;
 };
 
 }  // namespace troupe

@@ -165,10 +165,7 @@ class LinearFuser {
     if (const Tensor* constant = target().constant(value)) {
       return target().add_constant(name, constant->reshaped(shape));
     }
-    const Value dims =
-        target().add_constant(name, index_tensor({shape.begin(), shape.end()}, DType::int64));
-    return target().add(
-        {name, "Reshape", {value, dims}, {}, Types{{target().type(value)->dtype, shape}}});
+    return target().add(reshape_node(target(), name, value, shape));
   }
 
   bool absorb_scale(Value scale, GraphNode& linear, const Epilogue& epilogue) {

@@ -38,6 +38,9 @@ Graph index_sequences(Graph graph);
 /// what follows it. It follows `index_sequences`.
 Graph scan_loops(Graph graph, Device& host);
 
+/// Lets two small scans run at once, as a bidirectional layer's can.
+Graph pair_scans(Graph graph, int threads);
+
 /// Joins connected float32 elementwise ops of one shape into one pass over memory.
 Graph fuse_elementwise(const Graph& graph);
 

@@ -88,6 +88,13 @@ std::vector<Value> splice(const Graph& callee, std::span<const Value> arguments,
   return results;
 }
 
+GraphNode reshape_node(Graph& graph, std::string name, Value value, const Shape& shape) {
+  const TensorType type{graph.type(value)->dtype, shape};
+  const Value dims =
+      graph.add_constant(name, index_tensor({shape.begin(), shape.end()}, DType::int64));
+  return {std::move(name), "Reshape", {value, dims}, {}, Types{type}};
+}
+
 std::vector<int> count_readers(const Graph& graph) {
   std::vector<int> readers(graph.nodes.size());
   for (const GraphNode& node : graph.nodes) {

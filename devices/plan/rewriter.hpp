@@ -47,6 +47,9 @@ Graph prune(Graph graph);
 /// Appends the nodes of `callee` to `target`, reading `arguments`, and returns its results there.
 std::vector<Value> splice(const Graph& callee, std::span<const Value> arguments, Graph& target);
 
+/// A Reshape of `value` with its type, to be added to `graph`, which gets its dimensions.
+GraphNode reshape_node(Graph& graph, std::string name, Value value, const Shape& shape);
+
 /// How many inputs and results read each node.
 std::vector<int> count_readers(const Graph& graph);
 

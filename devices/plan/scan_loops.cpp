@@ -62,6 +62,7 @@ class Scanner {
     for (int value = 0; value < std::ssize(invariants); ++value) {
       const TensorType* type = graph_->type(loop_->inputs[value]);
       parameters.push_back({type != nullptr ? *type : TensorType()});
+      if (invariants[value] && type != nullptr) read_in_place(value, step, parameters.back().type);
       if (invariants[value] || is_sunk(value)) continue;
       const std::optional<Value> result = type != nullptr ? step_->results[value] : row_of(value);
       if (!result) return false;
@@ -99,6 +100,33 @@ class Scanner {
 
  private:
   const GraphNode& initial(int value) const { return graph_->nodes[loop_->inputs[value].node]; }
+
+  /// Makes a sequence of an invariant value, if each step only gathers the row of its own number.
+  void read_in_place(int value, Graph& step, TensorType& type) {
+    if (type.shape.rank() == 0 || type.shape[0] < scan_.steps) return;
+    const auto is_it = [&](Value input) { return parameter_of(step, input) == value; };
+    std::vector<GraphNode*> readers;
+    for (GraphNode& node : step.nodes) {
+      if (std::ranges::none_of(node.inputs, is_it)) continue;
+      if (!gathers_own_row(node) || !is_it(node.inputs[0])) return;
+      readers.push_back(&node);
+    }
+    if (std::ranges::count_if(step_->results, is_it) > 1) return;
+    for (GraphNode* node : readers) {
+      *node = {node->name, "EnsureShape", {node->inputs[0]}, {{"shape", PartialShape()}}};
+    }
+    type.shape = Shape(std::span(type.shape.begin() + 1, type.shape.end()));
+    scan_.sequences.push_back(value);
+  }
+
+  bool gathers_own_row(const GraphNode& node) const {
+    if (node.op != "GatherV2" || node.attributes.get<std::int64_t>("batch_dims", 0) != 0)
+      return false;
+    const GraphNode& position = step_->nodes[node.inputs[1].node];
+    const Value counter = position.op == "EnsureShape" ? position.inputs[0] : node.inputs[1];
+    return constant_count(*step_, node.inputs[2]) == 0 &&
+           first_count(*graph_, *loop_, *step_, counter) == 0;
+  }
 
   /// Whether the step has its own copy of a constant value, which it returns.
   bool is_sunk(int value) const {

@@ -86,7 +86,8 @@ class Specialiser {
     }
     node.types = infer_types(operation);
     if (node.device.empty() && keeps_order(definition, operation)) {
-      return visit_typed(index, as_reshape(node));
+      return visit_typed(index, reshape_node(rewriter_.target(), node.name, node.inputs[0],
+                                             node.types->front().shape));
     }
     const bool only_relabels = definition.family == Family::view || node.op == "Cast";
     if (only_relabels && node.device.empty() && operation.output() == operation.input(0)) {
@@ -100,14 +101,6 @@ class Specialiser {
     } else {
       rewriter_.emit(index, std::move(node));
     }
-  }
-
-  GraphNode as_reshape(const GraphNode& node) {
-    const Shape& shape = node.types->front().shape;
-    const Tensor dims = index_tensor({shape.begin(), shape.end()}, DType::int64);
-    return {.name = node.name,
-            .op = "Reshape",
-            .inputs = {node.inputs[0], rewriter_.target().add_constant(node.name, dims)}};
   }
 
   void visit_control(int index, GraphNode node) {

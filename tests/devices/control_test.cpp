@@ -1,43 +1,14 @@
 #include <random>
 
-#include "devices/cpu/cpu_device.hpp"
 #include "devices/ops/sequence.hpp"
 #include "devices/plan/run.hpp"
 #include "tests/support/check.hpp"
-#include "tests/support/graph_runner.hpp"
+#include "tests/support/graph_builder.hpp"
 
 namespace troupe::test {
 namespace {
 
 using Kind = Plan::Instruction::Kind;
-
-struct Builder {
-  explicit Builder(int parameters) {
-    for (int i = 0; i < parameters; ++i) in.push_back(graph.add_parameter("input"));
-  }
-
-  Value number(int value) { return graph.add_constant("number", Tensor::scalar(value)); }
-  Value op(const std::string& name, std::vector<Value> inputs, Attributes attributes = {}) {
-    return graph.add({name, name, std::move(inputs), std::move(attributes)});
-  }
-  GraphPtr returning(std::vector<Value> results) {
-    graph.results = std::move(results);
-    return std::make_shared<const Graph>(graph);
-  }
-  Value empty_list(DType dtype) {
-    return op("EmptyTensorList", {number(-1), number(-1)}, {{"element_dtype", dtype}});
-  }
-  /// Repeats `step` while the first value is below `count`, and returns the second.
-  Value loop(int count, const GraphPtr& step, std::vector<Value> values) {
-    Builder test(step->parameters);
-    const GraphPtr cond = test.returning({test.op("Less", {test.in[0], test.number(count)})});
-    return {op("While", std::move(values), {{"cond", cond}, {"body", step}}).node, 1};
-  }
-  Value next() { return op("AddV2", {in[0], number(1)}); }
-
-  Graph graph;
-  std::vector<Value> in;
-};
 
 /// The plan that a node's last body has made for arguments of these types.
 std::shared_ptr<const Plan> body_plan(const Plan::Instruction& instruction, const Types& types) {
@@ -46,13 +17,6 @@ std::shared_ptr<const Plan> body_plan(const Plan::Instruction& instruction, cons
   const ProgramPtr program = instruction.bodies.back()->find(key);
   REQUIRE(program != nullptr);
   return program->parts[0].plan;
-}
-
-std::shared_ptr<const Plan> plan_after_call(const Graph& graph, const std::vector<Tensor>& inputs) {
-  GraphRunner runner;
-  const auto function = runner.callable(graph);
-  runner.call(function, inputs);
-  return function->bind(inputs).program->parts[0].plan;
 }
 
 TEST_CASE("a sequence and its earlier copies behave like vectors") {
@@ -142,87 +106,6 @@ TEST_CASE("a constant that a loop leaves alone is a constant in its body") {
       body_plan(plan_after_call(f.graph, {noise({4}), Tensor::scalar(0)})->instructions.at(0),
                 {{DType::int32, {}}, vector, vector});
   for (const auto& instruction : body->instructions) CHECK(instruction.node.op != "Softmax");
-}
-
-TEST_CASE("a recurrent loop indexes its input, whose products are computed before it") {
-  const Attributes of_floats{{"element_dtype", DType::float32}};
-  const auto recurrence = [&](int steps) {
-    Builder step(3);
-    const Value row =
-        step.op("TensorListGetItem", {step.in[2], step.in[0], step.number(-1)}, of_floats);
-    // As an exported layer's weights are, once their variable is folded.
-    const Value weights = step.op("_Read", {step.graph.add_constant("weights", noise({4, 4}, 2))},
-                                  {{"variable", "w"}});
-    const Value product = step.op("MatMul", {row, weights});
-    const Value state = step.op("Tanh", {step.op("AddN", {product, row, step.in[1]})});
-    Builder f(2);
-    const Value list = f.op("TensorListFromTensor",
-                            {f.in[0], f.graph.add_constant("shape", ints({-1, 4}))}, of_floats);
-    f.returning({f.loop(steps, step.returning({step.next(), state, step.in[2]}),
-                        {f.number(0), f.in[1], list})});
-    return f.graph;
-  };
-  const std::vector inputs{noise({5, 2, 4}), noise({2, 4}, 3)};
-  GraphRunner plain(Devices{make_cpu_device(1, 0, false)});
-  for (const int steps : {0, 3, 5}) {
-    CHECK_CLOSE(GraphRunner().call(recurrence(steps), inputs)[0],
-                plain.call(recurrence(steps), inputs)[0], 2e-6);
-  }
-  CHECK_ERROR(GraphRunner().call(recurrence(6), inputs), invalid_argument, "5");
-  const auto plan = plan_after_call(recurrence(5), inputs);
-  CHECK(std::ranges::count(plan->instructions, "BatchMatMulV2",
-                           [](const auto& instruction) { return instruction.node.op; }) == 1);
-}
-
-TEST_CASE("a loop whose steps and shapes are known is one kernel") {
-  const Attributes of_floats{{"element_dtype", DType::float32}};
-  int steps = 5;
-  int rows = 5;
-  int width = 4;
-  bool is_scanned = true;
-  SUBCASE("that fills a list") {}
-  SUBCASE("or keeps the last row") {
-    rows = 1;
-  }
-  SUBCASE("unless it leaves rows unset") {
-    steps = 3;
-    is_scanned = false;
-  }
-  SUBCASE("or its rows do not fit the list") {
-    width = 3;
-    is_scanned = false;
-  }
-  // The values are the counter, the list, two states that change places, and the input.
-  Builder step(5);
-  const Value row =
-      step.op("TensorListGetItem", {step.in[4], step.in[0], step.number(-1)}, of_floats);
-  const Value state = step.op("Tanh", {step.op("Sub", {row, step.in[3]})});
-  const Value list =
-      step.op("TensorListSetItem", {step.in[1], rows == 1 ? step.number(0) : step.in[0], state});
-  const GraphPtr body = step.returning({step.next(), list, state, step.in[2], step.in[4]});
-  Builder f(2);
-  const Value shape = f.graph.add_constant("shape", ints({-1, width}));
-  Value x = f.in[0];
-  // The second loop's shapes follow from the first's.
-  for (int layer = 0; layer < (rows == 1 ? 1 : 2); ++layer) {
-    const Value filled = f.loop(
-        steps, body,
-        {f.number(0), f.op("TensorListReserve", {shape, f.number(rows)}, of_floats), f.in[1],
-         f.op("Neg", {f.in[1]}), f.op("TensorListFromTensor", {x, f.number(-1)}, of_floats)});
-    x = f.op("TensorListStack", {filled, shape}, of_floats);
-    f.returning({x, {filled.node, 0}, {filled.node, 3}});
-  }
-  const std::vector inputs{noise({5, 2, 4}), noise({2, 4}, 3)};
-  if (width != 4) {
-    CHECK_ERROR(GraphRunner().call(f.graph, inputs), invalid_argument, "[?,3]");
-    return;
-  }
-  const auto expected = GraphRunner(Devices{make_cpu_device(1, 0, false)}).call(f.graph, inputs);
-  const auto results = GraphRunner().call(f.graph, inputs);
-  for (std::size_t i = 0; i < expected.size(); ++i) CHECK_SAME(results[i], expected[i]);
-  const auto is_kernel = [](const auto& instruction) { return instruction.kind == Kind::kernel; };
-  CHECK(std::ranges::all_of(plan_after_call(f.graph, inputs)->instructions, is_kernel) ==
-        is_scanned);
 }
 
 TEST_CASE("loops that are nested 40 deep are planned") {

@@ -1,0 +1,93 @@
+#include <algorithm>
+#include <set>
+
+#include "devices/ops/fused.hpp"
+#include "devices/ops/registry.hpp"
+#include "devices/plan/formulas.hpp"
+
+namespace troupe {
+namespace {
+
+/// About 20 microseconds. The team shares a step that takes longer.
+constexpr double max_step_work = 600'000;
+
+/// Whether a scan alone could use no more than two threads, by giving each some rows.
+bool is_narrow(const Graph& graph, const GraphNode& node, int threads) {
+  if (node.op != Scan::op) return false;
+  const Scan scan = Scan::of(Operation(node, graph));
+  return std::min<std::int64_t>(scan.batch_size(), threads) <= 2 &&
+         scan.work() < max_step_work * static_cast<double>(scan.steps);
+}
+
+struct Partner {
+  int index;
+  /// The nodes before it that need the first scan, and so must wait for both.
+  std::set<int> waiting;
+};
+
+/// The next scan, if it can run beside `first`.
+std::optional<Partner> partner_of(const Graph& graph, int first, int threads) {
+  std::set<int> waiting;
+  for (int i = first + 1; i < std::ssize(graph.nodes); ++i) {
+    const GraphNode& node = graph.nodes[i];
+    if (has_side_effects(node) || definition_of(node.op).family == Family::exchange) break;
+    const bool waits = std::ranges::any_of(node.inputs, [&](Value input) {
+      return input.node == first || waiting.contains(input.node);
+    });
+    if (node.op == Scan::op) {
+      if (waits || !is_narrow(graph, node, threads)) break;
+      return Partner{i, std::move(waiting)};
+    }
+    if (waits) waiting.insert(i);
+  }
+  return {};
+}
+
+void emit_pair(const Graph& graph, std::array<int, 2> indices, Rewriter& rewriter) {
+  GraphNode pair{.name = graph.nodes[indices[0]].name, .op = std::string(Abreast::op)};
+  Types& types = pair.types.emplace();
+  Graph members;
+  for (const int index : indices) {
+    GraphNode member = rewriter.translated(index);
+    for (Value& input : member.inputs) {
+      pair.inputs.push_back(input);
+      input = members.add_parameter("input");
+      members.nodes.back().types = Types{*rewriter.target().type(pair.inputs.back())};
+    }
+    std::vector<Value> outputs;
+    for (const TensorType& type : member.types.value()) {
+      outputs.push_back(
+          {static_cast<int>(rewriter.target().nodes.size()), static_cast<int>(types.size())});
+      types.push_back(type);
+    }
+    rewriter.replace(index, std::move(outputs));
+    members.add(std::move(member));
+  }
+  pair.attributes = Abreast{std::make_shared<const Graph>(std::move(members))}.to_attributes();
+  rewriter.target().add(std::move(pair));
+}
+
+}  // namespace
+
+Graph pair_scans(Graph graph, int threads) {
+  if (threads < 2 || !has_op(graph, Scan::op)) return graph;
+  Rewriter rewriter(graph);
+  const auto keep = [&](int index) { rewriter.emit(index, rewriter.translated(index)); };
+  for (int i = 0; i < std::ssize(graph.nodes); ++i) {
+    const auto partner =
+        is_narrow(graph, graph.nodes[i], threads) ? partner_of(graph, i, threads) : std::nullopt;
+    if (!partner) {
+      keep(i);
+      continue;
+    }
+    for (int between = i + 1; between < partner->index; ++between) {
+      if (!partner->waiting.contains(between)) keep(between);
+    }
+    emit_pair(graph, {i, partner->index}, rewriter);
+    std::ranges::for_each(partner->waiting, keep);
+    i = partner->index;
+  }
+  return rewriter.finish();
+}
+
+}  // namespace troupe
