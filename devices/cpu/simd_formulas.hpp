@@ -10,6 +10,7 @@
 #include <hwy/highway.h>
 
 #include <array>
+#include <numbers>
 
 #include "devices/ops/real_formula.hpp"
 
@@ -37,6 +38,24 @@ HWY_INLINE Vector polynomial(Vector x, float highest, Coefficients... lower) {
   Vector sum = constant(highest);
   ((sum = hn::MulAdd(sum, x, constant(lower))), ...);
   return sum;
+}
+
+/// It does without the care that `exponential` takes of subnormal results, which are flushed
+/// anyway.
+HWY_INLINE Vector logistic(Vector x) {
+  // Adding this rounds to an integer, and leaves that with the exponent's bias in the lowest bits.
+  const Vector shifter = constant(0x1.8p23F + 127);
+  const Vector bounded = hn::Max(hn::Min(x, constant(87)), constant(-89));
+  const Vector shifted = hn::NegMulAdd(bounded, constant(std::numbers::log2e_v<float>), shifter);
+  const Vector power = shifted - shifter;
+  // The logarithm of 2 in two parts, of which the first makes an exact product.
+  const Vector rest = hn::MulAdd(power, constant(-2.12194440e-4F),
+                                 hn::MulAdd(power, constant(0.693359375F), bounded));
+  const Vector series =
+      polynomial(rest, 1.F / 720, -1.F / 120, 1.F / 24, -1.F / 6, 0.5F, -1.F, 1.F);
+  const hn::RebindToSigned<decltype(tag)> bits;
+  const Vector scale = hn::BitCast(tag, hn::ShiftLeft<23>(hn::BitCast(bits, shifted)));
+  return hn::IfThenElse(hn::IsNaN(x), x, constant(1) / hn::MulAdd(series, scale, constant(1)));
 }
 
 /// erfc(|x|) is t exp(-x²) times a smooth function of t = 2 / (2 + |x|), which is interpolated at
@@ -122,7 +141,7 @@ HWY_INLINE Vector activation(Vector a, Vector b, float alpha) {
   const Vector zero = hn::Zero(tag);
   const Vector unit = constant(1);
   const Vector rectified = hn::IfThenZeroElse(a < zero, a);
-  if constexpr (formula == sigmoid) return unit / (unit + exponential(hn::Neg(a)));
+  if constexpr (formula == sigmoid) return logistic(a);
   if constexpr (formula == relu) return rectified;
   if constexpr (formula == relu6) return arithmetic<at_most>(rectified, constant(6));
   if constexpr (formula == leaky_relu) return hn::IfThenElse(a > zero, a, a * constant(alpha));

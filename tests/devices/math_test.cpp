@@ -31,6 +31,7 @@ TEST_CASE("vectorised functions keep their relative precision over their range")
       {"Log1p", std::log1p, -0.999, 3},
       {"Sin", std::sin, -3, 3},
       {"Cos", std::cos, -1.5, 1.5},
+      {"Sigmoid", [](double x) { return 1 / (1 + std::exp(-x)); }, -87, 100},
       {"Softplus", [](double x) { return std::log1p(std::exp(x)); }, -80, 80},
   };
   constexpr std::int64_t count = 20'001;
