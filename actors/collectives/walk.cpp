@@ -8,8 +8,8 @@
 
 namespace troupe {
 
-Walk::Walk(const Collective& request, std::shared_ptr<const Roster> roster, Device& host)
-    : request_(request), roster_(std::move(roster)), host_(&host) {
+Walk::Walk(Collective request, std::shared_ptr<const Roster> roster, Device& host)
+    : request_(std::move(request)), roster_(std::move(roster)), host_(&host) {
   if (const auto peer = request_.peer) {
     require(*peer >= 0 && *peer < roster_->size(), "rank {} is outside a group of {}", *peer,
             roster_->size());
@@ -23,9 +23,9 @@ Walk::Walk(const Collective& request, std::shared_ptr<const Roster> roster, Devi
   begin_on_host();
 }
 
-Walk::Walk(const Collective& request, std::shared_ptr<const Roster> roster, Device& host,
+Walk::Walk(Collective request, std::shared_ptr<const Roster> roster, Device& host,
            Act::Array answers)
-    : request_(request),
+    : request_(std::move(request)),
       roster_(std::move(roster)),
       host_(&host),
       terms_(with_whereabouts(terms_of(request_), Whereabouts::accelerators)),

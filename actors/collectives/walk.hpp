@@ -22,10 +22,9 @@ namespace troupe {
 class Walk {
  public:
   /// Throws if the group cannot do what is asked.
-  Walk(const Collective& request, std::shared_ptr<const Roster> roster, Device& host);
+  Walk(Collective request, std::shared_ptr<const Roster> roster, Device& host);
   /// Only a roll call, for a member on an accelerator. Its result is the merged answers.
-  Walk(const Collective& request, std::shared_ptr<const Roster> roster, Device& host,
-       Act::Array answers);
+  Walk(Collective request, std::shared_ptr<const Roster> roster, Device& host, Act::Array answers);
   Walk(const Walk&) = delete;
   Walk& operator=(const Walk&) = delete;
 

@@ -85,7 +85,7 @@ def test_a_job_outlives_any_actor_of_a_worker(job, shell):
 def test_actors_draws_each_tree(troupe, shell):
     process, address = troupe.node()
     lines = shell(
-        f"MatMul(a=Fill([99, 99], 1.0), b=Fill([99, 99], 1.0)) @ /job:worker/task:0; actors",
+        "MatMul(a=Fill([99, 99], 1.0), b=Fill([99, 99], 1.0)) @ /job:worker/task:0; actors",
         f"--connect={address}",
     )
     assert lines[-1].split()[-1] == "idle"

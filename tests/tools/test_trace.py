@@ -14,7 +14,7 @@ class Trace:
         self.flag = f"--trace={path}"
 
     def read(self):
-        """Checks what a viewer needs: named rows, whose spans do not overlap and hold the arrows."""
+        """A viewer needs named rows, whose spans do not overlap and hold the arrows."""
         events = json.loads(self.path.read_text())["traceEvents"]
         names = {
             (x["name"], x["pid"], x["tid"]): x["args"]["name"] for x in events if x["ph"] == "M"

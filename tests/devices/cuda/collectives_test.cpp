@@ -151,7 +151,7 @@ TEST_CASE("X6: cards survive a rank that is killed or frozen among their sums") 
     for (const std::string& card : cluster.cards)
       terms.push_back(cluster.context.tensor(ones, card));
     group.all_reduce(terms);
-    const auto strike = std::async(std::launch::async, [&] {
+    [[maybe_unused]] const auto strike = std::async(std::launch::async, [&] {
       std::this_thread::sleep_for(100ms);
       is_killed ? cluster.nodes[1].kill() : cluster.nodes[1].freeze();
     });
@@ -195,7 +195,7 @@ TEST_CASE("an eager collective stays where its tensor is, and a CPU's seat serve
   Context context(Environment({.threads = 1, .cpu_devices = 2}), {.timeout = 60s});
   const Group group(context, 1, {"CPU:0", "CPU:1"});
   for (const char* device : {"CPU:0", "GPU:0"}) {
-    const auto other = std::async(std::launch::async, [&] {
+    [[maybe_unused]] const auto other = std::async(std::launch::async, [&] {
       context.execute("CollectiveReduceV2", {floats({2}), 2, 1, 1}, addition(),
                       {.device = "CPU:1"});
     });

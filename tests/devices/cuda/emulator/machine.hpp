@@ -106,7 +106,7 @@ cudaError_t call(Body body) {
 }
 
 template <class Target, class Source>
-cudaError_t answer(Target* target, Source value) {
+cudaError_t answer(Target* target, const Source& value) {
   *target = value;
   return cudaSuccess;
 }

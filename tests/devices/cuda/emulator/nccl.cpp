@@ -121,7 +121,7 @@ ncclResult_t launch(ncclComm_t comm, cudaStream_t stream, Exchange exchange) {
 
 /// For a call that reads `in` bytes, and writes the `out` bytes that `combine` makes of all ranks'.
 Exchange exchange_of(std::string terms, const void* source, std::size_t in, void* target,
-                     std::size_t out, std::function<std::string(const Parts&)> combine) {
+                     std::size_t out, const std::function<std::string(const Parts&)>& combine) {
   insist(source != nullptr && target != nullptr, "a buffer is null");
   return {std::move(terms) + " " + std::to_string(out),
           [=] { return std::string(static_cast<const char*>(source), in); },

@@ -15,16 +15,16 @@ namespace troupe::emulator {
 template <class Body>
 auto visit_nccl_type(ncclDataType_t type, const Body& body) {
   switch (type) {
-    case ncclInt8: return body(std::int8_t(), std::int64_t());
-    case ncclUint8: return body(std::uint8_t(), std::uint64_t());
-    case ncclInt32: return body(std::int32_t(), std::int64_t());
-    case ncclUint32: return body(std::uint32_t(), std::uint64_t());
-    case ncclInt64: return body(std::int64_t(), std::int64_t());
-    case ncclUint64: return body(std::uint64_t(), std::uint64_t());
-    case ncclFloat16: return body(__half(), float());
-    case ncclBfloat16: return body(__nv_bfloat16(), float());
-    case ncclFloat32: return body(float(), float());
-    case ncclFloat64: return body(double(), double());
+    case ncclInt8: return body(std::int8_t{}, std::int64_t{});
+    case ncclUint8: return body(std::uint8_t{}, std::uint64_t{});
+    case ncclInt32: return body(std::int32_t{}, std::int64_t{});
+    case ncclUint32: return body(std::uint32_t{}, std::uint64_t{});
+    case ncclInt64: return body(std::int64_t{}, std::int64_t{});
+    case ncclUint64: return body(std::uint64_t{}, std::uint64_t{});
+    case ncclFloat16: return body(__half{}, float{});
+    case ncclBfloat16: return body(__nv_bfloat16{}, float{});
+    case ncclFloat32: return body(float{}, float{});
+    case ncclFloat64: return body(double{}, double{});
     default: throw std::invalid_argument("emulated NCCL: an unknown type");
   }
 }
