@@ -49,29 +49,6 @@ class Transformed final : public Method {
   explicit Transformed(const Winograd& winograd)
       : winograd_(winograd), zeros_(winograd.window.in_channels) {}
 
-  /// Absent where the plain way is as fast.
-  static std::optional<Winograd> choose(const Sliding& window) {
-    // Fewer channels spend their time in the transforms, and fewer squares in reading the filter.
-    constexpr std::int64_t min_channels = 24;
-    constexpr std::int64_t min_squares = 40;
-    const auto fits = [](const Sliding::Axis& axis) { return axis.size == 3 && axis.stride == 1; };
-    const auto suffice = [&](std::int64_t count) {
-      return count >= min_channels && count % lanes == 0;
-    };
-    if (!fits(window.y) || !fits(window.x) || !suffice(window.in_channels) ||
-        !suffice(window.out_channels)) {
-      return {};
-    }
-    std::optional<Winograd> best;
-    std::int64_t least = window.images * window.y.output * window.x.output * 7;
-    for (const Winograd& way : {Winograd{window, 2}, Winograd{window, 4}}) {
-      if (way.squares() < min_squares || way.squares() * way.points() >= least) continue;
-      least = way.squares() * way.points();
-      best = way;
-    }
-    return best;
-  }
-
   std::int64_t packed_floats() const override {
     return winograd_.points() * winograd_.point_step();
   }
@@ -121,7 +98,7 @@ class Transformed final : public Method {
 };
 
 MethodPtr method_for(const Sliding& window) {
-  if (const auto winograd = Transformed::choose(window)) {
+  if (const auto winograd = Winograd::choose(window)) {
     return std::make_unique<Transformed>(*winograd);
   }
   return std::make_unique<Direct>(window);

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <limits>
+#include <optional>
 
 // The inner loops of Troupe's own float32 products and windows, which are faster than those of
 // Debian's oneDNN on TensorFlow's layout.
@@ -116,6 +117,9 @@ struct Winograd {
   std::int64_t squares() const {
     return window.images * divide_up(window.y.output, side) * divide_up(window.x.output, side);
   }
+  /// Absent where the plain way is as fast.
+  static std::optional<Winograd> choose(const Sliding& window);
+
   /// The floats of one square at all points. The gap keeps squares out of each other's cache sets.
   std::int64_t square_step(std::int64_t channels) const {
     return (points() * channels) + panel_width;
@@ -134,5 +138,12 @@ void transform_input(const Winograd& winograd, const float* input, const float* 
                      float* points, Range squares);
 void transform_output(const Winograd& winograd, const float* points, float* out,
                       const Finish& finish, Range squares);
+
+// The gradient of the filter goes back through the same transforms.
+
+void transform_output_gradient(const Winograd& winograd, const float* gradient, float* points,
+                               Range squares);
+/// `points` has a matrix of input by output channels for each.
+void transform_filter_gradient(const Winograd& winograd, const float* points, float* filter);
 
 }  // namespace troupe::cpu::avx

@@ -32,6 +32,28 @@ std::optional<Sliding> sliding_of(const Window& window) {
   return Sliding{window.input[0], axis(0), axis(1), window.in_channels(), window.out_channels()};
 }
 
+std::optional<Winograd> Winograd::choose(const Sliding& window) {
+  // Fewer channels spend their time in the transforms, and fewer squares in reading the filter.
+  constexpr std::int64_t min_channels = 24;
+  constexpr std::int64_t min_squares = 40;
+  const auto fits = [](const Sliding::Axis& axis) { return axis.size == 3 && axis.stride == 1; };
+  const auto suffice = [&](std::int64_t count) {
+    return count >= min_channels && count % lanes == 0;
+  };
+  if (!fits(window.y) || !fits(window.x) || !suffice(window.in_channels) ||
+      !suffice(window.out_channels)) {
+    return {};
+  }
+  std::optional<Winograd> best;
+  std::int64_t least = window.images * window.y.output * window.x.output * 7;
+  for (const Winograd& way : {Winograd{window, 2}, Winograd{window, 4}}) {
+    if (way.squares() < min_squares || way.squares() * way.points() >= least) continue;
+    least = way.squares() * way.points();
+    best = way;
+  }
+  return best;
+}
+
 bool has_depthwise_loop(const Convolution& geometry) {
   const auto& [direction, window, groups] = geometry;
   return direction == Convolution::Direction::forward && groups == window.in_channels() &&

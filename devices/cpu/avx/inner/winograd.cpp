@@ -57,6 +57,35 @@ TROUPE_AVX_INLINE Line<side> output_from_points(const Line<side + 2>& m) {
   }
 }
 
+/// The transpose of `output_from_points`.
+template <int side>
+TROUPE_AVX_INLINE Line<side + 2> gradient_at_points(const Line<side>& y) {
+  if constexpr (side == 2) {
+    return {y[0], y[0] + y[1], y[0] - y[1], y[1]};
+  } else {
+    const Vector even = y[0] + y[2];
+    const Vector odd = y[1] + y[3];
+    const Vector even_at_two = y[0] + (y[2] * 4);
+    const Vector odd_at_two = (y[1] * 2) + (y[3] * 8);
+    return {y[0], even + odd, even - odd, even_at_two + odd_at_two, even_at_two - odd_at_two, y[3]};
+  }
+}
+
+/// The transpose of `filter_at_points`.
+template <int side>
+TROUPE_AVX_INLINE Line<3> filter_from_points(const Line<side + 2>& m) {
+  constexpr float scale = side == 2 ? 0.5F : -1.0F / 6;
+  const Vector even = (m[1] + m[2]) * scale;
+  const Vector odd = (m[1] - m[2]) * scale;
+  if constexpr (side == 2) {
+    return {m[0] + even, odd, even + m[3]};
+  } else {
+    const Vector even_at_two = (m[3] + m[4]) * (1.0F / 24);
+    return {(m[0] * 0.25F) + even + even_at_two, odd + ((m[3] - m[4]) * (1.0F / 12)),
+            even + (even_at_two * 4) + m[5]};
+  }
+}
+
 template <int size>
 TROUPE_AVX_INLINE Line<size> load_line(const float* first, std::int64_t step) {
   Line<size> line;
@@ -173,6 +202,50 @@ TROUPE_AVX void output_of(const Sliding& window, const Square& square, const flo
   }
 }
 
+template <int side>
+TROUPE_AVX void output_gradient_of(const Sliding& window, const Square& square,
+                                   const float* gradient, float* points) {
+  constexpr int span = side + 2;
+  const std::int64_t channels = window.out_channels;
+  const std::int64_t line_step = window.x.output * channels;
+  gradient += (((square.image * window.y.output) + square.y) * line_step) + (square.x * channels);
+  const std::int64_t height = window.y.output - square.y;
+  const std::int64_t width = window.x.output - square.x;
+  std::array<float, side * span * lanes> half;
+  for (std::int64_t channel = 0; channel < channels; channel += lanes) {
+    for (int y = 0; y < side; ++y) {
+      Line<side> line;
+#pragma GCC unroll 4
+      for (int x = 0; x < side; ++x) {
+        line[x] = y < height && x < width
+                      ? load(gradient + (y * line_step) + (x * channels) + channel)
+                      : Vector{};
+      }
+      store_line(gradient_at_points<side>(line), &half[y * span * lanes], lanes);
+    }
+    for (int x = 0; x < span; ++x) {
+      store_line(gradient_at_points<side>(load_line<side>(&half[x * lanes], span * lanes)),
+                 points + (x * channels) + channel, span * channels);
+    }
+  }
+}
+
+template <int side>
+TROUPE_AVX void filter_gradient_of(std::int64_t tap_step, const float* points, float* filter) {
+  constexpr int span = side + 2;
+  std::array<float, 3 * span * lanes> half;
+  for (std::int64_t i = 0; i < tap_step; i += lanes) {
+    for (int x = 0; x < span; ++x) {
+      const Line<span> line = load_line<span>(points + (x * tap_step) + i, span * tap_step);
+      store_line(filter_from_points<side>(line), &half[x * lanes], span * lanes);
+    }
+    for (int y = 0; y < 3; ++y) {
+      store_line(filter_from_points<side>(load_line<span>(&half[y * span * lanes], lanes)),
+                 filter + (y * 3 * tap_step) + i, tap_step);
+    }
+  }
+}
+
 }  // namespace
 
 void transform_filter(const Winograd& winograd, const float* filter, float* packed,
@@ -196,6 +269,22 @@ void transform_output(const Winograd& winograd, const float* points, float* out,
     transform(winograd.window, {winograd, i}, points, out, finish);
     points += winograd.square_step(winograd.window.out_channels);
   }
+}
+
+void transform_output_gradient(const Winograd& winograd, const float* gradient, float* points,
+                               Range squares) {
+  const auto transform = winograd.side == 2 ? output_gradient_of<2> : output_gradient_of<4>;
+  for (std::int64_t i = squares.first; i < squares.last; ++i) {
+    transform(winograd.window, {winograd, i}, gradient, points);
+    points += winograd.square_step(winograd.window.out_channels);
+  }
+}
+
+void transform_filter_gradient(const Winograd& winograd, const float* points, float* filter) {
+  (winograd.side == 2
+       ? filter_gradient_of<2>
+       : filter_gradient_of<4>)(winograd.window.in_channels * winograd.window.out_channels, points,
+                                filter);
 }
 
 }  // namespace troupe::cpu::avx::TROUPE_LOOPS
