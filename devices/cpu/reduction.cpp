@@ -11,12 +11,12 @@
 namespace troupe::cpu {
 namespace {
 
-using Pass = Reduction::Pass;
+using Pass = AxisReduction::Pass;
 
 /// Runs the passes of a reduction, knowing of its dtype only a loop and a size.
 class Passes {
  public:
-  Passes(const Reduction& reduction, DType dtype)
+  Passes(const AxisReduction& reduction, DType dtype)
       : passes_(reduction.passes),
         formula_(reduction.formula),
         dtype_(dtype),
@@ -71,7 +71,7 @@ class Passes {
     }
     // Folding the line in half, again and again, keeps the loop on dense arrays.
     alignas(std::max_align_t)
-        std::array<std::byte, Reduction::max_group * sizeof(std::complex<double>)>
+        std::array<std::byte, AxisReduction::max_group * sizeof(std::complex<double>)>
             line;
     std::memcpy(line.data(), values, count * size_);
     while (count > 1) {
@@ -112,7 +112,7 @@ void divide_all(DType dtype, void* sums, std::int64_t count, std::int64_t diviso
 }
 
 /// Sums in 64 bits, so that a mean which fits does not overflow on the way.
-KernelPtr integer_mean(const Operation& op, const Reduction& reduction) {
+KernelPtr integer_mean(const Operation& op, const AxisReduction& reduction) {
   const DType dtype = op.dtype(0);
   const DType sum_dtype = dtype == DType::uint64 ? dtype : DType::int64;
   const std::int64_t inputs = op.shape(0).elements();
@@ -156,7 +156,7 @@ void square_all(DType dtype, const void* values, void* squares, std::int64_t cou
 
 /// EuclideanNorm, and L2Loss, which has a divisor.
 KernelPtr sum_of_squares(const Operation& op) {
-  const Reduction reduction = Reduction::of(op);
+  const AxisReduction reduction = AxisReduction::of(op);
   const TensorType& input = op.input(0);
   const std::size_t size = size_of(input.dtype);
   const auto run = [passes = Passes(reduction, input.dtype), input, size,
@@ -177,7 +177,7 @@ KernelPtr sum_of_squares(const Operation& op) {
 }  // namespace
 
 KernelPtr reduce(const Operation& op) {
-  const Reduction reduction = Reduction::of(op);
+  const AxisReduction reduction = AxisReduction::of(op);
   const DType dtype = op.dtype(0);
   if (reduction.divisor && is_integer(dtype)) return integer_mean(op, reduction);
   const auto run = [passes = Passes(reduction, dtype), dtype, divisor = reduction.divisor,

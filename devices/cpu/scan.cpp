@@ -9,7 +9,7 @@
 namespace troupe::cpu {
 namespace {
 
-using Lines = Reduction::Pass;
+using Lines = AxisReduction::Pass;
 
 struct Scan {
   Lines lines;

@@ -149,7 +149,7 @@ unsigned depth_of(const Sweep& sweep) {
 }
 
 /// One sweep for an axis, or two where one would leave most of the card idle.
-void add_sweeps(const Reduction::Pass& axis, std::vector<Sweep>& sweeps) {
+void add_sweeps(const AxisReduction::Pass& axis, std::vector<Sweep>& sweeps) {
   Sweep sweep{static_cast<unsigned>(axis.outer), static_cast<unsigned>(axis.length),
               static_cast<unsigned>(axis.inner)};
   const std::int64_t team = runs_along_rows(sweep) ? Block::size : 8;
@@ -218,10 +218,10 @@ Fold<std::int64_t> integer_fold(Formula formula, DType dtype) {
 }  // namespace
 
 KernelPtr reduce(const Operation& op, const StreamPtr& stream) {
-  const Reduction reduction = Reduction::of(op);
+  const AxisReduction reduction = AxisReduction::of(op);
   std::vector<Sweep> sweeps;
   bool starts_axis = true;
-  for (const Reduction::Pass& pass : reduction.passes) {
+  for (const AxisReduction::Pass& pass : reduction.passes) {
     if (starts_axis) add_sweeps(pass, sweeps);
     starts_axis = pass.groups() == 1;
   }

@@ -11,7 +11,7 @@ namespace {
 
 template <class T>
 struct Scan {
-  Reduction::Pass lines;
+  AxisReduction::Pass lines;
   Fold<T> fold;
   bool is_exclusive;
   bool is_reversed;

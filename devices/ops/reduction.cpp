@@ -31,8 +31,8 @@ std::vector<bool> reduced_axes(const Operation& op) {
   return reduced;
 }
 
-std::vector<Reduction::Pass> plan_passes(const Shape& shape, const std::vector<bool>& reduced) {
-  std::vector<Reduction::Pass> passes;
+std::vector<AxisReduction::Pass> plan_passes(const Shape& shape, const std::vector<bool>& reduced) {
+  std::vector<AxisReduction::Pass> passes;
   std::int64_t inner = 1;
   for (int axis = shape.rank(); axis > 0;) {
     if (!reduced[axis - 1]) {
@@ -42,7 +42,7 @@ std::vector<Reduction::Pass> plan_passes(const Shape& shape, const std::vector<b
     std::int64_t length = 1;
     while (axis > 0 && reduced[axis - 1]) length *= shape[--axis];
     while (length != 1) {
-      passes.push_back({shape.elements(0, axis), length, inner, Reduction::max_group});
+      passes.push_back({shape.elements(0, axis), length, inner, AxisReduction::max_group});
       length = passes.back().groups();
     }
   }
@@ -53,7 +53,7 @@ std::vector<Reduction::Pass> plan_passes(const Shape& shape, const std::vector<b
 template <unsigned allowed>
 Types reduce(const Operation& op) {
   const DType dtype = kinds::checked(op.dtype(0), allowed);
-  return {{dtype, Reduction::of(op).result}};
+  return {{dtype, AxisReduction::of(op).result}};
 }
 
 int chosen_axis(const Operation& op) {
@@ -84,10 +84,10 @@ Types scan(const Operation& op) {
 
 }  // namespace
 
-Reduction Reduction::of(const Operation& op) {
+AxisReduction AxisReduction::of(const Operation& op) {
   const Shape& input = op.shape(0);
   const std::vector<bool> reduced = reduced_axes(op);
-  Reduction reduction{.formula = formula_of(op.op()), .passes = plan_passes(input, reduced)};
+  AxisReduction reduction{.formula = formula_of(op.op()), .passes = plan_passes(input, reduced)};
   std::int64_t count = 1;
   for (int axis = 0; axis < input.rank(); ++axis) {
     if (!reduced[axis]) {
@@ -104,13 +104,13 @@ Reduction Reduction::of(const Operation& op) {
   return reduction;
 }
 
-std::int64_t Reduction::intermediate_elements() const {
+std::int64_t AxisReduction::intermediate_elements() const {
   std::int64_t total = 0;
   for (const Pass& pass : passes) total += pass.written();
   return total - passes.back().written();
 }
 
-Reduction::Pass lines_of(const Operation& op) {
+AxisReduction::Pass lines_of(const Operation& op) {
   const Shape& input = op.shape(0);
   const int axis = chosen_axis(op);
   return {input.elements(0, axis), input[axis], input.elements(axis + 1, input.rank()),

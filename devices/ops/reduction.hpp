@@ -10,7 +10,7 @@ namespace troupe {
 
 /// A reduction over any axes, as passes that each shorten one axis. The passes do not depend on
 /// the number of threads, and so neither does the rounding.
-struct Reduction {
+struct AxisReduction {
   /// Reads [outer, length, inner] and writes [outer, groups(), inner], each group of `group`
   /// entries along the middle axis becoming one.
   struct Pass {
@@ -36,7 +36,7 @@ struct Reduction {
   std::vector<Pass> passes;
   Shape result;
 
-  static Reduction of(const Operation& op);
+  static AxisReduction of(const Operation& op);
 
   /// The elements that all passes but the last write.
   std::int64_t intermediate_elements() const;
@@ -56,6 +56,6 @@ T identity_of(Formula formula) {
 }
 
 /// The lines along which a search or a scan runs. Its one group is the whole axis.
-Reduction::Pass lines_of(const Operation& op);
+AxisReduction::Pass lines_of(const Operation& op);
 
 }  // namespace troupe
