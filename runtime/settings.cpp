@@ -10,9 +10,6 @@
 namespace troupe {
 namespace {
 
-// Long enough to mean "no limit", and short enough not to overflow the clock.
-constexpr Timeout max_timeout = std::chrono::years(10);
-
 void require_positive(Timeout timeout) {
   require(timeout.count() > 0, "a timeout must be positive, got {} s", timeout.count());
 }
@@ -22,7 +19,7 @@ void require_positive(Timeout timeout) {
 Deadline deadline_after(Timeout timeout) {
   require_positive(timeout);
   return Deadline::clock::now() +
-         std::chrono::duration_cast<Deadline::duration>(std::min(timeout, max_timeout));
+         std::chrono::duration_cast<Deadline::duration>(std::min<Timeout>(timeout, max_timeout));
 }
 
 Settings Settings::with(const CallOptions& options, const ContextCore& core) const {

@@ -8,6 +8,9 @@ namespace troupe {
 class ContextCore;
 class Trace;
 
+/// Long enough to mean "no limit", and short enough not to overflow the clock.
+constexpr std::chrono::nanoseconds max_timeout = std::chrono::years(10);
+
 /// Throws InvalidArgument unless `timeout` is positive.
 Deadline deadline_after(Timeout timeout);
 

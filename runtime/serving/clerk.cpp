@@ -30,8 +30,7 @@ ContextOptions options_for(const Workplace& workplace) {
 }
 
 Deadline deadline_of(const schema::Order& order, Deadline arrival) {
-  const std::chrono::nanoseconds longest = std::chrono::years(10);
-  return arrival + std::clamp(std::chrono::nanoseconds(order.timeout_ns()), {}, longest);
+  return arrival + std::clamp(std::chrono::nanoseconds(order.timeout_ns()), {}, max_timeout);
 }
 
 }  // namespace
