@@ -2,7 +2,7 @@
 
 #include <future>
 
-#include "actors/links/descriptor.hpp"
+#include "messages/descriptor.hpp"
 #include "messages/fail.hpp"
 //
 

@@ -6,8 +6,8 @@
 #include "actors/basp.hpp"
 #include "actors/collectives/entry.hpp"
 #include "actors/collectives/polling_caller.hpp"
-#include "actors/links/descriptor.hpp"
 #include "actors/session_parts.hpp"
+#include "messages/descriptor.hpp"
 #include "messages/fail.hpp"
 //
 #include <caf/send.hpp>

@@ -33,6 +33,7 @@ layers += static_library(
   'address.cpp',
   'attributes.cpp',
   'buffer.cpp',
+  'descriptor.cpp',
   'device_name.cpp',
   'digest.cpp',
   'dtype.cpp',

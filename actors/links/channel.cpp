@@ -3,6 +3,7 @@
 #include <sys/socket.h>
 
 #include "actors/links/link_thread.hpp"
+#include "messages/fail.hpp"
 
 namespace troupe {
 namespace {

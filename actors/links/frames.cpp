@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "messages/fail.hpp"
+
 namespace troupe {
 namespace {
 

@@ -8,7 +8,7 @@
 #include <thread>
 #include <vector>
 
-#include "actors/links/descriptor.hpp"
+#include "messages/descriptor.hpp"
 
 namespace troupe {
 

@@ -9,6 +9,7 @@
 #include <cstring>
 
 #include "actors/links/pipe.hpp"
+#include "messages/fail.hpp"
 
 namespace troupe {
 namespace {

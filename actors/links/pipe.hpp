@@ -7,7 +7,7 @@
 #include <optional>
 #include <span>
 
-#include "actors/links/descriptor.hpp"
+#include "messages/descriptor.hpp"
 
 namespace troupe {
 

@@ -5,6 +5,7 @@
 
 #include <cstring>
 
+#include "messages/fail.hpp"
 #include "messages/random_token.hpp"
 
 namespace troupe {

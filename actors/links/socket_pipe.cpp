@@ -2,6 +2,7 @@
 #include <sys/socket.h>
 
 #include "actors/links/pipe.hpp"
+#include "messages/fail.hpp"
 
 namespace troupe {
 namespace {

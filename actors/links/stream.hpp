@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "actors/links/asio.hpp"
-#include "actors/links/descriptor.hpp"
+#include "messages/descriptor.hpp"
 #include "troupe/status.hpp"
 
 namespace troupe {

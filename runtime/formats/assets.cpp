@@ -5,6 +5,7 @@
 #include "devices/ops/table_text.hpp"
 #include "devices/plan/purify.hpp"
 #include "devices/plan/rewriter.hpp"
+#include "messages/descriptor.hpp"
 #include "messages/fail.hpp"
 #include "messages/schema_codec.hpp"
 #include "runtime/formats/input_file.hpp"

@@ -5,6 +5,7 @@
 #include <bit>
 #include <fstream>
 
+#include "messages/descriptor.hpp"
 #include "messages/fail.hpp"
 #include "messages/schema_codec.hpp"
 #include "messages/varint.hpp"

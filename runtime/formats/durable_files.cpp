@@ -7,7 +7,6 @@
 #include <cstdio>
 
 #include "messages/fail.hpp"
-#include "runtime/formats/input_file.hpp"
 
 namespace troupe {
 namespace {
@@ -20,30 +19,27 @@ void check(bool has_worked, const fs::path& path, std::string_view action) {
 
 }  // namespace
 
-OpenFile::OpenFile(const fs::path& path, int flags)
-    : number_(open(path.c_str(), flags | O_CLOEXEC, DEFFILEMODE)) {
-  check(number_ >= 0, path, "open it");
-}
-
-OpenFile::~OpenFile() {
-  close(number_);
+Descriptor open_entry(const fs::path& path, int flags) {
+  Descriptor opened(open(path.c_str(), flags | O_CLOEXEC, DEFFILEMODE));
+  check(static_cast<bool>(opened), path, "open it");
+  return opened;
 }
 
 void write_file(const fs::path& file, const std::vector<std::string_view>& pieces) {
-  const OpenFile output(file, O_WRONLY | O_CREAT | O_TRUNC);
+  const Descriptor output = open_entry(file, O_WRONLY | O_CREAT | O_TRUNC);
   for (std::string_view rest : pieces) {
     while (!rest.empty()) {
-      const ssize_t count = write(output.number(), rest.data(), rest.size());
+      const ssize_t count = write(output.get(), rest.data(), rest.size());
       check(count >= 0 || errno == EINTR, file, "write it");
       if (count > 0) rest.remove_prefix(count);
     }
   }
-  check(fsync(output.number()) == 0, file, "write it");
+  check(fsync(output.get()) == 0, file, "write it");
 }
 
 void sync_folder(const fs::path& folder) {
-  const OpenFile opened(folder, O_RDONLY | O_DIRECTORY);
-  check(fsync(opened.number()) == 0, folder, "write it");
+  const Descriptor opened = open_entry(folder, O_RDONLY | O_DIRECTORY);
+  check(fsync(opened.get()) == 0, folder, "write it");
 }
 
 bool make_folder(const fs::path& folder) {

@@ -4,23 +4,13 @@
 #include <string_view>
 #include <vector>
 
+#include "messages/descriptor.hpp"
+
 // Changes to files that are on the disk when the call returns. Errors name the file.
 namespace troupe {
 
-/// An open file or folder.
-class OpenFile {
- public:
-  /// `flags` are those of open(2).
-  OpenFile(const std::filesystem::path& path, int flags);
-  OpenFile(const OpenFile&) = delete;
-  OpenFile& operator=(const OpenFile&) = delete;
-  ~OpenFile();
-
-  int number() const { return number_; }
-
- private:
-  int number_;
-};
+/// Opens a file or a folder. `flags` are those of open(2).
+Descriptor open_entry(const std::filesystem::path& path, int flags);
 
 /// Creates the file with `pieces` as its contents. Its name is durable only after `sync_folder`.
 void write_file(const std::filesystem::path& file, const std::vector<std::string_view>& pieces);

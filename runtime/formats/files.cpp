@@ -2,6 +2,7 @@
 
 #include <fstream>
 
+#include "messages/descriptor.hpp"
 #include "messages/fail.hpp"
 #include "runtime/formats/arrays.hpp"
 

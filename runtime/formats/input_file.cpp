@@ -4,43 +4,21 @@
 #include <zlib.h>
 
 #include <algorithm>
-#include <cerrno>
 #include <fstream>
 #include <limits>
 #include <memory>
-#include <system_error>
 
+#include "messages/descriptor.hpp"
 #include "messages/dtypes.hpp"
 
 namespace troupe {
 namespace {
-
-Code code_of(int error) {
-  switch (error) {
-    case ENOENT:
-    case ENOTDIR: return Code::not_found;
-    case EACCES:
-    case EPERM:
-    case EROFS: return Code::permission_denied;
-    case ENOSPC:
-    case EDQUOT:
-    case EFBIG:
-    case EMFILE: return Code::resource_exhausted;
-    case EISDIR: return Code::invalid_argument;
-    default: return Code::unknown;
-  }
-}
 
 [[noreturn]] void fail_as_cut_short(std::size_t wanted) {
   fail(Code::data_loss, "it is cut short: it ends within the next {} bytes", wanted);
 }
 
 }  // namespace
-
-void fail_with_errno(std::string_view action) {
-  const int error = errno;
-  fail(code_of(error), "cannot {}: {}", action, std::generic_category().message(error));
-}
 
 void require_regular_file(const std::filesystem::path& path) {
   struct stat facts{};

@@ -8,9 +8,6 @@
 
 namespace troupe {
 
-/// Throws what `errno` says, under the nearest status code.
-[[noreturn]] void fail_with_errno(std::string_view action);
-
 /// A file's bytes as they are. Its errors do not name it: callers do.
 std::string read_whole(const std::filesystem::path& path);
 

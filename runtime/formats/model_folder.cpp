@@ -55,8 +55,8 @@ ModelFolder::ModelFolder(const fs::path& source, const fs::path& folder)
       folder_(fs::absolute(folder)),
       staging_(folder_ / ".troupe-partial"),
       is_new_(make_folder(folder_)),
-      lock_(folder_, O_RDONLY | O_DIRECTORY) {
-  if (flock(lock_.number(), LOCK_EX | LOCK_NB) != 0) {
+      lock_(open_entry(folder_, O_RDONLY | O_DIRECTORY)) {
+  if (flock(lock_.get(), LOCK_EX | LOCK_NB) != 0) {
     at(folder_.native(), [] {
       if (errno != EWOULDBLOCK) fail_with_errno("lock it");
       fail(Code::failed_precondition, "another job is saving to it");

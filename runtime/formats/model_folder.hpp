@@ -39,7 +39,7 @@ class ModelFolder {
   std::filesystem::path folder_;
   std::filesystem::path staging_;
   bool is_new_;
-  OpenFile lock_;
+  Descriptor lock_;
 };
 
 }  // namespace troupe

@@ -5,6 +5,7 @@
 #include <list>
 #include <memory>
 
+#include "messages/descriptor.hpp"
 #include "messages/fail.hpp"
 #include "runtime/formats/arrays.hpp"
 

@@ -10,9 +10,9 @@
 #include <numeric>
 #include <semaphore>
 
-#include "actors/links/descriptor.hpp"
 #include "actors/links/spinner.hpp"
 #include "actors/links/tcp_links.hpp"
+#include "messages/descriptor.hpp"
 
 namespace troupe {
 namespace {

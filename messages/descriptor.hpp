@@ -2,18 +2,13 @@
 
 #include <unistd.h>
 
-#include <cerrno>
-#include <system_error>
+#include <string_view>
 #include <utility>
-
-#include "messages/fail.hpp"
 
 namespace troupe {
 
-/// Throws, with the cause that is in errno.
-[[noreturn]] inline void fail_with_errno(std::string_view action) {
-  fail(Code::resource_exhausted, "cannot {}: {}", action, std::generic_category().message(errno));
-}
+/// Throws what `errno` says, under the nearest status code.
+[[noreturn]] void fail_with_errno(std::string_view action);
 
 /// Owns a file descriptor, or nothing.
 class Descriptor {
