@@ -272,8 +272,18 @@ Graph import_subgraph(const schema::Graph& graph, const Subgraph& subgraph) {
   return importer.run(subgraph.fetches, subgraph.targets);
 }
 
-Graph import_function(const schema::Function& function, const FunctionOutputs& library) {
-  Importer importer(function.node(), library);
+SourceNodes nodes_of(const schema::Function& function) {
+  SourceNodes nodes;
+  nodes.Reserve(function.encoded_nodes_size());
+  for (const std::string& encoded : function.encoded_nodes()) {
+    parse_message(encoded, *nodes.Add(), "a node");
+  }
+  return nodes;
+}
+
+Graph import_function(const schema::Function& function, const SourceNodes& nodes,
+                      const FunctionOutputs& library) {
+  Importer importer(nodes, library);
   for (const auto& input : function.signature().input()) importer.feed(input.name());
   std::vector<std::string> fetches;
   for (const auto& output : function.signature().output()) {
@@ -283,7 +293,7 @@ Graph import_function(const schema::Function& function, const FunctionOutputs& l
   std::vector<std::string> targets;
   for (const auto& [name, node] : function.control_results()) targets.push_back(node);
   // A function's effects happen whether or not it lists them.
-  for (const schema::Node& node : function.node()) {
+  for (const schema::Node& node : nodes) {
     const OpDefinition* op = find_op(node.op());
     if ((op != nullptr && (op->has_side_effects || op->family == Family::control)) ||
         node.op() == "StatefulPartitionedCall" || library.contains(node.op())) {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "messages/graph.hpp"
+#include "runtime/formats/import_order.hpp"
 #include "troupe_graph.pb.h"
 
 // From TensorFlow's graphs, whose edges are names, to Troupe's. Calls stay calls, and
@@ -28,6 +29,8 @@ using FunctionOutputs = std::map<std::string, std::map<std::string, int, std::le
 FunctionOutputs function_outputs(const schema::Graph& graph);
 
 Graph import_subgraph(const schema::Graph& graph, const Subgraph& subgraph);
-Graph import_function(const schema::Function& function, const FunctionOutputs& library = {});
+SourceNodes nodes_of(const schema::Function& function);
+Graph import_function(const schema::Function& function, const SourceNodes& nodes,
+                      const FunctionOutputs& library = {});
 
 }  // namespace troupe

@@ -44,8 +44,9 @@ class Loader {
     allowance_.add_file(file_.bytes);
     for (const schema::Function& function : model().graph().library().function()) {
       library_.add(function.signature().name(), [this, &function] {
-        for (const schema::Node& node : function.node()) allowance_.spend_on(node);
-        return import_function(function, function_outputs_);
+        const SourceNodes nodes = nodes_of(function);
+        for (const schema::Node& node : nodes) allowance_.spend_on(node);
+        return import_function(function, nodes, function_outputs_);
       });
     }
   }

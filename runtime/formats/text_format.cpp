@@ -76,6 +76,10 @@ void respell(pb::DescriptorProto& message) {
       field.set_type(pb::FieldDescriptorProto::TYPE_ENUM);
       field.set_type_name(".troupe.schema.DataType");
     }
+    if (field.name() == "encoded_nodes") {
+      field.set_type(pb::FieldDescriptorProto::TYPE_MESSAGE);
+      field.set_type_name(".troupe.schema.Node");
+    }
     if (field.has_json_name()) field.set_name(field.json_name());
   }
   for (pb::DescriptorProto& nested : *message.mutable_nested_type()) respell(nested);

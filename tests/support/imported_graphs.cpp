@@ -13,7 +13,8 @@ Graph imported(const schema::Graph& source, const Subgraph& subgraph) {
   const FunctionOutputs outputs = function_outputs(source);
   FunctionLibrary library;
   for (const schema::Function& function : source.library().function()) {
-    library.add(function.signature().name(), [&] { return import_function(function, outputs); });
+    library.add(function.signature().name(),
+                [&] { return import_function(function, nodes_of(function), outputs); });
   }
   Graph graph =
       decode_function(encode_function(library.inline_calls(import_subgraph(source, subgraph))));
