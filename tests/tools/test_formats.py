@@ -227,6 +227,19 @@ def test_m4_text_may_come_from_windows_or_a_newer_tensorflow(compute, tmp_path):
     assert compute(tmp_path / "graph", {"x": X}, "y") == Y
 
 
+def test_m4_text_may_have_functions(compute, tmp_path):
+    (tmp_path / "graph").write_text("""
+        node { name: "x" op: "Placeholder" attr { key: "dtype" value { type: DT_FLOAT } } }
+        node { name: "y" op: "PartitionedCall" input: "x"
+               attr { key: "f" value { func { name: "rectify" } } } }
+        library { function {
+            signature { name: "rectify" input_arg { name: "a" } output_arg { name: "b" } }
+            node_def { name: "r" op: "Relu" input: "a" attr { key: "T" value { type: DT_FLOAT } } }
+            ret { key: "b" value: "r:activations:0" } } }
+    """)
+    assert compute(tmp_path / "graph", {"x": X}, "y") == [[1, 2], [3, 0]]
+
+
 def test_m4_a_fault_in_text_is_named_by_line(troupe, tmp_path):
     (tmp_path / "graph").write_text('node {\n name: "x"\n op: 5\n}')
     assert "graph: line 3, column 6: Expected string" in troupe.error("inspect", tmp_path / "graph")

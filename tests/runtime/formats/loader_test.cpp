@@ -1,5 +1,7 @@
+#include <fstream>
 #include <troupe/troupe.hpp>
 
+#include "messages/schema_codec.hpp"
 #include "runtime/formats/slices.hpp"
 #include "tests/support/check.hpp"
 
@@ -15,6 +17,31 @@ TEST_CASE("a GraphDef runs between any of its tensors") {
   const NamedTensors outputs = model.signature()({{"x:0", floats({1, 2}, {1, 2})}});
   CHECK_SAME(outputs.at("hidden"), floats({5, -5}, {1, 2}));
   CHECK_SAME(outputs.at("y:0"), floats({5, 0}, {1, 2}));
+}
+
+TEST_CASE("a function's nodes are read only if something calls it") {
+  schema::Graph graph;
+  schema::Function& damaged = *graph.mutable_library()->add_function();
+  damaged.mutable_signature()->set_name("damaged");
+  damaged.mutable_signature()->add_output()->set_name("result");
+  damaged.add_encoded_nodes("\xff");
+  schema::Node& seven = *graph.add_node();
+  seven.set_name("seven");
+  seven.set_op("Const");
+  encode_attributes({{"value", floats({7})}}, *seven.mutable_attributes());
+  schema::Node& call = *graph.add_node();
+  call.set_name("call");
+  call.set_op("damaged");
+  const Scratch scratch;
+  std::ofstream(scratch / "graph.pb") << graph.SerializeAsString();
+
+  const auto status_of = [&](const std::string& output) {
+    return SavedModel::between(scratch / "graph.pb", {.outputs = {output}})
+        .signature("serving_default")
+        .status;
+  };
+  CHECK(status_of("seven").ok());
+  CHECK(status_of("call").code == Code::data_loss);
 }
 
 TEST_CASE("a text model is saved with its assets, and its init op runs again") {
