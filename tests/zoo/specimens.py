@@ -172,7 +172,8 @@ def learning(model, x, optimizer=None):
     def step(x):
         with tf.GradientTape() as tape:
             loss = tf.reduce_mean(keras.losses.huber(1.0, model(x, training=True)[..., None]))
-        weights = model.trainable_variables
+        # Softmax cancels the bias of attention's keys, so its gradient is nothing but rounding.
+        weights = [w for w in model.trainable_variables if not w.path.endswith("key/bias")]
         optimizer.apply(tape.gradient(loss, weights), weights)
         return loss
 

@@ -15,8 +15,6 @@ VERSION = hashlib.sha256(Path(specimens.__file__).read_bytes() + tf.__version__.
 EXPORTS = ROOT / "build/zoo" / VERSION.hexdigest()[:8]
 # As a share of the largest expected value.
 TOLERANCES = {"float32": 2e-4, "float16": 4e-3}
-# Some results are nothing but rounding, as the bias of attention's keys, whose true gradient is 0.
-NOISE = 1e-9
 
 
 def storable(value):
@@ -56,7 +54,7 @@ def test_gives_tensorflows_answers(name, troupe, tmp_path):
     for key, wanted in expected.items():
         got = np.load(tmp_path / f"{key}.npy")
         if wanted.dtype.kind == "f":
-            bound = TOLERANCES[wanted.dtype.name] * np.abs(wanted).max() + NOISE
+            bound = TOLERANCES[wanted.dtype.name] * np.abs(wanted).max()
             np.testing.assert_allclose(got, wanted, rtol=0, atol=bound, err_msg=key, strict=True)
         else:
             assert got.tolist() == wanted.tolist(), key
