@@ -25,7 +25,8 @@ Step Passage::next(const Walk* ended) {
     case Stage::inviting: return call_roll(Stage::invitation, array_of(answers_));
     case Stage::invitation: convoy_->connect(ended->result()); return board();
     case Stage::launch: return confirm();
-    case Stage::confirmation: return Arrived{request_.freight->result};
+    case Stage::confirmation: return call_roll(Stage::all_clear, array_of(nothing()));
+    case Stage::all_clear: return Arrived{request_.freight->result};
     case Stage::download: break;
   }
   return OnHost{std::move(request_)};

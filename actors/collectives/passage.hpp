@@ -19,6 +19,7 @@ class Walk;
 /// 3. The first of an epoch also forms the communicator, or finds that there can be none.
 /// 4. The convoy launches it.
 /// 5. Members confirm that it has succeeded. A rank that aborts lets its peers finish with garbage.
+/// 6. They answer once more, since a rank may confirm and then abort while a slower one still runs.
 class Passage : public std::enable_shared_from_this<Passage> {
  public:
   struct RollCall {
@@ -57,6 +58,7 @@ class Passage : public std::enable_shared_from_this<Passage> {
     invitation,
     launch,
     confirmation,
+    all_clear,
     download,
   };
 

@@ -1,4 +1,3 @@
-#include <cstdlib>
 #include <cstring>
 #include <map>
 #include <random>
@@ -6,6 +5,7 @@
 #include "tests/actors/simulated_cards.hpp"
 #include "tests/actors/simulation.hpp"
 #include "tests/support/check.hpp"
+#include "tests/support/seeds.hpp"
 
 // Members go through a script of collectives again and again, and start over after each failure,
 // while links stall and break, time jumps and nodes die. TROUPE_SEEDS sets the number of runs.
@@ -254,19 +254,19 @@ class Ordeal {
 };
 
 void run_ordeals(bool has_cards) {
-  const char* wanted = std::getenv("TROUPE_SEEDS");  // NOLINT(concurrency-mt-unsafe)
-  const unsigned seeds = wanted != nullptr ? std::stoul(wanted) : 500;
+  const auto seeds = wanted_seeds(500);
   unsigned troubled = 0;
   unsigned carried = 0;
-  for (unsigned seed = 0; seed < seeds; ++seed) {
+  for (const unsigned seed : seeds) {
     INFO("seed ", seed);
     Ordeal ordeal(seed, has_cards);
     ordeal.run();
     if (ordeal.failures() > 0) ++troubled;
     if (ordeal.launches() > 0) ++carried;
   }
-  CHECK(troubled > seeds / 4);
-  CHECK((carried > seeds / 4) == has_cards);
+  if (seeds.size() == 1) return;
+  CHECK(troubled > seeds.size() / 4);
+  CHECK((carried > seeds.size() / 4) == has_cards);
 }
 
 TEST_CASE(

@@ -188,5 +188,20 @@ TEST_CASE("X6: whenever a member dies, the others get the sum or its loss, and g
   }
 }
 
+TEST_CASE("X6: a slow card yields no garbage when a peer confirms its launch and then dies") {
+  for (unsigned seed = 0; seed < 10 * seeds; ++seed) {
+    INFO("seed ", seed);
+    Cluster cluster(2, seed);
+    cluster.cards.hold_rank(0);
+    const Results results = cluster.start_sums(2);
+    cluster.world.run();
+    REQUIRE(cluster.cards.unfinished() == 1);
+    cluster.world.kill(1);
+    while (cluster.cards.communicators() == 2) REQUIRE(cluster.world.run(1));
+    cluster.cards.release_rank();
+    cluster.expect({results[0]}, Code::unavailable, "");
+  }
+}
+
 }  // namespace
 }  // namespace troupe::test

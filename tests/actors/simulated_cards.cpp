@@ -91,7 +91,9 @@ struct Clique {
 struct SimulatedCards::Fabric {
   void stir(Clique& clique) const {
     for (int rank = 0; rank < std::ssize(clique.seats); ++rank) {
-      runner->post([&clique, rank] { clique.advance(rank); });
+      runner->post([this, &clique, rank] {
+        if (rank != held_rank) clique.advance(rank);
+      });
     }
   }
 
@@ -100,6 +102,7 @@ struct SimulatedCards::Fabric {
   std::vector<std::unique_ptr<Card>> cards;
   /// By invitation.
   std::deque<Clique> cliques;
+  std::optional<int> held_rank;
   int launches = 0;
   int communicators = 0;
 };
@@ -186,6 +189,15 @@ void SimulatedCards::set_identity(int node, std::int64_t identity) {
 
 void SimulatedCards::spoil_next_launch(int node) {
   fabric_->cards.at(node)->next_fate = fabric_->random() % 2 == 0 ? Fate::hang : Fate::fail;
+}
+
+void SimulatedCards::hold_rank(int rank) {
+  fabric_->held_rank = rank;
+}
+
+void SimulatedCards::release_rank() {
+  fabric_->held_rank.reset();
+  for (Clique& clique : fabric_->cliques) fabric_->stir(clique);
 }
 
 void SimulatedCards::calm_down() {

@@ -24,6 +24,9 @@ class SimulatedCards {
   void set_identity(int node, std::int64_t identity);
   /// It fails or hangs.
   void spoil_next_launch(int node);
+  /// Its peers' launches end, and its own only after the release.
+  void hold_rank(int rank);
+  void release_rank();
   /// Withdraws the faults that have yet to happen.
   void calm_down();
 

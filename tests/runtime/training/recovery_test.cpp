@@ -1,11 +1,10 @@
 #include <fmt/core.h>
 
-#include <cstdlib>
-
 #include "messages/fail.hpp"
 #include "runtime/training/director.hpp"
 #include "tests/runtime/training/simulated_crew.hpp"
 #include "tests/support/check.hpp"
+#include "tests/support/seeds.hpp"
 
 namespace troupe::test {
 namespace {
@@ -120,16 +119,10 @@ class SimulatedJob {
 
 constexpr unsigned quick_seeds = 200;
 
-unsigned setting(const char* variable, unsigned otherwise) {
-  const char* const given = std::getenv(variable);  // NOLINT(concurrency-mt-unsafe)
-  return given != nullptr ? std::stoul(given) : otherwise;
-}
-
 TEST_CASE("N8, N9: each step is applied once and survivors agree, in any order of faults") {
-  const unsigned first = setting("TROUPE_FIRST_SEED", 0);
-  const unsigned seeds = setting("TROUPE_SEEDS", quick_seeds);
+  const auto seeds = wanted_seeds(quick_seeds);
   std::map<std::string, unsigned> counts;
-  for (unsigned seed = first; seed < first + seeds; ++seed) {
+  for (const unsigned seed : seeds) {
     INFO("seed ", seed);
     SimulatedJob job(seed);
     REQUIRE_NOTHROW(++counts[job.run()]);
@@ -137,10 +130,10 @@ TEST_CASE("N8, N9: each step is applied once and survivors agree, in any order o
     counts["faults"] += job.crew().faults();
   }
   for (const auto& [what, count] : counts) MESSAGE(fmt::format("{}: {}", what, count));
-  if (seeds < quick_seeds) return;
+  if (seeds.size() < quick_seeds) return;
   // The faults are neither so rare that they prove nothing, nor so many that no job lasts.
-  CHECK(counts["finished"] > seeds / 2);
-  CHECK(counts["faults"] > seeds);
+  CHECK(counts["finished"] > seeds.size() / 2);
+  CHECK(counts["faults"] > seeds.size());
   CHECK(counts["adopted steps"] > 0);
   CHECK(counts["lost all members"] > 0);
   CHECK(counts["lacked members"] > 0);
