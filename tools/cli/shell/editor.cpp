@@ -83,8 +83,9 @@ Editor::Editor(Signals& signals, Completer completer)
   el_set(line, EL_HIST, history, history_.get());
   el_set(line, EL_PROMPT_ESC, +[](EditLine* own) { return of(own).prompt_.data(); }, unseen);
   el_set(line, EL_GETCFN, +[](EditLine* own, wchar_t* to) { return of(own).read_character(*to); });
-  el_set(
-      line, EL_ADDFN, "complete", "Complete a word",
+  // The narrow form never frees its copies of these texts.
+  el_wset(
+      line, EL_ADDFN, L"complete", L"Complete a word",
       +[](EditLine* own, int /*key*/) { return of(own).complete(); });
   for (const auto& [key, action] : bindings) el_set(line, EL_BIND, key, action, nullptr);
   el_source(line, nullptr);
