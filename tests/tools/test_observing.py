@@ -41,11 +41,19 @@ class Job:
         assert steps == list(range(1, len(steps) + 1))
         assert len(set(self.watched.lines[-1]["weight_hashes"])) == 1
 
+    def stop(self):
+        """A reader that outlived the log would read whichever file took its number."""
+        self.watched.process.kill()
+        self.reader.join(120)
+        assert not self.reader.is_alive()
+
 
 @pytest.fixture
 def job(watch, classifier, wait_until, tmp_path):
     flags = ["--batch=24", "--steps=1000000000", "--workers=3", "--peer-timeout=600"]
-    return Job(watch(*classifier, *flags, f"--save={tmp_path}/saved"), wait_until)
+    job = Job(watch(*classifier, *flags, f"--save={tmp_path}/saved"), wait_until)
+    yield job
+    job.stop()
 
 
 def test_a_stalled_rank_is_found_and_removed(job, terminal, wait_until):
