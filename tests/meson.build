@@ -29,6 +29,7 @@ test_options = {'override_options': 'optimization=0', 'implicit_include_director
 unit_tests = executable(
   'unit_tests',
   'actors/all_reduce_test.cpp',
+  'actors/census_test.cpp',
   'actors/choreography_test.cpp',
   'actors/collective_faults_test.cpp',
   'actors/convoy_test.cpp',

@@ -13,6 +13,18 @@ import pytest
 ESCAPES = re.compile(rb"\x1b\[[0-9;?]*[A-Za-z@]|\r")
 
 
+@pytest.fixture(autouse=True)
+def _sanitizer_reports(monkeypatch, tmp_path_factory):
+    """A job outlives a worker that a sanitizer ends, so only the report shows the fault."""
+    folder = tmp_path_factory.mktemp("reports")
+    for name in {"ASAN_OPTIONS", "UBSAN_OPTIONS"} & os.environ.keys():
+        monkeypatch.setenv(name, f"{os.environ[name]}:log_path={folder}/report")
+    yield
+    reports = "\n".join(file.read_text() for file in folder.iterdir())
+    if "==ERROR: " in reports:
+        pytest.fail(reports, pytrace=False)
+
+
 class Terminal:
     """`troupe shell` on a pseudo-terminal, which is its controlling one."""
 
