@@ -8,7 +8,7 @@
 namespace troupe {
 namespace {
 
-enum class Kind { floating, integer, other };
+enum class Kind { floating, integer, other, unsupported };
 
 struct Traits {
   DType dtype;
@@ -16,6 +16,10 @@ struct Traits {
   std::size_t size;
   Kind kind;
 };
+
+constexpr Traits unsupported(int number, const char* name) {
+  return {static_cast<DType>(number), name, 0, Kind::unsupported};
+}
 
 constexpr std::array table{
     Traits{DType::float32, "float32", 4, Kind::floating},
@@ -36,6 +40,20 @@ constexpr std::array table{
     Traits{DType::string, "string", sizeof(std::string), Kind::other},
     Traits{DType::resource, "resource", 0, Kind::other},
     Traits{DType::variant, "variant", 0, Kind::other},
+    unsupported(11, "qint8"),
+    unsupported(12, "quint8"),
+    unsupported(13, "qint32"),
+    unsupported(15, "qint16"),
+    unsupported(16, "quint16"),
+    unsupported(24, "float8_e5m2"),
+    unsupported(25, "float8_e4m3fn"),
+    unsupported(26, "float8_e4m3fnuz"),
+    unsupported(27, "float8_e4m3b11fnuz"),
+    unsupported(28, "float8_e5m2fnuz"),
+    unsupported(29, "int4"),
+    unsupported(30, "uint4"),
+    unsupported(31, "int2"),
+    unsupported(32, "uint2"),
 };
 
 Traits traits_of(DType dtype) {
@@ -68,6 +86,10 @@ bool is_complex(DType dtype) {
 
 bool is_half(DType dtype) {
   return dtype == DType::float16 || dtype == DType::bfloat16;
+}
+
+bool is_unsupported(DType dtype) {
+  return traits_of(dtype).kind == Kind::unsupported;
 }
 
 bool holds_objects(DType dtype) {

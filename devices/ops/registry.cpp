@@ -8,6 +8,7 @@
 #include "devices/ops/custom.hpp"
 #include "devices/ops/families.hpp"
 #include "devices/ops/table_text.hpp"
+#include "messages/dtypes.hpp"
 #include "messages/fail.hpp"
 #include "messages/overloaded.hpp"
 
@@ -39,6 +40,12 @@ OpDefinitions collect_ops() {
   }
   std::ranges::sort(ops, {}, &OpDefinition::name);
   return ops;
+}
+
+std::span<const DType> dtypes_in(const Attribute& attribute) {
+  if (const auto* one = std::get_if<DType>(&attribute)) return {one, 1};
+  if (const auto* list = std::get_if<std::vector<DType>>(&attribute)) return *list;
+  return {};
 }
 
 }  // namespace
@@ -133,6 +140,11 @@ double estimate_work(const Operation& operation) {
 std::vector<std::string> find_unsupported(const Graph& graph) {
   std::set<std::string> found;
   for_each_node(graph, [&](const GraphNode& node) {
+    for (const auto& [name, value] : node.attributes.entries()) {
+      for (const DType dtype : dtypes_in(value)) {
+        if (is_unsupported(dtype)) found.insert("dtype " + to_string(dtype));
+      }
+    }
     const OpDefinition* op = find_op(node.op);
     // Ops that only the planner may write start with an underscore.
     const bool is_public = node.op == parameter_op || node.op == table_text_op;

@@ -100,7 +100,7 @@ Types infer_types(const Operation& operation);
 /// A rough cost, in multiply-adds.
 double estimate_work(const Operation& operation);
 
-/// Each op or attribute in `graph` that Troupe does not know, once, as "Op" or "Op.attribute".
+/// All in `graph` that Troupe lacks, once, as "Op", "Op.attribute" or "dtype quint8".
 std::vector<std::string> find_unsupported(const Graph& graph);
 
 /// Throws Unimplemented, naming them all, if there are any.

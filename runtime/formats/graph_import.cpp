@@ -1,6 +1,7 @@
 #include "runtime/formats/graph_import.hpp"
 
 #include "devices/ops/registry.hpp"
+#include "messages/dtypes.hpp"
 #include "messages/fail.hpp"
 #include "messages/schema_codec.hpp"
 #include "runtime/formats/loop_frame.hpp"
@@ -22,11 +23,18 @@ const std::string* unknown_attribute(const schema::Node& node) {
   return nullptr;
 }
 
-/// Null unless the node is a constant of variants.
-const schema::Tensor* variant_constant(const schema::Node& node) {
-  if (node.op() != "Const" || !node.attributes().contains("value")) return nullptr;
-  const schema::Tensor& value = node.attributes().at("value").tensor();
-  return static_cast<DType>(value.dtype()) == DType::variant ? &value : nullptr;
+/// Invalid unless the node is a constant.
+DType constant_dtype(const schema::Node& node) {
+  if (node.op() != "Const" || !node.attributes().contains("value")) return DType::invalid;
+  return static_cast<DType>(node.attributes().at("value").tensor().dtype());
+}
+
+/// A constant that no tensor can hold keeps only its dtype. The later check refuses that, along
+/// with all else that is unsupported.
+Attributes attributes_of(const schema::Node& node) {
+  const DType dtype = constant_dtype(node);
+  if (is_unsupported(dtype)) return {{"dtype", dtype}, {"value", Tensor::scalar(0)}};
+  return decode_attributes(node.attributes());
 }
 
 class Importer {
@@ -100,11 +108,12 @@ class Importer {
       keep(index, {{data[0].value, guard}});
     } else if (node.op() == "ControlTrigger" || guard == Guard::never) {
       imported_[index].guard = node.op() == "ControlTrigger" ? Guard::always : guard;
-    } else if (const schema::Tensor* constant = variant_constant(node)) {
-      keep(index, {{add_variant_constant(node.name(), *constant, graph), guard}});
+    } else if (constant_dtype(node) == DType::variant) {
+      const schema::Tensor& constant = node.attributes().at("value").tensor();
+      keep(index, {{add_variant_constant(node.name(), constant, graph), guard}});
     } else {
       require(node.op() != parameter_op, "its op is reserved");
-      GraphNode plain{node.name(), node.op(), {}, decode_attributes(node.attributes())};
+      GraphNode plain{node.name(), node.op(), {}, attributes_of(node)};
       for (const Port& input : data) plain.inputs.push_back(input.value);
       imported_[index] = {guard, graph.add(std::move(plain), guard).node};
     }

@@ -7,6 +7,7 @@
 #include "devices/ops/registry.hpp"
 #include "devices/plan/purify.hpp"
 #include "devices/plan/rewriter.hpp"
+#include "messages/dtypes.hpp"
 #include "messages/fail.hpp"
 #include "runtime/formats/assets.hpp"
 #include "runtime/formats/faults.hpp"
@@ -176,7 +177,10 @@ class Loader {
       if (node.op != parameter_op) ops.insert(node.op);
     });
     wiring.signature.ops.assign(ops.begin(), ops.end());
-    const std::set<std::string> unsupported = faults_.unsupported_for(graph);
+    std::set<std::string> unsupported = faults_.unsupported_for(graph);
+    for (const TensorSpec& input : wiring.signature.inputs) {
+      if (is_unsupported(input.dtype)) unsupported.insert("dtype " + to_string(input.dtype));
+    }
     wiring.signature.unsupported.assign(unsupported.begin(), unsupported.end());
     if (!unsupported.empty()) {
       fail(Code::unimplemented, "unsupported ops: {}",

@@ -303,6 +303,30 @@ def constant(name, dtype, size, values):
     return f'node {{ name: "{name}" op: "Const" {value} }}'
 
 
+def test_inspect_lists_unsupported_dtypes_beside_the_ops(troupe, compute, inputs, tmp_path):
+    def node(name, op, sources, **dtypes):
+        attributes = " ".join(
+            f'attr {{ key: "{key}" value {{ type: DT_{dtype} }} }}' for key, dtype in dtypes.items()
+        )
+        return f'node {{ name: "{name}" op: "{op}" input: {sources} {attributes} }}'
+
+    graph = tmp_path / "graph"
+    graph.write_text(
+        node("x", "Placeholder", [], dtype="FLOAT")
+        + node("negated", "Neg", ["x"])
+        + node("narrow", "Cast", ["x"], DstT="FLOAT8_E5M2")
+        + constant("weights", "QUINT8", 2, 'tensor_content: "ab"')
+        + node("restored", "Dequantize", ["weights", "x", "x"])
+        + node("code", "Placeholder", [], dtype="QINT32")
+        + node("same", "Identity", ["code"])
+    )
+    (signature,) = json.loads(troupe("inspect", graph, "--json"))["signatures"].values()
+    dtypes = ["dtype float8_e5m2", "dtype qint32", "dtype quint8"]
+    assert signature["unsupported"] == ["Dequantize", *dtypes]
+    assert troupe.error("run", graph, "--output=weights=-").endswith(": dtype quint8")
+    assert compute(graph, {"x": X}, "negated") == (-X).tolist()
+
+
 def test_old_forms_of_placeholders_and_constants_load(compute, tmp_path):
     without_dims = 'attr { key: "shape" value { shape {} } }'
     (tmp_path / "graph").write_text(
