@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cctype>
-#include <set>
 #include <unordered_map>
 
 #include "devices/ops/custom.hpp"
@@ -137,13 +136,15 @@ double estimate_work(const Operation& operation) {
          (multiply_adds != nullptr ? multiply_adds(operation) : 0);
 }
 
+void list_if_unsupported(DType dtype, std::set<std::string>& unsupported) {
+  if (is_unsupported(dtype)) unsupported.insert("dtype " + to_string(dtype));
+}
+
 std::vector<std::string> find_unsupported(const Graph& graph) {
   std::set<std::string> found;
   for_each_node(graph, [&](const GraphNode& node) {
     for (const auto& [name, value] : node.attributes.entries()) {
-      for (const DType dtype : dtypes_in(value)) {
-        if (is_unsupported(dtype)) found.insert("dtype " + to_string(dtype));
-      }
+      for (const DType dtype : dtypes_in(value)) list_if_unsupported(dtype, found);
     }
     const OpDefinition* op = find_op(node.op);
     // Ops that only the planner may write start with an underscore.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <string_view>
 #include <variant>
 #include <vector>
@@ -99,6 +100,9 @@ bool has_side_effects(const Graph& graph);
 Types infer_types(const Operation& operation);
 /// A rough cost, in multiply-adds.
 double estimate_work(const Operation& operation);
+
+/// Adds an entry such as "dtype quint8", if Troupe lacks `dtype`.
+void list_if_unsupported(DType dtype, std::set<std::string>& unsupported);
 
 /// All in `graph` that Troupe lacks, once, as "Op", "Op.attribute" or "dtype quint8".
 std::vector<std::string> find_unsupported(const Graph& graph);

@@ -7,7 +7,6 @@
 #include "devices/ops/registry.hpp"
 #include "devices/plan/purify.hpp"
 #include "devices/plan/rewriter.hpp"
-#include "messages/dtypes.hpp"
 #include "messages/fail.hpp"
 #include "runtime/formats/assets.hpp"
 #include "runtime/formats/faults.hpp"
@@ -179,7 +178,7 @@ class Loader {
     wiring.signature.ops.assign(ops.begin(), ops.end());
     std::set<std::string> unsupported = faults_.unsupported_for(graph);
     for (const TensorSpec& input : wiring.signature.inputs) {
-      if (is_unsupported(input.dtype)) unsupported.insert("dtype " + to_string(input.dtype));
+      list_if_unsupported(input.dtype, unsupported);
     }
     wiring.signature.unsupported.assign(unsupported.begin(), unsupported.end());
     if (!unsupported.empty()) {

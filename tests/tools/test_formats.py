@@ -303,7 +303,7 @@ def constant(name, dtype, size, values):
     return f'node {{ name: "{name}" op: "Const" {value} }}'
 
 
-def test_inspect_lists_unsupported_dtypes_beside_the_ops(troupe, compute, inputs, tmp_path):
+def test_inspect_lists_unsupported_dtypes_beside_the_ops(troupe, compute, tmp_path):
     def node(name, op, sources, **dtypes):
         attributes = " ".join(
             f'attr {{ key: "{key}" value {{ type: DT_{dtype} }} }}' for key, dtype in dtypes.items()
