@@ -8,6 +8,9 @@ project(
     'buildtype=release',
     'optimization=2',
     'warning_level=2',
+    # Most of a file's compile time goes to headers and templates that its neighbours use too.
+    'unity=on',
+    'unity_size=16',
   ],
 )
 
@@ -16,6 +19,8 @@ cpp = meson.get_compiler('cpp')
 
 # Leaving fields out of an aggregate's initialiser is how this code asks for their defaults.
 add_project_arguments('-Wno-missing-field-initializers', language: 'cpp')
+# GCC takes each file of a unity build for a header.
+add_project_arguments(cpp.get_supported_arguments('-Wno-subobject-linkage'), language: 'cpp')
 
 root = include_directories('.')
 fmt = dependency('fmt')

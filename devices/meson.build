@@ -1,10 +1,11 @@
 devices_api = include_directories('include')
 install_subdir('include/troupe', install_dir: get_option('includedir'))
 
-# Unoptimised, as in a sanitizer's build, these are a hundred times slower.
+# Unoptimised, as in a sanitizer's build, these are a hundred times slower. Each file chooses its
+# own instruction set, so they cannot share a unity file.
 inner_options = layer_options + {
   'dependencies': [messages, dependency('openmp'), dependency('libhwy')],
-  'override_options': 'optimization=2',
+  'override_options': ['optimization=2', 'unity=off'],
 }
 inner_loops = [static_library('inner_loops', 'cpu/simd.cpp', 'cpu/simd_rows.cpp', kwargs: inner_options)]
 foreach lanes : ['8', '16']
@@ -90,8 +91,8 @@ layers += static_library(
   'cpu/tiled_kernel.cpp',
   'cpu/unicode.cpp',
   'cpu/widened.cpp',
-  'device.cpp',
   'cpu/windows.cpp',
+  'device.cpp',
   'ops/arrangement.cpp',
   'ops/audio.cpp',
   'ops/checks.cpp',

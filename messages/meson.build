@@ -28,6 +28,15 @@ schemas = declare_dependency(
 messages_api = include_directories('include')
 messages = declare_dependency(include_directories: [root, messages_api], dependencies: fmt)
 
+# protoc gives each file's private arrays the same names, so they cannot share a unity file.
+layers += static_library(
+  'schemas',
+  schema_sources,
+  dependencies: schemas,
+  override_options: 'unity=off',
+  kwargs: layer_options,
+)
+
 layers += static_library(
   'messages',
   'address.cpp',
@@ -53,7 +62,6 @@ layers += static_library(
   'tensor_text.cpp',
   'tripwire.cpp',
   'wire_codec.cpp',
-  schema_sources,
   dependencies: [
     messages,
     schemas,

@@ -17,24 +17,24 @@ namespace {
 // DLPack 0.8 gave this a name.
 constexpr std::uint8_t bool_code = 6;
 
-struct Element {
+struct DlpackType {
   DType dtype;
   std::uint8_t code;
 };
 
-constexpr std::array elements{
-    Element{DType::int8, kDLInt},          Element{DType::int16, kDLInt},
-    Element{DType::int32, kDLInt},         Element{DType::int64, kDLInt},
-    Element{DType::uint8, kDLUInt},        Element{DType::uint16, kDLUInt},
-    Element{DType::uint32, kDLUInt},       Element{DType::uint64, kDLUInt},
-    Element{DType::float16, kDLFloat},     Element{DType::float32, kDLFloat},
-    Element{DType::float64, kDLFloat},     Element{DType::bfloat16, kDLBfloat},
-    Element{DType::complex64, kDLComplex}, Element{DType::complex128, kDLComplex},
-    Element{DType::boolean, bool_code},
+constexpr std::array dlpack_types{
+    DlpackType{DType::int8, kDLInt},          DlpackType{DType::int16, kDLInt},
+    DlpackType{DType::int32, kDLInt},         DlpackType{DType::int64, kDLInt},
+    DlpackType{DType::uint8, kDLUInt},        DlpackType{DType::uint16, kDLUInt},
+    DlpackType{DType::uint32, kDLUInt},       DlpackType{DType::uint64, kDLUInt},
+    DlpackType{DType::float16, kDLFloat},     DlpackType{DType::float32, kDLFloat},
+    DlpackType{DType::float64, kDLFloat},     DlpackType{DType::bfloat16, kDLBfloat},
+    DlpackType{DType::complex64, kDLComplex}, DlpackType{DType::complex128, kDLComplex},
+    DlpackType{DType::boolean, bool_code},
 };
 
 DType dtype_from(DLDataType type) {
-  for (const auto [dtype, code] : elements) {
+  for (const auto [dtype, code] : dlpack_types) {
     if (code == type.code && size_of(dtype) * 8 == type.bits && type.lanes == 1) return dtype;
   }
   fail(Code::unimplemented, "DLPack's type {} of {} bits and {} lanes is not supported", type.code,
@@ -96,8 +96,8 @@ Tensor in_host_memory(const Import& source) {
 }
 
 std::unique_ptr<Export> export_of(const Tensor& tensor, DLDevice device) {
-  const auto* element = std::ranges::find(elements, tensor.dtype(), &Element::dtype);
-  require(element != elements.end(), "DLPack cannot hold {}", tensor.dtype());
+  const auto* element = std::ranges::find(dlpack_types, tensor.dtype(), &DlpackType::dtype);
+  require(element != dlpack_types.end(), "DLPack cannot hold {}", tensor.dtype());
   auto made = std::make_unique<Export>(Export{.tensor = tensor});
   std::ranges::copy(tensor.shape(), made->dims.begin());
   made->managed = {

@@ -7,12 +7,10 @@
 
 namespace troupe {
 
-using Step = Passage::Step;
-
 Passage::Passage(Collective request, Convoy* convoy, std::function<void()> wake)
     : request_(std::move(request)), convoy_(convoy), wake_(std::move(wake)) {}
 
-Step Passage::next(const Walk* ended) {
+Passage::Step Passage::next(const Walk* ended) {
   if (ended != nullptr && ended->is_mixed()) return download();
   switch (stage_) {
     case Stage::start: return convoy_ == nullptr || convoy_->is_refused() ? download() : offer();
@@ -32,20 +30,20 @@ Step Passage::next(const Walk* ended) {
   return OnHost{std::move(request_)};
 }
 
-Step Passage::offer() {
+Passage::Step Passage::offer() {
   const bool has_root = request_.kind == Collective::Kind::broadcast;
   return call_roll(Stage::offer,
                    has_root ? claim_to_root(request_, convoy_->roster()) : array_of(nothing()));
 }
 
-Step Passage::ask_for_ticket(const Walk& offer) {
+Passage::Step Passage::ask_for_ticket(const Walk& offer) {
   if (request_.kind == Collective::Kind::broadcast) {
     root_ = find_root(offer.result(), request_, convoy_->roster());
   }
   return call_roll(Stage::ticket, array_of(Tensor{convoy_->issue_ticket()}, Formula::maximum));
 }
 
-Step Passage::identify() {
+Passage::Step Passage::identify() {
   const Roster& roster = convoy_->roster();
   return hand_off(Stage::identifying, [rank = roster.rank(), size = roster.size()](Passage& self) {
     std::vector<std::int64_t> identities(size);
@@ -54,7 +52,7 @@ Step Passage::identify() {
   });
 }
 
-Step Passage::invite(const Tensor& census) {
+Passage::Step Passage::invite(const Tensor& census) {
   convoy_->review(census.values<std::int64_t>());
   if (convoy_->is_refused()) return download();
   if (convoy_->roster().rank() == 0) {
@@ -66,7 +64,7 @@ Step Passage::invite(const Tensor& census) {
   return call_roll(Stage::invitation, array_of(Tensor::from(zeros)));
 }
 
-Step Passage::board() {
+Passage::Step Passage::board() {
   stage_ = Stage::launch;
   convoy_->board(ticket_, request_.freight, root_,
                  [self = shared_from_this()](const Status& status) {
@@ -76,7 +74,7 @@ Step Passage::board() {
   return Underway{};
 }
 
-Step Passage::confirm() {
+Passage::Step Passage::confirm() {
   if (convoy_->is_refused()) return download();
   if (!launch_status_.ok()) {
     const Roster& roster = convoy_->roster();
@@ -86,7 +84,7 @@ Step Passage::confirm() {
   return call_roll(Stage::confirmation, array_of(nothing()));
 }
 
-Step Passage::download() {
+Passage::Step Passage::download() {
   return hand_off(Stage::download, [](Passage& self) {
     Collective& request = self.request_;
     if (request.value.dtype() != DType::invalid) request.value = to_host(request.value);
@@ -94,12 +92,12 @@ Step Passage::download() {
   });
 }
 
-Step Passage::call_roll(Stage stage, Act::Array answers) {
+Passage::Step Passage::call_roll(Stage stage, Act::Array answers) {
   stage_ = stage;
   return RollCall{std::move(answers)};
 }
 
-Step Passage::hand_off(Stage stage, std::function<void(Passage&)> work) {
+Passage::Step Passage::hand_off(Stage stage, std::function<void(Passage&)> work) {
   stage_ = stage;
   return Job{[self = shared_from_this(), work = std::move(work)] { work(*self); }};
 }

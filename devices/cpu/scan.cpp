@@ -11,7 +11,7 @@ namespace {
 
 using Lines = AxisReduction::Pass;
 
-struct Scan {
+struct Cumulation {
   Lines lines;
   bool exclusive;
   bool reverse;
@@ -46,7 +46,8 @@ struct RunningLogSumExp {
 /// Scans the lines from `first` to `last`, neighbouring ones side by side. It computes in T and
 /// keeps each total as Stored, so that 16-bit floats are rounded as often as TensorFlow's.
 template <class Rule, class T, class Stored = T>
-void scan_lines(const Scan& scan, const KernelCall& call, std::int64_t first, std::int64_t last) {
+void scan_lines(const Cumulation& scan, const KernelCall& call, std::int64_t first,
+                std::int64_t last) {
   const auto [outer, length, inner, group] = scan.lines;
   const std::int64_t step = scan.reverse ? -inner : inner;
   const std::int64_t lag = scan.exclusive ? step : 0;
@@ -70,7 +71,8 @@ void scan_lines(const Scan& scan, const KernelCall& call, std::int64_t first, st
   }
 }
 
-using ScanLines = void (*)(const Scan&, const KernelCall&, std::int64_t first, std::int64_t last);
+using ScanLines = void (*)(const Cumulation&, const KernelCall&, std::int64_t first,
+                           std::int64_t last);
 
 template <class Rule>
 ScanLines scan_for(DType dtype) {
@@ -90,8 +92,8 @@ ScanLines scan_for(DType dtype) {
 }
 
 KernelPtr scan_with(const Operation& op, ScanLines walk) {
-  const Scan scan{lines_of(op), op.attributes().get("exclusive", false),
-                  op.attributes().get("reverse", false)};
+  const Cumulation scan{lines_of(op), op.attributes().get("exclusive", false),
+                        op.attributes().get("reverse", false)};
   return make_kernel([scan, walk](const KernelCall& call) {
     parallel_for(call.threads, scan.lines.written(),
                  [&](std::int64_t first, std::int64_t last) { walk(scan, call, first, last); });

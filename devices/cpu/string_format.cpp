@@ -26,7 +26,7 @@ std::string quoted(std::string_view text) {
 }
 
 template <class T>
-std::string print_element(const void* values, std::int64_t i) {
+std::string format_element(const void* values, std::int64_t i) {
   const T& value = static_cast<const T*>(values)[i];
   if constexpr (std::is_same_v<T, std::string>) {
     return quoted(value);
@@ -43,16 +43,16 @@ std::string print_element(const void* values, std::int64_t i) {
 }
 
 /// Prints a tensor as tf.print does: in nested brackets, with the middle of long axes left out.
-class Summary {
+class TensorFormat {
  public:
   /// `ends` is how many entries to show at each end of an axis. All are shown if it is negative.
-  Summary(const TensorType& type, std::int64_t ends)
+  TensorFormat(const TensorType& type, std::int64_t ends)
       : shape_(type.shape),
         ends_(ends < 0 ? shape_.elements() : std::min(ends, shape_.elements())) {
     if (type.dtype == DType::string) {
-      print_ = print_element<std::string>;
+      print_ = format_element<std::string>;
     } else if (!is_complex(type.dtype)) {
-      print_ = visit_arithmetic(type.dtype, []<class T>(T) { return &print_element<T>; });
+      print_ = visit_arithmetic(type.dtype, []<class T>(T) { return &format_element<T>; });
     }
   }
 
@@ -94,7 +94,7 @@ class Summary {
 };
 
 KernelPtr string_format(const Operation& op) {
-  std::vector<Summary> summaries;
+  std::vector<TensorFormat> summaries;
   for (const TensorType& type : op.input_types()) {
     summaries.emplace_back(type, op.attributes().get<std::int64_t>("summarize", 3));
   }

@@ -60,7 +60,7 @@ bool has_whole_rows(const CudnnLayout& layout) {
          std::all_of(layout.strides.begin(), layout.strides.end() - 1, is_whole);
 }
 
-bool accepts(const Operation& op) {
+bool accepts_attention(const Operation& op) {
   const Attention attention = Attention::of(op);
   // A scale that is not positive, and a single key, are too rare to trust a fused kernel with.
   return is_half(op.output().dtype) && op.input_count() <= Attention::bias_input &&
@@ -74,11 +74,11 @@ bool accepts(const Operation& op) {
 
 std::optional<KernelEntry> find_attention(std::string_view op) {
   if (op != Attention::op) return {};
-  return KernelEntry{attention, accepts};
+  return KernelEntry{attention, accepts_attention};
 }
 
 bool has_attention_engine(const Operation& op, int card) {
-  if (!accepts(op)) return false;
+  if (!accepts_attention(op)) return false;
   const CurrentCard current(card);
   return graph_of(op).has_engine(card);
 }

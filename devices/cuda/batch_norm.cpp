@@ -94,7 +94,7 @@ KernelPtr batch_norm_gradient(const Operation& op, const StreamPtr& stream) {
                      {.scratch_bytes = normaliser.channel_bytes()});
 }
 
-bool accepts(const Operation& op) {
+bool accepts_batch_norm(const Operation& op) {
   const BatchNorm norm = BatchNorm::of(op);
   // One value has no unbiased variance.
   return suits_libraries(op.input(0)) && op.shape(0)[0] <= max_batch &&
@@ -105,7 +105,8 @@ bool accepts(const Operation& op) {
 
 std::optional<KernelEntry> find_batch_norm(std::string_view op) {
   if (!op.starts_with("FusedBatchNorm")) return {};
-  return KernelEntry{BatchNorm::is_forward(op) ? batch_norm : batch_norm_gradient, accepts};
+  return KernelEntry{BatchNorm::is_forward(op) ? batch_norm : batch_norm_gradient,
+                     accepts_batch_norm};
 }
 
 }  // namespace troupe::cuda

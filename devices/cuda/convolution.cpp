@@ -111,7 +111,7 @@ KernelPtr convolution(const Operation& op, const StreamPtr& stream) {
   return through_cudnn(op, geometry, stream);
 }
 
-bool accepts(const Operation& op) {
+bool accepts_convolution(const Operation& op) {
   Window window = Convolution::of(op).window;
   const DType dtype = op.output().dtype;
   if (window.input.elements() == 0) return false;
@@ -127,7 +127,7 @@ std::optional<KernelEntry> find_convolution(std::string_view op) {
       !op.starts_with("DepthwiseConv2dNative")) {
     return {};
   }
-  return KernelEntry{convolution, accepts};
+  return KernelEntry{convolution, accepts_convolution};
 }
 
 }  // namespace troupe::cuda

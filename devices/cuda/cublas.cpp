@@ -8,7 +8,7 @@
 namespace troupe::cuda {
 namespace {
 
-CublasLt load() {
+CublasLt load_cublas() {
   const SharedLibrary library("cublasLt", CUBLAS_VER_MAJOR);
   CublasLt api{};
   library.bind(api.create, "cublasLtCreate");
@@ -29,7 +29,7 @@ CublasLt load() {
 }  // namespace
 
 const CublasLt& CublasLt::get() {
-  static const CublasLt api = load();
+  static const CublasLt api = load_cublas();
   return api;
 }
 

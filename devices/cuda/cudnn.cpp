@@ -8,7 +8,7 @@
 namespace troupe::cuda {
 namespace {
 
-Cudnn load() {
+Cudnn load_cudnn() {
   const SharedLibrary library("cudnn", CUDNN_MAJOR);
   Cudnn api{};
   library.bind(api.create, "cudnnCreate");
@@ -51,7 +51,7 @@ CardHandle& handle_of(int card) {
 }  // namespace
 
 const Cudnn& Cudnn::get() {
-  static const Cudnn api = load();
+  static const Cudnn api = load_cudnn();
   return api;
 }
 

@@ -7,10 +7,10 @@
 namespace troupe::cuda {
 namespace {
 
-using enum Formula;
 using Expressions = std::map<Formula, std::string_view>;
 
 const Expressions& for_floats() {
+  using enum Formula;
   static const Expressions table{
       {add, "a + b"},
       {subtract, "a - b"},
@@ -82,6 +82,7 @@ const Expressions& for_floats() {
 
 /// Unsigned arithmetic wraps, as TensorFlow's does.
 const Expressions& for_integers() {
+  using enum Formula;
   static const Expressions table{
       {add, "U(a) + U(b)"},
       {subtract, "U(a) - U(b)"},
@@ -111,6 +112,7 @@ const Expressions& for_integers() {
 }
 
 const Expressions& for_any() {
+  using enum Formula;
   static const Expressions table{
       {Formula::maximum, "a < b || b != b ? b : a"},
       {Formula::minimum, "b < a || b != b ? b : a"},

@@ -45,7 +45,7 @@ KernelPtr product(const Operation& op, const StreamPtr& stream) {
   return followed_by(contract(op, stream), epilogue, op.output(), stream);
 }
 
-bool accepts(const Operation& op) {
+bool accepts_matmul(const Operation& op) {
   const auto suits = [&](const TensorType& type) {
     return type.dtype == op.output().dtype && suits_libraries(type);
   };
@@ -59,7 +59,7 @@ bool accepts(const Operation& op) {
 
 std::optional<KernelEntry> find_product(std::string_view op) {
   if (op != "MatMul" && op != "Einsum" && !op.starts_with("BatchMatMul")) return {};
-  return KernelEntry{product, accepts};
+  return KernelEntry{product, accepts_matmul};
 }
 
 }  // namespace troupe::cuda

@@ -8,7 +8,7 @@ namespace {
 // Within a process, earlier releases may reach into a peer's tensors, which its pool forbids.
 constexpr int oldest_version = NCCL_VERSION(2, 23, 0);
 
-Nccl load() {
+Nccl load_nccl() {
   const SharedLibrary library("nccl", NCCL_MAJOR);
   decltype(&ncclGetVersion) get_version = nullptr;
   library.bind(get_version, "ncclGetVersion");
@@ -37,7 +37,7 @@ Nccl load() {
 }  // namespace
 
 const Nccl& Nccl::get() {
-  static const Nccl api = load();
+  static const Nccl api = load_nccl();
   return api;
 }
 

@@ -68,7 +68,7 @@ KernelPtr average_pool_gradient(const Operation& op, const StreamPtr& stream) {
   });
 }
 
-bool accepts(const Operation& op) {
+bool accepts_pooling(const Operation& op) {
   const Window window = pooling_window(op);
   // cuDNN walks a window's padding too, so it gets no window that dwarfs the images.
   for (int i = 0; i < std::ssize(window.size); ++i) {
@@ -85,11 +85,12 @@ bool accepts(const Operation& op) {
 std::optional<KernelEntry> find_pooling(std::string_view op) {
   if (op == "AvgPool" || op == "AvgPool3D" || op == "MaxPool" || op == "MaxPool3D" ||
       op == "MaxPoolV2") {
-    return KernelEntry{pool, accepts};
+    return KernelEntry{pool, accepts_pooling};
   }
-  if (op == "MaxPoolGrad" || op == "MaxPoolGradV2") return KernelEntry{max_pool_gradient, accepts};
+  if (op == "MaxPoolGrad" || op == "MaxPoolGradV2")
+    return KernelEntry{max_pool_gradient, accepts_pooling};
   if (op == "AvgPoolGrad" || op == "AvgPool3DGrad") {
-    return KernelEntry{average_pool_gradient, accepts};
+    return KernelEntry{average_pool_gradient, accepts_pooling};
   }
   return {};
 }

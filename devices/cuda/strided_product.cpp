@@ -15,7 +15,7 @@ template <class Handle>
 using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, cublasStatus_t (*)(Handle)>;
 
 // What NVIDIA recommends for an H100.
-constexpr std::uint64_t max_workspace_bytes = std::uint64_t{32} << 20;
+constexpr std::uint64_t max_cublas_workspace_bytes = std::uint64_t{32} << 20;
 
 cudaDataType_t data_type(DType dtype) {
   if (dtype == DType::float32) return CUDA_R_32F;
@@ -60,7 +60,7 @@ class Product final : public Kernel {
     const auto prefer = [&](cublasLtMatmulPreferenceAttributes_t what, auto value) {
       check(api_->set_preference(preference, what, &value, sizeof value), "state preferences");
     };
-    prefer(CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, max_workspace_bytes);
+    prefer(CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, max_cublas_workspace_bytes);
     prefer(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, alignment(1));
     prefer(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES, alignment(0));
     prefer(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, alignment(2));

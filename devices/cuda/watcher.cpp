@@ -9,7 +9,7 @@
 namespace troupe::cuda {
 namespace {
 
-constexpr std::chrono::microseconds nap{20};
+constexpr std::chrono::microseconds watch_interval{20};
 
 struct Watch {
   std::shared_ptr<const Event> event;
@@ -61,7 +61,7 @@ void Watcher::serve(const std::stop_token& stop, int card, Watches& watches) {
       if (is_due) attempt(watch.task);
       return is_due;
     });
-    if (!pending.empty()) std::this_thread::sleep_for(nap);
+    if (!pending.empty()) std::this_thread::sleep_for(watch_interval);
   }
 }
 

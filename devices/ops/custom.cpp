@@ -10,27 +10,27 @@
 namespace troupe {
 namespace {
 
-struct Entry {
+struct Registration {
   CustomOp op;
   /// Its names are views of the op's.
   OpDefinition definition;
 };
 
 /// Entries are never removed, so they can be used without the lock.
-struct Table {
-  static Table& get() {
-    static Table table;
+struct CustomOpTable {
+  static CustomOpTable& get() {
+    static CustomOpTable table;
     return table;
   }
 
-  const Entry* find(std::string_view name) {
+  const Registration* find(std::string_view name) {
     const std::shared_lock lock(mutex);
     const auto found = entries.find(name);
     return found == entries.end() ? nullptr : &found->second;
   }
 
   std::shared_mutex mutex;
-  std::map<std::string, Entry, std::less<>> entries;
+  std::map<std::string, Registration, std::less<>> entries;
 };
 
 Types apply_shape_rule(const Operation& operation) {
@@ -55,7 +55,7 @@ void register_op(CustomOp op) {
   require(op.shape_rule && op.kernel, "op {} needs a shape rule and a kernel", name);
   require(op.inputs >= 0 && op.outputs >= 0, "op {} has a negative count", name);
   const bool is_known = find_op(name) != nullptr;
-  Table& table = Table::get();
+  CustomOpTable& table = CustomOpTable::get();
   const std::scoped_lock lock(table.mutex);
   if (is_known || table.entries.contains(name)) fail(Code::already_exists, "op {} exists", name);
   auto& [stored, definition] = table.entries[name] = {std::move(op)};
@@ -68,12 +68,12 @@ void register_op(CustomOp op) {
 }
 
 const OpDefinition* find_custom_op(std::string_view name) {
-  const Entry* entry = Table::get().find(name);
+  const Registration* entry = CustomOpTable::get().find(name);
   return entry != nullptr ? &entry->definition : nullptr;
 }
 
 const CustomOp& custom_op_of(const Operation& operation) {
-  return Table::get().find(operation.op())->op;
+  return CustomOpTable::get().find(operation.op())->op;
 }
 
 }  // namespace troupe

@@ -9,7 +9,7 @@
 namespace troupe {
 namespace {
 
-using Keys = std::span<const std::string>;
+using FeatureKeys = std::span<const std::string>;
 
 /// A feature that becomes a dense tensor, with one row for each example.
 class DenseFeature {
@@ -78,7 +78,8 @@ class DenseFeature {
   Shape item_;
 };
 
-void add_requests(Keys keys, std::span<const DType> dtypes, std::vector<FeatureRequest>& requests) {
+void add_requests(FeatureKeys keys, std::span<const DType> dtypes,
+                  std::vector<FeatureRequest>& requests) {
   require(keys.size() == dtypes.size(), "{} keys have {} dtypes", keys.size(), dtypes.size());
   for (std::size_t i = 0; i < keys.size(); ++i) requests.push_back({keys[i], dtypes[i]});
 }
@@ -105,8 +106,8 @@ Tensors sparse_outputs(std::span<const FeatureColumn> columns, bool is_batch) {
 }
 
 /// The examples are the first input, and the dense features' defaults start at `first_default`.
-Tensors parse(const Operation& op, std::int64_t first_default, Keys sparse_keys, Keys dense_keys,
-              Keys ragged_keys = {}) {
+Tensors parse(const Operation& op, std::int64_t first_default, FeatureKeys sparse_keys,
+              FeatureKeys dense_keys, FeatureKeys ragged_keys = {}) {
   const Attributes& attributes = op.attributes();
   const auto shapes = attributes.list<PartialShape>("dense_shapes");
   const auto split_dtypes = attributes.list<DType>("ragged_split_types");
@@ -165,7 +166,8 @@ Tensors parse_example(const Operation& op) {
   };
   const std::size_t sparse = take_keys("Nsparse");
   take_keys("Ndense");
-  return parse(op, 2 + std::ssize(keys), Keys(keys).first(sparse), Keys(keys).subspan(sparse));
+  return parse(op, 2 + std::ssize(keys), FeatureKeys(keys).first(sparse),
+               FeatureKeys(keys).subspan(sparse));
 }
 
 Tensors parse_example_v2(const Operation& op) {

@@ -10,7 +10,7 @@ namespace troupe {
 namespace {
 
 /// The values that a column has in one row of the batch.
-struct Run {
+struct FeatureRun {
   std::int64_t row;
   std::int64_t first;
   std::int64_t count;
@@ -21,7 +21,7 @@ struct Column {
   Tensor values;
   bool is_dense;
   /// In the order of their rows. None is empty.
-  std::vector<Run> runs;
+  std::vector<FeatureRun> runs;
 
   bool has_strings() const { return values.dtype() == DType::string; }
   const std::string& text(std::int64_t i) const { return values.values<std::string>()[i]; }
@@ -50,7 +50,7 @@ class Cross {
   Tensors build(DType dtype, FunctionRef<void(Picks, void*, std::int64_t)> write) const {
     std::int64_t total = 0;
     std::int64_t widest = 0;
-    for (const Run& run : columns_[0].runs) {
+    for (const FeatureRun& run : columns_[0].runs) {
       const std::int64_t count = combinations(runs_in(run.row));
       widest = std::max(widest, count);
       total = Shape{total + count}.elements();
@@ -99,27 +99,28 @@ class Cross {
       runs.push_back({row, row * width, width});
   }
 
-  std::vector<Run> runs_in(std::int64_t row) const {
-    std::vector<Run> runs;
+  std::vector<FeatureRun> runs_in(std::int64_t row) const {
+    std::vector<FeatureRun> runs;
     for (const Column& column : columns_) {
-      const auto found = std::ranges::lower_bound(column.runs, row, {}, &Run::row);
-      runs.push_back(found != column.runs.end() && found->row == row ? *found : Run{row, 0, 0});
+      const auto found = std::ranges::lower_bound(column.runs, row, {}, &FeatureRun::row);
+      runs.push_back(found != column.runs.end() && found->row == row ? *found
+                                                                     : FeatureRun{row, 0, 0});
     }
     return runs;
   }
 
-  static std::int64_t combinations(const std::vector<Run>& runs) {
+  static std::int64_t combinations(const std::vector<FeatureRun>& runs) {
     std::int64_t count = 1;
     // A shape refuses a product that is too large.
-    for (const Run& run : runs) count = Shape{count, run.count}.elements();
+    for (const FeatureRun& run : runs) count = Shape{count, run.count}.elements();
     return count;
   }
 
   void fill(std::int64_t* indices, FunctionRef<void(Picks, std::int64_t)> write) const {
     Ints picks(columns_.size());
     std::int64_t written = 0;
-    for (const Run& leader : columns_[0].runs) {
-      const std::vector<Run> runs = runs_in(leader.row);
+    for (const FeatureRun& leader : columns_[0].runs) {
+      const std::vector<FeatureRun> runs = runs_in(leader.row);
       const std::int64_t count = combinations(runs);
       for (std::int64_t combination = 0; combination < count; ++combination) {
         std::int64_t rest = combination;
@@ -137,7 +138,7 @@ class Cross {
   std::vector<Column> columns_;
 };
 
-Tensors joined(const Cross& cross, std::string_view separator) {
+Tensors crossed_text(const Cross& cross, std::string_view separator) {
   return cross.build(DType::string, [&](Cross::Picks picks, void* values, std::int64_t at) {
     std::string& text = static_cast<std::string*>(values)[at];
     for (std::size_t i = 0; i < picks.size(); ++i) {
@@ -170,7 +171,7 @@ Tensors sparse_cross(const Operation& op) {
               std::ranges::all_of(cross.columns(), &Column::has_strings),
           "an internal_type of string needs columns of strings");
   // TensorFlow goes by this, and not by hashed_output.
-  if (attributes.get<DType>("out_type") == DType::string) return joined(cross, "_X_");
+  if (attributes.get<DType>("out_type") == DType::string) return crossed_text(cross, "_X_");
   return hashed(cross, attributes.get<std::int64_t>("num_buckets"),
                 attributes.get<std::int64_t>("hash_key"),
                 [](const Column& column, std::int64_t i) -> std::uint64_t {
@@ -179,7 +180,7 @@ Tensors sparse_cross(const Operation& op) {
 }
 
 Tensors sparse_cross_v2(const Operation& op) {
-  return joined(Cross(op, 1), string_value(op, op.input_count() - 1));
+  return crossed_text(Cross(op, 1), string_value(op, op.input_count() - 1));
 }
 
 Tensors sparse_cross_hashed(const Operation& op) {

@@ -149,7 +149,7 @@ void spread(Terms& terms) {
 }
 
 constexpr Forms both = Forms::dense_and_sparse;
-constexpr std::array table{
+constexpr std::array update_rules{
     Optimizer{"AdaMax", "vvvsssssg", spread<adamax>, Forms::dense},
     Optimizer{"Adadelta", "vvvsssg", spread<adadelta>, both},
     Optimizer{"Adagrad", "vvsg", spread<adagrad>, both, "update_slots"},
@@ -173,7 +173,7 @@ constexpr std::array table{
 }  // namespace
 
 std::span<const Optimizer> optimizers() {
-  return table;
+  return update_rules;
 }
 
 }  // namespace troupe

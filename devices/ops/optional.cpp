@@ -30,7 +30,7 @@ Tensors from_value(const Operation& op) {
   return {make_optional(std::move(components))};
 }
 
-Tensors has_value(const Operation& op) {
+Tensors optional_has_value(const Operation& op) {
   return {Tensor::scalar(as_optional(op.value(0)).has_value())};
 }
 
@@ -98,7 +98,7 @@ Tensor added(const Tensor& a, const Tensor& b) {
   return make_optional(std::move(sums));
 }
 
-Tensors zeros_like(const Operation& op) {
+Tensors optional_zeros_like(const Operation& op) {
   return {zeroed(op.value(0))};
 }
 
@@ -120,11 +120,11 @@ OpDefinitions optional_ops() {
        get_value,
        {"output_types", "output_shapes"},
        {{"components", "output_types"}}},
-      {"OptionalHasValue", {1}, family, has_value},
+      {"OptionalHasValue", {1}, family, optional_has_value},
       {"OptionalNone", {0}, family, none},
       // What AddN and ZerosLike become if their T is variant.
       {"_VariantAddN", {Arity::any}, family, add_n},
-      {"_VariantZerosLike", {1}, family, zeros_like},
+      {"_VariantZerosLike", {1}, family, optional_zeros_like},
   };
 }
 

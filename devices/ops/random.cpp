@@ -26,7 +26,7 @@ Types drawn(const Operation& op, DType dtype, bool is_supported) {
   return {{dtype, op.shape_value(0)}};
 }
 
-Types reals(const Operation& op) {
+Types random_reals(const Operation& op) {
   const DType dtype = op.attributes().get("dtype", DType::float32);
   return drawn(op, dtype, is_floating(dtype));
 }
@@ -101,22 +101,22 @@ RandomInputs RandomInputs::of(std::string_view op) {
 OpDefinitions random_ops() {
   constexpr Family family = Family::own_kernel;
   return {
-      stateful("RandomUniform", 1, reals),
+      stateful("RandomUniform", 1, random_reals),
       stateful("RandomUniformInt", 3, integers_between),
-      stateful("RandomStandardNormal", 1, reals),
-      stateful("TruncatedNormal", 1, reals),
+      stateful("RandomStandardNormal", 1, random_reals),
+      stateful("TruncatedNormal", 1, random_reals),
       stateful("RandomShuffle", 1, shuffled),
       stateful("Multinomial", 2, multinomial, "output_dtype"),
-      stateless("StatelessRandomUniform", 2, reals),
-      stateless("StatelessRandomUniformV2", 4, reals),
+      stateless("StatelessRandomUniform", 2, random_reals),
+      stateless("StatelessRandomUniformV2", 4, random_reals),
       stateless("StatelessRandomUniformInt", 4, integers_between),
       stateless("StatelessRandomUniformIntV2", 6, integers_between),
       stateless("StatelessRandomUniformFullInt", 2, any_integers),
       stateless("StatelessRandomUniformFullIntV2", 4, any_integers),
-      stateless("StatelessRandomNormal", 2, reals),
-      stateless("StatelessRandomNormalV2", 4, reals),
-      stateless("StatelessTruncatedNormal", 2, reals),
-      stateless("StatelessTruncatedNormalV2", 4, reals),
+      stateless("StatelessRandomNormal", 2, random_reals),
+      stateless("StatelessRandomNormalV2", 4, random_reals),
+      stateless("StatelessTruncatedNormal", 2, random_reals),
+      stateless("StatelessTruncatedNormalV2", 4, random_reals),
       stateless("StatelessShuffle", 4, shuffled),
       stateless("StatelessMultinomial", 3, multinomial, "output_dtype"),
       {"StatelessRandomGetKeyCounter", {1, 2}, family, key_and_counter, {}, {"key", "counter"}},

@@ -46,7 +46,7 @@ Tensors where(const Operation& op) {
 
 /// Numbers values from 0, in the order in which it first sees them. Every NaN is new. It borrows
 /// the strings that it is shown.
-class Labels {
+class ElementLabels {
  public:
   std::int64_t count() const { return count_; }
 
@@ -84,7 +84,7 @@ class Labels {
 /// A label for each slice along `axis`.
 Ints label_slices(const Tensor& tensor, int axis) {
   const Shape& shape = tensor.shape();
-  Ints elements = Labels().of(tensor);
+  Ints elements = ElementLabels().of(tensor);
   if (shape.rank() == 1) return elements;
   const std::int64_t slices = shape[axis];
   const std::int64_t outer = elements.empty() ? 0 : shape.elements(0, axis);
@@ -92,7 +92,7 @@ Ints label_slices(const Tensor& tensor, int axis) {
   // A slice is known by the labels of its elements, side by side.
   Ints grouped(elements.size());
   const TensorDraft result(DType::int64, {slices});
-  Labels labels;
+  ElementLabels labels;
   for (std::int64_t slice = 0; slice < slices; ++slice) {
     std::int64_t* group = grouped.data() + (slice * outer * inner);
     for (std::int64_t i = 0; i < outer; ++i) {
@@ -132,7 +132,7 @@ Tensors list_diff(const Operation& op) {
   op.require_rank(0, 1);
   op.require_rank(1, 1);
   op.common_dtype(0, 2);
-  Labels labels;
+  ElementLabels labels;
   labels.of(op.value(1));
   const std::int64_t unwanted = labels.count();
   const Ints candidates = labels.of(op.value(0));

@@ -66,7 +66,7 @@ class Subscripts {
   Selection selection_;
 };
 
-Selection select(const Operation& op, const Shape& input) {
+Selection select_slice(const Operation& op, const Shape& input) {
   const Ints begin = index_vector(op, 1);
   const Ints end = index_vector(op, 2);
   const Ints steps = index_vector(op, 3);
@@ -101,20 +101,20 @@ Selection select(const Operation& op, const Shape& input) {
 }
 
 Rearrangement strided_slice(const Operation& op) {
-  const Selection selection = select(op, op.shape(0));
+  const Selection selection = select_slice(op, op.shape(0));
   return Rearrangement::reading(0, selection.view, {op.dtype(0), selection.shape});
 }
 
 Rearrangement strided_slice_grad(const Operation& op) {
   const Shape shape = op.shape_value(0);
-  const Selection selection = select(op, shape);
+  const Selection selection = select_slice(op, shape);
   op.require_type(4, {op.dtype(4), selection.shape});
   return {{{op.dtype(4), shape}}, {{whole(selection.shape), selection.view, 4}}, true};
 }
 
 Rearrangement strided_slice_update(const Operation& op) {
   const Shape& shape = op.shape(0);
-  const Selection selection = select(op, shape);
+  const Selection selection = select_slice(op, shape);
   op.require_type(4, {op.dtype(0), op.shape(4)});
   Rearrangement result = Rearrangement::reading(0, whole(shape), op.input(0));
   if (selection.shape.elements() == 0) return result;

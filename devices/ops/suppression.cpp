@@ -65,7 +65,7 @@ float weakened(const Suppression& rule, const Box& box, float score, std::span<c
 }
 
 /// Input `index` in the precision of the boxes, or `fallback` for a version that lacks it.
-float setting(const Operation& op, int index, float fallback) {
+float threshold_of(const Operation& op, int index, float fallback) {
   if (index >= op.input_count()) return fallback;
   op.require_rank(index, 0);
   return op.value(index).converted(op.dtype(0)).converted(DType::float32).values<float>()[0];
@@ -73,11 +73,12 @@ float setting(const Operation& op, int index, float fallback) {
 
 Suppression rule_of(const Operation& op) {
   op.require_type(2, {DType::int32, {}});
-  const Suppression rule{.limit = op.integer(2),
-                         .max_overlap = setting(op, 3, op.attributes().get("iou_threshold", 0.5F)),
-                         .min_score = setting(op, 4, std::numeric_limits<float>::lowest()),
-                         .softness = setting(op, 5, 0),
-                         .in_float16 = op.dtype(0) == DType::float16};
+  const Suppression rule{
+      .limit = op.integer(2),
+      .max_overlap = threshold_of(op, 3, op.attributes().get("iou_threshold", 0.5F)),
+      .min_score = threshold_of(op, 4, std::numeric_limits<float>::lowest()),
+      .softness = threshold_of(op, 5, 0),
+      .in_float16 = op.dtype(0) == DType::float16};
   require(rule.limit >= 0, "max_output_size cannot be {}", rule.limit);
   require(rule.max_overlap >= 0 && rule.max_overlap <= 1, "iou_threshold {} is not in [0, 1]",
           rule.max_overlap);

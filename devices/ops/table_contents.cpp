@@ -94,7 +94,7 @@ std::int64_t count_entries(const Operation& op, const TableType& type) {
   return count_keys(op, type);
 }
 
-Tensors insert(const Operation& op) {
+Tensors table_insert(const Operation& op) {
   const TableType type(op);
   Entries entries(type, type.rows + count_entries(op, type));
   for (const int keys : {0, given_keys}) {
@@ -106,7 +106,7 @@ Tensors insert(const Operation& op) {
   return entries.parts();
 }
 
-Tensors remove(const Operation& op) {
+Tensors table_remove(const Operation& op) {
   const TableType type(op);
   Entries removed(type, count_keys(op, type));
   for_each_entry(op, type, given_keys, [&](const auto& entry) {
@@ -120,7 +120,7 @@ Tensors remove(const Operation& op) {
   return kept.parts();
 }
 
-Tensors import_entries(const Operation& op) {
+Tensors table_import(const Operation& op) {
   const TableType type(op);
   const std::int64_t count = count_keys(op, type);
   if (type.reserved.empty()) {
@@ -151,7 +151,7 @@ Tensors fill_once(const Operation& op) {
   return entries.parts();
 }
 
-Tensors fill(const Operation& op) {
+Tensors table_fill(const Operation& op) {
   const TableType type(op);
   const std::int64_t count = count_entries(op, type);
   require(count > 0, "table '{}' cannot be initialised with no keys", type.name);
@@ -162,7 +162,7 @@ Tensors fill(const Operation& op) {
   return fill_once(op);
 }
 
-Tensors export_entries(const Operation& op) {
+Tensors table_export(const Operation& op) {
   const TableType type(op);
   if (!type.reserved.empty()) fail(Code::unimplemented, "a dense table cannot be exported");
   if (type.is_filled) return {op.value(0), op.value(1)};
@@ -172,11 +172,11 @@ Tensors export_entries(const Operation& op) {
   return parts;
 }
 
-Tensors size(const Operation& op) {
+Tensors table_size(const Operation& op) {
   return {Tensor::scalar(TableType(op).rows)};
 }
 
-Types find(const Operation& op) {
+Types table_find(const Operation& op) {
   const TableType type(op);
   count_keys(op, type);
   const TensorType found{type.value, type.values_for(op.shape(given_keys))};
@@ -244,13 +244,13 @@ std::size_t find_slot(std::span<const std::int32_t> slots, std::string_view key,
 OpDefinitions table_ops() {
   constexpr int parts = TableType::parts;
   return {
-      {"_TableFind", {parts + 2}, Family::own_kernel, find},
-      {"_TableSize", {parts}, Family::metadata, size},
-      {"_TableExport", {parts, 2}, Family::data_dependent, export_entries},
-      {"_TableInsert", {parts + 2, parts}, Family::data_dependent, insert},
-      {"_TableRemove", {parts + 1, parts}, Family::data_dependent, remove},
-      {"_TableImport", {parts + 2, parts}, Family::data_dependent, import_entries},
-      {"_TableFill", {parts + 2, parts}, Family::data_dependent, fill},
+      {"_TableFind", {parts + 2}, Family::own_kernel, table_find},
+      {"_TableSize", {parts}, Family::metadata, table_size},
+      {"_TableExport", {parts, 2}, Family::data_dependent, table_export},
+      {"_TableInsert", {parts + 2, parts}, Family::data_dependent, table_insert},
+      {"_TableRemove", {parts + 1, parts}, Family::data_dependent, table_remove},
+      {"_TableImport", {parts + 2, parts}, Family::data_dependent, table_import},
+      {"_TableFill", {parts + 2, parts}, Family::data_dependent, table_fill},
       // Does nothing to a table that has been filled.
       {"_TableFillOnce", {parts + 2, parts}, Family::data_dependent, fill_once},
   };

@@ -72,7 +72,7 @@ Values find(Lowering& op) {
   return {Table(op).apply("_TableFind", {op.input(1), op.input(2)})};
 }
 
-Values size(Lowering& op) {
+Values lookup_size(Lowering& op) {
   return {Table(op).apply("_TableSize")};
 }
 
@@ -136,7 +136,7 @@ StatefulOps table_lowerings() {
       {"MutableHashTable", {0}, 0, Effect::none, declare, declared},
       {"MutableHashTableOfTensors", {0}, 0, Effect::none, declare, declared},
       {"LookupTableFind", {3}, 1, Effect::none, find},
-      {"LookupTableSize", {1}, 1, Effect::none, size},
+      {"LookupTableSize", {1}, 1, Effect::none, lookup_size},
       {"LookupTableExport", {1, 2}, 1, Effect::none, export_entries, {}, {"keys", "values"}},
       {"LookupTableInsert", {3, 0}, 1, Effect::updates, insert},
       {"LookupTableImport", {3, 0}, 1, Effect::updates, import_entries},

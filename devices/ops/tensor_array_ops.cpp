@@ -47,7 +47,7 @@ Tensors gradient(const Operation& op) {
           flow(op)};
 }
 
-Tensors size(const Operation& op) {
+Tensors array_size(const Operation& op) {
   return {Tensor::scalar(static_cast<std::int32_t>(array_input(op).size()))};
 }
 
@@ -56,11 +56,11 @@ Tensors close(const Operation& op) {
   return {};
 }
 
-Tensors read(const Operation& op) {
+Tensors array_read(const Operation& op) {
   return {array_input(op).read(scalar_index(op, 1))};
 }
 
-Tensors write(const Operation& op) {
+Tensors array_write(const Operation& op) {
   array_input(op).write(scalar_index(op, 1), op.value(2));
   return {flow(op)};
 }
@@ -73,7 +73,7 @@ Shape shape_of_absent_rows(const PartialShape& stated) {
   return complete_shape(stated);
 }
 
-Tensors gather(const Operation& op) {
+Tensors array_gather(const Operation& op) {
   TensorArray& array = array_input(op);
   const PartialShape stated = op.attributes().get("element_shape", PartialShape());
   array.narrow_element_shape(stated);
@@ -87,7 +87,7 @@ Tensors gather(const Operation& op) {
   return {join(pieces, {array.dtype(), with_rows(std::ssize(pieces), shape)})};
 }
 
-Tensors scatter(const Operation& op) {
+Tensors array_scatter(const Operation& op) {
   TensorArray& array = array_input(op);
   const Ints indices = vector_input(op, 1);
   require(row_count(op.value(2)) == std::ssize(indices), "{} indices do not fit the shape {}",
@@ -98,7 +98,7 @@ Tensors scatter(const Operation& op) {
   return {flow(op)};
 }
 
-Tensors concat(const Operation& op) {
+Tensors array_concat(const Operation& op) {
   TensorArray& array = array_input(op);
   const PartialShape stated = op.attributes().get("element_shape_except0", PartialShape());
   Tensors pieces;
@@ -116,7 +116,7 @@ Tensors concat(const Operation& op) {
   return {join(pieces, {array.dtype(), total}), index_tensor(lengths, DType::int64)};
 }
 
-Tensors split(const Operation& op) {
+Tensors array_split(const Operation& op) {
   TensorArray& array = array_input(op);
   const Tensors pieces = split_rows(op.value(1), vector_input(op, 2));
   array.grow_to(std::ssize(pieces));
@@ -151,7 +151,7 @@ Tensors pop(const Operation& op) {
   return top;
 }
 
-OpDefinition stateful(std::string_view name, Arity arity, ValueRule rule,
+OpDefinition array_op(std::string_view name, Arity arity, ValueRule rule,
                       std::vector<std::string_view> attributes = {},
                       std::vector<OutputName> outputs = {}) {
   return {name, arity, Family::data_dependent, rule, std::move(attributes), std::move(outputs),
@@ -168,28 +168,28 @@ OpDefinitions tensor_array_ops() {
                                                "identical_element_shapes",
                                                "tensor_array_name"};
   OpDefinitions ops{
-      stateful("TensorArrayV2", {1}, create, creation),
-      stateful("TensorArrayV3", {1, 2}, create, creation, {"handle", "flow"}),
-      stateful("TensorArrayGradV3", {2, 2}, gradient, {"source"}, {"grad_handle", "flow_out"}),
-      stateful("StackV2", {1}, create_stack, {"elem_type", "stack_name"}),
-      stateful("StackPushV2", {2}, push, {"swap_memory"}),
-      stateful("StackPopV2", {1}, pop, {"elem_type"}),
+      array_op("TensorArrayV2", {1}, create, creation),
+      array_op("TensorArrayV3", {1, 2}, create, creation, {"handle", "flow"}),
+      array_op("TensorArrayGradV3", {2, 2}, gradient, {"source"}, {"grad_handle", "flow_out"}),
+      array_op("StackV2", {1}, create_stack, {"elem_type", "stack_name"}),
+      array_op("StackPushV2", {2}, push, {"swap_memory"}),
+      array_op("StackPopV2", {1}, pop, {"elem_type"}),
   };
   const auto add_both = [&](std::string_view older, const OpDefinition& op) {
     ops.push_back(op);
     ops.emplace_back(op).name = older;
   };
-  add_both("TensorArrayCloseV2", stateful("TensorArrayCloseV3", {1, 0}, close));
+  add_both("TensorArrayCloseV2", array_op("TensorArrayCloseV3", {1, 0}, close));
   add_both("TensorArrayConcatV2",
-           stateful("TensorArrayConcatV3", {2, 2}, concat, {"dtype", "element_shape_except0"},
+           array_op("TensorArrayConcatV3", {2, 2}, array_concat, {"dtype", "element_shape_except0"},
                     {"value", "lengths"}));
   add_both("TensorArrayGatherV2",
-           stateful("TensorArrayGatherV3", {3}, gather, {"dtype", "element_shape"}));
-  add_both("TensorArrayReadV2", stateful("TensorArrayReadV3", {3}, read, {"dtype"}));
-  add_both("TensorArrayScatterV2", stateful("TensorArrayScatterV3", {4}, scatter));
-  add_both("TensorArraySizeV2", stateful("TensorArraySizeV3", {2}, size));
-  add_both("TensorArraySplitV2", stateful("TensorArraySplitV3", {4}, split));
-  add_both("TensorArrayWriteV2", stateful("TensorArrayWriteV3", {4}, write));
+           array_op("TensorArrayGatherV3", {3}, array_gather, {"dtype", "element_shape"}));
+  add_both("TensorArrayReadV2", array_op("TensorArrayReadV3", {3}, array_read, {"dtype"}));
+  add_both("TensorArrayScatterV2", array_op("TensorArrayScatterV3", {4}, array_scatter));
+  add_both("TensorArraySizeV2", array_op("TensorArraySizeV3", {2}, array_size));
+  add_both("TensorArraySplitV2", array_op("TensorArraySplitV3", {4}, array_split));
+  add_both("TensorArrayWriteV2", array_op("TensorArrayWriteV3", {4}, array_write));
   return ops;
 }
 

@@ -77,7 +77,7 @@ Tensors element_shape(const Operation& op) {
   return {dims ? index_tensor(*dims, dtype) : index_tensor({-1}, dtype, {})};
 }
 
-Tensors resize(const Operation& op) {
+Tensors list_resize(const Operation& op) {
   TensorList list = list_input(op);
   list.elements.resize(scalar_index(op, 1));
   return {std::move(list).to_variant()};
@@ -141,7 +141,7 @@ Tensors stack(const Operation& op) {
   return {stacked(list, all_indices(list), shape_input(op, 1))};
 }
 
-Tensors gather(const Operation& op) {
+Tensors list_gather(const Operation& op) {
   return {stacked(list_input(op), op.ints(1), shape_input(op, 2))};
 }
 
@@ -162,7 +162,7 @@ std::pair<Shape, std::int64_t> concat_layout(const Tensors& elements, const Part
   return {complete_shape(row), rows};
 }
 
-Tensors concat(const Operation& op) {
+Tensors list_concat(const Operation& op) {
   const TensorList& list = list_input(op);
   const bool is_v2 = op.input_count() > 1;
   const PartialShape stated =
@@ -185,7 +185,7 @@ Tensors concat(const Operation& op) {
   return {join(pieces, {list.dtype, total}), index_tensor(lengths, DType::int64)};
 }
 
-Tensors split(const Operation& op) {
+Tensors list_split(const Operation& op) {
   const PartialShape shape = shape_input(op, 1);
   op.require_rank(2, 1);
   PartialShape any_rows = shape;
@@ -212,7 +212,7 @@ Tensors scatter_into(TensorList list, const Tensor& rows, const Ints& indices) {
   return {std::move(list).to_variant()};
 }
 
-Tensors scatter(const Operation& op) {
+Tensors list_scatter(const Operation& op) {
   TensorList list{op.dtype(0), shape_input(op, 2)};
   const Ints indices = op.ints(1);
   if (const std::int64_t size = op.input_count() > 3 ? scalar_index(op, 3) : -1; size != -1) {
@@ -263,23 +263,23 @@ void TensorList::set(std::int64_t index, Tensor element) {
 OpDefinitions tensor_list_ops() {
   return {
       list_op("EmptyTensorList", 2, empty),
-      list_op("TensorListConcat", 1, concat, "element_shape", {"tensor", "lengths"}),
+      list_op("TensorListConcat", 1, list_concat, "element_shape", {"tensor", "lengths"}),
       list_op("TensorListConcatLists", 2, concat_lists),
-      list_op("TensorListConcatV2", 3, concat, {}, {"tensor", "lengths"}),
+      list_op("TensorListConcatV2", 3, list_concat, {}, {"tensor", "lengths"}),
       list_op("TensorListElementShape", 1, element_shape),
       list_op("TensorListFromTensor", 2, from_tensor),
-      list_op("TensorListGather", 3, gather),
+      list_op("TensorListGather", 3, list_gather),
       list_op("TensorListGetItem", 3, get_item),
       list_op("TensorListLength", 1, length),
       list_op("TensorListPopBack", 2, pop_back, {}, {"output_handle", "tensor"}),
       list_op("TensorListPushBack", 2, push_back),
       list_op("TensorListReserve", 2, reserve),
-      list_op("TensorListResize", 2, resize),
-      list_op("TensorListScatter", 3, scatter),
+      list_op("TensorListResize", 2, list_resize),
+      list_op("TensorListScatter", 3, list_scatter),
       list_op("TensorListScatterIntoExistingList", 3, scatter_into_existing),
-      list_op("TensorListScatterV2", 4, scatter),
+      list_op("TensorListScatterV2", 4, list_scatter),
       list_op("TensorListSetItem", 3, set_item, "resize_if_index_out_of_bounds"),
-      list_op("TensorListSplit", 3, split),
+      list_op("TensorListSplit", 3, list_split),
       list_op("TensorListStack", 2, stack, "num_elements"),
   };
 }

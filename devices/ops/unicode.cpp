@@ -6,7 +6,7 @@
 namespace troupe {
 namespace {
 
-Tensors decode(const Operation& op) {
+Tensors unicode_decode(const Operation& op) {
   const bool has_offsets = op.op() == "UnicodeDecodeWithOffsets";
   UnicodeDecoder decoder(op);
   CodePoints points;
@@ -51,13 +51,13 @@ OpDefinitions unicode_ops() {
       {"UnicodeDecode",
        {1, 2},
        Family::data_dependent,
-       decode,
+       unicode_decode,
        decoding,
        {{"row_splits"}, {"char_values"}}},
       {"UnicodeDecodeWithOffsets",
        {1, 3},
        Family::data_dependent,
-       decode,
+       unicode_decode,
        decoding,
        {"row_splits", "char_values", "char_to_byte_starts"}},
       {"UnicodeEncode", {2}, Family::own_kernel, encode, encoding},

@@ -30,7 +30,7 @@ Values destroy_temporary(Lowering& op) {
   return {last};
 }
 
-Values read(Lowering& op) {
+Values read_variable(Lowering& op) {
   return {op.read(0)};
 }
 
@@ -39,18 +39,18 @@ Values is_initialized(Lowering& op) {
   return {op.emit("_HasValue", {op.peek(handle.name, handle.device)})};
 }
 
-Values shape(Lowering& op) {
+Values variable_shape(Lowering& op) {
   return {op.emit("Shape", {op.read(0)}, op.attributes())};
 }
 
-Values gather(Lowering& op) {
+Values resource_gather(Lowering& op) {
   const auto batch_dims = op.attributes().get<std::int64_t>("batch_dims", 0);
   require(batch_dims >= 0, "batch_dims cannot be {}", batch_dims);
   const Value axis = op.graph().add_constant("axis", Tensor::scalar(batch_dims));
   return {op.emit("GatherV2", {op.read(0), op.input(1), axis}, {{"batch_dims", batch_dims}})};
 }
 
-Values gather_nd(Lowering& op) {
+Values resource_gather_nd(Lowering& op) {
   return {op.emit("GatherNd", {op.read(0), op.input(1)}, op.attributes())};
 }
 
@@ -197,12 +197,22 @@ StatefulOps variable_lowerings() {
        declare_temporary,
        {"dtype", "shape", "var_name"}},
       {"DestroyTemporaryVariable", {1}, 1, Effect::none, destroy_temporary, {"var_name"}},
-      {"ReadVariableOp", {1}, 1, Effect::none, read, {"dtype"}},
+      {"ReadVariableOp", {1}, 1, Effect::none, read_variable, {"dtype"}},
       {"IsVariableInitialized", {1}, 1, Effect::none, is_initialized, {"dtype"}},
       {"VarIsInitializedOp", {1}, 1, Effect::none, is_initialized},
-      {"VariableShape", {1}, 1, Effect::none, shape, {"out_type"}},
-      {"ResourceGather", {2}, 1, Effect::none, gather, {"dtype", "batch_dims", "validate_indices"}},
-      {"ResourceGatherNd", {2}, 1, Effect::none, gather_nd, {"dtype", "bad_indices_policy"}},
+      {"VariableShape", {1}, 1, Effect::none, variable_shape, {"out_type"}},
+      {"ResourceGather",
+       {2},
+       1,
+       Effect::none,
+       resource_gather,
+       {"dtype", "batch_dims", "validate_indices"}},
+      {"ResourceGatherNd",
+       {2},
+       1,
+       Effect::none,
+       resource_gather_nd,
+       {"dtype", "bad_indices_policy"}},
       {"CountUpTo", {1}, 1, Effect::writes, count_up, {"limit"}},
       {"ResourceCountUpTo", {1}, 1, Effect::writes, count_up, {"limit"}},
       {"RngReadAndSkip", {3}, 1, Effect::writes, skip_random},

@@ -6,7 +6,7 @@
 namespace troupe {
 namespace {
 
-bool is_loop(const GraphNode& node) {
+bool is_while(const GraphNode& node) {
   return node.op.ends_with("While");
 }
 
@@ -23,8 +23,8 @@ bool is_kept(const GraphNode& loop, int position) {
     const GraphNode& node = body.nodes[value.node];
     if (node.op == parameter_op) return parameter_index(node) == position;
     const bool passes_on = value.output < std::ssize(node.inputs) &&
-                           (is_loop(node) ? is_kept(node, value.output)
-                                          : node.op == "IdentityN" || returns_first_input(node));
+                           (is_while(node) ? is_kept(node, value.output)
+                                           : node.op == "IdentityN" || returns_first_input(node));
     if (!passes_on) return false;
     value = node.inputs[value.output];
   }
@@ -48,15 +48,15 @@ GraphPtr with_handles(const Graph& body, const std::map<int, GraphNode>& handles
 }  // namespace
 
 std::map<int, Value> embed_references(GraphNode& node, Graph& graph) {
-  const int first = is_loop(node) ? 0 : 1;
+  const int first = is_while(node) ? 0 : 1;
   std::map<int, GraphNode> handles;
   std::map<int, Value> returned;
   for (int i = first; i < std::ssize(node.inputs); ++i) {
     const GraphNode& source = graph.nodes[node.inputs[i].node];
     if (handle_kind(source) != HandleKind::reference) continue;
-    if (is_loop(node) && !is_kept(node, i)) continue;
+    if (is_while(node) && !is_kept(node, i)) continue;
     handles[i - first] = source;
-    if (is_loop(node)) returned[i] = node.inputs[i];
+    if (is_while(node)) returned[i] = node.inputs[i];
     // The other arguments keep their positions.
     node.inputs[i] = graph.add_constant("unused", Tensor::scalar(false));
   }
@@ -64,7 +64,7 @@ std::map<int, Value> embed_references(GraphNode& node, Graph& graph) {
   const Attributes original = node.attributes;
   for (const auto& [name, attribute] : original.entries()) {
     if (const auto* body = std::get_if<GraphPtr>(&attribute)) {
-      node.attributes.set(name, with_handles(**body, handles, is_loop(node) && name == "body"));
+      node.attributes.set(name, with_handles(**body, handles, is_while(node) && name == "body"));
     }
   }
   return returned;

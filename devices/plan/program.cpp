@@ -12,7 +12,7 @@
 namespace troupe {
 namespace {
 
-std::vector<Piece> split(const Graph& graph, const Placement& placement) {
+std::vector<Piece> split_by_device(const Graph& graph, const Placement& placement) {
   if (placement.split != nullptr) return placement.split(graph, placement);
   std::vector<int> results(graph.results.size());
   std::iota(results.begin(), results.end(), 0);
@@ -63,7 +63,7 @@ ProgramPtr Programs::build(const Key& key, std::span<const Tensor> arguments,
   auto program = std::make_shared<Program>();
   program->results.resize(graph.results.size());
   if (collects_graphs) program->graphs = {name_, list_nodes(graph_), list_nodes(graph)};
-  for (const auto& [device, part, results] : split(graph, placement_)) {
+  for (const auto& [device, part, results] : split_by_device(graph, placement_)) {
     if (collects_graphs) program->graphs->partitions[device->full_name()] = list_nodes(part);
     for (const int position : results) {
       const TensorType* type = graph.type(graph.results[position]);

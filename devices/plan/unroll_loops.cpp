@@ -17,7 +17,7 @@ namespace {
 constexpr int max_iterations = 1024;
 constexpr std::size_t max_nodes = 100'000;
 // A loop's count may be known only once the loop before it, or around it, is gone.
-constexpr int max_rounds = 16;
+constexpr int max_unroll_rounds = 16;
 
 bool is_control(const GraphNode& node) {
   return definition_of(node.op).family == Family::control;
@@ -112,7 +112,7 @@ Graph unroll_loops(Graph graph, std::span<const Operand> parameters, Device& hos
   std::optional<Graph> unrolled;
   // A body's fault counts only if it runs, and then the loop reports it.
   const Status status = attempt([&] {
-    for (int round = 0; round < max_rounds; ++round) {
+    for (int round = 0; round < max_unroll_rounds; ++round) {
       const auto next = unroll_each(index_sequences(unrolled ? *unrolled : graph), host);
       if (!next) break;
       unrolled = specialise(resolve_lists(*next), parameters, host);

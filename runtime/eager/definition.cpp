@@ -6,7 +6,7 @@
 namespace troupe {
 namespace {
 
-std::uint64_t next_id() {
+std::uint64_t next_definition_id() {
   static std::atomic<std::uint64_t> last = 0;
   return ++last;
 }
@@ -19,7 +19,7 @@ Definition::Definition(std::string its_name, Graph its_graph, std::vector<SlotPt
       graph(std::move(its_graph)),
       captures(std::move(its_captures)),
       has_side_effects(troupe::has_side_effects(graph)),
-      id(next_id()),
+      id(next_definition_id()),
       tasks(NamedTasks::in(graph)),
       cache_(std::move(cache)) {}
 

@@ -7,7 +7,7 @@
 namespace troupe {
 namespace {
 
-using Port = InstantiatedFunction::Port;
+using FunctionPort = InstantiatedFunction::Port;
 
 Inputs with_captures(const CorePtr& core, const Definition& function, const Handles& handles) {
   require(std::ssize(handles) == function.inputs(), "function '{}' takes {} inputs, not {}",
@@ -23,14 +23,15 @@ Request request_for(const Definition& function, const Inputs& inputs) {
           .outputs = static_cast<int>(function.graph.results.size())};
 }
 
-std::vector<Port> ports_of(std::span<const SlotPtr> slots, const std::string& device_of_variables,
-                           const std::string& host) {
-  std::vector<Port> ports;
+std::vector<FunctionPort> ports_of(std::span<const SlotPtr> slots,
+                                   const std::string& device_of_variables,
+                                   const std::string& host) {
+  std::vector<FunctionPort> ports;
   for (const SlotPtr& slot : slots) {
     std::string device = slot->device_name();
     if (device.empty()) device = host;
-    ports.push_back(slot->is_variable() ? Port{DType::resource, device_of_variables, device}
-                                        : Port{slot->type().dtype, device});
+    ports.push_back(slot->is_variable() ? FunctionPort{DType::resource, device_of_variables, device}
+                                        : FunctionPort{slot->type().dtype, device});
   }
   return ports;
 }
@@ -72,8 +73,8 @@ struct InstantiatedFunction::Parts {
   std::string device;
   /// The device as it was asked for, which is part of the instance's key.
   std::string requested_device;
-  std::vector<Port> inputs;
-  std::vector<Port> outputs;
+  std::vector<FunctionPort> inputs;
+  std::vector<FunctionPort> outputs;
 };
 
 const std::string& GraphFunction::name() const {
@@ -127,11 +128,11 @@ const std::string& InstantiatedFunction::device() const {
   return parts_->device;
 }
 
-const std::vector<Port>& InstantiatedFunction::inputs() const {
+const std::vector<FunctionPort>& InstantiatedFunction::inputs() const {
   return parts_->inputs;
 }
 
-const std::vector<Port>& InstantiatedFunction::outputs() const {
+const std::vector<FunctionPort>& InstantiatedFunction::outputs() const {
   return parts_->outputs;
 }
 

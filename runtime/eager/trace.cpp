@@ -12,14 +12,14 @@ namespace {
 
 constexpr int max_inputs = 1 << 20;
 
-std::uint64_t next_id() {
+std::uint64_t next_trace_id() {
   static std::atomic<std::uint64_t> last = 0;
   return ++last;
 }
 
 }  // namespace
 
-Trace::Trace(int inputs, const std::vector<SlotPtr>& captures) : id_(next_id()) {
+Trace::Trace(int inputs, const std::vector<SlotPtr>& captures) : id_(next_trace_id()) {
   require(inputs >= 0 && inputs <= max_inputs, "a function cannot have {} inputs", inputs);
   for (int i = 0; i < inputs; ++i) {
     parameters_.push_back(graph_.add_parameter(fmt::format("input_{}", i)));

@@ -21,7 +21,7 @@ void check(const leveldb::Status& status) {
   if (!status.ok()) fail(Code::data_loss, "it is damaged or cut short ({})", status.ToString());
 }
 
-struct TableBytes final : leveldb::RandomAccessFile {
+struct TableSource final : leveldb::RandomAccessFile {
   leveldb::Status Read(std::uint64_t offset, std::size_t count, leveldb::Slice* result,
                        char* /*scratch*/) const override {
     if (offset > bytes.size() || count > bytes.size() - offset) {
@@ -51,7 +51,7 @@ void check_footer(const std::string& bytes) {
 }  // namespace
 
 std::map<std::string, std::string> read_checkpoint_index(const std::string& path) {
-  TableBytes file;
+  TableSource file;
   file.bytes = read_whole(path);
   check_footer(file.bytes);
   leveldb::Options options;

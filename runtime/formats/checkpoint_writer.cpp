@@ -11,7 +11,7 @@
 namespace troupe {
 namespace {
 
-struct TableBytes final : leveldb::WritableFile {
+struct TableSink final : leveldb::WritableFile {
   leveldb::Status Append(const leveldb::Slice& data) override {
     bytes.append(data.data(), data.size());
     return {};
@@ -26,7 +26,7 @@ struct TableBytes final : leveldb::WritableFile {
 std::string table_of(const std::map<std::string, std::string>& entries) {
   leveldb::Options options;
   options.compression = leveldb::kNoCompression;
-  TableBytes table;
+  TableSink table;
   leveldb::TableBuilder builder(options, &table);
   for (const auto& [key, value] : entries) builder.Add(key, value);
   if (const leveldb::Status status = builder.Finish(); !status.ok()) {

@@ -29,7 +29,7 @@ void write_file(const fs::path& file, const std::vector<std::string_view>& piece
   const Descriptor output = open_entry(file, O_WRONLY | O_CREAT | O_TRUNC);
   for (std::string_view rest : pieces) {
     while (!rest.empty()) {
-      const ssize_t count = write(output.get(), rest.data(), rest.size());
+      const ssize_t count = ::write(output.get(), rest.data(), rest.size());
       check(count >= 0 || errno == EINTR, file, "write it");
       if (count > 0) rest.remove_prefix(count);
     }

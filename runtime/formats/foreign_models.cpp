@@ -48,7 +48,7 @@ bool is_onnx(std::string_view bytes) {
   return bytes.size() > 2 && bytes[0] == '\x08' && bytes[1] >= 3 && bytes[1] < 32;
 }
 
-bool is_there(const fs::path& path) {
+bool can_find(const fs::path& path) {
   std::error_code unreadable;
   return fs::exists(path, unreadable);
 }
@@ -69,14 +69,14 @@ void refuse_foreign_file(std::string_view bytes) {
 }
 
 void refuse_foreign_folder(const fs::path& folder) {
-  if (is_there(folder / "checkpoint") || is_there(folder.string() + ".index")) {
+  if (can_find(folder / "checkpoint") || can_find(folder.string() + ".index")) {
     refuse("a checkpoint, which holds no graph", from_checkpoint);
   }
-  if (is_there(folder / "model.weights.h5")) refuse("an unpacked Keras file", from_keras);
+  if (can_find(folder / "model.weights.h5")) refuse("an unpacked Keras file", from_keras);
   std::error_code unreadable;
   for (fs::directory_iterator entry(folder, unreadable); entry != fs::directory_iterator();
        entry.increment(unreadable)) {
-    if (is_there(entry->path() / "saved_model.pb")) {
+    if (can_find(entry->path() / "saved_model.pb")) {
       refuse("a folder of models", fmt::format("give one, such as {}", entry->path().string()));
     }
   }

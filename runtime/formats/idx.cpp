@@ -6,18 +6,18 @@
 namespace troupe {
 namespace {
 
-struct Element {
+struct IdxType {
   char code;
   DType dtype;
 };
 
-constexpr std::array elements{
-    Element{0x08, DType::uint8}, Element{0x09, DType::int8},    Element{0x0b, DType::int16},
-    Element{0x0c, DType::int32}, Element{0x0d, DType::float32}, Element{0x0e, DType::float64},
+constexpr std::array idx_types{
+    IdxType{0x08, DType::uint8}, IdxType{0x09, DType::int8},    IdxType{0x0b, DType::int16},
+    IdxType{0x0c, DType::int32}, IdxType{0x0d, DType::float32}, IdxType{0x0e, DType::float64},
 };
 
-const Element* element_of(std::string_view magic) {
-  return std::ranges::find(elements, magic[2], &Element::code);
+const IdxType* element_of(std::string_view magic) {
+  return std::ranges::find(idx_types, magic[2], &IdxType::code);
 }
 
 }  // namespace
@@ -25,7 +25,7 @@ const Element* element_of(std::string_view magic) {
 // Two zero bytes, the element type and the rank. Then come the sizes and the data, big-endian.
 bool is_idx(std::string_view magic) {
   return magic.size() == magic_bytes && magic[0] == 0 && magic[1] == 0 &&
-         element_of(magic) != elements.end();
+         element_of(magic) != idx_types.end();
 }
 
 Tensor read_idx(InputFile& file, std::string_view magic) {

@@ -14,12 +14,12 @@ namespace {
 constexpr std::size_t max_signatures = 1024;
 constexpr std::size_t max_listed_names = 20;
 
-struct Port {
+struct SignaturePort {
   std::string tensor;
   TensorSpec spec;
 };
 /// By key.
-using Ports = std::map<std::string, Port>;
+using Ports = std::map<std::string, SignaturePort>;
 
 void add_ports(const std::string& key, const schema::TensorInfo& info, Ports& ports) {
   const DType dtype = without_reference(info.dtype());

@@ -25,8 +25,8 @@ Collective sum_of(const Tensor& value, int key = 0) {
   return {.value = value, .type = type_of(value), .instance_key = key};
 }
 
-struct Cluster {
-  Cluster(int nodes, unsigned seed)
+struct CardCluster {
+  CardCluster(int nodes, unsigned seed)
       : size(nodes), cards(nodes, seed), world(nodes, seed, 1 + (seed % 2)) {}
 
   Simulation::Result on_card(int node, Collective request) {
@@ -65,7 +65,7 @@ struct Cluster {
 TEST_CASE("X7: cards launch in one order, however their members enter") {
   constexpr int collectives = 6;
   for (unsigned seed = 0; seed < seeds; ++seed) {
-    Cluster cluster(2 + static_cast<int>(seed % 4), seed);
+    CardCluster cluster(2 + static_cast<int>(seed % 4), seed);
     std::mt19937 random(seed);
     std::vector<int> entries(static_cast<std::size_t>(cluster.size) * collectives);
     std::iota(entries.begin(), entries.end(), 0);
@@ -85,7 +85,7 @@ TEST_CASE("X7: cards launch in one order, however their members enter") {
 }
 
 TEST_CASE("X7: a collective that one member has yet to enter holds up no other") {
-  Cluster cluster(2, 1);
+  CardCluster cluster(2, 1);
   Results late{cluster.on_card(0, sum_of(filled(5), 1))};
   cluster.expect(cluster.start_sums(2), filled(3));
   CHECK(cluster.cards.launches() == 2);
@@ -96,7 +96,7 @@ TEST_CASE("X7: a collective that one member has yet to enter holds up no other")
 TEST_CASE("members on cards and on the host meet on the host, in any mixture") {
   constexpr int size = 5;
   for (const std::size_t count : {1, 10'000}) {
-    Cluster cluster(size, count);
+    CardCluster cluster(size, count);
     for (unsigned on_cards = 0; on_cards + 1 < 1U << size; ++on_cards) {
       Results results;
       for (int node = 0; node < size; ++node) {
@@ -114,7 +114,7 @@ TEST_CASE("members on cards and on the host meet on the host, in any mixture") {
 
 TEST_CASE("members all use the host if one has no interconnect, or two share a card") {
   for (unsigned seed = 0; seed < seeds; ++seed) {
-    Cluster cluster(3, seed);
+    CardCluster cluster(3, seed);
     cluster.cards.set_identity(2, seed % 3);
     Results second;
     for (int node = 0; node < 3; ++node) {
@@ -132,7 +132,7 @@ TEST_CASE("members all use the host if one has no interconnect, or two share a c
 }
 
 TEST_CASE("what cards cannot carry goes through the host") {
-  Cluster cluster(2, 1);
+  CardCluster cluster(2, 1);
   cluster.expect({cluster.on_card(0, sum_of(floats({1}))), cluster.on_card(1, sum_of(floats({2})))},
                  floats({3}));
   CHECK(cluster.cards.launches() == 0);
@@ -140,7 +140,7 @@ TEST_CASE("what cards cannot carry goes through the host") {
 
 TEST_CASE("X4: members that disagree launch nothing, wherever their tensors are") {
   for (unsigned seed = 0; seed < seeds; ++seed) {
-    Cluster cluster(3, seed);
+    CardCluster cluster(3, seed);
     Results results = cluster.start_sums(2);
     const Collective other = sum_of(filled(1, 2));
     results.push_back(seed % 2 == 0 ? cluster.on_card(2, other) : cluster.world.enter(2, other));
@@ -152,7 +152,7 @@ TEST_CASE("X4: members that disagree launch nothing, wherever their tensors are"
 
 TEST_CASE("X6: a launch that fails or hangs is aborted on all cards, and yields no result") {
   for (unsigned seed = 0; seed < seeds; ++seed) {
-    Cluster cluster(3, seed);
+    CardCluster cluster(3, seed);
     cluster.cards.spoil_next_launch(static_cast<int>(seed % 3));
     const Results results = cluster.start_sums(3);
     cluster.world.run();
@@ -170,7 +170,7 @@ TEST_CASE("X6: a launch that fails or hangs is aborted on all cards, and yields 
 
 TEST_CASE("X6: whenever a member dies, the others get the sum or its loss, and go on") {
   for (unsigned events = 0;; ++events) {
-    Cluster cluster(3, events);
+    CardCluster cluster(3, events);
     Results results = cluster.start_sums(3);
     if (!cluster.world.run(events) && events > 300) break;
     cluster.world.kill(2);
@@ -191,7 +191,7 @@ TEST_CASE("X6: whenever a member dies, the others get the sum or its loss, and g
 TEST_CASE("X6: a slow card yields no garbage when a peer confirms its launch and then dies") {
   for (unsigned seed = 0; seed < 10 * seeds; ++seed) {
     INFO("seed ", seed);
-    Cluster cluster(2, seed);
+    CardCluster cluster(2, seed);
     cluster.cards.hold_rank(0);
     const Results results = cluster.start_sums(2);
     cluster.world.run();

@@ -59,8 +59,8 @@ class Inbox {
 };
 
 /// Runs its test twice: with shared memory, and with a server that declines it.
-struct TwoNodes {
-  explicit TwoNodes(std::chrono::seconds peer_timeout = std::chrono::seconds(60)) {
+struct TwoEnds {
+  explicit TwoEnds(std::chrono::seconds peer_timeout = std::chrono::seconds(60)) {
     SUBCASE("in shared memory") {
       is_shared = true;
     }
@@ -82,11 +82,11 @@ struct TwoNodes {
   std::shared_ptr<Links> client;
 };
 
-struct ImpatientNodes : TwoNodes {
-  ImpatientNodes() : TwoNodes(std::chrono::seconds(1)) {}
+struct ImpatientNodes : TwoEnds {
+  ImpatientNodes() : TwoEnds(std::chrono::seconds(1)) {}
 };
 
-TEST_CASE_FIXTURE(TwoNodes, "a link carries parcels both ways, sent before its other end exists") {
+TEST_CASE_FIXTURE(TwoEnds, "a link carries parcels both ways, sent before its other end exists") {
   const Parcel parcel{5, "note", {noise({1 << 21}), floats({}), Tensor::scalar(std::string("x"))}};
   const LinkPtr dialled = dial(42, at_client.events());
   dialled->send(parcel);
@@ -100,7 +100,7 @@ TEST_CASE_FIXTURE(TwoNodes, "a link carries parcels both ways, sent before its o
   CHECK(accepted->is_shared_memory() == is_shared);
 }
 
-TEST_CASE_FIXTURE(TwoNodes, "a link keeps the order of sends from its I/O thread and another") {
+TEST_CASE_FIXTURE(TwoEnds, "a link keeps the order of sends from its I/O thread and another") {
   // An actor runs on the I/O thread for one message, and on a compute thread for the next.
   constexpr std::uint64_t rounds = 500;
   LinkPtr accepted;
@@ -116,7 +116,7 @@ TEST_CASE_FIXTURE(TwoNodes, "a link keeps the order of sends from its I/O thread
   at_server.await(rounds);
 }
 
-TEST_CASE_FIXTURE(TwoNodes, "dropping one end of a link is reported at the other") {
+TEST_CASE_FIXTURE(TwoEnds, "dropping one end of a link is reported at the other") {
   const LinkPtr accepted = server->accept(1, at_server.events());
   LinkPtr dialled = dial(1, at_client.events());
   dialled->send({});
@@ -125,7 +125,7 @@ TEST_CASE_FIXTURE(TwoNodes, "dropping one end of a link is reported at the other
   CHECK_ERROR(at_server.await(2), unavailable, "closed");
 }
 
-TEST_CASE_FIXTURE(TwoNodes, "a link is paired only with the holder of its token") {
+TEST_CASE_FIXTURE(TwoEnds, "a link is paired only with the holder of its token") {
   const LinkPtr accepted = server->accept(1, at_server.events());
   const LinkPtr stranger = dial(2, at_client.events());
   stranger->send({666});
@@ -134,7 +134,7 @@ TEST_CASE_FIXTURE(TwoNodes, "a link is paired only with the holder of its token"
   CHECK(at_server.await(1)[0].key == 7);
 }
 
-TEST_CASE_FIXTURE(TwoNodes, "many senders' parcels all come, each sender's in order") {
+TEST_CASE_FIXTURE(TwoEnds, "many senders' parcels all come, each sender's in order") {
   constexpr std::uint64_t senders = 3;
   constexpr std::uint64_t rounds = 3000;
   const LinkPtr accepted = server->accept(1, at_server.events());
@@ -160,7 +160,7 @@ TEST_CASE_FIXTURE(TwoNodes, "many senders' parcels all come, each sender's in or
   }
 }
 
-TEST_CASE_FIXTURE(TwoNodes, "a waiter may poll a link, which goes on when it stops") {
+TEST_CASE_FIXTURE(TwoEnds, "a waiter may poll a link, which goes on when it stops") {
   const LinkPtr accepted = server->accept(1, at_server.events());
   const LinkPtr dialled = dial(1, at_client.events());
   for (std::uint64_t key = 0; key < 200; ++key) {
@@ -179,7 +179,7 @@ TEST_CASE_FIXTURE(TwoNodes, "a waiter may poll a link, which goes on when it sto
   CHECK(at_server.take().at(0).key == 8);
 }
 
-TEST_CASE_FIXTURE(TwoNodes, "a link lives on after a parcel that its budget has no room for") {
+TEST_CASE_FIXTURE(TwoEnds, "a link lives on after a parcel that its budget has no room for") {
   Link::Events events = at_server.events();
   events.budget = std::make_shared<MemoryBudget>(1 << 20);
   const LinkPtr accepted = server->accept(1, events);
@@ -219,7 +219,7 @@ TEST_CASE_FIXTURE(ImpatientNodes,
   CHECK(at_client.await(1)[0].key == 1);
 }
 
-TEST_CASE_FIXTURE(TwoNodes, "a link leaves no name in /dev/shm") {
+TEST_CASE_FIXTURE(TwoEnds, "a link leaves no name in /dev/shm") {
   const LinkPtr accepted = server->accept(1, at_server.events());
   const LinkPtr dialled = dial(1, at_client.events());
   dialled->send({});

@@ -150,8 +150,8 @@ ReplyPtr unheard() {
   return std::make_shared<Reply>([](const Outcome&) {});
 }
 
-struct Config : caf::actor_system_config {
-  Config() { set("scheduler.policy", caf::atom("testing")); }
+struct SimulationConfig : caf::actor_system_config {
+  SimulationConfig() { set("scheduler.policy", caf::atom("testing")); }
 };
 
 }  // namespace
@@ -189,7 +189,7 @@ struct Simulation::World {
   std::mt19937 random;
   std::vector<std::size_t> history;
   SimulatedLinks links;
-  Config config;
+  SimulationConfig config;
   caf::actor_system system{config};
   caf::scheduler::test_coordinator& scheduler =
       dynamic_cast<caf::scheduler::test_coordinator&>(system.scheduler());

@@ -6,7 +6,7 @@
 namespace troupe::test {
 namespace {
 
-using Kind = ActorMessage::Kind;
+using MessageKind = ActorMessage::Kind;
 
 struct Observed {
   std::vector<NodeReport::Actor> all(const std::string& kind, const std::string& address) const {
@@ -69,7 +69,7 @@ TEST_CASE_FIXTURE(Observed,
                   "a node answers while its only thread computes, and its step can be ended") {
   const GraphFunction loop = endless(context);
   for (const auto& [kind, code] :
-       {std::pair{Kind::cancel, Code::cancelled}, {Kind::kill, Code::aborted}}) {
+       {std::pair{MessageKind::cancel, Code::cancelled}, {MessageKind::kill, Code::aborted}}) {
     const TensorHandle never = loop({}, {.device = task})[0];
     wait_until([&] { return node.report(1min).running_steps == 1; });
     CHECK(waiter("has not answered").kind == "remote_executor");
@@ -101,12 +101,12 @@ TEST_CASE_FIXTURE(Observed, "a paused device holds its runs until it resumes, or
   const auto product = [&] {
     return context.execute("MatMul", Handles(2, noise({128, 128})), {}, {.device = task})[0];
   };
-  CHECK(tell("device", {Kind::pause, 1h}).state.ends_with("paused"));
+  CHECK(tell("device", {MessageKind::pause, 1h}).state.ends_with("paused"));
   const TensorHandle held = product();
   CHECK(waiter("has not granted", node.address()).waits[0].detail == "it is paused");
-  CHECK_FALSE(tell("device", {Kind::resume}).state.ends_with("paused"));
+  CHECK_FALSE(tell("device", {MessageKind::resume}).state.ends_with("paused"));
   const Tensor expected = held.get();
-  tell("device", {Kind::pause, 50ms});
+  tell("device", {MessageKind::pause, 50ms});
   CHECK_SAME(product().get(), expected);
 }
 
@@ -129,14 +129,14 @@ TEST_CASE_FIXTURE(Observed, "a member names the ranks that have not arrived") {
   auto second = sum(1);
   CHECK(waiter("all-reduce 0, epoch 1: rank 2 has not arrived").waits[0].detail ==
         "rank 2 at " + members[2]->address());
-  CHECK(observer.send({}, all("group", {}).at(0).id, {Kind::end_epoch}, 1min).state ==
+  CHECK(observer.send({}, all("group", {}).at(0).id, {MessageKind::end_epoch}, 1min).state ==
         "key 1, epoch 2, 3 of 3 seats taken");
   CHECK_ERROR(first.get(), aborted, "was told to end");
   CHECK_ERROR(second.get(), aborted, "was told to end");
 }
 
 TEST_CASE_FIXTURE(Observed, "killing a desk ends its session, and the node goes on") {
-  const std::uint64_t desk = tell("desk", {Kind::kill}).id;
+  const std::uint64_t desk = tell("desk", {MessageKind::kill}).id;
   wait_until([&] { return observer.report({}, 1min).peers.empty(); });
   CHECK_ERROR(context.tensor(Tensor{1}, task), aborted,
               "desk " + std::to_string(desk) + " was killed");
@@ -147,18 +147,18 @@ TEST_CASE_FIXTURE(Observed, "killing a desk ends its session, and the node goes 
 }
 
 TEST_CASE_FIXTURE(Observed, "a node whose root is killed says so") {
-  tell("node", {Kind::kill});
+  tell("node", {MessageKind::kill});
   CHECK_ERROR(node.report(1min), unavailable, "");
   CHECK_ERROR(observer.report(node.address(), 1min), unavailable, node.address());
 }
 
 TEST_CASE_FIXTURE(Observed, "an actor refuses what is not for it, and lives on") {
   CHECK_ERROR(observer.send(node.address(), 99999, {}, 1min), not_found, "no actor 99999");
-  CHECK_ERROR(observer.send({}, 0, {Kind::kill}, 1min), not_found, "no actor 0");
-  CHECK_ERROR(tell("session", {Kind::pause, 1s}), invalid_argument, "does not take");
-  CHECK_ERROR(tell("device", {static_cast<Kind>(200)}), invalid_argument, "does not take");
-  CHECK_ERROR(tell("device", {Kind::pause, 2h}), invalid_argument, "an hour at most");
-  CHECK_ERROR(tell("device", {Kind::pause, -1s}), invalid_argument, "above 0");
+  CHECK_ERROR(observer.send({}, 0, {MessageKind::kill}, 1min), not_found, "no actor 0");
+  CHECK_ERROR(tell("session", {MessageKind::pause, 1s}), invalid_argument, "does not take");
+  CHECK_ERROR(tell("device", {static_cast<MessageKind>(200)}), invalid_argument, "does not take");
+  CHECK_ERROR(tell("device", {MessageKind::pause, 2h}), invalid_argument, "an hour at most");
+  CHECK_ERROR(tell("device", {MessageKind::pause, -1s}), invalid_argument, "above 0");
   CHECK_ERROR(observer.report("nonsense"), invalid_argument, "nonsense");
   CHECK(node.report(1min).exits.empty());
 }
@@ -168,8 +168,8 @@ TEST_CASE_FIXTURE(Observed, "a killed step leaves its session's pool") {
     return context.execute("MatMul", Handles(2, noise({128, 128})), {}, {.device = task})[0].get();
   };
   const Tensor expected = product();
-  CHECK_ERROR(tell("step", {Kind::cancel}), failed_precondition, "has no call");
-  tell("step", {Kind::kill});
+  CHECK_ERROR(tell("step", {MessageKind::cancel}), failed_precondition, "has no call");
+  tell("step", {MessageKind::kill});
   wait_until(
       [&] { return node.report(1min).exits.size() == 1 && all("step", node.address()).empty(); });
   CHECK_SAME(product(), expected);

@@ -156,7 +156,7 @@ Json devices_json(const std::vector<DeviceFinding>& devices) {
   return list;
 }
 
-void print_json(const Findings& found, bool is_well) {
+void print_findings_json(const Findings& found, bool is_well) {
   Json nodes = Json::array();
   for (const NodeFinding& node : found.nodes) {
     nodes.push_back(
@@ -202,7 +202,7 @@ std::vector<Line> lines_of(const Findings& found) {
   return lines;
 }
 
-void print_text(const Findings& found) {
+void print_findings(const Findings& found) {
   std::vector<Words> rows{{"troupe", found.versions.at("troupe")}};
   for (const auto& [name, version] : found.versions) {
     if (name != "troupe") rows.push_back({name, version});
@@ -225,9 +225,9 @@ void doctor(const DoctorFlags& flags) {
   const std::size_t checks = failed.size();
   std::erase_if(failed, [](const Line& line) { return line.status.ok(); });
   if (flags.json) {
-    print_json(found, failed.empty());
+    print_findings_json(found, failed.empty());
   } else {
-    print_text(found);
+    print_findings(found);
   }
   if (failed.empty()) return;
   throw Error(failed[0].status.code, fmt::format("{} of {} checks failed, the first for {}",

@@ -11,7 +11,7 @@ namespace troupe::cpu::avx {
 namespace {
 
 /// A block of queries goes through both products while its scores are in the cache.
-constexpr std::int64_t block = 4 * tile_rows;
+constexpr std::int64_t query_block = 4 * tile_rows;
 
 class AttentionKernel final : public Kernel {
  public:
@@ -20,12 +20,12 @@ class AttentionKernel final : public Kernel {
         has_bias_(op.input_count() > Attention::bias_input),
         key_floats_(packed_floats(sizes().depth, sizes().keys)),
         value_floats_(packed_floats(sizes().keys, sizes().value_depth)),
-        thread_floats_(key_floats_ + value_floats_ + packed_floats(block, sizes().keys)) {
+        thread_floats_(key_floats_ + value_floats_ + packed_floats(query_block, sizes().keys)) {
     needs_.scratch_bytes = omp_get_max_threads() * thread_floats_ * sizeof(float);
   }
 
   void run(const KernelCall& call) const override {
-    const std::int64_t blocks = divide_up(sizes().queries, block);
+    const std::int64_t blocks = divide_up(sizes().queries, query_block);
     const std::int64_t tasks = sizes().batches * sizes().heads * blocks;
     parallel_for(call.threads, call.threads, [&](std::int64_t thread, std::int64_t end) {
       float* room = reinterpret_cast<float*>(call.scratch) + (thread * thread_floats_);

@@ -18,7 +18,7 @@ constexpr std::int64_t max_filter_floats = 96 << 10;
 constexpr std::int64_t band_pixels = 256;
 
 /// The same for Winograd's squares, which stay in the level-2 cache.
-constexpr std::int64_t block = 48;
+constexpr std::int64_t square_block = 48;
 
 /// Adds one image's share to `sums`.
 void add_image(const PaddedImages& images, const float* image, const float* gradient, float* sums) {
@@ -82,10 +82,10 @@ KernelPtr at_points(const Winograd& winograd, std::int64_t size) {
                                                          Range share, float* filter) {
     float* sums = filter + size;
     float* inputs = sums + sum_floats;
-    float* gradients = inputs + (block * in_step);
+    float* gradients = inputs + (square_block * in_step);
     std::fill_n(sums, sum_floats, 0.0F);
-    for (std::int64_t first = share.first; first < share.last; first += block) {
-      const Range squares{first, std::min(first + block, share.last)};
+    for (std::int64_t first = share.first; first < share.last; first += square_block) {
+      const Range squares{first, std::min(first + square_block, share.last)};
       transform_input(winograd, input, zeros.data(), inputs, squares);
       transform_output_gradient(winograd, gradient, gradients, squares);
       for (std::int64_t point = 0; point < winograd.points(); ++point) {
@@ -102,7 +102,7 @@ KernelPtr at_points(const Winograd& winograd, std::int64_t size) {
     }
     transform_filter_gradient(winograd, sums, filter);
   };
-  return summing(winograd.squares(), size, sum_floats + (block * (in_step + out_step)), add);
+  return summing(winograd.squares(), size, sum_floats + (square_block * (in_step + out_step)), add);
 }
 
 }  // namespace

@@ -58,6 +58,7 @@ if has_cudnn
     include_directories: root,
     dependencies: cuda_headers,
     link_with: emulator,
+    override_options: 'unity=off',
     soversion: cpp.get_define('CUDNN_MAJOR', prefix: '#include <cudnn.h>', dependencies: cuda_headers),
   )
   # Nothing calls it by name, so the linker would drop it.

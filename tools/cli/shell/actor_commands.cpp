@@ -11,11 +11,11 @@ namespace troupe::cli::shell {
 namespace {
 
 using Actor = NodeReport::Actor;
-using Kind = ActorMessage::Kind;
+using MessageKind = ActorMessage::Kind;
 
 constexpr std::size_t max_events_shown = 40;
 /// A real tree has five levels.
-constexpr int max_depth = 16;
+constexpr int max_tree_depth = 16;
 
 // Looking
 
@@ -34,7 +34,8 @@ class Tree {
       rows_->push_back({depth == 0 ? child->kind : indent + branch + child->kind,
                         process_->name_of(child->id), std::to_string(child->queue),
                         depth == 0 ? process_->title() + ", " + child->state : child->state});
-      if (depth < max_depth) add_children(child->id, depth == 0 ? "" : indent + stem, depth + 1);
+      if (depth < max_tree_depth)
+        add_children(child->id, depth == 0 ? "" : indent + stem, depth + 1);
     }
   }
 
@@ -145,13 +146,13 @@ Actor deliver(const Request& request, const Target& target, const ActorMessage& 
 
 struct MessageName {
   std::string_view name;
-  Kind kind;
+  MessageKind kind;
 };
 
 constexpr std::array messages{
-    MessageName{"describe", Kind::describe}, MessageName{"cancel", Kind::cancel},
-    MessageName{"pause", Kind::pause}, MessageName{"resume", Kind::resume},
-    MessageName{"end_epoch", Kind::end_epoch}};
+    MessageName{"describe", MessageKind::describe}, MessageName{"cancel", MessageKind::cancel},
+    MessageName{"pause", MessageKind::pause}, MessageName{"resume", MessageKind::resume},
+    MessageName{"end_epoch", MessageKind::end_epoch}};
 
 Words message_names(Session& /*session*/) {
   Words names;
@@ -176,7 +177,7 @@ ActorMessage message_in(const Request& request) {
     const Words known = message_names(request.session);
     refuse_unknown(words[1].span, "message", words[1].text, known, "there are " + joined(known));
   }
-  if (found->kind != Kind::pause) {
+  if (found->kind != MessageKind::pause) {
     if (words.size() > 2) refuse(words[2].span, words[1].text + " takes no argument");
     return {found->kind};
   }
@@ -200,7 +201,7 @@ void kill(const Request& request) {
     refuse(request.words[0].span, "the shell cannot go on without its own " + target.actor.kind,
            "kill a step, or an actor of a node");
   }
-  const Actor last = deliver(request, target, {Kind::kill});
+  const Actor last = deliver(request, target, {MessageKind::kill});
   print(fmt::format("killed {} {} ({})", last.kind, target.process.name_of(last.id), last.state));
 }
 

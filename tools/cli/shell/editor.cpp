@@ -17,7 +17,7 @@ namespace troupe::cli::shell {
 namespace {
 
 constexpr int history_size = 1000;
-constexpr std::size_t max_listed = 200;
+constexpr std::size_t max_completions = 200;
 /// Encloses what takes no room in a prompt.
 constexpr char unseen = '\1';
 
@@ -57,7 +57,7 @@ std::string common_start(const Words& sorted) {
 }
 
 void list(Words candidates) {
-  const std::size_t left_out = candidates.size() - std::min(candidates.size(), max_listed);
+  const std::size_t left_out = candidates.size() - std::min(candidates.size(), max_completions);
   candidates.resize(candidates.size() - left_out);
   for (std::string& each : candidates) each.erase(each.find_last_not_of("( \"'") + 1);
   print("");

@@ -13,7 +13,7 @@ namespace {
 
 /// Beyond it, the oldest that have ended are forgotten. The executor bounds the pending ones.
 constexpr std::size_t max_jobs = 1000;
-constexpr std::chrono::microseconds poll_interval{100};
+constexpr std::chrono::microseconds job_poll_interval{100};
 
 bool is_ready(const Work& work) {
   if (const auto* handle = std::get_if<TensorHandle>(&work)) return handle->is_ready();
@@ -35,8 +35,8 @@ Status outcome_of(const Work& work) {
 
 // Pending::get takes no stop token, and cancelling the call is not what ending the wait means.
 void await(const Work& work, const std::stop_token& stop) {
-  for (auto pause = poll_interval; !is_ready(work);
-       pause = std::min(2 * pause, 20 * poll_interval)) {
+  for (auto pause = job_poll_interval; !is_ready(work);
+       pause = std::min(2 * pause, 20 * job_poll_interval)) {
     if (stop.stop_requested()) throw Error(Code::cancelled, "the wait was cancelled");
     std::this_thread::sleep_for(pause);
   }
