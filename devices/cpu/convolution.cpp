@@ -15,6 +15,7 @@ struct Description {
   explicit Description(const Convolution& convolution)
       : input(image_layout(convolution.window.input)),
         output(image_layout(convolution.window.output)),
+        channel_bias(float_layout({convolution.window.out_channels()}, Tag::a)),
         strides(convolution.window.strides),
         before(convolution.window.pad_before),
         after(convolution.window.pad_after) {
@@ -35,14 +36,21 @@ struct Description {
 
   dnnl::convolution_forward::primitive_desc forward(dnnl::prop_kind purpose,
                                                     const Epilogue& epilogue = {}) const {
-    const Layout bias = epilogue.bias ? float_layout({output.dims()[1]}, Tag::a) : Layout();
-    return {{purpose, algorithm, input, any_filter, bias, output, strides, gaps, before, after},
-            epilogue_options(epilogue),
-            engine()};
+    return describe_forward<dnnl::convolution_forward>(
+        epilogue_options(epilogue), purpose, algorithm, input, any_filter,
+        epilogue.bias ? channel_bias : Layout(), output, strides, gaps, before, after);
+  }
+
+  template <class Kind>
+  Primitive backward() const {
+    return Primitive(describe_backward<Kind>(forward(dnnl::prop_kind::forward_training),
+                                             base_options(), algorithm, input, any_filter, output,
+                                             strides, gaps, before, after));
   }
 
   Layout input;
   Layout output;
+  Layout channel_bias;
   Layout stored_filter;
   Layout any_filter;
   dnnl::memory::dims strides;
@@ -62,9 +70,7 @@ struct Backward {
 };
 
 KernelPtr input_gradient(const Description& d) {
-  const Primitive primitive(dnnl::convolution_backward_data::primitive_desc(
-      {algorithm, d.input, d.any_filter, d.output, d.strides, d.gaps, d.before, d.after},
-      base_options(), engine(), d.forward(dnnl::prop_kind::forward_training)));
+  const Primitive primitive = d.backward<dnnl::convolution_backward_data>();
   const Layout packed = primitive.layout(DNNL_ARG_WEIGHTS);
   const Backward backward{primitive, {d.stored_filter, packed}};
   const std::size_t offset = backward.filter_offset();
@@ -83,9 +89,7 @@ KernelPtr input_gradient(const Description& d) {
 }
 
 KernelPtr filter_gradient(const Description& d) {
-  const Primitive primitive(dnnl::convolution_backward_weights::primitive_desc(
-      {algorithm, d.input, d.any_filter, d.output, d.strides, d.gaps, d.before, d.after},
-      base_options(), engine(), d.forward(dnnl::prop_kind::forward_training)));
+  const Primitive primitive = d.backward<dnnl::convolution_backward_weights>();
   const Layout packed = primitive.layout(DNNL_ARG_DIFF_WEIGHTS);
   const Backward backward{primitive, {packed, d.stored_filter}};
   const std::size_t offset = backward.filter_offset();

@@ -17,13 +17,12 @@ KernelPtr single_product(const Operation& op, MatrixProduct product) {
   const auto [rows, depth, columns, transpose_a, transpose_b] = product;
   const Epilogue epilogue = Epilogue::of(op.attributes());
   const Layout weights = float_layout({depth, columns}, transpose_b ? Tag::ba : Tag::ab);
-  const dnnl::matmul::desc description(
-      float_layout({rows, depth}, transpose_a ? Tag::ba : Tag::ab),
+  const auto description = describe_forward<dnnl::matmul>(
+      epilogue_options(epilogue), float_layout({rows, depth}, transpose_a ? Tag::ba : Tag::ab),
       op.constant(1) != nullptr ? float_layout({depth, columns}, Tag::any) : weights,
       epilogue.bias ? float_layout({1, columns}, Tag::ab) : Layout(),
       float_layout({rows, columns}, Tag::ab));
-  return linear_kernel(
-      op, dnnl::matmul::primitive_desc(description, epilogue_options(epilogue), engine()), weights);
+  return linear_kernel(op, description, weights);
 }
 
 /// An array of matrices, with leading axes of 1 up to `rank`.
@@ -44,10 +43,10 @@ KernelPtr float_product(const Operation& op, const MatrixProduct& product) {
   if (auto own = avx::is_usable() ? avx::batch_of_products(op, product) : nullptr) return own;
   const int rank = op.output().shape.rank();
   const Layout weights = matrices(op.shape(1), rank, product.transpose_b);
-  const dnnl::matmul::desc description(matrices(op.shape(0), rank, product.transpose_a), weights,
-                                       matrices(op.output().shape, rank, false));
-  return linear_kernel(op, dnnl::matmul::primitive_desc(description, base_options(), engine()),
-                       weights);
+  const auto description = describe_forward<dnnl::matmul>(
+      base_options(), matrices(op.shape(0), rank, product.transpose_a), weights,
+      matrices(op.output().shape, rank, false));
+  return linear_kernel(op, description, weights);
 }
 
 template <class T>

@@ -134,9 +134,9 @@ dnnl::primitive_attr epilogue_options(const Epilogue& epilogue) {
   dnnl::post_ops steps;
   if (epilogue.residual) steps.append_sum();
   if (epilogue.activation == Epilogue::Activation::relu) {
-    steps.append_eltwise(1, dnnl::algorithm::eltwise_relu, 0, 0);
+    append_eltwise(steps, dnnl::algorithm::eltwise_relu, 0, 0);
   } else if (epilogue.activation == Epilogue::Activation::relu6) {
-    steps.append_eltwise(1, dnnl::algorithm::eltwise_clip, 0, 6);
+    append_eltwise(steps, dnnl::algorithm::eltwise_clip, 0, 6);
   }
   dnnl::primitive_attr options = base_options();
   options.set_post_ops(steps);

@@ -2,9 +2,9 @@
 
 #include <initializer_list>
 #include <mutex>
-#include <oneapi/dnnl/dnnl.hpp>
 #include <optional>
 
+#include "devices/cpu/onednn_versions.hpp"
 #include "devices/kernel.hpp"
 #include "devices/ops/linear.hpp"
 
@@ -13,8 +13,6 @@ namespace troupe::cpu {
 
 using Layout = dnnl::memory::desc;
 using Tag = dnnl::memory::format_tag;
-
-const dnnl::engine& engine();
 
 Layout float_layout(const dnnl::memory::dims& dims, Tag tag);
 /// TensorFlow's [batch, spatial..., channels].

@@ -20,12 +20,16 @@ dnnl::algorithm algorithm_of(const Operation& op) {
                            : dnnl::algorithm::pooling_avg_exclude_padding;
 }
 
-dnnl::pooling_forward::primitive_desc forward_of(const Operation& op, const Window& w,
-                                                 dnnl::prop_kind purpose) {
-  return {{purpose, algorithm_of(op), image_layout(w.input), image_layout(w.output), w.strides,
-           w.size, w.pad_before, w.pad_after},
-          base_options(),
-          engine()};
+/// oneDNN counts the gaps between a window's taps, and pooling has none.
+Ints no_gaps(const Window& w) {
+  return Ints(w.size.size());
+}
+
+PoolingForward::primitive_desc forward_of(const Operation& op, const Window& w,
+                                          dnnl::prop_kind purpose) {
+  return describe_forward<PoolingForward>(base_options(), purpose, algorithm_of(op),
+                                          image_layout(w.input), image_layout(w.output), w.strides,
+                                          w.size, no_gaps(w), w.pad_before, w.pad_after);
 }
 
 /// oneDNN walks a window's padding too, so it gets no window that dwarfs the images.
@@ -58,10 +62,9 @@ KernelPtr backward_kernel(const Operation& op, const Window& w) {
   }
   if (auto own = prefers_own(op) ? avx::max_pooling_gradient(w) : nullptr) return own;
   const auto forward_description = forward_of(op, w, dnnl::prop_kind::forward_training);
-  const Primitive backward(dnnl::pooling_backward::primitive_desc(
-      {algorithm_of(op), image_layout(w.input), image_layout(w.output), w.strides, w.size,
-       w.pad_before, w.pad_after},
-      base_options(), engine(), forward_description));
+  const Primitive backward(describe_backward<PoolingBackward>(
+      forward_description, base_options(), algorithm_of(op), image_layout(w.input),
+      image_layout(w.output), w.strides, w.size, no_gaps(w), w.pad_before, w.pad_after));
   if (!takes_maximum(op)) {
     const auto run = [backward](const KernelCall& call) {
       backward.run({{DNNL_ARG_DIFF_DST, call.inputs[1]}, {DNNL_ARG_DIFF_SRC, call.outputs[0]}},
