@@ -32,7 +32,9 @@ def in_bash(script, line):
 
 def in_fish(script, line):
     offers = run("fish", "--no-config", "-c", "source $argv[1]; complete -C $argv[2]", script, line)
-    return re.findall(r"^\S+", offers, re.M)
+    # Fish 4 adds the flags that have the typed letters anywhere.
+    typed = line.split(" ")[-1]
+    return [offer for offer in re.findall(r"^\S+", offers, re.M) if offer.startswith(typed)]
 
 
 def in_zsh(script, line):

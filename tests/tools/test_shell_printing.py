@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 FLOATS = [np.float16, np.float32, np.float64]
+# NumPy 2 would put a scalar's type around its value.
+BARE_SCALARS = {} if np.__version__.startswith("1.") else {"legacy": "1.25"}
 
 
 @pytest.fixture
@@ -30,7 +32,7 @@ def check(printed):
         for array, (heading, text) in zip(arrays, printed(arrays), strict=True):
             dtype = "string" if array.dtype.kind == "S" else array.dtype
             assert heading == f"{dtype}[{','.join(map(str, array.shape))}] on CPU:0"
-            with np.errstate(all="ignore"):
+            with np.errstate(all="ignore"), np.printoptions(**BARE_SCALARS):
                 assert text == str(array)
 
     return compare
@@ -63,13 +65,19 @@ def test_special_floats(check, dtype):
         [np.nan, 1e-5, 1],
         [1, 1000],
         [1, 1001],
-        [1e-4, 2e-4],
+        [1.001e-4, 2e-4],
         [1e-5, 0.123456789],
         [limits.max, limits.tiny, limits.smallest_subnormal],
         2.0 ** np.arange(-24, 16),
     ]
     scalars = [0.0, -0.0, 1, 0.1, np.nan, -np.inf, limits.max, *2.0 ** np.arange(-24, 16)]
     check([np.array(each, dtype) for each in lists + scalars])
+
+
+def test_the_least_positional_value_is_judged_in_float64(printed):
+    """NumPy 1 does so too. NumPy 2 rounds 1e-4 to the array's dtype first."""
+    texts = [text for _, text in printed([np.array([1e-4, 2e-4], dtype) for dtype in FLOATS])]
+    assert texts == ["[0.0001 0.0002]", "[1.e-04 2.e-04]", "[0.0001 0.0002]"]
 
 
 def test_integers_bools_and_strings(check):
