@@ -19,8 +19,15 @@ cpp = meson.get_compiler('cpp')
 
 # Leaving fields out of an aggregate's initialiser is how this code asks for their defaults.
 add_project_arguments('-Wno-missing-field-initializers', language: 'cpp')
-# GCC takes each file of a unity build for a header.
-add_project_arguments(cpp.get_supported_arguments('-Wno-subobject-linkage'), language: 'cpp')
+add_project_arguments(
+  cpp.get_supported_arguments(
+    # GCC takes each file of a unity build for a header.
+    '-Wno-subobject-linkage',
+    # GCC 13 and 14 suspect any function that takes a temporary and returns a reference.
+    '-Wno-dangling-reference',
+  ),
+  language: 'cpp',
+)
 
 root = include_directories('.')
 fmt = dependency('fmt')
@@ -29,6 +36,10 @@ threads = dependency('threads')
 # Each folder adds its static libraries. Tests link them; users get them as one shared library.
 layers = []
 layer_options = {'gnu_symbol_visibility': 'inlineshidden', 'implicit_include_directories': false}
+if meson.is_subproject()
+  # Meson takes these from the parent alone.
+  layer_options += {'override_options': ['unity=on', 'unity_size=16']}
+endif
 
 subdir('messages')
 subdir('devices')

@@ -33,8 +33,7 @@ layers += static_library(
   'schemas',
   schema_sources,
   dependencies: schemas,
-  override_options: 'unity=off',
-  kwargs: layer_options,
+  kwargs: layer_options + {'override_options': 'unity=off'},
 )
 
 layers += static_library(

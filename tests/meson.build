@@ -1,4 +1,7 @@
-testing = declare_dependency(dependencies: [runtime, dependency('doctest'), threads])
+# Debian 13's doctest ships no pkg-config file.
+cpp.has_header('doctest/doctest.h', required: true)
+testing = declare_dependency(dependencies: [runtime, threads])
+sanitizer = get_option('b_sanitize')
 
 # Apart, so that ccache serves the rest to a checkout in any folder.
 fixture = static_library(
@@ -109,9 +112,27 @@ unit_tests = executable(
   link_with: [support, layers, cuda_layer],
   kwargs: test_options,
 )
-foreach layer : ['messages', 'devices', 'actors', 'runtime']
-  test(layer, unit_tests, args: '--source-file=*tests/@0@/*'.format(layer), timeout: 600)
+
+# Groups run side by side, and those of higher priority, which take longest, start first.
+foreach layer, priority : {'messages': 0, 'devices': 1, 'actors': 1, 'runtime': 2}
+  test(
+    layer,
+    unit_tests,
+    args: [
+      '--source-file=*tests/@0@/*'.format(layer),
+      '--test-suite-exclude=measured',
+      # These damage files on one thread, which takes minutes under ThreadSanitizer.
+      sanitizer == 'thread' ? '--source-file-exclude=*saved_model_test*' : [],
+    ],
+    priority: priority,
+    timeout: 1200,
+  )
 endforeach
+
+# These measure memory and processor time, which a sanitizer or another group would distort.
+if sanitizer == 'none'
+  test('measured', unit_tests, args: '--test-suite=measured', is_parallel: false, priority: -1, timeout: 600)
+endif
 
 # Which kernels serve products depends on the processor, and each must be tested on any.
 foreach instructions : ['AVX2', 'AVX']
@@ -142,13 +163,18 @@ executable(
   'link_benchmark',
   'benchmarks/link_benchmark.cpp',
   dependencies: [testing, caf],
-  link_with: layers,
+  link_with: [layers, cuda_layer],
   build_by_default: false,
 )
 
-if get_option('b_sanitize') == 'thread'
-  executable('planted_race', 'sanitizers/planted_race.cpp', dependencies: [testing, caf], link_with: layers)
-endif
+executable(
+  'planted_race',
+  'sanitizers/planted_race.cpp',
+  dependencies: [testing, caf],
+  link_with: [layers, cuda_layer],
+  build_by_default: false,
+)
+executable('planted_faults', 'sanitizers/planted_faults.cpp', build_by_default: false)
 
 if has_cuda
   subdir('devices/cuda')
@@ -161,5 +187,6 @@ test(
   args: ['-m', 'pytest', meson.current_source_dir() / 'tools'],
   env: {'TROUPE': program.full_path()},
   depends: program,
+  priority: 3,
   timeout: 1200,
 )

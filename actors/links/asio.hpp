@@ -1,6 +1,6 @@
 #pragma once
 
-// Boost 1.81's Asio uses std::exchange without including it.
+// Debian 12's Asio uses std::exchange without including it.
 #include <utility>
 
 #include <boost/asio/io_context.hpp>

@@ -92,12 +92,20 @@ compile_kernels = generator(
   ],
 )
 
+# The emulator links this too.
+cuda_host = static_library(
+  'cuda_host',
+  cuda_host_sources,
+  dependencies: [messages, cuda_headers],
+  kwargs: layer_options,
+)
+
 # The static runtime loads the driver when it is first called, so Troupe starts without one.
 cuda_layer = static_library(
   'cuda',
-  cuda_host_sources,
   'nvrtc.cpp',
   compile_kernels.process(cuda_kernel_sources),
+  link_whole: cuda_host,
   dependencies: [
     messages,
     cuda_headers,

@@ -58,6 +58,7 @@ if has_cudnn
     include_directories: root,
     dependencies: cuda_headers,
     link_with: emulator,
+    # Its files have `using namespace`, for the sake of cuDNN's global functions.
     override_options: 'unity=off',
     soversion: cpp.get_define('CUDNN_MAJOR', prefix: '#include <cudnn.h>', dependencies: cuda_headers),
   )
@@ -86,7 +87,7 @@ emulated_layer = static_library(
   'emulator/kernels.cpp',
   'emulator/threads.cpp',
   has_nccl ? 'emulator/nccl_user.cpp' : [],
-  cuda_host_sources,
+  link_whole: cuda_host,
   cpp_args: ['-Wno-unknown-pragmas', '-DTROUPE_HOST_COMPILER="@0@"'.format(cpp.cmd_array()[-1])],
   include_directories: 'emulator',
   implicit_include_directories: false,
