@@ -31,6 +31,15 @@ def prefix(tmp_path_factory):
     return next(folder.rglob("bin")).parent.rename(folder / "moved")
 
 
+@pytest.fixture(scope="module")
+def unpacked(tmp_path_factory):
+    """The tarball's folder, under another name."""
+    folder = tmp_path_factory.mktemp("tarball")
+    tarball = run(ROOT / "packaging/make_dist", ROOT / "build", folder).strip()
+    run("tar", "-xf", tarball, "-C", folder)
+    return Path(tarball.removesuffix(".tar.gz")).rename(folder / "moved")
+
+
 @pytest.fixture
 def project(tmp_path):
     """A copy of the examples, with the files that they read."""
@@ -74,14 +83,25 @@ def check_training(program, log):
     np.testing.assert_allclose(log.losses(), np.load(model / "losses.npy"), 1e-4)
 
 
+def check_exporter(prefix):
+    exporter = prefix / "share/troupe/export_training.py"
+    assert exporter.read_bytes() == (ROOT / "tools/export_training.py").read_bytes()
+    assert os.access(exporter, os.X_OK)
+
+
 def test_e1_the_installed_program_trains(prefix, log):
     check_training(prefix / "bin/troupe", log)
+    check_exporter(prefix)
+
+
+def build_with_cmake(prefix, project, *targets):
+    options = [f"-DCMAKE_PREFIX_PATH={prefix}", f"-DCMAKE_CXX_FLAGS={STRICT}"]
+    run("cmake", "-S", project, "-B", project / "out", "-GNinja", *options)
+    run("ninja", "-C", project / "out", *targets)
 
 
 def test_e1_cmake_builds_the_examples(prefix, project):
-    options = [f"-DCMAKE_PREFIX_PATH={prefix}", f"-DCMAKE_CXX_FLAGS={STRICT}"]
-    run("cmake", "-S", project, "-B", project / "out", "-GNinja", *options)
-    run("ninja", "-C", project / "out")
+    build_with_cmake(prefix, project)
     check_examples(project)
 
 
@@ -113,6 +133,7 @@ def test_the_deb_holds_a_working_program_and_library(project, tmp_path, log):
     assert not re.search("python|tensorflow|cuda|nvidia", depends)
     run("dpkg-deb", "--extract", package, tmp_path / "root")
     check_training(tmp_path / "root/usr/bin/troupe", log)
+    check_exporter(tmp_path / "root/usr")
     share = tmp_path / "root/usr/share"
     assert ".SS troupe shell" in run("zcat", share / "man/man1/troupe.1.gz")
     for folder in (
@@ -129,6 +150,28 @@ def test_the_deb_holds_a_working_program_and_library(project, tmp_path, log):
         "c++", project / "plain.cpp", *compile_flags(tmp_path / "root/usr"), "-o", project / "plain"
     )
     check_plain(project / "plain", project)
+
+
+def test_the_tarball_takes_only_glibc_from_the_system(unpacked):
+    glibc = {Path(file).name for file in run("dpkg-query", "--listfiles", "libc6").split()}
+    bundled = {file.name for file in unpacked.glob("lib/*/troupe/*.so*")}
+    assert not bundled & glibc
+    for file in (unpacked / "bin/troupe", next(unpacked.rglob("libtroupe.so"))):
+        found = dict(re.findall(r"(\S+) => (.+?)(?: \(0x.*)?$", run("ldd", file), re.M))
+        assert "libstdc++.so.6" in found
+        for name in found.keys() - glibc:
+            assert Path(found[name]).resolve().is_relative_to(unpacked), name
+
+
+def test_the_tarball_holds_a_working_program_and_library(unpacked, project, log):
+    check_training(unpacked / "bin/troupe", log)
+    check_exporter(unpacked)
+    assert "Intel" in next(unpacked.glob("share/doc/troupe/third-party/libdnnl*")).read_text()
+    build_with_cmake(unpacked, project, "plain")
+    check_plain(project / "out/plain", project)
+    run("meson", "setup", "by_meson", cwd=project, PKG_CONFIG_PATH=str(unpacked / "lib/pkgconfig"))
+    run("ninja", "-C", project / "by_meson", "plain")
+    check_plain(project / "by_meson/plain", project)
 
 
 def test_the_library_is_versioned_and_exports_only_the_api(prefix):

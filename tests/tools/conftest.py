@@ -21,7 +21,7 @@ def _sanitizer_reports(monkeypatch, tmp_path_factory):
         monkeypatch.setenv(name, f"{os.environ[name]}:log_path={folder}/report")
     yield
     reports = "\n".join(file.read_text() for file in folder.iterdir())
-    if "==ERROR: " in reports:
+    if "SUMMARY: " in reports:
         pytest.fail(reports, pytrace=False)
 
 

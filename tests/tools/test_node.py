@@ -263,7 +263,8 @@ def hosts():
             *(f"-n {name} link set {link} up" for name in names for link in ("lo", "cable")),
         ]:
             if (finished := ip(command)).returncode != 0:
-                pytest.skip(f"cannot make network namespaces: {finished.stderr}")
+                give_up = pytest.fail if "CI" in os.environ else pytest.skip
+                give_up(f"cannot make network namespaces: {finished.stderr}")
         yield [["ip", "netns", "exec", name] for name in names]
     finally:
         for name in names:
