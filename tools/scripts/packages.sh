@@ -34,7 +34,7 @@ install_packages() {
   echo "Installing ${missing[*]}" >&2
   as_root apt-get update -qq
   as_root env DEBIAN_FRONTEND=noninteractive \
-    apt-get install -qq --no-install-recommends "${missing[@]}" >/dev/null
+    apt-get install -qq -o DPkg::Lock::Timeout=300 --no-install-recommends "${missing[@]}" >/dev/null
 }
 
 # Puts the Python tools of tools/requirements/NAME.txt on PATH.
