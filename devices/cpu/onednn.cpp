@@ -4,6 +4,7 @@
 
 #include <cstring>
 
+#include "devices/cpu/simd.hpp"
 #include "devices/cpu/threads.hpp"
 
 namespace troupe::cpu {
@@ -47,9 +48,21 @@ class LinearKernel final : public Kernel {
                     {DNNL_ARG_BIAS, epilogue_.bias ? call.inputs[Epilogue::bias_input] : nullptr},
                     {DNNL_ARG_DST, call.outputs[0]}},
                    call.scratch, call.threads);
+    if (epilogue_.activation != Epilogue::Activation::none) activate(call);
   }
 
  private:
+  /// oneDNN's own ReLU would turn a NaN into 0.
+  void activate(const KernelCall& call) const {
+    const Formula formula =
+        epilogue_.activation == Epilogue::Activation::relu ? Formula::relu : Formula::relu6;
+    const auto count = static_cast<std::int64_t>(output_bytes_ / sizeof(float));
+    parallel_for(call.threads, count, [&](std::int64_t first, std::int64_t last) {
+      float* const values = call.output<float>() + first;
+      simd::apply(formula, 0, values, values, values, last - first);
+    });
+  }
+
   Primitive primitive_;
   Reorder pack_;
   Epilogue epilogue_;
@@ -133,11 +146,6 @@ void Reorder::run(const void* from, void* to, std::byte* scratch, int threads) c
 dnnl::primitive_attr epilogue_options(const Epilogue& epilogue) {
   dnnl::post_ops steps;
   if (epilogue.residual) steps.append_sum();
-  if (epilogue.activation == Epilogue::Activation::relu) {
-    append_eltwise(steps, dnnl::algorithm::eltwise_relu, 0, 0);
-  } else if (epilogue.activation == Epilogue::Activation::relu6) {
-    append_eltwise(steps, dnnl::algorithm::eltwise_clip, 0, 6);
-  }
   dnnl::primitive_attr options = base_options();
   options.set_post_ops(steps);
   return options;

@@ -24,11 +24,6 @@ auto describe_backward(const auto& forward, const dnnl::primitive_attr& options,
   return typename Kind::primitive_desc(engine(), arguments..., forward, options);
 }
 
-inline void append_eltwise(dnnl::post_ops& steps, dnnl::algorithm algorithm, float alpha,
-                           float beta) {
-  steps.append_eltwise(algorithm, alpha, beta);
-}
-
 #else
 
 using PoolingForward = dnnl::pooling_v2_forward;
@@ -44,11 +39,6 @@ auto describe_backward(const auto& forward, const dnnl::primitive_attr& options,
                        const auto&... arguments) {
   return
       typename Kind::primitive_desc(typename Kind::desc(arguments...), options, engine(), forward);
-}
-
-inline void append_eltwise(dnnl::post_ops& steps, dnnl::algorithm algorithm, float alpha,
-                           float beta) {
-  steps.append_eltwise(1, algorithm, alpha, beta);
 }
 
 #endif

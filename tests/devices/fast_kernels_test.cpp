@@ -1,5 +1,6 @@
 // The fast float32 kernels against the plain float64 ones, on seeded shapes that reach their edges.
 
+#include <algorithm>
 #include <cmath>
 #include <functional>
 #include <random>
@@ -208,16 +209,61 @@ TEST_CASE("depthwise convolutions and max pooling are right at the edges of imag
   }
 }
 
-TEST_CASE("a NaN passes through the ReLU of Troupe's own product" *
-          doctest::skip(!cpu::avx::is_usable())) {
-  Graph graph;
-  const Value product =
-      graph.add({"product",
-                 "MatMul",
-                 {graph.add_parameter("x"), graph.add_constant("weights", noise({1, 19}))}});
-  graph.results = {graph.add({"relu", "Relu", {product}})};
-  CHECK_SAME(GraphRunner().call(graph, {floats({NAN}, {1, 1})})[0],
-             floats(std::vector<float>(19, NAN), {1, 19}));
+TEST_CASE("a NaN passes through a ReLU that is fused into a product or a convolution") {
+  const Attributes window{{"strides", Ints{1, 1, 1, 1}}, {"padding", std::string("SAME")}};
+  Attributes dilated = window;
+  dilated.set("dilations", Ints{1, 2, 2, 1});
+  for (const char* relu : {"Relu", "Relu6"}) {
+    const auto check = [&](const char* op, const Shape& input, const Shape& weights,
+                           const Attributes& attributes) {
+      Graph graph;
+      const Value x = graph.add_parameter("x");
+      const Value sums =
+          graph.add({"sums", op, {x, graph.add_constant("w", noise(weights))}, attributes});
+      graph.results = {graph.add({"relu", relu, {sums}})};
+      const Tensor out =
+          GraphRunner().call(graph, {floats(std::vector(input.elements(), NAN), input)})[0];
+      CHECK_SAME(out, floats(std::vector(out.shape().elements(), NAN), out.shape()));
+    };
+    check("MatMul", {1, 1}, {1, 19}, {});
+    check("Conv2D", {1, 5, 5, 3}, {3, 3, 3, 8}, window);
+    check("Conv2D", {1, 5, 5, 3}, {3, 3, 3, 8}, dilated);
+    check("DepthwiseConv2dNative", {1, 5, 5, 3}, {3, 3, 3, 2}, window);
+  }
+}
+
+/// Zeros, but for one element.
+Tensor spike(const Shape& shape, std::int64_t position, float value) {
+  std::vector<float> values(shape.elements());
+  values[position] = value;
+  return floats(values, shape);
+}
+
+std::int64_t count_nonzero(const Tensor& tensor) {
+  return std::ranges::count_if(tensor.values<float>(), [](float x) { return x != 0; });
+}
+
+TEST_CASE("an input of a 3×3 convolution or of its gradients reaches only the sums that read it") {
+  constexpr std::int64_t side = 24;
+  constexpr std::int64_t channels = 32;
+  const Shape images{2, side, side, channels};
+  const Tensor filter = noise({3, 3, channels, channels});
+  const Attributes window{{"strides", Ints{1, 1, 1, 1}}, {"padding", std::string("SAME")}};
+  GraphRunner runner;
+  for (const float value : {1e6F, NAN}) {
+    for (const std::int64_t at : {8, 9, 10, 11}) {
+      const Tensor x = spike(images, at * (side + 1) * channels, value);
+      CHECK(count_nonzero(runner.op("Conv2D", {x, filter}, window)) == 9 * channels);
+      CHECK(count_nonzero(runner.op("Conv2DBackpropInput",
+                                    {ints({2, side, side, channels}), filter, x}, window)) ==
+            9 * channels);
+    }
+  }
+  // A pixel in a corner is under four of the taps.
+  const Tensor gradient =
+      runner.op("Conv2DBackpropFilter",
+                {spike(images, 0, 1e6F), ints({3, 3, channels, channels}), noise(images)}, window);
+  CHECK(count_nonzero(gradient) == 4 * channels);
 }
 
 TEST_CASE("separable convolutions, band by band") {

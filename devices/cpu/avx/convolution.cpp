@@ -49,9 +49,7 @@ class Transformed final : public Method {
   explicit Transformed(const Winograd& winograd)
       : winograd_(winograd), zeros_(winograd.window.in_channels) {}
 
-  std::int64_t packed_floats() const override {
-    return winograd_.points() * winograd_.point_step();
-  }
+  std::int64_t packed_floats() const override { return Winograd::points * winograd_.point_step(); }
   std::int64_t scratch_floats(int threads) const override {
     return threads * block * (in_step() + out_step());
   }
@@ -83,12 +81,12 @@ class Transformed final : public Method {
     const std::int64_t count = squares.last - squares.first;
     float* sums = inputs + (block * in_step());
     transform_input(winograd_, call.input, zeros_.data(), inputs, squares);
-    for (std::int64_t point = 0; point < winograd_.points(); ++point) {
+    for (std::int64_t point = 0; point < Winograd::points; ++point) {
       const float* filter = call.packed + (point * winograd_.point_step());
       multiply({Rows::of_matrix(inputs + (point * depth), {count, in_step()}, {depth, 1}),
                 Panels::packed(filter, depth), columns, sums + (point * columns), out_step()},
                {0, count}, {0, divide_up(columns, panel_width)},
-               point + 1 < winograd_.points() ? filter + winograd_.point_step() : call.packed);
+               point + 1 < Winograd::points ? filter + winograd_.point_step() : call.packed);
     }
     transform_output(winograd_, sums, call.out, call.finish, squares);
   }

@@ -17,9 +17,6 @@ constexpr std::int64_t max_filter_floats = 96 << 10;
 /// About so many pixels go into one product, so that their panel stays in the level-1 cache.
 constexpr std::int64_t band_pixels = 256;
 
-/// The same for Winograd's squares, which stay in the level-2 cache.
-constexpr std::int64_t square_block = 48;
-
 /// Adds one image's share to `sums`.
 void add_image(const PaddedImages& images, const float* image, const float* gradient, float* sums) {
   const auto& [count, y, x, channels, columns] = images.window();
@@ -37,82 +34,36 @@ void add_image(const PaddedImages& images, const float* image, const float* grad
   }
 }
 
-/// Has `add` fill `size` sums from a share of `count` things on each thread, with `spare` floats
-/// after them, and adds up the threads' sums.
-template <class Add>
-KernelPtr summing(std::int64_t count, std::int64_t size, std::int64_t spare, const Add& add) {
+}  // namespace
+
+// Each thread sums over its own images, and then the threads' sums are added.
+KernelPtr filter_gradient(const Sliding& window) {
   const int threads = omp_get_max_threads();
-  const std::int64_t room = divide_up(size + spare, panel_width) * panel_width;
+  const std::int64_t size =
+      window.y.size * window.x.size * window.in_channels * window.out_channels;
+  if (window.out_channels % lanes != 0 || size > max_filter_floats || window.images < threads) {
+    return nullptr;
+  }
+  const PaddedImages images(window);
+  const std::int64_t room = divide_up(size + images.copy_floats(), panel_width) * panel_width;
+  const std::int64_t input_step = window.y.input * window.x.input * window.in_channels;
+  const std::int64_t output_step = window.y.output * window.x.output * window.out_channels;
   const auto run = [=](const KernelCall& call) {
     auto* const scratch = reinterpret_cast<float*>(call.scratch);
     parallel_for(threads, threads, [&](std::int64_t first, std::int64_t last) {
       for (std::int64_t share = first; share < last; ++share) {
-        add(call.input<float>(0), call.input<float>(2),
-            Range{count * share / threads, count * (share + 1) / threads},
-            scratch + (share * room));
+        float* const sums = scratch + (share * room);
+        std::fill_n(sums, size, 0.0F);
+        const std::int64_t end = window.images * (share + 1) / threads;
+        for (std::int64_t i = window.images * share / threads; i < end; ++i) {
+          add_image(images, images.pad(call.input<float>(0) + (i * input_step), 1, sums + size, 1),
+                    call.input<float>(2) + (i * output_step), sums);
+        }
       }
     });
     simd::reduce_columns(Formula::add, scratch, threads, room, call.output<float>(), size);
   };
   return make_kernel(run, {.scratch_bytes = threads * room * sizeof(float)});
-}
-
-KernelPtr directly(const Sliding& window, std::int64_t size) {
-  const PaddedImages images(window);
-  const auto add = [=](const float* input, const float* gradient, Range share, float* sums) {
-    const std::int64_t input_step = window.y.input * window.x.input * window.in_channels;
-    const std::int64_t output_step = window.y.output * window.x.output * window.out_channels;
-    std::fill_n(sums, size, 0.0F);
-    for (std::int64_t i = share.first; i < share.last; ++i) {
-      add_image(images, images.pad(input + (i * input_step), 1, sums + size, 1),
-                gradient + (i * output_step), sums);
-    }
-  };
-  return summing(window.images, size, images.copy_floats(), add);
-}
-
-/// At each of Winograd's points, the depth of the product runs over the squares.
-KernelPtr at_points(const Winograd& winograd, std::int64_t size) {
-  const std::int64_t rows = winograd.window.in_channels;
-  const std::int64_t columns = winograd.window.out_channels;
-  const std::int64_t in_step = winograd.square_step(rows);
-  const std::int64_t out_step = winograd.square_step(columns);
-  const std::int64_t sum_floats = winograd.points() * rows * columns;
-  const auto add = [=, zeros = std::vector<float>(rows)](const float* input, const float* gradient,
-                                                         Range share, float* filter) {
-    float* sums = filter + size;
-    float* inputs = sums + sum_floats;
-    float* gradients = inputs + (square_block * in_step);
-    std::fill_n(sums, sum_floats, 0.0F);
-    for (std::int64_t first = share.first; first < share.last; first += square_block) {
-      const Range squares{first, std::min(first + square_block, share.last)};
-      transform_input(winograd, input, zeros.data(), inputs, squares);
-      transform_output_gradient(winograd, gradient, gradients, squares);
-      for (std::int64_t point = 0; point < winograd.points(); ++point) {
-        float* sum = sums + (point * rows * columns);
-        multiply(
-            {Rows::of_matrix(inputs + (point * rows), {rows, 1}, {squares.last - first, in_step}),
-             {gradients + (point * columns), out_step, panel_width},
-             columns,
-             sum,
-             columns,
-             {.residual = sum}},
-            {0, rows}, {0, divide_up(columns, panel_width)});
-      }
-    }
-    transform_filter_gradient(winograd, sums, filter);
-  };
-  return summing(winograd.squares(), size, sum_floats + (square_block * (in_step + out_step)), add);
-}
-
-}  // namespace
-
-KernelPtr filter_gradient(const Sliding& window) {
-  const std::int64_t size =
-      window.y.size * window.x.size * window.in_channels * window.out_channels;
-  if (window.out_channels % lanes != 0 || size > max_filter_floats) return nullptr;
-  if (const auto winograd = Winograd::choose(window)) return at_points(*winograd, size);
-  return window.images < omp_get_max_threads() ? nullptr : directly(window, size);
 }
 
 }  // namespace troupe::cpu::avx

@@ -71,17 +71,4 @@ void transform_output(const Winograd& winograd, const float* points, float* out,
       winograd, points, out, finish, squares);
 }
 
-void transform_output_gradient(const Winograd& winograd, const float* gradient, float* points,
-                               Range squares) {
-  (is_wide(winograd.window.out_channels)
-       ? wide::transform_output_gradient
-       : narrow::transform_output_gradient)(winograd, gradient, points, squares);
-}
-
-void transform_filter_gradient(const Winograd& winograd, const float* points, float* filter) {
-  (is_wide(winograd.window.out_channels)
-       ? wide::transform_filter_gradient
-       : narrow::transform_filter_gradient)(winograd, points, filter);
-}
-
 }  // namespace troupe::cpu::avx

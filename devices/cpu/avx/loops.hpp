@@ -107,13 +107,16 @@ void max_pool(const Sliding& window, const float* input, float* out, Range lines
 void max_pool_gradient(const Sliding& window, const float* input, const float* gradient, float* out,
                        Range images);
 
-/// Winograd's convolution with a 3×3 filter. Each square of `side`² outputs, 2² or 4², takes one
-/// product at each of (`side` + 2)² points, in the place of 9 for each output.
+/// Winograd's F(2×2, 3×3): each square of 4 outputs takes 16 multiplications in the place of 36.
+/// An output is computed from its own window alone. That holds neither for larger squares nor for
+/// the filter's gradient, where inputs from outside would have to cancel.
 struct Winograd {
-  Sliding window;
-  int side;
+  static constexpr int side = 2;
+  static constexpr int span = side + 2;
+  static constexpr std::int64_t points = std::int64_t{span} * span;
 
-  std::int64_t points() const { return (side + 2) * (side + 2); }
+  Sliding window;
+
   std::int64_t squares() const {
     return window.images * divide_up(window.y.output, side) * divide_up(window.x.output, side);
   }
@@ -122,7 +125,7 @@ struct Winograd {
 
   /// The floats of one square at all points. The gap keeps squares out of each other's cache sets.
   std::int64_t square_step(std::int64_t channels) const {
-    return (points() * channels) + panel_width;
+    return (points * channels) + panel_width;
   }
   /// The floats of the filter at one point.
   std::int64_t point_step() const {
@@ -138,12 +141,5 @@ void transform_input(const Winograd& winograd, const float* input, const float* 
                      float* points, Range squares);
 void transform_output(const Winograd& winograd, const float* points, float* out,
                       const Finish& finish, Range squares);
-
-// The gradient of the filter goes back through the same transforms.
-
-void transform_output_gradient(const Winograd& winograd, const float* gradient, float* points,
-                               Range squares);
-/// `points` has a matrix of input by output channels for each.
-void transform_filter_gradient(const Winograd& winograd, const float* points, float* filter);
 
 }  // namespace troupe::cpu::avx

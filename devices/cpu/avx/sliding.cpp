@@ -44,14 +44,10 @@ std::optional<Winograd> Winograd::choose(const Sliding& window) {
       !suffice(window.out_channels)) {
     return {};
   }
-  std::optional<Winograd> best;
-  std::int64_t least = window.images * window.y.output * window.x.output * 7;
-  for (const Winograd& way : {Winograd{window, 2}, Winograd{window, 4}}) {
-    if (way.squares() < min_squares || way.squares() * way.points() >= least) continue;
-    least = way.squares() * way.points();
-    best = way;
-  }
-  return best;
+  const Winograd winograd{window};
+  const std::int64_t outputs = window.images * window.y.output * window.x.output;
+  if (winograd.squares() < min_squares || winograd.squares() * points >= outputs * 7) return {};
+  return winograd;
 }
 
 bool has_depthwise_loop(const Convolution& geometry) {

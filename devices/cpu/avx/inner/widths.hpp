@@ -3,16 +3,14 @@
 #include "devices/cpu/avx/loops.hpp"
 
 // The functions of loops.hpp for one width of vectors. Channels must be a multiple of it.
-#define TROUPE_DECLARE_LOOPS                                          \
-  decltype(avx::multiply) multiply;                                   \
-  decltype(avx::depthwise) depthwise;                                 \
-  decltype(avx::max_pool) max_pool;                                   \
-  decltype(avx::max_pool_gradient) max_pool_gradient;                 \
-  decltype(avx::transform_filter) transform_filter;                   \
-  decltype(avx::transform_input) transform_input;                     \
-  decltype(avx::transform_output) transform_output;                   \
-  decltype(avx::transform_output_gradient) transform_output_gradient; \
-  decltype(avx::transform_filter_gradient) transform_filter_gradient;
+#define TROUPE_DECLARE_LOOPS                          \
+  decltype(avx::multiply) multiply;                   \
+  decltype(avx::depthwise) depthwise;                 \
+  decltype(avx::max_pool) max_pool;                   \
+  decltype(avx::max_pool_gradient) max_pool_gradient; \
+  decltype(avx::transform_filter) transform_filter;   \
+  decltype(avx::transform_input) transform_input;     \
+  decltype(avx::transform_output) transform_output;
 
 /// AVX2's 8 lanes.
 namespace troupe::cpu::avx::narrow {
