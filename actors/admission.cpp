@@ -2,10 +2,10 @@
 
 namespace troupe {
 
-std::shared_ptr<void> Admission::admit() {
+std::shared_ptr<void> Admission::admit(bool hands_over) {
   {
     const std::scoped_lock lock(mutex_);
-    if (!is_open_) throw Error(refusal());
+    if (!is_open_ && !hands_over) throw Error(refusal());
     ++orders_;
   }
   return {this, [self = shared_from_this()](void*) {

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "messages/fail.hpp"
+
 namespace troupe {
 namespace {
 
@@ -23,6 +25,10 @@ Successor& successor() {
 
 }  // namespace
 
+ComputeThreads::ComputeThreads(int max_threads) : max_threads_(max_threads) {
+  threads_.emplace_back([this] { serve(); });
+}
+
 void ComputeThreads::post(Task task) {
   if (Successor& next = successor(); next.pool == this && !next.task) {
     next.task = std::move(task);
@@ -35,7 +41,7 @@ void ComputeThreads::post(Task task) {
     resting_.back()->notify_one();
     resting_.pop_back();
   } else if (threads_.size() < max_threads_) {
-    threads_.emplace_back([this] { serve(); });
+    attempt([this] { threads_.emplace_back([this] { serve(); }); });
   }
 }
 

@@ -20,7 +20,8 @@ class ThreadPool : public Runner {
 /// calls and collectives that sessions admit.
 class ComputeThreads final : public ThreadPool {
  public:
-  explicit ComputeThreads(int max_threads) : max_threads_(max_threads) {}
+  /// It starts one thread now, and the others when they are needed and the system allows.
+  explicit ComputeThreads(int max_threads);
   ComputeThreads(const ComputeThreads&) = delete;
   ComputeThreads& operator=(const ComputeThreads&) = delete;
   ~ComputeThreads() override { stop(); }

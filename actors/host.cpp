@@ -1,6 +1,7 @@
 #include "actors/basp.hpp"
 #include "actors/borrowed_threads.hpp"
 #include "actors/host_parts.hpp"
+#include "messages/process_limits.hpp"
 
 namespace troupe {
 namespace {
@@ -16,6 +17,15 @@ std::shared_ptr<ThreadPool> make_pool(const Host::Options& options) {
 std::shared_ptr<Links> make_links(const Host::Options& options) {
   if (options.system != nullptr) return nullptr;
   return make_tcp_links(options.network);
+}
+
+const Host::Options& with_room_for(const Host::Options& options) {
+  // What the links, an actor system of its own and the first compute thread take.
+  constexpr int threads = 10;
+  constexpr int descriptors = 16;
+  require_threads(options.system != nullptr ? 1 : threads);
+  if (options.system == nullptr) require_descriptors(descriptors);
+  return options;
 }
 
 }  // namespace
@@ -43,7 +53,7 @@ Host::Parts::~Parts() {
 }
 
 Host::Host(const Options& options)
-    : parts_(std::make_unique<Parts>(options)),
+    : parts_(std::make_unique<Parts>(with_room_for(options))),
       services_(parts_->services),
       borrowed_system_(options.system) {
   if (!options.network.listen) return;

@@ -46,6 +46,7 @@ layers += static_library(
   'links/link_thread.cpp',
   'links/listener.cpp',
   'links/memory_pipe.cpp',
+  'links/peer_user.cpp',
   'links/pipe_choice.cpp',
   'links/socket_pipe.cpp',
   'links/stream.cpp',

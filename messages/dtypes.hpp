@@ -3,7 +3,7 @@
 #include <cstdint>
 
 #include "messages/fail.hpp"
-#include "troupe/dtype.hpp"
+#include "troupe/tensor.hpp"
 
 namespace troupe {
 
@@ -16,6 +16,9 @@ bool is_half(DType dtype);
 bool is_unsupported(DType dtype);
 /// Whether its elements are C++ objects, which cannot be copied as bytes or live in an arena.
 bool holds_objects(DType dtype);
+
+/// As Tensor::converted, but a float beyond the range of `dtype` becomes infinite.
+Tensor rounded(const Tensor& tensor, DType dtype);
 
 /// Calls `visitor(T{})` with the C++ type of `dtype`: bool, an integer, float or double.
 template <class Visitor>

@@ -52,6 +52,7 @@ layers += static_library(
   'memory_budget.cpp',
   'metadata_codec.cpp',
   'parcel_codec.cpp',
+  'process_limits.cpp',
   'random_token.cpp',
   'schema_codec.cpp',
   'shape.cpp',

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <new>
+#include <system_error>
 
 #include "messages/fail.hpp"
 
@@ -39,6 +40,11 @@ Status status_of(const std::exception_ptr& exception) {
     return error.status().ok() ? Status{Code::unknown, error.status().message} : error.status();
   } catch (const std::bad_alloc&) {
     return {Code::resource_exhausted, "out of memory"};
+  } catch (const std::system_error& error) {
+    // That is how std::thread reports a limit.
+    if (error.code() != std::errc::resource_unavailable_try_again)
+      return {Code::internal, error.what()};
+    return {Code::resource_exhausted, "the process cannot start another thread"};
   } catch (const std::exception& error) {
     return {Code::internal, error.what()};
   } catch (...) {

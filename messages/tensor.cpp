@@ -1,5 +1,7 @@
 #include "troupe/tensor.hpp"
 
+#include <algorithm>
+#include <cmath>
 #include <utility>
 #include <vector>
 
@@ -66,6 +68,22 @@ Tensor convert_all(const From* from, const Shape& shape, DType dtype) {
   });
 }
 
+/// Throws if a finite number of `source` is infinite in `result`, which is narrower.
+void require_no_overflow(const Tensor& source, const Tensor& result) {
+  const bool has_parts = is_complex(source.dtype());
+  const Tensor narrow = has_parts ? result : rounded(result, DType::float32);
+  const std::span numbers(static_cast<const float*>(narrow.data()),
+                          narrow.byte_size() / sizeof(float));
+  const auto is_infinite = [](float x) { return std::isinf(x); };
+  if (std::ranges::count_if(numbers, is_infinite) == 0) return;
+  const Tensor wide = has_parts ? source : rounded(source, DType::float64);
+  for (std::size_t i = 0; i < numbers.size(); ++i) {
+    const double before = static_cast<const double*>(wide.data())[i];
+    require(!std::isinf(numbers[i]) || std::isinf(before), "the value {} does not fit {}", before,
+            result.dtype());
+  }
+}
+
 }  // namespace
 
 Tensor::Tensor(DType dtype, const Shape& shape) : dtype_(dtype), shape_(shape) {
@@ -119,31 +137,40 @@ Tensor Tensor::rows(std::int64_t first, std::int64_t count) const {
 }
 
 Tensor Tensor::converted(DType dtype) const {
-  if (dtype == dtype_) return *this;
-  if (is_complex(dtype_) && is_complex(dtype)) {
-    return build(dtype, shape_, [&](void* to) {
-      const std::int64_t parts = 2 * shape_.elements();
+  Tensor result = rounded(*this, dtype);
+  if (dtype != dtype_ && !is_integer(dtype) && size_of(dtype) <= size_of(dtype_)) {
+    require_no_overflow(*this, result);
+  }
+  return result;
+}
+
+Tensor rounded(const Tensor& tensor, DType dtype) {
+  const DType from = tensor.dtype();
+  const Shape& shape = tensor.shape();
+  if (dtype == from) return tensor;
+  const std::int64_t count = shape.elements();
+  if (is_complex(from) && is_complex(dtype)) {
+    return Tensor::build(dtype, shape, [&](void* to) {
       if (dtype == DType::complex64) {
-        convert(static_cast<const double*>(data()), static_cast<float*>(to), parts);
+        convert(static_cast<const double*>(tensor.data()), static_cast<float*>(to), 2 * count);
       } else {
-        convert(static_cast<const float*>(data()), static_cast<double*>(to), parts);
+        convert(static_cast<const float*>(tensor.data()), static_cast<double*>(to), 2 * count);
       }
     });
   }
-  require((is_floating(dtype_) && is_floating(dtype)) || (is_integer(dtype_) && is_integer(dtype)),
-          "expected {}, got {}", dtype, dtype_);
-  const std::int64_t count = shape_.elements();
-  if (is_half(dtype_)) {
-    const auto fill = [&](void* to) { widen(dtype_, data(), static_cast<float*>(to), count); };
-    return build(DType::float32, shape_, fill).converted(dtype);
+  require((is_floating(from) && is_floating(dtype)) || (is_integer(from) && is_integer(dtype)),
+          "expected {}, got {}", dtype, from);
+  if (is_half(from)) {
+    const auto fill = [&](void* to) { widen(from, tensor.data(), static_cast<float*>(to), count); };
+    return rounded(Tensor::build(DType::float32, shape, fill), dtype);
   }
   if (is_half(dtype)) {
-    const Tensor wide = converted(DType::float32);
-    return build(dtype, shape_,
-                 [&](void* to) { narrow(dtype, wide.values<float>().data(), to, count); });
+    const Tensor wide = rounded(tensor, DType::float32);
+    return Tensor::build(dtype, shape,
+                         [&](void* to) { narrow(dtype, wide.values<float>().data(), to, count); });
   }
-  return visit_arithmetic(dtype_, [&]<class From>(From) {
-    return convert_all(static_cast<const From*>(data()), shape_, dtype);
+  return visit_arithmetic(from, [&]<class From>(From) {
+    return convert_all(static_cast<const From*>(tensor.data()), shape, dtype);
   });
 }
 

@@ -45,6 +45,7 @@ struct Export {
   DLManagedTensor managed;
   Tensor tensor;
   std::array<std::int64_t, Shape::max_rank> dims;
+  std::array<std::int64_t, Shape::max_rank> strides;
   /// For a GPU's tensor.
   std::shared_ptr<void> loan;
 };
@@ -100,13 +101,16 @@ std::unique_ptr<Export> export_of(const Tensor& tensor, DLDevice device) {
   require(element != dlpack_types.end(), "DLPack cannot hold {}", tensor.dtype());
   auto made = std::make_unique<Export>(Export{.tensor = tensor});
   std::ranges::copy(tensor.shape(), made->dims.begin());
+  const int rank = tensor.shape().rank();
+  for (int i = 0; i < rank; ++i) made->strides.at(i) = tensor.shape().elements(i + 1, rank);
   made->managed = {
       .dl_tensor = {.data = const_cast<void*>(tensor.data()),
                     .device = device,
-                    .ndim = tensor.shape().rank(),
+                    .ndim = rank,
                     .dtype = {element->code, static_cast<std::uint8_t>(size_of(tensor.dtype()) * 8),
                               1},
-                    .shape = made->dims.data()},
+                    .shape = made->dims.data(),
+                    .strides = made->strides.data()},
       .manager_ctx = made.get(),
       .deleter = [](DLManagedTensor* self) { delete static_cast<Export*>(self->manager_ctx); }};
   return made;

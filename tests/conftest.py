@@ -21,8 +21,8 @@ class Troupe:
         self.started.append(subprocess.Popen(command, text=True, errors="replace", **pipes))
         return self.started[-1]
 
-    def finish(self, *args):
-        process = self.start(*args)
+    def finish(self, *args, prefix=()):
+        process = self.start(*args, prefix=prefix)
         stdout, stderr = process.communicate(timeout=300)
         return process.returncode, stdout, stderr
 
@@ -31,9 +31,9 @@ class Troupe:
         assert status == 0, stderr
         return stdout
 
-    def error(self, *args):
+    def error(self, *args, prefix=()):
         """The one line that a failure prints, without its prefix."""
-        status, stdout, stderr = self.finish(*args)
+        status, stdout, stderr = self.finish(*args, prefix=prefix)
         assert (status, stdout) == (1, ""), stderr
         (line,) = stderr.splitlines()
         assert line.startswith("error: ")

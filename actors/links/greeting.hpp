@@ -8,7 +8,7 @@
 namespace troupe {
 
 /// Changes with any message or schema that crosses processes.
-inline constexpr std::uint32_t protocol_version = 3;
+inline constexpr std::uint32_t protocol_version = 4;
 
 /// The first bytes that each side of a connection sends, the dialling one first. The magic and the
 /// version keep their places in every version, so that any two can tell each other apart.
@@ -25,6 +25,9 @@ struct Greeting {
     welcome,
     needs_tls,
     is_full,
+    is_another_user,
+    cannot_tell_user,
+    lacks_descriptors,
   };
 
   std::array<char, 8> magic = expected_magic;

@@ -2,7 +2,9 @@
 
 #include <boost/asio/connect.hpp>
 
+#include "actors/links/peer_user.hpp"
 #include "messages/fail.hpp"
+#include "messages/process_limits.hpp"
 
 namespace troupe {
 namespace {
@@ -14,14 +16,22 @@ Status meaning_of(Word answer) {
     case Word::welcome: return {};
     case Word::needs_tls: return {Code::unauthenticated, "the node admits only peers with TLS"};
     case Word::is_full: return {Code::resource_exhausted, "the node has too many connections"};
+    case Word::is_another_user:
+      return {Code::permission_denied,
+              "it admits only its own user; for others, start it with --tls or --insecure"};
+    case Word::cannot_tell_user:
+      return {Code::permission_denied,
+              "it cannot tell whose connection this is; start it with --tls or --insecure"};
+    case Word::lacks_descriptors:
+      return {Code::resource_exhausted, "the node is out of file descriptors"};
     default: return {Code::unavailable, "the answer is not one of Troupe's"};
   }
 }
 
 }  // namespace
 
-Handshake::Handshake(asio::io_context& io, const Tls* tls, Done done)
-    : tls_(tls), done_(std::move(done)), resolver_(io), timer_(io), socket_(io) {}
+Handshake::Handshake(asio::io_context& io, Trust trust, Done done)
+    : trust_(trust), done_(std::move(done)), resolver_(io), timer_(io), socket_(io) {}
 
 Stream::Done Handshake::then(Next next) {
   return [self = shared_from_this(), next = std::move(next)](const Status& status) {
@@ -40,13 +50,20 @@ void Handshake::start_timer() {
 
 void Handshake::dial(const Address& address, const Greeting& greeting) {
   ours_ = greeting;
+  then([this, address] { connect(address); })({});
+}
+
+void Handshake::connect(const Address& address) {
+  // For the connection, and for what a link or a client opens next.
+  constexpr int descriptors = 6;
+  require_descriptors(descriptors);
   start_timer();
   const Next greet = [this] {
     stream_->write({asio::buffer(&ours_, sizeof ours_)},
                    then([this] { hear_greeting([this] { check_answer(); }); }));
   };
   const Stream::Done connected =
-      then([this, greet] { open_stream(tls_ != nullptr, false, greet); });
+      then([this, greet] { open_stream(trust_.tls != nullptr, false, greet); });
   resolver_.async_resolve(
       address.host, std::to_string(address.port), Tcp::resolver::numeric_service,
       [this, connected](const IoError& error, const Tcp::resolver::results_type& endpoints) {
@@ -63,8 +80,8 @@ void Handshake::answer(Tcp::socket socket, Doorkeeper doorkeeper) {
   start_timer();
   // A plain greeting is heard out even by a node with TLS, so that it can be told what it lacks.
   const Stream::Done peeked = then([this] {
-    const bool is_secure = tls_ != nullptr && theirs_.magic[0] != Greeting::expected_magic[0];
-    if (tls_ != nullptr && !is_secure) ours_.word = Word::needs_tls;
+    const bool is_secure = trust_.tls != nullptr && theirs_.magic[0] != Greeting::expected_magic[0];
+    if (trust_.tls != nullptr && !is_secure) ours_.word = Word::needs_tls;
     open_stream(is_secure, true, [this] { hear_greeting([this] { give_answer(); }); });
   });
   socket_.async_receive(asio::buffer(theirs_.magic.data(), 1), Tcp::socket::message_peek,
@@ -74,8 +91,11 @@ void Handshake::answer(Tcp::socket socket, Doorkeeper doorkeeper) {
 void Handshake::open_stream(bool is_secure, bool is_server, const Next& next) {
   IoError error;
   if (socket_.set_option(Tcp::no_delay(true), error)) return finish(to_status(error));
+  our_end_ = socket_.local_endpoint(error);
+  if (!error) their_end_ = socket_.remote_endpoint(error);
+  if (error) return finish(to_status(error));
   if (is_secure) {
-    stream_ = tls_->secure(std::move(socket_), is_server, then(next));
+    stream_ = trust_.tls->secure(std::move(socket_), is_server, then(next));
   } else {
     stream_ = plain_stream(std::move(socket_));
     next();
@@ -95,15 +115,31 @@ Status Handshake::check_theirs() const {
           fmt::format("it speaks protocol {}, not {}", theirs_.version, protocol_version)};
 }
 
+Status Handshake::check_user() const {
+  if (trust_.tls != nullptr || trust_.admits_other_users) return {};
+  return check_peer_user(our_end_, their_end_);
+}
+
 void Handshake::check_answer() {
-  const Status status = check_theirs();
-  finish(status.ok() ? meaning_of(theirs_.word) : status);
+  Status status = check_theirs();
+  if (status.ok()) status = meaning_of(theirs_.word);
+  // Dialling a local address gives both ends that address, unless it is a loopback one.
+  const bool is_local =
+      their_end_.address().is_loopback() || their_end_.address() == our_end_.address();
+  finish(status.ok() && is_local ? check_user() : status);
 }
 
 void Handshake::give_answer() {
-  const Status status = check_theirs();
+  Status status = check_theirs();
   if (theirs_.magic != Greeting::expected_magic) return finish(status);
   if (status.ok() && ours_.word == Word::welcome) ours_.word = doorkeeper_(theirs_);
+  if (status.ok() && ours_.word == Word::welcome) {
+    status = check_user();
+    if (!status.ok()) {
+      ours_.word =
+          status.code == Code::permission_denied ? Word::is_another_user : Word::cannot_tell_user;
+    }
+  }
   stream_->write({asio::buffer(&ours_, sizeof ours_)},
                  then([this, status] { finish(status.ok() ? meaning_of(ours_.word) : status); }));
 }

@@ -4,12 +4,13 @@
 
 namespace troupe {
 
-Listener::Listener(asio::io_context& io, const Address& address, const Tls* tls)
-    : io_(&io), tls_(tls), acceptor_(io), pause_(io) {
+Listener::Listener(asio::io_context& io, const Address& address, Trust trust)
+    : io_(&io), trust_(trust), acceptor_(io), pause_(io) {
   try {
     acceptor_ = Tcp::acceptor(io, {asio::ip::make_address(address.host), address.port});
   } catch (const boost::system::system_error& error) {
-    fail(Code::unavailable, "cannot listen on {}: {}", to_string(address), error.code().message());
+    const Status cause = to_status(error.code());
+    fail(cause.code, "cannot listen on {}: {}", to_string(address), cause.message);
   }
   port_ = acceptor_.local_endpoint().port();
 }
@@ -49,7 +50,7 @@ void Listener::greet(Tcp::socket socket) {
   }
   const auto place = handshakes_.emplace(handshakes_.end());
   *place = std::make_shared<Handshake>(
-      *io_, tls_,
+      *io_, trust_,
       [this, place, peer = to_string(Address{peer_.address().to_string(), peer_.port()})](
           const Status& status, const Greeting& theirs, StreamPtr stream) {
         handshakes_.erase(place);

@@ -18,7 +18,7 @@ class Listener : public std::enable_shared_from_this<Listener> {
       std::function<void(const std::string& peer, const Status&, const Greeting&, StreamPtr)>;
 
   /// Throws Unavailable if it cannot listen.
-  Listener(asio::io_context& io, const Address& address, const Tls* tls);
+  Listener(asio::io_context& io, const Address& address, Trust trust);
 
   std::uint16_t port() const { return port_; }
   void start(Handshake::Doorkeeper doorkeeper, Admit admit);
@@ -30,7 +30,7 @@ class Listener : public std::enable_shared_from_this<Listener> {
   void greet(Tcp::socket socket);
 
   asio::io_context* io_;
-  const Tls* tls_;
+  Trust trust_;
   Tcp::acceptor acceptor_;
   std::uint16_t port_ = 0;
   asio::steady_timer pause_;

@@ -9,6 +9,9 @@ namespace troupe {
 Status to_status(const IoError& error) {
   if (!error) return {};
   const bool is_end = error == asio::error::eof || error == asio::ssl::error::stream_truncated;
+  if (error == asio::error::no_descriptors || error == asio::error::no_buffer_space) {
+    return {Code::resource_exhausted, error.message()};
+  }
   return {Code::unavailable, is_end ? "the connection was closed" : error.message()};
 }
 

@@ -14,6 +14,7 @@
 #include "actors/links/listener.hpp"
 #include "actors/links/pipe_choice.hpp"
 #include "messages/fail.hpp"
+#include "messages/process_limits.hpp"
 
 namespace troupe {
 namespace {
@@ -54,10 +55,18 @@ class TcpLinks final : public Links {
   static constexpr int max_clients = 256;
   /// A further port may be a coordinator's, which hears from all members of its group.
   static constexpr int max_clients_with_members = max_clients + 4096;
+  /// More than they take, so that the next peer can still be accepted, and told why it is refused.
+  static constexpr int descriptors_for_link = 6;
+  static constexpr int descriptors_for_client = 24;
 
   explicit TcpLinks(NetworkOptions options) : options_(std::move(options)) {
-    if (!options_.credentials.empty()) tls_ = std::make_unique<Tls>(options_.credentials);
-    if (options_.listen) listener_ = std::make_shared<Listener>(io_, *options_.listen, tls_.get());
+    if (!options_.credentials.empty()) {
+      tls_ = std::make_unique<Tls>(options_.credentials, options_.listen.has_value());
+    }
+    if (options_.listen) {
+      listener_ = std::make_shared<Listener>(io_, *options_.listen,
+                                             Trust{tls_.get(), options_.admits_other_users});
+    }
     thread_ = std::jthread([this] { io_.run(); });
   }
 
@@ -88,7 +97,8 @@ class TcpLinks final : public Links {
       fail(Code::permission_denied, "{} is not loopback, so it needs TLS credentials or 'insecure'",
            host);
     }
-    const auto listener = std::make_shared<Listener>(io_, Address{host, address.port}, tls_.get());
+    const auto listener = std::make_shared<Listener>(io_, Address{host, address.port},
+                                                     Trust{tls_.get(), is_insecure});
     start(*listener, max_clients_with_members, std::move(take_socket));
     // It waits, so that the port is free for whoever comes next.
     const auto close = [this, listener](void*) {
@@ -112,7 +122,7 @@ class TcpLinks final : public Links {
       ended(attempt([&] { events.opened(bridge(std::move(stream), ended)); }));
     };
     asio::post(io_, [this, address, connected] {
-      std::make_shared<Handshake>(io_, tls_.get(), connected)
+      std::make_shared<Handshake>(io_, Trust{tls_.get(), options_.dials_other_users}, connected)
           ->dial(address, {.word = Greeting::Word::for_actors});
     });
   }
@@ -139,10 +149,12 @@ class TcpLinks final : public Links {
         if (status.ok()) {
           return propose_pipe(stream, options_.shares_memory, opener(channel, stream));
         }
-        channel->lose({Code::unavailable,
+        const bool is_lasting =
+            status.code == Code::resource_exhausted || status.code == Code::permission_denied;
+        channel->lose({is_lasting ? status.code : Code::unavailable,
                        fmt::format("cannot reach {}: {}", to_string(address), status.message)});
       };
-      std::make_shared<Handshake>(io_, tls_.get(), connected)
+      std::make_shared<Handshake>(io_, Trust{tls_.get(), options_.dials_other_users}, connected)
           ->dial(address, {.word = Greeting::Word::for_link, .token = token});
     });
   }
@@ -151,8 +163,11 @@ class TcpLinks final : public Links {
   void start(Listener& listener, int most_clients, std::function<void(int)> take_socket) {
     listener.start(
         [this, most_clients](const Greeting& theirs) {
-          const bool is_full = theirs.word != Greeting::Word::for_link && clients_ >= most_clients;
-          return is_full ? Greeting::Word::is_full : Greeting::Word::welcome;
+          const bool is_link = theirs.word == Greeting::Word::for_link;
+          if (!is_link && clients_ >= most_clients) return Greeting::Word::is_full;
+          return can_open_descriptors(is_link ? descriptors_for_link : descriptors_for_client)
+                     ? Greeting::Word::welcome
+                     : Greeting::Word::lacks_descriptors;
         },
         [this, take_socket = std::move(take_socket)](const std::string& peer, const Status& status,
                                                      const Greeting& theirs, StreamPtr stream) {

@@ -16,6 +16,9 @@ struct NetworkOptions {
   std::optional<Address> listen;
   /// With it, every connection has mutual TLS.
   std::filesystem::path credentials;
+  /// Without TLS, whether processes of other users may connect, and be dialled.
+  bool admits_other_users = false;
+  bool dials_other_users = true;
   /// How long a peer may be silent before it counts as lost.
   std::chrono::nanoseconds peer_timeout = std::chrono::seconds(4);
   Log log;

@@ -1,5 +1,7 @@
 #include "actors/links/tls.hpp"
 
+#include <openssl/x509v3.h>
+
 #include <boost/asio/ssl.hpp>
 #include <fstream>
 
@@ -9,7 +11,43 @@ namespace troupe {
 
 namespace ssl = asio::ssl;
 
-Tls::Tls(const std::filesystem::path& credentials)
+namespace {
+
+/// Trusts the certificate in the file that has signed our own, and no other. A root above it would
+/// vouch for other authorities too.
+void trust_own_authority(SSL_CTX* context, const std::filesystem::path& credentials) {
+  X509_STORE* store = SSL_CTX_get_cert_store(context);
+  X509_STORE_set_flags(store, X509_V_FLAG_PARTIAL_CHAIN);
+  const std::unique_ptr<BIO, decltype(&BIO_free)> file(BIO_new_file(credentials.c_str(), "r"),
+                                                       BIO_free);
+  bool has_authority = false;
+  while (X509* candidate = PEM_read_bio_X509(file.get(), nullptr, nullptr, nullptr)) {
+    if (X509_verify(SSL_CTX_get0_certificate(context), X509_get0_pubkey(candidate)) == 1) {
+      has_authority = X509_STORE_add_cert(store, candidate) == 1;
+    }
+    X509_free(candidate);
+  }
+  ERR_clear_error();
+  require(has_authority, "it lacks the certificate of the authority that has signed its own");
+}
+
+void verify_own_certificate(SSL_CTX* context, int purpose) {
+  const std::unique_ptr<X509_STORE_CTX, decltype(&X509_STORE_CTX_free)> check(X509_STORE_CTX_new(),
+                                                                              X509_STORE_CTX_free);
+  if (!check || X509_STORE_CTX_init(check.get(), SSL_CTX_get_cert_store(context),
+                                    SSL_CTX_get0_certificate(context), nullptr) != 1) {
+    throw std::bad_alloc();
+  }
+  X509_STORE_CTX_set_purpose(check.get(), purpose);
+  if (X509_verify_cert(check.get()) == 1) return;
+  fail(Code::unauthenticated, "no peer would accept {} certificate: {}",
+       X509_STORE_CTX_get_error_depth(check.get()) == 0 ? "its" : "its authority's",
+       X509_verify_cert_error_string(X509_STORE_CTX_get_error(check.get())));
+}
+
+}  // namespace
+
+Tls::Tls(const std::filesystem::path& credentials, bool listens)
     : context_(std::make_shared<ssl::context>(ssl::context::tlsv13)) {
   if (!std::ifstream(credentials)) {
     const int error = errno;
@@ -21,12 +59,18 @@ Tls::Tls(const std::filesystem::path& credentials)
     context_->set_password_callback([](std::size_t, auto) { return std::string(); });
     context_->use_certificate_file(credentials, ssl::context::pem);
     context_->use_private_key_file(credentials, ssl::context::pem);
-    context_->load_verify_file(credentials);
   } catch (const boost::system::system_error& error) {
     fail(Code::invalid_argument,
          "{}: it must hold an unencrypted key, its certificate and the authority's ({})",
          credentials.string(), error.what());
   }
+  at(credentials.native(), [&] {
+    SSL_CTX* const context = context_->native_handle();
+    require(SSL_CTX_check_private_key(context) == 1, "its key is not that of its certificate");
+    trust_own_authority(context, credentials);
+    verify_own_certificate(context, X509_PURPOSE_SSL_CLIENT);
+    if (listens) verify_own_certificate(context, X509_PURPOSE_SSL_SERVER);
+  });
   context_->set_verify_mode(ssl::verify_peer | ssl::verify_fail_if_no_peer_cert);
   // A resumed session would skip the certificates.
   SSL_CTX_set_num_tickets(context_->native_handle(), 0);

@@ -14,7 +14,8 @@ namespace troupe {
 class Tls {
  public:
   /// A PEM file with this member's key, its certificate, and then the authority's.
-  explicit Tls(const std::filesystem::path& credentials);
+  /// Throws unless a peer would accept them from a client, and from a server if it `listens`.
+  Tls(const std::filesystem::path& credentials, bool listens);
 
   /// Starts the handshake. The stream can be used once that is `done`, and closed at any time.
   StreamPtr secure(Tcp::socket socket, bool is_server, Stream::Done done) const;

@@ -214,6 +214,7 @@ KernelTable random_kernels() {
       {"StatelessTruncatedNormalV2", truncated_normal},
       {"StatelessShuffle", shuffle, Halves::native},
       {"StatelessMultinomial", multinomial},
+      {keyed_multinomial_op, multinomial},
       {"StatelessRandomGetKeyCounter", key_and_counter},
       {"StatelessRandomGetKeyCounterAlg", key_and_counter},
       {"_SkipRandom", skip},

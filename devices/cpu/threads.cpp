@@ -5,6 +5,8 @@
 #include <exception>
 #include <utility>
 
+#include "messages/process_limits.hpp"
+
 #ifdef __x86_64__
 #include <xmmintrin.h>
 #endif
@@ -44,6 +46,14 @@ struct Flushing {
 };
 thread_local Flushing flushing;
 
+/// OpenMP starts a team for each thread that asks for one, and exits if it cannot.
+void require_team(int threads) {
+  thread_local int largest = 1;
+  if (threads <= largest) return;
+  require_threads(threads - largest);
+  largest = threads;
+}
+
 void set_team_float_mode(int threads, std::uint64_t mode) {
 #pragma omp parallel num_threads(threads) default(none) shared(mode)
   set_float_mode(mode);
@@ -58,6 +68,7 @@ void parallel_for(int threads, std::int64_t count,
     for (std::int64_t i = 0; i < threads; ++i) body(count * i / threads, count * (i + 1) / threads);
     return;
   }
+  require_team(threads);
   const std::uint64_t mode = float_mode();
   std::exception_ptr failure;
   // Always the whole team: libgomp ends and restarts threads when its size changes.
@@ -83,6 +94,7 @@ int max_team_size() {
 }
 
 ThreadCap::ThreadCap(int threads) : previous_(omp_get_max_threads()) {
+  require_team(threads);
   omp_set_num_threads(threads);
   // Unlike `parallel_for`, oneDNN does not pass its caller's mode on to the team.
   if (threads > 1 && flushing.is_on && flushing.team < threads) {

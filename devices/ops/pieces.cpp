@@ -115,7 +115,7 @@ Tensor sum_of(const Tensor& a, const Tensor& b) {
   require(type_of(a) == type_of(b), "cannot add {} and {}", to_string(type_of(a)),
           to_string(type_of(b)));
   if (is_half(a.dtype())) {
-    return sum_of(a.converted(DType::float32), b.converted(DType::float32)).converted(a.dtype());
+    return rounded(sum_of(a.converted(DType::float32), b.converted(DType::float32)), a.dtype());
   }
   return Tensor::build(a.dtype(), a.shape(), [&](void* sum) {
     visit_arithmetic(part_dtype(a.dtype()), [&]<class T>(T) {

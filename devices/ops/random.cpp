@@ -93,8 +93,10 @@ OpDefinition stateful(std::string_view name, int inputs, ShapeRule rule,
 RandomInputs RandomInputs::of(std::string_view op) {
   int first = op.ends_with("Multinomial") ? 2 : 1;
   if (op.starts_with("StatelessRandomGet")) first = 0;
+  if (op.ends_with("V2") || op == "StatelessShuffle" || op == keyed_multinomial_op) {
+    return {RandomOrigin::key, first, first + 3};
+  }
   if (!op.starts_with("Stateless")) return {RandomOrigin::stream, first, first};
-  if (op.ends_with("V2") || op == "StatelessShuffle") return {RandomOrigin::key, first, first + 3};
   return {RandomOrigin::seed, first, first + 1};
 }
 
@@ -119,6 +121,7 @@ OpDefinitions random_ops() {
       stateless("StatelessTruncatedNormalV2", 4, random_reals),
       stateless("StatelessShuffle", 4, shuffled),
       stateless("StatelessMultinomial", 3, multinomial, "output_dtype"),
+      stateless(keyed_multinomial_op, 5, multinomial, "output_dtype"),
       {"StatelessRandomGetKeyCounter", {1, 2}, family, key_and_counter, {}, {"key", "counter"}},
       {"StatelessRandomGetKeyCounterAlg",
        {1, 3},

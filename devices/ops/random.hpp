@@ -18,6 +18,9 @@ enum class RandomOrigin : std::uint8_t {
   key,
 };
 
+/// Multinomial from a key and a counter, for which TensorFlow has no op.
+inline constexpr std::string_view keyed_multinomial_op = "_KeyedMultinomial";
+
 struct RandomInputs {
   RandomOrigin origin;
   /// The first of the inputs that belong to the origin, and the first after them.

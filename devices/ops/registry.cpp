@@ -6,6 +6,7 @@
 
 #include "devices/ops/custom.hpp"
 #include "devices/ops/families.hpp"
+#include "devices/ops/random.hpp"
 #include "devices/ops/table_text.hpp"
 #include "messages/dtypes.hpp"
 #include "messages/fail.hpp"
@@ -148,7 +149,8 @@ std::vector<std::string> find_unsupported(const Graph& graph) {
     }
     const OpDefinition* op = find_op(node.op);
     // Ops that only the planner may write start with an underscore.
-    const bool is_public = node.op == parameter_op || node.op == table_text_op;
+    const bool is_public =
+        node.op == parameter_op || node.op == table_text_op || node.op == keyed_multinomial_op;
     if (op == nullptr || (node.op.starts_with('_') && !is_public)) {
       found.insert(node.op);
       return;

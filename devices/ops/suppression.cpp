@@ -68,7 +68,7 @@ float weakened(const Suppression& rule, const Box& box, float score, std::span<c
 float threshold_of(const Operation& op, int index, float fallback) {
   if (index >= op.input_count()) return fallback;
   op.require_rank(index, 0);
-  return op.value(index).converted(op.dtype(0)).converted(DType::float32).values<float>()[0];
+  return rounded(rounded(op.value(index), op.dtype(0)), DType::float32).values<float>()[0];
 }
 
 Suppression rule_of(const Operation& op) {
@@ -104,8 +104,8 @@ Tensors non_max_suppression(const Operation& op) {
   op.require_type(0, {dtype, {count, 4}});
   op.require_type(1, {dtype, {count}});
   const Suppression rule = rule_of(op);
-  const Tensor boxes = op.value(0).converted(DType::float32);
-  const Tensor scores = op.value(1).converted(DType::float32);
+  const Tensor boxes = rounded(op.value(0), DType::float32);
+  const Tensor scores = rounded(op.value(1), DType::float32);
   const std::vector<ScoredBox> chosen =
       rule.select(count, {boxes.values<float>().data(), 4}, {scores.values<float>().data(), 1});
 

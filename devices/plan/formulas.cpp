@@ -1,4 +1,5 @@
 #include "devices/plan/formulas.hpp"
+#include "messages/dtypes.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -35,7 +36,7 @@ bool yields_floats(const GraphNode& node) {
 std::vector<float> constant_floats(const Graph& graph, Value value) {
   const Tensor* constant = graph.constant(value);
   if (constant == nullptr || !yields_floats(graph.nodes[value.node])) return {};
-  const Tensor wide = constant->converted(DType::float32);
+  const Tensor wide = rounded(*constant, DType::float32);
   return {wide.values<float>().begin(), wide.values<float>().end()};
 }
 

@@ -6,6 +6,7 @@
 #include "devices/plan/formulas.hpp"
 #include "devices/plan/passes.hpp"
 #include "devices/plan/rewriter.hpp"
+#include "messages/dtypes.hpp"
 
 // Each library multiplies a layer norm out in its own way. So this pass finds the variance, and
 // then expands what follows as a polynomial in x, its mean and its inverse deviation.
@@ -127,8 +128,8 @@ class Expander {
     const Coefficient& scale = terms[x | inverse];
     const Coefficient of_mean = spread_.norm.centres ? combined(zeros, scale, std::minus()) : zeros;
     if (terms.size() > 3 || scale == zeros || terms[mean | inverse] != of_mean) return {};
-    return std::array{Tensor::from(scale, {length()}).converted(type_.dtype),
-                      Tensor::from(terms[one], {length()}).converted(type_.dtype)};
+    return std::array{rounded(Tensor::from(scale, {length()}), type_.dtype),
+                      rounded(Tensor::from(terms[one], {length()}), type_.dtype)};
   }
 
  private:

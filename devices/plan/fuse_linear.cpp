@@ -201,8 +201,8 @@ class LinearFuser {
     };
     const Tensor by_channel = wide(factors);
     return target().add_constant(target().nodes[values.node].name,
-                                 per_channel(wide(values), by_channel.values<float>(), how)
-                                     .converted(target().type(values)->dtype));
+                                 rounded(per_channel(wide(values), by_channel.values<float>(), how),
+                                         target().type(values)->dtype));
   }
 
   const Graph* graph_;

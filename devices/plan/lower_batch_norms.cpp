@@ -45,7 +45,7 @@ std::vector<Value> lower(const GraphNode& node, const BatchNorm& norm, Graph& gr
   for (int i = norm.axis + 1; i < type.shape.rank(); ++i) shape.push_back(1);
   const auto apply = [&](const char* op, Value x, const std::vector<float>& by_channel) {
     const Value constant =
-        graph.add_constant(node.name, Tensor::from(by_channel, shape).converted(type.dtype));
+        graph.add_constant(node.name, rounded(Tensor::from(by_channel, shape), type.dtype));
     return graph.add({node.name, op, {x, constant}, {}, Types{type}, node.device});
   };
   const Value mean = node.inputs[norm.mean];

@@ -1,13 +1,15 @@
 #include "devices/plan/specialise.hpp"
 
 #include <algorithm>
+#include <cstring>
 
 #include "devices/ops/control.hpp"
+#include "devices/ops/literal.hpp"
 #include "devices/ops/registry.hpp"
 #include "devices/plan/body_constants.hpp"
 #include "devices/plan/evaluate.hpp"
 #include "devices/plan/rewriter.hpp"
-#include "messages/fail.hpp"
+#include "messages/dtypes.hpp"
 
 namespace troupe {
 namespace {
@@ -33,6 +35,17 @@ bool keeps_order(const OpDefinition& definition, const Operation& operation) {
   };
   return count == operation.shape(0).elements() && copies.size() == 1 && copies[0].input == 0 &&
          is_whole(copies[0].from) && is_whole(copies[0].to);
+}
+
+/// The input that a Mul would leave as it is, because the other is the constant 1.
+std::optional<int> unscaled_input(const Operation& operation) {
+  for (int i = 0; operation.op() == "Mul" && i < 2; ++i) {
+    const Tensor* factor = operation.constant(1 - i);
+    if (factor == nullptr || factor->shape().rank() > 0 || is_complex(factor->dtype())) continue;
+    const Tensor one = literal_as(Tensor::scalar(1), factor->dtype());
+    if (std::memcmp(factor->data(), one.data(), one.byte_size()) == 0) return i;
+  }
+  return {};
 }
 
 class Specialiser {
@@ -92,6 +105,8 @@ class Specialiser {
     const bool only_relabels = definition.family == Family::view || node.op == "Cast";
     if (only_relabels && node.device.empty() && operation.output() == operation.input(0)) {
       rewriter_.replace(index, {node.inputs[0]});
+    } else if (const auto kept = unscaled_input(operation); kept && node.device.empty()) {
+      rewriter_.replace(index, {node.inputs[*kept]});
     } else if (!definition.has_side_effects && definition.family != Family::custom &&
                is_worth_folding(operation)) {
       std::vector<Tensor> inputs;

@@ -1,9 +1,9 @@
 #include "runtime/formats/checkpoint.hpp"
 
 #include <isa-l/crc.h>
+#include <sys/stat.h>
 
 #include <bit>
-#include <fstream>
 
 #include "messages/descriptor.hpp"
 #include "messages/fail.hpp"
@@ -12,11 +12,21 @@
 #include "runtime/formats/checkpoint_index.hpp"
 #include "runtime/formats/input_file.hpp"
 #include "runtime/formats/slices.hpp"
+#include "runtime/formats/variables_folder.hpp"
 
 namespace troupe {
 namespace {
 
 constexpr int max_shards = 99'999;
+/// Further ones are opened for each read. Troupe's own saves have one.
+constexpr int max_open_shards = 32;
+constexpr int max_tries_to_open = 100;
+
+ino_t inode_of(const Descriptor& file) {
+  struct stat facts{};
+  if (fstat(file.get(), &facts) != 0) fail_with_errno("read it");
+  return facts.st_ino;
+}
 
 class Checksum {
  public:
@@ -41,34 +51,27 @@ class Checksum {
   std::uint32_t state_ = ~0U;
 };
 
-/// Positioned at the entry's bytes, which it has.
-std::ifstream open_shard(const std::string& path, const schema::CheckpointEntry& entry) {
-  require_regular_file(path);
-  std::ifstream file(path, std::ios::binary | std::ios::ate);
-  if (!file) fail_with_errno("open it");
+void require_within(const Descriptor& shard, const schema::CheckpointEntry& entry) {
   if (entry.offset() < 0 || entry.size() < 0 ||
-      entry.size() > file.tellg() - std::streampos(entry.offset())) {
+      entry.size() > size_of_file(shard) - entry.offset()) {
     fail(Code::data_loss, "it is cut short");
   }
-  file.seekg(entry.offset());
-  return file;
 }
 
-Tensor read_raw(const std::string& path, const schema::CheckpointEntry& entry) {
-  std::ifstream file = open_shard(path, entry);
-  return Tensor::build(DType::uint8, {entry.size()}, [&](void* memory) {
-    if (!file.read(static_cast<char*>(memory), entry.size())) fail_with_errno("read it");
-  });
+Tensor read_raw(const Descriptor& shard, const schema::CheckpointEntry& entry) {
+  require_within(shard, entry);
+  return Tensor::build(DType::uint8, {entry.size()},
+                       [&](void* memory) { read_at(shard, entry.offset(), memory, entry.size()); });
 }
 
-Tensor read_numbers(const std::string& path, const schema::CheckpointEntry& entry,
+Tensor read_numbers(const Descriptor& shard, const schema::CheckpointEntry& entry,
                     const TensorType& type) {
   if (std::cmp_not_equal(entry.size(), type.byte_size())) {
     fail(Code::data_loss, "{} cannot take {} bytes", to_string(type), entry.size());
   }
-  std::ifstream file = open_shard(path, entry);
+  require_within(shard, entry);
   return Tensor::build(type.dtype, type.shape, [&](void* memory) {
-    if (!file.read(static_cast<char*>(memory), entry.size())) fail_with_errno("read it");
+    read_at(shard, entry.offset(), memory, entry.size());
     Checksum checksum;
     checksum.add(memory, entry.size());
     checksum.verify(entry);
@@ -78,9 +81,9 @@ Tensor read_numbers(const std::string& path, const schema::CheckpointEntry& entr
 
 // Their lengths as varints, a checksum of those, and their bytes. The entry's checksum covers all
 // three, with each length as four bytes.
-Tensor read_strings(const std::string& path, const schema::CheckpointEntry& entry,
+Tensor read_strings(const Descriptor& shard, const schema::CheckpointEntry& entry,
                     const Shape& shape) {
-  const Tensor raw = read_raw(path, entry);
+  const Tensor raw = read_raw(shard, entry);
   std::string_view rest(static_cast<const char*>(raw.data()), raw.byte_size());
   const auto take = [&](std::size_t count) {
     if (count > rest.size()) fail(Code::data_loss, "it is damaged: its strings do not fit");
@@ -129,15 +132,32 @@ std::uint32_t masked_checksum(const Tensor& tensor) {
 
 Checkpoint::Checkpoint(std::filesystem::path prefix) : prefix_(std::move(prefix)) {
   at(index_path(), [&] {
-    entries_ = read_checkpoint_index(index_path());
-    schema::CheckpointHeader header;
-    parse_message(entries_[""], header, "its header");
-    if (header.shards() <= 0 || header.shards() > max_shards) {
-      fail(Code::data_loss, "it has no header");
+    for (int tries = 1; !open_files(); ++tries) {
+      if (tries == max_tries_to_open) fail(Code::unavailable, "it is replaced all the time");
     }
-    if (header.endianness() != 0) fail(Code::unimplemented, "it is big-endian");
-    shards_ = header.shards();
   });
+}
+
+bool Checkpoint::open_files() {
+  const Descriptor index = open_saved_file(index_path());
+  entries_ = parse_checkpoint_index(read_whole(index));
+  schema::CheckpointHeader header;
+  parse_message(entries_[""], header, "its header");
+  if (header.shards() <= 0 || header.shards() > max_shards) {
+    fail(Code::data_loss, "it has no header");
+  }
+  if (header.endianness() != 0) fail(Code::unimplemented, "it is big-endian");
+  shards_ = header.shards();
+  open_shards_.clear();
+  for (int i = 0; i < std::min(shards_, max_open_shards); ++i) {
+    attempt([&] { open_shards_.emplace(i, shard(i)); });
+  }
+  return inode_of(index) == inode_of(open_saved_file(index_path()));
+}
+
+std::shared_ptr<const Descriptor> Checkpoint::shard(int index) const {
+  if (open_shards_.contains(index)) return open_shards_.at(index);
+  return std::make_shared<const Descriptor>(open_saved_file(shard_path(index)));
 }
 
 schema::CheckpointEntry Checkpoint::entry(const std::string& key) const {
@@ -180,9 +200,10 @@ Checkpoint::Restored Checkpoint::read(const std::string& name, const std::string
     uncovered -= wanted.overlap(piece.block).value().size.elements();
     const std::string path = shard_path(piece.entry.shard());
     fragments.push_back({piece.block, at(fmt::format("'{}' in {}", name, path), [&] {
+                           const auto file = shard(piece.entry.shard());
                            return dtype == DType::string
-                                      ? read_strings(path, piece.entry, piece.block.size)
-                                      : read_numbers(path, piece.entry, {dtype, piece.block.size});
+                                      ? read_strings(*file, piece.entry, piece.block.size)
+                                      : read_numbers(*file, piece.entry, {dtype, piece.block.size});
                          })});
   }
   Restored restored{at(in_index, [&] { return assemble(dtype, wanted, fragments); })};
@@ -195,16 +216,13 @@ Checkpoint::Restored Checkpoint::read(const std::string& name, const std::string
 Tensor Checkpoint::read_bytes(const std::string& key) const {
   const auto stored = at(fmt::format("'{}' in {}", key, index_path()), [&] { return entry(key); });
   const std::string path = shard_path(stored.shard());
-  return at(fmt::format("'{}' in {}", key, path), [&] { return read_raw(path, stored); });
+  return at(fmt::format("'{}' in {}", key, path),
+            [&] { return read_raw(*shard(stored.shard()), stored); });
 }
 
 std::size_t Checkpoint::shard_bytes() const {
   std::size_t bytes = 0;
-  for (int shard = 0; shard < shards_; ++shard) {
-    std::error_code is_absent;
-    const std::uintmax_t size = std::filesystem::file_size(shard_path(shard), is_absent);
-    if (!is_absent) bytes += size;
-  }
+  for (int i = 0; i < shards_; ++i) attempt([&] { bytes += size_of_file(*shard(i)); });
   return bytes;
 }
 

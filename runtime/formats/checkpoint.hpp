@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include "messages/descriptor.hpp"
 #include "troupe/tensor.hpp"
 #include "troupe_saved_model.pb.h"
 
@@ -13,7 +14,8 @@ namespace troupe {
 /// The CRC-32C of a numeric tensor's bytes, rotated and offset as LevelDB and TensorFlow store it.
 std::uint32_t masked_checksum(const Tensor& tensor);
 
-/// A TensorFlow checkpoint: an index, which is a LevelDB table, and shards of raw bytes.
+/// A TensorFlow checkpoint: an index, which is a LevelDB table, and shards of raw bytes. It keeps
+/// its files open, so a save that replaces them meanwhile changes nothing.
 class Checkpoint {
  public:
   /// `prefix` is the index's path without ".index".
@@ -36,12 +38,17 @@ class Checkpoint {
   const std::map<std::string, std::string>& entries() const { return entries_; }
 
  private:
+  /// False if the index was replaced before the shards were open.
+  bool open_files();
+  std::shared_ptr<const Descriptor> shard(int index) const;
   schema::CheckpointEntry entry(const std::string& key) const;
   std::string shard_path(int shard) const;
   std::string index_path() const { return prefix_.string() + ".index"; }
 
   std::filesystem::path prefix_;
   int shards_ = 0;
+  /// By number. A shard that is missing is a fault only if it is needed.
+  std::map<int, std::shared_ptr<const Descriptor>> open_shards_;
   std::map<std::string, std::string> entries_;
 };
 

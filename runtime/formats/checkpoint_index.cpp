@@ -8,7 +8,6 @@
 #include <memory>
 
 #include "messages/fail.hpp"
-#include "runtime/formats/input_file.hpp"
 
 namespace troupe {
 namespace {
@@ -50,9 +49,9 @@ void check_footer(const std::string& bytes) {
 
 }  // namespace
 
-std::map<std::string, std::string> read_checkpoint_index(const std::string& path) {
+std::map<std::string, std::string> parse_checkpoint_index(std::string bytes) {
   TableSource file;
-  file.bytes = read_whole(path);
+  file.bytes = std::move(bytes);
   check_footer(file.bytes);
   leveldb::Options options;
   options.paranoid_checks = true;

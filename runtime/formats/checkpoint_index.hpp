@@ -5,7 +5,7 @@
 
 namespace troupe {
 
-/// The entries of a LevelDB table, with its checksums verified. Its errors do not name it.
-std::map<std::string, std::string> read_checkpoint_index(const std::string& path);
+/// The entries of the LevelDB table in `bytes`, with its checksums verified.
+std::map<std::string, std::string> parse_checkpoint_index(std::string bytes);
 
 }  // namespace troupe

@@ -48,6 +48,18 @@ CheckpointWriter::CheckpointWriter(const Checkpoint& source, const std::set<std:
   entries_[""] = header.SerializeAsString();
 }
 
+std::size_t CheckpointWriter::bytes() const {
+  // For the table's own parts, and for notes.
+  constexpr std::size_t margin = 16 << 10;
+  std::size_t total = margin;
+  for (const auto& [key, serialised] : entries_) {
+    schema::CheckpointEntry entry;
+    if (!key.empty()) parse_message(serialised, entry, key);
+    total += key.size() + serialised.size() + entry.size();
+  }
+  return total;
+}
+
 void CheckpointWriter::write(const std::filesystem::path& prefix,
                              const std::map<std::string, Tensor>& values) const {
   std::map<std::string, std::string> index = entries_;

@@ -13,6 +13,9 @@ class CheckpointWriter {
   /// Reads the entries that are not `replaced` now, so that `source` is not needed later.
   CheckpointWriter(const Checkpoint& source, const std::set<std::string>& replaced);
 
+  /// What its files will take, or slightly more.
+  std::size_t bytes() const;
+
   /// `values` has a tensor of the entry's own type for each replaced key.
   void write(const std::filesystem::path& prefix,
              const std::map<std::string, Tensor>& values) const;

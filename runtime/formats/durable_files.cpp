@@ -25,6 +25,30 @@ Descriptor open_entry(const fs::path& path, int flags) {
   return opened;
 }
 
+bool is_there(const fs::path& path) {
+  const bool is_found = access(path.c_str(), F_OK) == 0;
+  check(is_found || errno == ENOENT || errno == ENOTDIR, path, "reach it");
+  return is_found;
+}
+
+std::vector<fs::path> names_in(const fs::path& folder) {
+  std::vector<fs::path> names;
+  if (!is_there(folder)) return names;
+  std::error_code error;
+  for (const fs::path& entry : fs::directory_iterator(folder, error)) {
+    names.push_back(entry.filename());
+  }
+  errno = error.value();
+  check(!error, folder, "list it");
+  return names;
+}
+
+void reserve_file(const fs::path& file, std::size_t bytes) {
+  const Descriptor output = open_entry(file, O_RDWR | O_CREAT | O_TRUNC);
+  errno = posix_fallocate(output.get(), 0, static_cast<off_t>(bytes));
+  if (errno != 0) fail_with_errno(fmt::format("reserve {} bytes", bytes));
+}
+
 void write_file(const fs::path& file, const std::vector<std::string_view>& pieces) {
   const Descriptor output = open_entry(file, O_WRONLY | O_CREAT | O_TRUNC);
   for (std::string_view rest : pieces) {
@@ -63,11 +87,27 @@ void move_entry(const fs::path& from, const fs::path& to) {
 
 bool exchange_entries(const fs::path& from, const fs::path& to) {
   if (renameat2(AT_FDCWD, from.c_str(), AT_FDCWD, to.c_str(), RENAME_EXCHANGE) != 0) {
-    check(errno == EINVAL || errno == ENOSYS || errno == EOPNOTSUPP, to, "replace it");
+    check(errno == EINVAL || errno == ENOSYS || errno == EOPNOTSUPP || errno == EXDEV, to,
+          "replace it");
     return false;
   }
   sync_folder(to.parent_path());
   return true;
+}
+
+StagingFolder::StagingFolder(const fs::path& parent) : path_(parent / name) {
+  check(mkdir(path_.c_str(), S_IRWXU) == 0 || errno == EEXIST, path_, "create it");
+  clear();
+}
+
+StagingFolder::~StagingFolder() {
+  attempt([this] { clear(); });
+  if (!stays_) rmdir(path_.c_str());
+}
+
+void StagingFolder::clear() const {
+  std::error_code stays;
+  for (const fs::path& entry : names_in(path_)) fs::remove_all(path_ / entry, stays);
 }
 
 }  // namespace troupe

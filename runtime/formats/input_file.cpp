@@ -1,10 +1,10 @@
 #include "runtime/formats/input_file.hpp"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 #include <zlib.h>
 
 #include <algorithm>
-#include <fstream>
 #include <limits>
 #include <memory>
 
@@ -20,23 +20,41 @@ namespace {
 
 }  // namespace
 
-void require_regular_file(const std::filesystem::path& path) {
+Descriptor open_regular_file(const std::filesystem::path& path) {
   struct stat facts{};
   if (stat(path.c_str(), &facts) != 0) fail_with_errno("open it");
   require(S_ISREG(facts.st_mode), "it is not a regular file");
+  return {open(path.c_str(), O_RDONLY | O_CLOEXEC), "open it"};
+}
+
+std::int64_t size_of_file(const Descriptor& file) {
+  const off_t size = lseek(file.get(), 0, SEEK_END);
+  if (size < 0) fail_with_errno("read it");
+  return size;
+}
+
+void read_at(const Descriptor& file, std::int64_t offset, void* memory, std::size_t count) {
+  for (std::size_t done = 0; done < count;) {
+    const ssize_t received = pread(file.get(), static_cast<char*>(memory) + done, count - done,
+                                   offset + static_cast<off_t>(done));
+    if (received < 0) fail_with_errno("read it");
+    if (received == 0) fail_as_cut_short(count - done);
+    done += received;
+  }
+}
+
+std::string read_whole(const Descriptor& file) {
+  // As much as a protobuf message can hold.
+  constexpr std::int64_t max_bytes = std::numeric_limits<int>::max();
+  const std::int64_t size = size_of_file(file);
+  if (size > max_bytes) fail(Code::resource_exhausted, "it is larger than 2 GiB");
+  std::string bytes(size, '\0');
+  read_at(file, 0, bytes.data(), size);
+  return bytes;
 }
 
 std::string read_whole(const std::filesystem::path& path) {
-  // As much as a protobuf message can hold.
-  constexpr std::streamoff max_bytes = std::numeric_limits<int>::max();
-  require_regular_file(path);
-  std::ifstream file(path, std::ios::binary | std::ios::ate);
-  const std::streamoff size = file.tellg();
-  if (!file.seekg(0)) fail_with_errno("open it");
-  if (size > max_bytes) fail(Code::resource_exhausted, "it is larger than 2 GiB");
-  std::string bytes(size, '\0');
-  if (!file.read(bytes.data(), size)) fail_with_errno("read it");
-  return bytes;
+  return read_whole(open_regular_file(path));
 }
 
 void normalise_bools(DType dtype, void* memory, std::size_t bytes) {

@@ -5,14 +5,18 @@
 #include <string>
 
 #include "messages/buffer.hpp"
+#include "messages/descriptor.hpp"
 
 namespace troupe {
 
 /// A file's bytes as they are. Its errors do not name it: callers do.
 std::string read_whole(const std::filesystem::path& path);
+std::string read_whole(const Descriptor& file);
 
 /// Throws unless `path` leads to a regular file. A pipe or a device in a model might never end.
-void require_regular_file(const std::filesystem::path& path);
+Descriptor open_regular_file(const std::filesystem::path& path);
+std::int64_t size_of_file(const Descriptor& file);
+void read_at(const Descriptor& file, std::int64_t offset, void* memory, std::size_t count);
 
 /// A file, or a member of an archive, that is read from front to back. Its errors do not name it:
 /// callers do.

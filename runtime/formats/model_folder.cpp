@@ -6,6 +6,7 @@
 
 #include "messages/fail.hpp"
 #include "runtime/formats/assets.hpp"
+#include "runtime/formats/file_access.hpp"
 #include "runtime/formats/input_file.hpp"
 #include "runtime/formats/meta_graph.hpp"
 
@@ -13,16 +14,6 @@ namespace troupe {
 namespace {
 
 namespace fs = std::filesystem;
-
-constexpr std::string_view variables_folder = "variables";
-constexpr std::string_view replaced_folder = "replaced";
-
-bool is_there(const fs::path& path) {
-  if (access(path.c_str(), F_OK) == 0) return true;
-  // What is only unreadable for the moment must not be taken for absent, and then replaced.
-  if (errno != ENOENT && errno != ENOTDIR) at(path.native(), [] { fail_with_errno("reach it"); });
-  return false;
-}
 
 std::string read_named(const fs::path& file) {
   return at(file.native(), [&] { return read_whole(file); });
@@ -49,100 +40,117 @@ std::map<fs::path, std::string> read_fixed_files(const fs::path& source) {
 
 }  // namespace
 
-ModelFolder::ModelFolder(const fs::path& source, const fs::path& folder)
-    : graph_file_(graph_file_in(source).filename()),
-      fixed_files_(at(source.native(), [&] { return read_fixed_files(source); })),
-      folder_(fs::absolute(folder)),
-      staging_(folder_ / ".troupe-partial"),
+ModelFolder::Lock::Lock(fs::path folder, const fs::path& original)
+    : folder_(std::move(folder)),
       is_new_(make_folder(folder_)),
-      lock_(open_entry(folder_, O_RDONLY | O_DIRECTORY)) {
-  if (flock(lock_.get(), LOCK_EX | LOCK_NB) != 0) {
+      descriptor_(open_entry(folder_, O_RDONLY | O_DIRECTORY)) {
+  if (flock(descriptor_.get(), LOCK_EX | LOCK_NB) != 0) {
     at(folder_.native(), [] {
       if (errno != EWOULDBLOCK) fail_with_errno("lock it");
       fail(Code::failed_precondition, "another job is saving to it");
     });
   }
-  require_no_other_model();
-  // A folder that cannot take a save should say so now, and not after hours of training.
-  with_staging([&] { write_file(staging_ / "file", {"probe"}); });
+  if (is_new_) restrict_access_as(original, folder_);
 }
 
-ModelFolder::~ModelFolder() {
+ModelFolder::Lock::~Lock() {
   if (is_new_) rmdir(folder_.c_str());
 }
 
-void ModelFolder::require_no_other_model() const {
-  const auto refuse = [&](const fs::path& name) {
-    fail(Code::already_exists, "{} belongs to another model; remove it, or save elsewhere",
-         (folder_ / name).native());
-  };
-  for (const auto& [name, bytes] : fixed_files_) {
-    if (is_there(folder_ / name) && read_named(folder_ / name) != bytes) refuse(name);
-  }
+ModelFolder::ModelFolder(const fs::path& source, const fs::path& folder, std::size_t variable_bytes,
+                         Overwrite overwrite)
+    : source_(source),
+      graph_file_(graph_file_in(source).filename()),
+      fixed_files_(at(source.native(), [&] { return read_fixed_files(source); })),
+      folder_(fs::absolute(folder)),
+      lock_(folder_, source),
+      variables_(folder_, source / "variables"),
+      foreign_files_(foreign_files()) {
+  require_nothing_lost(overwrite);
+  at(folder_.native(), [&] { require_room(variable_bytes); });
+}
+
+std::vector<fs::path> ModelFolder::foreign_files() const {
+  std::vector<fs::path> names;
+  // The graph is first, so that a folder that has lost any of them is no model any more.
   if (const fs::path loaded = graph_file_in(folder_).filename();
       loaded != graph_file_ && is_there(folder_ / loaded)) {
-    refuse(loaded);
+    names.push_back(loaded);
   }
-  if (has_variables_alone() && !is_there(staging_)) refuse(variables_folder);
+  for (const auto& [name, bytes] : fixed_files_) {
+    if (!is_there(folder_ / name) || read_named(folder_ / name) == bytes) continue;
+    names.insert(name == graph_file_ ? names.begin() : names.end(), name);
+  }
+  return names;
+}
+
+void ModelFolder::require_nothing_lost(Overwrite overwrite) const {
+  if (overwrite == Overwrite::anything) return;
+  const auto refuse = [&](const fs::path& entry) {
+    fail(Code::already_exists, "{} belongs to another model", entry.native());
+  };
+  if (!foreign_files_.empty()) refuse(folder_ / foreign_files_.front());
+  if (has_variables_alone()) {
+    if (!is_there(folder_ / StagingFolder::name)) refuse(variables_.path());
+    return;
+  }
+  if (overwrite == Overwrite::weights || !variables_.has_checkpoint()) return;
+  if (fs::equivalent(source_, folder_)) return;
+  // An index has a checksum of each variable, so this is a copy of the source.
+  const fs::path index = "variables/variables.index";
+  const bool is_copy = is_there(folder_ / index) &&
+                       !fs::equivalent(source_ / "variables", variables_.path()) &&
+                       read_named(source_ / index) == read_named(folder_ / index);
+  if (!is_copy) fail(Code::already_exists, "{} holds other weights", folder_.native());
+}
+
+// A folder that cannot take a save should say so now, and not after hours of training.
+void ModelFolder::require_room(std::size_t variable_bytes) {
+  StagingFolder staging(folder_);
+  staging.keep(has_variables_alone());
+  std::size_t fixed_bytes = 1;
+  for (const auto& [name, bytes] : fixed_files_) {
+    if (!foreign_files_.empty() || !is_there(folder_ / name)) fixed_bytes += bytes.size();
+  }
+  reserve_file(staging / "room", fixed_bytes);
+  variables_.require_room(staging, variable_bytes, 1);
+  // What the first save replaces makes room for the second.
+  has_room_to_repeat_ = (foreign_files_.empty() && variables_.has_checkpoint()) ||
+                        attempt([&] { variables_.require_room(staging, variable_bytes, 2); }).ok();
 }
 
 bool ModelFolder::has_variables_alone() const {
-  return is_there(folder_ / variables_folder) && !is_there(folder_ / graph_file_);
+  return variables_.has_checkpoint() && !is_there(folder_ / graph_file_);
 }
 
-void ModelFolder::with_staging(const std::function<void()>& work) const {
-  const auto clear = [&] {
-    undo_half_a_replacement();
-    std::error_code stays;
-    for (const fs::path& entry :
-         std::vector<fs::path>(fs::directory_iterator(staging_, stays), fs::directory_iterator())) {
-      fs::remove_all(entry, stays);
-    }
-  };
-  make_folder(staging_);
-  clear();
-  const Status status = attempt(work);
-  clear();
-  // After half of a first save, it stays as the sign that variables/ is ours.
-  if (!has_variables_alone()) rmdir(staging_.c_str());
-  if (!status.ok()) throw Error(status);
-}
-
-void ModelFolder::replace_variables(const fs::path& staged) const {
-  const fs::path variables = folder_ / variables_folder;
-  if (is_there(variables)) {
-    if (exchange_entries(staged, variables)) return;
-    move_entry(variables, staging_ / replaced_folder);
-  }
-  move_entry(staged, variables);
-}
-
-void ModelFolder::undo_half_a_replacement() const {
-  if (is_there(folder_ / variables_folder) || !is_there(staging_ / replaced_folder)) return;
-  move_entry(staging_ / replaced_folder, folder_ / variables_folder);
-}
-
-void ModelFolder::add_if_missing(const fs::path& name) const {
+void ModelFolder::add_if_missing(const StagingFolder& staging, const fs::path& name) const {
   const fs::path file = folder_ / name;
   if (is_there(file)) return;
-  write_file(staging_ / "file", {fixed_files_.at(name)});
-  make_folder(file.parent_path());
-  move_entry(staging_ / "file", file);
+  write_file(staging / "file", {fixed_files_.at(name)});
+  restrict_access_as(source_ / name, staging / "file");
+  if (make_folder(file.parent_path())) {
+    restrict_access_as((source_ / name).parent_path(), file.parent_path());
+  }
+  move_entry(staging / "file", file);
 }
 
-void ModelFolder::save(const std::function<void(const fs::path&)>& fill) {
-  with_staging([&] {
-    const fs::path staged = staging_ / variables_folder;
-    make_folder(staged);
-    fill(staged);
-    sync_folder(staged);
-    for (const auto& [name, bytes] : fixed_files_) {
-      if (name != graph_file_) add_if_missing(name);
-    }
-    replace_variables(staged);
-    add_if_missing(graph_file_);
+void ModelFolder::save(const VariablesFolder::Fill& fill) {
+  StagingFolder staging(folder_);
+  const Status status = attempt([&] {
+    variables_.replace(staging, [&](const fs::path& staged) {
+      fill(staged);
+      // Another model stays whole until the new values are on the disk.
+      for (const fs::path& name : std::exchange(foreign_files_, {})) fs::remove(folder_ / name);
+      for (const auto& [name, bytes] : fixed_files_) {
+        if (name != graph_file_) add_if_missing(staging, name);
+      }
+    });
+    add_if_missing(staging, graph_file_);
     unlink((folder_ / "fingerprint.pb").c_str());
   });
+  // After half of a first save, it stays as the sign that variables/ is ours.
+  staging.keep(has_variables_alone());
+  if (!status.ok()) throw Error(status);
 }
 
 }  // namespace troupe

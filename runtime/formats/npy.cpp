@@ -137,7 +137,12 @@ Tensor read_elements(InputFile& file, std::string_view descriptor, const Shape& 
 /// One row of bytes for each string.
 Tensor padded_strings(std::span<const std::string> strings) {
   std::int64_t width = 1;
-  for (const std::string& text : strings) width = std::max(width, std::ssize(text));
+  for (const std::string& text : strings) {
+    require(!text.ends_with('\0'),
+            "string {} ends in a NUL byte, which numpy's format would take for padding",
+            &text - strings.data());
+    width = std::max(width, std::ssize(text));
+  }
   return Tensor::build(DType::uint8, {std::ssize(strings), width}, [&](void* memory) {
     auto* row = static_cast<char*>(memory);
     for (const std::string& text : strings) {

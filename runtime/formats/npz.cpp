@@ -55,9 +55,15 @@ Tensor read_member(zip_t* archive, zip_uint64_t position, std::uintmax_t archive
       zip_fopen_index(archive, position, 0), zip_fclose);
   if (!member) fail_with(zip_get_error(archive), "read it");
   const auto read = [&](void* memory, std::size_t count) {
-    const zip_int64_t received = zip_fread(member.get(), memory, count);
-    if (received < 0) fail_with(zip_file_get_error(member.get()), "read it");
-    return static_cast<std::size_t>(received);
+    // libzip miscounts what one call inflates beyond 4 GiB.
+    constexpr std::size_t max_piece = std::size_t{1} << 30;
+    std::size_t done = 0;
+    for (zip_int64_t received = 1; received > 0 && done < count; done += received) {
+      received = zip_fread(member.get(), static_cast<char*>(memory) + done,
+                           std::min(count - done, max_piece));
+      if (received < 0) fail_with(zip_file_get_error(member.get()), "read it");
+    }
+    return done;
   };
   const std::size_t ratio =
       facts.comp_method == ZIP_CM_STORE ? 1 : InputFile::max_compression_ratio;

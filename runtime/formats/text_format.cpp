@@ -8,6 +8,9 @@
 
 #include <algorithm>
 #include <array>
+#include <boost/algorithm/string/split.hpp>
+#include <map>
+#include <set>
 
 #include "messages/fail.hpp"
 #include "messages/schema_codec.hpp"
@@ -20,6 +23,8 @@ namespace pb = google::protobuf;
 
 // The same as for binary files.
 constexpr int max_nesting = 100;
+
+constexpr std::string_view package = "troupe.schema.";
 
 // By number. A reference to each is 100 more.
 constexpr std::array dtype_names{"INVALID",
@@ -55,6 +60,26 @@ constexpr std::array dtype_names{"INVALID",
                                  "UINT4",
                                  "INT2",
                                  "UINT2"};
+
+/// Whether a field that our schema lacks can only be a misspelling, which would change a result
+/// without a word. Around the nodes, a newer TensorFlow's fields are let through.
+bool is_misspelt(const std::string& type, const std::string& field) {
+  // What TensorFlow's messages have beyond ours.
+  static const std::map<std::string, std::set<std::string>> unread{
+      {"Attribute", {"placeholder"}},
+      {"Attribute.Function", {"attr"}},
+      {"Attribute.List", {"b", "tensor"}},
+      {"Function", {"arg_attr", "attr", "resource_arg_unique_id"}},
+      {"Node", {"device", "experimental_debug_info", "experimental_type"}},
+      {"Shape", {}},
+      {"Shape.Dim", {"name"}},
+      {"Tensor", {"float8_val", "resource_handle_val", "version_number"}},
+      {"Tensor.Variant", {}},
+      {"TensorInfo", {}},
+  };
+  const auto found = unread.find(type);
+  return type.ends_with("Entry") || (found != unread.end() && !found->second.contains(field));
+}
 
 void add_dtypes(pb::EnumDescriptorProto& dtypes) {
   dtypes.set_name("DataType");
@@ -115,9 +140,21 @@ class Dialect final : public pb::TextFormat::Finder {
   pb::DescriptorPool pool_;
 };
 
-struct FirstError final : pb::io::ErrorCollector {
+/// The parser skips every field that our schemas lack, and warns of it.
+class FirstError final : public pb::io::ErrorCollector {
+ public:
   void AddError(int line, int column, const std::string& message) override {
     if (text.empty()) text = fmt::format("line {}, column {}: {}", line + 1, column + 1, message);
+  }
+
+  void AddWarning(int line, int column, const std::string& message) override {
+    // As in: Message type "troupe.schema.Node" has no field named "device".
+    std::vector<std::string> parts;
+    boost::split(parts, message, [](char each) { return each == '"'; });
+    if (parts.size() < 4 || !parts[1].starts_with(package)) return;
+    const std::string type = parts[1].substr(package.size());
+    if (!is_misspelt(type, parts[3])) return;
+    AddError(line, column, fmt::format("{} has no field '{}'", type, parts[3]));
   }
 
   std::string text;
@@ -136,7 +173,8 @@ std::string to_binary(std::string_view text, const pb::Descriptor* type) {
   parser.SetRecursionLimit(max_nesting);
   const pb::LogSilencer quiet;
   pb::io::ArrayInputStream input(text.data(), static_cast<int>(text.size()));
-  if (!parser.Parse(&input, message)) fail(Code::data_loss, "{}", error.text);
+  if (!parser.Parse(&input, message) || !error.text.empty())
+    fail(Code::data_loss, "{}", error.text);
   return message->SerializeAsString();
 }
 

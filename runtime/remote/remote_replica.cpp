@@ -27,7 +27,8 @@ class RemoteReplica final : public Replica {
     order.set_id(model_.id);
     schema::Order::Load& load = *order.mutable_load();
     load.set_device(to_string(device.within_task()));
-    if (module.is_transient) return void(ask(peer(), {order, pieces, deadline}));
+    load.set_is_training_state(module.is_training_state);
+    if (module.is_training_state) return void(ask(peer(), {order, pieces, deadline}));
     for (const Tensor& piece : pieces) load.add_digests(digest_of(piece));
     for (int tries = 1;; ++tries) {
       Errand errand{.order = order, .deadline = deadline};

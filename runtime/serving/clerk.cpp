@@ -1,6 +1,7 @@
 #include "runtime/serving/clerk.hpp"
 
 #include "devices/ops/literal.hpp"
+#include "devices/ops/random.hpp"
 #include "devices/ops/table_text.hpp"
 #include "devices/plan/recorder.hpp"
 #include "messages/metadata_codec.hpp"
@@ -60,12 +61,23 @@ void Clerk::take(Parcel parcel, Deadline arrival) {
     Item item{.order = order, .deadline = deadline_of(order, arrival)};
     Status status = attempt([&] { item.tensors = unloader.take(order.tensors()); });
     const Status admitted =
-        attempt([&] { item.stop = counter_->admit(order.id(), order.has_meet()); });
+        attempt([&] { item.stop = counter_->admit(order.id(), draining_for(order)); });
     if (status.ok()) status = admitted;
     if (status.ok()) status = attempt([&] { carry_out(item); });
     if (!status.ok()) fail_order(item, status);
   }
   counter_->end_parcel();
+}
+
+Counter::Draining Clerk::draining_for(const schema::Order& order) const {
+  if (order.has_meet()) return Counter::Draining::ignores_it;
+  // A job queues its steps in a lane. Its other orders only read the state.
+  const bool may_read = order.has_read_variables() || (order.has_signature() && !order.has_lane());
+  if (!may_read) return Counter::Draining::refuses_it;
+  const StoredModel* stored = store_.find<StoredModel>(
+      {order.has_signature() ? order.signature().model() : order.read_variables().model(), 0});
+  return stored != nullptr && stored->admitted ? Counter::Draining::answers_it
+                                               : Counter::Draining::refuses_it;
 }
 
 void Clerk::carry_out(Item& item) {
@@ -152,7 +164,8 @@ void Clerk::report_usage(const Item& item) {
 
 void require_public(std::string_view op) {
   if (!op.starts_with('_') || op == parameter_op || op == literal_op || op == table_text_op) return;
-  if (op != "_Send" && op != "_Recv") fail(Code::not_found, "there is no op '{}'", op);
+  if (op == keyed_multinomial_op || op == "_Send" || op == "_Recv") return;
+  fail(Code::not_found, "there is no op '{}'", op);
 }
 
 void require_public(const Graph& graph) {

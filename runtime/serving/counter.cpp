@@ -29,15 +29,17 @@ void Counter::end_parcel() {
   flush();
 }
 
-std::stop_token Counter::admit(CallId order, bool is_standing) {
+std::stop_token Counter::admit(CallId order, Draining draining) {
+  const bool is_standing = draining == Draining::ignores_it;
   const std::scoped_lock lock(mutex_);
   seen_.push_back(order);
   if (!link_ || recalled_.erase(order) > 0) throw Error(stopped_status());
   if (tickets_.size() >= max_pending) {
     fail(Code::resource_exhausted, "{} orders are pending", max_pending);
   }
-  const auto [entry, is_new] =
-      tickets_.try_emplace(order, Ticket{.admitted = is_standing ? nullptr : admission_->admit()});
+  const auto [entry, is_new] = tickets_.try_emplace(
+      order, Ticket{.admitted = is_standing ? nullptr
+                                            : admission_->admit(draining == Draining::answers_it)});
   require(is_new, "order {} is pending already", order);
   if (!is_standing) ++unanswered_;
   return entry->second.stop.get_token();

@@ -16,6 +16,9 @@ class Counter {
  public:
   static constexpr std::size_t max_pending = 16384;
 
+  /// What an order means to a node that drains.
+  enum class Draining : std::uint8_t { refuses_it, ignores_it, answers_it };
+
   explicit Counter(std::shared_ptr<Admission> admission) : admission_(std::move(admission)) {}
 
   void open(LinkPtr link);
@@ -27,8 +30,8 @@ class Counter {
   void end_parcel();
 
   /// Registers an order of the current parcel, and returns what stops it. Throws if it must not
-  /// start. A node that drains waits for it, unless it `is_standing`.
-  std::stop_token admit(CallId order, bool is_standing);
+  /// start. A node that drains waits for an order that it has admitted, unless it ignores it.
+  std::stop_token admit(CallId order, Draining draining);
   /// As Worker::recall.
   bool recall(CallId order, std::uint64_t parcel);
 

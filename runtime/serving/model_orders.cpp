@@ -44,8 +44,9 @@ void Clerk::load(Item& item) {
     MemoryBudget::Charge charge(budget_, uncharged_bytes);
     const Module module = decode_module(pieces);
     for (const auto& [name, graph] : module.functions) require_public(graph);
-    store_.put({item.order.id(), 0},
-               std::make_shared<StoredModel>(module, std::move(placement), std::move(charge)));
+    auto stored = std::make_shared<StoredModel>(module, std::move(placement), std::move(charge));
+    if (load.is_training_state()) stored->admitted = session_->services().admission->admit();
+    store_.put({item.order.id(), 0}, std::move(stored));
   }
   counter_->answer(item.order.id(), std::move(answer));
 }

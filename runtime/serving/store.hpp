@@ -24,6 +24,8 @@ struct StoredModel {
   Placement placement;
   LoadedModule loaded;
   MemoryBudget::Charge charge;
+  /// Set for a training job's replica. A node that drains waits until the job has dropped it.
+  std::shared_ptr<void> admitted;
 };
 
 /// Orders that run one after the other. Most are brief, so it gets an executor only when one is
@@ -63,6 +65,15 @@ class Store {
     auto slot = std::make_shared<Slot>();
     publish_failure({&slot, 1}, failure);
     objects_.insert_or_assign(id, std::move(slot));
+  }
+
+  /// Null unless it is a `T`.
+  template <class T>
+  const T* find(Id id) const {
+    const auto found = objects_.find(id);
+    const auto* object =
+        found != objects_.end() ? std::get_if<std::shared_ptr<T>>(&found->second) : nullptr;
+    return object != nullptr ? object->get() : nullptr;
   }
 
   /// Throws InvalidArgument, calling it `noun`, unless it is a `T`.

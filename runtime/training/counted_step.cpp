@@ -1,7 +1,12 @@
 #include "runtime/training/counted_step.hpp"
 
 #include "devices/plan/purify.hpp"
+#include "devices/plan/rewriter.hpp"
+#include "messages/dtypes.hpp"
 #include "runtime/saved_model_contents.hpp"
+#include "runtime/training/random_draws.hpp"
+#include "runtime/training/row_weights.hpp"
+#include "runtime/training/share.hpp"
 
 namespace troupe {
 namespace {
@@ -22,28 +27,87 @@ Graph reporting() {
   return graph;
 }
 
+std::vector<Dependence> dependences_of(const Signature& signature) {
+  std::vector<Dependence> inputs;
+  for (const TensorSpec& input : signature.inputs) {
+    const bool is_size = input.name == "group_size";
+    inputs.push_back({.on_rows = !is_size && input.name != "group_key", .is_group_size = is_size});
+  }
+  return inputs;
+}
+
+/// A loss of the whole group is checked last, where that holds nothing up. A member's own is
+/// checked at once, so that the others never get its gradients.
+Graph checking_losses(const Graph& step, const Signature& signature) {
+  const Dependences dependences(step, dependences_of(signature));
+  std::multimap<int, std::size_t> outputs_after;
+  for (std::size_t i = 0; i < signature.outputs.size(); ++i) {
+    const TensorSpec& output = signature.outputs[i];
+    if (output.name.find("loss") == std::string::npos || !is_floating(output.dtype)) continue;
+    const Value loss = step.results.at(i);
+    outputs_after.emplace(dependences.of(loss).on_rows ? loss.node : step.nodes.size() - 1, i);
+  }
+  Rewriter rewriter(step);
+  for (int i = 0; i < std::ssize(step.nodes); ++i) {
+    rewriter.emit(i, rewriter.translated(i));
+    for (auto [due, end] = outputs_after.equal_range(i); due != end; ++due) {
+      rewriter.target().add({signature.outputs[due->second].name,
+                             "CheckNumerics",
+                             {rewriter.translate(step.results[due->second])},
+                             {{"message", std::string("the loss is not finite")}}});
+    }
+  }
+  return rewriter.finish();
+}
+
 }  // namespace
 
-CountedStep::CountedStep(SavedModel saved, const std::string& signature)
-    : saved_(std::move(saved)), signature_(&saved_.signature(signature)) {
-  if (!signature_->status.ok()) throw Error(signature_->status);
+CountedStep::CountedStep(SavedModel saved, const TrainerOptions& options)
+    : saved_(std::move(saved)),
+      signature_(saved_.signature(options.signature)),
+      first_variables_(saved_.variables()) {
+  if (!signature_.status.ok()) throw Error(signature_.status);
+  RandomDraws draws(options.seed);
+  const std::vector<Dependence> inputs = dependences_of(signature_);
+  graph_ = checking_losses(saved_.contents_->module.functions.at(signature_.name), signature_);
+  graph_ = apply_everywhere(std::bind_front(&RandomDraws::rewrite, &draws), graph_, inputs);
+  graph_ = apply_everywhere(weight_by_rows, graph_, inputs);
+  graph_ = counting(taking_share(graph_, signature_));
+
+  streams_ = draws.streams();
+  std::vector<std::int64_t> positions = options.random_streams;
+  // Where the positions were not kept, this skips more than the earlier steps can have drawn.
+  constexpr unsigned skip_bits = 40;
+  if (positions.empty()) positions.assign(streams_.size(), options.steps_done << skip_bits);
+  require(positions.size() == streams_.size(), "the step has {} random streams, not {}",
+          streams_.size(), positions.size());
+  for (std::size_t i = 0; i < streams_.size(); ++i) {
+    first_variables_[streams_[i]] = Tensor::scalar(positions[i]);
+  }
 }
 
 SavedModel CountedStep::model(const TrainingState& state) const {
   auto contents = std::make_shared<SavedModel::Contents>(*saved_.contents_);
-  contents->signatures = {*signature_, {.name = report, .outputs = {{report, DType::int64}}}};
-  contents->module.functions = {
-      {signature_->name, counting(saved_.contents_->module.functions.at(signature_->name))},
-      {report, reporting()}};
-  contents->module.is_transient = true;
+  contents->signatures = {signature_, {.name = report, .outputs = {{report, DType::int64}}}};
+  contents->module.functions = {{signature_.name, graph_}, {report, reporting()}};
+  contents->module.is_training_state = true;
   contents->module.variables = state.variables;
   contents->module.variables[counter] = Tensor::scalar(state.step);
   return SavedModel(std::move(contents));
 }
 
+std::vector<std::int64_t> CountedStep::random_streams(const TrainingState& state) const {
+  std::vector<std::int64_t> positions;
+  for (const std::string& stream : streams_) {
+    positions.push_back(state.variables.at(stream).values<std::int64_t>()[0]);
+  }
+  return positions;
+}
+
 TrainingState CountedStep::state_of(NamedTensors variables) {
   const std::int64_t step = variables.at(counter).values<std::int64_t>()[0];
   variables.erase(counter);
+  variables.erase(share_variable);
   return {step, std::move(variables)};
 }
 

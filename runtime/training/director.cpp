@@ -69,6 +69,7 @@ void Director::gather(const std::stop_token& stop) {
   if (!survives([&] { crew_->form_group(); })) return;
   phase_ = Phase::stepping;
   is_brisk_ = false;
+  announced_shortage_.clear();
   announce("formed", members_);
 }
 
@@ -80,7 +81,9 @@ void Director::await_members(const std::stop_token& stop) {
   if (left <= Timeout()) {
     fail(Code::unavailable, "{}, after waiting for {:g} s", shortage, options_.timeout.count());
   }
-  announce("waiting", members_, shortage);
+  if (std::exchange(announced_shortage_, shortage) != shortage) {
+    announce("waiting", members_, shortage);
+  }
   if (!thrown_by_listener_) take_arrivals(left, stop);
 }
 
@@ -158,7 +161,7 @@ void Director::judge(std::vector<std::string>& survivors) {
       }
     }
   } else if (!may_pass(cause_) || ++fruitless_epochs_ >= max_fruitless_epochs) {
-    throw Error(cause_);
+    fail(cause_.code, "step {}: {}", applied_ + 1, cause_.message);
   }
 }
 

@@ -86,6 +86,7 @@ class Director {
   Status cause_;
   int fruitless_epochs_ = 0;
   std::optional<Crew::Time> waiting_since_;
+  std::string announced_shortage_;
   std::exception_ptr thrown_by_listener_;
   /// Why the job is over.
   Status ending_;

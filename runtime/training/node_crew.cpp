@@ -4,24 +4,15 @@
 #include "messages/fail.hpp"
 #include "runtime/context_core.hpp"
 #include "runtime/internals.hpp"
+#include "runtime/training/share.hpp"
 
 namespace troupe {
 namespace {
 
 constexpr int group_key = 1;
 
-struct Rows {
-  std::int64_t first = 0;
-  std::int64_t count = 0;
-};
-
-/// Shares differ by one row at most. A mean over no rows is NaN, so members that a short batch
-/// would leave without any take its rows again.
-Rows share_of(const NamedTensors& batch, std::int64_t rank, std::int64_t size) {
-  const std::int64_t rows = batch.begin()->second.shape()[0];
-  if (rows < size) return {rank % rows, 1};
-  const std::int64_t longer = rows % size;
-  return {(rank * (rows / size)) + std::min(rank, longer), (rows / size) + (rank < longer ? 1 : 0)};
+std::int64_t rows_in(const NamedTensors& batch) {
+  return batch.begin()->second.shape()[0];
 }
 
 void check_batch(const NamedTensors& batch) {
@@ -70,14 +61,16 @@ const NamedTensors& NodeCrew::batch_of(std::int64_t step) {
 void NodeCrew::start(std::int64_t step) {
   const NamedTensors& batch = batch_of(step);
   const int size = static_cast<int>(epoch_->members.size());
-  NamedTensors inputs;
-  for (const TensorSpec& spec : step_.signature().inputs) {
-    if (spec.name == "group_size") inputs[spec.name] = Tensor::scalar(size);
-    if (spec.name == "group_key") inputs[spec.name] = Tensor::scalar(group_key);
-  }
   for (int rank = 0; rank < size; ++rank) {
-    const Rows share = share_of(batch, rank, size);
-    for (const auto& [name, tensor] : batch) inputs[name] = tensor.rows(share.first, share.count);
+    const Share share = share_of(rows_in(batch), rank, size);
+    NamedTensors inputs = inputs_for(share);
+    for (const TensorSpec& spec : step_.signature().inputs) {
+      if (spec.name == "group_size") inputs[spec.name] = Tensor::scalar(size);
+      if (spec.name == "group_key") inputs[spec.name] = Tensor::scalar(group_key);
+    }
+    for (const auto& [name, tensor] : batch) {
+      inputs[name] = tensor.rows(share.first, std::max<std::int64_t>(share.rows, 1));
+    }
     epoch_->calls[step].push_back(epoch_->members[rank].step.enqueue(inputs));
   }
 }
@@ -91,7 +84,7 @@ TrainingStep NodeCrew::retire(std::int64_t step) {
   TrainingStep applied{.number = step};
   for (int rank = 0; rank < std::ssize(calls); ++rank) {
     TrainingStep::Share& share = applied.shares.emplace_back();
-    share.rows = share_of(batches_.at(step), rank, std::ssize(calls)).count;
+    share.rows = share_of(rows_in(batches_.at(step)), rank, std::ssize(calls)).rows;
     attempt([&] { share.outputs = calls[rank].get(); });
   }
   if (options_.collects_metadata) {

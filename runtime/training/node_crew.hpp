@@ -16,6 +16,7 @@ class NodeCrew final : public Crew {
   /// The empty address stands for this process.
   NodeCrew(const Environment& environment, CountedStep step, TrainerOptions options);
 
+  const CountedStep& step() const { return step_; }
   Scout& scout() { return scout_; }
 
   void enlist(const std::string& node, const TrainingState& state) override;

@@ -7,6 +7,7 @@
 #include "runtime/local_devices.hpp"
 #include "runtime/serving/reception.hpp"
 #include "runtime/training/director.hpp"
+#include "runtime/training/divergence.hpp"
 #include "runtime/training/door.hpp"
 #include "runtime/training/node_crew.hpp"
 
@@ -35,6 +36,7 @@ TrainerOptions checked(TrainerOptions options, const Signature& signature) {
 
 Host::Options coordinator_options(const TrainerOptions& options) {
   Host::Options host = host_options(options.environment);
+  host.network.admits_other_users = host.network.dials_other_users = options.insecure;
   if (options.listen.empty()) return host;
   host.network.listen = listening_address(options.listen, options.insecure, options.environment);
   // A shell connects to a job as it does to any node.
@@ -48,8 +50,8 @@ struct Trainer::Parts {
   Parts(const SavedModel& model, const TrainerOptions& options, const Host::Options& place)
       : saved(model),
         host(std::make_shared<Host>(place)),
-        crew(Internals::environment(host), CountedStep(model, options.signature), options),
-        director(crew, options, model.variables()) {
+        crew(Internals::environment(host), CountedStep(model, options), options),
+        director(crew, options, crew.step().first_variables()) {
     if (!place.network.listen) return;
     address = to_string(Address{place.network.listen->host, host->port()});
     door.emplace(*host->services().links,
@@ -92,6 +94,10 @@ NamedTensors Trainer::variables() {
   return parts_->in_checkpoint(parts_->director.state().variables);
 }
 
+std::vector<std::int64_t> Trainer::random_streams() {
+  return parts_->crew.step().random_streams(parts_->director.state());
+}
+
 std::vector<std::string> Trainer::members() const {
   return parts_->director.members();
 }
@@ -100,6 +106,23 @@ NamedTensors Trainer::variables_of(int rank) const {
   const std::size_t size = parts_->director.members().size();
   require(rank >= 0 && std::cmp_less(rank, size), "{} members have no rank {}", size, rank);
   return parts_->in_checkpoint(parts_->crew.fetch(rank).variables);
+}
+
+void Trainer::require_agreement() {
+  const NamedTensors ours = variables();
+  const int size = static_cast<int>(members().size());
+  for (int rank = 1; rank < size; ++rank) {
+    NamedTensors theirs;
+    const Status status = attempt([&] { theirs = variables_of(rank); });
+    if (status.code == Code::unavailable) continue;
+    if (!status.ok()) throw Error(status);
+    const std::vector<std::string> names = differing_variables(ours, theirs);
+    if (names.empty()) continue;
+    fail(Code::failed_precondition,
+         "the workers have diverged: ranks 0 and {} differ in {} of {} variables, such as '{}'; a "
+         "step must all-reduce whatever it computes from its rows and then writes",
+         rank, names.size(), ours.size(), names.front());
+  }
 }
 
 }  // namespace troupe

@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "messages/buffer.hpp"
 #include "tests/support/check.hpp"
 
@@ -27,6 +29,18 @@ TEST_CASE("floats convert to floats, and integers to integers that can hold them
   CHECK_ERROR(Tensor::scalar(256).converted(DType::uint8), invalid_argument, "256 does not fit");
   CHECK_ERROR(Tensor::scalar(-1).converted(DType::uint64), invalid_argument, "-1 does not fit");
   CHECK_ERROR(floats({1}).converted(DType::int32), invalid_argument, "expected int32, got float32");
+}
+
+TEST_CASE("a finite float does not convert to an infinite one") {
+  CHECK_ERROR((Tensor{1.0, 1e300}.converted(DType::float32)), invalid_argument, "1e+300 does not");
+  CHECK_ERROR(floats({-7e4}).converted(DType::float16), invalid_argument, "does not fit float16");
+  CHECK_ERROR(floats({7e4}).converted(DType::bfloat16).converted(DType::float16), invalid_argument,
+              "does not fit float16");
+  const Tensor parts{0.0, 1e39};
+  CHECK_ERROR(Tensor::borrow(parts.data(), DType::complex128, {}, {}).converted(DType::complex64),
+              invalid_argument, "does not fit complex64");
+  CHECK_SAME((Tensor{double{INFINITY}, double{NAN}, 1e-300}.converted(DType::float32)),
+             floats({INFINITY, NAN, 0}));
 }
 
 TEST_CASE("a tensor prints in nested brackets, without the middle of long axes") {

@@ -53,6 +53,10 @@ TEST_CASE("a tensor goes out through DLPack and comes back without a copy") {
     DLManagedTensor* managed = to_dlpack(tensor);
     CHECK(managed->dl_tensor.ndim == tensor.shape().rank());
     CHECK(managed->dl_tensor.dtype.bits == size_of(tensor.dtype()) * 8);
+    REQUIRE(managed->dl_tensor.strides != nullptr);
+    if (tensor.shape().rank() == 2) {
+      CHECK(Ints(managed->dl_tensor.strides, managed->dl_tensor.strides + 2) == Ints{3, 1});
+    }
     const Tensor back = from_dlpack(managed);
     CHECK(back.data() == tensor.data());
     CHECK_SAME(back, tensor);

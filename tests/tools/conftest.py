@@ -121,6 +121,31 @@ def shell(troupe):
 
 
 @pytest.fixture
+def credentials(troupe, tmp_path):
+    """--tls flags for two members of one cluster, and for one of another."""
+    troupe("certs", tmp_path / "ours", "node")
+    troupe("certs", tmp_path / "ours", "client")
+    troupe("certs", tmp_path / "theirs", "client")
+    return [
+        f"--tls={tmp_path}/{name}.pem" for name in ("ours/node", "ours/client", "theirs/client")
+    ]
+
+
+@pytest.fixture
+def needs_root():
+    if os.geteuid() != 0:
+        (pytest.fail if "CI" in os.environ else pytest.skip)("it needs root")
+
+
+@pytest.fixture
+def as_user(needs_root):
+    """The command prefix for a user of no other process, who may still read the build."""
+    uid = 61_000 + os.getpid() % 4000
+    rights = ["--inh-caps=+dac_read_search", "--ambient-caps=+dac_read_search"]
+    return ["setpriv", f"--reuid={uid}", f"--regid={uid}", "--clear-groups", *rights]
+
+
+@pytest.fixture
 def never():
     """An op that waits for a value which nobody sends."""
     cpu = '"/job:localhost/replica:0/task:0/device:CPU:0"'

@@ -173,3 +173,14 @@ def test_a_member_of_an_npz_is_chosen_by_name(troupe, through, tmp_path):
     assert "no array 'y'" in troupe.error(
         command, graph, f"--input=x={tmp_path}/both.npz:y", output
     )
+
+
+def test_a_number_beyond_the_range_of_its_input_is_refused(troupe, echo):
+    assert "1e+300 does not fit float32" in troupe.error(*echo(npy(np.full((2, 3), 1e300))))
+
+
+def test_a_string_is_not_saved_without_its_last_bytes(shell, tmp_path):
+    for target in ('s.npy", ', 's.npz", s='):
+        statement = f'save("{tmp_path}/{target}["a", "b\\x00"])'
+        assert "string 1 ends in a NUL byte" in shell.error(statement)[0]
+    assert list(tmp_path.iterdir()) == []

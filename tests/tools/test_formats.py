@@ -354,3 +354,12 @@ def test_a_small_file_cannot_ask_for_much(troupe, tmp_path, kind):
     text, expected = TOO_MUCH[kind]
     (tmp_path / "graph").write_text(text)
     assert expected in troupe.error("run", tmp_path / "graph", "--output=c=-")
+
+
+@pytest.mark.parametrize("field", ["tensor_shape", "dim", "size", "input", "attr", "key", "dtype"])
+def test_a_misspelt_field_within_a_node_is_named(troupe, tmp_path, field):
+    text = (FORMATS / "frozen.pbtxt").read_text()
+    (tmp_path / "graph").write_text(re.sub(rf" {field}(?=:| {{)", f" {field}s", text, count=1))
+    assert re.search(
+        rf"line \d+, .* no field '{field}s'", troupe.error("inspect", tmp_path / "graph")
+    )

@@ -8,8 +8,8 @@ import pytest
 
 
 class Monitored:
-    def __init__(self, troupe, *flags):
-        self.process, self.address = troupe.node("--metrics=127.0.0.1:0", *flags)
+    def __init__(self, troupe, *flags, host="127.0.0.1"):
+        self.process, self.address = troupe.node(f"--metrics={host}:0", *flags)
         self.pages = self.process.stdout.readline().removeprefix("metrics on ").strip()
 
     def request(self, path, method="GET"):
@@ -69,6 +69,11 @@ def test_silent_and_garbled_clients_do_no_harm(node):
         assert node.request("/health")[0] == 200
     node.process.send_signal(signal.SIGTERM)
     assert node.process.wait(60) == 0
+
+
+@pytest.mark.parametrize("host", ["[::1]", "localhost"])
+def test_metrics_listen_wherever_a_node_can(troupe, host):
+    assert Monitored(troupe, host=host).request("/health") == (200, "ok\n")
 
 
 def test_a_bad_address_is_refused(troupe, node):

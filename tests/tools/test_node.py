@@ -16,7 +16,7 @@ FOR_ACTORS = 0
 WELCOME = 2
 
 
-def greeting(word=FOR_ACTORS, version=3):
+def greeting(word=FOR_ACTORS, version=4):
     return struct.pack("<8sIIQ", b"TROUPE\r\n", version, word, 0)
 
 
@@ -59,17 +59,6 @@ def endless(models, tmp_path):
     return ["run", models / "basics", "--signature=collatz", f"--input=n={tmp_path}/zero.npy"]
 
 
-@pytest.fixture
-def credentials(troupe, tmp_path):
-    """--tls flags for two members of one cluster, and for one of another."""
-    troupe("certs", tmp_path / "ours", "node")
-    troupe("certs", tmp_path / "ours", "client")
-    troupe("certs", tmp_path / "theirs", "client")
-    return [
-        f"--tls={tmp_path}/{name}.pem" for name in ("ours/node", "ours/client", "theirs/client")
-    ]
-
-
 def test_a_node_computes_the_same_and_logs_its_sessions(troupe, residual):
     node, address = troupe.node()
     assert troupe("run", *residual, f"--connect={address}") == troupe("run", *residual)
@@ -107,7 +96,7 @@ def test_n2_an_address_without_a_node_is_named(troupe, residual):
 @pytest.mark.parametrize(
     ("answer", "expected"),
     [
-        (greeting(WELCOME, version=99), "it speaks protocol 99, not 3"),
+        (greeting(WELCOME, version=99), "it speaks protocol 99, not 4"),
         (b"HTTP/1.1 400 Bad Request\r\n\r\n", "it does not speak Troupe's protocol"),
         (greeting(WELCOME), "it has been silent for 1 s"),
     ],
@@ -181,45 +170,10 @@ def test_e9_a_busy_node_stays_alive_and_ends_a_loop_at_its_deadline(troupe, endl
     assert troupe.error(*endless, *flags).startswith("DeadlineExceeded")
 
 
-def test_tls_admits_only_the_clusters_own_members(troupe, residual, credentials):
-    ours, client, stranger = credentials
-    run = ["run", *residual, f"--connect={troupe.node(ours)[1]}"]
-    assert re.match("Unauthenticated: .* only peers with TLS", troupe.error(*run))
-    assert re.match(
-        "Unauthenticated: .* its certificate is not trusted", troupe.error(*run, stranger)
-    )
-    assert troupe(*run, client) == troupe("run", *residual)
-    plain = f"--connect={troupe.node()[1]}"
-    assert "TLS handshake failed" in troupe.error("run", *residual, plain, client)
-
-
-def test_a_node_checks_the_certificate_of_a_client_that_trusts_it(troupe, residual, credentials):
-    ours, _, stranger = credentials
-    with Path(stranger.removeprefix("--tls=")).open("a") as file:
-        file.write(
-            Path(ours.removeprefix("--tls=")).read_text().partition("END CERTIFICATE-----\n")[2]
-        )
-    node, address = troupe.node(ours)
-    troupe.error("run", *residual, f"--connect={address}", stranger)
-    assert "not trusted" in await_event(node, "connection_refused")["reason"]
-
-
-def test_credentials_are_private_and_never_replaced(troupe, tmp_path):
-    troupe("certs", tmp_path, "a")
-    files = {path: path.read_bytes() for path in tmp_path.iterdir()}
-    assert [path.stat().st_mode & 0o777 for path in files] == [0o600, 0o600]
-    assert troupe.error("certs", tmp_path, "b", "a").startswith("AlreadyExists")
-    assert troupe.error("certs", tmp_path, "authority").startswith("InvalidArgument")
-    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == files
-    (tmp_path / "junk.pem").write_text("junk")
-    assert "junk.pem: it must hold" in troupe.error("node", f"--tls={tmp_path}/junk.pem")
-    assert troupe.error("node", f"--tls={tmp_path}/absent.pem").startswith("NotFound")
-
-
 def test_flags_override_a_config_file_saved_on_windows(troupe, tmp_path):
     config = tmp_path / "node.json"
     config.write_text(
-        '{\n  // A comment.\n  "listen": "127.0.0.2:0",\n  "quiet": true\n}\n',
+        '{\n  // A comment.\n  "listen": "127.0.0.2:0",\n  "tls": "",\n  "quiet": true\n}\n',
         "utf-8-sig",
         newline="\r\n",
     )
@@ -234,6 +188,7 @@ def test_flags_override_a_config_file_saved_on_windows(troupe, tmp_path):
     [
         ('{"lisen": ""}', "there is no setting 'lisen'"),
         ('{"threads": -1}', "--threads"),
+        ('{"session-memory": -1}', "'-1' is not a whole number from 0 up"),
         ('{"threads": [1]}', "'threads' must be"),
         ('{"threads": 1', "line 1, column 14"),
         ('{"listen": "0.0.0.0:0", "insecure": false}', "needs TLS credentials"),

@@ -38,6 +38,48 @@ def test_a_usage_error_exits_with_2(troupe, args):
     assert troupe.finish(*args)[0] == 2
 
 
+@pytest.mark.parametrize(
+    "command",
+    [
+        "node --session-memory -1",
+        "node --weight-cache 1.5GiB",
+        "node --drain-timeout nan",
+        "node --peer-timeout inf",
+        "node --threads 0x2",
+        "shell --timeout nan",
+        "bench dispatch --seconds nan",
+        "bench allreduce --workers 2 --bytes -4",
+        "train m --data x=x --batch 1 --steps 1 --seed -1",
+        "train m --data x=x --batch 1 --steps 1e3",
+        "train m --data x=x --batch 1 --steps 1 --save ",
+        "train m --data x=x --batch 1 --steps 1 --log ",
+    ],
+)
+def test_a_value_that_could_be_misread_is_a_usage_error(troupe, command):
+    words = command.split(" ")
+    status, _, stderr = troupe.finish(*words)
+    assert status == 2
+    assert stderr.startswith(words[-2] + ": ")
+
+
+def test_leading_zeros_are_decimal(troupe, classifier, log):
+    troupe(*classifier, "--batch=08", "--steps=010", log.flag)
+    assert len(log.losses()) == 10
+
+
+def test_no_output_replaces_an_input_or_another_output(troupe, models, tmp_path):
+    np.save(tmp_path / "w.npy", [0.5, 0, 7])
+    (tmp_path / "link.npy").symlink_to("w.npy")
+    run = ["run", models / "basics", "--signature=assign", f"--input=weights={tmp_path}/w.npy"]
+    for flags in (
+        [f"--trace={tmp_path}/link.npy"],
+        [f"--output=after={tmp_path}/./w.npy"],
+        [f"--output={key}={tmp_path}/y.npy" for key in ("before", "after")],
+    ):
+        assert "would overwrite" in troupe.error(*run, *flags)
+    assert np.load(tmp_path / "w.npy").tolist() == [0.5, 0, 7]
+
+
 def test_inspect_shows_signatures_and_what_is_unsupported(troupe, models):
     text = troupe("inspect", models / "basics")
     assert "signature scale\n  input   offset: float32[]\n  input   x: float32[?,3]\n" in text

@@ -4,6 +4,7 @@ import json
 import os
 import platform
 import random
+import re
 import resource
 import shutil
 import signal
@@ -54,13 +55,26 @@ def test_a_resumed_job_equals_an_unbroken_one(troupe, saving, folder, log, flag)
     check_resumes_as_if_unbroken(troupe, saving, folder, log, flag)
 
 
-def test_version_1_of_the_position_keeps_its_meaning(troupe, saving, folder, log):
-    troupe(*saving, "--seed=3", "--steps=11")
-    position = {"format_version": 1, "step": 11, "rows_taken": 154, "rows": 40, "seed": 3}
-    assert json.loads((folder / POSITION).read_text()) == position
-    # 46 rows are left of five epochs.
-    troupe(*saving, "--epochs=5", "--resume", log.flag)
-    assert [line["step"] for line in log.lines() if "step" in line] == [12, 13, 14, 15]
+def test_a_save_of_version_1_resumes(troupe, training, models, folder, log):
+    shutil.copytree(models.parent / "saves/version_1", folder)
+    data = training("steps")[2:]
+    troupe(
+        "train",
+        folder,
+        *data,
+        "--signature=averaged",
+        "--batch=3",
+        "--epochs=3",
+        log.flag,
+        f"--save={folder}",
+        "--resume",
+    )
+    # It has taken 12 rows, and 9 are left of three epochs.
+    assert [line["step"] for line in log.lines() if "step" in line] == [5, 6, 7]
+    np.testing.assert_allclose(
+        log.losses(), json.loads((folder / "next_losses.json").read_text()), 1e-6
+    )
+    assert json.loads((folder / POSITION).read_text())["format_version"] == 2
 
 
 def test_a_finished_job_resumes_to_nothing(troupe, saving, folder, log):
@@ -70,14 +84,81 @@ def test_a_finished_job_resumes_to_nothing(troupe, saving, folder, log):
     assert (log.losses(), contents(folder)) == ([], before)
 
 
-@pytest.mark.parametrize("workers", [1, 3])
-def test_ctrl_c_saves_and_exits(troupe, watch, saving, folder, log, workers):
-    job = watch(*saving, f"--workers={workers}", ENDLESS)
+@pytest.mark.parametrize(
+    ("workers", "ending"),
+    [
+        (1, signal.SIGINT),
+        (3, signal.SIGINT),
+        (3, signal.SIGTERM),
+        (2, signal.SIGHUP),
+        (1, signal.SIGQUIT),
+        (2, signal.SIGUSR1),
+        (1, signal.SIGXCPU),
+    ],
+)
+def test_a_signal_to_the_whole_job_saves_it(troupe, watch, saving, folder, log, workers, ending):
+    job = watch(*saving, f"--workers={workers}", ENDLESS, prepare=lambda: hear(ending))
     job.await_step(5)
-    os.killpg(job.process.pid, signal.SIGINT)
+    os.killpg(job.process.pid, ending)
     assert job.finish() == 0, job.output()
     assert saved_step(folder) == job.steps()[-1]["step"]
     check_resumes_as_if_unbroken(troupe, saving, folder, log, f"--workers={workers}")
+
+
+def hear(ending):
+    """The tests themselves may have been started with it ignored."""
+    signal.signal(ending, signal.SIG_DFL)
+
+
+@pytest.mark.parametrize(("ending", "status"), [(signal.SIGTERM, 1), (signal.SIGINT, 0)])
+def test_a_signal_to_the_workers_alone_saves_the_job(watch, saving, folder, ending, status):
+    job = watch(*saving, "--workers=2", ENDLESS)
+    job.await_step(5)
+    for pid in job.pids:
+        os.kill(pid, ending)
+    assert job.finish() == status, job.output()
+    assert saved_step(folder) == job.steps()[-1]["step"]
+
+
+def test_a_job_whose_nodes_all_drain_saves_while_it_waits(troupe, watch, saving):
+    nodes = dict(troupe.node("--quiet") for _ in range(2))
+    job = watch(*saving, "--connect=" + ",".join(nodes.values()), ENDLESS)
+    job.await_step(5)
+    for node in nodes:
+        node.terminate()
+    assert job.await_event("saved")["steps_done"] == job.steps()[-1]["step"]
+    assert [node.wait(60) for node in nodes] == [0, 0]
+
+
+def test_a_closed_pipe_saves_the_job(troupe, saving, folder, log):
+    job = troupe.start(*saving, "--steps=1000", log.flag)
+    job.stderr.close()
+    job.stderr = None
+    job.wait(120)
+    assert saved_step(folder) == len(log.losses()) < 1000
+
+
+def test_a_job_saves_unasked_from_time_to_time(watch, saving, folder):
+    job = watch(*saving, ENDLESS, "--checkpoint-seconds=0.01")
+    first, second = (job.await_event("saved")["steps_done"] for _ in range(2))
+    job.process.kill()
+    job.finish()
+    assert 0 < first < second <= saved_step(folder)
+
+
+@pytest.mark.parametrize(
+    ("signature", "workers"), [("averaged", 1), ("averaged", 2), ("diverging", 2)]
+)
+@pytest.mark.parametrize("bad", [np.nan, np.inf])
+def test_a_loss_that_is_not_finite_ends_the_job_before_its_step(
+    troupe, training, folder, tmp_path, signature, workers, bad
+):
+    np.save(tmp_path / "labels.npy", np.float32([0, 0, 0, 0, 0, bad, 0])[:, None])
+    flags = [f"--data=labels={tmp_path}/labels.npy", "--batch=2", "--no-shuffle", ENDLESS]
+    flags += [f"--signature={signature}", f"--workers={workers}", f"--save={folder}"]
+    status, _, stderr = troupe.finish(*training("steps")[:-1], *flags)
+    assert (status, saved_step(folder)) == (1, 2)
+    assert re.search("step 3: .* the loss is not finite", stderr)
 
 
 def test_ctrl_c_without_a_folder_says_that_nothing_is_saved(watch, saving):
@@ -130,9 +211,95 @@ def test_a_failed_job_saves_the_steps_before_its_failure(troupe, classifier, fol
     assert "label 3 is not in [0, 3)" in stderr
 
 
-def test_a_job_that_starts_over_says_so(troupe, saving):
-    assert "--resume" not in troupe.finish(*saving, "--steps=1")[2]
-    assert "--resume would go on from it" in troupe.finish(*saving, "--steps=1")[2]
+def test_an_earlier_result_is_replaced_only_when_asked(troupe, saving, classifier, folder):
+    troupe(*saving, "--steps=5", "--resume")
+    before = contents(folder)
+    assert "go on with --resume, or replace it with --overwrite" in troupe.error(*saving, ENDLESS)
+    other = [*classifier, "--batch=4", "--steps=2", f"--save={folder}"]
+    assert "belongs to another model" in troupe.error(*other, "--resume")
+    assert contents(folder) == before
+    troupe(*other, "--overwrite")
+    troupe(*other[:-2], "--steps=3", other[-1], "--resume")
+    assert saved_step(folder) == 3
+
+
+def test_resuming_does_not_replace_weights_that_are_no_save(troupe, saving, folder):
+    troupe(*saving, "--steps=1")
+    (folder / POSITION).unlink()
+    assert "holds other weights" in troupe.error(*saving, ENDLESS, "--resume")
+
+
+def test_other_rows_are_not_resumed_but_the_same_in_another_file_are(troupe, saving, tmp_path):
+    troupe(*saving, "--steps=1")
+    rows = np.load(saving[1] / "x.npy")
+    flags = [*saving[:2], *saving[3:], f"--data=x={tmp_path}/x.npz", "--steps=2", "--resume"]
+    np.savez(tmp_path / "x.npz", rows[::-1])
+    assert "other data for 'x'" in troupe.error(*flags)
+    np.savez(tmp_path / "x.npz", rows.astype("float64"))
+    troupe(*flags)
+
+
+def modes(folder):
+    return {path: path.lstat().st_mode for path in [folder, *folder.rglob("*")]}
+
+
+@pytest.mark.parametrize("layout", ["plain", "linked", "with a file of the user's"])
+def test_a_save_keeps_modes_links_and_other_files(troupe, saving, folder, tmp_path, layout):
+    troupe(*saving, "--steps=1")
+    if layout == "linked":
+        (folder / "variables").rename(tmp_path / "elsewhere")
+        (folder / "variables").symlink_to("../elsewhere")
+    elif layout != "plain":
+        (folder / "variables/notes.txt").write_text("mine")
+    for path in (folder / "variables").iterdir():
+        path.chmod(0o640)
+    (folder / "variables").chmod(0o2710)
+    before = modes(tmp_path)
+    troupe(*saving, "--steps=3", "--checkpoint-every=1", "--resume")
+    assert (saved_step(folder), modes(tmp_path)) == (3, before)
+
+
+def test_a_private_model_is_saved_privately(troupe, saving, folder, tmp_path):
+    model = shutil.copytree(saving[1], tmp_path / "model")
+    for path in modes(model):
+        path.chmod(0o700)
+    troupe("train", model, *saving[2:], "--steps=1")
+    assert {mode & 0o077 for mode in modes(folder).values()} == {0}
+
+
+@pytest.fixture
+def mounting(needs_root, tmp_path):
+    """The command prefix that mounts something, for that command alone."""
+    return lambda arguments: [
+        "unshare",
+        "-m",
+        "sh",
+        "-c",
+        f'cd {tmp_path} && mount {arguments} && exec "$@"',
+        "sh",
+    ]
+
+
+def test_a_save_within_an_image_resumes_on_overlayfs(troupe, saving, tmp_path, mounting):
+    for name in ("lower", "upper", "work", "merged"):
+        (tmp_path / name).mkdir()
+    troupe(*saving[:-1], f"--save={tmp_path}/lower/saved", "--steps=1")
+    overlay = mounting("-t overlay -o lowerdir=lower,upperdir=upper,workdir=work none merged")
+    flags = ["--save=merged/saved", "--steps=4", "--checkpoint-every=1", "--resume"]
+    status, _, stderr = troupe.finish(*saving[:-1], *flags, prefix=overlay)
+    assert (status, saved_step(tmp_path / "upper/saved")) == (0, 4), stderr
+
+
+def test_a_disk_that_is_too_small_is_refused_before_training(troupe, saving, folder, mounting):
+    (folder / "variables").mkdir(parents=True)
+
+    def finish(kib, *flags):
+        disk = mounting(f"-t tmpfs -o size={kib}k none saved/variables")
+        return troupe.finish(*saving, *flags, prefix=disk)
+
+    assert "error: ResourceExhausted" in finish(8, ENDLESS)[2]
+    assert "has room for one save, but" in finish(28, ENDLESS, "--checkpoint-every=9")[2]
+    assert finish(28, "--steps=1")[0] == finish(64, "--steps=3", "--checkpoint-every=1")[0] == 0
 
 
 def test_m9_a_save_without_room_leaves_the_last_one(troupe, saving, folder):
@@ -154,9 +321,10 @@ def test_m9_a_save_without_room_leaves_the_last_one(troupe, saving, folder):
 @pytest.mark.parametrize(
     ("change", "expected"),
     [
-        ({"format_version": 2}, "format version 2"),
+        ({"format_version": 3}, "format version 3"),
         ({"rows": 41}, "was trained with 41 rows, not 40"),
         ({"seed": None}, "was trained with --no-shuffle, not --seed 3"),
+        ({"data_sha256": {"labels": "0"}}, "was trained with other data for 'labels'"),
         ({"step": -1}, "DataLoss"),
     ],
 )
@@ -168,8 +336,16 @@ def test_another_job_is_not_resumed(troupe, saving, folder, change, expected):
     assert contents(folder) == before
 
 
-def test_a_folder_that_cannot_be_used_is_refused_before_training(troupe, saving, folder, models):
-    assert "there is no save to resume" in troupe.error(*saving, ENDLESS, "--resume")
-    assert not folder.exists()
-    shutil.copytree(models / "classifier", folder)
-    assert "belongs to another model" in troupe.error(*saving, ENDLESS)
+def test_no_output_replaces_an_input(troupe, saving, folder, tmp_path):
+    model = shutil.copytree(saving[1], tmp_path / "model")
+    flags = ["train", model, *(f"--data={x}={model}/{x}.npy" for x in ("x", "labels")), "--batch=4"]
+    before = contents(model)
+    for outputs in (
+        [f"--log={model}/x.npy"],
+        [f"--trace={model}/saved_model.pb"],
+        [f"--save={model}/variables"],
+        [f"--save={folder}", f"--log={folder}/variables/variables.index"],
+        [f"--log={tmp_path}/both", f"--trace={tmp_path}/both"],
+    ):
+        assert "would overwrite" in troupe.error(*flags, ENDLESS, *outputs)
+    assert contents(model) == before

@@ -36,7 +36,7 @@ def test_the_demo_follows_tensorflow(troupe, models, log):
     assert first == second
 
 
-@pytest.mark.parametrize("workers", [1, 2, 4])
+@pytest.mark.parametrize("workers", [1, 2, 3])
 def test_workers_together_take_the_steps_of_one(troupe, classifier, log, workers):
     troupe(*classifier, f"--workers={workers}", "--batch=40", "--epochs=20", log.flag)
     np.testing.assert_allclose(log.losses(), np.load(classifier[1] / "losses.npy"), 1e-4)
@@ -45,10 +45,11 @@ def test_workers_together_take_the_steps_of_one(troupe, classifier, log, workers
     assert log.hashes() == log.hashes()[:1] * workers
 
 
-def test_running_nodes_keep_batch_norm_equal_on_uneven_shares(troupe, training, log):
+def test_batch_norm_and_dropout_on_running_nodes_follow_tensorflow(troupe, training, models, log):
     addresses = ",".join(troupe.node()[1] for _ in range(3))
-    troupe(*training("regressor"), f"--connect={addresses}", "--batch=20", "--steps=60", log.flag)
-    assert np.mean(log.losses()[-10:]) < log.losses()[0] / 2
+    flags = [f"--connect={addresses}", "--batch=40", "--steps=20", "--no-shuffle", log.flag]
+    troupe(*training("regressor"), *flags)
+    np.testing.assert_allclose(log.losses(), np.load(models / "regressor/losses.npy"), 1e-4)
     assert log.hashes() == log.hashes()[:1] * 3
 
 

@@ -63,7 +63,9 @@ struct TrainFlags : ModelFlags {
   std::string trace;
   std::string save;
   std::int64_t checkpoint_every = 0;
+  double checkpoint_seconds = 60;
   bool resume = false;
+  bool overwrite = false;
   std::string listen;
   bool insecure = false;
   int min_workers = 1;
@@ -96,7 +98,8 @@ struct NodeFlags {
   std::string advertise;
   std::string join;
   std::string metrics;
-  bool ignores_interrupt = false;
+  /// Started by `train`, to which it passes on every signal but SIGTERM.
+  bool is_local_worker = false;
   std::string tls;
   bool insecure = false;
   int threads = 0;

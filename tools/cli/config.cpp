@@ -31,7 +31,7 @@ void apply_config(const std::string& path, CLI::App& command) {
       if (value.is_structured() || value.is_null()) {
         throw std::runtime_error("'" + key + "' must be a string, a number, true or false");
       }
-      if (option->count() > 0) continue;
+      if (option->count() > 0 || value == "") continue;
       option->add_result(value.is_string() ? value.get<std::string>() : value.dump());
       option->run_callback();
     }

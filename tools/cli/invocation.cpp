@@ -2,6 +2,7 @@
 
 #include <iostream>
 
+#include "output_paths.hpp"
 #include "specs.hpp"
 
 namespace troupe::cli {
@@ -47,6 +48,7 @@ SavedModel load(const RunFlags& flags, bool makes_up_inputs) {
 }
 
 Function load_function(Context& context, const RunFlags& flags, bool makes_up_inputs) {
+  check_output_paths(flags);
   const SavedModel saved = load(flags, makes_up_inputs);
   const std::string task =
       flags.connect.empty() ? "" : context.connect(flags.connect, flags.connect_timeout());

@@ -4,6 +4,7 @@
 #include "client_flags.hpp"
 #include "commands.hpp"
 #include "config.hpp"
+#include "flag_values.hpp"
 #include "printable.hpp"
 #include "reference/outline.hpp"
 
@@ -71,11 +72,9 @@ void add_node_flags(CLI::App& command, NodeFlags& flags) {
       ->type_name("HOST:PORT");
   command.add_option("--metrics", flags.metrics, "Serve /metrics and /health over HTTP")
       ->type_name("HOST:PORT");
-  // For `train`'s own workers, which a terminal's Ctrl-C reaches too.
-  command.add_flag("--ignore-interrupt", flags.ignores_interrupt)->group("");
+  command.add_flag("--local-worker", flags.is_local_worker)->group("");
   add_peer_flags(command, flags.tls, flags.peer_timeout_s);
-  command.add_flag("--insecure", flags.insecure,
-                   "Allow an address other than loopback without TLS");
+  command.add_flag("--insecure", flags.insecure, "Admit other users and hosts without TLS");
   add_threads(command, flags.threads, "Cores to use [all]");
   command
       .add_option("--drain-timeout", flags.drain_timeout_s,
@@ -128,8 +127,7 @@ void add_train_flags(CLI::App& command, TrainFlags& flags) {
       ->excludes(workers);
   command.add_option("--listen", flags.listen, "Where nodes ask to join [127.0.0.1:0]")
       ->type_name("HOST:PORT");
-  command.add_flag("--insecure", flags.insecure,
-                   "Allow an address other than loopback without TLS");
+  command.add_flag("--insecure", flags.insecure, "Admit other users and hosts without TLS");
   command.add_option("--min-workers", flags.min_workers, "With fewer, wait for more [1]")
       ->check(CLI::Range(1, 256));
   add_peer_flags(command, flags.tls, flags.peer_timeout_s);
@@ -138,8 +136,18 @@ void add_train_flags(CLI::App& command, TrainFlags& flags) {
   command.add_option("--checkpoint-every", flags.checkpoint_every, "Also save every N steps")
       ->check(positive_count)
       ->needs(save);
-  command.add_flag("--resume", flags.resume, "Go on from the last save")->needs(save);
-  CLI::Option* seed = command.add_option("--seed", flags.seed, "For shuffling [0]");
+  command
+      .add_option("--checkpoint-seconds", flags.checkpoint_seconds,
+                  "Save this often, unless that costs over 2% [60]")
+      ->check(CLI::PositiveNumber)
+      ->needs(save);
+  CLI::Option* resume =
+      command.add_flag("--resume", flags.resume, "Go on from the last save, if any")->needs(save);
+  command.add_flag("--overwrite", flags.overwrite, "Replace whatever model the folder holds")
+      ->needs(save)
+      ->excludes(resume);
+  CLI::Option* seed = command.add_option("--seed", flags.seed,
+                                         "For shuffling, and for random ops without a seed [0]");
   command.add_flag("--no-shuffle", flags.no_shuffle, "Take rows in the files' order")
       ->excludes(seed);
   command.add_option("--log", flags.log, "Write one JSON line per step")->type_name("FILE.jsonl");
@@ -300,6 +308,7 @@ int dispatch(int argc, char** argv) {
   allreduce_command.callback([&] { bench_allreduce(allreduce_flags); });
 
   add_reference_commands(app);
+  read_values_strictly(app);
 
   try {
     app.parse(argc, argv);
@@ -320,6 +329,11 @@ int main(int argc, char** argv) {
     std::cerr << "error: " << troupe::cli::printable(error.what()) << '\n';
   } catch (const std::bad_alloc&) {
     std::cerr << "error: ResourceExhausted: out of memory\n";
+  } catch (const std::system_error& error) {
+    const bool lacks_thread = error.code() == std::errc::resource_unavailable_try_again;
+    std::cerr << (lacks_thread ? "error: ResourceExhausted: cannot start a thread: "
+                               : "error: Internal: ")
+              << error.what() << '\n';
   } catch (const std::exception& error) {
     std::cerr << "error: Internal: " << error.what() << '\n';
   }

@@ -1,5 +1,6 @@
 #include <fmt/chrono.h>
 #include <poll.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -8,9 +9,10 @@
 #include <mutex>
 
 #include "commands.hpp"
+#include "ending_signals.hpp"
 #include "join.hpp"
 #include "json.hpp"
-#include "metrics_server.hpp"
+#include "metrics_pages.hpp"
 
 namespace troupe::cli {
 namespace {
@@ -46,21 +48,32 @@ class EventLog {
   std::uint64_t dropped_ = 0;
 };
 
+/// Each client takes several, and 1,024 is a common soft limit. Nothing here uses select(2).
+void raise_descriptor_limit() {
+  rlimit limit{};
+  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+/// Waits a second for a signal.
+bool is_told_to_drain(const sigset_t& endings, const NodeFlags& flags) {
+  const timespec patience{.tv_sec = 1};
+  const int signal = sigtimedwait(&endings, nullptr, &patience);
+  if (signal < 0) return false;
+  if (!flags.is_local_worker || signal == SIGTERM) return true;
+  // Not the same signal, which `train` may have had too, and would take for a second one.
+  kill(getppid(), SIGRTMIN);
+  return false;
+}
+
 }  // namespace
 
 void serve_node(const NodeFlags& flags) {
-  // Blocked before the node's threads start, so that they inherit the mask.
-  sigset_t endings;
-  sigemptyset(&endings);
-  if (flags.ignores_interrupt) {
-    std::ignore = std::signal(SIGINT, SIG_IGN);
-  } else {
-    sigaddset(&endings, SIGINT);
-  }
-  sigaddset(&endings, SIGTERM);
-  pthread_sigmask(SIG_BLOCK, &endings, nullptr);
   // The log's reader may go away.
   std::ignore = std::signal(SIGPIPE, SIG_IGN);
+  const sigset_t endings = block_ending_signals();
+  raise_descriptor_limit();
 
   EventLog events;
   std::atomic<bool> has_ended = false;
@@ -78,17 +91,22 @@ void serve_node(const NodeFlags& flags) {
                              .peer_timeout = Timeout(flags.peer_timeout_s)},
              .log = log});
   JobOffer offer(flags, node.address(), log);
-  std::optional<MetricsServer> metrics;
-  if (!flags.metrics.empty()) metrics.emplace(flags.metrics, node);
+  std::optional<HttpServer> metrics;
+  if (!flags.metrics.empty()) {
+    try {
+      metrics.emplace(flags.metrics, [&](std::string_view path) { return page_at(path, node); });
+    } catch (const Error& error) {
+      throw Error(error.code(), "--metrics: " + error.status().message);
+    }
+  }
   log({"listening", node.address()});
   std::cout << "listening on " << node.address() << '\n';
   if (metrics) std::cout << "metrics on " << metrics->address() << '\n';
   std::cout << std::flush;
-  const timespec between_offers{.tv_sec = 1};
   do {
     if (has_ended) throw Error(Code::aborted, "the node at " + node.address() + " was killed");
     offer.repeat();
-  } while (sigtimedwait(&endings, nullptr, &between_offers) < 0);
+  } while (!is_told_to_drain(endings, flags));
   log({"draining"});
   const bool is_drained = node.drain(Timeout(flags.drain_timeout_s));
   log({"stopping", "", is_drained ? "" : "calls were still running"});

@@ -1,7 +1,7 @@
 # What tools/dev installs. These lists use no name that is particular to one release.
 
 build_packages=(
-  ccache doctest-dev g++ libcaf-dev libcivetweb-dev libcli11-dev libdlpack-dev libdnnl-dev
+  ccache doctest-dev g++ libcaf-dev libcli11-dev libdlpack-dev libdnnl-dev
   libedit-dev libfarmhash-dev libfmt-dev libhighwayhash-dev libhwy-dev libicu-dev libisal-dev
   libkissfft-dev libleveldb-dev libprotobuf-dev librandom123-dev libre2-dev libssl-dev
   libxxhash-dev libzip-dev meson ninja-build nlohmann-json3-dev pkgconf prometheus-cpp-dev
@@ -11,7 +11,7 @@ build_packages=(
 [[ -f /usr/include/boost/version.hpp ]] || build_packages+=(libboost-dev)
 
 test_packages=(
-  dataset-fashion-mnist fish groff-base iproute2 python3-numpy python3-pytest
+  dataset-fashion-mnist fish groff-base iproute2 openssl python3-numpy python3-pytest
   zsh
 )
 allreduce_peers=(libgloo-dev libopenmpi-dev openmpi-bin)

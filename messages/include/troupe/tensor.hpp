@@ -104,8 +104,8 @@ class TROUPE_API Tensor {
   Tensor reshaped(const Shape& shape) const;
   /// A view of `count` rows along the first axis.
   Tensor rows(std::int64_t first, std::int64_t count) const;
-  /// The same numbers as `dtype`. Floats convert to floats, and integers to integers where every
-  /// value fits. Anything else throws.
+  /// The same numbers as `dtype`. Floats convert to floats, and integers to integers, where every
+  /// value is within its range. Anything else throws.
   Tensor converted(DType dtype) const;
 
  private:

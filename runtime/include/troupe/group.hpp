@@ -51,6 +51,7 @@ struct GroupMemberOptions {
   /// Where the others reach this member, if that is not where it listens. Port 0 stands for the one
   /// that it listens on.
   std::string advertise{};
+  /// Without it or TLS, only processes of this user can be members.
   bool insecure = false;
   /// How long to wait for rank 0.
   Timeout timeout = std::chrono::seconds(60);

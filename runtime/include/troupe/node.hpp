@@ -21,7 +21,8 @@ struct NodeOptions {
   /// Where other nodes reach this one, if that is not the address that their client uses. Port 0
   /// stands for the one that it listens on.
   std::string advertise{};
-  /// Lets whoever can reach the address compute on this machine.
+  /// Lets whoever can reach the address compute on this machine. Without it or TLS, only this
+  /// process's user can.
   bool insecure = false;
   /// The bytes of host memory that one client's tensors, models and kernels may take. 0 is half of
   /// the machine's.
@@ -46,7 +47,8 @@ class TROUPE_API Node {
   /// As Observer::report. Throws Unavailable if its root actor has been killed.
   NodeReport report(Timeout timeout = report_timeout) const;
 
-  /// Refuses further sessions and calls, and waits until those that it has taken are answered.
+  /// Refuses further sessions and calls, and waits until those that it has taken are answered,
+  /// and until training jobs have fetched their state.
   /// Returns false if the timeout comes first. Destroying the node ends whatever is left.
   bool drain(Timeout timeout);
 

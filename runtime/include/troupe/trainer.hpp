@@ -11,6 +11,7 @@ namespace troupe {
 struct TrainingStep {
   /// One member's part in it.
   struct Share {
+    /// 0 if the batch has fewer rows than there are members.
     std::int64_t rows = 0;
     /// Empty if the member's answer was lost.
     NamedTensors outputs;
@@ -42,7 +43,7 @@ struct TrainerOptions {
   /// any, and without `listen`, this process is the only member, under the empty address.
   std::vector<std::string> nodes{};
   /// Where further nodes ask to join, and clients reach this process as a node. This and `insecure`
-  /// are as in NodeOptions.
+  /// are as in NodeOptions: without it or TLS, nodes on this host must be this user's.
   std::string listen{};
   bool insecure = false;
   /// On each member, as in "GPU:0".
@@ -51,6 +52,11 @@ struct TrainerOptions {
   int min_members = 1;
   /// The steps that the model's variables have behind them.
   std::int64_t steps_done = 0;
+  /// What Trainer::random_streams gave after those steps. Without it, the step's stateful random
+  /// ops go on with other numbers than an unbroken job would draw.
+  std::vector<std::int64_t> random_streams{};
+  /// For the random ops that have no seed of their own.
+  std::uint64_t seed = 0;
   /// For each call, and for each wait for members.
   Timeout timeout = default_timeout;
   EnvironmentOptions environment{};
@@ -82,16 +88,21 @@ class TROUPE_API Trainer {
   std::string address() const;
 
   /// Returns when `step` has been applied, or once `stop` has fired and the steps under way have
-  /// ended. After the job has failed, the trainer takes no more steps.
+  /// ended. After the job has failed, the trainer takes no more steps. A step fails, and changes
+  /// nothing, if an output with "loss" in its name is not finite.
   void train_until(std::int64_t step, const std::stop_token& stop = {});
   std::int64_t steps_done() const;
   /// The checkpoint's variables after `steps_done` steps. Throws if they are lost.
   NamedTensors variables();
+  /// How far the step's stateful random ops have come by then.
+  std::vector<std::int64_t> random_streams();
 
   /// Addresses, by rank.
   std::vector<std::string> members() const;
   /// One member's own copy, for checking that all agree. Throws if that member is lost.
   NamedTensors variables_of(int rank) const;
+  /// Throws FailedPrecondition if the members' copies differ by more than rounding.
+  void require_agreement();
 
  private:
   struct Parts;

@@ -118,7 +118,7 @@ TEST_CASE_FIXTURE(Copies, "damaged text graphs load or are refused") {
 
 /// With valid checksums, as someone who meant it would write it.
 void damage_an_entry(const fs::path& index, Random& random) {
-  auto entries = read_checkpoint_index(index);
+  auto entries = parse_checkpoint_index(read_whole(index));
   std::string& entry = std::next(entries.begin(), random() % entries.size())->second;
   entry = mutated(entry, random);
   leveldb::WritableFile* opened = nullptr;

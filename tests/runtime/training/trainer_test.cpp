@@ -1,4 +1,5 @@
 #include <cmath>
+#include <thread>
 #include <troupe/troupe.hpp>
 
 #include "tests/support/check.hpp"
@@ -85,7 +86,7 @@ TEST_CASE_FIXTURE(Training, "a trainer's variables outlive the member that it as
   CHECK(trainer.members() == std::vector{options.nodes[1]});
 }
 
-TEST_CASE_FIXTURE(Training, "N10: members take uneven shares, or the same rows if there are few") {
+TEST_CASE_FIXTURE(Training, "N10: members take uneven shares, or none if there are few rows") {
   add_nodes(3);
   Trainer trainer(saved, options);
   for (const auto& [batch, first_share] : {std::pair{7, 3}, {2, 1}, {1, 1}}) {
@@ -93,9 +94,25 @@ TEST_CASE_FIXTURE(Training, "N10: members take uneven shares, or the same rows i
     trainer.train_until(trainer.steps_done() + 1);
     const auto& shares = steps.back().shares;
     CHECK(shares.at(0).rows == first_share);
-    CHECK(shares.at(2).rows == std::max(first_share - 1, 1));
+    CHECK(shares.at(2).rows == first_share - 1);
     CHECK(std::isfinite(shares[2].outputs.at("loss").values<float>()[0]));
   }
+}
+
+TEST_CASE_FIXTURE(Training, "a node that drains hands over the state that only it has") {
+  add_nodes(1);
+  Trainer trainer(saved, options);
+  trainer.train_until(3);
+  CHECK_FALSE(nodes[0]->drain(1ms));
+  std::stop_source source;
+  const std::jthread leaving([&] {
+    CHECK(nodes[0]->drain(60s));
+    source.request_stop();
+  });
+  trainer.train_until(9, source.get_token());
+  CHECK(trainer.members().empty());
+  CHECK(trainer.steps_done() == 3);
+  CHECK(trainer.variables().size() == saved.variables().size());
 }
 
 TEST_CASE_FIXTURE(Training, "a kernel's error ends the job, and keeps the steps before it") {

@@ -44,7 +44,12 @@ struct Decimal {
 };
 
 double rounded_to(DType dtype, double value) {
-  return Tensor::scalar(value).converted(dtype).converted(DType::float64).values<double>()[0];
+  try {
+    return Tensor::scalar(value).converted(dtype).converted(DType::float64).values<double>()[0];
+  } catch (const Error&) {
+    // The largest numbers of a dtype round up beyond its range.
+    return INFINITY;
+  }
 }
 
 Decimal scientific(double magnitude, int decimals) {

@@ -1,41 +1,41 @@
 #pragma once
 
-#include "commands.hpp"
+#include "train/dataset.hpp"
+#include "train/position.hpp"
 
 namespace troupe::cli {
-
-/// How far a job has come. docs/training.md describes its file.
-struct Position {
-  std::int64_t step = 0;
-  /// Over all epochs.
-  std::int64_t rows_taken = 0;
-  /// Of the data.
-  std::int64_t rows = 0;
-  /// Absent if the rows are not shuffled.
-  std::optional<std::uint64_t> seed;
-};
 
 /// The folder of `--save`. Without the flag it saves nothing.
 class Checkpoints {
  public:
-  /// With `--resume`, it reads the last save, and throws if that is of another job.
-  Checkpoints(const TrainFlags& flags, const SavedModel& model, std::int64_t rows);
+  /// With `--resume`, it reads the last save if there is one, and throws if that is of another job.
+  Checkpoints(const TrainFlags& flags, const SavedModel& model, const Dataset& data);
 
   /// What the job starts from.
   const SavedModel& first_model() const { return first_model_; }
   const Position& first_position() const { return first_; }
-  /// Whether the folder holds a job that is not resumed.
-  bool starts_over() const;
+  bool lacks_room_to_repeat() const { return writer_ && !writer_->has_room_to_repeat(); }
 
-  /// Saves, unless the trainer has taken no step since the last time. Returns whether it did.
+  /// Whether the steps up to this one are in no save yet, although there is a folder.
+  bool lacks(std::int64_t step) const { return writer_ && step != saved_step_; }
+  /// Whether `--checkpoint-seconds` asks for a save.
+  bool is_due() const;
+  /// Saves if it lacks the trainer's last step. Returns whether it did.
   bool save(Trainer& trainer);
 
  private:
+  using Clock = std::chrono::steady_clock;
+
+  void open(Overwrite overwrite);
+  void resume();
+
   const TrainFlags* flags_;
   std::optional<ModelWriter> writer_;
   SavedModel first_model_;
   Position first_;
   std::int64_t saved_step_ = 0;
+  Clock::time_point saved_at_ = Clock::now();
+  Timeout time_to_save_{};
 };
 
 }  // namespace troupe::cli

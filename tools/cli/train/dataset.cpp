@@ -1,6 +1,7 @@
 #include "train/dataset.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
+#include <openssl/sha.h>
 
 #include <cstring>
 #include <numeric>
@@ -52,6 +53,20 @@ Tensor load_column(const std::string& file, const TensorSpec& spec) {
   }
 }
 
+std::string sha256_of(const Tensor& column) {
+  std::string joined;
+  std::string_view bytes(static_cast<const char*>(column.data()), column.byte_size());
+  if (column.dtype() == DType::string) {
+    for (const std::string& text : column.values<std::string>()) {
+      joined += fmt::format("{}:{}", text.size(), text);
+    }
+    bytes = joined;
+  }
+  std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
+  SHA256(reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size(), digest.data());
+  return fmt::format("{:02x}", fmt::join(digest, ""));
+}
+
 }  // namespace
 
 Dataset::Dataset(const Bindings& files, const Signature& signature) {
@@ -70,6 +85,12 @@ Dataset::Dataset(const Bindings& files, const Signature& signature) {
     refuse(fmt::format("signature '{}' needs data for its input '{}', {}", signature.name,
                        spec.name, type_text(spec)));
   }
+}
+
+std::map<std::string, std::string> Dataset::digests() const {
+  std::map<std::string, std::string> all;
+  for (const auto& [key, column] : columns_) all[key] = sha256_of(column);
+  return all;
 }
 
 NamedTensors Dataset::slice(std::int64_t first, std::int64_t count) const {

@@ -15,6 +15,8 @@ class Dataset {
   Dataset(const Bindings& files, const Signature& signature);
 
   std::int64_t rows() const { return rows_; }
+  /// The SHA-256 of each input's values.
+  std::map<std::string, std::string> digests() const;
   NamedTensors slice(std::int64_t first, std::int64_t count) const;
   NamedTensors gather(std::span<const std::int64_t> rows) const;
 

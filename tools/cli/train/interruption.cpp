@@ -3,8 +3,10 @@
 #include <unistd.h>
 
 #include <chrono>
-#include <csignal>
+#include <iostream>
 #include <optional>
+
+#include "ending_signals.hpp"
 
 namespace troupe::cli {
 namespace {
@@ -18,21 +20,25 @@ constexpr int exit_by_signal = 128;
 }  // namespace
 
 Interruption::Interruption() {
-  sigset_t signals;
-  sigemptyset(&signals);
-  sigaddset(&signals, SIGINT);
-  sigaddset(&signals, SIGTERM);
-  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  const sigset_t signals = block_ending_signals();
   listener_ = std::jthread([this, signals](const std::stop_token& unwanted) {
     const std::stop_callback wake(unwanted,
                                   [self = pthread_self()] { pthread_kill(self, SIGINT); });
     std::optional<Clock::time_point> first;
     for (int received = 0; sigwait(&signals, &received) == 0 && !unwanted.stop_requested();) {
+      source_.request_stop();
+      if (received != SIGINT && received != SIGTERM) continue;
       if (!first) first = Clock::now();
       if (Clock::now() - *first > echo_time) _exit(exit_by_signal + received);
-      source_.request_stop();
     }
   });
+}
+
+// SIGPIPE goes to the thread that wrote, and so never to the listener.
+void Interruption::notice_closed_pipe() {
+  sigset_t pending;
+  if (std::cerr) return;
+  if (sigpending(&pending) == 0 && sigismember(&pending, SIGPIPE) == 1) source_.request_stop();
 }
 
 }  // namespace troupe::cli

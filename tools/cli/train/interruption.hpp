@@ -4,13 +4,15 @@
 
 namespace troupe::cli {
 
-/// Turns SIGINT and SIGTERM into a request to stop. Another one, a second or more later, ends the
-/// process at once. It must be made before any other thread, so that all inherit its signal mask.
+/// Turns any signal that would end the process into a request to stop. A second SIGINT or SIGTERM,
+/// a second or more after the first, ends it at once. It must be made before any other thread.
 class Interruption {
  public:
   Interruption();
 
   std::stop_token token() const { return source_.get_token(); }
+  /// Also asks to stop if this thread has printed to a pipe whose reader has gone.
+  void notice_closed_pipe();
 
  private:
   std::stop_source source_;

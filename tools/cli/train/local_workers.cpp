@@ -19,9 +19,9 @@ int count_of(const TrainFlags& flags) {
 std::vector<std::string> node_flags(const TrainFlags& flags) {
   // Workers with more threads than cores between them would spin against each other.
   const int threads = std::max(flags.environment().threads() / flags.workers, 1);
-  std::vector<std::string> all{"--quiet", "--ignore-interrupt",
-                               fmt::format("--threads={}", threads),
-                               fmt::format("--peer-timeout={}", flags.peer_timeout_s)};
+  std::vector<std::string> all{
+      "--quiet", "--local-worker", fmt::format("--drain-timeout={}", flags.timeout_s),
+      fmt::format("--threads={}", threads), fmt::format("--peer-timeout={}", flags.peer_timeout_s)};
   if (!flags.tls.empty()) all.push_back("--tls=" + flags.tls);
   if (flags.insecure) all.emplace_back("--insecure");
   if (flags.listen.empty()) return all;

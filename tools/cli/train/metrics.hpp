@@ -8,7 +8,8 @@ namespace troupe::cli {
 
 using Metrics = std::map<std::string, double>;
 
-/// The weighted mean of each output that is one number.
+/// The mean of each output that is one number, weighted by rows, or by an output of the same name
+/// with "_weight" after it.
 class MetricMeans {
  public:
   void add(const NamedTensors& outputs, std::int64_t rows);
@@ -16,7 +17,7 @@ class MetricMeans {
 
  private:
   Metrics sums_;
-  double rows_ = 0;
+  Metrics weights_;
 };
 
 }  // namespace troupe::cli

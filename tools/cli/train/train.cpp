@@ -2,6 +2,7 @@
 
 #include <iostream>
 
+#include "output_paths.hpp"
 #include "specs.hpp"
 #include "trace_file.hpp"
 #include "train/checkpoints.hpp"
@@ -75,7 +76,7 @@ class Job {
         saved_(flags.model, flags.tags),
         data_(flags.data, training_signature(saved_, flags)),
         eval_data_(evaluation_data(saved_, flags)),
-        checkpoints_(flags, saved_, data_.rows()),
+        checkpoints_(flags, saved_, data_),
         first_(checkpoints_.first_position()),
         last_step_(last_step(flags, first_)),
         order_(data_.rows(), first_.seed, first_.rows_taken),
@@ -92,14 +93,13 @@ class Job {
     if (!trainer_.address().empty()) {
       std::cout << "listening on " << trainer_.address() << '\n' << std::flush;
     }
-    if (checkpoints_.starts_over()) {
-      progress_.remark(fmt::format(
-          "{} holds an earlier job, which the next save replaces; --resume would go on from it",
-          flags_->save));
+    if (checkpoints_.lacks_room_to_repeat()) {
+      progress_.remark(flags_->save + " has room for one save only, which comes at the end");
     }
     trace_.write_after([this] { train(); });
-    if (trainer_.steps_done() < last_step_) return end_early();
     progress_.end_line();
+    if (trainer_.steps_done() < last_step_) return end_early();
+    require_agreement();
     Metrics evaluation;
     if (eval_data_) {
       const SavedModel trained = saved_.with_variables(trainer_.variables());
@@ -126,6 +126,8 @@ class Job {
         .device = flags.device,
         .min_members = flags.min_workers,
         .steps_done = first_.step,
+        .random_streams = first_.random_streams,
+        .seed = first_.seed.value_or(0),
         .timeout = flags.timeout(),
         .environment = {.threads = flags.threads,
                         .tls_credentials = flags.tls,
@@ -139,16 +141,33 @@ class Job {
 
   void train() {
     const std::int64_t every = flags_->checkpoint_every > 0 ? flags_->checkpoint_every : last_step_;
-    while (trainer_.steps_done() < last_step_ && !interruption_.token().stop_requested()) {
-      const std::int64_t next = (trainer_.steps_done() / every + 1) * every;
+    while (trainer_.steps_done() < last_step_ && !is_interrupted()) {
       try {
-        trainer_.train_until(std::min(next, last_step_), interruption_.token());
-      } catch (const Error&) {
+        train_until(std::min((trainer_.steps_done() / every + 1) * every, last_step_));
+      } catch (const std::exception&) {
         save_what_is_left();
         throw;
       }
       save();
+      if (has_no_way_on() && !is_interrupted()) {
+        throw Error(Code::unavailable,
+                    fmt::format("every worker has left after step {}", trainer_.steps_done()));
+      }
     }
+  }
+
+  /// Returns earlier if the job is interrupted, or should save.
+  void train_until(std::int64_t step) {
+    pause_ = {};
+    const std::stop_callback on_signal(interruption_.token(), [this] { pause_.request_stop(); });
+    trainer_.train_until(step, pause_.get_token());
+  }
+
+  bool is_interrupted() const { return interruption_.token().stop_requested(); }
+
+  /// Nothing restarts local workers, and without `--listen` nobody expects others.
+  bool has_no_way_on() const {
+    return !workers_.addresses().empty() && flags_->listen.empty() && trainer_.members().empty();
   }
 
   void save() {
@@ -161,7 +180,9 @@ class Job {
     try {
       save();
     } catch (const Error& error) {
-      progress_.remark("while saving: " + error.status().message);
+      if (checkpoints_.lacks(trainer_.steps_done())) {
+        progress_.remark("while saving: " + error.status().message);
+      }
     }
   }
 
@@ -174,7 +195,19 @@ class Job {
     }
     progress_.remark(
         fmt::format("interrupted after step {}; --resume goes on from {}", done, flags_->save));
+    require_agreement();
     log_.done(trainer_);
+  }
+
+  void require_agreement() {
+    try {
+      if (trainer_.members().size() > 1) trainer_.require_agreement();
+    } catch (const Error& error) {
+      if (error.code() != Code::failed_precondition) throw;
+      log_.event({"diverged", trainer_.steps_done(), {}, error.status().message},
+                 progress_.elapsed_s());
+      throw;
+    }
   }
 
   void report(const TrainingStep& step) {
@@ -186,11 +219,18 @@ class Job {
     outputs_ = means.means();
     log_.step(step, progress_.elapsed_s(), outputs_);
     progress_.show(step.number, outputs_);
+    interruption_.notice_closed_pipe();
+    if (checkpoints_.is_due()) pause_.request_stop();
   }
 
   void report(const TrainingEvent& event) {
     log_.event(event, progress_.elapsed_s());
+    // The wait may be long, and only this process has the state meanwhile.
+    const bool should_save = checkpoints_.lacks(event.step) && !checkpoints_.lacks_room_to_repeat();
+    if (event.name == "waiting" && (should_save || has_no_way_on())) pause_.request_stop();
     const bool is_first = !std::exchange(has_had_event_, true);
+    // Workers leave on the signal that has interrupted the job.
+    if (is_interrupted() || (event.name == "waiting" && has_no_way_on())) return;
     if (event.name != "formed") {
       progress_.remark(fmt::format("after step {}: {}{}", event.step, event.reason,
                                    event.name == "waiting" ? "; waiting for more" : ""));
@@ -218,11 +258,14 @@ class Job {
   /// Of the last step.
   Metrics outputs_;
   bool has_had_event_ = false;
+  /// Ends the running `train_until`.
+  std::stop_source pause_;
 };
 
 }  // namespace
 
 void train(const TrainFlags& flags) {
+  check_output_paths(flags);
   Job(flags).run();
 }
 

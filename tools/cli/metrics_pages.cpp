@@ -1,23 +1,15 @@
-#include "metrics_server.hpp"
+#include "metrics_pages.hpp"
 
-#include <civetweb.h>
-#include <fmt/core.h>
 #include <prometheus/metric_family.h>
 #include <prometheus/text_serializer.h>
 
-#include <array>
-
-#include "join.hpp"
+#include <algorithm>
 
 namespace troupe::cli {
 namespace {
 
 using prometheus::MetricType;
-
-struct Page {
-  int status = 200;
-  std::string body;
-};
+using Page = HttpServer::Page;
 
 class Families {
  public:
@@ -87,58 +79,12 @@ Page health_of(const NodeReport& report) {
   return {.body = "ok\n"};
 }
 
+}  // namespace
+
 Page page_at(std::string_view path, const Node& node) {
   if (path == "/metrics") return metrics_of(node.report());
   if (path == "/health" || path == "/healthz") return health_of(node.report());
   return {404, "there are /metrics and /health\n"};
-}
-
-/// It takes every request, so the library serves no file.
-int answer(mg_connection* connection) {
-  const mg_request_info& request = *mg_get_request_info(connection);
-  const std::string_view method = request.request_method;
-  Page page{405, "only GET and HEAD are served\n"};
-  try {
-    if (method == "GET" || method == "HEAD") {
-      page = page_at(request.local_uri != nullptr ? request.local_uri : "",
-                     *static_cast<const Node*>(request.user_data));
-    }
-  } catch (const std::exception& error) {
-    page = {503, std::string(error.what()) + "\n"};
-  }
-  const std::string response = fmt::format(
-      "HTTP/1.1 {} {}\r\nContent-Type: text/plain; version=0.0.4; charset=utf-8\r\n"
-      "Content-Length: {}\r\nConnection: close\r\n\r\n{}",
-      page.status, mg_get_response_code_text(connection, page.status), page.body.size(),
-      method == "HEAD" ? "" : page.body);
-  mg_write(connection, response.data(), response.size());
-  return page.status;
-}
-
-}  // namespace
-
-MetricsServer::MetricsServer(const std::string& address, const Node& node)
-    : server_(nullptr, mg_stop) {
-  const std::string port = address.substr(address.rfind(':') + 1);
-  // The library would read a bare port as all of the machine's addresses, and a comma as a list.
-  if (address.starts_with(':') || port == address || port.empty() ||
-      port.find_first_not_of("0123456789") != std::string::npos ||
-      address.find(',') != std::string::npos) {
-    throw Error(Code::invalid_argument, fmt::format("--metrics: '{}' is not HOST:PORT", address));
-  }
-  std::array<const char*, 7> options{"listening_ports",    address.c_str(), "num_threads", "8",
-                                     "request_timeout_ms", "3000",          nullptr};
-  mg_callbacks callbacks{};
-  callbacks.begin_request = answer;
-  mg_init_library(0);
-  server_.reset(mg_start(&callbacks, const_cast<Node*>(&node), options.data()));
-  mg_server_port bound{};
-  if (!server_ || mg_get_server_ports(server_.get(), 1, &bound) != 1) {
-    throw Error(Code::unavailable,
-                fmt::format("--metrics: cannot listen on {}: it is in use, or not this machine's",
-                            address));
-  }
-  address_ = fmt::format("{}:{}", host_of(address), bound.port);
 }
 
 }  // namespace troupe::cli

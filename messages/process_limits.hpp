@@ -1,0 +1,13 @@
+#pragma once
+
+// CAF and OpenMP end the process when the system denies them a thread or a descriptor, and Asio
+// loses the cause. So their callers first try whether there is room.
+namespace troupe {
+
+bool can_open_descriptors(int count);
+
+/// These two throw ResourceExhausted unless the process could have `count` more.
+void require_descriptors(int count);
+void require_threads(int count);
+
+}  // namespace troupe

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <filesystem>
+
+// Who may read a file or a folder that Troupe writes. Errors name the entry.
+namespace troupe {
+
+/// Gives `entry` the mode and ACLs of `original`, and its owner and group where that is allowed.
+void copy_access(const std::filesystem::path& original, const std::filesystem::path& entry);
+
+/// Closes `entry` to its group and to others, each if it may not read `original`.
+void restrict_access_as(const std::filesystem::path& original, const std::filesystem::path& entry);
+
+}  // namespace troupe

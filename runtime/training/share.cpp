@@ -1,0 +1,70 @@
+#include "runtime/training/share.hpp"
+
+#include <array>
+
+#include "devices/plan/purify.hpp"
+#include "devices/plan/rewriter.hpp"
+
+namespace troupe {
+namespace {
+
+/// In the order of ShareOf's members.
+constexpr std::array share_inputs{"__troupe_first", "__troupe_rows", "__troupe_batch_rows",
+                                  "__troupe_members"};
+
+}  // namespace
+
+Share share_of(std::int64_t batch_rows, std::int64_t rank, std::int64_t members) {
+  if (rank >= batch_rows) return {0, 0, batch_rows, members};
+  const std::int64_t least = batch_rows / members;
+  const std::int64_t longer = batch_rows % members;
+  return {(rank * least) + std::min(rank, longer), least + (rank < longer ? 1 : 0), batch_rows,
+          members};
+}
+
+NamedTensors inputs_for(const Share& share) {
+  const std::array numbers{share.first, share.rows, share.batch_rows, share.members};
+  NamedTensors inputs;
+  for (std::size_t i = 0; i < numbers.size(); ++i) {
+    inputs[share_inputs.at(i)] = Tensor::build(DType::uint8, {numbers.at(i), 0}, [](void*) {});
+  }
+  return inputs;
+}
+
+Graph taking_share(const Graph& step, Signature& signature) {
+  Graph graph;
+  const Emitter emit(graph, "share");
+  std::vector<Value> arguments;
+  for (const TensorSpec& input : signature.inputs) {
+    arguments.push_back(graph.add_parameter(input.name));
+  }
+  std::vector<Value> numbers;
+  for (const char* name : share_inputs) {
+    signature.inputs.push_back({name, DType::uint8});
+    const Value shape = emit("Shape", {graph.add_parameter(name)}, {{"out_type", DType::int64}});
+    numbers.push_back(emit("Unpack", {shape}, {{"num", 2}}));
+  }
+  emit("AssignVariableOp", {emit.variable(share_variable), emit("Pack", numbers)});
+  graph.results = splice(step, arguments, graph);
+  return graph;
+}
+
+Value Emitter::operator()(std::string op, std::vector<Value> inputs, Attributes attributes) const {
+  return graph_->add({name_, std::move(op), std::move(inputs), std::move(attributes)});
+}
+
+Value Emitter::variable(const std::string& name) const {
+  return graph_->add(variable_handle(name));
+}
+
+ShareOf<Value> Emitter::share() const {
+  const Value all = (*this)("ReadVariableOp", {variable(share_variable)});
+  const int node = (*this)("Unpack", {all}, {{"num", std::ssize(share_inputs)}}).node;
+  return {{node, 0}, {node, 1}, {node, 2}, {node, 3}};
+}
+
+Value Emitter::for_whole_batch(Value count) const {
+  return (*this)("FloorDiv", {(*this)("Mul", {count, share().batch_rows}), rows_fed()});
+}
+
+}  // namespace troupe

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "commands.hpp"
+
+namespace troupe::cli {
+
+/// How far a job has come. docs/training.md describes its file.
+struct Position {
+  static constexpr const char* file_name = "troupe_training.json";
+
+  std::int64_t step = 0;
+  /// Over all epochs.
+  std::int64_t rows_taken = 0;
+  /// Of the data.
+  std::int64_t rows = 0;
+  /// Absent if the rows are not shuffled.
+  std::optional<std::uint64_t> seed;
+  /// As Dataset::digests and Trainer::random_streams. A file of version 1 has neither.
+  std::map<std::string, std::string> digests;
+  std::vector<std::int64_t> random_streams;
+};
+
+std::string text_of(const Position& position);
+Position read_position(const std::filesystem::path& path);
+
+}  // namespace troupe::cli
