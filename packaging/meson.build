@@ -23,4 +23,8 @@ foreach name, folder : {
   )
 endforeach
 
-install_data('../tools/export_training.py', install_dir: get_option('datadir') / 'troupe')
+install_data(
+  '../tools/export_training.py',
+  '../tools/whole_batch.py',
+  install_dir: get_option('datadir') / 'troupe',
+)

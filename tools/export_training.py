@@ -6,12 +6,18 @@ the model's inputs, and `labels`, or `labels_0`, `labels_1`, ... for a model wit
 """
 
 import argparse
-from collections.abc import Sequence
+import contextlib
+import inspect
+import sys
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import keras
 import tensorflow as tf
+from tensorflow.python.autograph.core import ag_ctx
+from whole_batch import Group, WholeBatch
 
 Tensors = dict[str, tf.Tensor]
 
@@ -23,24 +29,24 @@ def _kind_of(loss: Any) -> str:
     return str(getattr(loss, "__name__", type(loss).__name__)).replace("_", "").lower()
 
 
-def _per_output(model: Any, given: Any, what: str) -> list[Any]:
-    """Keras takes one value for all outputs, a list, or a dict by name."""
-    count = len(model.outputs)
+def _loss_of_each(model: Any, outputs: Any) -> list[Any]:
+    """Keras takes one loss for all outputs, a list, or a dict by name."""
+    given, count = model.loss, len(keras.tree.flatten(outputs))
     if isinstance(given, dict):
-        names = sorted(model.output) if isinstance(model.output, dict) else model.output_names
+        names = sorted(outputs) if isinstance(outputs, dict) else model.output_names
         if set(given) != set(names):
-            raise ValueError(f"the outputs are {names}, but there are {what} for {list(given)}")
+            raise ValueError(f"the outputs are {names}, but there are losses for {list(given)}")
         return [given[name] for name in names]
     listed = list(given) if isinstance(given, list | tuple) else [given] * count
     if len(listed) != count:
-        raise ValueError(f"the model has {count} outputs, but there are {len(listed)} {what}")
+        raise ValueError(f"the model has {count} outputs, but there are {len(listed)} losses")
     return listed
 
 
-def _label_spec(loss: Any, output: Any, name: str) -> tf.TensorSpec:
+def _label_spec(loss: Any, shape: Sequence[int | None], name: str) -> tf.TensorSpec:
     if _kind_of(loss).startswith("sparse"):
-        return tf.TensorSpec(output.shape[:-1], tf.int32, name)
-    return tf.TensorSpec(output.shape, tf.float32, name)
+        return tf.TensorSpec(shape[:-1], tf.int32, name)
+    return tf.TensorSpec(shape, tf.float32, name)
 
 
 def _hits(loss: Any, labels: tf.Tensor, output: tf.Tensor) -> tf.Tensor | None:
@@ -56,118 +62,188 @@ def _hits(loss: Any, labels: tf.Tensor, output: tf.Tensor) -> tf.Tensor | None:
     return None
 
 
-def _group_means(values: Sequence[tf.Tensor], batch: Tensors) -> list[tf.Tensor]:
-    return [
-        tf.raw_ops.CollectiveReduceV2(
-            input=tf.convert_to_tensor(value),
-            group_size=batch["group_size"],
-            group_key=batch["group_key"],
-            instance_key=batch["group_key"] * 1000 + index,
-            ordering_token=[],
-            merge_op="Add",
-            final_op="Div",
-        )
-        for index, value in enumerate(values)
-    ]
+def _accuracy(name: str, hits: tf.Tensor, output: tf.Tensor) -> Tensors:
+    mask = getattr(output, "_keras_mask", None)
+    if mask is None:
+        return {name: tf.reduce_mean(tf.cast(hits, tf.float32))}
+    counted = tf.cast(tf.boolean_mask(hits, mask), tf.float32)
+    return {name: tf.reduce_mean(counted), name + "_weight": tf.size(counted)}
+
+
+def _overrides(model: Any, method: str) -> bool:
+    return getattr(getattr(model, method), "__func__", None) is not getattr(keras.Model, method)
+
+
+@contextlib.contextmanager
+def _compiled(model: Any, loss: Any, optimizer: Any, loss_weights: Any) -> Iterator[None]:
+    """Has Keras build the loss and the optimizer, and then restores how the model was compiled."""
+    before = model._compile_config.config if model.compiled else {}
+    own_loss, own_optimizer = getattr(model, "loss", None), getattr(model, "optimizer", None)
+    if optimizer is None and own_optimizer is None:
+        raise ValueError("the model is not compiled, so it needs a loss and an optimizer")
+    keeps_loss = loss is None or loss is own_loss
+    if keeps_loss and loss_weights is None and (optimizer is None or optimizer is own_optimizer):
+        yield
+        return
+    if keeps_loss:
+        loss = own_loss
+        loss_weights = before.get("loss_weights") if loss_weights is None else loss_weights
+    model.compile(optimizer or own_optimizer, loss, loss_weights, jit_compile=False)
+    try:
+        yield
+    finally:
+        if before:
+            model.compile(**before | {"optimizer": own_optimizer, "auto_scale_loss": False})
+
+
+def _inlining_functions() -> Any:
+    """Has a nested tf.function trace its ops into its caller, where WholeBatch sees them."""
+
+    def call(function: Any, *args: Any, **kwargs: Any) -> Any:
+        enabled = ag_ctx.ControlStatusCtx(ag_ctx.Status.ENABLED)
+        body = tf.__internal__.autograph.tf_convert(function.python_function, enabled)
+        return body(*args, **kwargs)
+
+    return mock.patch.object(type(tf.function(call)), "__call__", call)
+
+
+def _per_worker_batch_norm(whole: WholeBatch) -> Any:
+    layer = keras.layers.BatchNormalization
+    return mock.patch.object(layer, "call", whole.per_worker()(layer.call))
 
 
 class _Steps:
-    """The three signatures of one model."""
+    """The three signatures of one compiled model."""
 
     def __init__(
-        self,
-        model: Any,
-        loss: Any,
-        optimizer: Any,
-        input_names: Sequence[str] | None,
-        loss_weights: Any,
+        self, model: Any, inputs: Any, input_names: Sequence[str] | None, sample_weights: bool
     ) -> None:
-        if not getattr(model, "inputs", None):
+        if _overrides(model, "train_step"):
             raise ValueError(
-                "the model has no declared inputs; wrap it: "
-                "x = keras.Input(SHAPE); model = keras.Model(x, model(x))"
+                f"{type(model).__name__} has a train_step of its own, which cannot be split among "
+                "workers; override compute_loss instead"
+            )
+        if inputs is None and not getattr(model, "inputs", None):
+            raise ValueError(
+                "the model has no declared inputs; call export_training from Python, "
+                "with inputs=keras.Input(SHAPE)"
             )
         self.model = model
-        self.optimizer = keras.optimizers.get(optimizer)
-        if not self.optimizer.built:
-            self.optimizer.build(model.trainable_variables)
+        if inputs is None:
+            inputs = model.input if model.inputs[1:] else model.inputs[0]
+        self.symbolic_inputs = inputs
+        self.symbolic_outputs = model(inputs)
+        if not model.optimizer.built:
+            model.optimizer.build(model.trainable_variables)
+        # The state of such a layer has a place for each row of a batch.
+        self.stateful = next(
+            (each for each in model._flatten_layers() if getattr(each, "stateful", False)), None
+        )
 
-        names = input_names or [tensor.name for tensor in model.inputs]
-        if len(names) != len(model.inputs):
-            raise ValueError(f"the model has {len(model.inputs)} inputs, not {len(names)}")
+        flat = keras.tree.flatten(inputs)
+        names = input_names or [tensor.name for tensor in flat]
+        if len(names) != len(flat):
+            raise ValueError(f"the model has {len(flat)} inputs, not {len(names)}")
+        rows = flat[0].shape[0] if self.stateful else None
         self.inputs = [
-            tf.TensorSpec(tensor.shape, tensor.dtype, name)
-            for tensor, name in zip(model.inputs, names, strict=True)
+            tf.TensorSpec([rows, *tensor.shape[1:]], tensor.dtype, name)
+            for tensor, name in zip(flat, names, strict=True)
         ]
 
-        count = len(model.outputs)
-        self.suffixes = [""] if count == 1 else [f"_{i}" for i in range(count)]
-        self.losses = [keras.losses.get(each) for each in _per_output(model, loss, "losses")]
-        self.loss_weights = _per_output(model, loss_weights or 1.0, "loss weights")
+        outputs = keras.tree.flatten(self.symbolic_outputs)
+        self.suffixes = [""] if len(outputs) == 1 else [f"_{i}" for i in range(len(outputs))]
+        self.losses = [keras.losses.get(x) for x in _loss_of_each(model, self.symbolic_outputs)]
         self.labels = [
-            _label_spec(each, output, "labels" + suffix)
-            for each, output, suffix in zip(self.losses, model.outputs, self.suffixes, strict=True)
+            _label_spec(each, [rows, *output.shape[1:]], "labels" + suffix)
+            for each, output, suffix in zip(self.losses, outputs, self.suffixes, strict=True)
         ]
+        weights = tf.TensorSpec([rows, *outputs[0].shape[1:-1]], tf.float32, "sample_weight")
+        self.weights = [weights] if sample_weights else []
+        if model.loss is None:
+            self.drop_unused_labels()
 
-    def outputs(self, batch: Tensors, training: bool) -> list[tf.Tensor]:
-        values = [batch[spec.name] for spec in self.inputs]
-        inputs = keras.tree.pack_sequence_as(self.model.input, values) if values[1:] else values[0]
-        return list(keras.tree.flatten(self.model(inputs, training=training)))
+    def examples(self) -> list[tf.TensorSpec]:
+        return [*self.inputs, *self.labels, *self.weights]
 
-    def loss(self, batch: Tensors, outputs: Sequence[tf.Tensor]) -> tf.Tensor:
-        terms = []
-        for i, each in enumerate(self.losses):
-            term = tf.reduce_mean(each(batch[self.labels[i].name], outputs[i]))
-            if getattr(each, "reduction", None) == "sum":
-                # The workers' losses are averaged, and these have to add up.
-                term *= tf.cast(batch.get("group_size", 1), term.dtype)
-            terms.append(term if self.loss_weights[i] == 1 else term * self.loss_weights[i])
-        return tf.add_n([*terms, *self.model.losses])
+    def drop_unused_labels(self) -> None:
+        """A loss from add_loss or compute_loss alone may need none, as an autoencoder's."""
+        graph = _trace(lambda batch: self.forward(batch, True)[1], self.examples()).graph
+        if not any(graph.get_operation_by_name(x.name).outputs[0].consumers() for x in self.labels):
+            self.labels = []
 
-    def running_statistics(self) -> list[Any]:
-        """The float variables that the forward pass itself writes, as batch normalisation does."""
-        graph = _trace(lambda batch: self.outputs(batch, training=True), self.inputs).graph
-        written = {op.inputs[0].ref() for op in graph.get_operations() if "Assign" in op.type}
-        handles = {id(outer) for outer, inner in graph.captures if inner.ref() in written}
-        return [
-            variable
-            for variable in self.model.non_trainable_variables
-            if id(variable.value.handle) in handles and "float" in variable.dtype
-        ]
+    def packed_inputs(self, batch: Tensors) -> Any:
+        return keras.tree.pack_sequence_as(
+            self.symbolic_inputs, [batch[x.name] for x in self.inputs]
+        )
 
-    def train(self, batch: Tensors, statistics: Sequence[Any]) -> Tensors:
-        with tf.GradientTape() as tape:
-            loss = self.loss(batch, self.outputs(batch, training=True))
-        weights = self.model.trainable_variables
-        found = [
-            pair
-            for pair in zip(tape.gradient(loss, weights), weights, strict=True)
-            if pair[0] is not None
-        ]
-        # Each worker has seen other rows. Averaging the statistics too keeps all replicas equal.
-        mean_loss, *means = _group_means([loss, *(g for g, _ in found), *statistics], batch)
-        self.optimizer.apply(means[: len(found)], [weight for _, weight in found])
-        for variable, mean in zip(statistics, means[len(found) :], strict=True):
-            variable.assign(mean)
-        return {"loss": mean_loss}
+    def forward(self, batch: Tensors, training: bool) -> tuple[Any, tf.Tensor]:
+        """The outputs and the loss, as in Keras's own steps."""
+        x = self.packed_inputs(batch)
+        y_pred = self.model(x, training=training)
+        labels = [batch[spec.name] for spec in self.labels]
+        y = keras.tree.pack_sequence_as(y_pred, labels) if labels else None
+        takes_mode = "training" in inspect.signature(self.model.compute_loss).parameters
+        mode = {"training": training} if takes_mode else {}
+        return y_pred, self.model.compute_loss(x, y, y_pred, batch.get("sample_weight"), **mode)
+
+    def train(self, batch: Tensors, per_worker_batch_norm: bool) -> Tensors:
+        group = Group(*(batch[name] for name in GROUP_INPUTS))
+        whole = WholeBatch(group, [batch[spec.name] for spec in self.examples()])
+        with contextlib.ExitStack() as scope:
+            if not self.stateful:
+                scope.enter_context(whole.tracing())
+            scope.enter_context(_inlining_functions())
+            if per_worker_batch_norm:
+                scope.enter_context(_per_worker_batch_norm(whole))
+            loss = self.forward(batch, training=True)[1]
+            # Of a loss without a reduction, Keras reports the mean and descends the sum.
+            reported, total = tf.reduce_mean(loss), tf.reduce_sum(loss)
+        if self.stateful:
+            _allow_one_worker(group, f"layer '{self.stateful.name}' is stateful")
+        elif op := whole.obstacle(total):
+            _allow_one_worker(group, f"'{op.name}' ({op.type}) relates rows to each other")
+        optimizer, weights = self.model.optimizer, self.model.trainable_weights
+        gradients = whole.gradients(optimizer.scale_loss(total), [x.value for x in weights])
+        optimizer.apply_gradients(zip(gradients, weights, strict=True))
+        return {"loss": reported}
 
     def evaluate(self, batch: Tensors) -> Tensors:
-        outputs = self.outputs(batch, training=False)
-        results = {"loss": self.loss(batch, outputs)}
-        for i, suffix in enumerate(self.suffixes):
-            hits = _hits(self.losses[i], batch[self.labels[i].name], outputs[i])
-            if hits is not None:
-                results["accuracy" + suffix] = tf.reduce_mean(tf.cast(hits, tf.float32))
+        y_pred, loss = self.forward(batch, training=False)
+        results = {"loss": tf.reduce_mean(loss)}
+        for i, labels in enumerate(self.labels):
+            output = keras.tree.flatten(y_pred)[i]
+            if (hits := _hits(self.losses[i], batch[labels.name], output)) is not None:
+                results |= _accuracy("accuracy" + self.suffixes[i], hits, output)
         return results
 
     def predict(self, batch: Tensors) -> Tensors:
-        outputs = self.outputs(batch, training=False)
+        outputs = keras.tree.flatten(self.model(self.packed_inputs(batch), training=False))
         return {"output" + suffix: outputs[i] for i, suffix in enumerate(self.suffixes)}
+
+
+def _allow_one_worker(group: Group, cause: str) -> None:
+    message = f"this step trains on one worker only, because {cause}"
+    print(f"note: {message}", file=sys.stderr)
+    tf.raw_ops.Assert(condition=group.size == 1, data=[message])
 
 
 def _trace(body: Any, specs: Sequence[tf.TensorSpec]) -> Any:
     function = tf.function(lambda **batch: body(batch), autograph=False)
     return function.get_concrete_function(**{spec.name: spec for spec in specs})
+
+
+def _state_of(model: Any, signatures: Sequence[Any]) -> Any:
+    """What a SavedModel must hold for the signatures: variables, and tables with their files."""
+    own = [variable.value for variable in model.variables + model.optimizer.variables]
+    used = [variable for signature in signatures for variable in signature.graph.variables]
+    root = tf.Module()
+    root.state = list({id(variable): variable for variable in own + used}.values())
+    root.tables = [
+        each
+        for each in tf.train.TrackableView(model).descendants()
+        if isinstance(each, tf.saved_model.experimental.TrackableResource)
+    ]
+    return root
 
 
 def export_training(
@@ -177,24 +253,33 @@ def export_training(
     folder: str | Path,
     input_names: Sequence[str] | None = None,
     loss_weights: Any = None,
+    *,
+    inputs: Any = None,
+    sample_weights: bool = False,
+    per_worker_batch_norm: bool = False,
 ) -> None:
-    """Writes `model` with a data-parallel training step to `folder`.
+    """Writes `model` to `folder`, with Keras's training step for any number of workers.
 
-    `loss`, `loss_weights` and `optimizer` are what `model.compile` takes. Labels are int32 class
-    numbers for the sparse losses, and float32 of the output's shape for all others.
+    `loss`, `loss_weights` and `optimizer` are what `model.compile` takes, or None for what the
+    model was compiled with. Labels are int32 class numbers for the sparse losses, and float32 of
+    the output's shape for all others. `inputs` are keras.Input, for a model that declares none.
+    `sample_weights` adds the input `sample_weight`. With `per_worker_batch_norm`, batch norm sees
+    only one worker's rows, which saves waiting but makes the result depend on the workers.
     """
-    steps = _Steps(model, loss, optimizer, input_names, loss_weights)
-    statistics = steps.running_statistics()
-    examples = [*steps.inputs, *steps.labels]
-    group = [tf.TensorSpec([], tf.int32, name) for name in GROUP_INPUTS]
-    signatures = {
-        "train": _trace(lambda batch: steps.train(batch, statistics), [*examples, *group]),
-        "evaluate": _trace(steps.evaluate, examples),
-        "serving_default": _trace(steps.predict, steps.inputs),
-    }
-    root = tf.Module()
-    root.state = [variable.value for variable in model.variables + steps.optimizer.variables]
-    tf.saved_model.save(root, str(folder), signatures)
+    with _compiled(model, loss, optimizer, loss_weights):
+        steps = _Steps(model, inputs, input_names, sample_weights)
+        group = [tf.TensorSpec([], tf.int32, name) for name in GROUP_INPUTS]
+        signatures = {
+            "train": _trace(
+                lambda batch: steps.train(batch, per_worker_batch_norm), steps.examples() + group
+            ),
+            "serving_default": _trace(steps.predict, steps.inputs),
+        }
+        if _overrides(model, "test_step"):
+            print("note: `evaluate` is left out, because of the model's test_step", file=sys.stderr)
+        else:
+            signatures["evaluate"] = _trace(steps.evaluate, steps.examples())
+        tf.saved_model.save(_state_of(model, list(signatures.values())), str(folder), signatures)
 
 
 def main() -> None:
@@ -205,18 +290,30 @@ def main() -> None:
     parser.add_argument("--optimizer", help="such as adam [what the model was compiled with]")
     parser.add_argument("--learning-rate", type=float, help="[the optimizer's own]")
     parser.add_argument("--input-names", help="comma-separated [the names of the model's inputs]")
+    parser.add_argument("--sample-weights", action="store_true", help="add the input sample_weight")
+    parser.add_argument(
+        "--per-worker-batch-norm",
+        action="store_true",
+        help="faster, but batch norm sees only one worker's rows",
+    )
     args = parser.parse_args()
     try:
         model = keras.saving.load_model(args.model)
-        loss = args.loss or getattr(model, "loss", None)
         optimizer = keras.optimizers.get(args.optimizer or getattr(model, "optimizer", None))
-        if loss is None or optimizer is None:
+        if optimizer is None or not (args.loss or model.compiled):
             parser.error("the model is not compiled, so give --loss and --optimizer")
         if args.learning_rate is not None:
             optimizer.learning_rate = args.learning_rate
-        names = args.input_names.split(",") if args.input_names else None
-        weights = (model.get_compile_config() or {}).get("loss_weights")
-        export_training(model, loss, optimizer, args.folder, names, weights)
+        export_training(
+            model,
+            args.loss,
+            optimizer,
+            args.folder,
+            args.input_names.split(",") if args.input_names else None,
+            (model.get_compile_config() or {}).get("loss_weights") if args.loss else None,
+            sample_weights=args.sample_weights,
+            per_worker_batch_norm=args.per_worker_batch_norm,
+        )
     except (ValueError, TypeError, OSError) as error:
         parser.exit(1, f"error: InvalidArgument: {args.model}: {error}\n")
 
