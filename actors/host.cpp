@@ -19,13 +19,12 @@ std::shared_ptr<Links> make_links(const Host::Options& options) {
   return make_tcp_links(options.network);
 }
 
-const Host::Options& with_room_for(const Host::Options& options) {
+void require_room_for(const Host::Options& options) {
   // What the links, an actor system of its own and the first compute thread take.
   constexpr int threads = 10;
   constexpr int descriptors = 16;
   require_threads(options.system != nullptr ? 1 : threads);
   if (options.system == nullptr) require_descriptors(descriptors);
-  return options;
 }
 
 }  // namespace
@@ -53,7 +52,10 @@ Host::Parts::~Parts() {
 }
 
 Host::Host(const Options& options)
-    : parts_(std::make_unique<Parts>(with_room_for(options))),
+    : parts_([&] {
+        require_room_for(options);
+        return std::make_unique<Parts>(options);
+      }()),
       services_(parts_->services),
       borrowed_system_(options.system) {
   if (!options.network.listen) return;

@@ -2,6 +2,8 @@
 
 #include <sys/eventfd.h>
 
+#include <chrono>
+#include <csignal>
 #include <mutex>
 #include <system_error>
 #include <thread>
@@ -26,17 +28,28 @@ void require_descriptors(int count) {
 }
 
 void require_threads(int count) {
-  std::mutex all_started;
-  std::vector<std::jthread> threads;
-  const std::scoped_lock starting(all_started);
+  std::vector<pid_t> ids(count);
   try {
-    while (std::ssize(threads) < count) {
-      threads.emplace_back([&] { const std::scoped_lock wait(all_started); });
+    std::mutex all_started;
+    std::vector<std::jthread> threads;
+    const std::scoped_lock starting(all_started);
+    for (pid_t& id : ids) {
+      threads.emplace_back([&] {
+        id = gettid();
+        const std::scoped_lock wait(all_started);
+      });
     }
   } catch (const std::system_error&) {
     fail(Code::resource_exhausted,
          "the process cannot start {} more threads; raise `ulimit -u` or the container's pids.max",
          count);
+  }
+  // A thread counts for a moment after it has been joined, and for longer under a debugger.
+  const auto limit = std::chrono::steady_clock::now() + std::chrono::milliseconds(100);
+  for (const pid_t id : ids) {
+    while (tgkill(getpid(), id, 0) == 0 && std::chrono::steady_clock::now() < limit) {
+      std::this_thread::yield();
+    }
   }
 }
 

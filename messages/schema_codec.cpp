@@ -35,7 +35,7 @@ const auto& value_list(const schema::Tensor& encoded) {
 
 /// Each element takes `parts` values of the list.
 template <class T, class List>
-void copy_listed(const List& list, void* memory, std::int64_t count, int parts = 1) {
+int copy_listed(const List& list, void* memory, std::int64_t count, int parts = 1) {
   require(list.size() <= count * parts && list.size() % parts == 0,
           "a constant of {} elements lists {} values", count, list.size());
   T* values = static_cast<T*>(memory);
@@ -43,9 +43,11 @@ void copy_listed(const List& list, void* memory, std::int64_t count, int parts =
        ++rest) {
     *rest = list.empty() ? T{} : rest[-parts];
   }
+  return list.size();
 }
 
-void decode_listed(const schema::Tensor& encoded, const TensorType& type, void* memory) {
+/// Returns how many values the dtype's own list has.
+int copy_own_list(const schema::Tensor& encoded, const TensorType& type, void* memory) {
   const std::int64_t count = type.shape.elements();
   switch (type.dtype) {
     case DType::string: return copy_listed<std::string>(encoded.strings(), memory, count);
@@ -54,9 +56,20 @@ void decode_listed(const schema::Tensor& encoded, const TensorType& type, void* 
     case DType::complex64: return copy_listed<float>(encoded.complex64s(), memory, count, 2);
     case DType::complex128: return copy_listed<double>(encoded.complex128s(), memory, count, 2);
     default:
-      visit_arithmetic(type.dtype,
-                       [&]<class T>(T) { copy_listed<T>(value_list<T>(encoded), memory, count); });
+      return visit_arithmetic(type.dtype, [&]<class T>(T) {
+        return copy_listed<T>(value_list<T>(encoded), memory, count);
+      });
   }
+}
+
+void decode_listed(const schema::Tensor& encoded, const TensorType& type, void* memory) {
+  if (copy_own_list(encoded, type, memory) > 0) return;
+  const bool has_others = encoded.floats_size() + encoded.doubles_size() + encoded.ints_size() +
+                              encoded.int64s_size() + encoded.bools_size() +
+                              encoded.strings_size() + encoded.halves_size() >
+                          0;
+  require(!has_others, "a constant of {} lists its values in the field of another dtype",
+          type.dtype);
 }
 
 /// All their lengths, and then all their bytes.

@@ -107,7 +107,7 @@ def _inlining_functions() -> Any:
     return mock.patch.object(type(tf.function(call)), "__call__", call)
 
 
-def _per_worker_batch_norm(whole: WholeBatch) -> Any:
+def _per_worker(whole: WholeBatch) -> Any:
     layer = keras.layers.BatchNormalization
     return mock.patch.object(layer, "call", whole.per_worker()(layer.call))
 
@@ -116,7 +116,12 @@ class _Steps:
     """The three signatures of one compiled model."""
 
     def __init__(
-        self, model: Any, inputs: Any, input_names: Sequence[str] | None, sample_weights: bool
+        self,
+        model: Any,
+        inputs: Any,
+        labels: Any,
+        input_names: Sequence[str] | None,
+        sample_weights: bool,
     ) -> None:
         if _overrides(model, "train_step"):
             raise ValueError(
@@ -157,6 +162,11 @@ class _Steps:
             _label_spec(each, [rows, *output.shape[1:]], "labels" + suffix)
             for each, output, suffix in zip(self.losses, outputs, self.suffixes, strict=True)
         ]
+        if labels is not None:
+            self.labels = [
+                tf.TensorSpec([rows, *given.shape[1:]], given.dtype, usual.name)
+                for given, usual in zip(keras.tree.flatten(labels), self.labels, strict=True)
+            ]
         weights = tf.TensorSpec([rows, *outputs[0].shape[1:-1]], tf.float32, "sample_weight")
         self.weights = [weights] if sample_weights else []
         if model.loss is None:
@@ -187,25 +197,29 @@ class _Steps:
         return y_pred, self.model.compute_loss(x, y, y_pred, batch.get("sample_weight"), **mode)
 
     def train(self, batch: Tensors, per_worker_batch_norm: bool) -> Tensors:
-        group = Group(*(batch[name] for name in GROUP_INPUTS))
-        whole = WholeBatch(group, [batch[spec.name] for spec in self.examples()])
-        with contextlib.ExitStack() as scope:
-            if not self.stateful:
-                scope.enter_context(whole.tracing())
-            scope.enter_context(_inlining_functions())
-            if per_worker_batch_norm:
-                scope.enter_context(_per_worker_batch_norm(whole))
-            loss = self.forward(batch, training=True)[1]
-            # Of a loss without a reduction, Keras reports the mean and descends the sum.
-            reported, total = tf.reduce_mean(loss), tf.reduce_sum(loss)
-        if self.stateful:
-            _allow_one_worker(group, f"layer '{self.stateful.name}' is stateful")
-        elif op := whole.obstacle(total):
-            _allow_one_worker(group, f"'{op.name}' ({op.type}) relates rows to each other")
         optimizer, weights = self.model.optimizer, self.model.trainable_weights
-        gradients = whole.gradients(optimizer.scale_loss(total), [x.value for x in weights])
+        variables = [weight.value for weight in weights]
+        if self.stateful:
+            _note_one_worker(f"layer '{self.stateful.name}' is stateful")
+            reported, total = self.training_losses(batch)
+            gradients = tf.gradients(optimizer.scale_loss(total), variables)
+        else:
+            group = Group(*(batch[name] for name in GROUP_INPUTS))
+            whole = WholeBatch(group, [batch[spec.name] for spec in self.examples()])
+            batch_norm = _per_worker(whole) if per_worker_batch_norm else contextlib.nullcontext()
+            with whole.tracing(), _inlining_functions(), batch_norm:
+                reported, total = self.training_losses(batch)
+            if op := whole.obstacle(total):
+                note = _note_one_worker(f"'{op.name}' ({op.type}) relates rows to each other")
+                tf.raw_ops.Assert(condition=group.size == 1, data=[note])
+            gradients = whole.gradients(optimizer.scale_loss(total), variables)
         optimizer.apply_gradients(zip(gradients, weights, strict=True))
         return {"loss": reported}
+
+    def training_losses(self, batch: Tensors) -> tuple[tf.Tensor, tf.Tensor]:
+        """Of a loss without a reduction, Keras reports the mean and descends the sum."""
+        loss = self.forward(batch, training=True)[1]
+        return tf.reduce_mean(loss), tf.reduce_sum(loss)
 
     def evaluate(self, batch: Tensors) -> Tensors:
         y_pred, loss = self.forward(batch, training=False)
@@ -221,10 +235,10 @@ class _Steps:
         return {"output" + suffix: outputs[i] for i, suffix in enumerate(self.suffixes)}
 
 
-def _allow_one_worker(group: Group, cause: str) -> None:
-    message = f"this step trains on one worker only, because {cause}"
-    print(f"note: {message}", file=sys.stderr)
-    tf.raw_ops.Assert(condition=group.size == 1, data=[message])
+def _note_one_worker(cause: str) -> str:
+    note = f"this step trains on one worker only, because {cause}"
+    print(f"note: {note}", file=sys.stderr)
+    return note
 
 
 def _trace(body: Any, specs: Sequence[tf.TensorSpec]) -> Any:
@@ -255,6 +269,7 @@ def export_training(
     loss_weights: Any = None,
     *,
     inputs: Any = None,
+    labels: Any = None,
     sample_weights: bool = False,
     per_worker_batch_norm: bool = False,
 ) -> None:
@@ -262,12 +277,13 @@ def export_training(
 
     `loss`, `loss_weights` and `optimizer` are what `model.compile` takes, or None for what the
     model was compiled with. Labels are int32 class numbers for the sparse losses, and float32 of
-    the output's shape for all others. `inputs` are keras.Input, for a model that declares none.
+    the output's shape for all others, unless `labels` has a keras.Input for each output. `inputs`
+    are the same for a model that declares none.
     `sample_weights` adds the input `sample_weight`. With `per_worker_batch_norm`, batch norm sees
     only one worker's rows, which saves waiting but makes the result depend on the workers.
     """
     with _compiled(model, loss, optimizer, loss_weights):
-        steps = _Steps(model, inputs, input_names, sample_weights)
+        steps = _Steps(model, inputs, labels, input_names, sample_weights)
         group = [tf.TensorSpec([], tf.int32, name) for name in GROUP_INPUTS]
         signatures = {
             "train": _trace(
@@ -302,6 +318,9 @@ def main() -> None:
         optimizer = keras.optimizers.get(args.optimizer or getattr(model, "optimizer", None))
         if optimizer is None or not (args.loss or model.compiled):
             parser.error("the model is not compiled, so give --loss and --optimizer")
+        if args.model.suffix != ".keras":
+            # One from a .h5 file is tied to other variables than the model's.
+            optimizer = optimizer.from_config(optimizer.get_config())
         if args.learning_rate is not None:
             optimizer.learning_rate = args.learning_rate
         export_training(

@@ -1,12 +1,13 @@
-"""Makes TensorFlow code that was written for a whole batch compute the same from each worker's rows.
+"""Makes TensorFlow code for a whole batch compute the same from the rows of each worker.
 
 While the code is traced, each sum, mean or extreme over the rows is completed by an all-reduce, and
 so is each count of rows that enters the arithmetic. That covers batch norm, masks, sample weights
-and losses of the user's own, without knowing any of them. A tensor's rows are taken to run along
-its first axis of unknown size.
+and losses of the user's own, without knowing any of them. The rows' axis is followed from the
+inputs through transposes. Where that fails, it is taken to be the first of unknown size.
 """
 
 import contextlib
+import functools
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -22,6 +23,9 @@ _OTHER_REDUCTIONS = {"Prod", "EuclideanNorm", "ArgMax", "ArgMin"}
 _CONTRACTIONS = {"MatMul", "Einsum", "L2Loss", "UnsortedSegmentSum"}
 # They pair each row with every other if their result has two axes of rows.
 _PAIRINGS = {"MatMul", "Einsum", "AddV2", "Sub", "Mul", "SquaredDifference", "Equal", "NotEqual"}
+# Where a sum over the rows meets them in one of these, it is a number and no size.
+_ARITHMETIC = {"AddV2", "Sub", "Mul", "FloorDiv", "FloorMod", "Maximum", "Minimum", "Equal"}
+_ARITHMETIC |= {"NotEqual", "Less", "LessEqual", "Greater", "GreaterEqual", "SelectV2"}
 # The input with the axis along which they move or combine elements. Without one it is the last.
 _AXIS_INPUTS = {"Cumsum": 1, "Cumprod": 1, "ReverseV2": 1, "Roll": 2}
 _ALONG_LAST_AXIS = {"Softmax", "LogSoftmax", "TopKV2"}
@@ -54,19 +58,20 @@ def _unknown_axes(tensor: tf.Tensor) -> list[int]:
     return [axis for axis, size in enumerate(tensor.shape) if size is None]
 
 
-def _names_row_axis(tensor: tf.Tensor, axes: tf.Tensor) -> bool:
+def _names_axis(tensor: tf.Tensor, axes: tf.Tensor, axis: int) -> bool:
     named = tf.get_static_value(axes)
-    if named is None or not _unknown_axes(tensor):
-        return False
     rank = tensor.shape.rank or 0
-    return any(_unknown_axes(tensor)[0] in (axis, axis + rank) for axis in named.flat)
+    return named is not None and any(axis in (each, each + rank) for each in named.flat)
 
 
-def _reduces_rows(op: tf.Operation) -> bool:
+def _reduces_rows(op: tf.Operation, row_axis: int | None = None) -> bool:
     if op.type not in _MERGES and op.type not in _OTHER_REDUCTIONS:
         return False
-    is_all = bool(_unknown_axes(op.inputs[0])) and op.outputs[0].shape.rank == 0
-    return is_all or _names_row_axis(op.inputs[0], op.inputs[1])
+    unknown = _unknown_axes(op.inputs[0])
+    if not unknown:
+        return False
+    axis = unknown[0] if row_axis is None else row_axis
+    return op.outputs[0].shape.rank == 0 or _names_axis(op.inputs[0], op.inputs[1], axis)
 
 
 def _bodies(op: tf.Operation) -> dict[str, tf.Graph]:
@@ -99,27 +104,38 @@ def _loop_invariants(op: tf.Operation) -> set[int]:
     }
 
 
-def _relates_rows(op: tf.Operation) -> bool:
-    """Whether an op on rows gives a row something of another's, in a way that cannot be split."""
-    if op.type.endswith("Shuffle") or _reduces_rows(op) or _reduces_rows_within(op):
-        return True
+def _pairs_rows(op: tf.Operation) -> bool:
+    have_rows = all(x.shape.rank is not None and len(_unknown_axes(x)) == 1 for x in op.inputs)
+    return op.type in _PAIRINGS and have_rows and len(_unknown_axes(op.outputs[0])) > 1
+
+
+def _works_along(op: tf.Operation, axis: int) -> bool:
+    """Whether it moves, drops or combines elements along that axis of its first input."""
     first = op.inputs[0]
-    # With a second axis of unknown size, such as time, the rows might run along either.
-    if first.shape.rank is None or len(_unknown_axes(first)) != 1:
-        return False
-    if op.type in _PAIRINGS:
-        have_rows = all(len(_unknown_axes(tensor)) == 1 for tensor in op.inputs)
-        return have_rows and len(_unknown_axes(op.outputs[0])) > 1
-    if not first.dtype.is_floating:
-        return False
     if op.type in _AXIS_INPUTS:
-        return _names_row_axis(first, op.inputs[_AXIS_INPUTS[op.type]])
-    if op.type == "StridedSlice" and first.shape[0] is None:
+        return _names_axis(first, op.inputs[_AXIS_INPUTS[op.type]], axis)
+    if op.type == "StridedSlice" and axis == 0:
         strides = tf.get_static_value(op.inputs[3])
         masks = {kind: op.get_attr(f"{kind}_mask") & 1 for kind in ("begin", "end", "ellipsis")}
         is_whole = masks["begin"] and masks["end"] and strides is not None and strides[0] == 1
         return not (is_whole or masks["ellipsis"] or op.get_attr("new_axis_mask") & 1)
-    return op.type in _ALONG_LAST_AXIS and first.shape[-1] is None
+    return op.type in _ALONG_LAST_AXIS and axis + 1 == first.shape.rank
+
+
+def _axis_in_result(
+    op: tf.Operation, result: tf.Tensor, source: tf.Tensor, axis: int
+) -> int | None:
+    """Where the rows of `source` have gone, if that can be told."""
+    if op.type == "Transpose":
+        order = tf.get_static_value(op.inputs[1])
+        return None if order is None else order.tolist().index(axis)
+    is_opaque = op.type.startswith("TensorList") or op.type.endswith(("While", "If", "Call"))
+    keeps_axes = result.shape.rank == source.shape.rank and op.type != "Reshape"
+    return (
+        axis
+        if not is_opaque and (axis == 0 or keeps_axes) and axis in _unknown_axes(result)
+        else None
+    )
 
 
 def _repeated(op: tf.Operation, inputs: Sequence[tf.Tensor]) -> Any:
@@ -136,9 +152,14 @@ class WholeBatch:
         self._is_paused = False
         self._is_per_worker = False
         self._rows = {tensor.ref() for tensor in inputs}
+        self._axes = dict.fromkeys(self._rows, 0)
+        # Row numbers, as from tf.range, which start at 0 on every worker.
+        self._positions: set[Any] = set()
         # Integers that count rows stay local, because shapes are made of them. Each has a function
         # for its value in the whole batch.
         self._counts: dict[Any, Callable[[], tf.Tensor]] = {}
+        # Those of them that come from the rows' values or from a test, and so are no sizes.
+        self._reduced: set[Any] = set()
         # What is computed from statistics that stay per worker, and the variables that get it.
         self._local: set[Any] = set()
         self._local_variables: list[tuple[tf.Tensor, tf.DType]] = []
@@ -226,69 +247,131 @@ class WholeBatch:
             elif value.ref() in self._rows or value.ref() in self._counts:
                 self._obstacles_written.append(op)
 
+    def _row_axis(self, tensor: tf.Tensor) -> int:
+        return self._axes.get(tensor.ref(), _unknown_axes(tensor)[0])
+
+    def _relates_rows(self, op: tf.Operation) -> bool:
+        """Whether it gives a row something of another's, in a way that cannot be split."""
+        first = op.inputs[0]
+        if op.type.endswith("Shuffle") or _pairs_rows(op) or _reduces_rows_within(op):
+            return True
+        if first.ref() not in self._rows or not _unknown_axes(first):
+            return False
+        if _reduces_rows(op, self._row_axis(first)):
+            return True
+        is_position = first.ref() in self._positions
+        if is_position and (op.type == "FloorMod" or op.outputs[0].dtype.is_floating):
+            return op.type in ("FloorMod", "Cast")
+        is_certain = first.ref() in self._axes or (
+            first.shape.rank and not _unknown_axes(first)[1:]
+        )
+        # Other integers are sliced and summed up to describe a worker's own ragged rows.
+        is_data = first.dtype.is_floating or is_position
+        return bool(is_certain and is_data and _works_along(op, self._row_axis(first)))
+
+    def _combines_rows(self, op: tf.Operation) -> bool:
+        """Whether an all-reduce can complete it."""
+        first = op.inputs[0]
+        if op.type in _CONTRACTIONS:
+            return not _unknown_axes(op.outputs[0])
+        has_rows = first.ref() in self._rows and bool(_unknown_axes(first))
+        return op.type in _MERGES and has_rows and _reduces_rows(op, self._row_axis(first))
+
+    def _is_histogram(self, op: tf.Operation) -> bool:
+        """A Bincount that counts something for each row has a size that follows the rows."""
+        if op.type not in ("Bincount", "DenseBincount") or op.outputs[0].shape.rank != 1:
+            return False
+        size = op.inputs[1].ref()
+        return size not in self._rows and (size in self._reduced or size not in self._counts)
+
+    def _with_whole_counts(self, op: tf.Operation) -> Any:
+        inputs = [self._counts[x.ref()]() if x.ref() in self._counts else x for x in op.inputs]
+        return _repeated(op, inputs)
+
     def _follow_rows(self, op: tf.Operation) -> Any:
         if not op.outputs:
             return None
         first, result = op.inputs[0], op.outputs[0]
-        is_contraction = op.type in _CONTRACTIONS and not _unknown_axes(result)
-        if op.type in ("Shape", "Size") and not _unknown_axes(first):
-            return None
-        if op.type == "Shape":
-            self._counts[result.ref()] = lambda: self._whole_shape(first, result)
-        elif op.type == "Size":
-            self._counts[result.ref()] = lambda: self._group.reduce(result)
-        elif is_contraction or (op.type in _MERGES and _reduces_rows(op)):
+        if op.type in ("Shape", "Size"):
+            if _unknown_axes(first):
+                self._counts[result.ref()] = lambda: self._whole_size(op)
+        elif self._combines_rows(op):
             if self._is_per_worker:
                 self._local.add(result.ref())
-            elif result.dtype.is_floating:
-                return [self._completed(op)]
-            else:
+            elif result.dtype.is_integer:
                 self._counts[result.ref()] = lambda: self._completed(op)
-        elif _relates_rows(op):
+                self._reduced.add(result.ref())
+            else:
+                return [self._completed(op)]
+        elif self._is_histogram(op):
+            local = self._with_whole_counts(op)[0]
+            return [self._sum(local) if local.dtype.is_floating else self._group.reduce(local)]
+        elif self._relates_rows(op):
             self._obstacles |= {tensor.ref(): op for tensor in op.outputs}
         elif op.type == "RaggedTensorToTensor" and len(_unknown_axes(result)) > 1:
-            padded = self._padded_like_all(result, op.inputs[2])
-            self._rows.add(padded.ref())
-            return [padded]
+            return self._keep_rows(op, [self._padded_like_all(result, op.inputs[2])])
+        elif op.type in _ARITHMETIC and any(x.ref() in self._reduced for x in op.inputs):
+            return self._keep_rows(op, self._with_whole_counts(op))
         else:
             invariants = _loop_invariants(op)
-            self._rows |= {each.ref() for i, each in enumerate(op.outputs) if i not in invariants}
+            self._keep_rows(op, [x for i, x in enumerate(op.outputs) if i not in invariants])
         return None
+
+    def _keep_rows(self, op: tf.Operation, results: Sequence[tf.Tensor]) -> Sequence[tf.Tensor]:
+        sources = [tensor for tensor in op.inputs if tensor.ref() in self._rows]
+        known = next((tensor for tensor in sources if tensor.ref() in self._axes), None)
+        for result in results:
+            self._rows.add(result.ref())
+            if all(tensor.ref() in self._positions for tensor in sources) and (
+                result.dtype.is_integer
+            ):
+                self._positions.add(result.ref())
+            if known is not None:
+                axis = _axis_in_result(op, result, known, self._axes[known.ref()])
+                self._axes |= {} if axis is None else {result.ref(): axis}
+        return results
 
     def _follow_counts(self, op: tf.Operation) -> Any:
+        are_reduced = all(x.ref() in self._reduced for x in op.inputs if x.ref() in self._counts)
         if any(_unknown_axes(tensor) or tensor.dtype == tf.variant for tensor in op.outputs):
             self._rows |= {tensor.ref() for tensor in op.outputs}
+            if op.type == "Range" and not are_reduced:
+                self._positions.add(op.outputs[0].ref())
+                if op.outputs[0].dtype.is_floating:
+                    self._obstacles[op.outputs[0].ref()] = op
             return None
-
-        def whole() -> Any:
-            counts = self._counts
-            return _repeated(op, [counts.get(x.ref(), lambda x=x: x)() for x in op.inputs])
-
         if any(tensor.dtype.is_floating for tensor in op.outputs):
-            return whole()
+            return self._with_whole_counts(op)
         for i, tensor in enumerate(op.outputs):
             if not self._is_other_axis(op, i):
-                self._counts[tensor.ref()] = lambda i=i: whole()[i]  # type: ignore[misc]
+                self._counts[tensor.ref()] = functools.partial(self._whole_count, op, i)
+                if are_reduced or tensor.dtype == tf.bool:
+                    self._reduced.add(tensor.ref())
         return None
 
-    @staticmethod
-    def _is_other_axis(op: tf.Operation, output: int) -> bool:
+    def _whole_count(self, op: tf.Operation, output: int) -> tf.Tensor:
+        return self._with_whole_counts(op)[output]
+
+    def _is_other_axis(self, op: tf.Operation, output: int) -> bool:
         """Whether it takes sizes from a shape that are the same on all workers."""
         source = op.inputs[0].op
-        if source.type != "Shape" or source.inputs[0].shape.rank is None:
+        if source.type != "Shape" or op.inputs[0].ref() not in self._counts:
             return False
-        rank, row_axis = source.inputs[0].shape.rank, _unknown_axes(source.inputs[0])[0]
+        rank, row_axis = source.inputs[0].shape.rank, self._row_axis(source.inputs[0])
         if op.type == "Unpack":
             return output != row_axis
         begin = tf.get_static_value(op.inputs[1]) if op.type == "StridedSlice" else None
-        if begin is None:
+        if begin is None or rank is None:
             return False
         axis = int(begin[0]) % rank
         return bool(axis != row_axis if op.get_attr("shrink_axis_mask") else axis > row_axis)
 
-    def _whole_shape(self, tensor: tf.Tensor, shape: tf.Tensor) -> tf.Tensor:
-        is_row_axis = tf.range(tf.size(shape)) == _unknown_axes(tensor)[0]
-        return tf.where(is_row_axis, self._group.reduce(shape), shape)
+    def _whole_size(self, op: tf.Operation) -> tf.Tensor:
+        """Of a Shape or a Size."""
+        local, total = op.outputs[0], self._group.reduce(op.outputs[0])
+        if op.type == "Size":
+            return total
+        return tf.where(tf.range(tf.size(local)) == self._row_axis(op.inputs[0]), total, local)
 
     def _padded_like_all(self, tensor: tf.Tensor, padding: tf.Tensor) -> tf.Tensor:
         """One process would pad ragged rows to the longest of the whole batch."""

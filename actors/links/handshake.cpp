@@ -64,13 +64,21 @@ void Handshake::connect(const Address& address) {
   };
   const Stream::Done connected =
       then([this, greet] { open_stream(trust_.tls != nullptr, false, greet); });
+  const auto connect_to = [this, connected](const auto& endpoints) {
+    asio::async_connect(socket_, endpoints, [connected](const IoError& failure, const auto&) {
+      connected(to_status(failure));
+    });
+  };
+  // The resolver has a thread of its own, which a numeric address can do without.
+  IoError is_name;
+  const asio::ip::address numeric = asio::ip::make_address(address.host, is_name);
+  if (!is_name) return connect_to(std::vector{Tcp::endpoint(numeric, address.port)});
+  require_threads(1);
   resolver_.async_resolve(
       address.host, std::to_string(address.port), Tcp::resolver::numeric_service,
-      [this, connected](const IoError& error, const Tcp::resolver::results_type& endpoints) {
+      [this, connected, connect_to](const IoError& error, const auto& endpoints) {
         if (error || !done_) return connected(to_status(error));
-        asio::async_connect(socket_, endpoints, [connected](const IoError& failure, const auto&) {
-          connected(to_status(failure));
-        });
+        connect_to(endpoints);
       });
 }
 

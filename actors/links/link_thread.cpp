@@ -15,6 +15,7 @@ LinkThread::LinkThread()
   if (epoll_ctl(epoll_.get(), EPOLL_CTL_ADD, bell_.get(), &event) != 0) {
     fail_with_errno("watch sockets");
   }
+  thread_ = std::jthread([this](const std::stop_token& stop) { run(stop); });
 }
 
 void LinkThread::wake(Channel& channel) {
@@ -22,9 +23,6 @@ void LinkThread::wake(Channel& channel) {
   if (is_stopped_) return;
   woken_.push_back(channel.shared_from_this());
   if (woken_.size() == 1) eventfd_write(bell_.get(), 1);
-  if (!thread_.joinable()) {
-    thread_ = std::jthread([this](const std::stop_token& stop) { run(stop); });
-  }
 }
 
 void LinkThread::stop() {

@@ -62,7 +62,6 @@ class LinkThread {
   std::mutex mutex_;
   std::vector<std::shared_ptr<Channel>> woken_;
   bool is_stopped_ = false;
-  /// It starts with the first channel.
   std::jthread thread_;
 
   // For the thread alone.

@@ -43,8 +43,10 @@ void EagerJob::end(Outcome outcome) {
 
 bool ran_ahead_of_queue(const Dispatcher& dispatcher, const Request& request,
                         std::span<const SlotPtr> outputs) {
+  // Only the executor knows of an earlier failure, which an op with side effects must share.
+  if (request.op == nullptr || request.op->has_side_effects) return false;
   try {
-    return request.op != nullptr && Dispatch(dispatcher, request).run_if_brief(outputs);
+    return Dispatch(dispatcher, request).run_if_brief(outputs);
   } catch (const Error&) {
     return false;
   }

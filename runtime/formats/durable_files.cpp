@@ -97,6 +97,9 @@ bool exchange_entries(const fs::path& from, const fs::path& to) {
 
 StagingFolder::StagingFolder(const fs::path& parent) : path_(parent / name) {
   check(mkdir(path_.c_str(), S_IRWXU) == 0 || errno == EEXIST, path_, "create it");
+  if (!is_directory(fs::symlink_status(path_))) {
+    fail(Code::failed_precondition, "{} is in the way", path_.native());
+  }
   clear();
 }
 

@@ -12,6 +12,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr const char* access_acl = "system.posix_acl_access";
+
 void set_mode(const fs::path& entry, mode_t mode) {
   // FAT and some network file systems have no modes, and refuse.
   if (chmod(entry.c_str(), mode & ALLPERMS) == 0 || errno == EPERM || errno == EOPNOTSUPP) return;
@@ -27,7 +29,7 @@ void copy_access(const fs::path& original, const fs::path& entry) {
   const bool has_group = chown(entry.c_str(), wanted.st_uid, wanted.st_gid) == 0 ||
                          chown(entry.c_str(), static_cast<uid_t>(-1), wanted.st_gid) == 0;
   std::string acl(XATTR_SIZE_MAX, '\0');
-  for (const char* name : {"system.posix_acl_access", "system.posix_acl_default"}) {
+  for (const char* name : {access_acl, "system.posix_acl_default"}) {
     const ssize_t size = getxattr(original.c_str(), name, acl.data(), acl.size());
     if (size < 0) {
       removexattr(entry.c_str(), name);
@@ -44,9 +46,12 @@ void restrict_access_as(const fs::path& original, const fs::path& entry) {
   struct stat theirs{};
   struct stat ours{};
   if (stat(original.c_str(), &theirs) != 0 || stat(entry.c_str(), &ours) != 0) return;
-  const mode_t denied = ((theirs.st_mode & S_IRGRP) == 0 ? S_IRWXG : 0) |
-                        ((theirs.st_mode & S_IROTH) == 0 ? S_IRWXO : 0);
-  if ((ours.st_mode & denied) != 0) set_mode(entry, ours.st_mode & ~denied);
+  if ((theirs.st_mode & S_IROTH) != 0) return;
+  // With an ACL, the group's bits are only a mask.
+  const bool keeps_group = (theirs.st_mode & S_IRGRP) != 0 &&
+                           getxattr(original.c_str(), access_acl, nullptr, 0) < 0 &&
+                           chown(entry.c_str(), static_cast<uid_t>(-1), theirs.st_gid) == 0;
+  set_mode(entry, ours.st_mode & ~(keeps_group ? S_IRWXO : S_IRWXO | S_IRWXG));
 }
 
 }  // namespace troupe

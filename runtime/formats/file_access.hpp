@@ -8,7 +8,7 @@ namespace troupe {
 /// Gives `entry` the mode and ACLs of `original`, and its owner and group where that is allowed.
 void copy_access(const std::filesystem::path& original, const std::filesystem::path& entry);
 
-/// Closes `entry` to its group and to others, each if it may not read `original`.
+/// Closes `entry` to whoever may not read `original`, if that is there.
 void restrict_access_as(const std::filesystem::path& original, const std::filesystem::path& entry);
 
 }  // namespace troupe

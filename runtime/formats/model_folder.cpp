@@ -15,17 +15,22 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr const char* keras_file = "keras_metadata.pb";
+
 std::string read_named(const fs::path& file) {
   return at(file.native(), [&] { return read_whole(file); });
+}
+
+/// Where a file of another model waits in the staging folder until the save is over.
+fs::path replaced_name(const fs::path& name) {
+  return "foreign" / name;
 }
 
 // fingerprint.pb is left out, because it holds a hash of the old checkpoint.
 std::map<fs::path, std::string> read_fixed_files(const fs::path& source) {
   const fs::path graph_file = graph_file_in(source);
   std::map<fs::path, std::string> files{{graph_file.filename(), read_named(graph_file)}};
-  if (const fs::path keras = "keras_metadata.pb"; is_there(source / keras)) {
-    files[keras] = read_model_part(source, keras);
-  }
+  if (is_there(source / keras_file)) files[keras_file] = read_model_part(source, keras_file);
   for (const char* part : {"assets", "assets.extra", "debug"}) {
     if (!is_there(source / part)) continue;
     for (const fs::directory_entry& entry : fs::recursive_directory_iterator(
@@ -81,6 +86,10 @@ std::vector<fs::path> ModelFolder::foreign_files() const {
     if (!is_there(folder_ / name) || read_named(folder_ / name) == bytes) continue;
     names.insert(name == graph_file_ ? names.begin() : names.end(), name);
   }
+  // TensorFlow would take it for a description of our graph.
+  if (!names.empty() && !fixed_files_.contains(keras_file) && is_there(folder_ / keras_file)) {
+    names.emplace_back(keras_file);
+  }
   return names;
 }
 
@@ -115,7 +124,7 @@ void ModelFolder::require_room(std::size_t variable_bytes) {
   reserve_file(staging / "room", fixed_bytes);
   variables_.require_room(staging, variable_bytes, 1);
   // What the first save replaces makes room for the second.
-  has_room_to_repeat_ = (foreign_files_.empty() && variables_.has_checkpoint()) ||
+  has_room_to_repeat_ = (foreign_files_.empty() && variables_.frees_room_when_replaced()) ||
                         attempt([&] { variables_.require_room(staging, variable_bytes, 2); }).ok();
 }
 
@@ -127,7 +136,9 @@ void ModelFolder::add_if_missing(const StagingFolder& staging, const fs::path& n
   const fs::path file = folder_ / name;
   if (is_there(file)) return;
   write_file(staging / "file", {fixed_files_.at(name)});
-  restrict_access_as(source_ / name, staging / "file");
+  for (const fs::path& original : {source_, source_ / name, staging / replaced_name(name)}) {
+    restrict_access_as(original, staging / "file");
+  }
   if (make_folder(file.parent_path())) {
     restrict_access_as((source_ / name).parent_path(), file.parent_path());
   }
@@ -140,7 +151,10 @@ void ModelFolder::save(const VariablesFolder::Fill& fill) {
     variables_.replace(staging, [&](const fs::path& staged) {
       fill(staged);
       // Another model stays whole until the new values are on the disk.
-      for (const fs::path& name : std::exchange(foreign_files_, {})) fs::remove(folder_ / name);
+      for (const fs::path& name : std::exchange(foreign_files_, {})) {
+        make_folder((staging / replaced_name(name)).parent_path());
+        move_entry(folder_ / name, staging / replaced_name(name));
+      }
       for (const auto& [name, bytes] : fixed_files_) {
         if (name != graph_file_) add_if_missing(staging, name);
       }

@@ -1,5 +1,7 @@
 #include "runtime/formats/variables_folder.hpp"
 
+#include <fnmatch.h>
+
 #include <algorithm>
 #include <optional>
 
@@ -15,9 +17,12 @@ namespace fs = std::filesystem;
 constexpr const char* variables_name = "variables";
 constexpr const char* next_name = ".troupe-next";
 constexpr const char* index_name = "variables.index";
+/// A training job's note, which would misplace any other values.
+constexpr const char* position_name = "troupe_training.json";
 
 bool is_shard(const fs::path& name) {
-  return name.native().starts_with("variables.data-");
+  return fnmatch("variables.data-[0-9][0-9][0-9][0-9][0-9]-of-[0-9][0-9][0-9][0-9][0-9]",
+                 name.c_str(), 0) == 0;
 }
 
 }  // namespace
@@ -51,9 +56,16 @@ bool VariablesFolder::has_checkpoint() const {
       names_in(path_), [](const fs::path& name) { return name == index_name || is_shard(name); });
 }
 
+bool VariablesFolder::frees_room_when_replaced() const {
+  const auto is_shared = [&](const fs::path& name) {
+    return is_shard(name) &&
+           (fs::is_symlink(path_ / name) || fs::hard_link_count(path_ / name) > 1);
+  };
+  return has_checkpoint() && std::ranges::none_of(names_in(path_), is_shared);
+}
+
 bool VariablesFolder::is_ours(const fs::path& name) const {
-  return name == index_name || is_shard(name) || name.native().starts_with("troupe_") ||
-         written_.contains(name);
+  return name == index_name || is_shard(name) || name == position_name || written_.contains(name);
 }
 
 void VariablesFolder::require_room(const StagingFolder& staging, std::size_t bytes,
@@ -71,6 +83,7 @@ void VariablesFolder::stage(const fs::path& staged, const Fill& fill) {
     copy_access(path_, staged);
   } else {
     restrict_access_as(original_, staged);
+    restrict_access_as(original_.parent_path(), staged);
   }
   fill(staged);
   for (const fs::path& name : names_in(staged)) {

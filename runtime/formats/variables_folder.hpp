@@ -26,6 +26,7 @@ class VariablesFolder {
 
   const std::filesystem::path& path() const { return path_; }
   bool has_checkpoint() const;
+  bool frees_room_when_replaced() const;
   /// Throws unless it can take so many more saves of `bytes` each. `staging` is the model's.
   void require_room(const StagingFolder& staging, std::size_t bytes, int saves) const;
   void replace(const StagingFolder& staging, const Fill& fill);

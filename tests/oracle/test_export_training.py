@@ -156,6 +156,28 @@ def own_compute_loss():
     return model, {"x": normal(3)}
 
 
+def balanced_by_counts():
+    def loss(y_true, y_pred):
+        kinds = tf.cast(y_true[:, 0] > 0, tf.int32)
+        counts = tf.math.bincount(kinds, minlength=2, maxlength=2)
+        weights = tf.gather(counts, kinds) + kinds * tf.reduce_sum(kinds)
+        errors = tf.where(tf.reduce_any(y_true > 4), y_pred**2, tf.abs(y_pred))
+        return errors[:, 0] / tf.cast(weights, tf.float32)
+
+    model = stack((5,), layers.Dense(1))
+    model.compile(keras.optimizers.SGD(0.5), loss)
+    labels = normal(1)
+    labels[-1] = 5
+    return model, {"x": normal(5), "labels": labels}
+
+
+def time_major():
+    over_time = layers.Lambda(lambda x: ops.mean(ops.transpose(x, [1, 0, 2]), 0), (3,))
+    model = stack((None, 2), layers.Dense(3), over_time)
+    model.compile(keras.optimizers.SGD(0.1), "mse")
+    return model, {"x": normal(4, 2), "labels": normal(3)}
+
+
 def vocabulary():
     words = [f"w{i}" for i in range(9)]
     body = [layers.Embedding(11, 4), layers.GlobalAveragePooling1D(), layers.Dense(1)]
@@ -188,6 +210,8 @@ def export(*args):
         dice,
         root_of_a_mean,
         own_compute_loss,
+        balanced_by_counts,
+        time_major,
         vocabulary,
     ],
 )
@@ -253,6 +277,10 @@ def test_batch_norm_per_worker_is_an_option(comparison):
         (lambda y, p: ops.mean(ops.exp(p @ ops.transpose(y)), -1), "MatMul"),
         (lambda y, p: ops.mean(ops.square(p[1:] - y[:-1]), -1), "StridedSlice"),
         (lambda y, p: ops.mean(ops.square(ops.cumsum(p, 0) - y), -1), "Cumsum"),
+        (
+            lambda y, p: ops.mean(y * tf.gather(p, tf.roll(tf.range(tf.shape(p)[0]), 1, 0)), -1),
+            "Roll",
+        ),
     ],
 )
 def test_a_loss_that_relates_rows_trains_on_one_worker_only(comparison, troupe, loss, op):

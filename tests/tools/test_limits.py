@@ -27,6 +27,12 @@ def test_any_limit_on_threads_gives_the_result_or_its_name(troupe, as_user):
     assert outcomes(troupe, command, prefixes) == {"ok", "1  ResourceExhausted"}
 
 
+def test_workers_that_lack_threads_say_so(troupe, classifier, as_user):
+    prefixes = [["prlimit", f"--nproc={count}", *as_user] for count in range(10, 50, 3)]
+    command = [*classifier, "--batch=8", "--steps=1", "--workers=2", "--threads=2"]
+    assert outcomes(troupe, command, prefixes) == {"ok", "1  ResourceExhausted"}
+
+
 def test_any_limit_on_descriptors_gives_the_result_or_its_name(troupe, residual):
     prefixes = [["prlimit", f"--nofile={count}"] for count in range(8, 48, 2)]
     command = ["run", *residual, f"--connect={troupe.node()[1]}"]

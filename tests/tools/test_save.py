@@ -1,3 +1,4 @@
+import contextlib
 import ctypes
 import errno
 import json
@@ -250,7 +251,7 @@ def test_a_save_keeps_modes_links_and_other_files(troupe, saving, folder, tmp_pa
         (folder / "variables").rename(tmp_path / "elsewhere")
         (folder / "variables").symlink_to("../elsewhere")
     elif layout != "plain":
-        (folder / "variables/notes.txt").write_text("mine")
+        (folder / "variables/troupe_training.json.bak").write_text("mine")
     for path in (folder / "variables").iterdir():
         path.chmod(0o640)
     (folder / "variables").chmod(0o2710)
@@ -290,6 +291,22 @@ def test_a_save_within_an_image_resumes_on_overlayfs(troupe, saving, tmp_path, m
     assert (status, saved_step(tmp_path / "upper/saved")) == (0, 4), stderr
 
 
+def test_a_job_outlasts_a_folder_that_takes_no_save_for_a_while(watch, saving, folder):
+    job = watch(*saving, ENDLESS, "--checkpoint-seconds=0.01")
+    job.await_event("saved")
+    while True:
+        with contextlib.suppress(FileExistsError):
+            (folder / ".troupe-partial").open("x").close()
+            break
+        job.await_step()
+    while "going on without a save" not in job.output():
+        job.await_step()
+    (folder / ".troupe-partial").unlink()
+    job.process.terminate()
+    assert job.finish() == 0, job.output()
+    assert saved_step(folder) == job.steps()[-1]["step"]
+
+
 def test_a_disk_that_is_too_small_is_refused_before_training(troupe, saving, folder, mounting):
     (folder / "variables").mkdir(parents=True)
 
@@ -325,6 +342,7 @@ def test_m9_a_save_without_room_leaves_the_last_one(troupe, saving, folder):
         ({"rows": 41}, "was trained with 41 rows, not 40"),
         ({"seed": None}, "was trained with --no-shuffle, not --seed 3"),
         ({"data_sha256": {"labels": "0"}}, "was trained with other data for 'labels'"),
+        ({"model_sha256": "0"}, "was trained with other first weights"),
         ({"step": -1}, "DataLoss"),
     ],
 )

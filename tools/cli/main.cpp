@@ -7,6 +7,7 @@
 #include "flag_values.hpp"
 #include "printable.hpp"
 #include "reference/outline.hpp"
+#include "train/worker_process.hpp"
 
 namespace troupe::cli {
 namespace {
@@ -246,6 +247,7 @@ int dispatch(int argc, char** argv) {
   add_train_flags(train_command, train_flags);
   train_command.callback([&] { train(train_flags); });
 
+  int status = 0;
   NodeFlags node_flags;
   std::string node_config;
   CLI::App& node_command = *app.add_subcommand("node", "Offer this machine's devices to others");
@@ -254,7 +256,12 @@ int dispatch(int argc, char** argv) {
       ->type_name("FILE.json");
   node_command.callback([&] {
     if (!node_config.empty()) apply_config(node_config, node_command);
-    serve_node(node_flags);
+    try {
+      serve_node(node_flags);
+    } catch (const Error& error) {
+      if (!node_flags.is_local_worker || error.code() != Code::resource_exhausted) throw;
+      status = WorkerProcess::exit_exhausted;
+    }
   });
 
   CertsFlags certs_flags;
@@ -267,7 +274,6 @@ int dispatch(int argc, char** argv) {
       ->check(CLI::Range(1, 36500));
   certs_command.callback([&] { make_certificates(certs_flags); });
 
-  int status = 0;
   ShellFlags shell_flags;
   CLI::App& shell_command = *app.add_subcommand("shell", "Try ops, models and nodes interactively");
   add_shell_flags(shell_command, shell_flags);

@@ -34,8 +34,12 @@ class PathsInUse {
 
   void add_model(const fs::path& model, const std::string& role) {
     if (std::error_code unreadable; fs::is_regular_file(model, unreadable)) return add(model, role);
-    for (const char* part : {"saved_model.pb", "saved_model.pbtxt", "variables", "assets"}) {
+    for (const char* part : {"saved_model.pb", "saved_model.pbtxt", "keras_metadata.pb",
+                             "fingerprint.pb", "variables", "assets", "assets.extra"}) {
       add(model / part, role);
+      // Its files may be links to elsewhere.
+      std::error_code absent;
+      for (const fs::path& entry : fs::directory_iterator(model / part, absent)) add(entry, role);
     }
   }
 

@@ -2,6 +2,11 @@
 
 #include <fmt/core.h>
 
+#include <fstream>
+#include <sstream>
+
+#include "train/sha256.hpp"
+
 namespace troupe::cli {
 namespace {
 
@@ -18,17 +23,26 @@ bool holds_save(const std::filesystem::path& folder) {
          (exists(folder / "saved_model.pb") || exists(folder / "saved_model.pbtxt"));
 }
 
+/// The index has a checksum of each variable. A model that is a save stands for its own origin.
+std::string origin_of(const std::filesystem::path& model) {
+  if (holds_save(model)) return read_position(position_path(model)).origin;
+  std::ostringstream index;
+  index << std::ifstream(model / "variables/variables.index", std::ios::binary).rdbuf();
+  return sha256_of(index.view());
+}
+
 std::string order_text(const std::optional<std::uint64_t>& seed) {
   return seed ? fmt::format("--seed {}", *seed) : "--no-shuffle";
 }
 
 }  // namespace
 
-Checkpoints::Checkpoints(const TrainFlags& flags, const SavedModel& model, const Dataset& data)
-    : flags_(&flags), first_model_(model), first_{.rows = data.rows()} {
+Checkpoints::Checkpoints(const TrainFlags& flags, SavedModel model, const Dataset& data)
+    : flags_(&flags), first_model_(std::move(model)), first_{.rows = data.rows()} {
   if (!flags.no_shuffle) first_.seed = flags.seed.value_or(0);
   if (flags.save.empty()) return;
   first_.digests = data.digests();
+  first_.origin = origin_of(flags.model);
   // Opening the folder finishes a save that was cut short, so it comes before the look inside.
   if (flags.resume) open(Overwrite::weights);
   if (flags.resume && holds_save(flags.save)) {
@@ -69,6 +83,11 @@ void Checkpoints::resume() {
   for (const auto& [key, digest] : saved.digests) {
     if (first_.digests[key] != digest) refuse(fmt::format("other data for '{}'", key));
   }
+  if (!saved.origin.empty() && saved.origin != first_.origin) {
+    refuse(fmt::format("other first weights than those of {}; to go on, give {} as the model",
+                       flags_->model, flags_->save));
+  }
+  saved.origin = first_.origin;
   first_model_ = SavedModel(flags_->save, flags_->tags);
   saved.digests = first_.digests;
   first_ = saved;
@@ -83,7 +102,8 @@ bool Checkpoints::is_due() const {
 
 bool Checkpoints::save(Trainer& trainer) {
   if (!writer_ || !lacks(trainer.steps_done())) return false;
-  const Clock::time_point start = Clock::now();
+  // A save that fails is not due again at once.
+  const Clock::time_point start = saved_at_ = Clock::now();
   const NamedTensors variables = trainer.variables();
   Position position = first_;
   position.step = trainer.steps_done();

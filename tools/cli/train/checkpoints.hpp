@@ -9,7 +9,7 @@ namespace troupe::cli {
 class Checkpoints {
  public:
   /// With `--resume`, it reads the last save if there is one, and throws if that is of another job.
-  Checkpoints(const TrainFlags& flags, const SavedModel& model, const Dataset& data);
+  Checkpoints(const TrainFlags& flags, SavedModel model, const Dataset& data);
 
   /// What the job starts from.
   const SavedModel& first_model() const { return first_model_; }

@@ -1,12 +1,12 @@
 #include "train/dataset.hpp"
 
-#include <fmt/format.h>
-#include <openssl/sha.h>
+#include <fmt/core.h>
 
 #include <cstring>
 #include <numeric>
 
 #include "specs.hpp"
+#include "train/sha256.hpp"
 
 namespace troupe::cli {
 namespace {
@@ -53,18 +53,15 @@ Tensor load_column(const std::string& file, const TensorSpec& spec) {
   }
 }
 
-std::string sha256_of(const Tensor& column) {
-  std::string joined;
-  std::string_view bytes(static_cast<const char*>(column.data()), column.byte_size());
-  if (column.dtype() == DType::string) {
-    for (const std::string& text : column.values<std::string>()) {
-      joined += fmt::format("{}:{}", text.size(), text);
-    }
-    bytes = joined;
+std::string digest_of(const Tensor& column) {
+  if (column.dtype() != DType::string) {
+    return sha256_of({static_cast<const char*>(column.data()), column.byte_size()});
   }
-  std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
-  SHA256(reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size(), digest.data());
-  return fmt::format("{:02x}", fmt::join(digest, ""));
+  std::string joined;
+  for (const std::string& text : column.values<std::string>()) {
+    joined += fmt::format("{}:{}", text.size(), text);
+  }
+  return sha256_of(joined);
 }
 
 }  // namespace
@@ -89,7 +86,7 @@ Dataset::Dataset(const Bindings& files, const Signature& signature) {
 
 std::map<std::string, std::string> Dataset::digests() const {
   std::map<std::string, std::string> all;
-  for (const auto& [key, column] : columns_) all[key] = sha256_of(column);
+  for (const auto& [key, column] : columns_) all[key] = digest_of(column);
   return all;
 }
 

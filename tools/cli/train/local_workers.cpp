@@ -47,9 +47,10 @@ LocalWorkers::LocalWorkers(const TrainFlags& flags) {
     if (flags.listen.empty() && secure_getenv("NCCL_SOCKET_IFNAME") == nullptr) {
       settings.emplace_back("NCCL_SOCKET_IFNAME=lo");
     }
+    // One at a time, so that none takes the threads that another has just found to be free.
     processes_.emplace_back(arguments, std::vector<std::string>{"node"}, std::move(settings));
+    addresses_.push_back(processes_.back().await_address());
   }
-  for (const WorkerProcess& process : processes_) addresses_.push_back(process.await_address());
 }
 
 std::optional<pid_t> LocalWorkers::pid_at(const std::string& address) const {

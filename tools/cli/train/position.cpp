@@ -27,6 +27,7 @@ Position position_in(const Json& json, std::uint64_t version) {
   Position position{count("step"), count("rows_taken"), count("rows")};
   if (!json.at("seed").is_null()) position.seed = number_in(json, "seed", UINT64_MAX);
   if (version == 1) return position;
+  json.at("model_sha256").get_to(position.origin);
   json.at("data_sha256").get_to(position.digests);
   json.at("random_streams").get_to(position.random_streams);
   return position;
@@ -40,6 +41,7 @@ std::string text_of(const Position& position) {
                   {"rows_taken", position.rows_taken},
                   {"rows", position.rows},
                   {"seed", position.seed ? Json(*position.seed) : Json()},
+                  {"model_sha256", position.origin},
                   {"data_sha256", position.digests},
                   {"random_streams", position.random_streams}});
 }

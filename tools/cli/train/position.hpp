@@ -15,7 +15,12 @@ struct Position {
   std::int64_t rows = 0;
   /// Absent if the rows are not shuffled.
   std::optional<std::uint64_t> seed;
-  /// As Dataset::digests and Trainer::random_streams. A file of version 1 has neither.
+
+  // A file of version 1 has none of the rest.
+
+  /// A hash of the weights that the first job started from.
+  std::string origin;
+  /// As Dataset::digests and Trainer::random_streams.
   std::map<std::string, std::string> digests;
   std::vector<std::int64_t> random_streams;
 };

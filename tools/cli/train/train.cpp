@@ -103,8 +103,13 @@ class Job {
     Metrics evaluation;
     if (eval_data_) {
       const SavedModel trained = saved_.with_variables(trainer_.variables());
-      evaluation =
-          evaluate(*flags_, trained, *eval_data_, trainer_.members(), interruption_.token());
+      try {
+        evaluation =
+            evaluate(*flags_, trained, *eval_data_, trainer_.members(), interruption_.token());
+      } catch (const Error&) {
+        if (!is_interrupted()) throw;
+        return end_early();
+      }
       log_.evaluation(evaluation);
     }
     log_.done(trainer_);
@@ -142,13 +147,18 @@ class Job {
   void train() {
     const std::int64_t every = flags_->checkpoint_every > 0 ? flags_->checkpoint_every : last_step_;
     while (trainer_.steps_done() < last_step_ && !is_interrupted()) {
+      const std::int64_t next = std::min((trainer_.steps_done() / every + 1) * every, last_step_);
       try {
-        train_until(std::min((trainer_.steps_done() / every + 1) * every, last_step_));
+        train_until(next);
       } catch (const std::exception&) {
         save_what_is_left();
         throw;
       }
-      save();
+      if (trainer_.steps_done() == next || is_interrupted() || has_no_way_on()) {
+        save();
+      } else {
+        save_unasked();
+      }
       if (has_no_way_on() && !is_interrupted()) {
         throw Error(Code::unavailable,
                     fmt::format("every worker has left after step {}", trainer_.steps_done()));
@@ -173,6 +183,18 @@ class Job {
   void save() {
     if (!checkpoints_.save(trainer_)) return;
     log_.event({"saved", trainer_.steps_done()}, progress_.elapsed_s());
+  }
+
+  /// A disk that fails for a while must not end a job whose state is good.
+  void save_unasked() {
+    try {
+      save();
+    } catch (const Error& error) {
+      // Then the values are at fault, or the workers are gone.
+      if (error.code() == Code::invalid_argument || error.code() == Code::unavailable) throw;
+      progress_.remark(fmt::format("after step {}: going on without a save: {}",
+                                   trainer_.steps_done(), error.status().message));
+    }
   }
 
   /// The steps before a failure are as good as any. The failure itself stays the one to report.

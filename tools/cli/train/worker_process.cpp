@@ -18,7 +18,6 @@ namespace troupe::cli {
 namespace {
 
 constexpr std::chrono::milliseconds max_startup_time{30'000};
-constexpr int exit_not_executed = 127;
 
 [[noreturn]] void fail_to_start(int error) {
   throw Error(Code::resource_exhausted,
@@ -62,7 +61,7 @@ WorkerProcess::WorkerProcess(std::vector<std::string> flags,
         dup2(ends[1], STDOUT_FILENO) >= 0) {
       execve(arguments[0], arguments.data(), environment.data());
     }
-    _exit(exit_not_executed);
+    _exit(exit_exhausted);
   }
   const int error = errno;
   close(ends[1]);
@@ -85,9 +84,16 @@ std::string WorkerProcess::await_address() const {
   pollfd readable{.fd = output_, .events = POLLIN};
   std::string line(256, '\0');
   // One short write to a pipe arrives whole.
-  const bool spoke = poll(&readable, 1, static_cast<int>(max_startup_time.count())) > 0 &&
-                     read(output_, line.data(), line.size()) > 0;
+  const int ready = poll(&readable, 1, static_cast<int>(max_startup_time.count()));
+  const bool spoke = ready > 0 && read(output_, line.data(), line.size()) > 0;
   if (!spoke || !line.starts_with(prefix)) {
+    siginfo_t ending{};
+    const bool has_ended =
+        ready > 0 && !spoke && waitid(P_PID, pid_, &ending, WEXITED | WNOWAIT) == 0;
+    if (has_ended && ending.si_code == CLD_EXITED && ending.si_status == exit_exhausted) {
+      throw Error(Code::resource_exhausted,
+                  "a worker could not start, for lack of threads, descriptors or memory");
+    }
     throw Error(Code::unavailable, fmt::format("the worker with pid {} did not start", pid_));
   }
   return line.substr(prefix.size(), line.find('\n') - prefix.size());

@@ -11,6 +11,9 @@ namespace troupe::cli {
 /// ends.
 class WorkerProcess {
  public:
+  /// How a worker says that the system has denied it something. The loader says so in the same way.
+  static constexpr int exit_exhausted = 127;
+
   /// For the main thread only: the kernel ties the child to the thread that started it.
   /// `settings` are NAME=VALUE, and replace what the child would inherit under those names.
   explicit WorkerProcess(std::vector<std::string> flags,
