@@ -10,6 +10,8 @@ import time
 
 import pytest
 
+pytest.register_assert_rewrite("saves")
+
 ESCAPES = re.compile(rb"\x1b\[[0-9;?]*[A-Za-z@]|\r")
 
 
@@ -150,3 +152,14 @@ def never():
     """An op that waits for a value which nobody sends."""
     cpu = '"/job:localhost/replica:0/task:0/device:CPU:0"'
     return f'Recv(tensor_type=float32, tensor_name="x", send_device={cpu}, recv_device={cpu})'
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return tmp_path / "saved"
+
+
+@pytest.fixture
+def saving(training, folder):
+    """A job whose state includes momentum, batch-norm statistics and dropout's seed."""
+    return [*training("regressor"), "--batch=14", f"--save={folder}"]

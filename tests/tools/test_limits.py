@@ -27,6 +27,12 @@ def test_any_limit_on_threads_gives_the_result_or_its_name(troupe, as_user):
     assert outcomes(troupe, command, prefixes) == {"ok", "1  ResourceExhausted"}
 
 
+def test_a_benchmark_whose_workers_lack_threads_says_so(troupe, as_user):
+    prefixes = [["prlimit", f"--nproc={count}", *as_user] for count in range(4, 40, 2)]
+    command = ["bench", "allreduce", "--workers=2", "--bytes=8", "--seconds=0.01"]
+    assert outcomes(troupe, command, prefixes) == {"ok", "1  ResourceExhausted"}
+
+
 def test_workers_that_lack_threads_say_so(troupe, classifier, as_user):
     prefixes = [["prlimit", f"--nproc={count}", *as_user] for count in range(10, 50, 3)]
     command = [*classifier, "--batch=8", "--steps=1", "--workers=2", "--threads=2"]

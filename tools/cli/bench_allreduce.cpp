@@ -97,6 +97,7 @@ void bench_allreduce(const AllReduceFlags& flags) {
   std::deque<WorkerProcess> others;
   Summer summer(flags);
   if (flags.rank > 0) {
+    std::cout << "listening on " << summer.address() << '\n' << std::flush;
     for (summer.sum(); !summer.is_stopped(); summer.sum()) summer.check();
     return;
   }
@@ -112,6 +113,8 @@ void bench_allreduce(const AllReduceFlags& flags) {
                     fmt::format("--rank={}", rank), "--coordinator=" + summer.address()},
         std::vector<std::string>{"bench", "allreduce"}, std::move(settings));
   }
+  // The first sum would wait out its timeout for a worker that has not started.
+  for (const WorkerProcess& other : others) other.await_address();
   summer.sum();
   const auto [median, p99, count, per_second] =
       measure(Timeout(flags.seconds), [&] { summer.sum(); }, [&] { summer.check(); });

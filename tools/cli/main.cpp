@@ -163,6 +163,18 @@ void add_bench_flags(CLI::App& command, double& seconds, bool& json) {
   command.add_flag("--json", json, "Print JSON");
 }
 
+/// A worker leaves it to its parent to report that the system has denied it something.
+template <class Command>
+int status_of(bool is_worker, const Command& command) {
+  try {
+    command();
+    return 0;
+  } catch (const Error& error) {
+    if (!is_worker || error.code() != Code::resource_exhausted) throw;
+    return WorkerProcess::exit_exhausted;
+  }
+}
+
 void add_allreduce_flags(CLI::App& command, AllReduceFlags& flags) {
   command.add_option("--workers", flags.workers, "Processes to sum across")
       ->required()
@@ -256,12 +268,7 @@ int dispatch(int argc, char** argv) {
       ->type_name("FILE.json");
   node_command.callback([&] {
     if (!node_config.empty()) apply_config(node_config, node_command);
-    try {
-      serve_node(node_flags);
-    } catch (const Error& error) {
-      if (!node_flags.is_local_worker || error.code() != Code::resource_exhausted) throw;
-      status = WorkerProcess::exit_exhausted;
-    }
+    status = status_of(node_flags.is_local_worker, [&] { serve_node(node_flags); });
   });
 
   CertsFlags certs_flags;
@@ -311,7 +318,9 @@ int dispatch(int argc, char** argv) {
   AllReduceFlags allreduce_flags;
   CLI::App& allreduce_command = *bench.add_subcommand("allreduce", "Time a sum across processes");
   add_allreduce_flags(allreduce_command, allreduce_flags);
-  allreduce_command.callback([&] { bench_allreduce(allreduce_flags); });
+  allreduce_command.callback([&] {
+    status = status_of(allreduce_flags.rank > 0, [&] { bench_allreduce(allreduce_flags); });
+  });
 
   add_reference_commands(app);
   read_values_strictly(app);

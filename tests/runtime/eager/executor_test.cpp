@@ -106,6 +106,16 @@ TEST_CASE_FIXTURE(Async, "C9: ops with side effects fail until a sync has report
   CHECK(v.read().item<int>() == 101);
 }
 
+TEST_CASE_FIXTURE(Async, "C9: a brief op with side effects fails too, though the queue is idle") {
+  const TensorHandle shape = context.tensor({2});
+  const auto draw = [&] {
+    return context.execute("RandomUniform", {shape}, {{"dtype", DType::float32}})[0].get();
+  };
+  CHECK(draw().shape() == Shape{2});
+  CHECK_ERROR(failing().get(), invalid_argument, "do not broadcast");
+  for (int i = 0; i < 100; ++i) CHECK_ERROR(draw(), invalid_argument, "an earlier call failed");
+}
+
 TEST_CASE_FIXTURE(Async, "E10: handles that are dropped unread leak nothing") {
   const std::array data{1.0F, 2.0F};
   std::atomic<int> releases = 0;
