@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 LARGE_BATCH = 32
-# So many training steps must follow TensorFlow's, this closely.
+# So many training steps must follow TensorFlow's, about as closely as its two back ends agree.
 CHECKED_STEPS = 20
-STEP_TOLERANCE = 2e-3
+STEP_TOLERANCE = 1e-3
 
 
 @dataclass(frozen=True)
