@@ -64,11 +64,11 @@ int copy_own_list(const schema::Tensor& encoded, const TensorType& type, void* m
 
 void decode_listed(const schema::Tensor& encoded, const TensorType& type, void* memory) {
   if (copy_own_list(encoded, type, memory) > 0) return;
-  const bool has_others = encoded.floats_size() + encoded.doubles_size() + encoded.ints_size() +
-                              encoded.int64s_size() + encoded.bools_size() +
-                              encoded.strings_size() + encoded.halves_size() >
-                          0;
-  require(!has_others, "a constant of {} lists its values in the field of another dtype",
+  const int listed = encoded.floats_size() + encoded.doubles_size() + encoded.ints_size() +
+                     encoded.int64s_size() + encoded.uint32s_size() + encoded.uint64s_size() +
+                     encoded.bools_size() + encoded.strings_size() + encoded.halves_size() +
+                     encoded.complex64s_size() + encoded.complex128s_size();
+  require(listed == 0, "a constant of {} lists its values in the field of another dtype",
           type.dtype);
 }
 

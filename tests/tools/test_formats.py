@@ -365,8 +365,9 @@ def test_a_misspelt_field_within_a_node_is_named(troupe, tmp_path, field):
     )
 
 
-def test_values_in_the_field_of_another_dtype_are_refused(troupe, tmp_path):
-    value = 'attr { key: "value" value { tensor { dtype: DT_FLOAT int_val: 3 } } }'
+@pytest.mark.parametrize("field", ["int", "uint32", "uint64", "scomplex", "dcomplex"])
+def test_values_in_the_field_of_another_dtype_are_refused(troupe, tmp_path, field):
+    value = f'attr {{ key: "value" value {{ tensor {{ dtype: DT_FLOAT {field}_val: 3 }} }} }}'
     (tmp_path / "graph").write_text(f'node {{ name: "c" op: "Const" {value} }}')
     assert "in the field of another dtype" in troupe.error(
         "run", tmp_path / "graph", "--output=c=-"
