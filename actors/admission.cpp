@@ -2,10 +2,10 @@
 
 namespace troupe {
 
-std::shared_ptr<void> Admission::admit(bool hands_over) {
+std::shared_ptr<void> Admission::admit(bool while_draining) {
   {
     const std::scoped_lock lock(mutex_);
-    if (!is_open_ && !hands_over) throw Error(refusal());
+    if (!is_open_ && !while_draining) throw Error(refusal());
     ++orders_;
   }
   return {this, [self = shared_from_this()](void*) {

@@ -14,8 +14,8 @@ class Admission : public std::enable_shared_from_this<Admission> {
   static Status refusal() { return {Code::unavailable, "it is shutting down"}; }
 
   /// The order counts for as long as the result exists. Throws once the node is draining,
-  /// unless the order `hands_over` state that would end with the node.
-  std::shared_ptr<void> admit(bool hands_over = false);
+  /// unless `while_draining` is set.
+  std::shared_ptr<void> admit(bool while_draining = false);
   bool is_open() const;
   /// Refuses further orders, and waits for the rest. False if the deadline comes first.
   bool drain(Deadline deadline);

@@ -17,7 +17,7 @@ class Listener : public std::enable_shared_from_this<Listener> {
   using Admit =
       std::function<void(const std::string& peer, const Status&, const Greeting&, StreamPtr)>;
 
-  /// Throws Unavailable if it cannot listen.
+  /// Throws Unavailable or ResourceExhausted if it cannot listen.
   Listener(asio::io_context& io, const Address& address, Trust trust);
 
   std::uint16_t port() const { return port_; }

@@ -71,7 +71,7 @@ class Reorder {
   std::optional<Primitive> primitive_;
 };
 
-/// `base_options` with the residual sum and the activation of `epilogue`.
+/// `base_options` with the residual sum of `epilogue`. Its activation is left to the kernel.
 dnnl::primitive_attr epilogue_options(const Epilogue& epilogue);
 
 /// The kernel of a matrix product or forward convolution whose weights, input 1, are stored as

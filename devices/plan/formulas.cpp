@@ -1,8 +1,9 @@
 #include "devices/plan/formulas.hpp"
-#include "messages/dtypes.hpp"
 
 #include <algorithm>
 #include <cmath>
+
+#include "messages/dtypes.hpp"
 
 namespace troupe {
 

@@ -61,7 +61,7 @@ void Clerk::take(Parcel parcel, Deadline arrival) {
     Item item{.order = order, .deadline = deadline_of(order, arrival)};
     Status status = attempt([&] { item.tensors = unloader.take(order.tensors()); });
     const Status admitted =
-        attempt([&] { item.stop = counter_->admit(order.id(), draining_for(order)); });
+        attempt([&] { item.stop = counter_->admit(order.id(), drain_policy_of(order)); });
     if (status.ok()) status = admitted;
     if (status.ok()) status = attempt([&] { carry_out(item); });
     if (!status.ok()) fail_order(item, status);
@@ -69,15 +69,15 @@ void Clerk::take(Parcel parcel, Deadline arrival) {
   counter_->end_parcel();
 }
 
-Counter::Draining Clerk::draining_for(const schema::Order& order) const {
-  if (order.has_meet()) return Counter::Draining::ignores_it;
+Counter::DrainPolicy Clerk::drain_policy_of(const schema::Order& order) const {
+  if (order.has_meet()) return Counter::DrainPolicy::untracked;
   // A job queues its steps in a lane. Its other orders only read the state.
   const bool may_read = order.has_read_variables() || (order.has_signature() && !order.has_lane());
-  if (!may_read) return Counter::Draining::refuses_it;
-  const StoredModel* stored = store_.find<StoredModel>(
+  if (!may_read) return Counter::DrainPolicy::reject;
+  const auto* stored = store_.find<StoredModel>(
       {order.has_signature() ? order.signature().model() : order.read_variables().model(), 0});
-  return stored != nullptr && stored->admitted ? Counter::Draining::answers_it
-                                               : Counter::Draining::refuses_it;
+  return stored != nullptr && (*stored)->admitted ? Counter::DrainPolicy::accept
+                                                  : Counter::DrainPolicy::reject;
 }
 
 void Clerk::carry_out(Item& item) {

@@ -35,7 +35,7 @@ class Clerk {
     std::stop_token stop;
   };
 
-  Counter::Draining draining_for(const schema::Order& order) const;
+  Counter::DrainPolicy drain_policy_of(const schema::Order& order) const;
   void carry_out(Item& item);
   void fail_order(const Item& item, const Status& failure);
   Call call_for(const Item& item);

@@ -29,8 +29,8 @@ void Counter::end_parcel() {
   flush();
 }
 
-std::stop_token Counter::admit(CallId order, Draining draining) {
-  const bool is_standing = draining == Draining::ignores_it;
+std::stop_token Counter::admit(CallId order, DrainPolicy policy) {
+  const bool is_untracked = policy == DrainPolicy::untracked;
   const std::scoped_lock lock(mutex_);
   seen_.push_back(order);
   if (!link_ || recalled_.erase(order) > 0) throw Error(stopped_status());
@@ -38,10 +38,10 @@ std::stop_token Counter::admit(CallId order, Draining draining) {
     fail(Code::resource_exhausted, "{} orders are pending", max_pending);
   }
   const auto [entry, is_new] = tickets_.try_emplace(
-      order, Ticket{.admitted = is_standing ? nullptr
-                                            : admission_->admit(draining == Draining::answers_it)});
+      order, Ticket{.admitted =
+                        is_untracked ? nullptr : admission_->admit(policy == DrainPolicy::accept)});
   require(is_new, "order {} is pending already", order);
-  if (!is_standing) ++unanswered_;
+  if (!is_untracked) ++unanswered_;
   return entry->second.stop.get_token();
 }
 

@@ -16,8 +16,14 @@ class Counter {
  public:
   static constexpr std::size_t max_pending = 16384;
 
-  /// What an order means to a node that drains.
-  enum class Draining : std::uint8_t { refuses_it, ignores_it, answers_it };
+  /// How a draining node treats an order.
+  enum class DrainPolicy : std::uint8_t {
+    reject,
+    /// Admitted, and waited for.
+    accept,
+    /// Admitted, but not waited for.
+    untracked,
+  };
 
   explicit Counter(std::shared_ptr<Admission> admission) : admission_(std::move(admission)) {}
 
@@ -30,8 +36,8 @@ class Counter {
   void end_parcel();
 
   /// Registers an order of the current parcel, and returns what stops it. Throws if it must not
-  /// start. A node that drains waits for an order that it has admitted, unless it ignores it.
-  std::stop_token admit(CallId order, Draining draining);
+  /// start.
+  std::stop_token admit(CallId order, DrainPolicy policy);
   /// As Worker::recall.
   bool recall(CallId order, std::uint64_t parcel);
 

@@ -69,21 +69,17 @@ class Store {
 
   /// Null unless it is a `T`.
   template <class T>
-  const T* find(Id id) const {
+  const std::shared_ptr<T>* find(Id id) const {
     const auto found = objects_.find(id);
-    const auto* object =
-        found != objects_.end() ? std::get_if<std::shared_ptr<T>>(&found->second) : nullptr;
-    return object != nullptr ? object->get() : nullptr;
+    return found != objects_.end() ? std::get_if<std::shared_ptr<T>>(&found->second) : nullptr;
   }
 
   /// Throws InvalidArgument, calling it `noun`, unless it is a `T`.
   template <class T>
   const std::shared_ptr<T>& get(Id id, std::string_view noun) const {
-    if (const auto found = objects_.find(id); found != objects_.end()) {
-      if (const auto* object = std::get_if<std::shared_ptr<T>>(&found->second)) return *object;
-      const auto* slot = std::get_if<SlotPtr>(&found->second);
-      if (slot != nullptr && (*slot)->ready()) (*slot)->require_value();
-    }
+    if (const auto* object = find<T>(id)) return *object;
+    const SlotPtr* slot = find<Slot>(id);
+    if (slot != nullptr && (*slot)->ready()) (*slot)->require_value();
     fail(Code::invalid_argument, "there is no {} {}:{}", noun, id.first, id.second);
   }
 

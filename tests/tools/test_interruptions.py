@@ -28,7 +28,9 @@ from saves import ENDLESS, check_resumes_as_if_unbroken, saved_step
     ],
 )
 def test_a_signal_to_the_whole_job_saves_it(troupe, watch, saving, folder, log, workers, ending):
-    job = watch(*saving, f"--workers={workers}", ENDLESS, prepare=lambda: hear(ending))
+    job = watch(
+        *saving, f"--workers={workers}", ENDLESS, prepare=lambda: restore_default_action(ending)
+    )
     job.await_step(5)
     os.killpg(job.process.pid, ending)
     assert job.finish() == 0, job.output()
@@ -36,7 +38,7 @@ def test_a_signal_to_the_whole_job_saves_it(troupe, watch, saving, folder, log, 
     check_resumes_as_if_unbroken(troupe, saving, folder, log, f"--workers={workers}")
 
 
-def hear(ending):
+def restore_default_action(ending):
     """The tests themselves may have been started with it ignored."""
     signal.signal(ending, signal.SIG_DFL)
 

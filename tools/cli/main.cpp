@@ -165,7 +165,7 @@ void add_bench_flags(CLI::App& command, double& seconds, bool& json) {
 
 /// A worker leaves it to its parent to report that the system has denied it something.
 template <class Command>
-int status_of(bool is_worker, const Command& command) {
+int exit_status_of(bool is_worker, const Command& command) {
   try {
     command();
     return 0;
@@ -268,7 +268,7 @@ int dispatch(int argc, char** argv) {
       ->type_name("FILE.json");
   node_command.callback([&] {
     if (!node_config.empty()) apply_config(node_config, node_command);
-    status = status_of(node_flags.is_local_worker, [&] { serve_node(node_flags); });
+    status = exit_status_of(node_flags.is_local_worker, [&] { serve_node(node_flags); });
   });
 
   CertsFlags certs_flags;
@@ -319,7 +319,7 @@ int dispatch(int argc, char** argv) {
   CLI::App& allreduce_command = *bench.add_subcommand("allreduce", "Time a sum across processes");
   add_allreduce_flags(allreduce_command, allreduce_flags);
   allreduce_command.callback([&] {
-    status = status_of(allreduce_flags.rank > 0, [&] { bench_allreduce(allreduce_flags); });
+    status = exit_status_of(allreduce_flags.rank > 0, [&] { bench_allreduce(allreduce_flags); });
   });
 
   add_reference_commands(app);

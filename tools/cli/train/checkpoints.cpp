@@ -10,7 +10,7 @@
 namespace troupe::cli {
 namespace {
 
-/// Of a job's time, for the saves that nobody has asked for by their steps.
+/// The most of a job's time that periodic saves may take.
 constexpr double max_share_of_saves = 0.02;
 
 std::filesystem::path position_path(const std::filesystem::path& folder) {
@@ -23,9 +23,9 @@ bool holds_save(const std::filesystem::path& folder) {
          (exists(folder / "saved_model.pb") || exists(folder / "saved_model.pbtxt"));
 }
 
-/// The index has a checksum of each variable. A model that is a save stands for its own origin.
-std::string origin_of(const std::filesystem::path& model) {
-  if (holds_save(model)) return read_position(position_path(model)).origin;
+/// The index has a checksum of each variable. A save passes on the hash that it has recorded.
+std::string first_weights_hash(const std::filesystem::path& model) {
+  if (holds_save(model)) return read_position(position_path(model)).model_sha256;
   std::ostringstream index;
   index << std::ifstream(model / "variables/variables.index", std::ios::binary).rdbuf();
   return sha256_of(index.view());
@@ -41,8 +41,8 @@ Checkpoints::Checkpoints(const TrainFlags& flags, SavedModel model, const Datase
     : flags_(&flags), first_model_(std::move(model)), first_{.rows = data.rows()} {
   if (!flags.no_shuffle) first_.seed = flags.seed.value_or(0);
   if (flags.save.empty()) return;
-  first_.digests = data.digests();
-  first_.origin = origin_of(flags.model);
+  first_.data_sha256 = data.digests();
+  first_.model_sha256 = first_weights_hash(flags.model);
   // Opening the folder finishes a save that was cut short, so it comes before the look inside.
   if (flags.resume) open(Overwrite::weights);
   if (flags.resume && holds_save(flags.save)) {
@@ -80,16 +80,16 @@ void Checkpoints::resume() {
   if ((flags_->no_shuffle || flags_->seed) && saved.seed != first_.seed) {
     refuse(fmt::format("{}, not {}", order_text(saved.seed), order_text(first_.seed)));
   }
-  for (const auto& [key, digest] : saved.digests) {
-    if (first_.digests[key] != digest) refuse(fmt::format("other data for '{}'", key));
+  for (const auto& [key, digest] : saved.data_sha256) {
+    if (first_.data_sha256[key] != digest) refuse(fmt::format("other data for '{}'", key));
   }
-  if (!saved.origin.empty() && saved.origin != first_.origin) {
+  if (!saved.model_sha256.empty() && saved.model_sha256 != first_.model_sha256) {
     refuse(fmt::format("other first weights than those of {}; to go on, give {} as the model",
                        flags_->model, flags_->save));
   }
-  saved.origin = first_.origin;
+  saved.model_sha256 = first_.model_sha256;
   first_model_ = SavedModel(flags_->save, flags_->tags);
-  saved.digests = first_.digests;
+  saved.data_sha256 = first_.data_sha256;
   first_ = saved;
   saved_step_ = saved.step;
 }
@@ -101,7 +101,7 @@ bool Checkpoints::is_due() const {
 }
 
 bool Checkpoints::save(Trainer& trainer) {
-  if (!writer_ || !lacks(trainer.steps_done())) return false;
+  if (!writer_ || !is_unsaved(trainer.steps_done())) return false;
   // A save that fails is not due again at once.
   const Clock::time_point start = saved_at_ = Clock::now();
   const NamedTensors variables = trainer.variables();

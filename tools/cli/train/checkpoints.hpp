@@ -17,10 +17,10 @@ class Checkpoints {
   bool lacks_room_to_repeat() const { return writer_ && !writer_->has_room_to_repeat(); }
 
   /// Whether the steps up to this one are in no save yet, although there is a folder.
-  bool lacks(std::int64_t step) const { return writer_ && step != saved_step_; }
+  bool is_unsaved(std::int64_t step) const { return writer_ && step != saved_step_; }
   /// Whether `--checkpoint-seconds` asks for a save.
   bool is_due() const;
-  /// Saves if it lacks the trainer's last step. Returns whether it did.
+  /// Saves if the trainer's last step is unsaved. Returns whether it did.
   bool save(Trainer& trainer);
 
  private:

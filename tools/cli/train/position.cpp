@@ -27,8 +27,8 @@ Position position_in(const Json& json, std::uint64_t version) {
   Position position{count("step"), count("rows_taken"), count("rows")};
   if (!json.at("seed").is_null()) position.seed = number_in(json, "seed", UINT64_MAX);
   if (version == 1) return position;
-  json.at("model_sha256").get_to(position.origin);
-  json.at("data_sha256").get_to(position.digests);
+  json.at("model_sha256").get_to(position.model_sha256);
+  json.at("data_sha256").get_to(position.data_sha256);
   json.at("random_streams").get_to(position.random_streams);
   return position;
 }
@@ -41,8 +41,8 @@ std::string text_of(const Position& position) {
                   {"rows_taken", position.rows_taken},
                   {"rows", position.rows},
                   {"seed", position.seed ? Json(*position.seed) : Json()},
-                  {"model_sha256", position.origin},
-                  {"data_sha256", position.digests},
+                  {"model_sha256", position.model_sha256},
+                  {"data_sha256", position.data_sha256},
                   {"random_streams", position.random_streams}});
 }
 

@@ -19,9 +19,9 @@ struct Position {
   // A file of version 1 has none of the rest.
 
   /// A hash of the weights that the first job started from.
-  std::string origin;
+  std::string model_sha256;
   /// As Dataset::digests and Trainer::random_streams.
-  std::map<std::string, std::string> digests;
+  std::map<std::string, std::string> data_sha256;
   std::vector<std::int64_t> random_streams;
 };
 

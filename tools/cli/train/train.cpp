@@ -154,12 +154,12 @@ class Job {
         save_what_is_left();
         throw;
       }
-      if (trainer_.steps_done() == next || is_interrupted() || has_no_way_on()) {
+      if (trainer_.steps_done() == next || is_interrupted() || has_lost_all_workers()) {
         save();
       } else {
-        save_unasked();
+        try_periodic_save();
       }
-      if (has_no_way_on() && !is_interrupted()) {
+      if (has_lost_all_workers() && !is_interrupted()) {
         throw Error(Code::unavailable,
                     fmt::format("every worker has left after step {}", trainer_.steps_done()));
       }
@@ -176,7 +176,7 @@ class Job {
   bool is_interrupted() const { return interruption_.token().stop_requested(); }
 
   /// Nothing restarts local workers, and without `--listen` nobody expects others.
-  bool has_no_way_on() const {
+  bool has_lost_all_workers() const {
     return !workers_.addresses().empty() && flags_->listen.empty() && trainer_.members().empty();
   }
 
@@ -186,7 +186,7 @@ class Job {
   }
 
   /// A disk that fails for a while must not end a job whose state is good.
-  void save_unasked() {
+  void try_periodic_save() {
     try {
       save();
     } catch (const Error& error) {
@@ -202,7 +202,7 @@ class Job {
     try {
       save();
     } catch (const Error& error) {
-      if (checkpoints_.lacks(trainer_.steps_done())) {
+      if (checkpoints_.is_unsaved(trainer_.steps_done())) {
         progress_.remark("while saving: " + error.status().message);
       }
     }
@@ -248,11 +248,12 @@ class Job {
   void report(const TrainingEvent& event) {
     log_.event(event, progress_.elapsed_s());
     // The wait may be long, and only this process has the state meanwhile.
-    const bool should_save = checkpoints_.lacks(event.step) && !checkpoints_.lacks_room_to_repeat();
-    if (event.name == "waiting" && (should_save || has_no_way_on())) pause_.request_stop();
+    const bool should_save =
+        checkpoints_.is_unsaved(event.step) && !checkpoints_.lacks_room_to_repeat();
+    if (event.name == "waiting" && (should_save || has_lost_all_workers())) pause_.request_stop();
     const bool is_first = !std::exchange(has_had_event_, true);
     // Workers leave on the signal that has interrupted the job.
-    if (is_interrupted() || (event.name == "waiting" && has_no_way_on())) return;
+    if (is_interrupted() || (event.name == "waiting" && has_lost_all_workers())) return;
     if (event.name != "formed") {
       progress_.remark(fmt::format("after step {}: {}{}", event.step, event.reason,
                                    event.name == "waiting" ? "; waiting for more" : ""));
