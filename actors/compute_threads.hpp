@@ -37,7 +37,7 @@ class ComputeThreads final : public ThreadPool {
   std::size_t max_threads_;
   std::mutex mutex_;
   std::deque<Task> tasks_;
-  /// The last to rest is the first to wake: its caches and its OpenMP team are warm.
+  /// The last to rest is the first to wake: its caches are warm.
   std::vector<std::condition_variable*> resting_;
   bool stopped_ = false;
   std::vector<std::jthread> threads_;

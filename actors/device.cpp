@@ -36,12 +36,12 @@ class DeviceState final : public State<DeviceActor> {
     }
     return {
         [this](RequestRun& request) {
-          // Runs side by side do more than a team does, whose threads wait for each other.
+          // Runs side by side do more than threads that share each kernel, and wait for each other.
           const auto others = running_ + std::ssize(waiting_);
-          request.may_run_solo = request.may_run_solo && 2 * others >= request.threads;
-          if (request.may_run_solo) request.threads = 1;
+          const bool is_solo = 2 * others >= request.threads;
+          if (is_solo) request.threads = 1;
           count_busy_time();
-          waiting_.push_back({std::move(request), counted_at_});
+          waiting_.push_back({std::move(request), counted_at_, is_solo});
           grant_what_fits();
         },
         [this](const RunEnded& ended) {
@@ -61,6 +61,7 @@ class DeviceState final : public State<DeviceActor> {
   struct Waiting {
     RequestRun request;
     Deadline since;
+    bool is_solo;
   };
 
   int busy_threads() const { return device_->threads() - free_threads_; }
@@ -82,6 +83,7 @@ class DeviceState final : public State<DeviceActor> {
     if (paused_until_) return;
     while (!waiting_.empty() && waiting_.front().request.threads <= free_threads_) {
       RequestRun request = std::move(waiting_.front().request);
+      const bool is_solo = waiting_.front().is_solo;
       waiting_.pop_front();
       free_threads_ -= request.threads;
       ++running_;
@@ -89,7 +91,7 @@ class DeviceState final : public State<DeviceActor> {
                                void*) { courier.send(device, RunEnded{threads}); });
       request.runner->post(
           [work = std::move(request.work), grant = std::move(grant),
-           is_solo = request.may_run_solo]() mutable { work(std::move(grant), is_solo); });
+           is_solo]() mutable { work(std::move(grant), is_solo); });
     }
   }
 

@@ -123,8 +123,7 @@ class Step final : public State<StepActor> {
       grant.reset();
       work.settle(part, has_caller);
     };
-    send(device, RequestRun{plan.threads, call_.runner, task(run, RunStopped{call_.id, part}),
-                            !work_->run(part).needs_team()});
+    send(device, RequestRun{plan.threads, call_.runner, task(run, RunStopped{call_.id, part})});
   }
 
   /// Makes the call fail if `actor` exits before it is over.

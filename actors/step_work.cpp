@@ -124,6 +124,7 @@ bool StepWork::hand_on(int part) {
     for (std::size_t i = 0; i < finished->results.size(); ++i) {
       results_[program_->parts[part].results[i]] = std::move(finished->results[i]);
     }
+    if (++finished_parts_ == parts()) function_->prepare_commit(results_);
   }
   const auto* transfer = std::get_if<Run::Transfer>(&stop(part));
   if (transfer == nullptr) return false;
@@ -149,6 +150,7 @@ void StepWork::record(int part, const Run::Transfer& transfer, Activity::Kind ki
 }
 
 Outcome StepWork::commit() {
+  const MemoryBudget::Scope charged(budget_);
   if (state_.recorder) {
     state_.recorder->add(Activity{.name = function_->name(),
                                   .device = program_->parts[0].plan->device->full_name(),

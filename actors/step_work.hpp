@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <vector>
 
@@ -67,6 +68,7 @@ class StepWork {
   std::shared_ptr<const Program> program_;
   std::vector<Part> parts_;
   std::vector<Tensor> results_;
+  std::atomic<int> finished_parts_ = 0;
   bool leaves_outputs_on_devices_;
   StepState state_;
   MemoryBudget::Ptr budget_;

@@ -26,9 +26,28 @@ class Cell {
   static std::shared_ptr<Cell> constant_until_written(Tensor value);
 
   static std::vector<Contents> read(Cells cells);
+
+  /// Rows that are to replace some of a value's.
+  struct RowUpdate {
+    /// Among the cells and the values that are written.
+    int cell;
+    /// int64[count]. Negative ones are skipped.
+    Tensor positions;
+    /// [count, length of a row]
+    Tensor rows;
+  };
+
+  /// Writes `values`, each with its `updates` applied. That costs only the rows for a value which
+  /// nobody else holds, and which is one of `make_writable`'s. Any other is copied first.
+  static void write(Cells cells, std::span<Tensor> values, std::span<const RowUpdate> updates);
   static void write(Cells cells, std::span<const Tensor> values);
+  /// Makes that copy now, if it will be needed for writing `value` to this cell.
+  void make_writable(Tensor& value) const;
 
  private:
+  /// It needs the lock.
+  bool is_writable(const Tensor& value) const;
+
   Contents contents_;
 };
 

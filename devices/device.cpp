@@ -5,13 +5,12 @@
 
 namespace troupe {
 
-Device::Device(DeviceName name, int threads, int team_size)
+Device::Device(DeviceName name, int threads)
     : name_(std::move(name)),
       full_name_(to_string(DeviceName{"localhost", 0, 0, name_.type, name_.index})),
       incarnation_(random_token()),
       is_host_(name_.type == "CPU"),
-      threads_(threads),
-      team_size_(team_size) {}
+      threads_(threads) {}
 
 Tensor copy_to(Device& device, const Tensor& tensor) {
   try {

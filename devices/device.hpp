@@ -12,13 +12,14 @@
 namespace troupe {
 
 class Interconnect;
+class ShapeTrace;
 class Tripwire;
 class WorkQueue;
 
 /// Memory and kernels of one kind. Any thread may call any method.
 class Device {
  public:
-  Device(DeviceName name, int threads, int team_size);
+  Device(DeviceName name, int threads);
   Device(const Device&) = delete;
   Device& operator=(const Device&) = delete;
   virtual ~Device() = default;
@@ -33,19 +34,21 @@ class Device {
   bool is_host() const { return is_host_; }
   /// The host threads that all its runs together may keep busy.
   int threads() const { return threads_; }
-  /// The most that one run can use.
-  int team_size() const { return team_size_; }
 
   virtual std::shared_ptr<Buffer> allocate(std::size_t bytes) = 0;
   /// `tensor` itself if it is in this device's memory, or else a copy that is.
   virtual Tensor adopt(const Tensor& tensor) = 0;
+
+  /// Whether a run may write to `tensor`, because it came from `allocate` and has no other holder.
+  virtual bool may_overwrite(const Tensor& /*tensor*/) const { return false; }
 
   /// Whether it has a kernel for some dtypes of the op called `op`.
   virtual bool knows(std::string_view op) const = 0;
   /// Whether `prepare` would succeed. The host says yes to all, being the last resort.
   virtual bool accepts(const Operation& operation) const = 0;
   /// Rewrites a specialised graph into the ops that it runs best.
-  virtual Graph optimise(Graph graph) const = 0;
+  /// `trace` is the one that it was specialised with, if any.
+  virtual Graph optimise(Graph graph, ShapeTrace* trace) const = 0;
   virtual KernelPtr prepare(const Operation& operation, int threads) = 0;
 
   /// Sets up the calling thread for kernels of up to `threads`, calls `body`, and restores it.
@@ -71,7 +74,6 @@ class Device {
   std::uint64_t incarnation_;
   bool is_host_;
   int threads_;
-  int team_size_;
 };
 
 using DevicePtr = std::shared_ptr<Device>;

@@ -42,6 +42,8 @@ class Kernel {
     std::optional<int> absorbed_input;
     /// An input that may share its memory with the first output.
     std::optional<int> reusable_input;
+    /// Whether it serves for all other sizes that its op's shape rule admits.
+    bool fits_any_size = false;
   };
 
   Kernel() = default;

@@ -32,6 +32,15 @@ class Buffer {
   static Tensor view(std::shared_ptr<Buffer> buffer, const TensorType& type,
                      std::size_t offset = 0);
   static const Buffer& of(const Tensor& tensor) { return *tensor.buffer_; }
+  static const std::shared_ptr<Buffer>& shared(const Tensor& tensor) { return tensor.buffer_; }
+
+  /// Whether `tensor` and its copies are the buffer's only `holders`. If so, what other threads did
+  /// with it has happened before.
+  static bool has_holders(const Tensor& tensor, long holders) {
+    if (tensor.buffer_.use_count() != holders) return false;
+    // Reading the count orders nothing, but changing it does.
+    return std::shared_ptr<Buffer>(tensor.buffer_) != nullptr;
+  }
 
   std::byte* data() const { return data_; }
 

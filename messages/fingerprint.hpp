@@ -37,10 +37,16 @@ class Fingerprinter {
     add_bytes(text.data(), text.size());
   }
 
-  void add_type(const Tensor& tensor) {
-    add(tensor.dtype());
-    add(tensor.shape().rank());
-    for (const std::int64_t size : tensor.shape()) add(size);
+  void add_type(DType dtype, const Shape& shape) {
+    add(dtype);
+    add(shape.rank());
+    for (const std::int64_t size : shape) add(size);
+  }
+  void add_type(const Tensor& tensor) { add_type(tensor.dtype(), tensor.shape()); }
+
+  void add_print(const Fingerprint& print) {
+    add(print.low);
+    add(print.high);
   }
 
   /// It must be in host memory.

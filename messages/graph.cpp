@@ -34,6 +34,16 @@ const Tensor* Graph::constant(Value value) const {
   return node.op == "Const" ? &node.attributes.get<Tensor>("value") : nullptr;
 }
 
+const Tensor* Graph::known(Value value) const {
+  const GraphNode& node = nodes[value.node];
+  return node.op == shape_constant_op ? &node.attributes.get<Tensor>("value") : constant(value);
+}
+
+int Graph::symbol(Value value) const {
+  const std::vector<int>& symbols = nodes[value.node].symbols;
+  return symbols.empty() ? no_symbol : symbols.at(value.output);
+}
+
 int parameter_index(const GraphNode& node) {
   return static_cast<int>(node.attributes.get<std::int64_t>("index"));
 }

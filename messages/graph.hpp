@@ -28,7 +28,12 @@ struct GraphNode {
   std::optional<std::vector<TensorType>> types;
   /// The name of the device that it asks for, if any.
   std::string device;
+  /// For each typed output, the symbol by which a ShapeTrace knows it, or `no_symbol` if it is the
+  /// same for all input shapes. Empty stands for that too.
+  std::vector<int> symbols;
 };
+
+inline constexpr int no_symbol = -1;
 
 /// A function's body. The nodes stand in an order in which they can run, which takes the place of
 /// TensorFlow's control edges. Parameter i is the node "_Arg" whose attribute "index" is i.
@@ -46,9 +51,15 @@ struct Graph {
   const TensorType* type(Value value) const;
   /// The tensor behind `value`, or null unless it is a constant.
   const Tensor* constant(Value value) const;
+  /// The same for a constant or a shape constant.
+  const Tensor* known(Value value) const;
+  int symbol(Value value) const;
 };
 
 inline constexpr std::string_view parameter_op = "_Arg";
+/// A constant that follows from the inputs' shapes. Other shapes give it another value, so a pass
+/// that builds it into a node has to say so.
+inline constexpr std::string_view shape_constant_op = "_ShapeConst";
 
 /// The position of a parameter node.
 int parameter_index(const GraphNode& node);

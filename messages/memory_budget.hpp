@@ -3,6 +3,8 @@
 #include <atomic>
 #include <cstddef>
 #include <memory>
+#include <mutex>
+#include <vector>
 
 namespace troupe {
 
@@ -10,6 +12,14 @@ namespace troupe {
 class MemoryBudget {
  public:
   using Ptr = std::shared_ptr<MemoryBudget>;
+
+  /// Memory that can be done without, and is given up before a charge is refused.
+  class Cache {
+   public:
+    virtual ~Cache() = default;
+    /// It is called on the thread that allocates.
+    virtual void drop() = 0;
+  };
 
   /// Bytes that count against a budget for as long as this exists.
   class Charge {
@@ -43,12 +53,21 @@ class MemoryBudget {
   /// Against the budget of the thread's innermost Scope, if it has one.
   static Charge charge(std::size_t bytes);
 
+  /// Lets that budget drop `cache`. Adding one again changes nothing.
+  static void add_cache(const std::shared_ptr<Cache>& cache);
+
   std::size_t limit() const { return limit_; }
   std::size_t used() const { return used_; }
 
  private:
+  bool try_charge(std::size_t bytes);
+  /// Drops caches, the oldest first, until the charge succeeds.
+  bool drop_caches_for(std::size_t bytes);
+
   std::size_t limit_;
   std::atomic<std::size_t> used_ = 0;
+  std::mutex mutex_;
+  std::vector<std::weak_ptr<Cache>> caches_;
 };
 
 }  // namespace troupe

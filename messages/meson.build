@@ -41,6 +41,7 @@ layers += static_library(
   'address.cpp',
   'attributes.cpp',
   'buffer.cpp',
+  'cgroup_limits.cpp',
   'descriptor.cpp',
   'device_name.cpp',
   'digest.cpp',

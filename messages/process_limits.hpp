@@ -1,7 +1,7 @@
 #pragma once
 
-// CAF and OpenMP end the process when the system denies them a thread or a descriptor, and Asio
-// loses the cause. So their callers first try whether there is room.
+// CAF ends the process when the system denies it a thread or a descriptor, and Asio loses
+// the cause. So their callers first try whether there is room.
 namespace troupe {
 
 bool can_open_descriptors(int count);

@@ -1,7 +1,6 @@
 #include "runtime/local_devices.hpp"
 
-#include <sched.h>
-
+#include <algorithm>
 #include <array>
 #include <charconv>
 #include <cstdlib>
@@ -11,6 +10,7 @@
 #include "devices/cuda/cuda_device.hpp"
 #include "devices/interconnect.hpp"
 #include "devices/setting.hpp"
+#include "messages/cgroup_limits.hpp"
 #include "messages/fail.hpp"
 #include "runtime/partition.hpp"
 
@@ -19,11 +19,6 @@ namespace {
 
 constexpr int max_threads = 1024;
 constexpr int max_cpus = 256;
-
-int usable_cores() {
-  cpu_set_t cores;
-  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : max_threads;
-}
 
 std::size_t byte_count(const char* name) {
   constexpr std::array<std::pair<std::string_view, int>, 4> units{
@@ -49,9 +44,10 @@ Devices find_local_devices(int threads, int cpus, std::size_t gpu_memory_limit) 
           cpus);
   require(threads >= 0 && threads <= max_threads, "threads must be from 0 to {}, got {}",
           max_threads, threads);
+  if (threads == 0) threads = std::min(usable_cores(), max_threads);
   Devices devices;
   for (int i = 0; i < cpus; ++i) {
-    devices.push_back(make_cpu_device(threads > 0 ? threads : usable_cores(), i, wants_fusion()));
+    devices.push_back(make_cpu_device(threads, i, wants_fusion()));
   }
   const CudaOptions cuda{.memory_limit = gpu_memory_limit > 0
                                              ? gpu_memory_limit

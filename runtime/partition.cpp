@@ -13,7 +13,7 @@ namespace troupe {
 namespace {
 
 bool is_everywhere(const GraphNode& node) {
-  return node.op == "Const" || node.op == parameter_op;
+  return node.op == "Const" || node.op == shape_constant_op || node.op == parameter_op;
 }
 
 class Partitioner {
@@ -96,6 +96,7 @@ class Partitioner {
     if (is_new) {
       GraphNode receive{source.name, "_Recv", {}, key_of(value, side.piece.device->full_name())};
       if (const TensorType* type = graph_->type(value)) receive.types = Types{*type};
+      if (receive.types) receive.symbols = {graph_->symbol(value)};
       entry->second = side.piece.graph.add(std::move(receive));
     }
     return entry->second;

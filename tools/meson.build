@@ -14,6 +14,7 @@ cli_sources = files(
   'cli/node.cpp',
   'cli/output_paths.cpp',
   'cli/profile.cpp',
+  'cli/requests.cpp',
   'cli/run.cpp',
   'cli/specs.cpp',
   'cli/timing.cpp',

@@ -1,6 +1,7 @@
 #include "devices/cpu/buffer_pool.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <utility>
 
 #include "messages/memory_budget.hpp"
@@ -9,6 +10,14 @@ namespace troupe::cpu {
 namespace {
 
 constexpr std::size_t min_pooled_bytes = std::size_t{32} << 10;
+
+/// Rounds up by at most a quarter, so that a growing tensor finds its old buffer for a while. Pages
+/// that are never touched cost nothing.
+std::size_t size_class(std::size_t bytes) {
+  constexpr std::size_t max_step = std::size_t{8} << 20;
+  const std::size_t step = std::min(std::bit_floor(bytes) / 4, max_step);
+  return (bytes + step - 1) / step * step;
+}
 
 }  // namespace
 
@@ -40,21 +49,38 @@ std::shared_ptr<Buffer> BufferPool::allocate(std::size_t bytes) {
     // The loan is charged, and not the block, which other sessions will borrow too.
     const MemoryBudget::Ptr nobody;
     const MemoryBudget::Scope uncharged(nobody);
-    block.buffer = Buffer::allocate(bytes);
+    block.buffer = Buffer::allocate(block.bytes);
   }
   const std::scoped_lock lock(mutex_);
-  loaned_bytes_ += bytes;
+  loaned_bytes_ += block.bytes;
   peak_loaned_bytes_ = std::max(peak_loaned_bytes_, loaned_bytes_);
   return std::make_shared<Loan>(std::move(block), weak_from_this(), std::move(charge));
 }
 
+bool BufferPool::is_sole_loan(const Tensor& tensor) {
+  return dynamic_cast<const Loan*>(&Buffer::of(tensor)) != nullptr && Buffer::has_holders(tensor, 1);
+}
+
 BufferPool::Block BufferPool::take(std::size_t bytes) {
+  const std::size_t wanted = size_class(bytes);
   const std::scoped_lock lock(mutex_);
-  const auto found = std::ranges::find(idle_.rbegin(), idle_.rend(), bytes, &Block::bytes);
-  if (found == idle_.rend()) return {nullptr, bytes};
-  Block block = std::move(*found);
-  idle_.erase(std::next(found).base());
-  idle_bytes_ -= bytes;
+  // Of equal ones, the latest is the warmest.
+  auto best = idle_.rend();
+  for (auto block = idle_.rbegin(); block != idle_.rend(); ++block) {
+    if (block->bytes >= bytes && (best == idle_.rend() || block->bytes < best->bytes)) best = block;
+    if (block->bytes == wanted) break;
+  }
+  const std::size_t peak = std::max(peak_loaned_bytes_, loaned_bytes_ + wanted);
+  const std::size_t room = peak + std::min(peak, max_spare_bytes) - loaned_bytes_ - wanted;
+  // A far larger buffer is lent only where a new one would push others out.
+  const std::size_t max_excess = idle_bytes_ > room ? 16 : 2;
+  if (best == idle_.rend() || best->bytes / max_excess > wanted) {
+    trim_to(room);
+    return {nullptr, wanted};
+  }
+  Block block = std::move(*best);
+  idle_.erase(std::next(best).base());
+  idle_bytes_ -= block.bytes;
   return block;
 }
 
@@ -63,9 +89,11 @@ void BufferPool::give_back(Block block) {
   loaned_bytes_ -= block.bytes;
   idle_bytes_ += block.bytes;
   idle_.push_back(std::move(block));
-  // Changing shapes would otherwise fill the pool with sizes that never come again.
-  const std::size_t limit = std::min(max_idle_bytes, 2 * peak_loaned_bytes_);
-  while (idle_bytes_ > limit || idle_.size() > max_idle_buffers) {
+  trim_to(max_idle_bytes);
+}
+
+void BufferPool::trim_to(std::size_t bytes) {
+  while (idle_bytes_ > bytes || idle_.size() > max_idle_buffers) {
     idle_bytes_ -= idle_.front().bytes;
     idle_.pop_front();
   }

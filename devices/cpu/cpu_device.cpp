@@ -5,14 +5,15 @@
 
 #include "devices/cpu/avx/kernels.hpp"
 #include "devices/cpu/buffer_pool.hpp"
+#include "devices/cpu/intra_op_pool.hpp"
 #include "devices/cpu/kernel_tables.hpp"
 #include "devices/cpu/pipeline.hpp"
 #include "devices/cpu/threads.hpp"
 #include "devices/ops/fused.hpp"
 #include "devices/ops/registry.hpp"
 #include "devices/plan/passes.hpp"
+#include "devices/plan/specialise.hpp"
 #include "devices/plan/step_count.hpp"
-#include "devices/team_kernel.hpp"
 #include "messages/dtypes.hpp"
 
 namespace troupe {
@@ -42,46 +43,51 @@ bool has_halves(const Types& types) {
   return std::ranges::any_of(types, is_half, &TensorType::dtype);
 }
 
+/// Even the slowest kernel does this much in a few milliseconds.
+constexpr double min_interruptible_work = 2e6;
+
 class CpuDevice final : public Device {
  public:
   CpuDevice(int threads, int index, bool fuses)
-      : Device({.type = "CPU", .index = index}, threads, std::min(threads, max_team_size())),
-        fuses_(fuses) {}
+      : Device({.type = "CPU", .index = index}, threads),
+        fuses_(fuses),
+        helpers_(threads) {}
 
   std::shared_ptr<Buffer> allocate(std::size_t bytes) override { return pool_->allocate(bytes); }
   Tensor adopt(const Tensor& tensor) override { return to_host(tensor); }
+  bool may_overwrite(const Tensor& tensor) const override { return BufferPool::is_sole_loan(tensor); }
 
   bool knows(std::string_view op) const override { return find_op(op) != nullptr; }
   bool accepts(const Operation& /*operation*/) const override { return true; }
-  Graph optimise(Graph graph) const override {
+  Graph optimise(Graph graph, ShapeTrace* trace) const override {
     if (!fuses_) return graph;
-    graph = index_sequences(std::move(graph));
     if (std::ranges::any_of(graph.nodes, is_loop)) {
       CpuDevice folder(1, 0, true);
-      graph = scan_loops(std::move(graph), folder);
+      graph = specialise_rest(index_sequences(std::move(graph)), folder, trace);
+      graph = scan_loops(std::move(graph), folder, trace);
     }
-    const auto accepts = [&](const Operation& op) { return is_worth_fusing(op); };
+    const auto accepts = [](const Operation& op) { return is_worth_fusing(op); };
     for (const auto pass :
          {fuse_attention, fuse_gelu, fuse_layer_norms, shrink_pooling_gradients}) {
       graph = pass(std::move(graph), accepts);
     }
-    graph = fuse_elementwise(fuse_separable(fuse_linear(graph), accepts));
-    return pair_scans(std::move(graph), team_size());
+    graph = fuse_elementwise(fuse_separable(fuse_linear(graph, {.defers_scales = true}), accepts));
+    return pair_scans(std::move(graph), threads());
   }
 
   KernelPtr prepare(const Operation& operation, int threads) override {
-    const ThreadCap cap(threads);
+    const ThreadScope scope(threads, &helpers_);
     if (definition_of(operation.op()).family == Family::custom)
       return custom(operation, full_name());
-    const std::uint64_t needed = whole_teams_needed();
     KernelPtr kernel = prepare_kernel(operation);
-    if (whole_teams_needed() == needed) return kernel;
-    return std::make_unique<TeamKernel>(std::move(kernel));
+    const double work = estimate_work(operation);
+    if (work < min_interruptible_work) return kernel;
+    return interruptible(std::move(kernel), work, threads);
   }
 
   void enter(int threads, FunctionRef<void()> body) override {
-    const Solo solo(threads == 1);
-    const FlushDenormals flush(threads);
+    const ThreadScope scope(threads, threads > 1 ? &helpers_ : nullptr);
+    const FlushDenormals flush;
     body();
   }
 
@@ -89,13 +95,14 @@ class CpuDevice final : public Device {
 
  private:
   /// Fused, 16-bit floats would be rounded less often than TensorFlow rounds them.
-  bool is_worth_fusing(const Operation& op) const {
+  static bool is_worth_fusing(const Operation& op) {
     if (op.output().dtype != DType::float32) return false;
-    if (op.op() == Separable::op) return avx::is_usable() && avx::suits_separable(op, team_size());
+    if (op.op() == Separable::op) return avx::is_usable() && avx::suits_separable(op);
     return op.op() != Attention::op || avx::is_usable();
   }
 
   bool fuses_;
+  IntraOpPool helpers_;
   std::shared_ptr<BufferPool> pool_ = std::make_shared<BufferPool>();
 };
 

@@ -21,13 +21,20 @@ KernelPtr gelu(const Operation& op) {
 }
 
 KernelPtr layer_norm(const Operation& op) {
-  const std::int64_t length = op.shape(1).elements();
-  const auto run = [norm = LayerNorm::of(op), length,
-                    rows = op.shape(0).elements() / length](const KernelCall& call) {
+  const LayerNorm norm = LayerNorm::of(op);
+  const std::int64_t length = op.shape(0)[op.shape(0).rank() - 1];
+  std::vector<float> own_weights;
+  if (length != op.shape(1).elements()) {
+    require(norm.is_uniform, "a scale of shape {} does not fit {}", op.shape(1), op.shape(0));
+    for (const int i : {1, 2}) own_weights.resize(i * length, op.value(i).values<float>()[0]);
+  }
+  const auto run = [=, rows = op.shape(0).elements() / length](const KernelCall& call) {
+    const float* scale = own_weights.empty() ? call.input<float>(1) : own_weights.data();
+    const float* offset = own_weights.empty() ? call.input<float>(2) : scale + length;
     parallel_for(call.threads, rows, [&](std::int64_t first, std::int64_t last) {
       for (std::int64_t start = first * length; start < last * length; start += length) {
-        simd::normalise(norm, call.input<float>(0) + start, call.input<float>(1),
-                        call.input<float>(2), call.output<float>() + start, length);
+        simd::normalise(norm, call.input<float>(0) + start, scale, offset,
+                        call.output<float>() + start, length);
       }
     });
   };
@@ -40,16 +47,16 @@ KernelPtr abreast(const Operation& op) {
     std::string description;
     std::size_t first_input, inputs, first_output, outputs, scratch_offset;
   };
-  const ThreadCap alone(1);
-  const GraphPtr graph = Abreast::of(op).members;
+  const ThreadScope alone(1, nullptr);
+  bool fits_any_size = true;
   std::vector<Member> members;
   std::size_t inputs = 0;
   std::size_t outputs = 0;
   std::size_t scratch_bytes = 0;
-  for (const GraphNode& node : graph->nodes) {
-    if (node.op == parameter_op) continue;
-    members.push_back({prepare_kernel(Operation(node, *graph)), describe(node), inputs,
-                       node.inputs.size(), outputs, node.types->size(), scratch_bytes});
+  for (const Operation& member : Abreast::members_of(op)) {
+    members.push_back({prepare_kernel(member), describe(member.node()), inputs,
+                       member.node().inputs.size(), outputs, member.outputs().size(), scratch_bytes});
+    fits_any_size = fits_any_size && members.back().kernel->needs().fits_any_size;
     inputs += members.back().inputs;
     outputs += members.back().outputs;
     scratch_bytes += Buffer::aligned_size(members.back().kernel->needs().scratch_bytes);
@@ -65,7 +72,7 @@ KernelPtr abreast(const Operation& op) {
       }
     });
   };
-  return make_kernel(run, {.scratch_bytes = scratch_bytes});
+  return make_kernel(run, {.scratch_bytes = scratch_bytes, .fits_any_size = fits_any_size});
 }
 
 }  // namespace

@@ -3,7 +3,7 @@
 #include "devices/kernel.hpp"
 #include "devices/ops/operation.hpp"
 
-// The CPU's kernel factories. Each is called with OpenMP's thread cap set as it will be for runs.
+// The CPU's kernel factories. `planned_threads` tells each how many threads its runs will have.
 namespace troupe::cpu {
 
 using Factory = KernelPtr (*)(const Operation&);

@@ -2,9 +2,10 @@
 
 #include "devices/cpu/avx/kernels.hpp"
 #include "devices/cpu/kernels.hpp"
-#include "devices/cpu/onednn.hpp"
+#include "devices/cpu/onednn_product.hpp"
 #include "devices/cpu/pipeline.hpp"
 #include "devices/cpu/threads.hpp"
+#include "devices/ops/strided_view.hpp"
 #include "messages/dtypes.hpp"
 
 namespace troupe::cpu {
@@ -14,39 +15,14 @@ namespace {
 KernelPtr single_product(const Operation& op, MatrixProduct product) {
   product.rows = op.shape(0).elements() / product.depth;
   if (auto own = avx::is_usable() ? avx::single_product(op, product) : nullptr) return own;
-  const auto [rows, depth, columns, transpose_a, transpose_b] = product;
-  const Epilogue epilogue = Epilogue::of(op.attributes());
-  const Layout weights = float_layout({depth, columns}, transpose_b ? Tag::ba : Tag::ab);
-  const auto description = describe_forward<dnnl::matmul>(
-      epilogue_options(epilogue), float_layout({rows, depth}, transpose_a ? Tag::ba : Tag::ab),
-      op.constant(1) != nullptr ? float_layout({depth, columns}, Tag::any) : weights,
-      epilogue.bias ? float_layout({1, columns}, Tag::ab) : Layout(),
-      float_layout({rows, columns}, Tag::ab));
-  return linear_kernel(op, description, weights);
-}
-
-/// An array of matrices, with leading axes of 1 up to `rank`.
-Layout matrices(const Shape& stored, int rank, bool transposed) {
-  Ints dims(rank - stored.rank(), 1);
-  dims.insert(dims.end(), stored.begin(), stored.end());
-  Ints strides = strides_of(Shape(dims));
-  if (transposed) {
-    std::swap(dims[rank - 2], dims[rank - 1]);
-    std::swap(strides[rank - 2], strides[rank - 1]);
-  }
-  return {dims, dnnl::memory::data_type::f32, strides};
+  return onednn_product(op, product, {}, {});
 }
 
 KernelPtr float_product(const Operation& op, const MatrixProduct& product) {
   const auto is_single = [&](int input) { return batch_shape(op.shape(input)).elements() == 1; };
   if (is_single(1) && (is_single(0) || !product.transpose_a)) return single_product(op, product);
   if (auto own = avx::is_usable() ? avx::batch_of_products(op, product) : nullptr) return own;
-  const int rank = op.output().shape.rank();
-  const Layout weights = matrices(op.shape(1), rank, product.transpose_b);
-  const auto description = describe_forward<dnnl::matmul>(
-      base_options(), matrices(op.shape(0), rank, product.transpose_a), weights,
-      matrices(op.output().shape, rank, false));
-  return linear_kernel(op, description, weights);
+  return onednn_product(op, product, batch_shape(op.shape(0)), batch_shape(op.shape(1)));
 }
 
 template <class T>
@@ -106,7 +82,10 @@ KernelPtr direct_product(const Operation& op, const MatrixProduct& product, DTyp
   return make_kernel([direct, write_row = row_writer(dtype),
                       rows = batch.elements() * product.rows](const KernelCall& call) {
     parallel_for(call.threads, rows, [&](std::int64_t first, std::int64_t last) {
-      for (std::int64_t row = first; row < last; ++row) (direct.*write_row)(call, row);
+      for (std::int64_t row = first; row < last; ++row) {
+        check_cancelled();
+        (direct.*write_row)(call, row);
+      }
     });
   });
 }
@@ -120,7 +99,7 @@ KernelPtr matmul(const Operation& op) {
     return computing_in(dtype, op, direct_product(op, product, dtype), 2);
   }
   if (op.dtype(0) == dtype && op.dtype(1) == dtype) return float_product(op, product);
-  // oneDNN's kernel may pack constant weights, so it must be prepared for the converted ones.
+  // The kernel may pack constant weights, so it must be prepared for the converted ones.
   Pipeline pipeline(op);
   const Pipeline::Arrays operands{pipeline.cast(pipeline.input(0), dtype),
                                   pipeline.cast(pipeline.input(1), dtype)};

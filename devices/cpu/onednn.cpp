@@ -2,76 +2,30 @@
 
 #include <omp.h>
 
-#include <cstring>
+#include <algorithm>
+#include <cmath>
 
 #include "devices/cpu/simd.hpp"
 #include "devices/cpu/threads.hpp"
+#include "devices/ops/registry.hpp"
 
 namespace troupe::cpu {
 namespace {
 
-class LinearKernel final : public Kernel {
- public:
-  LinearKernel(const Operation& op, const dnnl::primitive_desc_base& description,
-               const Layout& weights)
-      : primitive_(description),
-        pack_(weights, primitive_.layout(DNNL_ARG_WEIGHTS)),
-        epilogue_(Epilogue::of(op.attributes())),
-        output_bytes_(op.output().byte_size()) {
-    needs_.scratch_bytes = primitive_.scratch_bytes();
-    if (epilogue_.residual) needs_.reusable_input = epilogue_.residual_input();
-    if (!pack_.is_needed()) return;
-    const std::size_t packed_bytes = primitive_.layout(DNNL_ARG_WEIGHTS).get_size();
-    if (const Tensor* constant = op.constant(1)) {
-      packed_ = Buffer::allocate(packed_bytes);
-      const auto scratch = Buffer::allocate(pack_.scratch_bytes());
-      pack_.run(constant->data(), packed_->data(), scratch->data(), omp_get_max_threads());
-      needs_.absorbed_input = 1;
-    } else {
-      packed_offset_ = Buffer::aligned_size(std::max(needs_.scratch_bytes, pack_.scratch_bytes()));
-      needs_.scratch_bytes = packed_offset_ + packed_bytes;
-    }
-  }
-
-  void run(const KernelCall& call) const override {
-    const void* weights = packed_ ? packed_->data() : call.inputs[1];
-    if (!packed_ && pack_.is_needed()) {
-      pack_.run(weights, call.scratch + packed_offset_, call.scratch, call.threads);
-      weights = call.scratch + packed_offset_;
-    }
-    // oneDNN adds to what the output holds.
-    if (epilogue_.residual && call.inputs[epilogue_.residual_input()] != call.outputs[0]) {
-      std::memcpy(call.outputs[0], call.inputs[epilogue_.residual_input()], output_bytes_);
-    }
-    primitive_.run({{DNNL_ARG_SRC, call.inputs[0]},
-                    {DNNL_ARG_WEIGHTS, weights},
-                    {DNNL_ARG_BIAS, epilogue_.bias ? call.inputs[Epilogue::bias_input] : nullptr},
-                    {DNNL_ARG_DST, call.outputs[0]}},
-                   call.scratch, call.threads);
-    if (epilogue_.activation != Epilogue::Activation::none) activate(call);
-  }
-
- private:
-  /// oneDNN's own ReLU would turn a NaN into 0.
-  void activate(const KernelCall& call) const {
-    const Formula formula =
-        epilogue_.activation == Epilogue::Activation::relu ? Formula::relu : Formula::relu6;
-    const auto count = static_cast<std::int64_t>(output_bytes_ / sizeof(float));
-    parallel_for(call.threads, count, [&](std::int64_t first, std::int64_t last) {
-      float* const values = call.output<float>() + first;
-      simd::apply(formula, 0, values, values, values, last - first);
-    });
-  }
-
-  Primitive primitive_;
-  Reorder pack_;
-  Epilogue epilogue_;
-  std::size_t output_bytes_;
-  std::shared_ptr<Buffer> packed_;
-  std::size_t packed_offset_ = 0;
-};
+dnnl::primitive create_primitive(const dnnl::primitive_desc_base& description) {
+  const WithoutOpenMP alone;
+  return {description.get()};
+}
 
 }  // namespace
+
+WithoutOpenMP::WithoutOpenMP() : previous_(omp_get_max_threads()) {
+  omp_set_num_threads(1);
+}
+
+WithoutOpenMP::~WithoutOpenMP() {
+  omp_set_num_threads(previous_);
+}
 
 const dnnl::engine& engine() {
   static const dnnl::engine cpu(dnnl::engine::kind::cpu, 0);
@@ -95,9 +49,7 @@ dnnl::primitive_attr base_options() {
 }
 
 Primitive::Primitive(const dnnl::primitive_desc_base& description)
-    : description_(description), primitive_(description.get()) {
-  need_whole_team();
-}
+    : description_(description), primitive_(create_primitive(description)) {}
 
 Layout Primitive::layout(int role) const {
   return description_.query_md(dnnl::query::exec_arg_md, role);
@@ -111,8 +63,7 @@ Primitive::Binding Primitive::take_binding() const {
   return binding;
 }
 
-void Primitive::run(std::initializer_list<Argument> arguments, std::byte* scratch,
-                    int threads) const {
+void Primitive::run(std::initializer_list<Argument> arguments, std::byte* scratch) const {
   thread_local const dnnl::stream stream(engine());
   Binding binding = take_binding();
   std::size_t next = 0;
@@ -125,7 +76,7 @@ void Primitive::run(std::initializer_list<Argument> arguments, std::byte* scratc
   };
   for (const auto& [role, data] : arguments) bind(role, data);
   bind(DNNL_ARG_SCRATCHPAD, scratch);
-  const ThreadCap cap(threads);
+  const WithoutOpenMP alone;
   dnnl::error::wrap_c_api(
       dnnl_primitive_execute(primitive_.get(), stream.get(),
                              static_cast<int>(binding.arguments.size()), binding.arguments.data()),
@@ -136,24 +87,27 @@ void Primitive::run(std::initializer_list<Argument> arguments, std::byte* scratc
 
 Reorder::Reorder(const Layout& from, const Layout& to) {
   if (from == to) return;
+  const WithoutOpenMP alone;
   primitive_.emplace(dnnl::reorder::primitive_desc(engine(), from, engine(), to, base_options()));
 }
 
-void Reorder::run(const void* from, void* to, std::byte* scratch, int threads) const {
-  primitive_.value().run({{DNNL_ARG_FROM, from}, {DNNL_ARG_TO, to}}, scratch, threads);
+void Reorder::run(const void* from, void* to, std::byte* scratch) const {
+  primitive_.value().run({{DNNL_ARG_FROM, from}, {DNNL_ARG_TO, to}}, scratch);
 }
 
-dnnl::primitive_attr epilogue_options(const Epilogue& epilogue) {
-  dnnl::post_ops steps;
-  if (epilogue.residual) steps.append_sum();
-  dnnl::primitive_attr options = base_options();
-  options.set_post_ops(steps);
-  return options;
+std::int64_t count_pieces(const Operation& op) {
+  // About 10 ms of a product, and several times that of a depthwise convolution.
+  constexpr double work_per_piece = 4e8;
+  constexpr double max_pieces_per_thread = 1e5;
+  const int threads = planned_threads();
+  const double each = std::ceil(estimate_work(op) / threads / work_per_piece);
+  return threads * static_cast<std::int64_t>(std::clamp(each, 1.0, max_pieces_per_thread));
 }
 
-KernelPtr linear_kernel(const Operation& op, const dnnl::primitive_desc_base& description,
-                        const Layout& weights) {
-  return std::make_unique<LinearKernel>(op, description, weights);
+void activate(Epilogue::Activation activation, float* values, std::int64_t count) {
+  if (activation == Epilogue::Activation::none) return;
+  simd::apply(activation == Epilogue::Activation::relu ? Formula::relu : Formula::relu6, 0, values,
+              values, values, count);
 }
 
 }  // namespace troupe::cpu

@@ -21,7 +21,7 @@ Layout image_layout(const Shape& shape);
 /// Options for every primitive: its scratchpad comes from the run, so that runs can share it.
 dnnl::primitive_attr base_options();
 
-/// A primitive that is run on raw memory.
+/// A primitive that is run on raw memory, by one thread.
 class Primitive {
  public:
   struct Argument {
@@ -35,7 +35,7 @@ class Primitive {
   Layout layout(int role) const;
   std::size_t scratch_bytes() const { return layout(DNNL_ARG_SCRATCHPAD).get_size(); }
   /// Every run must list the same roles, in the same order.
-  void run(std::initializer_list<Argument> arguments, std::byte* scratch, int threads) const;
+  void run(std::initializer_list<Argument> arguments, std::byte* scratch) const;
 
  private:
   /// oneDNN's wrappers of one run's arguments. Making them costs more than a small product does.
@@ -65,18 +65,16 @@ class Reorder {
   /// False if the layouts are the same.
   bool is_needed() const { return primitive_.has_value(); }
   std::size_t scratch_bytes() const { return is_needed() ? primitive_->scratch_bytes() : 0; }
-  void run(const void* from, void* to, std::byte* scratch, int threads) const;
+  void run(const void* from, void* to, std::byte* scratch) const;
 
  private:
   std::optional<Primitive> primitive_;
 };
 
-/// `base_options` with the residual sum of `epilogue`. Its activation is left to the kernel.
-dnnl::primitive_attr epilogue_options(const Epilogue& epilogue);
+/// Into how many pieces a kernel cuts `op`: one for each thread, or more so as to notice a cancel.
+std::int64_t count_pieces(const Operation& op);
 
-/// The kernel of a matrix product or forward convolution whose weights, input 1, are stored as
-/// `weights`. Constant weights are packed now, and others in each run.
-KernelPtr linear_kernel(const Operation& op, const dnnl::primitive_desc_base& description,
-                        const Layout& weights);
+/// Applies the activation of an epilogue. oneDNN's own ReLU would turn a NaN into 0.
+void activate(Epilogue::Activation activation, float* values, std::int64_t count);
 
 }  // namespace troupe::cpu

@@ -2,6 +2,8 @@
 #include "devices/cpu/direct_pooling.hpp"
 #include "devices/cpu/kernels.hpp"
 #include "devices/cpu/onednn.hpp"
+#include "devices/cpu/threads.hpp"
+#include "devices/cpu/window_pieces.hpp"
 #include "devices/cpu/windows.hpp"
 
 namespace troupe::cpu {
@@ -40,27 +42,48 @@ bool suits_onednn(const Operation& op, const Window& w) {
   return op.output().dtype == DType::float32;
 }
 
+/// Runs a pooling piece by piece. `prepare` makes the kernel for one window and one thread. `is_pooled`
+/// says of each input, and then of the output, whether it has the shape of the pooled images.
+KernelPtr in_pieces(const WindowPieces& cut, const std::vector<bool>& is_pooled,
+                    FunctionRef<KernelPtr(const Window&)> prepare) {
+  std::vector<std::shared_ptr<const Kernel>> kernels;
+  std::size_t room = 0;
+  for (const Window& window : cut.windows) {
+    kernels.push_back(prepare(window));
+    room = std::max(room, Buffer::aligned_size(kernels.back()->needs().scratch_bytes));
+  }
+  const auto run = [=, pieces = cut.pieces](const KernelCall& call) {
+    for_each_task(call.threads, std::ssize(pieces), [&](std::int64_t i, int share) {
+      const auto offset = [&](std::size_t argument) {
+        return is_pooled[argument] ? pieces[i].output_offset : pieces[i].input_offset;
+      };
+      std::array<const void*, 3> inputs{};
+      for (int k = 0; k + 1 < std::ssize(is_pooled); ++k) {
+        inputs[k] = call.input<float>(k) + offset(k);
+      }
+      void* const output = call.output<float>() + offset(is_pooled.size() - 1);
+      kernels[pieces[i].window]->run({inputs, {&output, 1}, call.scratch + (share * room)});
+    });
+  };
+  return make_kernel(run, {.scratch_bytes = planned_threads() * room});
+}
+
 KernelPtr forward_kernel(const Operation& op, const Window& w) {
   if (!suits_onednn(op, w)) {
     return (takes_maximum(op) ? direct::max_pool : direct::average_pool)(w, op.dtype(0));
   }
   if (auto own = prefers_own(op) ? avx::max_pooling(w) : nullptr) return own;
-  const Primitive forward(forward_of(op, w, dnnl::prop_kind::forward_inference));
-  const auto run = [forward](const KernelCall& call) {
-    forward.run({{DNNL_ARG_SRC, call.inputs[0]}, {DNNL_ARG_DST, call.outputs[0]}}, call.scratch,
-                call.threads);
-  };
-  return make_kernel(run, {.scratch_bytes = forward.scratch_bytes()});
+  const auto cut = WindowPieces::of(w, count_pieces(op), WindowPieces::Lines::of_output);
+  return in_pieces(cut, {false, true}, [&](const Window& piece) {
+    const Primitive forward(forward_of(op, piece, dnnl::prop_kind::forward_inference));
+    const auto run = [forward](const KernelCall& call) {
+      forward.run({{DNNL_ARG_SRC, call.inputs[0]}, {DNNL_ARG_DST, call.outputs[0]}}, call.scratch);
+    };
+    return make_kernel(run, {.scratch_bytes = forward.scratch_bytes()});
+  });
 }
 
-KernelPtr backward_kernel(const Operation& op, const Window& w) {
-  const DType dtype = op.output().dtype;
-  if (op.op() == "MaxPool3DGrad") return direct::max_pool_shared_gradient(w, dtype);
-  if (!suits_onednn(op, w)) {
-    return (takes_maximum(op) ? direct::max_pool_gradient : direct::average_pool_gradient)(w,
-                                                                                           dtype);
-  }
-  if (auto own = prefers_own(op) ? avx::max_pooling_gradient(w) : nullptr) return own;
+KernelPtr backward_piece(const Operation& op, const Window& w) {
   const auto forward_description = forward_of(op, w, dnnl::prop_kind::forward_training);
   const Primitive backward(describe_backward<PoolingBackward>(
       forward_description, base_options(), algorithm_of(op), image_layout(w.input),
@@ -68,7 +91,7 @@ KernelPtr backward_kernel(const Operation& op, const Window& w) {
   if (!takes_maximum(op)) {
     const auto run = [backward](const KernelCall& call) {
       backward.run({{DNNL_ARG_DIFF_DST, call.inputs[1]}, {DNNL_ARG_DIFF_SRC, call.outputs[0]}},
-                   call.scratch, call.threads);
+                   call.scratch);
     };
     return make_kernel(run, {.scratch_bytes = backward.scratch_bytes()});
   }
@@ -83,13 +106,28 @@ KernelPtr backward_kernel(const Operation& op, const Window& w) {
     forward.run({{DNNL_ARG_SRC, call.inputs[0]},
                  {DNNL_ARG_DST, call.scratch + maxima},
                  {DNNL_ARG_WORKSPACE, call.scratch + places}},
-                call.scratch, call.threads);
+                call.scratch);
     backward.run({{DNNL_ARG_DIFF_DST, call.inputs[2]},
                   {DNNL_ARG_WORKSPACE, call.scratch + places},
                   {DNNL_ARG_DIFF_SRC, call.outputs[0]}},
-                 call.scratch, call.threads);
+                 call.scratch);
   };
-  return make_kernel(run, {.scratch_bytes = maxima + op.input(1).byte_size()});
+  return make_kernel(run, {.scratch_bytes = maxima + (w.output.elements() * sizeof(float))});
+}
+
+KernelPtr backward_kernel(const Operation& op, const Window& w) {
+  const DType dtype = op.output().dtype;
+  if (op.op() == "MaxPool3DGrad") return direct::max_pool_shared_gradient(w, dtype);
+  if (!suits_onednn(op, w)) {
+    return (takes_maximum(op) ? direct::max_pool_gradient : direct::average_pool_gradient)(w,
+                                                                                           dtype);
+  }
+  if (auto own = prefers_own(op) ? avx::max_pooling_gradient(w) : nullptr) return own;
+  // A cut through an image would count as padding, which changes maxima and means.
+  const auto cut = WindowPieces::of(w, count_pieces(op), WindowPieces::Lines::whole_images);
+  const auto piece = [&](const Window& window) { return backward_piece(op, window); };
+  return takes_maximum(op) ? in_pieces(cut, {false, true, true, false}, piece)
+                           : in_pieces(cut, {false, true, false}, piece);
 }
 
 KernelPtr pooling(const Operation& op) {

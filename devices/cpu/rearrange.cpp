@@ -1,5 +1,3 @@
-#include <omp.h>
-
 #include <algorithm>
 #include <cstring>
 
@@ -96,7 +94,7 @@ KernelPtr rearrange(const Operation& op) {
   const auto is_one_run = [](const auto& copy) {
     return copy.from.is_contiguous() && copy.to.is_contiguous();
   };
-  if (omp_get_max_threads() == 1 && !moves.zeroed && !holds_objects(dtype) &&
+  if (planned_threads() == 1 && !moves.zeroed && !holds_objects(dtype) &&
       std::ranges::all_of(moves.copies, is_one_run)) {
     return plain_copies(moves, size_of(dtype));
   }

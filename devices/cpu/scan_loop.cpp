@@ -1,7 +1,5 @@
 #include "devices/cpu/scan_loop.hpp"
 
-#include <omp.h>
-
 #include <algorithm>
 
 #include "devices/cpu/scan_walk.hpp"
@@ -25,14 +23,15 @@ std::int64_t count_shares(const Scan& scan, std::int64_t rows, int threads) {
 }
 
 /// Where the rows of a batch never meet, each thread takes some through all steps, and waits for
-/// no other. Otherwise the team shares each kernel of each step.
+/// no other. Otherwise the threads share each kernel of each step.
 class ScanKernel final : public Kernel {
  public:
   explicit ScanKernel(const Operation& op) {
     const Scan scan = Scan::of(op);
-    if (!share_rows(scan, op.outputs())) {
+    needs_.fits_any_size = true;
+    if (!share_rows(scan)) {
       shares_ = {
-          {std::make_shared<ScanWalk>(scan, *scan.step, op.outputs(), omp_get_max_threads())}};
+          {std::make_shared<ScanWalk>(scan, *scan.step, planned_threads())}};
     }
     for (Share& share : shares_) {
       share.scratch_offset = needs_.scratch_bytes;
@@ -57,9 +56,9 @@ class ScanKernel final : public Kernel {
     std::size_t scratch_offset = 0;
   };
 
-  bool share_rows(const Scan& scan, const Types& outputs) {
+  bool share_rows(const Scan& scan) {
     const std::int64_t rows = scan.batch_size();
-    const std::int64_t count = count_shares(scan, rows, omp_get_max_threads());
+    const std::int64_t count = count_shares(scan, rows, planned_threads());
     if (count < 2) return false;
     std::shared_ptr<const ScanWalk> walk;
     // The first few have a row more.
@@ -68,7 +67,7 @@ class ScanKernel final : public Kernel {
       if (i == 0 || i == rows % count) {
         const std::optional<Graph> step = narrow_rows(*scan.step, rows, kept);
         if (!step || !scan.can_repeat(*step)) return false;
-        walk = std::make_shared<ScanWalk>(scan, *step, outputs, 1);
+        walk = std::make_shared<ScanWalk>(scan, *step, 1);
       }
       shares_.push_back({walk, first});
       first += kept;

@@ -4,6 +4,7 @@
 
 #include "devices/cpu/cpu_device.hpp"
 #include "devices/cpu/threads.hpp"
+#include "devices/plan/plan_template.hpp"
 #include "devices/step_state.hpp"
 #include "messages/fail.hpp"
 
@@ -29,7 +30,7 @@ struct Stretch {
 class ScanWalk::Pass {
  public:
   Pass(const ScanWalk& walk, const KernelCall& call, std::int64_t first_row)
-      : walk_(&walk), plan_(walk.plan_.get()), call_(&call), first_row_(first_row) {
+      : walk_(&walk), plan_(walk.plan_.get()), call_(&call), first_row_(first_row), steps_(*static_cast<const std::int32_t*>(call.inputs.back())) {
     for (const Plan::Instruction& instruction : plan_->instructions) {
       for (const Plan::Slot& input : instruction.inputs) {
         const std::optional<Part>& part = walk.places_[input.storage].input;
@@ -45,7 +46,7 @@ class ScanWalk::Pass {
       Stretch().copy(input(state.initial), address(state.parameter), state.initial.bytes);
     }
     const int threads = plan_->threads;
-    for (; step_ < walk_->steps_; ++step_) {
+    for (; step_ < steps_; ++step_) {
       if (call_->step->cancelled.load(std::memory_order_relaxed)) {
         fail(Code::cancelled, "the step has ended");
       }
@@ -96,7 +97,7 @@ class ScanWalk::Pass {
 
   void leave_results(Stretch stretch) const {
     for (const Part& part : walk_->outputs_) {
-      const bool is_kept = part.step_bytes > 0 || step_ + 1 == walk_->steps_;
+      const bool is_kept = part.step_bytes > 0 || step_ + 1 == steps_;
       if (!is_kept || (part.row_bytes == 0 && first_row_ > 0)) continue;
       stretch.copy(address(plan_->results[part.index].storage),
                    call_->output<std::byte>(part.index) + offset_of(part), part.bytes);
@@ -117,6 +118,7 @@ class ScanWalk::Pass {
   const Plan* plan_;
   const KernelCall* call_;
   std::int64_t first_row_;
+  std::int64_t steps_;
   std::int64_t step_ = 0;
   /// Of each instruction's inputs and outputs.
   std::vector<void*> addresses_;
@@ -124,18 +126,17 @@ class ScanWalk::Pass {
   std::vector<std::pair<std::size_t, int>> moving_;
 };
 
-ScanWalk::ScanWalk(const Scan& scan, const Graph& step, const Types& outputs, int threads)
-    : steps_(scan.steps),
-      plan_(compile(step, make_cpu_device(threads))),
+ScanWalk::ScanWalk(const Scan& scan, const Graph& step, int threads)
+    : plan_(compile(step, make_cpu_device(threads))),
       places_(plan_->storages.size()) {
   const auto part_of = [](int index, const TensorType& own, const TensorType& whole, bool moves) {
     return Part{index, own.byte_size(), own == whole ? 0 : own.byte_size() / own.shape[0],
                 moves ? whole.byte_size() : 0};
   };
-  for (int i = 0; i < std::ssize(outputs); ++i) {
+  for (int i = 0; i < std::ssize(scan.next); ++i) {
     outputs_.push_back(part_of(i, *step.type(step.results[i]),
                                *scan.step->type(scan.step->results[i]),
-                               scan.next[i] == Scan::stacked && outputs[i].shape[0] > 1));
+                               scan.next[i] == Scan::stacked));
   }
   claim(plan_->arena_bytes);
   for (const GraphNode& node : scan.step->nodes) {

@@ -9,7 +9,7 @@ namespace troupe::cpu {
 class ScanWalk {
  public:
   /// `step` is the scan's own, or that for some of its rows.
-  ScanWalk(const Scan& scan, const Graph& step, const Types& outputs, int threads);
+  ScanWalk(const Scan& scan, const Graph& step, int threads);
 
   std::size_t scratch_bytes() const { return scratch_bytes_; }
   /// The results that have no rows are written only by the walk that has row 0.
@@ -47,7 +47,6 @@ class ScanWalk {
 
   std::size_t claim(std::size_t bytes);
 
-  std::int64_t steps_;
   std::shared_ptr<const Plan> plan_;
   /// By storage.
   std::vector<Place> places_;

@@ -1,11 +1,14 @@
 #include "devices/cpu/threads.hpp"
 
-#include <omp.h>
-
+#include <algorithm>
+#include <cmath>
 #include <exception>
+#include <mutex>
 #include <utility>
 
-#include "messages/process_limits.hpp"
+#include "devices/cpu/intra_op_pool.hpp"
+#include "devices/step_state.hpp"
+#include "messages/fail.hpp"
 
 #ifdef __x86_64__
 #include <xmmintrin.h>
@@ -35,102 +38,132 @@ std::uint64_t float_mode() {
 void set_float_mode(std::uint64_t /*mode*/) {}
 #endif
 
-thread_local bool is_solo = false;
-thread_local std::uint64_t teams_needed = 0;
-
-/// The calling thread's share of FlushDenormals.
-struct Flushing {
-  bool is_on = false;
-  /// The size of its team, if that has been left flushing too.
-  int team = 0;
+/// What a kernel's shares inherit from it.
+struct Interruption {
+  const std::atomic<bool>* cancelled = nullptr;
+  /// Into how many stretches a share is cut.
+  std::int64_t stretches = 1;
 };
-thread_local Flushing flushing;
 
-/// OpenMP starts a team for each thread that asks for one, and exits if it cannot.
-void require_team(int threads) {
-  thread_local int largest = 1;
-  if (threads <= largest) return;
-  require_threads(threads - largest);
-  largest = threads;
-}
+struct ThreadState {
+  int planned_threads = 1;
+  IntraOpPool* pool = nullptr;
+  Interruption interruption;
+};
+thread_local ThreadState thread_state;
 
-void set_team_float_mode(int threads, std::uint64_t mode) {
-#pragma omp parallel num_threads(threads) default(none) shared(mode)
-  set_float_mode(mode);
+class InterruptionScope {
+ public:
+  explicit InterruptionScope(Interruption inner)
+      : outer_(std::exchange(thread_state.interruption, inner)) {}
+  InterruptionScope(const InterruptionScope&) = delete;
+  InterruptionScope& operator=(const InterruptionScope&) = delete;
+  ~InterruptionScope() { thread_state.interruption = outer_; }
+
+ private:
+  Interruption outer_;
+};
+
+void run_stretches(Interruption interruption, std::int64_t first, std::int64_t last,
+                   FunctionRef<void(std::int64_t, std::int64_t)> body) {
+  // Loops within a stretch are not cut again.
+  const InterruptionScope scope({interruption.cancelled});
+  const std::int64_t length = (last - first + interruption.stretches - 1) / interruption.stretches;
+  for (; last - first > length; first += length) {
+    body(first, first + length);
+    check_cancelled();
+  }
+  body(first, last);
 }
 
 }  // namespace
 
 void parallel_for(int threads, std::int64_t count,
                   FunctionRef<void(std::int64_t, std::int64_t)> body) {
-  if (threads == 1 || count <= 1) return body(0, count);
-  if (is_solo) {
-    for (std::int64_t i = 0; i < threads; ++i) body(count * i / threads, count * (i + 1) / threads);
-    return;
+  IntraOpPool* const pool = thread_state.pool;
+  const Interruption interruption = thread_state.interruption;
+  if (threads == 1 || count <= 1) {
+    return interruption.stretches == 1 ? body(0, count)
+                                       : run_stretches(interruption, 0, count, body);
   }
-  require_team(threads);
-  const std::uint64_t mode = float_mode();
+  const int shares = static_cast<int>(std::min<std::int64_t>(threads, count));
+  // The first share's error is reported, whichever fails sooner.
+  std::mutex failing;
+  int failed_share = shares;
   std::exception_ptr failure;
-  // Always the whole team: libgomp ends and restarts threads when its size changes.
-#pragma omp parallel num_threads(threads) default(none) shared(count, body, failure, mode)
-  {
-    const std::uint64_t own_mode = float_mode();
+  const auto run_share = [&, body, shares, count, inherited = interruption,
+                          mode = float_mode()](int share) {
     set_float_mode(mode);
-    const std::int64_t team = omp_get_num_threads();
-    const std::int64_t member = omp_get_thread_num();
     try {
-      body(count * member / team, count * (member + 1) / team);
+      run_stretches(inherited, count * share / shares, count * (share + 1) / shares, body);
     } catch (...) {
-#pragma omp critical
-      failure = std::current_exception();
+      const std::scoped_lock lock(failing);
+      if (share < failed_share) failure = std::current_exception();
+      failed_share = std::min(failed_share, share);
     }
-    set_float_mode(own_mode);
+  };
+  if (pool != nullptr) {
+    pool->run(shares, run_share);
+  } else {
+    for (int share = 0; share < shares; ++share) run_share(share);
   }
   if (failure) std::rethrow_exception(failure);
 }
 
-int max_team_size() {
-  return omp_get_thread_limit();
+void for_each_task(int threads, std::int64_t count, FunctionRef<void(std::int64_t, int)> body) {
+  const int shares = static_cast<int>(std::min<std::int64_t>(threads, count));
+  parallel_for(threads, shares, [&](std::int64_t first, std::int64_t last) {
+    for (std::int64_t share = first; share < last; ++share) {
+      for (std::int64_t task = count * share / shares; task < count * (share + 1) / shares; ++task) {
+        check_cancelled();
+        body(task, static_cast<int>(share));
+      }
+    }
+  });
 }
 
-ThreadCap::ThreadCap(int threads) : previous_(omp_get_max_threads()) {
-  require_team(threads);
-  omp_set_num_threads(threads);
-  // Unlike `parallel_for`, oneDNN does not pass its caller's mode on to the team.
-  if (threads > 1 && flushing.is_on && flushing.team < threads) {
-    flushing.team = threads;
-    set_team_float_mode(threads, float_mode());
+void check_cancelled() {
+  const std::atomic<bool>* cancelled = thread_state.interruption.cancelled;
+  if (cancelled != nullptr && cancelled->load(std::memory_order_relaxed)) {
+    fail(Code::cancelled, "the step has ended");
   }
 }
 
-ThreadCap::~ThreadCap() {
-  omp_set_num_threads(previous_);
+KernelPtr interruptible(KernelPtr kernel, double work, int threads) {
+  // About 2 ms, which leaves room for kernels that are far slower than their estimate.
+  constexpr double work_per_stretch = 1e8;
+  constexpr double max_stretches = 1e6;
+  const auto stretches = static_cast<std::int64_t>(
+      std::clamp(std::ceil(work / threads / work_per_stretch), 1.0, max_stretches));
+  const Kernel::Needs needs = kernel->needs();
+  return make_kernel(
+      [kernel = std::move(kernel), stretches](const KernelCall& call) {
+        const InterruptionScope scope(
+            {call.step != nullptr ? &call.step->cancelled : nullptr, stretches});
+        kernel->run(call);
+      },
+      needs);
 }
 
-Solo::Solo(bool is_on) : previous_(std::exchange(is_solo, is_on)) {}
-
-Solo::~Solo() {
-  is_solo = previous_;
+int planned_threads() {
+  return thread_state.planned_threads;
 }
 
-void need_whole_team() {
-  if (omp_get_max_threads() > 1) ++teams_needed;
+ThreadScope::ThreadScope(int threads, IntraOpPool* pool)
+    : outer_threads_(std::exchange(thread_state.planned_threads, threads)),
+      outer_pool_(std::exchange(thread_state.pool, pool)) {}
+
+ThreadScope::~ThreadScope() {
+  thread_state.planned_threads = outer_threads_;
+  thread_state.pool = outer_pool_;
 }
 
-std::uint64_t whole_teams_needed() {
-  return teams_needed;
-}
-
-FlushDenormals::FlushDenormals(int threads) : threads_(threads), previous_(float_mode()) {
+FlushDenormals::FlushDenormals() : previous_(float_mode()) {
   set_float_mode(previous_ | flush_bits);
-  if (threads_ > 1) flushing.is_on = true;
 }
 
 FlushDenormals::~FlushDenormals() {
   set_float_mode(previous_);
-  if (threads_ == 1) return;
-  if (const int team = std::exchange(flushing, {}).team; team > 0)
-    set_team_float_mode(team, previous_);
 }
 
 }  // namespace troupe::cpu

@@ -3,58 +3,57 @@
 #include <cstdint>
 
 #include "devices/function_ref.hpp"
+#include "devices/kernel.hpp"
 
+// How kernels use threads. Work is cut by the number that was planned, so the results are the same
+// however many turn up.
 namespace troupe::cpu {
 
-/// Calls `body(first, last)` on equal shares of [0, count), on up to `threads` OpenMP threads: the
-/// same team that oneDNN uses. Rethrows what a share throws.
+class IntraOpPool;
+
+/// Calls `body(first, last)` on stretches that cover [0, count), in `threads` equal shares that may
+/// run at once. Rethrows what a share throws.
 void parallel_for(int threads, std::int64_t count,
                   FunctionRef<void(std::int64_t, std::int64_t)> body);
 
-/// What OMP_THREAD_LIMIT allows. oneDNN relies on getting all the threads that it has planned for.
-int max_team_size();
+/// Calls `body(task, share)` for each task below `count`. The tasks of one of the `threads` shares
+/// run in order, so they can use that share's scratch memory.
+void for_each_task(int threads, std::int64_t count, FunctionRef<void(std::int64_t, int)> body);
 
-/// Sets the calling thread's OpenMP cap, which oneDNN reads, and restores it.
-class ThreadCap {
+/// Throws Cancelled if this thread works for an interruptible kernel whose step has ended.
+void check_cancelled();
+
+/// Lets `kernel`, of so much `work`, notice a cancel. `parallel_for` cuts its shares into stretches
+/// of some milliseconds, and checks between them.
+KernelPtr interruptible(KernelPtr kernel, double work, int threads);
+
+/// The threads that the kernel which is being prepared will have.
+int planned_threads();
+
+/// Gives the calling thread `threads` to plan for, and the pool that runs their shares. Without a
+/// pool, it does the shares itself.
+class ThreadScope {
  public:
-  explicit ThreadCap(int threads);
-  ThreadCap(const ThreadCap&) = delete;
-  ThreadCap& operator=(const ThreadCap&) = delete;
-  ~ThreadCap();
+  ThreadScope(int threads, IntraOpPool* pool);
+  ThreadScope(const ThreadScope&) = delete;
+  ThreadScope& operator=(const ThreadScope&) = delete;
+  ~ThreadScope();
 
  private:
-  int previous_;
+  int outer_threads_;
+  IntraOpPool* outer_pool_;
 };
 
-/// While it lives and is on, the calling thread does its team's shares itself, one after the other.
-/// The shares stay the same, and so do the results.
-class Solo {
- public:
-  explicit Solo(bool is_on);
-  Solo(const Solo&) = delete;
-  Solo& operator=(const Solo&) = delete;
-  ~Solo();
-
- private:
-  bool previous_;
-};
-
-/// Says that the kernel which this thread is preparing cannot run solo. The count tells of it,
-/// however deep in the kernel that part lies.
-void need_whole_team();
-std::uint64_t whole_teams_needed();
-
-/// Makes the calling thread's team treat subnormal floats as zero, as TensorFlow's threads do, and
-/// restores it. An optimizer's decaying moments would otherwise slow down a hundredfold.
+/// Makes the calling thread and its helpers treat subnormal floats as zero, as TensorFlow's threads
+/// do. An optimizer's decaying moments would otherwise slow down a hundredfold.
 class FlushDenormals {
  public:
-  explicit FlushDenormals(int threads);
+  FlushDenormals();
   FlushDenormals(const FlushDenormals&) = delete;
   FlushDenormals& operator=(const FlushDenormals&) = delete;
   ~FlushDenormals();
 
  private:
-  int threads_;
   std::uint64_t previous_;
 };
 

@@ -41,6 +41,7 @@ void for_each_window(const Window& window, int threads, Writes writes,
   parallel_for(threads, window.output_pixels() / unit, [&](std::int64_t first, std::int64_t last) {
     std::vector<Tap> taps;
     for (std::int64_t pixel = first * unit; pixel < last * unit; ++pixel) {
+      check_cancelled();
       std::array<std::int64_t, 3> place{};
       std::int64_t image = pixel;
       for (int axis = axes - 1; axis >= 0; --axis) {

@@ -24,7 +24,7 @@ class CudaDevice final : public Device {
  public:
   // One stream takes its work from one thread at a time.
   CudaDevice(int card, const CudaOptions& options)
-      : Device({.type = "GPU", .index = card}, 1, 1), card_(card), options_(options) {}
+      : Device({.type = "GPU", .index = card}, 1), card_(card), options_(options) {}
 
   std::shared_ptr<Buffer> allocate(std::size_t bytes) override { return stream()->allocate(bytes); }
 
@@ -32,7 +32,7 @@ class CudaDevice final : public Device {
 
   bool knows(std::string_view op) const override { return knows_op(op); }
   bool accepts(const Operation& operation) const override { return has_kernel(operation); }
-  Graph optimise(Graph graph) const override { return fuse(std::move(graph), card_); }
+  Graph optimise(Graph graph, ShapeTrace* /*trace*/) const override { return fuse(std::move(graph), card_); }
 
   KernelPtr prepare(const Operation& operation, int /*threads*/) override {
     KernelPtr kernel;

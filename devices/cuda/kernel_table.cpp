@@ -36,7 +36,7 @@ Graph fuse(Graph graph, int card) {
   graph = fuse_attention(std::move(graph),
                          [&](const Operation& op) { return has_attention_engine(op, card); });
   graph = fuse_layer_norms(std::move(graph), [](const Operation& op) { return has_kernel(op); });
-  return fuse_chains(fuse_linear(graph, /*with_halves=*/true));
+  return fuse_chains(fuse_linear(graph, {.with_halves = true}));
 }
 
 }  // namespace troupe::cuda

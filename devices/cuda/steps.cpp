@@ -6,6 +6,7 @@
 #include "devices/cuda/kernel_table.hpp"
 #include "devices/ops/registry.hpp"
 #include "devices/plan/evaluate.hpp"
+#include "devices/shared_constants.hpp"
 
 namespace troupe::cuda {
 namespace {
@@ -48,11 +49,16 @@ Steps::Array Steps::transposed(const Array& array, const Ints& order) {
   if (std::ranges::is_sorted(moved)) return array.reshaped(shape);
   const Tensor permutation = index_tensor(order, DType::int64);
   if (!array.constant) return rearranged("Transpose", array, {permutation});
-  StepState step;
-  const Evaluation folded = evaluate({.op = "Transpose"}, std::array{*array.constant, permutation},
-                                     *make_cpu_device(1), step);
   absorbed_input_ = array.place;
-  return constant(stream_->upload(folded.outputs[0]));
+  Fingerprinter form;
+  form.add(stream_.get());
+  form.add_type(*array.constant);
+  form.add_values(permutation);
+  return constant(derived_from(*array.constant, form.finish(), [&] {
+    StepState step;
+    const std::array inputs{*array.constant, permutation};
+    return stream_->upload(evaluate({.op = "Transpose"}, inputs, *make_cpu_device(1), step).outputs[0]);
+  }));
 }
 
 Steps::Array Steps::padded(const Array& array, const Ints& margins) {

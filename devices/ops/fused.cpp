@@ -1,20 +1,60 @@
 #include "devices/ops/fused.hpp"
 
+#include <algorithm>
+#include <utility>
+
 #include "devices/ops/registry.hpp"
+#include "devices/ops/rows.hpp"
 #include "devices/ops/work.hpp"
+#include "messages/fail.hpp"
 
 namespace troupe {
 namespace {
-
-Ints ints_of(const Attention::Layout& layout) {
-  return {layout.batch, layout.head, layout.row, layout.column};
-}
 
 double attention_work(const Operation& op) {
   const auto [batches, heads, queries, keys, depth, value_depth] = Attention::of(op).sizes;
   return static_cast<double>(batches * heads * queries * keys) *
          (static_cast<double>(depth + value_depth) + work_of_an_exponential);
 }
+
+double total_work(const std::vector<Operation>& operations) {
+  double work = 0;
+  for (const Operation& each : operations) work += estimate_work(each);
+  return work;
+}
+
+double scan_work(const Operation& op) {
+  return static_cast<double>(op.integer(op.input_count() - 1)) *
+         op.attributes().get<float>("_step_work");
+}
+
+/// The step is specialised, so only the number of steps is open.
+Types scan_types(const Operation& op) {
+  const Scan scan = Scan::of(op);
+  const std::int64_t steps = op.integer(op.input_count() - 1);
+  require(steps > 0 && scan_work(op) <= Scan::max_work, "a scan cannot have {} steps", steps);
+  for (const GraphNode& node : scan.step->nodes) {
+    if (node.op != parameter_op) continue;
+    const int index = parameter_index(node);
+    TensorType type = node.types->front();
+    if (std::ranges::count(scan.sequences, index) > 0) {
+      type.shape = followed_by({std::max(op.shape(index)[0], steps)}, type.shape, 0);
+    }
+    op.require_type(index, type);
+  }
+  Types types;
+  for (std::size_t i = 0; i < scan.next.size(); ++i) {
+    TensorType& type = types.emplace_back(*scan.step->type(scan.step->results[i]));
+    if (scan.next[i] >= 0) {
+      op.require_type(static_cast<int>(scan.next[i]), type);
+    } else {
+      type.shape = followed_by({scan.next[i] == Scan::stacked ? steps : 1}, type.shape, 0);
+    }
+  }
+  return types;
+}
+
+}  // namespace
 
 double work_of(const Graph& graph) {
   // About 20 ns.
@@ -27,45 +67,62 @@ double work_of(const Graph& graph) {
   return work;
 }
 
-}  // namespace
-
 LayerNorm LayerNorm::of(const Operation& op) {
-  return {op.attributes().get<float>("_epsilon"), op.attributes().get<bool>("_centres")};
+  return {op.attributes().get<float>("_epsilon"), op.attributes().get<bool>("_centres"), op.attributes().get<bool>("_is_uniform")};
 }
 
 Attributes LayerNorm::to_attributes() const {
-  return {{"_epsilon", epsilon}, {"_centres", centres}};
+  return {{"_epsilon", epsilon}, {"_centres", centres}, {"_is_uniform", is_uniform}};
 }
 
 Attention Attention::of(const Operation& op) {
-  const Attributes& attributes = op.attributes();
-  const auto layout = [&](std::string_view name) {
-    const Ints& strides = attributes.get<Ints>(name);
-    return Layout{strides[0], strides[1], strides[2], strides[3]};
+  enum Array : std::uint8_t { query, key, value, bias, out };
+  enum Role : std::uint8_t { batch, head, row, column };
+  const Ints& axes = op.attributes().get<Ints>("_axes");
+  const auto axis = [&](int array, int role) { return static_cast<int>(axes[(4 * array) + role]); };
+  const auto shape = [&](int array) -> const Shape& {
+    return array == out ? op.output().shape : op.shape(array);
   };
-  const Ints& sizes = attributes.get<Ints>("_sizes");
-  return {{sizes[0], sizes[1], sizes[2], sizes[3], sizes[4], sizes[5]},
-          attributes.get<float>("_scale"),
-          layout("_query"),
-          layout("_key"),
-          layout("_value"),
-          layout("_bias"),
-          layout("_out")};
+  const auto size = [&](int array, int role) -> std::int64_t {
+    return axis(array, role) < 0 ? 1 : shape(array)[axis(array, role)];
+  };
+  const auto layout = [&](int array) {
+    const auto stride = [&](int role) -> std::int64_t {
+      if (size(array, role) == 1) return 0;
+      return shape(array).elements(axis(array, role) + 1, shape(array).rank());
+    };
+    return Layout{stride(batch), stride(head), stride(row), stride(column)};
+  };
+  return {{size(out, batch), size(out, head), size(out, row), size(key, row), size(key, column),
+           size(out, column)},
+          op.attributes().get<float>("_scale"),
+          layout(query),
+          layout(key),
+          layout(value),
+          layout(bias),
+          layout(out)};
 }
 
-Attributes Attention::to_attributes() const {
-  const auto [batches, heads, queries, keys, depth, value_depth] = sizes;
-  return {{"_sizes", Ints{batches, heads, queries, keys, depth, value_depth}},
-          {"_scale", scale},
-          {"_query", ints_of(query)},
-          {"_key", ints_of(key)},
-          {"_value", ints_of(value)},
-          {"_bias", ints_of(bias)},
-          {"_out", ints_of(out)}};
+Attributes Attention::attributes_for(float scale, const AllAxes& axes) {
+  Ints flat;
+  for (const Axes& each : axes) flat.insert(flat.end(), each.begin(), each.end());
+  return {{"_scale", scale}, {"_axes", flat}};
 }
 
-Separable Separable::of(const Operation& op) {
-  return {op.attributes().get<GraphPtr>("_layers")};
+std::vector<Operation> Separable::layers_of(const Operation& op) {
+  const Graph& graph = *op.attributes().get<GraphPtr>("_layers");
+  std::vector<Operation> layers;
+  for (const GraphNode& node : graph.nodes) {
+    if (node.inputs.empty()) continue;
+    std::vector<Operand> operands{layers.empty() ? op.operand(0) : Operand{layers.back().output()}};
+    for (const Value input : std::span(node.inputs).subspan(1)) {
+      const Tensor* weights = graph.constant(input);
+      operands.push_back(weights != nullptr ? Operand{type_of(*weights), weights} : op.operand(1));
+    }
+    Operation& layer = layers.emplace_back(node, std::move(operands));
+    layer.set_outputs(infer_types(layer));
+  }
+  return layers;
 }
 
 Attributes Separable::to_attributes() const {
@@ -74,12 +131,12 @@ Attributes Separable::to_attributes() const {
 
 Scan Scan::of(const Operation& op) {
   const Attributes& attributes = op.attributes();
-  return {attributes.get<GraphPtr>("_step"), attributes.get<std::int64_t>("_steps"),
+  return {attributes.get<GraphPtr>("_step"), attributes.get<float>("_step_work"),
           attributes.get<Ints>("_next"), attributes.get<Ints>("_sequences")};
 }
 
 Attributes Scan::to_attributes() const {
-  return {{"_step", step}, {"_steps", steps}, {"_next", next}, {"_sequences", sequences}};
+  return {{"_step", step}, {"_step_work", step_work}, {"_next", next}, {"_sequences", sequences}};
 }
 
 bool Scan::can_repeat(const Graph& other) const {
@@ -98,25 +155,32 @@ std::int64_t Scan::batch_size() const {
   return 0;
 }
 
-double Scan::work() const {
-  return static_cast<double>(steps) * work_of(*step);
-}
-
-Abreast Abreast::of(const Operation& op) {
-  return {op.attributes().get<GraphPtr>("_members")};
+std::vector<Operation> Abreast::members_of(const Operation& op) {
+  std::vector<Operation> members;
+  int input = 0;
+  auto output = op.outputs().begin();
+  for (const GraphNode& node : op.attributes().get<GraphPtr>("_members")->nodes) {
+    if (node.op == parameter_op) continue;
+    std::vector<Operand> operands;
+    while (operands.size() < node.inputs.size()) operands.push_back(op.operand(input++));
+    const auto end = output + std::ssize(node.types.value());
+    members.emplace_back(node, std::move(operands)).set_outputs({output, end});
+    output = end;
+  }
+  return members;
 }
 
 Attributes Abreast::to_attributes() const {
   return {{"_members", members}};
 }
 
-// They have no shape rules, because the passes that write them know their types.
+// Those without shape rules have the types of the nodes that they replace.
 OpDefinitions fused_ops() {
   return {
       {.name = Abreast::op,
        .arity = {Arity::any, Arity::any},
        .family = Family::own_kernel,
-       .multiply_adds = [](const Operation& op) { return work_of(*Abreast::of(op).members); }},
+       .multiply_adds = [](const Operation& op) { return total_work(Abreast::members_of(op)); }},
       {.name = Attention::op,
        .arity = {Arity::any},
        .family = Family::own_kernel,
@@ -129,11 +193,12 @@ OpDefinitions fused_ops() {
       {.name = Scan::op,
        .arity = {Arity::any, Arity::any},
        .family = Family::own_kernel,
-       .multiply_adds = [](const Operation& op) { return Scan::of(op).work(); }},
+       .rule = scan_types,
+       .multiply_adds = scan_work},
       {.name = Separable::op,
        .arity = {Arity::any},
        .family = Family::own_kernel,
-       .multiply_adds = [](const Operation& op) { return work_of(*Separable::of(op).layers); }},
+       .multiply_adds = [](const Operation& op) { return total_work(Separable::layers_of(op)); }},
   };
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+
 #include "devices/ops/operation.hpp"
 
 // Ops that the planner writes in the place of the subgraphs that exporters spell them as.
@@ -16,6 +18,8 @@ struct LayerNorm {
   float epsilon;
   /// Otherwise the mean counts as 0, which makes it RMS norm.
   bool centres;
+  /// Whether the scale and the offset each repeat one number, and so fit rows of any length.
+  bool is_uniform = false;
 
   static LayerNorm of(const Operation& op);
   Attributes to_attributes() const;
@@ -62,8 +66,13 @@ struct Attention {
   /// [queries, value_depth]. Its columns are adjacent.
   Layout out;
 
+  /// Which axes of an array hold the batch, the head, the row and the column, or else -1.
+  using Axes = std::array<int, 4>;
+  /// Those of the query, the key, the value, the bias and the output.
+  using AllAxes = std::array<Axes, 5>;
+
   static Attention of(const Operation& op);
-  Attributes to_attributes() const;
+  static Attributes attributes_for(float scale, const AllAxes& axes);
 };
 
 /// A depthwise convolution with the plain one before it, or the one after, or both. The inputs are
@@ -74,21 +83,25 @@ struct Separable {
   /// In their order, with their constant weights.
   GraphPtr layers;
 
-  static Separable of(const Operation& op);
+  /// The layers, with the shapes that follow from `op`'s.
+  static std::vector<Operation> layers_of(const Operation& op);
   Attributes to_attributes() const;
 };
 
 /// A While whose number of steps and whose shapes are known. Its inputs are the loop's values,
-/// which are the step's parameters. Each of the step's results gives one output.
+/// which are the step's parameters, and then the number of steps as an int32. Each of the step's results gives one output.
 struct Scan {
   static constexpr std::string_view op = "_Scan";
   static constexpr std::int64_t stacked = -1;
+  static constexpr std::int64_t overwritten = -2;
+  /// About 50 ms. A scan is one kernel, so it does not pause for other runs.
+  static constexpr double max_work = 2.5e9;
 
   /// Specialised.
   GraphPtr step;
-  std::int64_t steps = 0;
+  float step_work = 0;
   /// For each result, the parameter that it becomes in the next step, or else `stacked`: then the
-  /// output has that of each step as a row. If it has one row, that is the last step's.
+  /// output has that of each step as a row. If it is `overwritten`, its one row is the last step's.
   Ints next;
   /// The parameters that are another row of their input in each step.
   Ints sequences;
@@ -99,8 +112,10 @@ struct Scan {
   bool can_repeat(const Graph& other) const;
   /// That of the first result that could have a batch, or else 0.
   std::int64_t batch_size() const;
-  double work() const;
 };
+
+/// The work of a specialised graph's kernels.
+double work_of(const Graph& graph);
 
 /// Nodes that run at once, each on one thread. It has their inputs and their outputs, in order.
 struct Abreast {
@@ -109,7 +124,8 @@ struct Abreast {
   /// They read only its parameters.
   GraphPtr members;
 
-  static Abreast of(const Operation& op);
+  /// The members, with their shares of `op`'s inputs and outputs.
+  static std::vector<Operation> members_of(const Operation& op);
   Attributes to_attributes() const;
 };
 

@@ -77,6 +77,25 @@ void Epilogue::store(Attributes& attributes) const {
   attributes.set("_activation", static_cast<std::int64_t>(activation));
 }
 
+const Tensor* deferred_scale(const Attributes& attributes) {
+  return attributes.has(deferred_scale_attribute) ? &attributes.get<Tensor>(deferred_scale_attribute)
+                                                  : nullptr;
+}
+
+Tensor scale_channels(const Tensor& values, const Tensor& factors) {
+  const auto source = values.values<float>();
+  const auto by_channel = factors.values<float>();
+  return Tensor::build(DType::float32, values.shape(), [&](void* memory) {
+    auto* target = static_cast<float*>(memory);
+    for (std::size_t row = 0; row < source.size(); row += by_channel.size()) {
+#pragma omp simd
+      for (std::size_t i = 0; i < by_channel.size(); ++i) {
+        target[row + i] = source[row + i] * by_channel[i];
+      }
+    }
+  });
+}
+
 OpDefinitions linear_ops() {
   const auto product = [](std::string_view name, ShapeRule rule,
                           const std::vector<std::string_view>& attributes) {

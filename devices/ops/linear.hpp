@@ -35,4 +35,13 @@ struct Epilogue {
   void store(Attributes& attributes) const;
 };
 
+/// Factors by output channel, which a kernel applies to its constant weights as it packs them. That
+/// spares a scaled copy of the weights.
+inline constexpr std::string_view deferred_scale_attribute = "_weight_scale";
+/// Null if there are none.
+const Tensor* deferred_scale(const Attributes& attributes);
+
+/// Multiplies each of `values` by the factor for its channel, which runs fastest. Both are float32.
+Tensor scale_channels(const Tensor& values, const Tensor& factors);
+
 }  // namespace troupe

@@ -10,8 +10,9 @@ Operation::Operation(const GraphNode& node, std::vector<Operand> inputs)
     : node_(&node), inputs_(std::move(inputs)) {}
 
 Operation::Operation(const GraphNode& node, const Graph& graph) : node_(&node) {
+  inputs_.reserve(node.inputs.size());
   for (const Value input : node.inputs) {
-    inputs_.push_back({*graph.type(input), graph.constant(input)});
+    inputs_.push_back({*graph.type(input), graph.known(input)});
   }
 }
 
@@ -33,9 +34,10 @@ const Tensor& Operation::value(int index) const {
 
 Ints Operation::ints(int index) const {
   require_index_dtype(index);
-  const Tensor wide = value(index).converted(DType::int64);
-  const auto values = wide.values<std::int64_t>();
-  return {values.begin(), values.end()};
+  const auto copy = [](auto values) { return Ints(values.begin(), values.end()); };
+  const Tensor& tensor = value(index);
+  return tensor.dtype() == DType::int32 ? copy(tensor.values<std::int32_t>())
+                                        : copy(tensor.values<std::int64_t>());
 }
 
 std::int64_t Operation::integer(int index) const {

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "messages/graph.hpp"
@@ -30,10 +32,12 @@ class Operation {
   /// `node`'s inputs must have known types in `graph`.
   Operation(const GraphNode& node, const Graph& graph);
 
+  const GraphNode& node() const { return *node_; }
   const std::string& op() const { return node_->op; }
   const Attributes& attributes() const { return node_->attributes; }
 
   int input_count() const { return static_cast<int>(inputs_.size()); }
+  const Operand& operand(int index) const;
   const TensorType& input(int index) const { return operand(index).type; }
   Types input_types() const;
   const Shape& shape(int index) const { return input(index).shape; }
@@ -50,7 +54,9 @@ class Operation {
   Shape shape_value(int index) const;
 
   /// What the shape rule gave. For kernel factories only.
-  const Types& outputs() const { return node_->types.value(); }
+  const Types& outputs() const { return outputs_ ? *outputs_ : node_->types.value(); }
+  /// They take the place of the node's types.
+  void set_outputs(Types outputs) { outputs_ = std::move(outputs); }
   const TensorType& output(int index = 0) const { return outputs().at(index); }
 
   void require_rank(int index, int rank) const;
@@ -60,10 +66,9 @@ class Operation {
   DType common_dtype(int first, int last) const;
 
  private:
-  const Operand& operand(int index) const;
-
   const GraphNode* node_;
   std::vector<Operand> inputs_;
+  std::optional<Types> outputs_;
 };
 
 /// Turns an axis that may count from the end into one that counts from the start.

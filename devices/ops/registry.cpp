@@ -1,6 +1,7 @@
 #include "devices/ops/registry.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cctype>
 #include <unordered_map>
 
@@ -127,7 +128,8 @@ Types infer_types(const Operation& operation) {
 double estimate_work(const Operation& operation) {
   std::int64_t elements = 0;
   // A gather reads only what it writes.
-  const int first = operation.op() == "GatherV2" || operation.op() == "Gather" ? 1 : 0;
+  constexpr std::array<std::string_view, 4> gathers{"GatherV2", "Gather", "GatherNd", "_UpdateRows"};
+  const int first = static_cast<int>(std::ranges::count(gathers, operation.op()));
   for (int i = first; i < operation.input_count(); ++i) elements += operation.shape(i).elements();
   for (const TensorType& output : operation.outputs()) elements += output.shape.elements();
   const OpDefinition& definition = definition_of(operation.op());

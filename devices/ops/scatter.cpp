@@ -39,6 +39,25 @@ Types scatter_rows(const Operation& op) {
   return {op.input(0)};
 }
 
+/// The positions and the new contents of the rows that a scatter writes, after any earlier ones.
+Types update_rows(const Operation& op) {
+  const bool is_by_coordinates = op.attributes().get<bool>("by_coordinates");
+  const Shape shape = (is_by_coordinates ? tensor_scatter(op) : scatter_rows(op))[0].shape;
+  std::int64_t count = op.shape(1).elements();
+  std::int64_t width = shape.elements(std::min(1, shape.rank()), shape.rank());
+  if (is_by_coordinates) {
+    const Coordinates coordinates = Coordinates::of(op, 1, shape);
+    count = coordinates.count;
+    width = coordinates.width;
+  }
+  if (op.input_count() > 3) count += op.shape(3).elements();
+  return {{DType::int64, {count}}, {op.dtype(0), {count, width}}};
+}
+
+Types overlay_rows(const Operation& op) {
+  return {op.input(0)};
+}
+
 Types sparse_to_dense(const Operation& op) {
   require_indices(op, 0);
   const Shape& indices = op.shape(0);
@@ -69,6 +88,9 @@ OpDefinitions scatter_ops() {
       {"SparseToDense", {4}, family, sparse_to_dense, {"validate_indices"}},
       // What the scatter updates of variables become: a tensor, indices of its rows, and updates.
       {"_ScatterRows", {3}, family, scatter_rows, {"combine"}},
+      {"_UpdateRows", {Arity::any, 2}, family, update_rows},
+      // Gathered rows, their indices, and the outputs of an _UpdateRows that they have yet to see.
+      {"_OverlayRows", {4}, family, overlay_rows},
   };
 }
 

@@ -7,6 +7,7 @@ OpDefinitions structure_ops() {
   return {
       {parameter_op, {0}, family, {}, {"index"}},
       {"Const", {0}, family, {}, {"dtype", "value"}},
+      {shape_constant_op, {0}, family, {}, {"value"}},
       {"NoOp", {0, 0}, family},
       {"Identity", {1}, family},
       {"IdentityN", {Arity::any, Arity::per_input}, family},

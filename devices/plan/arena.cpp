@@ -22,8 +22,11 @@ std::size_t ArenaLayout::claim(std::size_t bytes) {
   std::size_t offset = size_;
   if (gap != gaps_.end()) {
     offset = gap->first;
-    if (gap->second > bytes) gaps_[offset + bytes] = gap->second - bytes;
-    gaps_.erase(gap);
+    if (gap->second > bytes) {
+      *gap = {offset + bytes, gap->second - bytes};
+    } else {
+      gaps_.erase(gap);
+    }
   }
   size_ = std::max(size_, offset + bytes);
   return offset;
@@ -31,12 +34,16 @@ std::size_t ArenaLayout::claim(std::size_t bytes) {
 
 void ArenaLayout::release(std::size_t offset, std::size_t bytes) {
   bytes = rounded(bytes);
-  if (const auto after = gaps_.extract(offset + bytes)) bytes += after.mapped();
-  const auto gap = gaps_.emplace(offset, bytes).first;
+  auto gap = std::ranges::lower_bound(gaps_, std::pair(offset, bytes));
+  if (gap != gaps_.end() && gap->first == offset + bytes) {
+    *gap = {offset, bytes + gap->second};
+  } else {
+    gap = gaps_.emplace(gap, offset, bytes);
+  }
   if (gap == gaps_.begin()) return;
   const auto before = std::prev(gap);
   if (before->first + before->second == offset) {
-    before->second += bytes;
+    before->second += gap->second;
     gaps_.erase(gap);
   }
 }

@@ -1,7 +1,8 @@
 #pragma once
 
 #include <cstddef>
-#include <map>
+#include <utility>
+#include <vector>
 
 namespace troupe {
 
@@ -15,8 +16,8 @@ class ArenaLayout {
   std::size_t size() const { return size_; }
 
  private:
-  /// Offset to length. No two touch.
-  std::map<std::size_t, std::size_t> gaps_;
+  /// Offsets and lengths, in order. No two touch.
+  std::vector<std::pair<std::size_t, std::size_t>> gaps_;
   std::size_t size_ = 0;
 };
 

@@ -5,6 +5,7 @@
 
 #include "devices/ops/lowering.hpp"
 #include "devices/plan/collective_keys.hpp"
+#include "devices/plan/row_updates.hpp"
 #include "messages/fail.hpp"
 
 namespace troupe {
@@ -13,7 +14,8 @@ Routine::Routine(std::string name, const Graph& graph, Placement placement)
     : Routine(std::move(name), purify(graph), std::move(placement)) {}
 
 Routine::Routine(std::string name, PureFunction function, Placement placement)
-    : variables(std::move(function.variables)),
+    : row_writes(placement.target->is_host() ? keep_rows_aside(function) : std::vector<int>()),
+      variables(std::move(function.variables)),
       has_side_effects(!variables.writes.empty() || troupe::has_side_effects(function.graph)),
       group_parameters(placement.target->is_host() ? std::vector<int>()
                                                    : find_group_parameters(function.graph)),
@@ -45,14 +47,23 @@ Invocation Callable::bind(std::span<const Tensor> inputs, bool collects_graphs) 
   return invocation;
 }
 
+void Callable::prepare_commit(std::span<Tensor> results) const {
+  for (const int cell : routine_->row_writes) writes_[cell]->make_writable(results[cell]);
+}
+
 std::vector<Tensor> Callable::commit(std::vector<Tensor> results) const {
   if (writes_.empty()) return results;
   // A branch that is not taken hands back what it was given.
   for (Tensor& value : std::span(results).first(writes_.size())) {
     if (is_no_value(type_of(value))) value = {};
   }
-  Cell::write(writes_, results);
-  results.erase(results.begin(), results.begin() + std::ssize(writes_));
+  std::vector<Cell::RowUpdate> updates;
+  for (auto next = results.begin() + std::ssize(writes_); const int cell : routine_->row_writes) {
+    updates.push_back({cell, next[0], next[1]});
+    next += 2;
+  }
+  Cell::write(writes_, results, updates);
+  results.erase(results.begin(), results.begin() + routine_->state_results());
   return results;
 }
 

@@ -15,6 +15,13 @@ namespace troupe {
 struct Routine {
   Routine(std::string name, const Graph& graph, Placement placement);
 
+  /// How many of its programs' results are for variables. The outputs follow.
+  int state_results() const {
+    return static_cast<int>(variables.writes.size() + (2 * row_writes.size()));
+  }
+
+  /// Those of `variables.writes` of which it writes only rows; see `keep_rows_aside`.
+  std::vector<int> row_writes;
   VariableUse variables;
   bool has_side_effects;
   /// The inputs that name its collectives' groups. An accelerator's programs fold their values.
@@ -46,7 +53,9 @@ class Callable {
   Invocation bind(std::span<const Tensor> inputs, bool collects_graphs = false) const;
 
   /// Whether the program's result at `position` is an output, and not a variable's new value.
-  bool is_output(int position) const { return position >= std::ssize(writes_); }
+  bool is_output(int position) const { return position >= routine_->state_results(); }
+  /// Does the part of `commit` that can take long, or fail. It changes no variable.
+  void prepare_commit(std::span<Tensor> results) const;
   /// Stores the variables' new values from a program's `results`, and returns the outputs.
   std::vector<Tensor> commit(std::vector<Tensor> results) const;
 

@@ -76,7 +76,10 @@ class ChainJoiner {
     fused.name = node(last).name;
     for (Value& input : fused.inputs) input = rewriter_.translate(input);
     fused.types.emplace();
-    for (const int output : outputs) fused.types->push_back(type(output));
+    for (const int output : outputs) {
+      fused.types->push_back(type(output));
+      fused.symbols.push_back(graph_->symbol({output, 0}));
+    }
     const int position = rewriter_.target().add(std::move(fused)).node;
     for (int i = 0; i < std::ssize(outputs); ++i) rewriter_.replace(outputs[i], {{position, i}});
   }

@@ -12,17 +12,21 @@ Evaluation evaluate(const GraphNode& untyped, std::span<const Tensor> inputs, De
   if (const auto* rule = std::get_if<ValueRule>(&definition.rule)) {
     return {(*rule)(Operation(untyped, operands_of(inputs)))};
   }
-  GraphNode node = untyped;
-  const Operation operation(node, operands_of(inputs));
-  node.types = infer_types(operation);
-  if (definition.family == Family::view) return {{inputs[0].reshaped(operation.output().shape)}};
+  Operation operation(untyped, operands_of(inputs));
+  operation.set_outputs(infer_types(operation));
+  return evaluate(operation, host, step, threads);
+}
 
-  const KernelPtr kernel = needs_kernel(node) ? host.prepare(operation, threads) : nullptr;
+Evaluation evaluate(const Operation& operation, Device& host, StepState& step, int threads) {
+  if (definition_of(operation.op()).family == Family::view) {
+    return {{operation.value(0).reshaped(operation.output().shape)}};
+  }
+  const KernelPtr kernel = needs_kernel(operation) ? host.prepare(operation, threads) : nullptr;
   std::vector<const void*> sources;
-  for (const Tensor& input : inputs) sources.push_back(input.data());
+  for (int i = 0; i < operation.input_count(); ++i) sources.push_back(operation.value(i).data());
   std::vector<void*> targets;
   std::vector<Tensor> outputs;
-  for (const TensorType& type : *node.types) {
+  for (const TensorType& type : operation.outputs()) {
     outputs.push_back(
         Tensor::build(type.dtype, type.shape, [&](void* memory) { targets.push_back(memory); }));
   }
@@ -40,9 +44,9 @@ std::vector<Operand> operands_of(std::span<const Tensor> inputs) {
   return operands;
 }
 
-bool needs_kernel(const GraphNode& node) {
+bool needs_kernel(const Operation& operation) {
   const auto has_elements = [](const TensorType& type) { return type.shape.elements() > 0; };
-  return std::ranges::any_of(node.types.value(), has_elements) || has_side_effects(node);
+  return std::ranges::any_of(operation.outputs(), has_elements) || has_side_effects(operation.node());
 }
 
 }  // namespace troupe

@@ -19,10 +19,13 @@ struct Evaluation {
 Evaluation evaluate(const GraphNode& untyped, std::span<const Tensor> inputs, Device& host,
                     StepState& step, int threads = 1);
 
+/// The same for an operation that knows its outputs, and whose inputs are all constant.
+Evaluation evaluate(const Operation& operation, Device& host, StepState& step, int threads = 1);
+
 /// `inputs` as the constant operands of an operation.
 std::vector<Operand> operands_of(std::span<const Tensor> inputs);
 
-/// False if a typed node has nothing to write, and no side effects.
-bool needs_kernel(const GraphNode& node);
+/// False if it has nothing to write, and no side effects.
+bool needs_kernel(const Operation& operation);
 
 }  // namespace troupe

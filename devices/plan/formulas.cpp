@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
+#include "devices/plan/shape_trace.hpp"
 #include "messages/dtypes.hpp"
 
 namespace troupe {
@@ -16,11 +18,34 @@ Graph replace_nodes(const Graph& graph, Accepts accepts,
     if (fused) {
       fused->name = node.name;
       fused->types = node.types;
+      fused->symbols = node.symbols;
     }
     const bool is_wanted = fused && accepts(Operation(*fused, rewriter.target()));
     rewriter.emit(i, is_wanted ? std::move(*fused) : rewriter.translated(i));
   }
   return rewriter.finish();
+}
+
+Graph replace_formulas(const Graph& graph, Accepts accepts,
+                       FunctionRef<std::optional<GraphNode>(int, Rewriter&)> replacement) {
+  return replace_nodes(graph, accepts, [&](int index, Rewriter& rewriter) {
+    std::optional<GraphNode> fused = replacement(index, rewriter);
+    std::set<int> covered;
+    const auto is_number = [&](Value value) { return constant_number(graph, value).has_value(); };
+    for (std::vector stack{index}; fused && !stack.empty();) {
+      const GraphNode& node = graph.nodes[stack.back()];
+      stack.pop_back();
+      if (node.op == shape_constant_op) pin_in(*fused, node.symbols[0]);
+      for (const Value input : node.inputs) {
+        const bool is_read = std::ranges::count(fused->inputs, rewriter.translate(input)) > 0;
+        // A number may be both read and built in.
+        if ((!is_read || is_number(input)) && covered.insert(input.node).second) {
+          stack.push_back(input.node);
+        }
+      }
+    }
+    return fused;
+  });
 }
 
 bool has_op(const Graph& graph, std::string_view op) {
@@ -35,14 +60,14 @@ bool yields_floats(const GraphNode& node) {
 }
 
 std::vector<float> constant_floats(const Graph& graph, Value value) {
-  const Tensor* constant = graph.constant(value);
+  const Tensor* constant = graph.known(value);
   if (constant == nullptr || !yields_floats(graph.nodes[value.node])) return {};
   const Tensor wide = rounded(*constant, DType::float32);
   return {wide.values<float>().begin(), wide.values<float>().end()};
 }
 
 std::optional<float> constant_number(const Graph& graph, Value value) {
-  const Tensor* constant = graph.constant(value);
+  const Tensor* constant = graph.known(value);
   if (constant == nullptr || constant->shape().elements() != 1) return {};
   const std::vector<float> numbers = constant_floats(graph, value);
   return numbers.empty() ? std::nullopt : std::optional(numbers[0]);

@@ -11,13 +11,18 @@ namespace troupe {
 Graph replace_nodes(const Graph& graph, Accepts accepts,
                     FunctionRef<std::optional<GraphNode>(int, Rewriter&)> replacement);
 
+/// The same where the new node reads old values, and computes all that lies between those and the
+/// old node. It pins the shape constants there.
+Graph replace_formulas(const Graph& graph, Accepts accepts,
+                       FunctionRef<std::optional<GraphNode>(int, Rewriter&)> replacement);
+
 bool has_op(const Graph& graph, std::string_view op);
 
 /// Whether its one output is known to be a non-empty tensor of floating-point numbers of 32 bits or
 /// fewer, which fused kernels compute in float32.
 bool yields_floats(const GraphNode& node);
 
-/// The elements of a constant for which `yields_floats` holds, or else none.
+/// The elements of a constant, or a shape constant, for which `yields_floats` holds, or else none.
 std::vector<float> constant_floats(const Graph& graph, Value value);
 /// The same for a constant of one element.
 std::optional<float> constant_number(const Graph& graph, Value value);

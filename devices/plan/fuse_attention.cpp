@@ -5,7 +5,6 @@
 #include "devices/ops/einsum.hpp"
 #include "devices/ops/fused.hpp"
 #include "devices/ops/linear.hpp"
-#include "devices/ops/strided_view.hpp"
 #include "devices/plan/formulas.hpp"
 #include "devices/plan/passes.hpp"
 #include "devices/plan/rewriter.hpp"
@@ -95,13 +94,13 @@ Array original_of(const Graph& graph, Array array, bool may_be_scaled) {
 /// The labels of the batch, the head, the rows and the columns.
 using Roles = std::array<int, 4>;
 
-Attention::Layout layout_of(const Shape& shape, const Labels& labels, const Roles& roles) {
-  const Ints strides = strides_of(shape);
-  const auto stride = [&](int label) -> std::int64_t {
-    const auto axis = static_cast<int>(std::ranges::find(labels, label) - labels.begin());
-    return axis == shape.rank() || shape[axis] == 1 ? 0 : strides[axis];
-  };
-  return {stride(roles[0]), stride(roles[1]), stride(roles[2]), stride(roles[3])};
+Attention::Axes axes_of(const Labels& labels, const Roles& roles) {
+  Attention::Axes axes{};
+  std::ranges::transform(roles, axes.begin(), [&](int label) {
+    const auto found = std::ranges::find(labels, label);
+    return found == labels.end() ? -1 : static_cast<int>(found - labels.begin());
+  });
+  return axes;
 }
 
 /// One match, which grows from the scores to the output.
@@ -121,12 +120,12 @@ class Matcher {
       out[axis] = equation->output[order[axis]];
     return std::ranges::any_of(std::array{0, 1}, [&](int side) {
       return match_weights(node(source).inputs[side]) &&
-             match_values(*equation, side, node(source).inputs[1 - side], out, shape(value));
+             match_values(*equation, side, node(source).inputs[1 - side], out);
     });
   }
 
   GraphNode fused(const Rewriter& rewriter) const {
-    GraphNode result{.op = std::string(Attention::op), .attributes = attention_.to_attributes()};
+    GraphNode result{.op = std::string(Attention::op), .attributes = Attention::attributes_for(scale_, axes_)};
     for (const Value input : inputs_) result.inputs.push_back(rewriter.translate(input));
     return result;
   }
@@ -171,11 +170,10 @@ class Matcher {
     }
     query_axis_ = static_cast<int>(out.rend() - rows) - 1;
     const auto [batch, head, queries, keys] = roles_among(out);
-    const auto size = [&](int label) { return label == no_label ? 1 : equation->sizes.at(label); };
-    attention_ = {{size(batch), size(head), size(queries), size(keys), size(depth)},
-                  product.factor * query.factor * key.factor,
-                  layout_of(shape(query.value), query.labels, {batch, head, queries, depth}),
-                  layout_of(shape(key.value), key.labels, {batch, head, keys, depth})};
+    scale_ = product.factor * query.factor * key.factor;
+    axes_ = {axes_of(query.labels, {batch, head, queries, depth}),
+             axes_of(key.labels, {batch, head, keys, depth})};
+    axes_[Attention::bias_input].fill(-1);
     inputs_ = {query.value, key.value, Value()};
     return true;
   }
@@ -184,13 +182,12 @@ class Matcher {
     Labels axes;
     for (int axis = -scores_shape_.rank(); axis < 0; ++axis) axes.push_back(axis);
     const Labels own(axes.end() - shape(bias).rank(), axes.end());
-    attention_.bias = layout_of(shape(bias), own, roles_among(axes));
+    axes_[Attention::bias_input] = axes_of(own, roles_among(axes));
     inputs_.push_back(bias);
-    return attention_.bias.column == 1;
+    return !own.empty() && shape(bias)[shape(bias).rank() - 1] > 1;
   }
 
-  bool match_values(const Einsum& equation, int weights_side, Value values, const Labels& out,
-                    const Shape& out_shape) {
+  bool match_values(const Einsum& equation, int weights_side, Value values, const Labels& out) {
     const Labels& weights = equation.inputs[weights_side];
     const Array value = original_of(*graph_, {values, equation.inputs[1 - weights_side]}, false);
     const auto [batch, head, queries, keys] = roles_among(weights);
@@ -202,9 +199,8 @@ class Matcher {
         has(value.labels, queries) || out.back() != columns) {
       return false;
     }
-    attention_.sizes.value_depth = equation.sizes.at(columns);
-    attention_.value = layout_of(shape(value.value), value.labels, {batch, head, keys, columns});
-    attention_.out = layout_of(out_shape, out, {batch, head, queries, columns});
+    axes_[2] = axes_of(value.labels, {batch, head, keys, columns});
+    axes_[4] = axes_of(out, {batch, head, queries, columns});
     inputs_[2] = value.value;
     return true;
   }
@@ -221,7 +217,8 @@ class Matcher {
   const std::vector<int>* readers_;
   Shape scores_shape_;
   int query_axis_ = 0;
-  Attention attention_{};
+  float scale_ = 1;
+  Attention::AllAxes axes_{};
   std::vector<Value> inputs_;
 };
 
@@ -230,7 +227,7 @@ class Matcher {
 Graph fuse_attention(Graph graph, Accepts accepts) {
   if (!has_op(graph, "Softmax")) return graph;
   const std::vector<int> readers = count_readers(graph);
-  return replace_nodes(graph, accepts, [&](int index, Rewriter& rewriter) {
+  return replace_formulas(graph, accepts, [&](int index, Rewriter& rewriter) {
     Matcher matcher(graph, readers);
     return matcher.match({index, 0}) ? matcher.fused(rewriter) : std::optional<GraphNode>();
   });

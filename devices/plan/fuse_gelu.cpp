@@ -55,7 +55,7 @@ std::optional<Value> argument_of(const Graph& graph, Value value) {
 
 Graph fuse_gelu(Graph graph, Accepts accepts) {
   if (!has_op(graph, "Erf") && !has_op(graph, "Erfc")) return graph;
-  return replace_nodes(graph, accepts, [&](int index, Rewriter& rewriter) {
+  return replace_formulas(graph, accepts, [&](int index, Rewriter& rewriter) {
     const std::optional<Value> x = argument_of(graph, {index, 0});
     return x ? GraphNode{.op = std::string(gelu_op), .inputs = {rewriter.translate(*x)}}
              : std::optional<GraphNode>();

@@ -104,7 +104,7 @@ class Expander {
     if (averaged_by(*graph_, value) == spread_.rows) return symbol(mean);
     if (value.node == spread_.root) return node.op == "Rsqrt" ? symbol(inverse) : std::nullopt;
     if (depth > max_depth || !yields_floats(node)) return {};
-    if (node.op == "Const") return constant(value);
+    if (graph_->known(value) != nullptr) return constant(value);
     if (node.op == "Neg") return times(expand(node.inputs[0], depth + 1), minus_one());
     if (node.op == "Reciprocal") return reciprocal(node.inputs[0]);
     if (is_quotient(node))
@@ -167,7 +167,7 @@ Graph fuse_layer_norms(Graph graph, Accepts accepts) {
   if (!has_op(graph, "Mean")) return graph;
   // For the nodes that are polynomials in a spread's symbols, that spread.
   std::map<int, Spread> spreads;
-  return replace_nodes(
+  return replace_formulas(
       graph, accepts, [&](int index, Rewriter& rewriter) -> std::optional<GraphNode> {
         const GraphNode& node = graph.nodes[index];
         std::optional<Spread> spread = spread_at(graph, index);
@@ -188,12 +188,15 @@ Graph fuse_layer_norms(Graph graph, Accepts accepts) {
         spreads.emplace(index, *spread);
         const auto weights = expander.weights(*terms);
         if (!weights || node.types->front() != *graph.type(spread->rows)) return {};
+        LayerNorm norm = spread->norm;
+        norm.is_uniform =
+            std::ranges::all_of(*terms, [](const auto& term) { return term.second.size() == 1; });
         Graph& target = rewriter.target();
         return GraphNode{.op = std::string(LayerNorm::op),
                          .inputs = {rewriter.translate(spread->rows),
                                     target.add_constant(node.name, (*weights)[0]),
                                     target.add_constant(node.name, (*weights)[1])},
-                         .attributes = spread->norm.to_attributes()};
+                         .attributes = norm.to_attributes()};
       });
 }
 

@@ -1,9 +1,14 @@
+#include <algorithm>
 #include <functional>
 
+#include "devices/ops/einsum.hpp"
 #include "devices/ops/linear.hpp"
+#include "devices/plan/formulas.hpp"
 #include "devices/plan/lower_batch_norms.hpp"
 #include "devices/plan/passes.hpp"
 #include "devices/plan/rewriter.hpp"
+#include "devices/plan/shape_trace.hpp"
+#include "devices/shared_constants.hpp"
 #include "messages/dtypes.hpp"
 
 namespace troupe {
@@ -36,33 +41,20 @@ bool is_per_channel(const Shape& operand, const Shape& result, std::int64_t chan
          std::equal(first, operand.end(), result.end() - (operand.end() - first));
 }
 
-/// Combines each of `values` with the entry of `factors` for its channel, which runs fastest.
-template <class Combine>
-Tensor per_channel(const Tensor& values, std::span<const float> factors, Combine combine) {
-  const auto source = values.values<float>();
-  return Tensor::build(DType::float32, values.shape(), [&](void* memory) {
-    auto* target = static_cast<float*>(memory);
-    for (std::size_t row = 0; row < source.size(); row += factors.size()) {
-      for (std::size_t i = 0; i < factors.size(); ++i) {
-        target[row + i] = combine(source[row + i], factors[i]);
-      }
-    }
-  });
-}
-
 // Each absorption emits a new copy of the linear node in place of its reader, where the reader's
 // other input exists already. The earlier copies are left dead, and pruned at the end.
 class LinearFuser {
  public:
-  LinearFuser(const Graph& graph, bool with_halves)
+  LinearFuser(const Graph& graph, LinearFusion options)
       : graph_(&graph),
-        with_halves_(with_halves),
+        options_(options),
         readers_(count_readers(graph)),
         rewriter_(graph) {}
 
   Graph run() {
     for (int i = 0; i < std::ssize(graph_->nodes); ++i) {
       GraphNode node = rewriter_.translated(i);
+      if (node.op == "Einsum" && node.types) spell_as_matmul(node);
       if (is_linear(node) && is_convolution(node)) absorb_padding(node);
       if (!fuse_into_producer(i, node)) rewriter_.emit(i, std::move(node));
     }
@@ -79,16 +71,38 @@ class LinearFuser {
     // With one matrix of weights, a batch is only more rows.
     if (is_batched && (op.shape(1).rank() > 2 || MatrixProduct::of(op).transpose_a)) return false;
     const DType dtype = op.output().dtype;
-    return (dtype == DType::float32 || (with_halves_ && is_half(dtype))) &&
+    return (dtype == DType::float32 || (options_.with_halves && is_half(dtype))) &&
            !has_channels_first(node) && op.shape(0).elements() > 0 &&
            op.output().shape.elements() > 0;
+  }
+
+  /// A dense layer is often an Einsum, which takes no epilogue.
+  void spell_as_matmul(GraphNode& node) {
+    const Operation op(node, target());
+    if (op.input_count() != 2 || op.shape(0).rank() < 2 || op.shape(1).rank() != 2 ||
+        !yields_floats(node)) {
+      return;
+    }
+    const Einsum equation = Einsum::of(op);
+    Einsum::Labels labels = equation.inputs[0];
+    const Einsum::Labels& weights = equation.inputs[1];
+    const bool is_transposed = weights[1] == labels.back();
+    const int columns = weights[is_transposed ? 0 : 1];
+    if (weights[is_transposed ? 1 : 0] != labels.back() || labels.back() < 0 ||
+        equation.sizes.size() != labels.size() + 1 || std::ranges::count(labels, columns) > 0) {
+      return;
+    }
+    labels.back() = columns;
+    if (labels != equation.output) return;
+    node.op = "BatchMatMulV2";
+    node.attributes = {{"adj_y", is_transposed}};
   }
 
   void absorb_padding(GraphNode& convolution) {
     const GraphNode& pad = target().nodes[convolution.inputs[0].node];
     if (pad.op != "Pad" || convolution.attributes.get<std::string>("padding") != "VALID") return;
     const Operation operation(pad, target());
-    if (operation.shape(0).rank() != 4 || operation.constant(1) == nullptr) return;
+    if (operation.shape(0).rank() != 4 || target().constant(pad.inputs[1]) == nullptr) return;
     const Ints pads = operation.ints(1);
     const Shape& filter = target().type(convolution.inputs[1])->shape;
     // oneDNN's fast kernels need the padding to be smaller than the window.
@@ -128,7 +142,8 @@ class LinearFuser {
         continue;
       }
       epilogue.store(linear.attributes);
-      rewriter_.replace(index, {reshaped(target().add(std::move(linear)), type.shape)});
+      const Value fused = target().add(std::move(linear));
+      rewriter_.replace(index, {reshaped(fused, type.shape, reader.symbols)});
       return true;
     }
     return false;
@@ -147,25 +162,31 @@ class LinearFuser {
                              target().constant(other) == nullptr;
     if (!is_residual &&
         is_per_channel(target().type(other)->shape, reader.types->front().shape, channels)) {
-      const Value vector = reshaped(other, {channels});
+      const Value vector = reshaped(other, {channels}, {no_symbol});
+      // Behind a reshape, broadcasting no longer sees to it that the channels agree.
+      const bool is_reshaped = result != reader.types->front().shape;
+      if (is_reshaped) pin_in(linear, target().symbol(linear.inputs[1]));
+      if (is_reshaped || vector != other) pin_in(linear, target().symbol(other));
       if (reader.op == "Mul") return !epilogue.residual && absorb_scale(vector, linear, epilogue);
       if (absorb_offset(vector, linear, epilogue)) return true;
     }
     if (reader.op == "Mul" || epilogue.residual || *target().type(other) != reader.types->front()) {
       return false;
     }
-    linear.inputs.push_back(reshaped(other, result));
+    linear.inputs.push_back(reshaped(other, result, linear.symbols));
     epilogue.residual = true;
     return true;
   }
 
-  Value reshaped(Value value, const Shape& shape) {
+  Value reshaped(Value value, const Shape& shape, const std::vector<int>& symbols) {
     if (target().type(value)->shape == shape) return value;
     const std::string name = target().nodes[value.node].name;
     if (const Tensor* constant = target().constant(value)) {
       return target().add_constant(name, constant->reshaped(shape));
     }
-    return target().add(reshape_node(target(), name, value, shape));
+    GraphNode view = reshape_node(target(), name, value, shape);
+    view.symbols = symbols.empty() ? std::vector{no_symbol} : symbols;
+    return target().add(std::move(view));
   }
 
   bool absorb_scale(Value scale, GraphNode& linear, const Epilogue& epilogue) {
@@ -178,7 +199,15 @@ class LinearFuser {
     for (const Value input : scaled) {
       if (target().constant(input) == nullptr) return false;
     }
-    for (Value& input : scaled) input = combine(input, scale, std::multiplies());
+    const Tensor factors = wide(scale);
+    for (Value& input : scaled.subspan(options_.defers_scales ? 1 : 0)) {
+      input = in_place_of(input, scale_channels(wide(input), factors));
+    }
+    if (options_.defers_scales) {
+      const Tensor* earlier = deferred_scale(linear.attributes);
+      linear.attributes.set(std::string(deferred_scale_attribute),
+                            earlier != nullptr ? scale_channels(*earlier, factors) : factors);
+    }
     return true;
   }
 
@@ -190,32 +219,31 @@ class LinearFuser {
     }
     Value& bias = linear.inputs[Epilogue::bias_input];
     if (target().constant(bias) == nullptr || target().constant(offset) == nullptr) return false;
-    bias = combine(bias, offset, std::plus());
+    std::vector<float> sums = constant_floats(target(), bias);
+    std::ranges::transform(sums, constant_floats(target(), offset), sums.begin(), std::plus());
+    bias = in_place_of(bias, Tensor::from(sums));
     return true;
   }
 
-  template <class Combine>
-  Value combine(Value values, Value factors, Combine how) {
-    const auto wide = [&](Value value) {
-      return target().constant(value)->converted(DType::float32);
-    };
-    const Tensor by_channel = wide(factors);
-    return target().add_constant(target().nodes[values.node].name,
-                                 rounded(per_channel(wide(values), by_channel.values<float>(), how),
-                                         target().type(values)->dtype));
+  Tensor wide(Value constant) { return target().constant(constant)->converted(DType::float32); }
+
+  /// A new constant with the name and the dtype of `old`.
+  Value in_place_of(Value old, const Tensor& values) {
+    return target().add_constant(target().nodes[old.node].name,
+                                 interned(rounded(values, target().type(old)->dtype)));
   }
 
   const Graph* graph_;
-  bool with_halves_;
+  LinearFusion options_;
   std::vector<int> readers_;
   Rewriter rewriter_;
 };
 
 }  // namespace
 
-Graph fuse_linear(const Graph& graph, bool with_halves) {
-  const std::optional<Graph> lowered = lower_batch_norms(graph, with_halves);
-  return LinearFuser(lowered ? *lowered : graph, with_halves).run();
+Graph fuse_linear(const Graph& graph, LinearFusion options) {
+  const std::optional<Graph> lowered = lower_batch_norms(graph, options.with_halves);
+  return LinearFuser(lowered ? *lowered : graph, options).run();
 }
 
 }  // namespace troupe

@@ -87,7 +87,10 @@ class LoopIndexer {
     const Value sequence = outer_->nodes[list].inputs[0];
     GraphNode product{
         node.name, "BatchMatMulV2", {sequence, outer_->add_constant(node.name, *weights)}};
-    if (outer_->type(sequence) != nullptr) product.types = infer_types(Operation(product, *outer_));
+    // If a trace knows the sequence, the types are left to `specialise_rest`.
+    if (outer_->type(sequence) != nullptr && outer_->symbol(sequence) == no_symbol) {
+      product.types = infer_types(Operation(product, *outer_));
+    }
     emit_row(index, outer_->add(std::move(product)), position);
     return true;
   }

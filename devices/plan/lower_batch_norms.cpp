@@ -13,9 +13,9 @@ bool is_typed_batch_norm(const GraphNode& node) {
   return node.types && BatchNorm::is_forward(node.op);
 }
 
-bool can_be_lowered(const Operation& op, const BatchNorm& norm, bool with_halves) {
+bool can_be_lowered(const Operation& op, const Graph& graph, const BatchNorm& norm, bool with_halves) {
   for (int i = 1; i < op.input_count(); ++i) {
-    if (op.constant(i) == nullptr) return false;
+    if (graph.constant(op.node().inputs[i]) == nullptr) return false;
   }
   return !norm.is_training &&
          (op.dtype(0) == DType::float32 || (with_halves && is_half(op.dtype(0)))) &&
@@ -43,10 +43,11 @@ std::vector<Value> lower(const GraphNode& node, const BatchNorm& norm, Graph& gr
   const TensorType& type = node.types->front();
   Shape shape{norm.channels};
   for (int i = norm.axis + 1; i < type.shape.rank(); ++i) shape.push_back(1);
+  const std::vector symbols{node.symbols.empty() ? no_symbol : node.symbols[0]};
   const auto apply = [&](const char* op, Value x, const std::vector<float>& by_channel) {
     const Value constant =
         graph.add_constant(node.name, rounded(Tensor::from(by_channel, shape), type.dtype));
-    return graph.add({node.name, op, {x, constant}, {}, Types{type}, node.device});
+    return graph.add({node.name, op, {x, constant}, {}, Types{type}, node.device, symbols});
   };
   const Value mean = node.inputs[norm.mean];
   const Value variance = node.inputs[norm.variance];
@@ -67,7 +68,7 @@ std::optional<Graph> lower_batch_norms(const Graph& graph, bool with_halves) {
     if (is_typed_batch_norm(node)) {
       const Operation op(node, rewriter.target());
       const bool folds = with_halves && follows_convolution(node, rewriter.target());
-      if (const BatchNorm norm = BatchNorm::of(op); can_be_lowered(op, norm, folds)) {
+      if (const BatchNorm norm = BatchNorm::of(op); can_be_lowered(op, rewriter.target(), norm, folds)) {
         rewriter.replace(i, lower(node, norm, rewriter.target()));
         continue;
       }

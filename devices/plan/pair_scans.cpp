@@ -8,7 +8,7 @@
 namespace troupe {
 namespace {
 
-/// About 20 microseconds. The team shares a step that takes longer.
+/// About 20 microseconds. All threads share a step that takes longer.
 constexpr double max_step_work = 600'000;
 
 /// Whether a scan alone could use no more than two threads, by giving each some rows.
@@ -16,7 +16,7 @@ bool is_narrow(const Graph& graph, const GraphNode& node, int threads) {
   if (node.op != Scan::op) return false;
   const Scan scan = Scan::of(Operation(node, graph));
   return std::min<std::int64_t>(scan.batch_size(), threads) <= 2 &&
-         scan.work() < max_step_work * static_cast<double>(scan.steps);
+         scan.step_work < max_step_work;
 }
 
 struct Partner {
@@ -59,6 +59,7 @@ void emit_pair(const Graph& graph, std::array<int, 2> indices, Rewriter& rewrite
       outputs.push_back(
           {static_cast<int>(rewriter.target().nodes.size()), static_cast<int>(types.size())});
       types.push_back(type);
+      pair.symbols.push_back(graph.symbol({index, static_cast<int>(outputs.size()) - 1}));
     }
     rewriter.replace(index, std::move(outputs));
     members.add(std::move(member));

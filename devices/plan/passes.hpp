@@ -7,13 +7,21 @@
 namespace troupe {
 
 class Device;
+class ShapeTrace;
 
 /// Computes equal expressions once. Optimizers repeat their step-size arithmetic per variable.
 Graph merge_duplicates(const Graph& graph);
 
+struct LinearFusion {
+  /// Whether it takes floats of 16 bits, besides float32.
+  bool with_halves = false;
+  /// Whether the device's kernels apply a `deferred_scale`. Otherwise the weights are scaled now.
+  bool defers_scales = false;
+};
+
 /// Folds zero padding, per-channel scales and offsets, a residual sum and an activation into the
-/// convolution or matrix product that they surround: one of float32, or if asked, of 16 bits too.
-Graph fuse_linear(const Graph& graph, bool with_halves = false);
+/// convolution or matrix product that they surround.
+Graph fuse_linear(const Graph& graph, LinearFusion options = {});
 
 /// Whether a device wants a fused node. If not, the nodes that it would replace stay.
 using Accepts = FunctionRef<bool(const Operation&)>;
@@ -36,7 +44,7 @@ Graph index_sequences(Graph graph);
 
 /// Makes one kernel of each While whose number of steps and whose shapes are known, and specialises
 /// what follows it. It follows `index_sequences`.
-Graph scan_loops(Graph graph, Device& host);
+Graph scan_loops(Graph graph, Device& host, ShapeTrace* trace);
 
 /// Lets two small scans run at once, as a bidirectional layer's can.
 Graph pair_scans(Graph graph, int threads);

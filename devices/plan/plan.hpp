@@ -32,6 +32,8 @@ struct Plan {
     Tensor constant;
     /// Only the host reads it, as a collective's key, so it is not copied to the device.
     bool stays_on_host = false;
+    /// A constant that follows from this plan's shapes, and that other plans do not share.
+    bool is_own = false;
   };
 
   struct Slot {
@@ -65,10 +67,14 @@ struct Plan {
     std::vector<int> released;
     /// For a stage, a branch or a loop, in the order of Control::attributes.
     std::vector<std::shared_ptr<Programs>> bodies;
+    /// By input, whether the bodies are specialised to its value.
+    std::vector<bool> shape_arguments;
     /// For a send or a receive.
     std::string key;
     /// Null if there is nothing to write.
-    KernelPtr kernel;
+    std::shared_ptr<const Kernel> kernel;
+    /// An input's storage that nothing later reads, and that the first output may take over, or -1.
+    int overwritten = -1;
     std::size_t scratch_offset = 0;
     int threads = 1;
     double work = 0;
@@ -89,10 +95,5 @@ struct Plan {
   /// Set if an accelerator can record stretches of its kernels, and queue each as one.
   std::shared_ptr<Replays> replays;
 };
-
-/// Prepares the kernels of a specialised graph and lays out its memory. `stage_depth` counts the
-/// stages that the graph lies within.
-std::shared_ptr<const Plan> compile(const Graph& graph, const DevicePtr& device,
-                                    int stage_depth = 0);
 
 }  // namespace troupe

@@ -1,39 +1,38 @@
 #include "devices/plan/program.hpp"
 
 #include <algorithm>
-#include <numeric>
 
-#include "devices/plan/collective_keys.hpp"
-#include "devices/plan/passes.hpp"
-#include "devices/plan/recorder.hpp"
-#include "devices/plan/specialise.hpp"
-#include "devices/plan/unroll_loops.hpp"
+#include "devices/plan/program_cache.hpp"
+#include "messages/fail.hpp"
 
 namespace troupe {
 namespace {
 
-std::vector<Piece> split_by_device(const Graph& graph, const Placement& placement) {
-  if (placement.split != nullptr) return placement.split(graph, placement);
-  std::vector<int> results(graph.results.size());
-  std::iota(results.begin(), results.end(), 0);
-  return {{placement.target, graph, results}};
+/// Keys that differ in this cannot share a template.
+Fingerprint outline_of(const Programs::Key& key) {
+  Fingerprinter outline;
+  for (const auto& [type, constant_id, shape_constant] : key) {
+    outline.add(constant_id);
+    outline.add(type.dtype);
+    outline.add(static_cast<std::int8_t>(shape_constant ? -1 - type.shape.rank() : type.shape.rank()));
+    for (const std::int64_t size : type.shape) {
+      outline.add(static_cast<std::int8_t>(std::min<std::int64_t>(size, 2)));
+    }
+  }
+  return outline.finish();
 }
 
 }  // namespace
 
-Programs::Programs(std::string name, Graph graph, Placement placement, int stage_depth)
+Programs::Programs(std::string name, Graph graph, Placement placement, Nesting nesting)
     : name_(std::move(name)),
       graph_(std::move(graph)),
       placement_(std::move(placement)),
-      stage_depth_(stage_depth) {}
+      nesting_(std::move(nesting)),
+      cache_(std::make_shared<ProgramCache>(nesting_.cached_bytes)) {}
 
 ProgramPtr Programs::find(const Key& key) {
-  const std::scoped_lock lock(mutex_);
-  const auto found =
-      std::ranges::find_if(programs_, [&](const auto& entry) { return entry.first == key; });
-  if (found == programs_.end()) return nullptr;
-  programs_.splice(programs_.begin(), programs_, found);
-  return found->second;
+  return cache_->find(key);
 }
 
 ProgramPtr Programs::find_or_build(Key key, std::span<const Tensor> arguments,
@@ -42,36 +41,35 @@ ProgramPtr Programs::find_or_build(Key key, std::span<const Tensor> arguments,
   const std::scoped_lock one_at_a_time(building_);
   if (ProgramPtr found = find(key)) return found;
   ProgramPtr program = build(key, arguments, collects_graphs);
-  const std::scoped_lock lock(mutex_);
-
-  programs_.emplace_front(std::move(key), program);
-  if (programs_.size() > capacity) programs_.pop_back();
+  cache_->add(std::move(key), program);
   return program;
 }
 
 ProgramPtr Programs::build(const Key& key, std::span<const Tensor> arguments,
-                           bool collects_graphs) const {
+                           bool collects_graphs) {
   std::vector<Operand> parameters;
+  parameters.reserve(key.size());
   for (std::size_t i = 0; i < key.size(); ++i) {
-    parameters.push_back({key[i].type, key[i].constant_id != 0 ? &arguments[i] : nullptr});
+    const bool is_known = key[i].constant_id != 0 || key[i].shape_constant;
+    parameters.push_back({key[i].type, is_known ? &arguments[i] : nullptr});
   }
-  Device& host = *placement_.devices.front();
-  Graph graph = specialise(graph_, parameters, host);
-  if (!placement_.target->is_host()) graph = unroll_loops(std::move(graph), parameters, host);
-  graph = merge_duplicates(graph);
-  if (!placement_.target->is_host()) graph = drop_lone_all_reduces(std::move(graph));
-  auto program = std::make_shared<Program>();
-  program->results.resize(graph.results.size());
-  if (collects_graphs) program->graphs = {name_, list_nodes(graph_), list_nodes(graph)};
-  for (const auto& [device, part, results] : split_by_device(graph, placement_)) {
-    if (collects_graphs) program->graphs->partitions[device->full_name()] = list_nodes(part);
-    for (const int position : results) {
-      const TensorType* type = graph.type(graph.results[position]);
-      program->results[position] = {device.get(), type != nullptr ? type->dtype : DType::invalid};
+  const Fingerprint outline = outline_of(key);
+  // Only a build from the start lists the graphs.
+  if (!collects_graphs) {
+    for (const auto& candidate : cache_->templates_for(outline)) {
+      ProgramPtr program;
+      // If the shapes are at fault, that build says how.
+      attempt([&] { program = candidate->resize(parameters); });
+      if (!program) continue;
+      cache_->add(outline, candidate);
+      return program;
     }
-    program->parts.push_back({compile(part, device, stage_depth_), results});
   }
-  return program;
+  MemoryBudget::add_cache(cache_);
+  const auto built = std::make_shared<ProgramTemplate>(
+      ProgramTemplate::Source{name_, graph_, placement_, nesting_}, key, parameters, collects_graphs);
+  if (built->is_resizable()) cache_->add(outline, built);
+  return built->take_first();
 }
 
 }  // namespace troupe

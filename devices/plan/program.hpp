@@ -1,7 +1,6 @@
 #pragma once
 
 #include <atomic>
-#include <list>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -10,6 +9,7 @@
 #include <vector>
 
 #include "devices/plan/plan.hpp"
+#include "messages/fingerprint.hpp"
 #include "troupe/run_metadata.hpp"
 
 namespace troupe {
@@ -60,22 +60,33 @@ struct Program {
 
 using ProgramPtr = std::shared_ptr<const Program>;
 
+/// What a body has from the function that it lies in.
+struct Nesting {
+  /// The stages that it lies within.
+  int stage_depth = 0;
+  /// What the function and all its bodies have in their caches.
+  std::shared_ptr<std::atomic<std::size_t>> cached_bytes =
+      std::make_shared<std::atomic<std::size_t>>(0);
+};
+
+class ProgramCache;
+
 /// A pure graph, with a program for each of the input shapes that it has seen lately. Any thread
 /// may call any method.
 class Programs {
  public:
-  static constexpr std::size_t capacity = 16;
-
   /// What a program assumes of one argument.
   struct Assumption {
     TensorType type;
     /// Unless it is 0, the value is folded into the program, and this stands for it.
     std::uint64_t constant_id = 0;
+    /// If it is set, the value is a shape constant, and this stands for it.
+    std::optional<Fingerprint> shape_constant;
     friend bool operator==(const Assumption&, const Assumption&) = default;
   };
   using Key = std::vector<Assumption>;
 
-  Programs(std::string name, Graph graph, Placement placement, int stage_depth = 0);
+  Programs(std::string name, Graph graph, Placement placement, Nesting nesting = {});
 
   const std::string& name() const { return name_; }
   int parameters() const { return graph_.parameters; }
@@ -85,17 +96,15 @@ class Programs {
   ProgramPtr find_or_build(Key key, std::span<const Tensor> arguments, bool collects_graphs);
 
  private:
-  ProgramPtr build(const Key& key, std::span<const Tensor> arguments, bool collects_graphs) const;
+  ProgramPtr build(const Key& key, std::span<const Tensor> arguments, bool collects_graphs);
 
   std::string name_;
   Graph graph_;
   Placement placement_;
-  int stage_depth_;
-  /// Callers that arrive together would otherwise each pack a copy of the weights.
+  Nesting nesting_;
+  /// Guards the templates, and keeps callers that arrive together from each packing the weights.
   std::mutex building_;
-  std::mutex mutex_;
-  /// The most recently used first.
-  std::list<std::pair<Key, ProgramPtr>> programs_;
+  std::shared_ptr<ProgramCache> cache_;
 };
 
 }  // namespace troupe

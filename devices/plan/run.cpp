@@ -6,7 +6,6 @@
 #include "devices/plan/evaluate.hpp"
 #include "devices/plan/recorder.hpp"
 #include "devices/plan/replays.hpp"
-#include "devices/team_kernel.hpp"
 #include "messages/dtypes.hpp"
 
 namespace troupe {
@@ -49,17 +48,10 @@ void Run::supply(Tensor value) {
 
 Run::Stop Run::advance(StepState& step, bool is_solo) {
   Stop stop;
-  Turn turn{.step = step, .is_solo = is_solo};
+  Turn turn{.step = step};
   plan_->device->enter(is_solo ? 1 : plan_->threads, [&] { stop = proceed(turn); });
   refuse_variants(stop);
   return stop;
-}
-
-bool Run::needs_team() const {
-  if (nested_.body) return nested_.body->needs_team();
-  if (next_ == plan_->instructions.size()) return false;
-  const Instruction& next = plan_->instructions[next_];
-  return next.threads > 1 && dynamic_cast<const TeamKernel*>(next.kernel.get()) != nullptr;
 }
 
 // Copying to a device is work, so it happens here and not in the constructor or in `supply`.
@@ -84,7 +76,7 @@ Run::Stop Run::proceed(Turn& turn) {
     if (turn.step.cancelled.load(std::memory_order_relaxed)) {
       fail(Code::cancelled, "the step has ended");
     }
-    if (turn.work > work_per_turn || (turn.is_solo && needs_team())) return Paused{};
+    if (turn.work > work_per_turn) return Paused{};
     if (workspace_ && !nested_.body && workspace_->replay(*plan_, next_, tensors_)) continue;
     const Instruction& instruction = plan_->instructions[nested_.body ? next_ - 1 : next_++];
     turn.work += work_per_start + instruction.work;
@@ -103,7 +95,10 @@ Run::Stop Run::proceed(Turn& turn) {
     arena_.reset();
     workspace_.reset();
   }
-  return Finished{tensors_of(plan_->results)};
+  Finished finished{tensors_of(plan_->results)};
+  // Whoever gets a result may write to it, if it is the only holder.
+  for (const Plan::Slot& result : plan_->results) tensors_[result.storage] = {};
+  return finished;
 }
 
 std::optional<Run::Stop> Run::execute(const Instruction& instruction, Turn& turn) {
@@ -143,7 +138,7 @@ std::optional<Run::Stop> Run::execute(const Instruction& instruction, Turn& turn
 void Run::compute(const Instruction& instruction, Turn& turn) {
   if (instruction.kind == Instruction::Kind::kernel) return run_kernel(instruction, turn.step);
   const Evaluation result = evaluate(instruction.node, tensors_of(instruction.inputs),
-                                     *plan_->device, turn.step, turn.is_solo ? 1 : plan_->threads);
+                                     *plan_->device, turn.step, plan_->threads);
   turn.work += result.work;
   store_outputs(instruction, result.outputs);
 }
@@ -163,6 +158,11 @@ void Run::run_kernel(const Instruction& instruction, StepState& step) {
     const Storage& storage = plan_->storages[output];
     if (storage.kind == Storage::Kind::arena) {
       targets_.push_back(arena_->data() + storage.offset);
+    } else if (output == instruction.outputs[0] && instruction.overwritten >= 0 &&
+               plan_->device->may_overwrite(tensors_[instruction.overwritten])) {
+      // So a loop that writes rows of a tensor copies it once, and not in each iteration.
+      tensors_[output] = tensors_[instruction.overwritten].reshaped(storage.type.shape);
+      targets_.push_back(const_cast<void*>(tensors_[output].data()));
     } else if (holds_objects(storage.type.dtype)) {
       tensors_[output] = Tensor::build(storage.type.dtype, storage.type.shape,
                                        [&](void* objects) { targets_.push_back(objects); });

@@ -47,10 +47,8 @@ class Run {
 
   /// Runs kernels until the next stop. An accelerator may have yet to finish them. Throws what a
   /// kernel throws, or Cancelled.
-  /// If `is_solo`, it has one thread only, and pauses where that is not enough.
+  /// If `is_solo`, this thread does all shares of each kernel, with the same results.
   Stop advance(StepState& step, bool is_solo = false);
-  /// Whether what comes next cannot run solo.
-  bool needs_team() const;
   /// After a send, the value is ignored.
   void supply(Tensor value);
 
@@ -59,7 +57,6 @@ class Run {
   struct Turn {
     StepState& step;
     double work = 0;
-    bool is_solo = false;
   };
 
   /// The If or While that is under way.

@@ -36,8 +36,13 @@ void Run::start_body(const Plan::Instruction& instruction, int index,
   } else {
     Programs::Key key;
     body->arguments.clear();
+    auto is_shape = instruction.shape_arguments.end() - std::ssize(arguments);
     for (const Tensor& argument : arguments) {
       key.push_back({body->arguments.emplace_back(type_of(argument))});
+      if (!*is_shape++) continue;
+      Fingerprinter value;
+      value.add_values(argument);
+      key.back().shape_constant = value.finish();
     }
     auto plan = programs.find_or_build(std::move(key), arguments, false)->parts.front().plan;
     body->run = std::make_unique<Run>(std::move(plan), std::move(arguments));

@@ -11,7 +11,11 @@ namespace troupe {
 /// a parameter of DType::invalid.
 Graph specialise(const Graph& graph, std::span<const Operand> parameters, Device& host);
 
+/// The same, recording in `trace` all that follows from the parameters which have `symbols`.
+Graph specialise(const Graph& graph, std::span<const Operand> parameters, Device& host,
+                 ShapeTrace* trace, std::span<const int> symbols);
+
 /// Goes on with a specialised graph in which a pass has found more types.
-Graph specialise_rest(const Graph& graph, Device& host);
+Graph specialise_rest(const Graph& graph, Device& host, ShapeTrace* trace);
 
 }  // namespace troupe

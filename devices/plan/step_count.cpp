@@ -19,7 +19,7 @@ std::optional<int> parameter_of(const Graph& body, Value value) {
 }
 
 std::optional<std::int64_t> constant_count(const Graph& graph, Value value) {
-  const Tensor* constant = graph.constant(value);
+  const Tensor* constant = graph.known(value);
   if (constant == nullptr || type_of(*constant) != TensorType{DType::int32, {}}) return {};
   return constant->values<std::int32_t>()[0];
 }

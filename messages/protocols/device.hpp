@@ -7,13 +7,12 @@ namespace troupe {
 /// A run's hold on its share of a device. Dropping it gives the share back.
 using Grant = std::shared_ptr<void>;
 
-/// Asks for `threads` of the device's budget. When they are free, `runner` calls `work`.
+/// Asks for `threads` of the device's budget. When they are free, `runner` calls `work`. If other
+/// runs would keep half of them busy, it gets one thread only, and runs solo.
 struct RequestRun {
   int threads = 1;
   std::shared_ptr<Runner> runner;
   std::function<void(Grant, bool is_solo)> work;
-  /// Whether one thread will do, if others are waiting.
-  bool may_run_solo = false;
 };
 
 /// From a dropped Grant.

@@ -1,9 +1,8 @@
 #include "runtime/serving/reception.hpp"
 
-#include <unistd.h>
-
 #include <deque>
 
+#include "messages/cgroup_limits.hpp"
 #include "actors/links/spinner.hpp"
 #include "runtime/serving/clerk.hpp"
 
@@ -114,14 +113,10 @@ class Reception final : public Worker, public std::enable_shared_from_this<Recep
   bool is_working_ = false;
 };
 
-std::size_t half_of_memory() {
-  return static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES)) / 2 * sysconf(_SC_PAGESIZE);
-}
-
 }  // namespace
 
 Hire hire_workers(const NodeOptions& options) {
-  const Premises premises{options.session_memory > 0 ? options.session_memory : half_of_memory(),
+  const Premises premises{options.session_memory > 0 ? options.session_memory : usable_memory() / 2,
                           std::make_shared<WeightCache>(options.weight_cache)};
   return [premises](const Workplace& workplace) {
     return std::make_shared<Reception>(workplace, premises);

@@ -2,6 +2,7 @@
 
 #include "devices/cpu/cpu_device.hpp"
 #include "devices/plan/arena.hpp"
+#include "devices/plan/program_cache.hpp"
 #include "devices/plan/run.hpp"
 #include "tests/support/planned.hpp"
 
@@ -217,7 +218,7 @@ TEST_CASE_FIXTURE(Planned, "a variable without a value is named") {
 TEST_CASE_FIXTURE(Planned, "a function keeps programs for its latest shapes only") {
   graph.results = {op("Neg", {input({})})};
   const auto function = callable();
-  for (std::int64_t size = 0; std::cmp_less_equal(size, Programs::capacity); ++size) {
+  for (std::int64_t size = 0; std::cmp_less_equal(size, ProgramCache::max_programs); ++size) {
     function->bind(std::array{noise({size})});
   }
   CHECK(function->try_bind(std::array{noise({1})}).has_value());
@@ -237,17 +238,14 @@ TEST_CASE_FIXTURE(Planned, "a long run pauses for others, and stops once it is c
   CHECK(run.plan().arena_bytes < 4 * inputs[0].byte_size());
 }
 
-TEST_CASE_FIXTURE(Planned, "a run on one thread gives its team's results, or waits for the team") {
+TEST_CASE_FIXTURE(Planned, "a run on one thread gives the results of all") {
   const Value x = op("MatMul", {input(noise({301, 200})), constant(noise({200, 77}, 2))});
   const Attributes window{
       {"ksize", Ints{1, 2, 2, 1}}, {"strides", Ints{1, 1, 1, 1}}, {"padding", std::string("SAME")}};
   graph.results = {op("Softmax", {x}), op("AvgPool", {input(noise({1, 200, 200, 8}))}, window)};
   Run run(plan(), inputs);
   StepState step;
-  // oneDNN does the pooling.
-  CHECK(std::holds_alternative<Run::Paused>(run.advance(step, true)));
-  CHECK(run.needs_team());
-  const std::vector<Tensor> results = std::get<Run::Finished>(run.advance(step)).results;
+  const std::vector<Tensor> results = std::get<Run::Finished>(run.advance(step, true)).results;
   const std::vector<Tensor> expected = runner.call(graph, inputs);
   CHECK_SAME(results[0], expected[0]);
   CHECK_SAME(results[1], expected[1]);

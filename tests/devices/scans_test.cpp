@@ -216,7 +216,7 @@ TEST_CASE("two small scans run abreast, unless one needs the other") {
     const auto plan = plan_after_call(f.graph, inputs);
     CHECK(std::ranges::count(plan->instructions, "_Abreast", [](const auto& instruction) {
             return instruction.node.op;
-          }) == (is_stacked || cpu::max_team_size() == 1 ? 0 : 1));
+          }) == (is_stacked ? 0 : 1));
   }
 }
 

@@ -38,7 +38,7 @@ void check_levels_off(int count, const std::function<void(int)>& round) {
   // An actor that has exited keeps its memory until its last alarm.
   wait_until([&] { return heap_bytes() < heap + (512U << 10U); });
   wait_until([&] { return entries_in("/proc/self/fd") <= descriptors; });
-  // The compute threads start on demand, and each has its OpenMP team.
+  // The compute threads start on demand, and so do the device's helpers.
   CHECK(entries_in("/proc/self/task") <= threads + 6);
 }
 

@@ -1,4 +1,4 @@
-"""A case is one call of a model, with TensorFlow's results: a folder with a case.json."""
+"""A case is a model's call, or calls, with TensorFlow's results: a folder with a case.json."""
 
 import json
 from dataclasses import dataclass
@@ -27,6 +27,10 @@ class Case:
     first_steps: dict[str, list[float]]
     # What count_work.py says, if the model came from Keras.
     work: dict[str, int]
+    # A folder of .npz files, each one call's inputs. Then `expect` is for the last of them.
+    requests: Path | None
+    # Whether it writes variables, which only TensorFlow of the peers can.
+    is_stateful: bool
 
     @staticmethod
     def read(folder: Path) -> "Case":
@@ -41,6 +45,8 @@ class Case:
             atol=fields["atol"],
             first_steps=fields.get("first_steps", {}),
             work=fields.get("work", {}),
+            requests=folder / fields["requests"] if "requests" in fields else None,
+            is_stateful=fields.get("is_stateful", "first_steps" in fields),
         )
 
     def flags(self, results: Path) -> list[str]:
@@ -48,6 +54,7 @@ class Case:
         return [
             f"--tags={','.join(self.tags)}",
             *([f"--signature={self.signature}"] if self.signature else []),
+            *([f"--requests={self.requests}"] if self.requests else []),
             *(f"--input={key}={file}" for key, file in self.inputs.items()),
             *(f"--output={key}={results}/{i}.npy" for i, key in enumerate(self.expect)),
         ]

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from xml.sax.saxutils import escape
 
-from contenders import ONNX_RUNTIME, TENSORFLOW, TROUPE
+from contenders import LITERT, ONNX_RUNTIME, OPENVINO, TENSORFLOW, TROUPE
 from harness import duration
 
-COLOURS = {TENSORFLOW: "#b8bcc2", ONNX_RUNTIME: "#e69f00", TROUPE: "#0072b2"}
+COLOURS = {TENSORFLOW: "#b8bcc2", ONNX_RUNTIME: "#e69f00", OPENVINO: "#cc79a7", LITERT: "#009e73", TROUPE: "#0072b2"}
 LIMIT = "The machine's limit"
 WIDTH, LEFT, LONGEST_BAR, LINE, GAP, TOP = 700, 120, 500, 15, 12, 56
 
@@ -30,7 +30,7 @@ def _bar(x: float, y: float, length: float, colour: str) -> str:
 def _legend() -> Iterator[str]:
     yield _text(LEFT, 8, "The time of one call, scaled to each model's slowest. Shorter is better.")
     for i, (label, colour) in enumerate([*COLOURS.items(), (LIMIT, "#000")]):
-        yield _bar(LEFT + 125 * i, 30, 13, colour) + _text(LEFT + 125 * i + 18, 30, label)
+        yield _bar(10 + 110 * i, 30, 13, colour) + _text(10 + 110 * i + 18, 30, label)
 
 
 def _bars(group: Group, top: float) -> list[str]:

@@ -11,8 +11,8 @@ from contenders import PEERS, Workload
 from harness import fail_if_any, is_machine_busy, parser_for, script
 
 TABLES = {"time": Comparison.time, "batch": Comparison.batch, "callers": Comparison.callers}
-# These have scripts of their own. Their rounds are short, so they need a share of --seconds only.
-OTHERS = {"allreduce": 0.4, "dispatch": 1.0}
+# These have scripts of their own, whose rounds take such a multiple of --seconds.
+OTHERS = {"allreduce": 0.4, "dispatch": 1.0, "shared_cores": 4.0, "sparse_training": 1.0}
 
 
 def parse_flags() -> argparse.Namespace:

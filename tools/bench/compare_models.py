@@ -1,4 +1,4 @@
-"""The tables that compare whole models with TensorFlow and ONNX Runtime, and their targets."""
+"""The tables that compare whole models with their peers, and their targets."""
 
 import argparse
 from collections.abc import Iterator
@@ -6,11 +6,15 @@ from collections.abc import Iterator
 import chart
 import limits
 from cases import LARGE_BATCH, Case
-from contenders import ONNX_RUNTIME, PEERS, TENSORFLOW, TROUPE, Figures, Workload
+from contenders import ONNX_RUNTIME, OPENVINO, PEERS, TENSORFLOW, TROUPE, Figures, Workload
 from harness import ProgramError, duration, print_header, print_row, three_digits
 
 # The most that a call may take, as a multiple of a peer's time.
 TARGETS = {
+    "text": (0.9, ONNX_RUNTIME),
+    "decoder": (0.9, ONNX_RUNTIME),
+    "photos": (0.9, OPENVINO),
+    "embedding": (0.9, TENSORFLOW),
     "mlp": (0.8, ONNX_RUNTIME),
     "lstm": (1, ONNX_RUNTIME),
     "mobilenet_v2": (1, ONNX_RUNTIME),
@@ -46,11 +50,11 @@ class Comparison:
 
     def time(self) -> None:
         """One caller and one row. The same runs give the load time and the memory."""
-        titles = (TENSORFLOW, ONNX_RUNTIME, TROUPE, "Ratio", "Target", "Of the fastest peer")
+        titles = (*self.peers, TROUPE, "Ratio", "Target", "Of the fastest peer")
         print_header("Workload", *titles)
         races = {}
         for workload in self.workloads:
-            peers = [peer for peer in self.peers if peer == TENSORFLOW or not workload.trains]
+            peers = [p for p in self.peers if p == TENSORFLOW or not workload.case.is_stateful]
             if race := self._race(workload, workload.case, peers):
                 races[workload] = race
                 self._print_times(workload, column(race, "median_us"))
@@ -73,7 +77,7 @@ class Comparison:
         count = self.args.callers
         print_header(f"Calls a second, from {count} threads", *self._THROUGHPUT_TITLES)
         for workload in self.workloads:
-            if not workload.trains:
+            if not workload.case.is_stateful and not workload.case.requests:
                 self._print_throughput(workload, workload.case, "with callers", callers=count)
 
     _THROUGHPUT_TITLES = (ONNX_RUNTIME, TROUPE, "Ratio", f"{ONNX_RUNTIME}'s setting")
@@ -103,7 +107,7 @@ class Comparison:
             of_fastest = f"{times[TROUPE] / min(theirs):.2f}"
         cells = [
             duration(times[runtime]) if runtime in times else workload.notes.get(runtime, "")
-            for runtime in (TENSORFLOW, ONNX_RUNTIME, TROUPE)
+            for runtime in (*self.peers, TROUPE)
         ]
         print_row(f"`{workload.name}`", *cells, verdict, f"{most} of {rival}", of_fastest)
 

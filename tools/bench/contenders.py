@@ -13,7 +13,8 @@ from cases import Case
 from harness import ProgramError, is_machine_busy, medians_over, output_of, script
 
 TROUPE, TENSORFLOW, ONNX_RUNTIME = "Troupe", "TensorFlow", "ONNX Runtime"
-PEERS = {"tensorflow": TENSORFLOW, "onnxruntime": ONNX_RUNTIME}
+OPENVINO, LITERT = "OpenVINO", "LiteRT"
+PEERS = {"tensorflow": TENSORFLOW, "onnxruntime": ONNX_RUNTIME, "openvino": OPENVINO, "litert": LITERT}
 TUNING_SECONDS = 0.4
 
 Figures = dict[str, float]
@@ -27,7 +28,9 @@ class Setting:
 
     def measure(self, case: Case, seconds: float, callers: int) -> Figures:
         """Runs a fresh process, and checks its results."""
-        flags = [f"--seconds={seconds}", *([f"--callers={callers}"] if callers > 1 else [])]
+        # Requests are made once each, so that every shape is as new as in a service.
+        flags = [] if case.requests else [f"--seconds={seconds}"]
+        flags += [f"--callers={callers}"] if callers > 1 else []
         with tempfile.TemporaryDirectory() as scratch:
             command = [*self.command, *flags, *case.flags(Path(scratch))]
             report = json.loads(output_of(*command, environment=self.environment))
@@ -69,6 +72,19 @@ def onnx_runtime_settings(model: Path, threads: int) -> list[Setting]:
     ]
 
 
+def intra_op_settings(name: str, model: Path, threads: int) -> list[Setting]:
+    # With CI set, OpenVINO's package sends no usage reports.
+    environment = {"OPENBLAS_NUM_THREADS": "1", "CI": "true"}
+    return [
+        Setting(
+            f"{count} threads",
+            [*script(name), model, f"--threads={count}", "--inter-op-threads=1"],
+            environment,
+        )
+        for count in sorted({1, threads})
+    ]
+
+
 class Workload:
     """A model to time. What is slow to make stays in a folder: exports, conversions, settings."""
 
@@ -88,10 +104,6 @@ class Workload:
         self.case = Case.read(self.folder)
         # What is known of each peer: the label of its setting, or why it cannot take part.
         self.notes: dict[str, str] = {}
-
-    @property
-    def trains(self) -> bool:
-        return bool(self.case.first_steps)
 
     def troupe(self, case: Case) -> list[object]:
         return [self.args.troupe, "bench", "model", case.model, f"--threads={self.args.threads}"]
@@ -115,23 +127,32 @@ class Workload:
             figures[runtime][name] = value
         return figures
 
-    def _converted(self) -> Path:
-        model, refusal = self.cache / "model.onnx", self.cache / "not-converted.txt"
+    def _converted(self, converter: str, suffix: str) -> Path | None:
+        model, refusal = self.cache / f"model.{suffix}", self.cache / f"no-{suffix}.txt"
         if not model.exists() and not refusal.exists():
             draft = model.with_stem("draft")
             try:
-                output_of(*script("convert_to_onnx"), self.folder, draft)
+                output_of(*script(converter), self.folder, draft)
                 draft.rename(model)
             except ProgramError as error:
                 refusal.write_text("\n".join(error.__notes__))
-        return model
+        return model if model.exists() else None
+
+    def _settings(self, peer: str, case: Case) -> list[Setting]:
+        """Empty if the model does not convert."""
+        threads = self.args.threads
+        if peer == TENSORFLOW:
+            return tensorflow_settings(case.model, threads)
+        if peer == OPENVINO:
+            return intra_op_settings("time_openvino", case.model, threads)
+        if peer == LITERT:
+            model = self._converted("convert_to_litert", "tflite")
+            return intra_op_settings("time_litert", model, threads) if model else []
+        model = self._converted("convert_to_onnx", "onnx")
+        return onnx_runtime_settings(model, threads) if model else []
 
     def _best_setting(self, peer: str, case: Case, callers: int) -> Setting | None:
-        if peer == TENSORFLOW:
-            settings = tensorflow_settings(case.model, self.args.threads)
-        elif (model := self._converted()).exists():
-            settings = onnx_runtime_settings(model, self.args.threads)
-        else:
+        if not (settings := self._settings(peer, case)):
             self.notes[peer] = "does not convert"
             return None
         file = self.cache / "best-settings.json"

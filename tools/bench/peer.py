@@ -15,6 +15,7 @@ import numpy as np
 MIN_TIMED_CALLS = 3
 
 Call = Callable[[], Any]
+Inputs = dict[str, Any]
 
 
 def parser_for(description: str | None) -> argparse.ArgumentParser:
@@ -26,12 +27,17 @@ def parser_for(description: str | None) -> argparse.ArgumentParser:
     parser.add_argument("--output", action="append", default=[], metavar="KEY=FILE")
     parser.add_argument("--threads", type=int, required=True)
     parser.add_argument("--inter-op-threads", type=int, required=True)
-    parser.add_argument("--seconds", type=float, required=True)
+    parser.add_argument("--seconds", type=float)
+    parser.add_argument("--requests", type=Path)
     return parser
 
 
 def files_of(bindings: list[str]) -> dict[str, str]:
     return dict(binding.split("=", 1) for binding in bindings)
+
+
+def read_inputs(args: argparse.Namespace) -> Inputs:
+    return {key: np.load(file) for key, file in files_of(args.input).items()}
 
 
 def save(files: dict[str, str], outputs: list[Any]) -> None:
@@ -58,6 +64,27 @@ def median_us(call: Call, seconds: float) -> float:
     _times_s(call, time.perf_counter() + seconds / 10, 1)
     times = _times_s(call, time.perf_counter() + seconds, MIN_TIMED_CALLS)
     return 1e6 * float(np.median(times))
+
+
+def time_requests(args: argparse.Namespace, prepare: Callable[[Inputs], Call]) -> float:
+    """The median of one call for each request. A call returns the outputs that are to be saved."""
+    times = []
+    for file in sorted(args.requests.glob("*.npz"), key=lambda file: (len(file.name), file.name)):
+        call = prepare(read_inputs(args) | dict(np.load(file)))
+        start = time.perf_counter()
+        outputs = call()
+        times.append(time.perf_counter() - start)
+    save(files_of(args.output), outputs)
+    return 1e6 * float(np.median(times))
+
+
+def time_model(args: argparse.Namespace, prepare: Callable[[Inputs], Call]) -> float:
+    """The median time of a call, for the requests or else for the inputs."""
+    if args.requests:
+        return time_requests(args, prepare)
+    call = prepare(read_inputs(args))
+    save(files_of(args.output), call())
+    return median_us(call, args.seconds)
 
 
 def calls_per_s(calls: list[Call], seconds: float, forks: bool) -> float:

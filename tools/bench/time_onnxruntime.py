@@ -6,7 +6,6 @@ import importlib
 import time
 from typing import Any
 
-import numpy as np
 import peer
 
 
@@ -49,11 +48,22 @@ def main() -> None:
     files = peer.files_of(args.output)
 
     start = time.perf_counter()
-    inputs = {key: np.load(file) for key, file in peer.files_of(args.input).items()}
+    inputs = peer.read_inputs(args)
     session = load(ort, args, inputs)
     # The converter puts some names in lower case.
     known = {each.name for each in session.get_inputs()}
-    inputs = {key if key in known else key.lower(): value for key, value in inputs.items()}
+
+    def renamed(arrays: peer.Inputs) -> peer.Inputs:
+        return {key if key in known else key.lower(): value for key, value in arrays.items()}
+
+    if args.requests:
+        run = functools.partial(session._sess.run, list(files))
+        peer.report(
+            median_us=peer.time_requests(args, lambda x: functools.partial(run, renamed(x), None)),
+            peak_memory_bytes=peer.memory_bytes("VmHWM") - interpreter_bytes,
+        )
+        return
+    inputs = renamed(inputs)
     first = session.run(list(files), inputs)
     load_us = 1e6 * (time.perf_counter() - start)
     peer.save(files, first)

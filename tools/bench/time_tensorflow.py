@@ -3,7 +3,6 @@
 import argparse
 from typing import Any
 
-import numpy as np
 import peer
 import tensorflow as tf
 from google.protobuf import text_format
@@ -31,17 +30,20 @@ def main() -> None:
     else:
         keys = list(inputs)
         function = function_of_graph(args, keys, list(outputs))
-    # The inputs are converted beforehand, and Python's argument matching is skipped, so that little
-    # but the runtime is timed.
-    values = [tf.constant(np.load(inputs[key])) for key in keys]
     captured = function.captured_inputs
 
-    def call() -> list[Any]:
-        results = function._call_flat(values, captured)
-        return [results[key].numpy() for key in outputs]
+    # The inputs are converted beforehand, and Python's argument matching is skipped, so that little
+    # but the runtime is timed.
+    def prepare(arrays: peer.Inputs) -> peer.Call:
+        values = [tf.constant(arrays[key]) for key in keys]
 
-    peer.save(outputs, call())
-    peer.report(median_us=peer.median_us(call, args.seconds))
+        def call() -> list[Any]:
+            results = function._call_flat(values, captured)
+            return [results[key].numpy() for key in outputs]
+
+        return call
+
+    peer.report(median_us=peer.time_model(args, prepare))
 
 
 if __name__ == "__main__":

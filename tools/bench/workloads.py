@@ -12,6 +12,7 @@ from typing import Any
 import keras
 import numpy as np
 import tensorflow as tf
+import traffic
 from cases import CHECKED_STEPS, LARGE_BATCH
 from count_work import work_of_inference, work_of_training
 from export_training import GROUP_INPUTS, export_training
@@ -92,6 +93,12 @@ _TRAINING: dict[str, Callable[[], list[Any]]] = {
     "train_mlp": lambda: _dense(128, 64),
     "train_cnn": _convolutional,
 }
+_TRAFFIC: dict[str, Callable[[], traffic.Traffic]] = {
+    "text": traffic.text,
+    "decoder": traffic.decoder,
+    "photos": lambda: traffic.photos(_application("MobileNetV2")),
+    "embedding": traffic.embedding,
+}
 
 
 def _export_training(body: list[Any], folder: Path) -> Any:
@@ -162,6 +169,10 @@ def main() -> None:
     parser.add_argument("name", help="a workload, or a model of keras.applications")
     parser.add_argument("folder", type=Path)
     args = parser.parse_args()
+    if args.name in _TRAFFIC:
+        keras.utils.set_random_seed(7)
+        traffic.write_case(_TRAFFIC[args.name](), args.folder)
+        return
     write_cases(args.name, export(args.name, args.folder), args.folder)
 
 

@@ -10,6 +10,7 @@
 #include "invocation.hpp"
 #include "json.hpp"
 #include "profile.hpp"
+#include "requests.hpp"
 #include "specs.hpp"
 #include "timing.hpp"
 
@@ -80,23 +81,10 @@ Timing time_calls(const Invocation& call, const NamedTensors& first, const RunFl
   return measure(Timeout(flags.seconds), callers);
 }
 
-}  // namespace
+using Microseconds = std::chrono::duration<double, std::micro>;
 
-void bench_model(const RunFlags& flags) {
-  const auto start = std::chrono::steady_clock::now();
-  Invocation call(flags, /*makes_up_inputs=*/true);
-  const Signature& signature = call.function.signature();
-  for (const TensorSpec& spec : signature.inputs) {
-    if (!call.inputs.contains(spec.name)) call.inputs[spec.name] = placeholder(spec);
-  }
-  const NamedTensors first = call.function(call.inputs);
-  const std::chrono::duration<double, std::micro> load = std::chrono::steady_clock::now() - start;
-  call.save(first);
-  if (flags.profile) return print_profile(call, Timeout(flags.seconds), flags.json);
-
-  const Json steps = flags.json && is_stateful(signature) ? first_steps(call, first) : Json();
-  const Timing timing = time_calls(call, first, flags);
-  if (!flags.json) {
+void print_report(const Timing& timing, Microseconds load, const Json& steps, bool as_json) {
+  if (!as_json) {
     std::cout << fmt::format(
         "median {:.1f} us, p99 {:.1f} us, over {} calls, {:.1f} a second\n"
         "load and first call {:.1f} ms, peak memory {} MiB\n",
@@ -104,11 +92,64 @@ void bench_model(const RunFlags& flags) {
         peak_memory_bytes() >> 20U);
     return;
   }
-  Json report{{"median_us", timing.median_us}, {"p99_us", timing.p99_us},
-              {"calls", timing.count},         {"calls_per_s", timing.per_second},
-              {"load_us", load.count()},       {"peak_memory_bytes", peak_memory_bytes()}};
+  Json report{{"median_us", timing.median_us},
+              {"p99_us", timing.p99_us},
+              {"calls", timing.count},
+              {"calls_per_s", timing.per_second},
+              {"load_us", load.count()},
+              {"peak_memory_bytes", peak_memory_bytes()}};
   if (!steps.is_null()) report["first_steps"] = steps;
   std::cout << to_line(report);
+}
+
+/// Each file is read just before its call, so that the peak memory is the model's.
+void bench_requests(const RunFlags& flags) {
+  constexpr std::size_t max_calls = 10'000'000;
+  const auto now = std::chrono::steady_clock::now;
+  const auto start = now();
+  const std::vector<std::filesystem::path> files = list_requests(flags.requests);
+  const Invocation call(flags, /*makes_up_inputs=*/true);
+  std::vector<float> times_us;
+  Microseconds load{};
+  Timeout busy{};
+  const auto end = now() + Timeout(flags.repeats_requests ? flags.seconds : 0);
+  do {
+    for (const std::filesystem::path& file : files) {
+      const NamedTensors inputs = read_request(call, file);
+      const auto before = now();
+      NamedTensors outputs;
+      try {
+        outputs = call.function(inputs);
+      } catch (const Error& error) {
+        throw Error(error.code(), fmt::format("{}: {}", file.string(), error.status().message));
+      }
+      const auto after = now();
+      busy += after - before;
+      times_us.push_back(static_cast<float>(Microseconds(after - before).count()));
+      if (times_us.size() == 1) load = after - start;
+      if (times_us.size() == files.size()) call.save(outputs);
+    }
+  } while (now() < end && times_us.size() < max_calls);
+  print_report(summarise(std::move(times_us), busy), load, {}, flags.json);
+}
+
+}  // namespace
+
+void bench_model(const RunFlags& flags) {
+  if (!flags.requests.empty()) return bench_requests(flags);
+  const auto start = std::chrono::steady_clock::now();
+  Invocation call(flags, /*makes_up_inputs=*/true);
+  const Signature& signature = call.function.signature();
+  for (const TensorSpec& spec : signature.inputs) {
+    if (!call.inputs.contains(spec.name)) call.inputs[spec.name] = placeholder(spec);
+  }
+  const NamedTensors first = call.function(call.inputs);
+  const Microseconds load = std::chrono::steady_clock::now() - start;
+  call.save(first);
+  if (flags.profile) return print_profile(call, Timeout(flags.seconds), flags.json);
+
+  const Json steps = flags.json && is_stateful(signature) ? first_steps(call, first) : Json();
+  print_report(time_calls(call, first, flags), load, steps, flags.json);
 }
 
 }  // namespace troupe::cli

@@ -45,6 +45,10 @@ struct RunFlags : ModelFlags {
   /// How long a benchmark measures.
   double seconds = 3;
   int callers = 1;
+  /// A folder of .npz files, each with the inputs of one call.
+  std::string requests;
+  /// Whether to go through them again until `seconds` have passed.
+  bool repeats_requests = false;
   bool profile = false;
 };
 

@@ -299,7 +299,15 @@ int dispatch(int argc, char** argv) {
       ->check(CLI::Range(1, 256));
   bench_command.add_flag("--profile", run_flags.profile, "Print the time of each op and node")
       ->excludes("--callers");
-  bench_command.callback([&] { bench_model(run_flags); });
+  bench_command
+      .add_option("--requests", run_flags.requests,
+                  "Time one call for each .npz, first calls included; with --seconds, repeat them")
+      ->type_name("FOLDER")
+      ->excludes("--callers", "--profile");
+  bench_command.callback([&] {
+    run_flags.repeats_requests = bench_command.count("--seconds") > 0;
+    bench_model(run_flags);
+  });
 
   DispatchFlags dispatch_flags;
   CLI::App& dispatch_command = *bench.add_subcommand("dispatch", "Time a chain of small eager ops");

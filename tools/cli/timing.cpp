@@ -44,11 +44,13 @@ Timing measure(Timeout duration, const std::vector<Caller>& callers) {
   repeat(callers, duration / 10, 1);
   const auto start = Clock::now();
   std::vector<float> times_us = repeat(callers, duration, min_timed_rounds);
-  const std::chrono::duration<double> elapsed = Clock::now() - start;
+  return summarise(std::move(times_us), Clock::now() - start);
+}
+
+Timing summarise(std::vector<float> times_us, Timeout elapsed) {
   std::ranges::sort(times_us);
   const std::size_t count = times_us.size();
-  return {times_us[count / 2], times_us[count * 99 / 100], count,
-          static_cast<double>(count) / elapsed.count()};
+  return {times_us[count / 2], times_us[count * 99 / 100], count, static_cast<double>(count) / elapsed.count()};
 }
 
 }  // namespace troupe::cli

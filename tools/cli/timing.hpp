@@ -14,6 +14,9 @@ struct Timing {
   double per_second = 0;
 };
 
+/// Of rounds that took `elapsed` in all.
+Timing summarise(std::vector<float> times_us, Timeout elapsed);
+
 /// What one thread repeats. `check` follows each round, and is not part of the round's time.
 struct Caller {
   std::function<void()> work;

@@ -79,8 +79,7 @@ tsan() {
   build_instrumented_caf
   [[ ${1:-} != --build ]] || return 0
   (($#)) || set -- actors runtime
-  # The OpenMP runtime is not instrumented either, so each run gets one thread.
-  export LD_LIBRARY_PATH=$PWD/build/caf/out/lib OMP_THREAD_LIMIT=1
+  export LD_LIBRARY_PATH=$PWD/build/caf/out/lib
   export TSAN_OPTIONS="halt_on_error=1:suppressions='$PWD/tests/sanitizers/tsan_suppressions.txt'"
   expect_report 'data race.*::unguarded' build/tsan/tests/planted_race
   without_reports meson test -C build/tsan --verbose "$@"

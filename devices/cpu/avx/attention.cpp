@@ -1,5 +1,3 @@
-#include <omp.h>
-
 #include <algorithm>
 
 #include "devices/cpu/avx/method.hpp"
@@ -21,7 +19,7 @@ class AttentionKernel final : public Kernel {
         key_floats_(packed_floats(sizes().depth, sizes().keys)),
         value_floats_(packed_floats(sizes().keys, sizes().value_depth)),
         thread_floats_(key_floats_ + value_floats_ + packed_floats(query_block, sizes().keys)) {
-    needs_.scratch_bytes = omp_get_max_threads() * thread_floats_ * sizeof(float);
+    needs_.scratch_bytes = planned_threads() * thread_floats_ * sizeof(float);
   }
 
   void run(const KernelCall& call) const override {

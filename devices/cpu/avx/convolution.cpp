@@ -13,6 +13,7 @@ class Direct final : public Method {
  public:
   explicit Direct(const Sliding& window) : images_(window) {}
 
+  Fingerprint form() const override { return form_of("panels", {window().out_channels}); }
   std::int64_t packed_floats() const override {
     return avx::packed_floats(depth(), window().out_channels);
   }
@@ -49,6 +50,7 @@ class Transformed final : public Method {
   explicit Transformed(const Winograd& winograd)
       : winograd_(winograd), zeros_(winograd.window.in_channels) {}
 
+  Fingerprint form() const override { return form_of("Winograd", {winograd_.window.out_channels}); }
   std::int64_t packed_floats() const override { return Winograd::points * winograd_.point_step(); }
   std::int64_t scratch_floats(int threads) const override {
     return threads * block * (in_step() + out_step());
@@ -63,11 +65,9 @@ class Transformed final : public Method {
   void run(const Call& call) const override {
     const std::int64_t squares = winograd_.squares();
     const std::int64_t blocks = divide_up(squares, block * call.threads) * call.threads;
-    parallel_for(call.threads, call.threads, [&](std::int64_t thread, std::int64_t end) {
-      for (std::int64_t i = blocks * thread / call.threads; i < blocks * end / call.threads; ++i) {
-        run_block(call, call.scratch + scratch_floats(static_cast<int>(thread)),
-                  {squares * i / blocks, squares * (i + 1) / blocks});
-      }
+    for_each_task(call.threads, blocks, [&](std::int64_t i, int share) {
+      run_block(call, call.scratch + scratch_floats(share),
+                {squares * i / blocks, squares * (i + 1) / blocks});
     });
   }
 
@@ -106,6 +106,7 @@ class Depthwise final : public Method {
  public:
   explicit Depthwise(const Sliding& window) : window_(window) {}
 
+  Fingerprint form() const override { return form_of("depthwise", {}); }
   std::int64_t packed_floats() const override {
     return window_.y.size * window_.x.size * window_.in_channels;
   }
@@ -136,6 +137,9 @@ class Reversed final : public Method {
         forward_(method_for({window.images, reversed(window.y), reversed(window.x),
                              window.out_channels, window.in_channels})) {}
 
+  Fingerprint form() const override {
+    return form_of("reversed", {static_cast<std::int64_t>(forward_->form().low), taps()});
+  }
   std::int64_t packed_floats() const override { return forward_->packed_floats(); }
   std::int64_t scratch_floats(int threads) const override {
     return std::max(forward_->scratch_floats(threads),

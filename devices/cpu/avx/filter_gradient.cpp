@@ -1,8 +1,6 @@
 // A filter's gradient is a matrix product whose depth runs over the output. Both operands are read
 // in place.
 
-#include <omp.h>
-
 #include <algorithm>
 
 #include "devices/cpu/avx/sliding.hpp"
@@ -23,6 +21,7 @@ void add_image(const PaddedImages& images, const float* image, const float* grad
   const std::int64_t line_step = images.line_step();
   const std::int64_t band = divide_up(band_pixels, x.output);
   for (std::int64_t top = 0; top < y.output; top += band) {
+    check_cancelled();
     const Rows taps{.data = image + (top * y.stride * line_step),
                     .lines = {y.size, line_step},
                     .pixels = {x.size * channels, 1},
@@ -38,7 +37,7 @@ void add_image(const PaddedImages& images, const float* image, const float* grad
 
 // Each thread sums over its own images, and then the threads' sums are added.
 KernelPtr filter_gradient(const Sliding& window) {
-  const int threads = omp_get_max_threads();
+  const int threads = planned_threads();
   const std::int64_t size =
       window.y.size * window.x.size * window.in_channels * window.out_channels;
   if (window.out_channels % lanes != 0 || size > max_filter_floats || window.images < threads) {

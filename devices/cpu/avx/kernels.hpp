@@ -15,7 +15,7 @@ KernelPtr single_product(const Operation& op, const MatrixProduct& product);
 KernelPtr batch_of_products(const Operation& op, const MatrixProduct& shape);
 KernelPtr attention(const Operation& op);
 KernelPtr convolution(const Operation& op, const Convolution& geometry);
-bool suits_separable(const Operation& op, int threads);
+bool suits_separable(const Operation& op);
 KernelPtr separable(const Operation& op);
 KernelPtr max_pooling(const Window& window);
 KernelPtr max_pooling_gradient(const Window& window);

@@ -1,5 +1,3 @@
-#include <omp.h>
-
 #include "devices/cpu/avx/method.hpp"
 #include "devices/cpu/threads.hpp"
 #include "devices/ops/strided_view.hpp"
@@ -30,6 +28,9 @@ class SingleProduct final : public Method {
  public:
   explicit SingleProduct(const MatrixProduct& shape) : shape_(shape) {}
 
+  Fingerprint form() const override {
+    return form_of(shape_.transpose_b ? "transposed panels" : "panels", {shape_.columns});
+  }
   std::int64_t packed_floats() const override {
     return avx::packed_floats(shape_.depth, shape_.columns);
   }
@@ -62,21 +63,19 @@ KernelPtr batch_of_products(const Operation& op, const MatrixProduct& shape) {
   const Shape batch = batch_shape(op.output().shape);
   const std::int64_t count = batch.elements();
   const std::int64_t room = packed_floats(shape.depth, shape.columns);
-  const int teams = count >= omp_get_max_threads() ? omp_get_max_threads() : 1;
+  const int shares = count >= planned_threads() ? planned_threads() : 1;
   const auto run = [=, lefts = broadcast(batch_shape(op.shape(0)), batch),
                     rights = broadcast(batch_shape(op.shape(1)), batch)](const KernelCall& call) {
-    parallel_for(teams, teams, [&](std::int64_t team, std::int64_t end) {
-      float* packed = reinterpret_cast<float*>(call.scratch) + (team * room);
-      for (std::int64_t i = count * team / teams; i < count * end / teams; ++i) {
-        const float* left = call.input<float>(0) + (lefts.position(i) * shape.rows * shape.depth);
-        pack_right(shape, call.input<float>(1) + (rights.position(i) * shape.depth * shape.columns),
-                   packed, call.threads / teams);
-        float* out = call.output<float>() + (i * shape.rows * shape.columns);
-        multiply_all(product_of(shape, left, packed, out), shape.rows, call.threads / teams);
-      }
+    for_each_task(shares, count, [&](std::int64_t i, int share) {
+      float* packed = reinterpret_cast<float*>(call.scratch) + (share * room);
+      const float* left = call.input<float>(0) + (lefts.position(i) * shape.rows * shape.depth);
+      pack_right(shape, call.input<float>(1) + (rights.position(i) * shape.depth * shape.columns),
+                 packed, call.threads / shares);
+      float* out = call.output<float>() + (i * shape.rows * shape.columns);
+      multiply_all(product_of(shape, left, packed, out), shape.rows, call.threads / shares);
     });
   };
-  return make_kernel(run, {.scratch_bytes = teams * room * sizeof(float)});
+  return make_kernel(run, {.scratch_bytes = shares * room * sizeof(float)});
 }
 
 }  // namespace troupe::cpu::avx

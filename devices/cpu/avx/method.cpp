@@ -1,10 +1,9 @@
 #include "devices/cpu/avx/method.hpp"
 
-#include <omp.h>
-
 #include <algorithm>
 #include <cstring>
 
+#include "devices/cpu/packed_weights.hpp"
 #include "devices/cpu/threads.hpp"
 
 namespace troupe::cpu::avx {
@@ -23,25 +22,28 @@ class WeightedKernel final : public Kernel {
       : method_(std::move(method)),
         epilogue_(Epilogue::of(op.attributes())),
         data_input_(data_input) {
-    const int threads = omp_get_max_threads();
-    const std::size_t packed_bytes = method_->packed_floats() * sizeof(float);
+    const int threads = planned_threads();
     needs_.scratch_bytes = method_->scratch_floats(threads) * sizeof(float);
     if (epilogue_.residual) needs_.reusable_input = epilogue_.residual_input();
-    if (const Tensor* constant = op.constant(1)) {
-      packed_ = Buffer::allocate(packed_bytes);
-      method_->pack(constant->values<float>().data(), floats_of(packed_->data()),
-                    floats_of(Buffer::allocate(needs_.scratch_bytes)->data()), threads);
+    if (op.constant(1) != nullptr) {
+      packed_ = packed_weights(op, method_->form(), method_->packed_floats(), [&](auto from, auto to) {
+        method_->pack(from, to, floats_of(Buffer::allocate(needs_.scratch_bytes)->data()), threads);
+      });
       needs_.absorbed_input = 1;
     } else {
       packed_offset_ = Buffer::aligned_size(needs_.scratch_bytes);
-      needs_.scratch_bytes = packed_offset_ + packed_bytes;
+      needs_.scratch_bytes = packed_offset_ + (method_->packed_floats() * sizeof(float));
     }
   }
 
   void run(const KernelCall& call) const override {
-    float* packed = floats_of(packed_ ? packed_->data() : call.scratch + packed_offset_);
     float* scratch = floats_of(call.scratch);
-    if (!packed_) method_->pack(call.input<float>(1), packed, scratch, call.threads);
+    const auto* packed = static_cast<const float*>(packed_.data());
+    if (packed == nullptr) {
+      float* room = floats_of(call.scratch + packed_offset_);
+      method_->pack(call.input<float>(1), room, scratch, call.threads);
+      packed = room;
+    }
     const Finish finish =
         finish_of(epilogue_, epilogue_.bias ? call.input<float>(Epilogue::bias_input) : nullptr,
                   epilogue_.residual ? call.input<float>(epilogue_.residual_input()) : nullptr);
@@ -53,7 +55,7 @@ class WeightedKernel final : public Kernel {
   MethodPtr method_;
   Epilogue epilogue_;
   int data_input_;
-  std::shared_ptr<Buffer> packed_;
+  Tensor packed_;
   std::size_t packed_offset_ = 0;
 };
 
@@ -92,6 +94,26 @@ std::int64_t choose_panel_shares(std::int64_t rows, std::int64_t panels, int thr
   return best;
 }
 
+/// Multiplies in blocks of about 10 ms, between which a cancel is noticed.
+void multiply_in_blocks(const Product& product, Range rows, Range panels) {
+  constexpr std::int64_t max_block_work = 400'000'000;
+  constexpr std::int64_t row_unit = 36 * tile_rows;
+  const std::int64_t panel_work = std::max<std::int64_t>(product.left.depth(), 1) * panel_width;
+  const std::int64_t row_work = panel_work * (panels.last - panels.first);
+  check_cancelled();
+  if (row_work * (rows.last - rows.first) <= max_block_work) return multiply(product, rows, panels);
+  const std::int64_t height =
+      std::min(divide_up(max_block_work, row_work * row_unit) * row_unit, rows.last - rows.first);
+  const std::int64_t width = divide_up(max_block_work, height * panel_work);
+  for (std::int64_t top = rows.first; top < rows.last; top += height) {
+    for (std::int64_t panel = panels.first; panel < panels.last; panel += width) {
+      multiply(product, {top, std::min(top + height, rows.last)},
+               {panel, std::min(panel + width, panels.last)});
+      check_cancelled();
+    }
+  }
+}
+
 Range share_of(std::int64_t count, std::int64_t index, std::int64_t shares) {
   return {count * index / shares, count * (index + 1) / shares};
 }
@@ -103,6 +125,13 @@ Finish finish_of(const Epilogue& epilogue, const float* bias, const float* resid
   if (epilogue.activation != Epilogue::Activation::none) finish.lowest = 0;
   if (epilogue.activation == Epilogue::Activation::relu6) finish.highest = 6;
   return finish;
+}
+
+Fingerprint form_of(std::string_view name, std::initializer_list<std::int64_t> numbers) {
+  Fingerprinter form;
+  form.add_text(name);
+  for (const std::int64_t number : numbers) form.add(number);
+  return form.finish();
 }
 
 KernelPtr kernel_of(const Operation& op, MethodPtr method, int data_input) {
@@ -128,7 +157,7 @@ void pack_panels(const float* matrix, Stride rows, Stride columns, float* packed
 
 void multiply_all(const Product& product, std::int64_t rows, int threads) {
   const std::int64_t panels = divide_up(product.columns, panel_width);
-  if (threads == 1) return multiply(product, {0, rows}, {0, panels});
+  if (threads == 1) return multiply_in_blocks(product, {0, rows}, {0, panels});
   // Shares of rows keep a thread's results in its own cache for the kernel that follows.
   const bool splits_rows =
       rows >= 2 * tile_rows * threads &&
@@ -136,7 +165,7 @@ void multiply_all(const Product& product, std::int64_t rows, int threads) {
   const std::int64_t across = splits_rows ? 1 : choose_panel_shares(rows, panels, threads);
   parallel_for(threads, threads, [&](std::int64_t first, std::int64_t last) {
     for (std::int64_t i = first; i < last; ++i) {
-      multiply(product, share_of(rows, i / across, threads / across),
+      multiply_in_blocks(product, share_of(rows, i / across, threads / across),
                share_of(panels, i % across, across));
     }
   });

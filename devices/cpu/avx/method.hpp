@@ -4,6 +4,7 @@
 
 #include "devices/cpu/avx/kernels.hpp"
 #include "devices/cpu/avx/loops.hpp"
+#include "messages/fingerprint.hpp"
 
 namespace troupe::cpu::avx {
 
@@ -24,6 +25,8 @@ class Method {
   Method& operator=(const Method&) = delete;
   virtual ~Method() = default;
 
+  /// Equal for methods that pack the same weights alike.
+  virtual Fingerprint form() const = 0;
   virtual std::int64_t packed_floats() const = 0;
   virtual std::int64_t scratch_floats(int /*threads*/) const { return 0; }
   /// `scratch` is as for `run`.
@@ -32,6 +35,8 @@ class Method {
 };
 
 using MethodPtr = std::unique_ptr<const Method>;
+
+Fingerprint form_of(std::string_view name, std::initializer_list<std::int64_t> numbers);
 
 Finish finish_of(const Epilogue& epilogue, const float* bias, const float* residual);
 

@@ -1,10 +1,10 @@
-#include <omp.h>
-
 #include <algorithm>
 #include <cstring>
 
 #include "devices/cpu/avx/method.hpp"
 #include "devices/cpu/avx/sliding.hpp"
+#include "devices/cpu/packed_weights.hpp"
+#include "devices/cpu/pipeline.hpp"
 #include "devices/cpu/threads.hpp"
 #include "devices/ops/fused.hpp"
 
@@ -38,13 +38,13 @@ struct Band {
 
 struct Layer {
   Sliding window;
-  std::shared_ptr<Buffer> weights;
+  Tensor weights;
   Tensor bias;
   Epilogue epilogue;
 
   std::int64_t in_line() const { return window.x.input * window.in_channels; }
   std::int64_t out_line() const { return window.x.output * window.out_channels; }
-  const float* packed() const { return reinterpret_cast<const float*>(weights->data()); }
+  const float* packed() const { return static_cast<const float*>(weights.data()); }
   Finish finish(const float* residual) const {
     return finish_of(epilogue, epilogue.bias ? bias.values<float>().data() : nullptr, residual);
   }
@@ -68,11 +68,11 @@ struct Layers {
   std::optional<T> tail;
 };
 
-Layers<Operation> layers_of(const Graph& graph) {
+Layers<Operation> layers_of(const Operation& op) {
   Layers<Operation> layers;
-  for (const GraphNode& node : graph.nodes) {
-    if (node.op == "DepthwiseConv2dNative") layers.filter.emplace(node, graph);
-    if (node.op == "Conv2D") (layers.filter ? layers.tail : layers.head).emplace(node, graph);
+  for (Operation& layer : Separable::layers_of(op)) {
+    auto& plain = layers.filter ? layers.tail : layers.head;
+    (layer.op() == "Conv2D" ? plain : layers.filter) = std::move(layer);
   }
   return layers;
 }
@@ -82,16 +82,16 @@ Layer prepare(const Operation& op) {
   Layer layer{.window = sliding_of(geometry.window).value(),
               .epilogue = Epilogue::of(op.attributes())};
   if (layer.epilogue.bias) layer.bias = op.value(Epilogue::bias_input);
-  const auto weights = op.value(1).values<float>();
   const std::int64_t columns = layer.window.out_channels;
-  const std::int64_t depth = std::ssize(weights) / columns;
-  layer.weights = Buffer::allocate(packed_floats(depth, columns) * sizeof(float));
-  auto* packed = reinterpret_cast<float*>(layer.weights->data());
-  if (geometry.groups > 1) {
-    std::ranges::copy(weights, packed);
-  } else {
-    pack_panels(weights.data(), {depth, columns}, {columns, 1}, packed, 1);
-  }
+  const std::int64_t count = op.shape(1).elements();
+  const std::int64_t depth = count / columns;
+  layer.weights = geometry.groups > 1
+                      ? packed_weights(op, form_of("depthwise", {}), count,
+                                       [&](auto from, auto to) { std::copy_n(from, count, to); })
+                      : packed_weights(op, form_of("panels", {columns}), packed_floats(depth, columns),
+                                       [&](auto from, auto to) {
+                                         pack_panels(from, {depth, columns}, {columns, 1}, to, 1);
+                                       });
   return layer;
 }
 
@@ -113,7 +113,7 @@ class SeparableKernel final : public Kernel {
       brief_floats = std::max(brief_floats, padded_lines * PaddedImages(head_->window).line_step());
     }
     thread_floats_ = packed_floats(1, wide_floats_ + brief_floats);
-    needs_.scratch_bytes = omp_get_max_threads() * thread_floats_ * sizeof(float);
+    needs_.scratch_bytes = planned_threads() * thread_floats_ * sizeof(float);
   }
 
   void run(const KernelCall& call) const override {
@@ -185,12 +185,28 @@ std::optional<Sliding> plain_window(const Operation& op, bool is_depthwise) {
   return suits ? window : std::nullopt;
 }
 
+/// For images with too few lines to share between the threads.
+KernelPtr layer_by_layer(const Operation& op) {
+  Pipeline pipeline(op);
+  Pipeline::Array images = pipeline.input(0);
+  for (const Operation& layer : Separable::layers_of(op)) {
+    Pipeline::Arrays inputs{images};
+    const Epilogue epilogue = Epilogue::of(layer.attributes());
+    for (int i = 1; i < layer.input_count(); ++i) {
+      inputs.push_back(i == epilogue.residual_input() ? pipeline.input(1)
+                                                      : pipeline.constant(layer.value(i)));
+    }
+    images = pipeline.temporary(layer.output());
+    pipeline.add(prepare_kernel(layer), inputs, {images});
+  }
+  return pipeline.finish(images);
+}
+
 }  // namespace
 
-bool suits_separable(const Operation& op, int threads) {
-  const auto [head, filter, tail] = layers_of(*Separable::of(op).layers);
-  const std::optional<Sliding> window = plain_window(*filter, true);
-  if (!window) return false;
+bool suits_separable(const Operation& op) {
+  const auto [head, filter, tail] = layers_of(op);
+  if (!plain_window(*filter, true)) return false;
   std::int64_t weights = 0;
   if (head) {
     // A wider window over many channels is better left to Winograd.
@@ -203,14 +219,19 @@ bool suits_separable(const Operation& op, int threads) {
     if (!last || last->y.size * last->x.size * last->y.stride * last->x.stride > 1) return false;
     weights += tail->shape(1).elements();
   }
-  // Where two threads' lines meet, both compute those of the head.
-  const std::int64_t overlap = head ? window->y.size - window->y.stride : 0;
-  return weights <= max_weights && window->images * window->y.input >= 3 * overlap * threads &&
-         window->images * window->y.output >= 3 * threads;
+  return weights <= max_weights;
 }
 
 KernelPtr separable(const Operation& op) {
-  return std::make_unique<SeparableKernel>(layers_of(*Separable::of(op).layers));
+  const Layers<Operation> layers = layers_of(op);
+  const auto [images, y, x, channels, out_channels] = plain_window(*layers.filter, true).value();
+  // Where two threads' lines meet, both compute those of the head.
+  const std::int64_t overlap = layers.head ? y.size - y.stride : 0;
+  const int threads = planned_threads();
+  if (images * y.input < 3 * overlap * threads || images * y.output < 3 * threads) {
+    return layer_by_layer(op);
+  }
+  return std::make_unique<SeparableKernel>(layers);
 }
 
 }  // namespace troupe::cpu::avx

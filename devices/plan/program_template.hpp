@@ -1,0 +1,47 @@
+#pragma once
+
+#include "devices/plan/plan_template.hpp"
+
+namespace troupe {
+
+/// A function, specialised, split and optimised for one set of input shapes. On the CPU it then
+/// gives the programs for others, without doing any of that again. One thread at a time may use it.
+class ProgramTemplate {
+ public:
+  struct Source {
+    const std::string& name;
+    const Graph& graph;
+    const Placement& placement;
+    const Nesting& nesting;
+  };
+
+  ProgramTemplate(const Source& source, const Programs::Key& key, std::span<const Operand> parameters,
+                  bool collects_graphs);
+
+  /// The program for the shapes that it was built with.
+  ProgramPtr take_first() { return std::move(first_); }
+  bool is_resizable() const { return is_resizable_; }
+  /// Null, or an exception, if `parameters` need a template of their own.
+  ProgramPtr resize(std::span<const Operand> parameters);
+
+  /// About how much memory it holds, without weights.
+  std::size_t bytes() const { return bytes_; }
+
+ private:
+  std::shared_ptr<Program> assemble() const;
+
+  DevicePtr host_;
+  ShapeTrace trace_;
+  /// Those of the latest program.
+  ShapeTrace::Bindings bindings_;
+  /// False after a failure, which may have left some parts with other sizes than `bindings_`.
+  bool is_consistent_ = true;
+  bool is_resizable_ = false;
+  std::vector<PlanTemplate> parts_;
+  std::vector<std::vector<int>> part_results_;
+  std::vector<Program::Result> results_;
+  ProgramPtr first_;
+  std::size_t bytes_ = 0;
+};
+
+}  // namespace troupe
