@@ -89,9 +89,8 @@ class DeviceState final : public State<DeviceActor> {
       ++running_;
       Grant grant(nullptr, [courier = courier(), device = handle(), threads = request.threads](
                                void*) { courier.send(device, RunEnded{threads}); });
-      request.runner->post(
-          [work = std::move(request.work), grant = std::move(grant),
-           is_solo]() mutable { work(std::move(grant), is_solo); });
+      request.runner->post([work = std::move(request.work), grant = std::move(grant),
+                            is_solo]() mutable { work(std::move(grant), is_solo); });
     }
   }
 

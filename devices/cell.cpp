@@ -39,7 +39,8 @@ void apply_rows(const Cell::RowUpdate& update, const Tensor& table) {
   const RowMover mover(table.dtype(), update.rows.shape()[1]);
   const auto positions = update.positions.values<std::int64_t>();
   for (std::int64_t i = 0; i < std::ssize(positions); ++i) {
-    if (positions[i] >= 0) mover.copy(update.rows.data(), i, Buffer::of(table).data(), positions[i]);
+    if (positions[i] >= 0)
+      mover.copy(update.rows.data(), i, Buffer::of(table).data(), positions[i]);
   }
 }
 
@@ -75,7 +76,8 @@ void Cell::write(Cells cells, std::span<Tensor> values, std::span<const RowUpdat
     return !cells[update.cell]->is_writable(values[update.cell]);
   };
   // A reader may take a value while another is being copied, but none can take a copy.
-  for (auto next = updates.end(); (next = std::ranges::find_if(updates, needs_copy)) != updates.end();) {
+  for (auto next = updates.end();
+       (next = std::ranges::find_if(updates, needs_copy)) != updates.end();) {
     lock.unlock();
     values[next->cell] = writable_copy(values[next->cell]);
     lock.lock();

@@ -18,8 +18,9 @@ const MemoryBudget::Ptr*& current_budget() {
 MemoryBudget::Charge::Charge(Ptr budget, std::size_t bytes)
     : budget_(std::move(budget)), bytes_(bytes) {
   if (!budget_ || budget_->try_charge(bytes) || budget_->drop_caches_for(bytes)) return;
-  fail(Code::resource_exhausted, "{} more bytes exceed the session's memory limit: it holds {} of {}",
-       bytes, budget_->used(), budget_->limit_);
+  fail(Code::resource_exhausted,
+       "{} more bytes exceed the session's memory limit: it holds {} of {}", bytes, budget_->used(),
+       budget_->limit_);
 }
 
 MemoryBudget::Charge::~Charge() {

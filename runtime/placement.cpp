@@ -84,7 +84,8 @@ class Placer {
     }
     // Parameters and constants go wherever they are read. Here they only steer their readers.
     if (node.op == parameter_op) return !is_size_like(node.types->front());
-    if (node.op == "Const" || node.op == shape_constant_op) return !is_bookkeeping(node.types->front());
+    if (node.op == "Const" || node.op == shape_constant_op)
+      return !is_bookkeeping(node.types->front());
     if (definition_of(node.op).family == Family::view) {
       return !placed_[node.inputs[0].node]->is_host();
     }

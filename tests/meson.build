@@ -33,6 +33,7 @@ test_options = {'override_options': 'optimization=0', 'implicit_include_director
 layer_tests = {}
 foreach layer, sources : {
   'messages': [
+    'messages/cgroup_limits_test.cpp',
     'messages/clock_gap_test.cpp',
     'messages/names_test.cpp',
     'messages/parcel_codec_test.cpp',
@@ -50,9 +51,12 @@ foreach layer, sources : {
     'devices/ops_test.cpp',
     'devices/plan_test.cpp',
     'devices/products_test.cpp',
+    'devices/row_updates_test.cpp',
     'devices/scans_test.cpp',
+    'devices/shapes_test.cpp',
     'devices/state_test.cpp',
     'devices/text_and_signal_test.cpp',
+    'devices/threads_test.cpp',
   ],
   'actors': [
     'actors/all_reduce_test.cpp',

@@ -196,7 +196,7 @@ class _Steps:
         mode = {"training": training} if takes_mode else {}
         return y_pred, self.model.compute_loss(x, y, y_pred, batch.get("sample_weight"), **mode)
 
-    def train(self, batch: Tensors, per_worker_batch_norm: bool) -> Tensors:
+    def train(self, batch: Tensors, per_worker_batch_norm: bool, dense_gradients: bool) -> Tensors:
         optimizer, weights = self.model.optimizer, self.model.trainable_weights
         variables = [weight.value for weight in weights]
         if self.stateful:
@@ -212,7 +212,7 @@ class _Steps:
             if op := whole.obstacle(total):
                 note = _note_one_worker(f"'{op.name}' ({op.type}) relates rows to each other")
                 tf.raw_ops.Assert(condition=group.size == 1, data=[note])
-            gradients = whole.gradients(optimizer.scale_loss(total), variables)
+            gradients = whole.gradients(optimizer.scale_loss(total), variables, dense_gradients)
         optimizer.apply_gradients(zip(gradients, weights, strict=True))
         return {"loss": reported}
 
@@ -272,6 +272,7 @@ def export_training(
     labels: Any = None,
     sample_weights: bool = False,
     per_worker_batch_norm: bool = False,
+    dense_gradients: bool = False,
 ) -> None:
     """Writes `model` to `folder`, with Keras's training step for any number of workers.
 
@@ -281,13 +282,15 @@ def export_training(
     are the same for a model that declares none.
     `sample_weights` adds the input `sample_weight`. With `per_worker_batch_norm`, batch norm sees
     only one worker's rows, which saves waiting but makes the result depend on the workers.
+    With `dense_gradients`, large embeddings get a gradient for the whole table, which suits a GPU.
     """
     with _compiled(model, loss, optimizer, loss_weights):
         steps = _Steps(model, inputs, labels, input_names, sample_weights)
         group = [tf.TensorSpec([], tf.int32, name) for name in GROUP_INPUTS]
         signatures = {
             "train": _trace(
-                lambda batch: steps.train(batch, per_worker_batch_norm), steps.examples() + group
+                lambda batch: steps.train(batch, per_worker_batch_norm, dense_gradients),
+                steps.examples() + group,
             ),
             "serving_default": _trace(steps.predict, steps.inputs),
         }
@@ -312,6 +315,11 @@ def main() -> None:
         action="store_true",
         help="faster, but batch norm sees only one worker's rows",
     )
+    parser.add_argument(
+        "--dense-gradients",
+        action="store_true",
+        help="for a GPU: sum a large embedding's gradient as a whole, and not by rows",
+    )
     args = parser.parse_args()
     try:
         model = keras.saving.load_model(args.model)
@@ -332,6 +340,7 @@ def main() -> None:
             (model.get_compile_config() or {}).get("loss_weights") if args.loss else None,
             sample_weights=args.sample_weights,
             per_worker_batch_norm=args.per_worker_batch_norm,
+            dense_gradients=args.dense_gradients,
         )
     except (ValueError, TypeError, OSError) as error:
         parser.exit(1, f"error: InvalidArgument: {args.model}: {error}\n")

@@ -29,6 +29,8 @@ _ARITHMETIC |= {"NotEqual", "Less", "LessEqual", "Greater", "GreaterEqual", "Sel
 # The input with the axis along which they move or combine elements. Without one it is the last.
 _AXIS_INPUTS = {"Cumsum": 1, "Cumprod": 1, "ReverseV2": 1, "Roll": 2}
 _ALONG_LAST_AXIS = {"Softmax", "LogSoftmax", "TopKV2"}
+# A smaller table's gradient is summed sooner as a whole than by rows.
+_MIN_SPARSE_ELEMENTS = 2**18
 
 
 class Group:
@@ -50,6 +52,28 @@ class Group:
             merge_op=merge,
             final_op="Id",
         )
+
+    def gather(self, vector: tf.Tensor) -> tf.Tensor:
+        """All workers' natural numbers. Shorter vectors are filled up with their largest."""
+        missing = self.reduce(tf.size(vector), "Max") - tf.size(vector)
+        filler = tf.fill([missing], tf.maximum(tf.reduce_max(vector), 0))
+        return tf.raw_ops.CollectiveGatherV2(
+            input=tf.concat([vector, filler], 0),
+            group_size=self.size,
+            group_key=self._key,
+            instance_key=self._first_instance + next(self._instances),
+            ordering_token=[],
+        )
+
+    def sum_rows(self, part: tf.IndexedSlices, shape: tf.TensorShape) -> tf.IndexedSlices:
+        """Each index occurs once, because Keras's optimizers would square its parts one by one."""
+        everyone = tf.reshape(self.gather(part.indices), [-1])
+        indices, places = tf.unique(tf.concat([everyone, part.indices], 0))
+        own = tf.math.unsorted_segment_sum(
+            part.values, places[tf.size(everyone) :], tf.size(indices)
+        )
+        rows = tf.ensure_shape(self.reduce(own), [None, *shape[1:]])
+        return tf.IndexedSlices(rows, indices, tf.constant(shape.as_list()))
 
 
 def _unknown_axes(tensor: tf.Tensor) -> list[int]:
@@ -194,14 +218,19 @@ class WholeBatch:
         """An op that keeps several workers from computing one process's loss and variables."""
         return next(iter(self._obstacles_written), self._obstacle_in(loss))
 
-    def gradients(self, loss: tf.Tensor, variables: Sequence[tf.Variable]) -> list[Any]:
+    def gradients(
+        self, loss: tf.Tensor, variables: Sequence[tf.Variable], dense: bool
+    ) -> list[Any]:
         """Each worker has the whole loss, so each follows its share of it back to the variables."""
         parts = tf.gradients(loss, variables, tf.cast(self._share, loss.dtype))
-        # Dense, because Keras's optimizers would square the parts of a repeated index one by one.
-        return [
-            None if part is None else self._group.reduce(tf.convert_to_tensor(part))
-            for part in parts
-        ]
+
+        def summed(part: Any, shape: tf.TensorShape) -> Any:
+            is_large = shape.num_elements() >= _MIN_SPARSE_ELEMENTS
+            if isinstance(part, tf.IndexedSlices) and is_large and not dense:
+                return self._group.sum_rows(part, shape)
+            return None if part is None else self._group.reduce(tf.convert_to_tensor(part))
+
+        return [summed(part, each.shape) for part, each in zip(parts, variables, strict=True)]
 
     def _on_op(
         self, _type: str, _inputs: Any, _attrs: Any, outputs: Any, op_name: str, graph: Any = None

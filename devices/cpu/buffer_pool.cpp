@@ -58,7 +58,8 @@ std::shared_ptr<Buffer> BufferPool::allocate(std::size_t bytes) {
 }
 
 bool BufferPool::is_sole_loan(const Tensor& tensor) {
-  return dynamic_cast<const Loan*>(&Buffer::of(tensor)) != nullptr && Buffer::has_holders(tensor, 1);
+  return dynamic_cast<const Loan*>(&Buffer::of(tensor)) != nullptr &&
+         Buffer::has_holders(tensor, 1);
 }
 
 BufferPool::Block BufferPool::take(std::size_t bytes) {

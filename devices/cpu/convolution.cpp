@@ -107,7 +107,8 @@ struct ConvolutionPieces {
   std::size_t scratch_bytes = 0;
 };
 
-/// A convolution, or its input's gradient. A constant filter is packed now, and another in each run.
+/// A convolution, or its input's gradient. A constant filter is packed now, and another in each
+/// run.
 class FilteringKernel final : public Kernel {
  public:
   FilteringKernel(const Operation& op, const Convolution& geometry)
@@ -189,8 +190,9 @@ class FilterGradientKernel final : public Kernel {
         floats_(static_cast<std::int64_t>(pieces_.filter.get_size() / sizeof(float))),
         sum_bytes_(Buffer::aligned_size(pieces_.filter.get_size())),
         shares_(static_cast<int>(std::min<std::int64_t>(planned_threads(), count()))),
-        share_bytes_((sum_bytes_ * (count() > shares_ ? 2 : 1)) +
-                     Buffer::aligned_size(std::max(pieces_.scratch_bytes, unpack_.scratch_bytes()))) {
+        share_bytes_(
+            (sum_bytes_ * (count() > shares_ ? 2 : 1)) +
+            Buffer::aligned_size(std::max(pieces_.scratch_bytes, unpack_.scratch_bytes()))) {
     needs_.scratch_bytes = shares_ * share_bytes_;
   }
 

@@ -49,13 +49,13 @@ constexpr double min_interruptible_work = 2e6;
 class CpuDevice final : public Device {
  public:
   CpuDevice(int threads, int index, bool fuses)
-      : Device({.type = "CPU", .index = index}, threads),
-        fuses_(fuses),
-        helpers_(threads) {}
+      : Device({.type = "CPU", .index = index}, threads), fuses_(fuses), helpers_(threads) {}
 
   std::shared_ptr<Buffer> allocate(std::size_t bytes) override { return pool_->allocate(bytes); }
   Tensor adopt(const Tensor& tensor) override { return to_host(tensor); }
-  bool may_overwrite(const Tensor& tensor) const override { return BufferPool::is_sole_loan(tensor); }
+  bool may_overwrite(const Tensor& tensor) const override {
+    return BufferPool::is_sole_loan(tensor);
+  }
 
   bool knows(std::string_view op) const override { return find_op(op) != nullptr; }
   bool accepts(const Operation& /*operation*/) const override { return true; }

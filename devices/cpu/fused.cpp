@@ -20,6 +20,17 @@ KernelPtr gelu(const Operation& op) {
   return make_kernel(run, {.reusable_input = 0});
 }
 
+KernelPtr tanh_gelu(const Operation& op) {
+  const auto run = [form = TanhGelu::of(op),
+                    count = op.shape(0).elements()](const KernelCall& call) {
+    parallel_for(call.threads, count, [&](std::int64_t first, std::int64_t last) {
+      simd::tanh_gelu(form, call.input<float>(0) + first, call.output<float>() + first,
+                      last - first);
+    });
+  };
+  return make_kernel(run, {.reusable_input = 0});
+}
+
 KernelPtr layer_norm(const Operation& op) {
   const LayerNorm norm = LayerNorm::of(op);
   const std::int64_t length = op.shape(0)[op.shape(0).rank() - 1];
@@ -55,7 +66,8 @@ KernelPtr abreast(const Operation& op) {
   std::size_t scratch_bytes = 0;
   for (const Operation& member : Abreast::members_of(op)) {
     members.push_back({prepare_kernel(member), describe(member.node()), inputs,
-                       member.node().inputs.size(), outputs, member.outputs().size(), scratch_bytes});
+                       member.node().inputs.size(), outputs, member.outputs().size(),
+                       scratch_bytes});
     fits_any_size = fits_any_size && members.back().kernel->needs().fits_any_size;
     inputs += members.back().inputs;
     outputs += members.back().outputs;
@@ -85,6 +97,7 @@ KernelTable fused_kernels() {
       {LayerNorm::op, layer_norm},
       {Scan::op, scan_loop, Halves::native},
       {Separable::op, avx::separable},
+      {TanhGelu::op, tanh_gelu},
   };
 }
 

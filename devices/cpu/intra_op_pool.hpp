@@ -12,7 +12,8 @@ namespace troupe::cpu {
 /// the caller included, so nobody waits for a thread that has not begun. Any thread may call `run`.
 class IntraOpPool {
  public:
-  /// `threads` counts the caller. The helpers start at first use, as far as there are cores for them.
+  /// `threads` counts the caller. The helpers start at first use, as far as there are cores for
+  /// them.
   explicit IntraOpPool(int threads) : offers_(threads) {}
   IntraOpPool(const IntraOpPool&) = delete;
   IntraOpPool& operator=(const IntraOpPool&) = delete;

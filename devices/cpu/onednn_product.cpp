@@ -87,9 +87,9 @@ class BlockedProduct final : public Kernel {
       Ints block(rank);
       for (std::size_t i = 0; i < rank; ++i) block[i] = std::min(size[i], out.dims[i] - corner[i]);
       if (known.try_emplace(block, primitives_.size()).second) {
-        primitives_.emplace_back(describe_forward<dnnl::matmul>(
-            base_options(), left.layout(block, rank - 1), right.layout(block, rank - 2),
-            out.layout(block, rank)));
+        primitives_.emplace_back(
+            describe_forward<dnnl::matmul>(base_options(), left.layout(block, rank - 1),
+                                           right.layout(block, rank - 2), out.layout(block, rank)));
         room_ = std::max(room_, Buffer::aligned_size(primitives_.back().scratch_bytes()));
       }
       blocks_.push_back({known[block], left.offset(corner, rank - 1),
@@ -155,9 +155,10 @@ KernelPtr onednn_product(const Operation& op, const MatrixProduct& product, cons
   const auto [rows, depth, columns, transpose_a, transpose_b] = product;
   const Shape batch = broadcast_shape(left_batch, right_batch);
   const int rank = batch.rank() + 2;
-  return std::make_unique<BlockedProduct>(op, MatrixArray(left_batch, rank, rows, depth, transpose_a),
-                                          MatrixArray(right_batch, rank, depth, columns, transpose_b),
-                                          MatrixArray(batch, rank, rows, columns, false));
+  return std::make_unique<BlockedProduct>(
+      op, MatrixArray(left_batch, rank, rows, depth, transpose_a),
+      MatrixArray(right_batch, rank, depth, columns, transpose_b),
+      MatrixArray(batch, rank, rows, columns, false));
 }
 
 }  // namespace troupe::cpu

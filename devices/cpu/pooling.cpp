@@ -42,8 +42,9 @@ bool suits_onednn(const Operation& op, const Window& w) {
   return op.output().dtype == DType::float32;
 }
 
-/// Runs a pooling piece by piece. `prepare` makes the kernel for one window and one thread. `is_pooled`
-/// says of each input, and then of the output, whether it has the shape of the pooled images.
+/// Runs a pooling piece by piece. `prepare` makes the kernel for one window and one thread.
+/// `is_pooled` says of each input, and then of the output, whether it has the shape of the pooled
+/// images.
 KernelPtr in_pieces(const WindowPieces& cut, const std::vector<bool>& is_pooled,
                     FunctionRef<KernelPtr(const Window&)> prepare) {
   std::vector<std::shared_ptr<const Kernel>> kernels;

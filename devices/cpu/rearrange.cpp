@@ -30,15 +30,19 @@ void copy_typed(std::int64_t total, const void* source, const Cursor& start_from
   for_each_run(0, total, copy_run, start_from, start_to);
 }
 
-/// The part of a copy that falls to the threads from `share` up to `end`.
+/// Each thread gets so many parts of each copy, so that a long one can stop between them.
+constexpr std::int64_t parts_per_thread = 256;
+
+/// The parts of a copy from `share` up to `end`.
 void copy_share(DType dtype, const Rearrangement::Copy& copy,
                 const std::optional<PatchCopy>& patched, const KernelCall& call, std::int64_t share,
                 std::int64_t end) {
   const void* source = call.inputs[copy.input];
   void* target = call.outputs[copy.output];
   const std::int64_t count = patched ? patched->patches() : copy.from.elements();
-  const std::int64_t first = share == 0 ? 0 : count * share / call.threads;
-  const std::int64_t last = end == call.threads ? count : count * end / call.threads;
+  const std::int64_t parts = call.threads * parts_per_thread;
+  const std::int64_t first = share == 0 ? 0 : count * share / parts;
+  const std::int64_t last = end == parts ? count : count * end / parts;
   if (first == last) return;
   if (patched) return patched->run(source, target, first, last);
   copy_elements(dtype, last - first, source, {copy.from, first}, target, {copy.to, first});
@@ -94,7 +98,8 @@ KernelPtr rearrange(const Operation& op) {
   const auto is_one_run = [](const auto& copy) {
     return copy.from.is_contiguous() && copy.to.is_contiguous();
   };
-  if (planned_threads() == 1 && !moves.zeroed && !holds_objects(dtype) &&
+  constexpr std::size_t max_plain_bytes = 16 << 20;
+  if (planned_threads() == 1 && op.output().byte_size() <= max_plain_bytes && !moves.zeroed && !holds_objects(dtype) &&
       std::ranges::all_of(moves.copies, is_one_run)) {
     return plain_copies(moves, size_of(dtype));
   }
@@ -111,7 +116,7 @@ KernelPtr rearrange(const Operation& op) {
       std::memset(call.outputs[i], 0, moves.outputs[i].byte_size());
     }
     for (std::size_t start = 0; start < patched.size(); start += together) {
-      parallel_for(call.threads, call.threads, [&](std::int64_t share, std::int64_t end) {
+      parallel_for(call.threads, call.threads * parts_per_thread, [&](std::int64_t share, std::int64_t end) {
         for (std::size_t i = start; i < start + together; ++i) {
           copy_share(dtype, moves.copies[i], patched[i], call, share, end);
         }

@@ -30,8 +30,7 @@ class ScanKernel final : public Kernel {
     const Scan scan = Scan::of(op);
     needs_.fits_any_size = true;
     if (!share_rows(scan)) {
-      shares_ = {
-          {std::make_shared<ScanWalk>(scan, *scan.step, planned_threads())}};
+      shares_ = {{std::make_shared<ScanWalk>(scan, *scan.step, planned_threads())}};
     }
     for (Share& share : shares_) {
       share.scratch_offset = needs_.scratch_bytes;

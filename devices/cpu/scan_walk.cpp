@@ -30,7 +30,11 @@ struct Stretch {
 class ScanWalk::Pass {
  public:
   Pass(const ScanWalk& walk, const KernelCall& call, std::int64_t first_row)
-      : walk_(&walk), plan_(walk.plan_.get()), call_(&call), first_row_(first_row), steps_(*static_cast<const std::int32_t*>(call.inputs.back())) {
+      : walk_(&walk),
+        plan_(walk.plan_.get()),
+        call_(&call),
+        first_row_(first_row),
+        steps_(*static_cast<const std::int32_t*>(call.inputs.back())) {
     for (const Plan::Instruction& instruction : plan_->instructions) {
       for (const Plan::Slot& input : instruction.inputs) {
         const std::optional<Part>& part = walk.places_[input.storage].input;
@@ -127,8 +131,7 @@ class ScanWalk::Pass {
 };
 
 ScanWalk::ScanWalk(const Scan& scan, const Graph& step, int threads)
-    : plan_(compile(step, make_cpu_device(threads))),
-      places_(plan_->storages.size()) {
+    : plan_(compile(step, make_cpu_device(threads))), places_(plan_->storages.size()) {
   const auto part_of = [](int index, const TensorType& own, const TensorType& whole, bool moves) {
     return Part{index, own.byte_size(), own == whole ? 0 : own.byte_size() / own.shape[0],
                 moves ? whole.byte_size() : 0};

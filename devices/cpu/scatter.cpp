@@ -77,10 +77,13 @@ KernelPtr scatter_rows(const Operation& op) {
 /// Finds the latest entry for a row, by open addressing in scratch memory.
 class LatestRows {
  public:
-  static std::size_t bytes_for(std::int64_t count) { return slots_for(count) * sizeof(std::int64_t); }
+  static std::size_t bytes_for(std::int64_t count) {
+    return slots_for(count) * sizeof(std::int64_t);
+  }
 
   /// It starts with the first `known` of `positions`, which will be `count`.
-  LatestRows(std::byte* memory, const std::int64_t* positions, std::int64_t known, std::int64_t count)
+  LatestRows(std::byte* memory, const std::int64_t* positions, std::int64_t known,
+             std::int64_t count)
       : slots_(reinterpret_cast<std::int64_t*>(memory), slots_for(count)), positions_(positions) {
     std::ranges::fill(slots_, -1);
     for (std::int64_t i = 0; i < known; ++i) entry(positions[i]) = i;
@@ -108,7 +111,8 @@ class LatestRows {
 /// that is skipped.
 KernelPtr update_rows(const Operation& op) {
   std::optional<Coordinates> coordinates;
-  if (op.attributes().get<bool>("by_coordinates")) coordinates = Coordinates::of(op, 1, op.shape(0));
+  if (op.attributes().get<bool>("by_coordinates"))
+    coordinates = Coordinates::of(op, 1, op.shape(0));
   const Combine how = combine_named(op.attributes().get<std::string>("combine"));
   const std::int64_t count = op.output(1).shape[0];
   const std::int64_t width = op.output(1).shape[1];
@@ -126,7 +130,8 @@ KernelPtr update_rows(const Operation& op) {
     const IndexReader indices(call.inputs[1], index_dtype);
     LatestRows latest(call.scratch, positions, earlier, count);
     for (std::int64_t i = 0, entry = earlier; entry < count; ++i, ++entry) {
-      const std::int64_t row = coordinates ? indices.row(*coordinates, i) : indices.below(table_rows, i);
+      const std::int64_t row =
+          coordinates ? indices.row(*coordinates, i) : indices.below(table_rows, i);
       positions[entry] = row;
       if (row < 0) continue;
       const std::int64_t before = std::exchange(latest.entry(row), entry);

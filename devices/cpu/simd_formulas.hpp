@@ -40,12 +40,11 @@ HWY_INLINE Vector polynomial(Vector x, float highest, Coefficients... lower) {
   return sum;
 }
 
-/// It does without the care that `exponential` takes of subnormal results, which are flushed
-/// anyway.
-HWY_INLINE Vector logistic(Vector x) {
+/// exp(-x), for x from -89 to 88, where it reaches infinity and 0. It does without the care that
+/// `exponential` takes of subnormal results, which are flushed anyway.
+HWY_INLINE Vector decay(Vector bounded) {
   // Adding this rounds to an integer, and leaves that with the exponent's bias in the lowest bits.
   const Vector shifter = constant(0x1.8p23F + 127);
-  const Vector bounded = hn::Max(hn::Min(x, constant(87)), constant(-89));
   const Vector shifted = hn::NegMulAdd(bounded, constant(std::numbers::log2e_v<float>), shifter);
   const Vector power = shifted - shifter;
   // The logarithm of 2 in two parts, of which the first makes an exact product.
@@ -55,7 +54,12 @@ HWY_INLINE Vector logistic(Vector x) {
       polynomial(rest, 1.F / 720, -1.F / 120, 1.F / 24, -1.F / 6, 0.5F, -1.F, 1.F);
   const hn::RebindToSigned<decltype(tag)> bits;
   const Vector scale = hn::BitCast(tag, hn::ShiftLeft<23>(hn::BitCast(bits, shifted)));
-  return hn::IfThenElse(hn::IsNaN(x), x, constant(1) / hn::MulAdd(series, scale, constant(1)));
+  return series * scale;
+}
+
+HWY_INLINE Vector logistic(Vector x) {
+  const Vector bounded = hn::Max(hn::Min(x, constant(87)), constant(-89));
+  return hn::IfThenElse(hn::IsNaN(x), x, constant(1) / (decay(bounded) + constant(1)));
 }
 
 /// erfc(|x|) is t exp(-x²) times a smooth function of t = 2 / (2 + |x|), which is interpolated at

@@ -50,23 +50,42 @@ HWY_INLINE float total(Vector sums) {
   return hn::GetLane(hn::SumOfLanes(tag, sums));
 }
 
-// A NaN need not win the maximum, because it spoils the sum.
-HWY_FLATTEN Exponentials softmax(const float* logits, float* out, std::size_t count) {
-  constexpr float lowest = -std::numeric_limits<float>::infinity();
-  Vector peaks = constant(lowest);
-  for_each_place(count,
-                 [&](Place place) HWY_ATTR { peaks = hn::Max(peaks, place.load(logits, lowest)); });
+/// For rows of a vector or more. The last vector overlaps the one before it, which is far quicker
+/// than filling it up. A NaN need not win the maximum, because it spoils the sum.
+HWY_INLINE Exponentials long_softmax(const float* logits, float* out, std::size_t count) {
+  const std::size_t last = count - lanes;
+  const Vector last_logits = hn::LoadU(tag, logits + last);
+  Vector peaks = last_logits;
+  for (std::size_t i = 0; i < last; i += lanes) peaks = hn::Max(peaks, hn::LoadU(tag, logits + i));
   const Vector peak = hn::MaxOfLanes(tag, peaks);
-  Vector sums = hn::Zero(tag);
-  for_each_place(count, [&](Place place) HWY_ATTR {
-    const Vector power = exponential(place.load(logits, lowest) - peak);
+  const auto power_of = [&](Vector logit) HWY_ATTR {
+    const Vector gap = peak - logit;
+    return hn::IfThenElse(hn::IsNaN(gap), gap, decay(hn::Min(gap, constant(88))));
+  };
+  const Vector last_powers = power_of(last_logits);
+  Vector sums = hn::IfThenZeroElse(hn::FirstN(tag, (lanes - (count % lanes)) % lanes), last_powers);
+  for (std::size_t i = 0; i < last; i += lanes) {
+    const Vector power = power_of(hn::LoadU(tag, logits + i));
     sums += power;
-    place.store(power, out);
-  });
+    hn::StoreU(power, tag, out + i);
+  }
   const float sum = total(sums);
   const Vector share = constant(1 / sum);
-  for_each_place(count, [&](Place place) HWY_ATTR { place.store(place.load(out) * share, out); });
+  for (std::size_t i = 0; i < last; i += lanes) {
+    hn::StoreU(hn::LoadU(tag, out + i) * share, tag, out + i);
+  }
+  hn::StoreU(last_powers * share, tag, out + last);
   return {hn::GetLane(peak), sum};
+}
+
+HWY_FLATTEN Exponentials softmax(const float* logits, float* out, std::size_t count) {
+  if (count >= lanes) return long_softmax(logits, out, count);
+  Lanes row;
+  row.fill(-std::numeric_limits<float>::infinity());
+  std::copy_n(logits, count, row.data());
+  const Exponentials result = long_softmax(row.data(), row.data(), lanes);
+  std::copy_n(row.data(), count, out);
+  return result;
 }
 
 HWY_FLATTEN void normalise(const LayerNorm& norm, const float* values, const float* scale,
@@ -105,6 +124,17 @@ HWY_FLATTEN void gelu(const float* values, float* out, std::size_t count) {
   });
 }
 
+/// (1 + tanh(u)) / 2 is the logistic function of 2u.
+HWY_FLATTEN void tanh_gelu(const TanhGelu& form, const float* values, float* out,
+                           std::size_t count) {
+  const float linear = 2 * form.linear;
+  const float cubic = 2 * form.cubic;
+  for_each_place(count, [&](Place place) HWY_ATTR {
+    const Vector x = place.load(values);
+    place.store(x * logistic(x * polynomial(x * x, cubic, linear)), out);
+  });
+}
+
 }  // namespace
 }  // namespace troupe::cpu::simd::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -115,6 +145,7 @@ namespace troupe::cpu::simd {
 HWY_EXPORT(softmax);
 HWY_EXPORT(normalise);
 HWY_EXPORT(gelu);
+HWY_EXPORT(tanh_gelu);
 
 Exponentials softmax(const float* logits, float* out, std::size_t count) {
   return HWY_DYNAMIC_DISPATCH(softmax)(logits, out, count);
@@ -127,6 +158,10 @@ void normalise(const LayerNorm& norm, const float* values, const float* scale, c
 
 void gelu(const float* values, float* out, std::size_t count) {
   HWY_DYNAMIC_DISPATCH(gelu)(values, out, count);
+}
+
+void tanh_gelu(const TanhGelu& form, const float* values, float* out, std::size_t count) {
+  HWY_DYNAMIC_DISPATCH(tanh_gelu)(form, values, out, count);
 }
 
 }  // namespace troupe::cpu::simd

@@ -20,5 +20,6 @@ void normalise(const LayerNorm& norm, const float* values, const float* scale, c
 
 /// Within 2e-7 of the larger of 1 and |x|.
 void gelu(const float* values, float* out, std::size_t count);
+void tanh_gelu(const TanhGelu& form, const float* values, float* out, std::size_t count);
 
 }  // namespace troupe::cpu::simd

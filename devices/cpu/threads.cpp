@@ -114,7 +114,8 @@ void for_each_task(int threads, std::int64_t count, FunctionRef<void(std::int64_
   const int shares = static_cast<int>(std::min<std::int64_t>(threads, count));
   parallel_for(threads, shares, [&](std::int64_t first, std::int64_t last) {
     for (std::int64_t share = first; share < last; ++share) {
-      for (std::int64_t task = count * share / shares; task < count * (share + 1) / shares; ++task) {
+      for (std::int64_t task = count * share / shares; task < count * (share + 1) / shares;
+           ++task) {
         check_cancelled();
         body(task, static_cast<int>(share));
       }

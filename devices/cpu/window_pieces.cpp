@@ -73,7 +73,8 @@ WindowPieces WindowPieces::of(const Window& whole, std::int64_t count, Lines lin
     const auto bands =
         line_bands(whole, std::min((count + images - 1) / images, whole.output[1]), lines);
     for (std::int64_t image = 0; image < images; ++image) {
-      for (const LineBand& band : bands) add(band.window, image, band.first_input, band.first_output);
+      for (const LineBand& band : bands)
+        add(band.window, image, band.first_input, band.first_output);
     }
     if (!bands.empty()) return cut;
   }

@@ -57,7 +57,8 @@ Steps::Array Steps::transposed(const Array& array, const Ints& order) {
   return constant(derived_from(*array.constant, form.finish(), [&] {
     StepState step;
     const std::array inputs{*array.constant, permutation};
-    return stream_->upload(evaluate({.op = "Transpose"}, inputs, *make_cpu_device(1), step).outputs[0]);
+    return stream_->upload(
+        evaluate({.op = "Transpose"}, inputs, *make_cpu_device(1), step).outputs[0]);
   }));
 }
 

@@ -67,8 +67,17 @@ double work_of(const Graph& graph) {
   return work;
 }
 
+TanhGelu TanhGelu::of(const Operation& op) {
+  return {op.attributes().get<float>("_linear"), op.attributes().get<float>("_cubic")};
+}
+
+Attributes TanhGelu::to_attributes() const {
+  return {{"_linear", linear}, {"_cubic", cubic}};
+}
+
 LayerNorm LayerNorm::of(const Operation& op) {
-  return {op.attributes().get<float>("_epsilon"), op.attributes().get<bool>("_centres"), op.attributes().get<bool>("_is_uniform")};
+  return {op.attributes().get<float>("_epsilon"), op.attributes().get<bool>("_centres"),
+          op.attributes().get<bool>("_is_uniform")};
 }
 
 Attributes LayerNorm::to_attributes() const {
@@ -186,6 +195,10 @@ OpDefinitions fused_ops() {
        .family = Family::own_kernel,
        .multiply_adds = attention_work},
       {.name = gelu_op,
+       .arity = {1},
+       .family = Family::own_kernel,
+       .multiply_adds = exponential_work},
+      {.name = TanhGelu::op,
        .arity = {1},
        .family = Family::own_kernel,
        .multiply_adds = exponential_work},

@@ -10,6 +10,17 @@ namespace troupe {
 /// x Φ(x), where Φ is the normal distribution.
 inline constexpr std::string_view gelu_op = "_Gelu";
 
+/// Its approximation, x (1 + tanh(linear × x + cubic × x³)) / 2.
+struct TanhGelu {
+  static constexpr std::string_view op = "_TanhGelu";
+
+  float linear;
+  float cubic;
+
+  static TanhGelu of(const Operation& op);
+  Attributes to_attributes() const;
+};
+
 /// (x - mean) / sqrt(variance + epsilon) × scale + offset, along the last axis. The inputs are x,
 /// and the scale and the offset as vectors of a row's length.
 struct LayerNorm {
@@ -89,7 +100,8 @@ struct Separable {
 };
 
 /// A While whose number of steps and whose shapes are known. Its inputs are the loop's values,
-/// which are the step's parameters, and then the number of steps as an int32. Each of the step's results gives one output.
+/// which are the step's parameters, and then the number of steps as an int32. Each of the step's
+/// results gives one output.
 struct Scan {
   static constexpr std::string_view op = "_Scan";
   static constexpr std::int64_t stacked = -1;

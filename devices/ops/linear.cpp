@@ -78,8 +78,9 @@ void Epilogue::store(Attributes& attributes) const {
 }
 
 const Tensor* deferred_scale(const Attributes& attributes) {
-  return attributes.has(deferred_scale_attribute) ? &attributes.get<Tensor>(deferred_scale_attribute)
-                                                  : nullptr;
+  return attributes.has(deferred_scale_attribute)
+             ? &attributes.get<Tensor>(deferred_scale_attribute)
+             : nullptr;
 }
 
 Tensor scale_channels(const Tensor& values, const Tensor& factors) {

@@ -128,7 +128,8 @@ Types infer_types(const Operation& operation) {
 double estimate_work(const Operation& operation) {
   std::int64_t elements = 0;
   // A gather reads only what it writes.
-  constexpr std::array<std::string_view, 4> gathers{"GatherV2", "Gather", "GatherNd", "_UpdateRows"};
+  constexpr std::array<std::string_view, 4> gathers{"GatherV2", "Gather", "GatherNd",
+                                                    "_UpdateRows"};
   const int first = static_cast<int>(std::ranges::count(gathers, operation.op()));
   for (int i = first; i < operation.input_count(); ++i) elements += operation.shape(i).elements();
   for (const TensorType& output : operation.outputs()) elements += output.shape.elements();

@@ -46,7 +46,8 @@ std::vector<Operand> operands_of(std::span<const Tensor> inputs) {
 
 bool needs_kernel(const Operation& operation) {
   const auto has_elements = [](const TensorType& type) { return type.shape.elements() > 0; };
-  return std::ranges::any_of(operation.outputs(), has_elements) || has_side_effects(operation.node());
+  return std::ranges::any_of(operation.outputs(), has_elements) ||
+         has_side_effects(operation.node());
 }
 
 }  // namespace troupe

@@ -125,7 +125,8 @@ class Matcher {
   }
 
   GraphNode fused(const Rewriter& rewriter) const {
-    GraphNode result{.op = std::string(Attention::op), .attributes = Attention::attributes_for(scale_, axes_)};
+    GraphNode result{.op = std::string(Attention::op),
+                     .attributes = Attention::attributes_for(scale_, axes_)};
     for (const Value input : inputs_) result.inputs.push_back(rewriter.translate(input));
     return result;
   }

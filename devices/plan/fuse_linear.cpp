@@ -46,10 +46,7 @@ bool is_per_channel(const Shape& operand, const Shape& result, std::int64_t chan
 class LinearFuser {
  public:
   LinearFuser(const Graph& graph, LinearFusion options)
-      : graph_(&graph),
-        options_(options),
-        readers_(count_readers(graph)),
-        rewriter_(graph) {}
+      : graph_(&graph), options_(options), readers_(count_readers(graph)), rewriter_(graph) {}
 
   Graph run() {
     for (int i = 0; i < std::ssize(graph_->nodes); ++i) {

@@ -13,7 +13,8 @@ bool is_typed_batch_norm(const GraphNode& node) {
   return node.types && BatchNorm::is_forward(node.op);
 }
 
-bool can_be_lowered(const Operation& op, const Graph& graph, const BatchNorm& norm, bool with_halves) {
+bool can_be_lowered(const Operation& op, const Graph& graph, const BatchNorm& norm,
+                    bool with_halves) {
   for (int i = 1; i < op.input_count(); ++i) {
     if (graph.constant(op.node().inputs[i]) == nullptr) return false;
   }
@@ -68,7 +69,8 @@ std::optional<Graph> lower_batch_norms(const Graph& graph, bool with_halves) {
     if (is_typed_batch_norm(node)) {
       const Operation op(node, rewriter.target());
       const bool folds = with_halves && follows_convolution(node, rewriter.target());
-      if (const BatchNorm norm = BatchNorm::of(op); can_be_lowered(op, rewriter.target(), norm, folds)) {
+      if (const BatchNorm norm = BatchNorm::of(op);
+          can_be_lowered(op, rewriter.target(), norm, folds)) {
         rewriter.replace(i, lower(node, norm, rewriter.target()));
         continue;
       }

@@ -15,8 +15,7 @@ constexpr double max_step_work = 600'000;
 bool is_narrow(const Graph& graph, const GraphNode& node, int threads) {
   if (node.op != Scan::op) return false;
   const Scan scan = Scan::of(Operation(node, graph));
-  return std::min<std::int64_t>(scan.batch_size(), threads) <= 2 &&
-         scan.step_work < max_step_work;
+  return std::min<std::int64_t>(scan.batch_size(), threads) <= 2 && scan.step_work < max_step_work;
 }
 
 struct Partner {

@@ -1,6 +1,7 @@
 #include "devices/plan/plan_template.hpp"
 
 #include <algorithm>
+#include <unordered_map>
 #include <utility>
 
 #include "devices/ops/registry.hpp"
@@ -59,12 +60,50 @@ Tensor resident_copy(const Tensor& constant, Device& device) {
       .reshaped(constant.shape());
 }
 
+/// Equal for nodes that need the same kernel at all sizes. Absent if it must have its own.
+std::optional<Fingerprint> kernel_key(const GraphNode& node, const Graph& graph) {
+  const auto is_large = [](const auto& entry) {
+    return std::holds_alternative<GraphPtr>(entry.second);
+  };
+  if (std::ranges::any_of(node.attributes.entries(), is_large) || has_side_effects(node) ||
+      definition_of(node.op).family == Family::custom) {
+    return {};
+  }
+  Fingerprinter key;
+  key.add_text(node.op);
+  key.add_attributes(node.attributes);
+  for (const Value input : node.inputs) {
+    key.add(graph.constant(input) != nullptr ? input.node : -1);
+    key.add(graph.symbol(input));
+    key.add_type(graph.type(input)->dtype, graph.type(input)->shape);
+  }
+  for (const int symbol : node.symbols) key.add(symbol);
+  for (const TensorType& type : *node.types) key.add_type(type.dtype, type.shape);
+  return key.finish();
+}
+
+/// For each instruction, the first that needs the same kernel. A model's layers repeat each other.
+std::vector<int> find_first_alike(const Schedule& schedule, const Graph& graph) {
+  std::vector<int> firsts;
+  std::unordered_map<Fingerprint, int, Fingerprint::Hash> seen;
+  for (const Instruction& instruction : schedule.plan.instructions) {
+    const int position = static_cast<int>(firsts.size());
+    const auto key =
+        instruction.kind == Instruction::Kind::kernel && schedule.plan.device->is_host()
+            ? kernel_key(graph.nodes[schedule.nodes[position]], graph)
+            : std::nullopt;
+    firsts.push_back(key ? seen.try_emplace(*key, position).first->second : position);
+  }
+  return firsts;
+}
+
 /// The storages that some instruction reads at run time, or that are results.
 std::vector<bool> find_read_storages(const Plan& plan) {
   std::vector<bool> is_read(plan.storages.size());
   for (const Instruction& instruction : plan.instructions) {
     for (int i = 0; i < std::ssize(instruction.inputs); ++i) {
-      const bool is_absorbed = instruction.kernel && instruction.kernel->needs().absorbed_input == i;
+      const bool is_absorbed =
+          instruction.kernel && instruction.kernel->needs().absorbed_input == i;
       if (!is_absorbed) is_read[instruction.inputs[i].storage] = true;
     }
   }
@@ -77,7 +116,8 @@ std::vector<bool> find_read_storages(const Plan& plan) {
 PlanTemplate::PlanTemplate(const Graph& graph, const DevicePtr& device, const Nesting& nesting,
                            ShapeTrace* trace)
     : graph_(arrange(graph, *device, nesting.stage_depth, trace)),
-      schedule_(schedule(graph_, device, nesting)) {
+      schedule_(schedule(graph_, device, nesting)),
+      first_alike_(find_first_alike(schedule_, graph_)) {
   finish(std::move(schedule_.plan), std::vector(graph_.nodes.size(), true));
 }
 
@@ -131,7 +171,8 @@ void PlanTemplate::copy_types(Plan& plan, const std::vector<bool>& is_stale) con
   }
   const auto copy_shapes = [&](const std::vector<Value>& values, std::vector<Plan::Slot>& slots) {
     for (std::size_t i = 0; i < values.size(); ++i) {
-      if (is_stale[values[i].node] && slots[i].shape) slots[i].shape = graph_.type(values[i])->shape;
+      if (is_stale[values[i].node] && slots[i].shape)
+        slots[i].shape = graph_.type(values[i])->shape;
     }
   };
   for (std::size_t i = 0; i < plan.instructions.size(); ++i) {
@@ -142,40 +183,56 @@ void PlanTemplate::copy_types(Plan& plan, const std::vector<bool>& is_stale) con
 }
 
 void PlanTemplate::prepare_kernels(Plan& plan, const std::vector<bool>& is_stale) const {
-  Device& device = *plan.device;
   plan.threads = 1;
   double serial_work = 0;
-  for (std::size_t i = 0; i < plan.instructions.size(); ++i) {
-    Instruction& instruction = plan.instructions[i];
+  for (int i = 0; i < std::ssize(plan.instructions); ++i) {
+    const Instruction& instruction = plan.instructions[i];
     // Bodies are compiled later, and may use all threads.
-    if (!instruction.bodies.empty()) plan.threads = device.threads();
+    if (!instruction.bodies.empty()) plan.threads = plan.device->threads();
     if (instruction.kind != Instruction::Kind::kernel) continue;
     const GraphNode& node = graph_.nodes[schedule_.nodes[i]];
+    const bool has_changed =
+        is_stale[schedule_.nodes[i]] ||
+        std::ranges::any_of(node.inputs, [&](Value input) { return is_stale[input.node]; });
+    const bool are_helpers_awake = plan.threads > 1 && serial_work < min_parallel_work;
     try {
-      std::optional<Operation> operation;
-      if (is_stale[schedule_.nodes[i]] ||
-          std::ranges::any_of(node.inputs, [&](Value input) { return is_stale[input.node]; })) {
-        if (!needs_kernel(operation.emplace(node, graph_))) continue;
-        instruction.work = estimate_work(*operation);
-      } else if (!instruction.kernel) {
-        continue;
-      }
-      const bool are_helpers_awake = plan.threads > 1 && serial_work < min_parallel_work;
-      const bool is_shared =
-          instruction.work >= (are_helpers_awake ? min_work_for_awake_helpers : min_parallel_work) &&
-          definition_of(node.op).family != Family::custom;
-      const int threads = is_shared ? device.threads() : 1;
-      serial_work = threads > 1 ? 0 : serial_work + instruction.work;
-      plan.threads = std::max(plan.threads, threads);
-      const bool still_fits = std::exchange(instruction.threads, threads) == threads &&
-                              instruction.kernel &&
-                              (!operation || instruction.kernel->needs().fits_any_size);
-      if (still_fits) continue;
-      instruction.kernel =
-          device.prepare(operation ? *operation : operation.emplace(node, graph_), threads);
+      prepare_kernel(plan, i, has_changed,
+                     are_helpers_awake ? min_work_for_awake_helpers : min_parallel_work);
     } catch (...) {
       rethrow_at(describe(node));
     }
+    serial_work = instruction.threads > 1 ? 0 : serial_work + instruction.work;
+    plan.threads = std::max(plan.threads, instruction.threads);
+  }
+}
+
+void PlanTemplate::prepare_kernel(Plan& plan, int position, bool has_changed,
+                                  double min_shared_work) const {
+  Instruction& instruction = plan.instructions[position];
+  const Instruction& first = plan.instructions[first_alike_[position]];
+  const GraphNode& node = graph_.nodes[schedule_.nodes[position]];
+  std::optional<Operation> operation;
+  if (&first != &instruction) {
+    if (!first.kernel) return;
+    instruction.work = first.work;
+  } else if (has_changed) {
+    if (!needs_kernel(operation.emplace(node, graph_))) return;
+    instruction.work = estimate_work(*operation);
+  } else if (!instruction.kernel) {
+    return;
+  }
+  const bool is_shared =
+      instruction.work >= min_shared_work && definition_of(node.op).family != Family::custom;
+  const int threads = is_shared ? plan.device->threads() : 1;
+  if (std::exchange(instruction.threads, threads) == threads && instruction.kernel &&
+      (!has_changed || instruction.kernel->needs().fits_any_size)) {
+    return;
+  }
+  if (&first != &instruction && first.threads == threads) {
+    instruction.kernel = first.kernel;
+  } else {
+    instruction.kernel =
+        plan.device->prepare(operation ? *operation : operation.emplace(node, graph_), threads);
   }
 }
 
@@ -238,7 +295,8 @@ std::size_t bytes_of(const Plan& plan) {
     bytes += sizeof(Storage) + (storage.is_own ? storage.type.byte_size() : 0);
   }
   for (const Instruction& instruction : plan.instructions) {
-    bytes += sizeof(Instruction) + bytes_per_kernel + (instruction.inputs.size() * sizeof(Plan::Slot));
+    bytes +=
+        sizeof(Instruction) + bytes_per_kernel + (instruction.inputs.size() * sizeof(Plan::Slot));
   }
   return bytes;
 }

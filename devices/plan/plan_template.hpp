@@ -9,9 +9,10 @@ namespace troupe {
 /// time may use it.
 class PlanTemplate {
  public:
-  /// Optimises a specialised graph, and makes the plan for its own sizes. `trace` is the one that it
-  /// was specialised with, if any, and learns what the passes have assumed.
-  PlanTemplate(const Graph& graph, const DevicePtr& device, const Nesting& nesting, ShapeTrace* trace);
+  /// Optimises a specialised graph, and makes the plan for its own sizes. `trace` is the one that
+  /// it was specialised with, if any, and learns what the passes have assumed.
+  PlanTemplate(const Graph& graph, const DevicePtr& device, const Nesting& nesting,
+               ShapeTrace* trace);
 
   /// The latest.
   const std::shared_ptr<const Plan>& plan() const { return plan_; }
@@ -30,11 +31,14 @@ class PlanTemplate {
   void finish(Plan plan, const std::vector<bool>& is_stale);
   void copy_types(Plan& plan, const std::vector<bool>& is_stale) const;
   void prepare_kernels(Plan& plan, const std::vector<bool>& is_stale) const;
+  void prepare_kernel(Plan& plan, int position, bool has_changed, double min_shared_work) const;
   void settle_constants(Plan& plan, const std::vector<bool>& is_stale) const;
   void lay_out_memory(Plan& plan) const;
 
   Graph graph_;
   Schedule schedule_;
+  /// By instruction, the first that needs the same kernel.
+  std::vector<int> first_alike_;
   std::shared_ptr<const Plan> plan_;
 };
 

@@ -14,7 +14,8 @@ Fingerprint outline_of(const Programs::Key& key) {
   for (const auto& [type, constant_id, shape_constant] : key) {
     outline.add(constant_id);
     outline.add(type.dtype);
-    outline.add(static_cast<std::int8_t>(shape_constant ? -1 - type.shape.rank() : type.shape.rank()));
+    outline.add(
+        static_cast<std::int8_t>(shape_constant ? -1 - type.shape.rank() : type.shape.rank()));
     for (const std::int64_t size : type.shape) {
       outline.add(static_cast<std::int8_t>(std::min<std::int64_t>(size, 2)));
     }
@@ -67,7 +68,8 @@ ProgramPtr Programs::build(const Key& key, std::span<const Tensor> arguments,
   }
   MemoryBudget::add_cache(cache_);
   const auto built = std::make_shared<ProgramTemplate>(
-      ProgramTemplate::Source{name_, graph_, placement_, nesting_}, key, parameters, collects_graphs);
+      ProgramTemplate::Source{name_, graph_, placement_, nesting_}, key, parameters,
+      collects_graphs);
   if (built->is_resizable()) cache_->add(outline, built);
   return built->take_first();
 }

@@ -21,7 +21,8 @@ class ProgramCache final : public MemoryBudget::Cache {
   static constexpr std::size_t min_entries = 4;
 
   /// `total` counts the bytes of all caches that share the limit.
-  explicit ProgramCache(std::shared_ptr<std::atomic<std::size_t>> total) : total_(std::move(total)) {}
+  explicit ProgramCache(std::shared_ptr<std::atomic<std::size_t>> total)
+      : total_(std::move(total)) {}
   ProgramCache(const ProgramCache&) = delete;
   ProgramCache& operator=(const ProgramCache&) = delete;
   ~ProgramCache() override { drop(); }

@@ -15,8 +15,8 @@ class ProgramTemplate {
     const Nesting& nesting;
   };
 
-  ProgramTemplate(const Source& source, const Programs::Key& key, std::span<const Operand> parameters,
-                  bool collects_graphs);
+  ProgramTemplate(const Source& source, const Programs::Key& key,
+                  std::span<const Operand> parameters, bool collects_graphs);
 
   /// The program for the shapes that it was built with.
   ProgramPtr take_first() { return std::move(first_); }

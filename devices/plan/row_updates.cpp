@@ -34,7 +34,8 @@ class RowTracker {
     for (const Value value : graph_->results) results.push_back(rewriter_.translate(value));
     for (int i = 0; i < std::ssize(use.writes); ++i) {
       const Table* table = table_of(graph_->results[i]);
-      if (table == nullptr || !table->update || use.reads[table->variable] != use.writes[i]) continue;
+      if (table == nullptr || !table->update || use.reads[table->variable] != use.writes[i])
+        continue;
       variables.push_back(i);
       results[i] = table->base;
       rows.insert(rows.end(), {{*table->update, 0}, {*table->update, 1}});
@@ -75,10 +76,13 @@ class RowTracker {
       }
     } else if (table != nullptr && is_scatter(old)) {
       track_scatter(index, node, *table);
-    } else if (table != nullptr && table->update && !table->is_by_coordinates && gathers_rows(old)) {
+    } else if (table != nullptr && table->update && !table->is_by_coordinates &&
+               gathers_rows(old)) {
       node.inputs[0] = table->base;
       const Value before = rewriter_.target().add(node);
-      node = {node.name, "_OverlayRows", {before, node.inputs[1], {*table->update, 0}, {*table->update, 1}}};
+      node = {node.name,
+              "_OverlayRows",
+              {before, node.inputs[1], {*table->update, 0}, {*table->update, 1}}};
     }
     rewriter_.emit(index, std::move(node));
     if (old.op == parameter_op && parameter_index(old) >= first_variable_ && is_on_host(old)) {
@@ -88,7 +92,8 @@ class RowTracker {
 
   void track_scatter(int index, GraphNode node, Table table) {
     const bool is_by_coordinates = node.op != "_ScatterRows";
-    if (!is_on_host(node) || (table.update && (is_by_coordinates || table.is_by_coordinates))) return;
+    if (!is_on_host(node) || (table.update && (is_by_coordinates || table.is_by_coordinates)))
+      return;
     if (is_by_coordinates) {
       std::string combine = node.op.substr(coordinate_scatter.size());
       combine[0] = static_cast<char>(std::tolower(combine[0]));
@@ -97,23 +102,26 @@ class RowTracker {
     node.attributes.set("by_coordinates", is_by_coordinates);
     node.op = "_UpdateRows";
     node.inputs[0] = table.base;
-    if (table.update) node.inputs.insert(node.inputs.end(), {{*table.update, 0}, {*table.update, 1}});
+    if (table.update)
+      node.inputs.insert(node.inputs.end(), {{*table.update, 0}, {*table.update, 1}});
     table.update = rewriter_.target().add(std::move(node)).node;
     table.is_by_coordinates = is_by_coordinates;
     tables_[index] = table;
   }
 
   static bool is_on_host(const GraphNode& node) {
-    return node.device.find("GPU") == std::string::npos && node.device.find("gpu") == std::string::npos;
+    return node.device.find("GPU") == std::string::npos &&
+           node.device.find("gpu") == std::string::npos;
   }
 
   bool gathers_rows(const GraphNode& node) const {
-    if (node.op != "GatherV2" || node.attributes.get<std::int64_t>("batch_dims", 0) != 0) return false;
+    if (node.op != "GatherV2" || node.attributes.get<std::int64_t>("batch_dims", 0) != 0)
+      return false;
     const Tensor* axis = graph_->constant(node.inputs[2]);
     const auto is_zero = [](std::byte byte) { return byte == std::byte{0}; };
     return axis != nullptr && is_on_host(node) &&
-           std::ranges::all_of(std::span(static_cast<const std::byte*>(axis->data()), axis->byte_size()),
-                               is_zero);
+           std::ranges::all_of(
+               std::span(static_cast<const std::byte*>(axis->data()), axis->byte_size()), is_zero);
   }
 
   const Graph* graph_;

@@ -42,8 +42,8 @@ bool admits(const Graph& graph, const GraphNode& node, int shape_input, const Te
   return stated->shape().rank() == 1 && PartialShape{dims}.admits(row.shape);
 }
 
-/// The loop at `index`, with its shape arguments copied into its bodies. If `symbol` is given, those
-/// that have it get `stand_in`.
+/// The loop at `index`, with its shape arguments copied into its bodies. If `symbol` is given,
+/// those that have it get `stand_in`.
 GraphNode with_shape_arguments(const Graph& graph, int index, int symbol = no_symbol,
                                const Tensor* stand_in = nullptr) {
   GraphNode loop = graph.nodes[index];
@@ -90,7 +90,8 @@ class Scanner {
     // A fault is for the loop to report, if it gets that far.
     if (!attempt([&] { step = specialise(prune(step), parameters, host); }).ok()) return false;
     scan_.step = std::make_shared<const Graph>(merge_duplicates(step));
-    if (!std::ranges::all_of(scan_.step->nodes, holds_numbers) || !have_fitting_types()) return false;
+    if (!std::ranges::all_of(scan_.step->nodes, holds_numbers) || !have_fitting_types())
+      return false;
     scan_.step_work = static_cast<float>(work_of(*scan_.step));
     if (static_cast<double>(steps_) * scan_.step_work > Scan::max_work || !is_worth_copying()) {
       return refuse_these_sizes();
@@ -114,11 +115,12 @@ class Scanner {
     }
     const std::optional<Value> steps = open_step_count();
     pin_built_in_constants(steps ? graph_->symbol(*steps) : no_symbol);
-    node.inputs.push_back(steps ? rewriter.translate(*steps)
-                                : rewriter.target().add_constant(
-                                      node.name, Tensor::scalar(static_cast<std::int32_t>(steps_))));
-    const Value scan =
-        rewriter.target().add({node.name, std::string(Scan::op), node.inputs, scan_.to_attributes()});
+    node.inputs.push_back(steps
+                              ? rewriter.translate(*steps)
+                              : rewriter.target().add_constant(
+                                    node.name, Tensor::scalar(static_cast<std::int32_t>(steps_))));
+    const Value scan = rewriter.target().add(
+        {node.name, std::string(Scan::op), node.inputs, scan_.to_attributes()});
     std::vector<Value> stacks;
     for (int i = 0; i < std::ssize(values_); ++i) {
       outputs[values_[i]] = {scan.node, i};
@@ -156,8 +158,11 @@ class Scanner {
       steps = loop.inputs[i];
       const Graph& step = Control::of(loop).body(loop, 1);
       const auto is_it = [&](Value input) { return parameter_of(step, input) == i; };
-      const auto reads_it = [&](const GraphNode& node) { return std::ranges::any_of(node.inputs, is_it); };
-      if (std::ranges::any_of(step.nodes, reads_it) || std::ranges::count_if(step.results, is_it) > 1) {
+      const auto reads_it = [&](const GraphNode& node) {
+        return std::ranges::any_of(node.inputs, is_it);
+      };
+      if (std::ranges::any_of(step.nodes, reads_it) ||
+          std::ranges::count_if(step.results, is_it) > 1) {
         return {};
       }
     }
@@ -165,7 +170,8 @@ class Scanner {
     // The loop may have a second limit.
     constexpr std::int32_t most = std::numeric_limits<std::int32_t>::max();
     const Tensor stand_in = Tensor::scalar(most);
-    const GraphNode longest = with_shape_arguments(*graph_, index_, graph_->symbol(*steps), &stand_in);
+    const GraphNode longest =
+        with_shape_arguments(*graph_, index_, graph_->symbol(*steps), &stand_in);
     return count_steps(*graph_, longest) == most ? steps : std::nullopt;
   }
 
@@ -182,7 +188,8 @@ class Scanner {
       if (scan_.next[i] >= 0) continue;
       const GraphNode& list = initial(values_[i]);
       pin(list.inputs[0]);
-      bool has_fixed_size = scan_.next[i] != Scan::stacked || graph_->symbol(list.inputs[1]) != steps;
+      bool has_fixed_size =
+          scan_.next[i] != Scan::stacked || graph_->symbol(list.inputs[1]) != steps;
       for (const GraphNode& node : graph_->nodes) {
         if (node.op != "TensorListStack" || node.inputs[0] != Value{index_, values_[i]}) continue;
         pin(node.inputs[1]);
@@ -235,8 +242,7 @@ class Scanner {
     double bytes = 0;
     for (const Value result : scan_.step->results)
       bytes += static_cast<double>(scan_.step->type(result)->byte_size());
-    return bytes * work_per_byte <=
-           std::max(double{scan_.step_work}, least_work);
+    return bytes * work_per_byte <= std::max(double{scan_.step_work}, least_work);
   }
 
   /// What each step puts into a list that the loop fills from start to end.
@@ -247,8 +253,7 @@ class Scanner {
       return {};
     }
     const std::optional<std::int64_t> size = constant_count(*graph_, initial(value).inputs[1]);
-    const bool fills =
-        size == steps_ && first_count(*graph_, loop_, *step_, write.inputs[1]) == 0;
+    const bool fills = size == steps_ && first_count(*graph_, loop_, *step_, write.inputs[1]) == 0;
     // Keras keeps only the last row in this way.
     const bool overwrites = size == 1 && constant_count(*step_, write.inputs[1]) == 0;
     return fills || overwrites ? std::optional(write.inputs[2]) : std::nullopt;

@@ -108,7 +108,8 @@ int ShapeTrace::add_parameter(int index, const Operand& parameter) {
   return symbol;
 }
 
-std::vector<int> ShapeTrace::add(const GraphNode& node, const Graph& graph, const Verdict& verdict) {
+std::vector<int> ShapeTrace::add(const GraphNode& node, const Graph& graph,
+                                 const Verdict& verdict) {
   const auto is_fixed = [&](Value input) { return graph.symbol(input) == no_symbol; };
   if (std::ranges::all_of(node.inputs, is_fixed)) return {};
   // Replays keep all ranks and dtypes.
@@ -126,7 +127,8 @@ std::vector<int> ShapeTrace::add(const GraphNode& node, const Graph& graph, cons
             ? symbol_of({*graph.type(input), is_read ? *constant : Tensor()}, Freedom::fixed)
             : graph.symbol(input));
   }
-  for (const TensorType& type : verdict.types) step.outputs.push_back(symbol_of({type}, Freedom::open));
+  for (const TensorType& type : verdict.types)
+    step.outputs.push_back(symbol_of({type}, Freedom::open));
   for (const Tensor& value : verdict.values) {
     step.outputs.push_back(symbol_of({type_of(value), value}, Freedom::open));
   }

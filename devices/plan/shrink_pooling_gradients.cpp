@@ -49,7 +49,9 @@ Graph shrink_pooling_gradients(Graph graph, Accepts accepts) {
                                                           reader.op,
                                                           {gradient.inputs[2], gradient.inputs[1]},
                                                           {},
-                                                          Types{*target.type(gradient.inputs[2])}, {}, {target.symbol(gradient.inputs[1])}});
+                                                          Types{*target.type(gradient.inputs[2])},
+                                                          {},
+                                                          {target.symbol(gradient.inputs[1])}});
                          return gradient;
                        });
 }

@@ -105,7 +105,8 @@ class Specialiser {
 
   void visit_control(int index, GraphNode node) {
     const Control control = Control::of(node);
-    const Tensor* selector = control.first_argument() > 0 ? target().known(node.inputs[0]) : nullptr;
+    const Tensor* selector =
+        control.first_argument() > 0 ? target().known(node.inputs[0]) : nullptr;
     if (selector != nullptr && node.device.empty()) {
       pin(target().symbol(node.inputs[0]));
       const int branch = choose_branch(control.kind, *selector, control.bodies());
@@ -175,7 +176,8 @@ class Specialiser {
 
   /// False if they differ. Otherwise the trace sees to it that they never do.
   bool insist_on_same_types(const Operands& a, const Operands& b) {
-    if (!std::ranges::equal(a.operands, b.operands, {}, &Operand::type, &Operand::type)) return false;
+    if (!std::ranges::equal(a.operands, b.operands, {}, &Operand::type, &Operand::type))
+      return false;
     for (std::size_t i = 0; i < a.symbols.size(); ++i) {
       const std::array symbols{type_symbol(a.symbols[i]), type_symbol(b.symbols[i])};
       if (symbols[0] != symbols[1]) pin(std::ranges::max(symbols));
@@ -183,7 +185,9 @@ class Specialiser {
     return true;
   }
 
-  int type_symbol(int symbol) { return trace_ != nullptr ? trace_->type_symbol(symbol) : no_symbol; }
+  int type_symbol(int symbol) {
+    return trace_ != nullptr ? trace_->type_symbol(symbol) : no_symbol;
+  }
 
   void pin(int symbol) {
     if (trace_ != nullptr) trace_->pin(symbol);

@@ -62,7 +62,8 @@ Verdict folding_to(Tensors values) {
 
 Verdict reshaping(const Operation& operation, Types types) {
   if (types[0] == operation.input(0)) return forwarding(0);
-  if (const Tensor* value = operation.constant(0)) return folding_to({value->reshaped(types[0].shape)});
+  if (const Tensor* value = operation.constant(0))
+    return folding_to({value->reshaped(types[0].shape)});
   return {Verdict::Kind::reshaped, std::move(types)};
 }
 

@@ -111,8 +111,7 @@ Dispatch::Dispatch(const Dispatcher& dispatcher, const Request& request)
 void Dispatch::rehearse(std::span<const SlotPtr> outputs) const {
   std::vector<Tensor> stand_ins;
   const std::span results = instance_->program->results;
-  for (const Program::Result& result :
-       results.subspan(instance_->routine->state_results())) {
+  for (const Program::Result& result : results.subspan(instance_->routine->state_results())) {
     stand_ins.push_back(
         result.dtype == DType::invalid ? Tensor() : Tensor::build(result.dtype, {0}, [](void*) {}));
   }

@@ -2,8 +2,8 @@
 
 #include <deque>
 
-#include "messages/cgroup_limits.hpp"
 #include "actors/links/spinner.hpp"
+#include "messages/cgroup_limits.hpp"
 #include "runtime/serving/clerk.hpp"
 
 namespace troupe {

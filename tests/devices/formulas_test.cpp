@@ -109,6 +109,25 @@ TEST_CASE_FIXTURE(Formulas, "GELU is one kernel, and as exact as its spelling wi
   CHECK_FALSE(has_kernel("_Gelu"));
 }
 
+TEST_CASE_FIXTURE(Formulas, "GELU with tanh is one kernel, however its cubic is spelt") {
+  const Value x = times(input(noise({1003})), input(Tensor::scalar(12.F)));
+  const Value cube = times(number(0.044715F), op("Pow", {x, number(3)}));
+  Value argument = times(number(0.7978846F), plus(x, cube));
+  bool is_fused = true;
+  SUBCASE("with a power") {}
+  SUBCASE("with products") {
+    argument =
+        times(times(x, number(0.7978846F)), plus(number(1), times(times(number(0.044715F), x), x)));
+  }
+  SUBCASE("but not with an even term") {
+    argument = plus(argument, op("Square", {x}));
+    is_fused = false;
+  }
+  graph.results = {times(times(number(0.5F), x), plus(number(1), op("Tanh", {argument})))};
+  CHECK(has_kernel("_TanhGelu") == is_fused);
+  check_results();
+}
+
 TEST_CASE_FIXTURE(Formulas, "attention is one kernel, however its axes are ordered") {
   const Value query = input(noise({2, 53, 3, 10}));
   const Value key = input(noise({2, 37, 3, 10}, 2));

@@ -65,3 +65,27 @@ def test_any_number_of_workers_gives_one_result(comparison, tmp_path, seed):
         for i, variable in enumerate(model.variables):
             saved = trained.get_tensor(f"state/{i}/.ATTRIBUTES/VARIABLE_VALUE")
             np.testing.assert_allclose(saved, variable.numpy(), 1e-3, 1e-4, err_msg=variable.path)
+
+
+@pytest.mark.parametrize("optimizer", ["sgd", "adagrad", "adam", "rmsprop", "lion", "ftrl"])
+def test_a_large_embedding_is_updated_by_rows(comparison, tmp_path, optimizer):
+    tokens = keras.Input((3,), dtype="int32", name="x")
+    model = keras.Sequential(
+        [tokens, layers.Embedding(70_000, 4, "normal"), layers.Flatten(), layers.Dense(1)]
+    )
+    model.compile(optimizer, "mse")
+    numbers = np.random.default_rng(1)
+    # Keras squares each occurrence of an id apart, so only SGD can be compared on repeated ones.
+    ids = numbers.integers(0, 5, 9) if optimizer == "sgd" else numbers.choice(70_000, 9, False)
+    data = {"x": np.int32(ids).reshape(3, 3), "labels": numbers.random((3, 1), "float32")}
+    comparison.export(model)
+    expected = comparison.keras_losses(model, data)
+
+    # Two workers have unequal shares, and the fourth has no row.
+    for workers in (1, 2, 4):
+        losses = comparison.losses(data, workers, f"--save={tmp_path}/{workers}")
+        np.testing.assert_allclose(losses, expected, 1e-4, err_msg=f"{workers} workers")
+        trained = tf.train.load_checkpoint(f"{tmp_path}/{workers}/variables/variables")
+        table = trained.get_tensor("state/0/.ATTRIBUTES/VARIABLE_VALUE")
+        np.testing.assert_allclose(table, model.variables[0].numpy(), 1e-4, 1e-6)
+    assert b"CollectiveGatherV2" in (tmp_path / "1/saved_model.pb").read_bytes()

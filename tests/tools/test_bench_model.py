@@ -49,6 +49,17 @@ def test_profile_lists_nodes_by_their_time(troupe, residual):
     assert f"  {nodes[0]['op']}\n" in troupe(*BENCH, *residual, "--profile")
 
 
+def test_requests_are_called_once_each_in_the_order_of_their_numbers(troupe, models, tmp_path):
+    model, rows = models / "residual", np.load(models / "residual/x.npy")
+    for number, count in ((9, 3), (10, 2), (1, 1)):
+        np.savez(tmp_path / f"{number}.npz", x=np.repeat(rows[:1], count, 0))
+    flags = [model, f"--requests={tmp_path}", f"--output=output_0={tmp_path}/last.npy", "--json"]
+    assert json.loads(troupe("bench", "model", *flags))["calls"] == 3
+    wanted = np.repeat(np.load(model / "y.npy")[:1], 2, 0)
+    np.testing.assert_allclose(np.load(tmp_path / "last.npy"), wanted, 1e-4, 1e-6)
+    assert json.loads(troupe("bench", "model", *flags, "--seconds=0.3"))["calls"] % 3 == 0
+
+
 @pytest.fixture
 def case_folder(models, tmp_path):
     model = models / "residual"

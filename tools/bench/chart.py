@@ -7,7 +7,13 @@ from xml.sax.saxutils import escape
 from contenders import LITERT, ONNX_RUNTIME, OPENVINO, TENSORFLOW, TROUPE
 from harness import duration
 
-COLOURS = {TENSORFLOW: "#b8bcc2", ONNX_RUNTIME: "#e69f00", OPENVINO: "#cc79a7", LITERT: "#009e73", TROUPE: "#0072b2"}
+COLOURS = {
+    TENSORFLOW: "#b8bcc2",
+    ONNX_RUNTIME: "#e69f00",
+    OPENVINO: "#cc79a7",
+    LITERT: "#009e73",
+    TROUPE: "#0072b2",
+}
 LIMIT = "The machine's limit"
 WIDTH, LEFT, LONGEST_BAR, LINE, GAP, TOP = 700, 120, 500, 15, 12, 56
 

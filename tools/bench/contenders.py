@@ -4,17 +4,24 @@ import argparse
 import hashlib
 import itertools
 import json
+import subprocess
 import tempfile
+import time
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from cases import Case
-from harness import ProgramError, is_machine_busy, medians_over, output_of, script
+from harness import TIMEOUT_S, ProgramError, is_machine_busy, medians_over, output_of, script
 
 TROUPE, TENSORFLOW, ONNX_RUNTIME = "Troupe", "TensorFlow", "ONNX Runtime"
 OPENVINO, LITERT = "OpenVINO", "LiteRT"
-PEERS = {"tensorflow": TENSORFLOW, "onnxruntime": ONNX_RUNTIME, "openvino": OPENVINO, "litert": LITERT}
+PEERS = {
+    "tensorflow": TENSORFLOW,
+    "onnxruntime": ONNX_RUNTIME,
+    "openvino": OPENVINO,
+    "litert": LITERT,
+}
 TUNING_SECONDS = 0.4
 
 Figures = dict[str, float]
@@ -26,14 +33,18 @@ class Setting:
     command: list[object]
     environment: dict[str, str] = field(default_factory=dict)
 
-    def measure(self, case: Case, seconds: float, callers: int) -> Figures:
+    def measure(
+        self, case: Case, seconds: float, callers: int, timeout_s: float = TIMEOUT_S
+    ) -> Figures:
         """Runs a fresh process, and checks its results."""
         # Requests are made once each, so that every shape is as new as in a service.
         flags = [] if case.requests else [f"--seconds={seconds}"]
         flags += [f"--callers={callers}"] if callers > 1 else []
         with tempfile.TemporaryDirectory() as scratch:
             command = [*self.command, *flags, *case.flags(Path(scratch))]
-            report = json.loads(output_of(*command, environment=self.environment))
+            report = json.loads(
+                output_of(*command, environment=self.environment, timeout_s=timeout_s)
+            )
             wrong = case.wrong_outputs(Path(scratch))
         steps = report.pop("first_steps", {})
         if self.label == TROUPE:
@@ -173,11 +184,17 @@ class Workload:
 
 
 def fastest(settings: list[Setting], case: Case, callers: int) -> Setting:
-    """Passes over the settings that fail, unless all do."""
+    """Passes over the settings that fail, unless all do, and those that take far longer."""
     rates, errors = [], []
+    timeout_s: float = TIMEOUT_S
     for setting in settings:
         try:
-            rates.append((setting.measure(case, TUNING_SECONDS, callers)["calls_per_s"], setting))
+            start = time.monotonic()
+            figures = setting.measure(case, TUNING_SECONDS, callers, timeout_s)
+            rates.append((figures["calls_per_s"], setting))
+            timeout_s = min(timeout_s, 2 * (time.monotonic() - start) + 2)
+        except subprocess.TimeoutExpired:
+            errors.append(ProgramError(f"{setting.label} takes too long"))
         except ProgramError as error:
             errors.append(error)
     if not rates:

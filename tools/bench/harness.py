@@ -20,7 +20,9 @@ class ProgramError(Exception):
     """Its text is the last line that the program wrote to standard error."""
 
 
-def output_of(*command: object, environment: Mapping[str, str] | None = None) -> str:
+def output_of(
+    *command: object, environment: Mapping[str, str] | None = None, timeout_s: float = TIMEOUT_S
+) -> str:
     words = [str(word) for word in command]
     finished = subprocess.run(
         words,
@@ -28,7 +30,7 @@ def output_of(*command: object, environment: Mapping[str, str] | None = None) ->
         capture_output=True,
         text=True,
         errors="replace",
-        timeout=TIMEOUT_S,
+        timeout=timeout_s,
     )
     if finished.returncode != 0:
         lines = finished.stderr.strip().splitlines() or [f"exit status {finished.returncode}"]

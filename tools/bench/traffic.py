@@ -103,7 +103,9 @@ def photos(network: Any) -> Traffic:
 
     shapes = [(1, *np.random.randint(200, 400, 2), 3) for _ in range(60)]
     requests = [{"pixels": np.random.randint(0, 256, shape, "uint8")} for shape in shapes]
-    return Traffic(root, classify, [tf.TensorSpec([1, None, None, 3], tf.uint8, "pixels")], requests)
+    return Traffic(
+        root, classify, [tf.TensorSpec([1, None, None, 3], tf.uint8, "pixels")], requests
+    )
 
 
 def embedding(rows: int = 1_000_000, width: int = 64) -> Traffic:

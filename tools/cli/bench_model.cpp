@@ -92,12 +92,9 @@ void print_report(const Timing& timing, Microseconds load, const Json& steps, bo
         peak_memory_bytes() >> 20U);
     return;
   }
-  Json report{{"median_us", timing.median_us},
-              {"p99_us", timing.p99_us},
-              {"calls", timing.count},
-              {"calls_per_s", timing.per_second},
-              {"load_us", load.count()},
-              {"peak_memory_bytes", peak_memory_bytes()}};
+  Json report{{"median_us", timing.median_us}, {"p99_us", timing.p99_us},
+              {"calls", timing.count},         {"calls_per_s", timing.per_second},
+              {"load_us", load.count()},       {"peak_memory_bytes", peak_memory_bytes()}};
   if (!steps.is_null()) report["first_steps"] = steps;
   std::cout << to_line(report);
 }

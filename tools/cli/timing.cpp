@@ -50,7 +50,8 @@ Timing measure(Timeout duration, const std::vector<Caller>& callers) {
 Timing summarise(std::vector<float> times_us, Timeout elapsed) {
   std::ranges::sort(times_us);
   const std::size_t count = times_us.size();
-  return {times_us[count / 2], times_us[count * 99 / 100], count, static_cast<double>(count) / elapsed.count()};
+  return {times_us[count / 2], times_us[count * 99 / 100], count,
+          static_cast<double>(count) / elapsed.count()};
 }
 
 }  // namespace troupe::cli

@@ -26,9 +26,11 @@ class WeightedKernel final : public Kernel {
     needs_.scratch_bytes = method_->scratch_floats(threads) * sizeof(float);
     if (epilogue_.residual) needs_.reusable_input = epilogue_.residual_input();
     if (op.constant(1) != nullptr) {
-      packed_ = packed_weights(op, method_->form(), method_->packed_floats(), [&](auto from, auto to) {
-        method_->pack(from, to, floats_of(Buffer::allocate(needs_.scratch_bytes)->data()), threads);
-      });
+      packed_ =
+          packed_weights(op, method_->form(), method_->packed_floats(), [&](auto from, auto to) {
+            method_->pack(from, to, floats_of(Buffer::allocate(needs_.scratch_bytes)->data()),
+                          threads);
+          });
       needs_.absorbed_input = 1;
     } else {
       packed_offset_ = Buffer::aligned_size(needs_.scratch_bytes);
@@ -166,7 +168,7 @@ void multiply_all(const Product& product, std::int64_t rows, int threads) {
   parallel_for(threads, threads, [&](std::int64_t first, std::int64_t last) {
     for (std::int64_t i = first; i < last; ++i) {
       multiply_in_blocks(product, share_of(rows, i / across, threads / across),
-               share_of(panels, i % across, across));
+                         share_of(panels, i % across, across));
     }
   });
 }

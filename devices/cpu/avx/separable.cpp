@@ -88,8 +88,8 @@ Layer prepare(const Operation& op) {
   layer.weights = geometry.groups > 1
                       ? packed_weights(op, form_of("depthwise", {}), count,
                                        [&](auto from, auto to) { std::copy_n(from, count, to); })
-                      : packed_weights(op, form_of("panels", {columns}), packed_floats(depth, columns),
-                                       [&](auto from, auto to) {
+                      : packed_weights(op, form_of("panels", {columns}),
+                                       packed_floats(depth, columns), [&](auto from, auto to) {
                                          pack_panels(from, {depth, columns}, {columns, 1}, to, 1);
                                        });
   return layer;
