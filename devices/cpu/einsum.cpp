@@ -1,5 +1,9 @@
 #include "devices/ops/einsum.hpp"
 
+#include <algorithm>
+#include <array>
+#include <utility>
+
 #include "devices/cpu/kernels.hpp"
 #include "devices/cpu/pipeline.hpp"
 
@@ -57,9 +61,9 @@ struct Term {
 
 class Contraction {
  public:
-  explicit Contraction(const Operation& op)
+  Contraction(const Operation& op, Einsum equation)
       : op_(&op),
-        equation_(Einsum::of(op)),
+        equation_(std::move(equation)),
         pipeline_(op),
         output_(Term::of(pipeline_.output(), equation_.output)) {}
 
@@ -153,11 +157,50 @@ class Contraction {
   Term output_;
 };
 
+/// Whether `labels` are `inner` with `outer` before them, or, if it returns true, after them.
+std::optional<bool> is_transposed(const Labels& labels, const Labels& outer, const Labels& inner) {
+  if (labels == joined({outer, inner})) return false;
+  return labels == joined({inner, outer}) ? std::optional(true) : std::nullopt;
+}
+
+/// A dense layer, or one of its gradients, multiplies its operands as they lie. Null for others.
+KernelPtr as_one_product(const Operation& op, const Einsum& equation) {
+  if (op.input_count() != 2) return nullptr;
+  const Labels& a = equation.inputs[0];
+  const Labels& b = equation.inputs[1];
+  const Labels depth = among(a, b);
+  const Labels rows = without(a, depth);
+  const Labels columns = without(b, depth);
+  const auto transpose_a = is_transposed(a, rows, depth);
+  const auto transpose_b = is_transposed(b, depth, columns);
+  // An axis of an ellipsis may be broadcast, and a repeated label is a diagonal.
+  if (!transpose_a || !transpose_b || equation.output != joined({rows, columns}) ||
+      equation.sizes.size() != rows.size() + depth.size() + columns.size() ||
+      std::ranges::any_of(depth, [](int label) { return label < 0; })) {
+    return nullptr;
+  }
+  const auto matrix = [&](const Labels& outer, const Labels& inner, bool swaps) {
+    std::array<std::int64_t, 2> sizes{1, 1};
+    for (const int label : outer) sizes[swaps ? 1 : 0] *= equation.sizes.at(label);
+    for (const int label : inner) sizes[swaps ? 0 : 1] *= equation.sizes.at(label);
+    return TensorType{op.output().dtype, Shape(sizes)};
+  };
+  const GraphNode node{
+      .op = "MatMul", .attributes = {{"transpose_a", *transpose_a}, {"transpose_b", *transpose_b}}};
+  // Weights are packed by their address, whatever shape their tensor has.
+  Operation product(node, {{matrix(rows, depth, *transpose_a)},
+                           {matrix(depth, columns, *transpose_b), op.constant(1)}});
+  product.set_outputs({matrix(rows, columns, false)});
+  return prepare_kernel(product);
+}
+
 KernelPtr einsum(const Operation& op) {
   for (int i = 0; i < op.input_count(); ++i) {
     if (op.shape(i).elements() == 0) return zeros(op);
   }
-  return Contraction(op).build();
+  Einsum equation = Einsum::of(op);
+  if (KernelPtr product = as_one_product(op, equation)) return product;
+  return Contraction(op, std::move(equation)).build();
 }
 
 }  // namespace

@@ -99,8 +99,8 @@ KernelPtr rearrange(const Operation& op) {
     return copy.from.is_contiguous() && copy.to.is_contiguous();
   };
   constexpr std::size_t max_plain_bytes = 16 << 20;
-  if (planned_threads() == 1 && op.output().byte_size() <= max_plain_bytes && !moves.zeroed && !holds_objects(dtype) &&
-      std::ranges::all_of(moves.copies, is_one_run)) {
+  if (planned_threads() == 1 && op.output().byte_size() <= max_plain_bytes && !moves.zeroed &&
+      !holds_objects(dtype) && std::ranges::all_of(moves.copies, is_one_run)) {
     return plain_copies(moves, size_of(dtype));
   }
   std::vector<std::optional<PatchCopy>> patched;
@@ -116,11 +116,12 @@ KernelPtr rearrange(const Operation& op) {
       std::memset(call.outputs[i], 0, moves.outputs[i].byte_size());
     }
     for (std::size_t start = 0; start < patched.size(); start += together) {
-      parallel_for(call.threads, call.threads * parts_per_thread, [&](std::int64_t share, std::int64_t end) {
-        for (std::size_t i = start; i < start + together; ++i) {
-          copy_share(dtype, moves.copies[i], patched[i], call, share, end);
-        }
-      });
+      parallel_for(call.threads, call.threads * parts_per_thread,
+                   [&](std::int64_t share, std::int64_t end) {
+                     for (std::size_t i = start; i < start + together; ++i) {
+                       copy_share(dtype, moves.copies[i], patched[i], call, share, end);
+                     }
+                   });
     }
   });
 }

@@ -89,10 +89,11 @@ class ScanWalk::Pass {
       const std::span inputs(const_cast<const void* const*>(addresses), instruction.inputs.size());
       const std::span outputs(addresses + inputs.size(), instruction.outputs.size());
       addresses += inputs.size() + outputs.size();
-      if (!instruction.kernel) continue;
+      const Plan::Launch& launch = plan_->launch_of(instruction);
+      if (!launch.kernel) continue;
       try {
-        instruction.kernel->run({inputs, outputs, call_->scratch + instruction.scratch_offset,
-                                 instruction.threads, call_->step});
+        launch.kernel->run(
+            {inputs, outputs, call_->scratch + launch.scratch_offset, launch.threads, call_->step});
       } catch (...) {
         rethrow_at(describe(instruction.node));
       }
@@ -146,7 +147,7 @@ ScanWalk::ScanWalk(const Scan& scan, const Graph& step, int threads)
     const int index = node.op == parameter_op ? parameter_index(node) : -1;
     const int storage = index < 0 ? -1 : plan_->parameters[index];
     if (storage < 0) continue;
-    const Part part = part_of(index, plan_->storages[storage].type, node.types->front(),
+    const Part part = part_of(index, plan_->type_of(storage), node.types->front(),
                               std::ranges::count(scan.sequences, index) > 0);
     const auto source = std::ranges::find(scan.next, index);
     if (source == scan.next.end()) {
@@ -160,7 +161,8 @@ ScanWalk::ScanWalk(const Scan& scan, const Graph& step, int threads)
   for (std::size_t i = 0; i < places_.size(); ++i) {
     const Plan::Storage& storage = plan_->storages[i];
     const bool needs_room = storage.kind == Plan::Storage::Kind::tensor && !places_[i].input;
-    places_[i].offset = needs_room ? claim(storage.type.byte_size()) : storage.offset;
+    places_[i].offset =
+        needs_room ? claim(plan_->types[storage.type].byte_size()) : plan_->offsets[i];
   }
 }
 

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "devices/ops/registry.hpp"
 #include "devices/ops/window.hpp"
 #include "messages/fail.hpp"
@@ -45,9 +47,16 @@ Types convolution(const Operation& op) {
 }
 
 double convolution_work(const Operation& op) {
-  const auto [direction, window, groups] = Convolution::of(op);
-  return static_cast<double>(window.output_pixels()) *
-         static_cast<double>(filter_shape(op, direction).elements());
+  const Direction direction = direction_of(op.op());
+  const Shape& results = direction == Direction::forward ? op.output().shape : op.shape(2);
+  const Shape& filter = direction == Direction::filter_gradient ? op.output().shape : op.shape(1);
+  // Each pixel of the convolution's result takes the whole filter.
+  const int last = filter.rank() - 1;
+  const std::int64_t channels =
+      filter[last] * (op.op().starts_with("Depthwise") ? filter[last - 1] : 1);
+  return static_cast<double>(results.elements()) /
+         static_cast<double>(std::max<std::int64_t>(channels, 1)) *
+         static_cast<double>(filter.elements());
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include "devices/ops/fused.hpp"
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 #include "devices/ops/registry.hpp"
@@ -21,6 +22,12 @@ double total_work(const std::vector<Operation>& operations) {
   double work = 0;
   for (const Operation& each : operations) work += estimate_work(each);
   return work;
+}
+
+/// Without the layers' own shapes, which would take longer to work out than the rest of a plan.
+double separable_work(const Operation& op) {
+  const Shape& out = op.output().shape;
+  return static_cast<double>(out.elements(0, 3)) * op.attributes().get<float>("_pixel_work");
 }
 
 double scan_work(const Operation& op) {
@@ -135,7 +142,17 @@ std::vector<Operation> Separable::layers_of(const Operation& op) {
 }
 
 Attributes Separable::to_attributes() const {
-  return {{"_layers", layers}};
+  double pixel_work = 0;
+  double pixels = 1;
+  // From the last layer back, each has so many pixels for one of the output.
+  for (const GraphNode& node : std::views::reverse(layers->nodes)) {
+    if (node.inputs.empty()) continue;
+    pixel_work += pixels * static_cast<double>(layers->type(node.inputs[1])->shape.elements());
+    for (const std::int64_t stride : node.attributes.get<Ints>("strides")) {
+      pixels *= static_cast<double>(stride);
+    }
+  }
+  return {{"_layers", layers}, {"_pixel_work", static_cast<float>(pixel_work)}};
 }
 
 Scan Scan::of(const Operation& op) {
@@ -211,7 +228,7 @@ OpDefinitions fused_ops() {
       {.name = Separable::op,
        .arity = {Arity::any},
        .family = Family::own_kernel,
-       .multiply_adds = [](const Operation& op) { return total_work(Separable::layers_of(op)); }},
+       .multiply_adds = separable_work},
   };
 }
 

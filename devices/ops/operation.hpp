@@ -66,9 +66,13 @@ class Operation {
   DType common_dtype(int first, int last) const;
 
  private:
+  friend double estimate_work(const Operation& operation);
+
   const GraphNode* node_;
   std::vector<Operand> inputs_;
   std::optional<Types> outputs_;
+  /// Both the planner and the device ask for it.
+  mutable std::optional<double> work_;
 };
 
 /// Turns an axis that may count from the end into one that counts from the start.

@@ -126,6 +126,7 @@ Types infer_types(const Operation& operation) {
 }
 
 double estimate_work(const Operation& operation) {
+  if (operation.work_) return *operation.work_;
   std::int64_t elements = 0;
   // A gather reads only what it writes.
   constexpr std::array<std::string_view, 4> gathers{"GatherV2", "Gather", "GatherNd",
@@ -136,8 +137,8 @@ double estimate_work(const Operation& operation) {
   const OpDefinition& definition = definition_of(operation.op());
   if (definition.family == Family::custom) return work_of_a_custom_op;
   const auto multiply_adds = definition.multiply_adds;
-  return (work_per_element * static_cast<double>(elements)) +
-         (multiply_adds != nullptr ? multiply_adds(operation) : 0);
+  return operation.work_.emplace((work_per_element * static_cast<double>(elements)) +
+                                 (multiply_adds != nullptr ? multiply_adds(operation) : 0));
 }
 
 void list_if_unsupported(DType dtype, std::set<std::string>& unsupported) {

@@ -44,23 +44,27 @@ Ints ImageFormat::channels_last(Ints values, std::string_view what) const {
 
 Shape ImageFormat::channels_last(const Shape& stored) const {
   require(stored.rank() == rank, "images must have {} dimensions, got shape {}", rank, stored);
+  if (!channels_first) return stored;
   Ints dims(stored.begin(), stored.end());
-  if (channels_first) std::ranges::rotate(dims.begin() + 1, dims.begin() + 2, dims.end());
+  std::ranges::rotate(dims.begin() + 1, dims.begin() + 2, dims.end());
   return Shape(dims);
 }
 
 Shape ImageFormat::stored(const Shape& channels_last) const {
+  if (!channels_first) return channels_last;
   Ints dims(channels_last.begin(), channels_last.end());
-  if (channels_first) std::ranges::rotate(dims.begin() + 1, dims.end() - 1, dims.end());
+  std::ranges::rotate(dims.begin() + 1, dims.end() - 1, dims.end());
   return Shape(dims);
 }
 
 Ints ImageFormat::spatial(const Ints& values, std::string_view what, Code code) const {
-  const Ints all = channels_last(values, what);
+  Ints all = channels_last(values, what);
   if (all.front() != 1 || all.back() != 1) {
     fail(code, "{} over the batch or the channels must be 1", what);
   }
-  return {all.begin() + 1, all.end() - 1};
+  all.pop_back();
+  all.erase(all.begin());
+  return all;
 }
 
 void Window::slide(const Operation& op, std::int64_t out_channels) {
@@ -72,6 +76,8 @@ void Window::slide(const Operation& op, std::int64_t out_channels) {
           "explicit_paddings must be empty where the padding is {}", padding);
   const Ints pads = is_explicit ? explicit_paddings(op, format) : Ints(2 * size.size());
   output = {input[0]};
+  pad_before.reserve(size.size());
+  pad_after.reserve(size.size());
   for (int i = 0; i < std::ssize(size); ++i) {
     const std::int64_t extent = input[i + 1];
     const std::int64_t stride = strides[i];
@@ -85,8 +91,10 @@ void Window::slide(const Operation& op, std::int64_t out_channels) {
       pad_after[i] = total - (total / 2);
     }
     const std::int64_t places = (pad_before[i] + extent + pad_after[i] - reach + stride) / stride;
-    require(places >= 0, "a window of {} does not fit images of shape {}", reach,
-            format.stored(input));
+    if (places < 0) {
+      fail(Code::invalid_argument, "a window of {} does not fit images of shape {}", reach,
+           format.stored(input));
+    }
     output.push_back(places);
   }
   output.push_back(out_channels);

@@ -5,6 +5,7 @@
 #include "devices/ops/collective.hpp"
 #include "devices/ops/collective_inputs.hpp"
 #include "devices/plan/rewriter.hpp"
+#include "devices/plan/schedule.hpp"
 #include "devices/work_queue.hpp"
 
 namespace troupe {
@@ -67,21 +68,21 @@ Graph drop_lone_all_reduces(Graph graph) {
   return rewriter.finish();
 }
 
-void keep_keys_on_host(Plan& plan) {
+void keep_keys_on_host(Schedule& schedule) {
   std::vector<int> others;
-  for (const Plan::Instruction& instruction : plan.instructions) {
+  for (const Plan::Instruction& instruction : schedule.instructions) {
     const bool has_keys = instruction.kind == Plan::Instruction::Kind::collective;
     for (int i = 0; i < std::ssize(instruction.inputs); ++i) {
       const int storage = instruction.inputs[i].storage;
       if (has_keys && i >= first_key_of(instruction.node.op)) {
-        plan.storages[storage].stays_on_host = true;
+        schedule.storages[storage].stays_on_host = true;
       } else {
         others.push_back(storage);
       }
     }
   }
-  for (const Plan::Slot& result : plan.results) others.push_back(result.storage);
-  for (const int storage : others) plan.storages[storage].stays_on_host = false;
+  for (const Plan::Slot& result : schedule.results) others.push_back(result.storage);
+  for (const int storage : others) schedule.storages[storage].stays_on_host = false;
 }
 
 }  // namespace troupe

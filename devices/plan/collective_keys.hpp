@@ -15,6 +15,6 @@ std::uint64_t constant_id_of_key(const Tensor& value);
 Graph drop_lone_all_reduces(Graph graph);
 
 /// Marks the storages that only collectives read, as keys.
-void keep_keys_on_host(Plan& plan);
+void keep_keys_on_host(Schedule& schedule);
 
 }  // namespace troupe

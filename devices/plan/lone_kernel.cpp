@@ -11,24 +11,23 @@ std::optional<LoneKernel> LoneKernel::of(const std::shared_ptr<const Plan>& plan
   if (!plan->is_brief || plan->instructions.size() != 1 || plan->results.size() != 1) return {};
   const Plan::Instruction& instruction = plan->instructions[0];
   const Plan::Slot& result = plan->results[0];
-  if (!instruction.kernel || instruction.inputs.size() > max_inputs ||
+  if (!plan->launches[0].kernel || instruction.inputs.size() > max_inputs ||
       instruction.outputs != std::vector{result.storage} ||
-      holds_objects(plan->storages[result.storage].type.dtype) ||
-      result.shape != plan->storages[result.storage].type.shape) {
+      holds_objects(plan->type_of(result.storage).dtype) ||
+      plan->types[result.type] != plan->type_of(result.storage)) {
     return {};
   }
   return LoneKernel(plan);
 }
 
 LoneKernel::LoneKernel(std::shared_ptr<const Plan> plan)
-    : plan_(std::move(plan)),
-      output_bytes_(plan_->storages[plan_->results[0].storage].type.byte_size()) {
+    : plan_(std::move(plan)), output_bytes_(plan_->type_of(plan_->results[0].storage).byte_size()) {
   const auto& inputs = plan_->instructions[0].inputs;
   const auto& parameters = plan_->parameters;
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     const auto found = std::ranges::find(parameters, inputs[i].storage);
     parameters_[i] = found == parameters.end() ? -1 : static_cast<int>(found - parameters.begin());
-    constants_[i] = plan_->storages[inputs[i].storage].constant.data();
+    constants_[i] = plan_->constant_of(inputs[i].storage).data();
   }
 }
 
@@ -48,14 +47,14 @@ Tensor LoneKernel::run(std::span<const Tensor* const> arguments) const {
   void* const target = output->data();
   try {
     device.enter(1, [&] {
-      instruction.kernel->run({{sources.data(), instruction.inputs.size()},
-                               {&target, 1},
-                               scratch ? scratch->data() : nullptr});
+      plan_->launches[0].kernel->run({{sources.data(), instruction.inputs.size()},
+                                      {&target, 1},
+                                      scratch ? scratch->data() : nullptr});
     });
   } catch (...) {
     rethrow_at(describe(instruction.node));
   }
-  return Buffer::view(std::move(output), plan_->storages[instruction.outputs[0]].type);
+  return Buffer::view(std::move(output), plan_->type_of(instruction.outputs[0]));
 }
 
 }  // namespace troupe

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <memory>
-#include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -11,6 +11,7 @@ namespace troupe {
 
 class Programs;
 class Replays;
+struct Schedule;
 
 /// One device's part of a function, ready to run for fixed input shapes. It never changes, and any
 /// number of runs may share it.
@@ -18,28 +19,29 @@ struct Plan {
   /// Where a value, and every reshaped view of it, lives during a run.
   struct Storage {
     enum class Kind : std::uint8_t {
-      /// At `offset` in the run's arena.
+      /// At its offset in the run's arena.
       arena,
-      /// In `constant`.
       constant,
       /// In a tensor of its own: it comes from outside the run, or leaves it.
       tensor,
     };
 
     Kind kind = Kind::arena;
-    TensorType type;
-    std::size_t offset = 0;
-    Tensor constant;
     /// Only the host reads it, as a collective's key, so it is not copied to the device.
     bool stays_on_host = false;
-    /// A constant that follows from this plan's shapes, and that other plans do not share.
-    bool is_own = false;
+    /// Among `types`, or -1 where it depends on data.
+    int type = -1;
+    /// Among `shape_constants`, or else -1 and its value.
+    int shape_constant = -1;
+    Tensor constant;
   };
 
+  /// A storage as one reader sees it.
   struct Slot {
     int storage = -1;
-    /// Absent where it depends on data.
-    std::optional<Shape> shape;
+    int type = -1;
+    /// Whether a kernel may know its value when it is prepared.
+    bool is_known = false;
   };
 
   struct Instruction {
@@ -59,33 +61,56 @@ struct Plan {
     };
 
     Kind kind = Kind::kernel;
-    /// Without inputs. Kernels keep the name and op only.
-    GraphNode node;
     std::vector<Slot> inputs;
     std::vector<int> outputs;
     /// The tensors that nothing later reads.
     std::vector<int> released;
+    /// Without inputs and types.
+    GraphNode node;
     /// For a stage, a branch or a loop, in the order of Control::attributes.
     std::vector<std::shared_ptr<Programs>> bodies;
     /// By input, whether the bodies are specialised to its value.
     std::vector<bool> shape_arguments;
     /// For a send or a receive.
     std::string key;
-    /// Null if there is nothing to write.
-    std::shared_ptr<const Kernel> kernel;
-    /// An input's storage that nothing later reads, and that the first output may take over, or -1.
-    int overwritten = -1;
-    std::size_t scratch_offset = 0;
-    int threads = 1;
-    double work = 0;
   };
 
+  /// What an instruction has for this plan's sizes.
+  struct Launch {
+    /// Null if there is nothing to write.
+    std::shared_ptr<const Kernel> kernel;
+    std::size_t scratch_offset = 0;
+    double work = 0;
+    int threads = 1;
+    /// An input's storage that nothing later reads, and that the first output may take over, or -1.
+    int overwritten = -1;
+  };
+
+  const Launch& launch_of(const Instruction& instruction) const {
+    return launches[&instruction - instructions.data()];
+  }
+  const TensorType& type_of(int storage) const { return types[storages[storage].type]; }
+  const Tensor& constant_of(int storage) const {
+    const Storage& own = storages[storage];
+    return own.shape_constant < 0 ? own.constant : shape_constants[own.shape_constant];
+  }
+
   DevicePtr device;
-  std::vector<Storage> storages;
-  std::vector<Instruction> instructions;
+
+  /// It holds the next four, which the plans for other sizes share.
+  std::shared_ptr<const Schedule> schedule;
+  std::span<const Storage> storages;
+  std::span<const Instruction> instructions;
   /// The storage of each parameter, or -1 if it is not read.
-  std::vector<int> parameters;
-  std::vector<Slot> results;
+  std::span<const int> parameters;
+  std::span<const Slot> results;
+
+  Types types;
+  std::vector<Tensor> shape_constants;
+  /// By instruction.
+  std::vector<Launch> launches;
+  /// By storage, for those in the arena.
+  std::vector<std::size_t> offsets;
   std::size_t arena_bytes = 0;
   /// Its share of the device's threads.
   int threads = 1;

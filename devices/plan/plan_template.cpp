@@ -1,7 +1,6 @@
 #include "devices/plan/plan_template.hpp"
 
 #include <algorithm>
-#include <unordered_map>
 #include <utility>
 
 #include "devices/ops/registry.hpp"
@@ -39,248 +38,200 @@ Graph arrange(const Graph& graph, Device& device, int stage_depth, ShapeTrace* t
   return stage_depth < max_stage_depth ? gather_stages(std::move(arranged)) : arranged;
 }
 
-bool is_brief(const Plan& plan) {
-  double work = 0;
-  for (const Instruction& instruction : plan.instructions) {
-    if (instruction.kind != Instruction::Kind::kernel) return false;
-    work += instruction.work;
-  }
-  if (!plan.device->is_host()) return work < max_unwatched_work && !plan.replays;
-  // The work on a string depends on its length.
-  const auto has_strings = [](const Storage& each) { return each.type.dtype == DType::string; };
-  return work < min_parallel_work && std::ranges::none_of(plan.storages, has_strings);
-}
-
-/// All plans share one copy of a constant on an accelerator.
-Tensor resident_copy(const Tensor& constant, Device& device) {
-  if (device.is_host()) return device.adopt(constant);
-  Fingerprinter form;
-  form.add(device.incarnation());
-  return derived_from(constant, form.finish(), [&] { return device.adopt(constant); })
-      .reshaped(constant.shape());
-}
-
-/// Equal for nodes that need the same kernel at all sizes. Absent if it must have its own.
-std::optional<Fingerprint> kernel_key(const GraphNode& node, const Graph& graph) {
-  const auto is_large = [](const auto& entry) {
-    return std::holds_alternative<GraphPtr>(entry.second);
-  };
-  if (std::ranges::any_of(node.attributes.entries(), is_large) || has_side_effects(node) ||
-      definition_of(node.op).family == Family::custom) {
-    return {};
-  }
-  Fingerprinter key;
-  key.add_text(node.op);
-  key.add_attributes(node.attributes);
-  for (const Value input : node.inputs) {
-    key.add(graph.constant(input) != nullptr ? input.node : -1);
-    key.add(graph.symbol(input));
-    key.add_type(graph.type(input)->dtype, graph.type(input)->shape);
-  }
-  for (const int symbol : node.symbols) key.add(symbol);
-  for (const TensorType& type : *node.types) key.add_type(type.dtype, type.shape);
-  return key.finish();
-}
-
-/// For each instruction, the first that needs the same kernel. A model's layers repeat each other.
-std::vector<int> find_first_alike(const Schedule& schedule, const Graph& graph) {
-  std::vector<int> firsts;
-  std::unordered_map<Fingerprint, int, Fingerprint::Hash> seen;
-  for (const Instruction& instruction : schedule.plan.instructions) {
-    const int position = static_cast<int>(firsts.size());
-    const auto key =
-        instruction.kind == Instruction::Kind::kernel && schedule.plan.device->is_host()
-            ? kernel_key(graph.nodes[schedule.nodes[position]], graph)
-            : std::nullopt;
-    firsts.push_back(key ? seen.try_emplace(*key, position).first->second : position);
-  }
-  return firsts;
-}
-
-/// The storages that some instruction reads at run time, or that are results.
-std::vector<bool> find_read_storages(const Plan& plan) {
-  std::vector<bool> is_read(plan.storages.size());
-  for (const Instruction& instruction : plan.instructions) {
-    for (int i = 0; i < std::ssize(instruction.inputs); ++i) {
-      const bool is_absorbed =
-          instruction.kernel && instruction.kernel->needs().absorbed_input == i;
-      if (!is_absorbed) is_read[instruction.inputs[i].storage] = true;
-    }
-  }
-  for (const Plan::Slot& result : plan.results) is_read[result.storage] = true;
-  return is_read;
-}
-
-}  // namespace
-
-PlanTemplate::PlanTemplate(const Graph& graph, const DevicePtr& device, const Nesting& nesting,
-                           ShapeTrace* trace)
-    : graph_(arrange(graph, *device, nesting.stage_depth, trace)),
-      schedule_(schedule(graph_, device, nesting)),
-      first_alike_(find_first_alike(schedule_, graph_)) {
-  finish(std::move(schedule_.plan), std::vector(graph_.nodes.size(), true));
-}
-
-bool PlanTemplate::is_resizable() const {
-  const auto varies = [&](Value input) { return graph_.symbol(input) != no_symbol; };
-  return std::ranges::all_of(graph_.nodes, [&](const GraphNode& node) {
+/// Whether all types that can change have symbols.
+bool is_traced(const Graph& graph) {
+  const auto varies = [&](Value input) { return graph.symbol(input) != no_symbol; };
+  return std::ranges::all_of(graph.nodes, [&](const GraphNode& node) {
     return !node.types || node.symbols.size() == node.types->size() ||
            std::ranges::none_of(node.inputs, varies);
   });
 }
 
-void PlanTemplate::resize(const ShapeTrace::Bindings& bindings, const std::vector<bool>& changed) {
-  finish(*plan_, retype(bindings, changed));
-}
-
-std::size_t PlanTemplate::bytes() const {
-  return (graph_.nodes.size() * 4 * sizeof(GraphNode)) + bytes_of(*plan_);
-}
-
-std::vector<bool> PlanTemplate::retype(const ShapeTrace::Bindings& bindings,
-                                       const std::vector<bool>& changed) {
-  std::vector<bool> is_stale(graph_.nodes.size());
-  for (std::size_t index = 0; index < is_stale.size(); ++index) {
-    GraphNode& node = graph_.nodes[index];
-    for (std::size_t i = 0; i < node.symbols.size(); ++i) {
-      if (node.symbols[i] == no_symbol || !changed[node.symbols[i]]) continue;
-      const ShapeTrace::Binding& binding = *bindings[node.symbols[i]];
-      (*node.types)[i] = binding.type;
-      if (node.op == shape_constant_op) node.attributes.set("value", binding.value);
-      is_stale[index] = true;
-    }
+Operation operation_of(const Plan& plan, const Instruction& instruction) {
+  std::vector<Operand> operands;
+  operands.reserve(instruction.inputs.size());
+  for (const auto& [storage, type, is_known] : instruction.inputs) {
+    operands.push_back({plan.types[type], is_known ? &plan.constant_of(storage) : nullptr});
   }
-  return is_stale;
+  Types outputs;
+  for (const int output : instruction.outputs) outputs.push_back(plan.type_of(output));
+  Operation operation(instruction.node, std::move(operands));
+  operation.set_outputs(std::move(outputs));
+  return operation;
 }
 
-void PlanTemplate::finish(Plan plan, const std::vector<bool>& is_stale) {
-  copy_types(plan, is_stale);
-  prepare_kernels(plan, is_stale);
-  settle_constants(plan, is_stale);
-  lay_out_memory(plan);
-  plan.replays = Replays::of(plan);
-  plan.is_brief = is_brief(plan);
-  plan_ = std::make_shared<const Plan>(std::move(plan));
-}
-
-void PlanTemplate::copy_types(Plan& plan, const std::vector<bool>& is_stale) const {
-  for (std::size_t i = 0; i < plan.storages.size(); ++i) {
-    const Value value = schedule_.values[i];
-    const TensorType* type = is_stale[value.node] ? graph_.type(value) : nullptr;
-    if (type != nullptr) plan.storages[i].type = *type;
-  }
-  const auto copy_shapes = [&](const std::vector<Value>& values, std::vector<Plan::Slot>& slots) {
-    for (std::size_t i = 0; i < values.size(); ++i) {
-      if (is_stale[values[i].node] && slots[i].shape)
-        slots[i].shape = graph_.type(values[i])->shape;
-    }
+/// A shape constant has a type of its own, which counts as changed with its value.
+void prepare_kernel(Plan& plan, int position, const std::vector<bool>& changed_types,
+                    double min_shared_work) {
+  const Instruction& instruction = plan.instructions[position];
+  Plan::Launch& launch = plan.launches[position];
+  const Plan::Launch& first = plan.launches[plan.schedule->first_alike[position]];
+  const auto threads_for = [&](double work) {
+    return work >= min_shared_work ? plan.device->threads() : 1;
   };
-  for (std::size_t i = 0; i < plan.instructions.size(); ++i) {
-    const int node = schedule_.nodes[i];
-    if (node >= 0) copy_shapes(graph_.nodes[node].inputs, plan.instructions[i].inputs);
+  if (&first != &launch && (!first.kernel || first.threads == threads_for(first.work))) {
+    launch = first;
+    return;
   }
-  copy_shapes(graph_.results, plan.results);
+  const bool has_changed =
+      std::ranges::any_of(instruction.inputs,
+                          [&](const auto& in) { return changed_types[in.type]; }) ||
+      std::ranges::any_of(instruction.outputs,
+                          [&](int out) { return changed_types[plan.storages[out].type]; });
+  if (launch.kernel && !has_changed && launch.threads == threads_for(launch.work)) return;
+  const Operation operation = operation_of(plan, instruction);
+  if (!needs_kernel(operation)) return;
+  launch.work = estimate_work(operation);
+  const bool is_custom = definition_of(instruction.node.op).family == Family::custom;
+  const int threads = is_custom ? 1 : threads_for(launch.work);
+  const bool still_fits = std::exchange(launch.threads, threads) == threads && launch.kernel &&
+                          (!has_changed || launch.kernel->needs().fits_any_size);
+  if (!still_fits) launch.kernel = plan.device->prepare(operation, threads);
 }
 
-void PlanTemplate::prepare_kernels(Plan& plan, const std::vector<bool>& is_stale) const {
+void prepare_kernels(Plan& plan, const std::vector<bool>& changed_types) {
   plan.threads = 1;
   double serial_work = 0;
   for (int i = 0; i < std::ssize(plan.instructions); ++i) {
     const Instruction& instruction = plan.instructions[i];
-    // Bodies are compiled later, and may use all threads.
-    if (!instruction.bodies.empty()) plan.threads = plan.device->threads();
-    if (instruction.kind != Instruction::Kind::kernel) continue;
-    const GraphNode& node = graph_.nodes[schedule_.nodes[i]];
-    const bool has_changed =
-        is_stale[schedule_.nodes[i]] ||
-        std::ranges::any_of(node.inputs, [&](Value input) { return is_stale[input.node]; });
+    if (instruction.kind != Instruction::Kind::kernel) {
+      // Bodies are compiled later, and may use all threads.
+      if (!instruction.bodies.empty()) plan.threads = plan.device->threads();
+      continue;
+    }
     const bool are_helpers_awake = plan.threads > 1 && serial_work < min_parallel_work;
     try {
-      prepare_kernel(plan, i, has_changed,
+      prepare_kernel(plan, i, changed_types,
                      are_helpers_awake ? min_work_for_awake_helpers : min_parallel_work);
     } catch (...) {
-      rethrow_at(describe(node));
+      rethrow_at(describe(instruction.node));
     }
-    serial_work = instruction.threads > 1 ? 0 : serial_work + instruction.work;
-    plan.threads = std::max(plan.threads, instruction.threads);
+    const Plan::Launch& launch = plan.launches[i];
+    serial_work = launch.threads > 1 ? 0 : serial_work + launch.work;
+    plan.threads = std::max(plan.threads, launch.threads);
   }
 }
 
-void PlanTemplate::prepare_kernel(Plan& plan, int position, bool has_changed,
-                                  double min_shared_work) const {
-  Instruction& instruction = plan.instructions[position];
-  const Instruction& first = plan.instructions[first_alike_[position]];
-  const GraphNode& node = graph_.nodes[schedule_.nodes[position]];
-  std::optional<Operation> operation;
-  if (&first != &instruction) {
-    if (!first.kernel) return;
-    instruction.work = first.work;
-  } else if (has_changed) {
-    if (!needs_kernel(operation.emplace(node, graph_))) return;
-    instruction.work = estimate_work(*operation);
-  } else if (!instruction.kernel) {
-    return;
-  }
-  const bool is_shared =
-      instruction.work >= min_shared_work && definition_of(node.op).family != Family::custom;
-  const int threads = is_shared ? plan.device->threads() : 1;
-  if (std::exchange(instruction.threads, threads) == threads && instruction.kernel &&
-      (!has_changed || instruction.kernel->needs().fits_any_size)) {
-    return;
-  }
-  if (&first != &instruction && first.threads == threads) {
-    instruction.kernel = first.kernel;
-  } else {
-    instruction.kernel =
-        plan.device->prepare(operation ? *operation : operation.emplace(node, graph_), threads);
-  }
-}
-
-void PlanTemplate::settle_constants(Plan& plan, const std::vector<bool>& is_stale) const {
-  const std::vector<bool> is_read = find_read_storages(plan);
-  for (std::size_t i = 0; i < plan.storages.size(); ++i) {
-    Storage& storage = plan.storages[i];
-    if (storage.kind != Storage::Kind::constant) continue;
-    const Value value = schedule_.values[i];
-    if (!is_read[i]) {
-      storage.constant = {};
-    } else if (is_stale[value.node] || storage.constant.dtype() == DType::invalid) {
-      const Tensor& constant = *graph_.known(value);
-      storage.constant = storage.stays_on_host ? constant : resident_copy(constant, *plan.device);
+/// Copies to an accelerator the constants that it reads. All plans share one copy of each.
+void upload_constants(const Plan& plan, std::vector<Storage>& storages) {
+  std::vector<bool> is_read(storages.size());
+  for (const Instruction& instruction : plan.instructions) {
+    const auto& kernel = plan.launch_of(instruction).kernel;
+    for (int i = 0; i < std::ssize(instruction.inputs); ++i) {
+      if (!kernel || kernel->needs().absorbed_input != i)
+        is_read[instruction.inputs[i].storage] = true;
     }
-    storage.is_own = graph_.symbol(value) != no_symbol;
+  }
+  for (const Plan::Slot& result : plan.results) is_read[result.storage] = true;
+  Fingerprinter form;
+  form.add(plan.device->incarnation());
+  for (std::size_t i = 0; i < storages.size(); ++i) {
+    Tensor& constant = storages[i].constant;
+    if (storages[i].kind != Storage::Kind::constant || storages[i].stays_on_host) continue;
+    const auto upload = [&] { return plan.device->adopt(constant); };
+    constant = is_read[i] ? derived_from(constant, form.finish(), upload).reshaped(constant.shape())
+                          : Tensor();
   }
 }
 
-void PlanTemplate::lay_out_memory(Plan& plan) const {
+int find_overwritten(const Plan& plan, int position) {
+  const Instruction& instruction = plan.instructions[position];
+  const auto& kernel = plan.launches[position].kernel;
+  if (!kernel || !kernel->needs().reusable_input) return -1;
+  const int input = instruction.inputs[*kernel->needs().reusable_input].storage;
+  const bool is_free = plan.storages[input].kind == plan.storages[instruction.outputs[0]].kind &&
+                       plan.schedule->last_readers[input] == position &&
+                       std::ranges::count(instruction.inputs, input, &Plan::Slot::storage) == 1;
+  return is_free ? input : -1;
+}
+
+void lay_out_memory(Plan& plan) {
+  std::vector<std::size_t> sizes;
+  sizes.reserve(plan.types.size());
+  for (const TensorType& type : plan.types) sizes.push_back(type.byte_size());
   ArenaLayout arena;
   for (int position = 0; position < std::ssize(plan.instructions); ++position) {
-    Instruction& instruction = plan.instructions[position];
-    const Kernel::Needs needs = instruction.kernel ? instruction.kernel->needs() : Kernel::Needs();
-    instruction.overwritten = -1;
-    if (needs.reusable_input) {
-      const int input = instruction.inputs[*needs.reusable_input].storage;
-      if (plan.storages[input].kind == plan.storages[instruction.outputs[0]].kind &&
-          schedule_.last_readers[input] == position &&
-          std::ranges::count(instruction.inputs, input, &Plan::Slot::storage) == 1) {
-        instruction.overwritten = input;
-      }
-    }
-    for (const int output : instruction.outputs) {
-      Storage& storage = plan.storages[output];
+    const std::vector<int>& outputs = plan.instructions[position].outputs;
+    Plan::Launch& launch = plan.launches[position];
+    launch.overwritten = find_overwritten(plan, position);
+    for (const int output : outputs) {
+      const Storage& storage = plan.storages[output];
       if (storage.kind != Storage::Kind::arena) continue;
-      storage.offset = instruction.overwritten >= 0 && output == instruction.outputs[0]
-                           ? plan.storages[instruction.overwritten].offset
-                           : arena.claim(storage.type.byte_size());
+      plan.offsets[output] = launch.overwritten >= 0 && output == outputs[0]
+                                 ? plan.offsets[launch.overwritten]
+                                 : arena.claim(sizes[storage.type]);
     }
-    instruction.scratch_offset = needs.scratch_bytes > 0 ? arena.claim(needs.scratch_bytes) : 0;
-    if (needs.scratch_bytes > 0) arena.release(instruction.scratch_offset, needs.scratch_bytes);
-    for (const int index : schedule_.endings[position]) {
-      const Storage& storage = plan.storages[index];
-      if (index != instruction.overwritten) arena.release(storage.offset, storage.type.byte_size());
+    const std::size_t scratch_bytes = launch.kernel ? launch.kernel->needs().scratch_bytes : 0;
+    launch.scratch_offset = scratch_bytes > 0 ? arena.claim(scratch_bytes) : 0;
+    if (scratch_bytes > 0) arena.release(launch.scratch_offset, scratch_bytes);
+    for (const int index : plan.schedule->endings[position]) {
+      if (index == launch.overwritten) continue;
+      arena.release(plan.offsets[index], sizes[plan.storages[index].type]);
     }
   }
   plan.arena_bytes = arena.size();
+}
+
+bool is_brief(const Plan& plan) {
+  const auto is_kernel = [](const auto& each) { return each.kind == Instruction::Kind::kernel; };
+  double work = 0;
+  for (const Plan::Launch& launch : plan.launches) work += launch.work;
+  // The work on a string depends on its length.
+  const bool is_short = plan.device->is_host() ? work < min_parallel_work &&
+                                                     std::ranges::count(plan.types, DType::string,
+                                                                        &TensorType::dtype) == 0
+                                               : work < max_unwatched_work && !plan.replays;
+  return is_short && std::ranges::all_of(plan.instructions, is_kernel);
+}
+
+std::shared_ptr<const Plan> finished(Plan plan) {
+  lay_out_memory(plan);
+  plan.replays = Replays::of(plan);
+  plan.is_brief = is_brief(plan);
+  return std::make_shared<const Plan>(std::move(plan));
+}
+
+}  // namespace
+
+PlanTemplate::PlanTemplate(const Graph& graph, const DevicePtr& device, const Nesting& nesting,
+                           ShapeTrace* trace) {
+  const Graph arranged = arrange(graph, *device, nesting.stage_depth, trace);
+  is_resizable_ = is_traced(arranged);
+  const auto made = std::make_shared<Schedule>(schedule(arranged, device, nesting));
+  Plan plan{.device = device,
+            .schedule = made,
+            .storages = made->storages,
+            .instructions = made->instructions,
+            .parameters = made->parameters,
+            .results = made->results,
+            .types = std::move(made->types),
+            .shape_constants = std::move(made->shape_constants),
+            .launches = std::vector<Plan::Launch>(made->instructions.size()),
+            .offsets = std::vector<std::size_t>(made->storages.size())};
+  prepare_kernels(plan, std::vector(plan.types.size(), true));
+  if (!device->is_host()) upload_constants(plan, made->storages);
+  plan_ = finished(std::move(plan));
+}
+
+void PlanTemplate::resize(const ShapeTrace::Bindings& bindings, const std::vector<bool>& changed) {
+  Plan plan = *plan_;
+  std::vector<bool> changed_types(plan.types.size());
+  for (std::size_t i = 0; i < plan.types.size(); ++i) {
+    const int symbol = plan.schedule->type_symbols[i];
+    changed_types[i] = symbol != no_symbol && changed[symbol];
+    if (changed_types[i]) plan.types[i] = bindings[symbol]->type;
+  }
+  for (std::size_t i = 0; i < plan.shape_constants.size(); ++i) {
+    const int symbol = plan.schedule->shape_constant_symbols[i];
+    if (changed[symbol]) plan.shape_constants[i] = bindings[symbol]->value;
+  }
+  prepare_kernels(plan, changed_types);
+  plan_ = finished(std::move(plan));
+}
+
+std::size_t PlanTemplate::bytes() const {
+  return (plan_->instructions.size() * 3 * sizeof(Instruction)) +
+         (plan_->storages.size() * sizeof(Storage)) + bytes_of(*plan_);
 }
 
 std::shared_ptr<const Plan> compile(const Graph& graph, const DevicePtr& device) {
@@ -288,16 +239,11 @@ std::shared_ptr<const Plan> compile(const Graph& graph, const DevicePtr& device)
 }
 
 std::size_t bytes_of(const Plan& plan) {
-  constexpr std::size_t bytes_per_kernel = 768;
-  std::size_t bytes = sizeof(Plan);
-  for (const Storage& storage : plan.storages) {
-    // A kernel may have packed a shape constant, so it counts even if no run reads it.
-    bytes += sizeof(Storage) + (storage.is_own ? storage.type.byte_size() : 0);
-  }
-  for (const Instruction& instruction : plan.instructions) {
-    bytes +=
-        sizeof(Instruction) + bytes_per_kernel + (instruction.inputs.size() * sizeof(Plan::Slot));
-  }
+  constexpr std::size_t bytes_per_launch = 512;
+  std::size_t bytes = sizeof(Plan) + (plan.launches.size() * bytes_per_launch) +
+                      (plan.types.size() * sizeof(TensorType));
+  for (const Tensor& constant : plan.shape_constants)
+    bytes += sizeof(Tensor) + constant.byte_size();
   return bytes;
 }
 

@@ -17,7 +17,7 @@ class PlanTemplate {
   /// The latest.
   const std::shared_ptr<const Plan>& plan() const { return plan_; }
   /// False if a pass has made a node whose types the trace does not know.
-  bool is_resizable() const;
+  bool is_resizable() const { return is_resizable_; }
   /// Makes the plan for what a replay gave. It keeps the kernels of the latest plan that read and
   /// write only symbols which have not `changed`.
   void resize(const ShapeTrace::Bindings& bindings, const std::vector<bool>& changed);
@@ -26,26 +26,14 @@ class PlanTemplate {
   std::size_t bytes() const;
 
  private:
-  /// Brings the graph's types and shape constants up to date. Returns which nodes have changed.
-  std::vector<bool> retype(const ShapeTrace::Bindings& bindings, const std::vector<bool>& changed);
-  void finish(Plan plan, const std::vector<bool>& is_stale);
-  void copy_types(Plan& plan, const std::vector<bool>& is_stale) const;
-  void prepare_kernels(Plan& plan, const std::vector<bool>& is_stale) const;
-  void prepare_kernel(Plan& plan, int position, bool has_changed, double min_shared_work) const;
-  void settle_constants(Plan& plan, const std::vector<bool>& is_stale) const;
-  void lay_out_memory(Plan& plan) const;
-
-  Graph graph_;
-  Schedule schedule_;
-  /// By instruction, the first that needs the same kernel.
-  std::vector<int> first_alike_;
   std::shared_ptr<const Plan> plan_;
+  bool is_resizable_ = false;
 };
 
 /// The one plan of a graph that was specialised without a trace.
 std::shared_ptr<const Plan> compile(const Graph& graph, const DevicePtr& device);
 
-/// About how much memory a plan holds, without weights.
+/// About how much memory a plan holds beside its schedule, without weights.
 std::size_t bytes_of(const Plan& plan);
 
 }  // namespace troupe

@@ -1,6 +1,7 @@
 #include "devices/plan/program.hpp"
 
 #include <algorithm>
+#include <functional>
 
 #include "devices/plan/program_cache.hpp"
 #include "messages/fail.hpp"
@@ -21,6 +22,19 @@ Fingerprint outline_of(const Programs::Key& key) {
     }
   }
   return outline.finish();
+}
+
+/// The latest, and those that were built for the most similar sizes. A recurrent layer, for one,
+/// needs a template for each batch size, and trying them all would take longer than building
+/// another.
+std::vector<ProgramCache::TemplatePtr> likeliest(std::vector<ProgramCache::TemplatePtr> templates,
+                                                 std::span<const Operand> parameters) {
+  constexpr std::size_t max_tries = 4;
+  if (templates.size() <= max_tries) return templates;
+  std::ranges::stable_sort(templates.begin() + 1, templates.end(), std::greater(),
+                           [&](const auto& each) { return each->count_equal_sizes(parameters); });
+  templates.resize(max_tries);
+  return templates;
 }
 
 }  // namespace
@@ -57,7 +71,7 @@ ProgramPtr Programs::build(const Key& key, std::span<const Tensor> arguments,
   const Fingerprint outline = outline_of(key);
   // Only a build from the start lists the graphs.
   if (!collects_graphs) {
-    for (const auto& candidate : cache_->templates_for(outline)) {
+    for (const auto& candidate : likeliest(cache_->templates_for(outline), parameters)) {
       ProgramPtr program;
       // If the shapes are at fault, that build says how.
       attempt([&] { program = candidate->resize(parameters); });

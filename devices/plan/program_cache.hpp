@@ -16,7 +16,7 @@ class ProgramCache final : public MemoryBudget::Cache {
   /// For a function and all its bodies together.
   static constexpr std::size_t max_bytes = std::size_t{16} << 20;
   static constexpr std::size_t max_programs = 64;
-  static constexpr std::size_t max_templates = 16;
+  static constexpr std::size_t max_templates = 64;
   /// So many of each kind stay, however large they are.
   static constexpr std::size_t min_entries = 4;
 

@@ -34,6 +34,9 @@ Graph without_symbols(Graph graph) {
 ProgramTemplate::ProgramTemplate(const Source& source, const Programs::Key& key,
                                  std::span<const Operand> parameters, bool collects_graphs)
     : host_(source.placement.devices.front()) {
+  for (const Operand& each : parameters) {
+    first_sizes_.insert(first_sizes_.end(), each.type.shape.begin(), each.type.shape.end());
+  }
   // An accelerator's passes and placement build sizes into its nodes.
   const bool is_on_host = source.placement.target->is_host();
   ShapeTrace* trace = is_on_host ? &trace_ : nullptr;
@@ -67,6 +70,15 @@ ProgramTemplate::ProgramTemplate(const Source& source, const Programs::Key& key,
   const std::shared_ptr<Program> first = assemble();
   first->graphs = std::move(graphs);
   first_ = first;
+}
+
+int ProgramTemplate::count_equal_sizes(std::span<const Operand> parameters) const {
+  int count = 0;
+  auto first = first_sizes_.begin();
+  for (const Operand& each : parameters) {
+    for (const std::int64_t size : each.type.shape) count += size == *first++ ? 1 : 0;
+  }
+  return count;
 }
 
 ProgramPtr ProgramTemplate::resize(std::span<const Operand> parameters) {

@@ -21,6 +21,8 @@ class ProgramTemplate {
   /// The program for the shapes that it was built with.
   ProgramPtr take_first() { return std::move(first_); }
   bool is_resizable() const { return is_resizable_; }
+  /// How many of the sizes in `parameters` are those that it was built with.
+  int count_equal_sizes(std::span<const Operand> parameters) const;
   /// Null, or an exception, if `parameters` need a template of their own.
   ProgramPtr resize(std::span<const Operand> parameters);
 
@@ -31,6 +33,7 @@ class ProgramTemplate {
   std::shared_ptr<Program> assemble() const;
 
   DevicePtr host_;
+  Ints first_sizes_;
   ShapeTrace trace_;
   /// Those of the latest program.
   ShapeTrace::Bindings bindings_;

@@ -56,18 +56,18 @@ void Replays::consider(const Plan& plan, std::size_t first, std::size_t end) {
     if (storage.kind != Storage::Kind::tensor || places_.contains(index)) return;
     if (!met.insert(index).second) return;
     copied.push_back(index);
-    bytes += storage.type.byte_size();
+    bytes += plan.type_of(index).byte_size();
   };
   std::ptrdiff_t kernels = 0;
   for (const Instruction& instruction : instructions) {
     for (const Plan::Slot& input : instruction.inputs) meet(input.storage, stretch.taken);
     for (const int output : instruction.outputs) meet(output, stretch.given);
-    if (instruction.kernel) ++kernels;
+    if (plan.launch_of(instruction).kernel) ++kernels;
   }
   if (kernels < min_kernels || bytes > kernels * max_copied_bytes_per_kernel) return;
   for (const int index : met) {
     places_[index] = bytes_;
-    bytes_ += Buffer::aligned_size(plan.storages[index].type.byte_size());
+    bytes_ += Buffer::aligned_size(plan.type_of(index).byte_size());
   }
   stretches_[first] = std::move(stretch);
 }
@@ -125,8 +125,7 @@ bool Workspace::replay(const Plan& plan, std::size_t& next, std::span<Tensor> te
 
   std::vector<ByteCopy> copies;
   for (const int index : stretch.taken) {
-    copies.push_back(
-        {tensors[index].data(), place_of(index), plan.storages[index].type.byte_size()});
+    copies.push_back({tensors[index].data(), place_of(index), plan.type_of(index).byte_size()});
   }
   queue.copy(copies);
   if (const auto& recording = recordings_[next]) {
@@ -137,7 +136,7 @@ bool Workspace::replay(const Plan& plan, std::size_t& next, std::span<Tensor> te
   }
   copies.clear();
   for (const int index : stretch.given) {
-    const TensorType& type = plan.storages[index].type;
+    const TensorType& type = plan.type_of(index);
     std::shared_ptr<Buffer> buffer = plan.device->allocate(type.byte_size());
     copies.push_back({place_of(index), buffer->data(), type.byte_size()});
     tensors[index] = Buffer::view(std::move(buffer), type);
@@ -154,11 +153,12 @@ bool Workspace::replay(const Plan& plan, std::size_t& next, std::span<Tensor> te
 void Workspace::launch(const Plan& plan, std::span<const Instruction> kernels) const {
   const auto writable = [&](int index) {
     const Storage& storage = plan.storages[index];
-    return storage.kind == Storage::Kind::arena ? memory_->data() + storage.offset
+    return storage.kind == Storage::Kind::arena ? memory_->data() + plan.offsets[index]
                                                 : place_of(index);
   };
   for (const Instruction& instruction : kernels) {
-    if (!instruction.kernel) continue;
+    const Plan::Launch& prepared = plan.launch_of(instruction);
+    if (!prepared.kernel) continue;
     std::vector<const void*> sources;
     for (const Plan::Slot& input : instruction.inputs) {
       const Storage& storage = plan.storages[input.storage];
@@ -168,7 +168,7 @@ void Workspace::launch(const Plan& plan, std::span<const Instruction> kernels) c
     std::vector<void*> targets;
     for (const int output : instruction.outputs) targets.push_back(writable(output));
     try {
-      instruction.kernel->run({sources, targets, memory_->data() + instruction.scratch_offset});
+      prepared.kernel->run({sources, targets, memory_->data() + prepared.scratch_offset});
     } catch (...) {
       rethrow_at(describe(instruction.node));
     }

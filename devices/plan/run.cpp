@@ -79,7 +79,7 @@ Run::Stop Run::proceed(Turn& turn) {
     if (turn.work > work_per_turn) return Paused{};
     if (workspace_ && !nested_.body && workspace_->replay(*plan_, next_, tensors_)) continue;
     const Instruction& instruction = plan_->instructions[nested_.body ? next_ - 1 : next_++];
-    turn.work += work_per_start + instruction.work;
+    turn.work += work_per_start + plan_->launch_of(instruction).work;
     std::optional<Stop> stop;
     try {
       stop = nested_.body ? continue_body(instruction, turn) : execute(instruction, turn);
@@ -144,37 +144,41 @@ void Run::compute(const Instruction& instruction, Turn& turn) {
 }
 
 void Run::run_kernel(const Instruction& instruction, StepState& step) {
+  const Plan& plan = *plan_;
+  const Plan::Launch& launch = plan.launch_of(instruction);
   sources_.clear();
   for (const Plan::Slot& input : instruction.inputs) {
-    const Storage& storage = plan_->storages[input.storage];
-    switch (storage.kind) {
-      case Storage::Kind::arena: sources_.push_back(arena_->data() + storage.offset); break;
-      case Storage::Kind::constant: sources_.push_back(storage.constant.data()); break;
-      case Storage::Kind::tensor: sources_.push_back(tensors_[input.storage].data()); break;
+    const int index = input.storage;
+    switch (plan.storages[index].kind) {
+      case Storage::Kind::arena: sources_.push_back(arena_->data() + plan.offsets[index]); break;
+      case Storage::Kind::constant: sources_.push_back(plan.constant_of(index).data()); break;
+      case Storage::Kind::tensor: sources_.push_back(tensors_[index].data()); break;
     }
   }
   targets_.clear();
   for (const int output : instruction.outputs) {
-    const Storage& storage = plan_->storages[output];
-    if (storage.kind == Storage::Kind::arena) {
-      targets_.push_back(arena_->data() + storage.offset);
-    } else if (output == instruction.outputs[0] && instruction.overwritten >= 0 &&
-               plan_->device->may_overwrite(tensors_[instruction.overwritten])) {
+    if (plan.storages[output].kind == Storage::Kind::arena) {
+      targets_.push_back(arena_->data() + plan.offsets[output]);
+      continue;
+    }
+    const TensorType& type = plan.type_of(output);
+    if (output == instruction.outputs[0] && launch.overwritten >= 0 &&
+        plan.device->may_overwrite(tensors_[launch.overwritten])) {
       // So a loop that writes rows of a tensor copies it once, and not in each iteration.
-      tensors_[output] = tensors_[instruction.overwritten].reshaped(storage.type.shape);
+      tensors_[output] = tensors_[launch.overwritten].reshaped(type.shape);
       targets_.push_back(const_cast<void*>(tensors_[output].data()));
-    } else if (holds_objects(storage.type.dtype)) {
-      tensors_[output] = Tensor::build(storage.type.dtype, storage.type.shape,
+    } else if (holds_objects(type.dtype)) {
+      tensors_[output] = Tensor::build(type.dtype, type.shape,
                                        [&](void* objects) { targets_.push_back(objects); });
     } else {
-      auto buffer = plan_->device->allocate(storage.type.byte_size());
+      auto buffer = plan.device->allocate(type.byte_size());
       targets_.push_back(buffer->data());
-      tensors_[output] = Buffer::view(std::move(buffer), storage.type);
+      tensors_[output] = Buffer::view(std::move(buffer), type);
     }
   }
-  if (!instruction.kernel) return;
-  instruction.kernel->run({sources_, targets_, arena_->data() + instruction.scratch_offset,
-                           instruction.threads, &step});
+  if (!launch.kernel) return;
+  launch.kernel->run(
+      {sources_, targets_, arena_->data() + launch.scratch_offset, launch.threads, &step});
 }
 
 void Run::store_supplied(const Instruction& instruction, const Tensor& value) {
@@ -202,12 +206,13 @@ void Run::store_outputs(const Instruction& instruction, std::span<const Tensor> 
 std::vector<Tensor> Run::tensors_of(std::span<const Plan::Slot> slots) const {
   std::vector<Tensor> tensors;
   tensors.reserve(slots.size());
-  for (const auto& [index, shape] : slots) {
-    const Storage& storage = plan_->storages[index];
-    const Tensor& tensor =
-        storage.kind == Storage::Kind::constant ? storage.constant : tensors_[index];
-    tensors.push_back(tensor);
-    if (shape && *shape != tensor.shape()) tensors.back() = tensor.reshaped(*shape);
+  for (const auto& [index, type, is_known] : slots) {
+    const bool is_constant = plan_->storages[index].kind == Storage::Kind::constant;
+    Tensor& tensor =
+        tensors.emplace_back(is_constant ? plan_->constant_of(index) : tensors_[index]);
+    if (type >= 0 && plan_->types[type].shape != tensor.shape()) {
+      tensor = tensor.reshaped(plan_->types[type].shape);
+    }
   }
   return tensors;
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 #include <map>
+#include <unordered_map>
 
 #include "devices/ops/collective.hpp"
 #include "devices/ops/control.hpp"
@@ -12,6 +13,7 @@
 #include "devices/plan/collective_keys.hpp"
 #include "devices/plan/collective_order.hpp"
 #include "messages/dtypes.hpp"
+#include "messages/fail.hpp"
 
 namespace troupe {
 namespace {
@@ -33,39 +35,68 @@ Instruction::Kind kind_of(const GraphNode& node) {
   return node.types ? Instruction::Kind::kernel : Instruction::Kind::late_bound;
 }
 
+/// Equal for instructions that need the same kernel at all sizes. Absent if it must have its own.
+std::optional<Fingerprint> kernel_key(const Instruction& instruction,
+                                      std::span<const Storage> storages) {
+  const GraphNode& node = instruction.node;
+  const auto is_large = [](const auto& entry) {
+    return std::holds_alternative<GraphPtr>(entry.second);
+  };
+  if (instruction.kind != Instruction::Kind::kernel || has_side_effects(node) ||
+      std::ranges::any_of(node.attributes.entries(), is_large) ||
+      definition_of(node.op).family == Family::custom) {
+    return {};
+  }
+  Fingerprinter key;
+  key.add_text(node.op);
+  key.add_attributes(node.attributes);
+  for (const auto& [storage, type, is_known] : instruction.inputs) {
+    key.add(type);
+    key.add(is_known ? storage : -1);
+  }
+  for (const int output : instruction.outputs) key.add(storages[output].type);
+  return key.finish();
+}
+
 class Scheduler {
  public:
-  Scheduler(const Graph& graph, const DevicePtr& device, Nesting nesting)
-      : graph_(&graph), nesting_(std::move(nesting)), slots_(graph.nodes.size()) {
-    plan_.device = device;
-    plan_.parameters.assign(graph.parameters, -1);
+  Scheduler(const Graph& graph, DevicePtr device, Nesting nesting)
+      : graph_(&graph),
+        device_(std::move(device)),
+        nesting_(std::move(nesting)),
+        storages_of_(graph.nodes.size()) {
+    made_.parameters.assign(graph.parameters, -1);
   }
 
   Schedule run() {
-    size_slots();
+    count_outputs();
     for (int i = 0; i < std::ssize(graph_->nodes); ++i) {
-      at(describe(graph_->nodes[i]), [&] { visit(i); });
+      try {
+        visit(i);
+      } catch (...) {
+        rethrow_at(describe(graph_->nodes[i]));
+      }
     }
     await_all();
     for (const Value result : graph_->results) {
-      plan_.results.push_back(read(result, read_at_the_end));
-      keep_as_tensor(plan_.results.back().storage);
+      made_.results.push_back(read(result, read_at_the_end));
+      keep_as_tensor(made_.results.back().storage);
     }
-    if (!plan_.device->is_host()) keep_keys_on_host(plan_);
-    std::vector<std::vector<int>> endings = find_endings();
-    return {std::move(plan_), std::move(values_), std::move(nodes_), std::move(last_reader_),
-            std::move(endings)};
+    if (!device_->is_host()) keep_keys_on_host(made_);
+    find_endings();
+    find_first_alike();
+    return std::move(made_);
   }
 
  private:
   /// A node without types has as many outputs as are read.
-  void size_slots() {
+  void count_outputs() {
     const auto reach = [&](Value value) {
-      auto& slots = slots_[value.node];
-      if (std::ssize(slots) <= value.output) slots.resize(value.output + 1);
+      std::vector<int>& outputs = storages_of_[value.node];
+      if (std::ssize(outputs) <= value.output) outputs.resize(value.output + 1);
     };
     for (int i = 0; i < std::ssize(graph_->nodes); ++i) {
-      if (graph_->nodes[i].types) slots_[i].resize(graph_->nodes[i].types->size());
+      if (graph_->nodes[i].types) storages_of_[i].resize(graph_->nodes[i].types->size());
       if (is_collective(graph_->nodes[i].op)) reach({i, 0});
       std::ranges::for_each(graph_->nodes[i].inputs, reach);
     }
@@ -74,31 +105,61 @@ class Scheduler {
 
   void visit(int index) {
     const GraphNode& node = graph_->nodes[index];
-    std::vector<Plan::Slot>& outputs = slots_[index];
+    std::vector<int>& outputs = storages_of_[index];
     if (node.types && definition_of(node.op).family == Family::view) {
-      outputs[0] = {slots_[node.inputs[0].node][node.inputs[0].output].storage,
-                    node.types->front().shape};
+      outputs[0] = storage_of(node.inputs[0]);
       return;
     }
+    const bool is_constant = graph_->known({index, 0}) != nullptr;
     for (int i = 0; i < std::ssize(outputs); ++i) {
-      outputs[i].storage = static_cast<int>(plan_.storages.size());
-      Storage& storage = plan_.storages.emplace_back();
-      values_.push_back({index, i});
-      last_reader_.push_back(-1);
-      if (!node.types) continue;
-      storage.type = (*node.types)[i];
-      outputs[i].shape = storage.type.shape;
-      if (holds_objects(storage.type.dtype)) storage.kind = Storage::Kind::tensor;
+      outputs[i] = static_cast<int>(made_.storages.size());
+      Storage& storage = made_.storages.emplace_back();
+      made_.last_readers.push_back(-1);
+      if (!node.types || is_constant) continue;
+      storage.type = type_index({index, i});
+      if (holds_objects((*node.types)[i].dtype)) storage.kind = Storage::Kind::tensor;
     }
-    if (graph_->known({index, 0}) != nullptr) {
-      plan_.storages.back().kind = Storage::Kind::constant;
+    if (is_constant) {
+      made_.storages.back().kind = Storage::Kind::constant;
+      unread_constants_[outputs[0]] = {index, 0};
     } else if (node.op == parameter_op) {
-      keep_as_tensor(outputs[0].storage);
-      plan_.parameters[parameter_index(node)] = outputs[0].storage;
+      keep_as_tensor(outputs[0]);
+      made_.parameters[parameter_index(node)] = outputs[0];
     } else {
       add_instruction(node, outputs);
-      nodes_.push_back(index);
     }
+  }
+
+  int storage_of(Value value) const { return storages_of_[value.node][value.output]; }
+
+  int type_index(Value value) {
+    const TensorType* type = graph_->type(value);
+    if (type == nullptr) return -1;
+    Fingerprinter key;
+    key.add(graph_->symbol(value));
+    key.add_type(type->dtype, type->shape);
+    const auto [entry, is_new] = type_indices_.try_emplace(key.finish(), made_.types.size());
+    if (is_new) {
+      made_.types.push_back(*type);
+      made_.type_symbols.push_back(graph_->symbol(value));
+    }
+    return entry->second;
+  }
+
+  /// Most shape constants only gave a view its shape, and no plan needs those.
+  void take_in_constant(int index) {
+    const auto entry = unread_constants_.extract(index);
+    if (!entry) return;
+    const Value value = entry.mapped();
+    Storage& storage = made_.storages[index];
+    storage.type = type_index(value);
+    if (graph_->symbol(value) == no_symbol) {
+      storage.constant = *graph_->known(value);
+      return;
+    }
+    storage.shape_constant = static_cast<int>(made_.shape_constants.size());
+    made_.shape_constants.push_back(*graph_->known(value));
+    made_.shape_constant_symbols.push_back(graph_->symbol(value));
   }
 
   /// Awaits the collectives whose results `node` reads, or which it may not overtake.
@@ -108,7 +169,7 @@ class Scheduler {
       keys_.add(node, *graph_);
     }
     if (!unawaited_.empty() && is_fence(node)) await_all();
-    for (const Value input : node.inputs) await(slots_[input.node][input.output].storage);
+    for (const Value input : node.inputs) await(storage_of(input));
   }
 
   void await_all() {
@@ -119,37 +180,36 @@ class Scheduler {
   void await(int storage) {
     const auto entry = unawaited_.extract(storage);
     if (!entry) return;
-    const Instruction& start = plan_.instructions[entry.mapped()];
-    last_reader_[storage] = static_cast<int>(plan_.instructions.size());
-    plan_.instructions.push_back({.kind = Instruction::Kind::await,
-                                  .node = {start.node.name, start.node.op},
-                                  .outputs = start.outputs});
-    nodes_.push_back(-1);
+    const Instruction& start = made_.instructions[entry.mapped()];
+    made_.last_readers[storage] = static_cast<int>(made_.instructions.size());
+    made_.instructions.push_back({.kind = Instruction::Kind::await,
+                                  .outputs = start.outputs,
+                                  .node = {start.node.name, start.node.op}});
   }
 
-  void add_instruction(const GraphNode& node, const std::vector<Plan::Slot>& outputs) {
+  void add_instruction(const GraphNode& node, const std::vector<int>& outputs) {
     await_before(node);
-    const int position = static_cast<int>(plan_.instructions.size());
+    const int position = static_cast<int>(made_.instructions.size());
     Instruction instruction{.kind = kind_of(node), .node = {node.name, node.op}};
     const bool takes_tensors = instruction.kind != Instruction::Kind::kernel;
-    if (takes_tensors) prepare_without_kernel(node, instruction);
+    add_details(node, instruction);
     for (const Value input : node.inputs) {
       instruction.inputs.push_back(read(input, position));
       if (takes_tensors) keep_as_tensor(instruction.inputs.back().storage);
     }
-    for (const Plan::Slot& output : outputs) {
-      instruction.outputs.push_back(output.storage);
-      last_reader_[output.storage] = position;
-      if (takes_tensors) keep_as_tensor(output.storage);
+    for (const int output : outputs) {
+      instruction.outputs.push_back(output);
+      made_.last_readers[output] = position;
+      if (takes_tensors) keep_as_tensor(output);
     }
     if (instruction.kind == Instruction::Kind::collective) {
       require(outputs.size() == 1, "it has only one output");
-      unawaited_[outputs[0].storage] = position;
+      unawaited_[outputs[0]] = position;
     }
-    plan_.instructions.push_back(std::move(instruction));
+    made_.instructions.push_back(std::move(instruction));
   }
 
-  void prepare_without_kernel(const GraphNode& node, Instruction& instruction) {
+  void add_details(const GraphNode& node, Instruction& instruction) {
     using Kind = Instruction::Kind;
     if (definition_of(node.op).family == Family::control) {
       const Control control = Control::of(node);
@@ -157,7 +217,7 @@ class Scheduler {
                           nesting_.cached_bytes};
       for (int i = 0; i < control.bodies(); ++i) {
         instruction.bodies.push_back(std::make_shared<Programs>(
-            node.name, control.body(node, i), Placement{plan_.device, {plan_.device}}, inner));
+            node.name, control.body(node, i), Placement{device_, {device_}}, inner));
       }
       instruction.shape_arguments = find_shape_arguments(node, *graph_);
       return;
@@ -169,37 +229,47 @@ class Scheduler {
   }
 
   Plan::Slot read(Value value, int position) {
-    const Plan::Slot& slot = slots_[value.node][value.output];
-    last_reader_[slot.storage] = std::max(last_reader_[slot.storage], position);
-    return slot;
+    const int storage = storage_of(value);
+    take_in_constant(storage);
+    made_.last_readers[storage] = std::max(made_.last_readers[storage], position);
+    return {storage, type_index(value), graph_->known(value) != nullptr};
   }
 
   void keep_as_tensor(int storage) {
-    Storage::Kind& kind = plan_.storages[storage].kind;
+    Storage::Kind& kind = made_.storages[storage].kind;
     if (kind == Storage::Kind::arena) kind = Storage::Kind::tensor;
   }
 
   /// Also tells each instruction which tensors it releases.
-  std::vector<std::vector<int>> find_endings() {
-    std::vector<std::vector<int>> endings(plan_.instructions.size());
-    for (int i = 0; i < std::ssize(last_reader_); ++i) {
-      const int reader = last_reader_[i];
+  void find_endings() {
+    made_.endings.resize(made_.instructions.size());
+    for (int i = 0; i < std::ssize(made_.storages); ++i) {
+      const int reader = made_.last_readers[i];
       if (reader < 0 || reader == read_at_the_end) continue;
-      const Storage::Kind kind = plan_.storages[i].kind;
-      if (kind == Storage::Kind::tensor) plan_.instructions[reader].released.push_back(i);
-      if (kind == Storage::Kind::arena) endings[reader].push_back(i);
+      const Storage::Kind kind = made_.storages[i].kind;
+      if (kind == Storage::Kind::tensor) made_.instructions[reader].released.push_back(i);
+      if (kind == Storage::Kind::arena) made_.endings[reader].push_back(i);
     }
-    return endings;
+  }
+
+  void find_first_alike() {
+    std::unordered_map<Fingerprint, int, Fingerprint::Hash> seen;
+    for (int i = 0; i < std::ssize(made_.instructions); ++i) {
+      const auto key =
+          device_->is_host() ? kernel_key(made_.instructions[i], made_.storages) : std::nullopt;
+      made_.first_alike.push_back(key ? seen.try_emplace(*key, i).first->second : i);
+    }
   }
 
   const Graph* graph_;
+  DevicePtr device_;
   Nesting nesting_;
-  Plan plan_;
-  std::vector<Value> values_;
-  std::vector<int> nodes_;
-  std::vector<std::vector<Plan::Slot>> slots_;
-  /// For each storage, the last instruction that needs it.
-  std::vector<int> last_reader_;
+  Schedule made_;
+  /// By node and output.
+  std::vector<std::vector<int>> storages_of_;
+  std::unordered_map<Fingerprint, int, Fingerprint::Hash> type_indices_;
+  /// By storage.
+  std::map<int, Value> unread_constants_;
   /// The instructions that have started collectives, by the storage of their result.
   std::map<int, int> unawaited_;
   /// Of those that have started since all were last awaited.

@@ -103,7 +103,7 @@ TEST_CASE("a constant that a loop leaves alone is a constant in its body") {
       {f.loop(2, step.returning({step.next(), scaled, step.in[2]}), {f.in[1], f.in[0], weights})});
   const TensorType vector{DType::float32, {4}};
   const auto body =
-      body_plan(plan_after_call(f.graph, {noise({4}), Tensor::scalar(0)})->instructions.at(0),
+      body_plan(plan_after_call(f.graph, {noise({4}), Tensor::scalar(0)})->instructions[0],
                 {{DType::int32, {}}, vector, vector});
   for (const auto& instruction : body->instructions) CHECK(instruction.node.op != "Softmax");
 }

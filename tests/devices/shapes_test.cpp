@@ -179,8 +179,9 @@ class RandomNetwork : public Builder {
 
 const Kernel* unchanging_kernel(const Callable& function, const std::vector<Tensor>& inputs) {
   const ProgramPtr program = function.bind(inputs).program;
-  for (const Plan::Instruction& instruction : program->parts[0].plan->instructions) {
-    if (instruction.node.op == "LogSoftmax") return instruction.kernel.get();
+  const Plan& plan = *program->parts[0].plan;
+  for (const Plan::Instruction& instruction : plan.instructions) {
+    if (instruction.node.op == "LogSoftmax") return plan.launch_of(instruction).kernel.get();
   }
   return nullptr;
 }

@@ -67,7 +67,8 @@ TEST_CASE("windows and products give the same in any number of pieces") {
     const Tensor result = check({"", "Conv2D", {}, window}, {images, filter});
     const Tensor gradient = noise(result.shape(), random());
     check({"", "Conv2DBackpropInput", {}, window}, {dims_tensor(images.shape()), filter, gradient});
-    check({"", "Conv2DBackpropFilter", {}, window}, {images, dims_tensor(filter.shape()), gradient});
+    check({"", "Conv2DBackpropFilter", {}, window},
+          {images, dims_tensor(filter.shape()), gradient});
     const Tensor means = check({"", "AvgPool", {}, window}, {images});
     check({"", "AvgPoolGrad", {}, window}, {dims_tensor(images.shape()), means});
     const Tensor maxima = check({"", "MaxPool", {}, window}, {images});
@@ -96,7 +97,8 @@ TEST_CASE("a long kernel stops once its step is cancelled") {
            {{"", "MatMul"}, {wide, wide}},
            {{"", "Conv2D", {}, window}, {images, filter}},
            {{"", "Conv2D", {}, dilated}, {images, filter}},
-           {{"", "Conv2DBackpropFilter", {}, window}, {images, dims_tensor(filter.shape()), images}},
+           {{"", "Conv2DBackpropFilter", {}, window},
+            {images, dims_tensor(filter.shape()), images}},
            {{"", "Fill"}, {ints({1 << 26}), Tensor::scalar<std::int8_t>(1)}},
        }) {
     INFO(each.first.op);

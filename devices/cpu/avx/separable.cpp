@@ -77,8 +77,7 @@ Layers<Operation> layers_of(const Operation& op) {
   return layers;
 }
 
-Layer prepare(const Operation& op) {
-  const Convolution geometry = Convolution::of(op);
+Layer prepare(const Operation& op, const Convolution& geometry) {
   Layer layer{.window = sliding_of(geometry.window).value(),
               .epilogue = Epilogue::of(op.attributes())};
   if (layer.epilogue.bias) layer.bias = op.value(Epilogue::bias_input);
@@ -97,9 +96,10 @@ Layer prepare(const Operation& op) {
 
 class SeparableKernel final : public Kernel {
  public:
-  explicit SeparableKernel(const Layers<Operation>& layers) : filter_(prepare(*layers.filter)) {
-    if (layers.head) head_ = prepare(*layers.head);
-    if (layers.tail) tail_ = prepare(*layers.tail);
+  SeparableKernel(const Layers<Operation>& layers, const Convolution& filter)
+      : filter_(prepare(*layers.filter, filter)) {
+    if (layers.head) head_ = prepare(*layers.head, Convolution::of(*layers.head));
+    if (layers.tail) tail_ = prepare(*layers.tail, Convolution::of(*layers.tail));
     const auto& [images, y, x, channels, out_channels] = filter_.window;
     lines_ = std::max(band_floats / (filter_.in_line() * y.stride),
                       divide_up(min_band_pixels, x.output));
@@ -224,14 +224,15 @@ bool suits_separable(const Operation& op) {
 
 KernelPtr separable(const Operation& op) {
   const Layers<Operation> layers = layers_of(op);
-  const auto [images, y, x, channels, out_channels] = plain_window(*layers.filter, true).value();
+  const Convolution filter = Convolution::of(*layers.filter);
+  const auto [images, y, x, channels, out_channels] = sliding_of(filter.window).value();
   // Where two threads' lines meet, both compute those of the head.
   const std::int64_t overlap = layers.head ? y.size - y.stride : 0;
   const int threads = planned_threads();
   if (images * y.input < 3 * overlap * threads || images * y.output < 3 * threads) {
     return layer_by_layer(op);
   }
-  return std::make_unique<SeparableKernel>(layers);
+  return std::make_unique<SeparableKernel>(layers, filter);
 }
 
 }  // namespace troupe::cpu::avx

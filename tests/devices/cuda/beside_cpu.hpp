@@ -54,7 +54,7 @@ struct BesideCpu : Planned {
     const ProgramPtr program = gpu.callable(graph)->bind(inputs).program;
     for (const auto& part : program->parts) {
       for (const auto& instruction : part.plan->instructions) {
-        if (!instruction.kernel) continue;
+        if (!part.plan->launch_of(instruction).kernel) continue;
         ops.push_back(instruction.node.op + (part.plan->device->is_host() ? " on the host" : ""));
       }
     }

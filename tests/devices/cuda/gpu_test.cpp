@@ -36,7 +36,7 @@ TEST_CASE("the GPU takes the ops that it has, and the host the rest") {
   const ProgramPtr program = runner.callable(graph)->bind(inputs).program;
   for (const auto& part : program->parts) {
     for (const auto& instruction : part.plan->instructions) {
-      if (instruction.kernel)
+      if (part.plan->launch_of(instruction).kernel)
         placed.insert(instruction.node.op + " " + *part.plan->device->name().type);
     }
   }

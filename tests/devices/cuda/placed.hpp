@@ -12,7 +12,8 @@ inline Names ops_of(const Program& program, bool on_host) {
     if (part.plan->device->is_host() != on_host) continue;
     for (const auto& instruction : part.plan->instructions) {
       const std::string& op = instruction.node.op;
-      if (on_host ? op != "_Send" && op != "_Recv" : instruction.kernel != nullptr)
+      if (on_host ? op != "_Send" && op != "_Recv"
+                  : part.plan->launch_of(instruction).kernel != nullptr)
         ops.push_back(op);
     }
   }

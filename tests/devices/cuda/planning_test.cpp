@@ -112,7 +112,7 @@ TEST_CASE_FIXTURE(Recurrent,
   CHECK(std::ranges::count(ops_of(*made, false), "MatMul") == 2 * steps);
   CHECK(std::ranges::count(ops_of(*made, false), "Tanh") == 2 * steps);
   const auto is_weight = [](const Plan::Storage& storage) {
-    return storage.type.shape == Shape{8, 8};
+    return storage.constant.shape() == Shape{8, 8};
   };
   CHECK(std::ranges::count_if(made->parts.at(0).plan->storages, is_weight) == 2);
   check_as_on_the_cpu(1e-5);
