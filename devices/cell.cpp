@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <atomic>
+#include <chrono>
 #include <mutex>
 #include <shared_mutex>
+#include <thread>
 #include <utility>
 
 #include "devices/ops/rows.hpp"
@@ -89,16 +91,31 @@ void Cell::write(Cells cells, std::span<Tensor> values, std::span<const RowUpdat
 }
 
 void Cell::make_writable(Tensor& value) const {
-  std::shared_lock lock(cell_mutex());
+  std::unique_lock lock(cell_mutex());
   if (is_writable(value)) return;
   lock.unlock();
   value = writable_copy(value);
 }
 
 bool Cell::is_writable(const Tensor& value) const {
-  const bool is_mine = Buffer::shared(contents_.value) == Buffer::shared(value);
-  return dynamic_cast<const WritableBuffer*>(&Buffer::of(value)) != nullptr &&
-         value.data() == Buffer::of(value).data() && Buffer::has_holders(value, is_mine ? 2 : 1);
+  if (dynamic_cast<const WritableBuffer*>(&Buffer::of(value)) == nullptr ||
+      value.data() != Buffer::of(value).data()) {
+    return false;
+  }
+  const int holders = Buffer::shared(contents_.value) == Buffer::shared(value) ? 2 : 1;
+  // A lookup soon lets go, and the lock keeps new ones out. This waits a small part of a copy's
+  // time.
+  constexpr std::size_t bytes_per_nanosecond = 64;
+  constexpr std::chrono::nanoseconds max_wait = std::chrono::milliseconds(5);
+  const auto now = std::chrono::steady_clock::now;
+  const auto end =
+      now() +
+      std::min(std::chrono::nanoseconds(value.byte_size() / bytes_per_nanosecond), max_wait);
+  while (!Buffer::has_holders(value, holders)) {
+    if (now() > end) return false;
+    std::this_thread::yield();
+  }
+  return true;
 }
 
 }  // namespace troupe

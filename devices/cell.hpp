@@ -45,7 +45,7 @@ class Cell {
   void make_writable(Tensor& value) const;
 
  private:
-  /// It needs the lock.
+  /// It needs the exclusive lock, and gives readers a moment to finish.
   bool is_writable(const Tensor& value) const;
 
   Contents contents_;

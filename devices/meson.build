@@ -99,6 +99,7 @@ layers += static_library(
   'device.cpp',
   'ops/arrangement.cpp',
   'ops/audio.cpp',
+  'ops/cancellation.cpp',
   'ops/checks.cpp',
   'ops/collective.cpp',
   'ops/control.cpp',

@@ -43,9 +43,6 @@ bool has_halves(const Types& types) {
   return std::ranges::any_of(types, is_half, &TensorType::dtype);
 }
 
-/// Even the slowest kernel does this much in a few milliseconds.
-constexpr double min_interruptible_work = 2e6;
-
 class CpuDevice final : public Device {
  public:
   CpuDevice(int threads, int index, bool fuses)
@@ -79,10 +76,7 @@ class CpuDevice final : public Device {
     const ThreadScope scope(threads, &helpers_);
     if (definition_of(operation.op()).family == Family::custom)
       return custom(operation, full_name());
-    KernelPtr kernel = prepare_kernel(operation);
-    const double work = estimate_work(operation);
-    if (work < min_interruptible_work) return kernel;
-    return interruptible(std::move(kernel), work, threads);
+    return interruptible(prepare_kernel(operation), operation, threads);
   }
 
   void enter(int threads, FunctionRef<void()> body) override {

@@ -4,6 +4,8 @@
 #include <bit>
 #include <numbers>
 
+#include "devices/ops/cancellation.hpp"
+
 namespace troupe::cpu {
 namespace {
 
@@ -51,6 +53,7 @@ Dft::Dft(std::int64_t length, bool inverse)
 }
 
 void Dft::operator()(const Complex128* in, Complex128* out) {
+  check_cancelled();
   if (chirp_.empty()) {
     kiss_.transform(in, out);
   } else {

@@ -96,8 +96,8 @@ void Reorder::run(const void* from, void* to, std::byte* scratch) const {
 }
 
 std::int64_t count_pieces(const Operation& op) {
-  // About 10 ms of a product, and several times that of a depthwise convolution.
-  constexpr double work_per_piece = 4e8;
+  // About 10 ms. A depthwise convolution does far less in that time than a product.
+  const double work_per_piece = op.op().starts_with("Depthwise") ? 5e7 : 4e8;
   constexpr double max_pieces_per_thread = 1e5;
   const int threads = planned_threads();
   const double each = std::ceil(estimate_work(op) / threads / work_per_piece);

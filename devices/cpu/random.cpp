@@ -121,6 +121,7 @@ KernelPtr shuffle(const Operation& op) {
     std::iota(order.begin(), order.end(), 0);
     const std::size_t bytes = type.byte_size() / rows;
     for (std::int64_t i = 0; i < rows; ++i) {
+      poll_cancelled(i);
       std::swap(order[i], order[i + (words.next() % (rows - i))]);
       copy_stretch(type.dtype, call.input<std::byte>(0) + (order[i] * bytes),
                    call.output<std::byte>() + (i * bytes), bytes);

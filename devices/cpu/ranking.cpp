@@ -21,6 +21,14 @@ struct Contender {
   }
 };
 
+/// The order of contenders, which notices a cancel during a long sort.
+auto cancellable_order(std::int64_t& comparisons) {
+  return [&comparisons](const Contender& a, const Contender& b) {
+    poll_cancelled(++comparisons);
+    return a < b;
+  };
+}
+
 /// The rows along the last axis of an op's first input.
 class NumberRows {
  public:
@@ -38,14 +46,17 @@ class NumberRows {
   void select(const KernelCall& call, std::int64_t row, std::int64_t k,
               std::vector<Contender>& best) const {
     std::optional<std::uint64_t> to_beat;
+    std::int64_t comparisons = 0;
     const auto thin_out = [&] {
-      std::nth_element(best.begin(), best.begin() + k - 1, best.end());
+      std::nth_element(best.begin(), best.begin() + k - 1, best.end(),
+                       cancellable_order(comparisons));
       best.resize(k);
       to_beat = best.back().key;
     };
     best.clear();
     std::array<std::uint64_t, 128> buffer{};
     for (std::int64_t first = 0; first < length_; first += std::ssize(buffer)) {
+      poll_cancelled(++comparisons);
       const std::span keys(buffer.data(), std::min(std::ssize(buffer), length_ - first));
       write_order_keys(dtype_, call.inputs[0], (row * length_) + first, keys);
       for (std::int64_t i = 0; i < std::ssize(keys); ++i) {
@@ -81,8 +92,10 @@ KernelPtr top_k(const Operation& op) {
       std::vector<Contender> best;
       for (std::int64_t row = first; row < last; ++row) {
         rows.select(call, row, k, best);
-        std::sort(best.begin(), best.end());
+        std::int64_t comparisons = 0;
+        std::sort(best.begin(), best.end(), cancellable_order(comparisons));
         for (std::int64_t i = 0; i < k; ++i) {
+          poll_cancelled(i);
           rows.copy(call, row, best[i], (row * k) + i);
           write_position(call.outputs[1], position_dtype, (row * k) + i, best[i].position);
         }

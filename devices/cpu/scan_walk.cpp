@@ -5,7 +5,6 @@
 #include "devices/cpu/cpu_device.hpp"
 #include "devices/cpu/threads.hpp"
 #include "devices/plan/plan_template.hpp"
-#include "devices/step_state.hpp"
 #include "messages/fail.hpp"
 
 namespace troupe::cpu {
@@ -51,9 +50,7 @@ class ScanWalk::Pass {
     }
     const int threads = plan_->threads;
     for (; step_ < steps_; ++step_) {
-      if (call_->step->cancelled.load(std::memory_order_relaxed)) {
-        fail(Code::cancelled, "the step has ended");
-      }
+      check_cancelled();
       for (const auto& [position, storage] : moving_) addresses_[position] = address(storage);
       compute();
       // Each thread copies what it has most likely written, and will read.

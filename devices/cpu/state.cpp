@@ -1,5 +1,6 @@
 // What is left to compute of the ops on variables and tables, once they have been made pure.
 #include <algorithm>
+#include <numeric>
 
 #include "devices/cpu/cursor.hpp"
 #include "devices/cpu/indices.hpp"
@@ -38,17 +39,29 @@ KernelPtr require_sign(const Operation& op) {
                                        : require_sign_of<float>(sign);
 }
 
-KernelPtr distinct_rows(const Operation& op) {
+KernelPtr row_rounds(const Operation& op) {
   return make_kernel([type = op.input(0)](const KernelCall& call) {
-    Ints rows(type.shape[0]);
-    for (std::int64_t i = 0; i < type.shape[0]; ++i) {
-      rows[i] = read_index(call.inputs[0], type.dtype, i);
+    const auto count = static_cast<std::int32_t>(type.shape[0]);
+    std::vector<std::pair<std::int64_t, std::int32_t>> sorted;
+    for (std::int32_t i = 0; i < count; ++i) {
+      sorted.emplace_back(read_index(call.inputs[0], type.dtype, i), i);
     }
-    std::ranges::sort(rows);
-    if (const auto twice = std::ranges::adjacent_find(rows); twice != rows.end()) {
-      fail(Code::unimplemented, "row {} is updated twice; sum its gradients first", *twice);
+    std::ranges::sort(sorted);
+    std::vector<std::int32_t> rounds(count);
+    const std::span ends(call.output<std::int32_t>(1), count + 2);
+    std::ranges::fill(ends, 0);
+    // Even without rows, one round checks the optimizer's settings.
+    std::int32_t& round_count = *call.output<std::int32_t>(0) = 1;
+    for (std::int32_t i = 0, first = 0; i < count; ++i) {
+      if (sorted[i].first != sorted[first].first) first = i;
+      call.output<std::int32_t>(3)[sorted[i].second] = sorted[first].second;
+      rounds[sorted[i].second] = i - first;
+      round_count = std::max(round_count, i - first + 1);
+      ++ends[i - first + 1];
     }
-    copy_stretch(type.dtype, call.inputs[0], call.outputs[0], type.byte_size());
+    std::partial_sum(ends.begin(), ends.end(), ends.begin());
+    std::vector next(ends.begin(), ends.begin() + round_count);
+    for (std::int32_t i = 0; i < count; ++i) call.output<std::int32_t>(2)[next[rounds[i]]++] = i;
   });
 }
 
@@ -102,8 +115,8 @@ KernelPtr table_find(const Operation& op) {
 KernelTable state_kernels() {
   return {
       {"_CountUp", count_up},
-      {"_DistinctRows", distinct_rows},
       {"_RequireSign", require_sign},
+      {"_RowRounds", row_rounds},
       {"_TableFind", table_find, Halves::native},
   };
 }

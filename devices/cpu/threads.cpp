@@ -7,8 +7,7 @@
 #include <utility>
 
 #include "devices/cpu/intra_op_pool.hpp"
-#include "devices/step_state.hpp"
-#include "messages/fail.hpp"
+#include "devices/ops/registry.hpp"
 
 #ifdef __x86_64__
 #include <xmmintrin.h>
@@ -38,37 +37,34 @@ std::uint64_t float_mode() {
 void set_float_mode(std::uint64_t /*mode*/) {}
 #endif
 
-/// What a kernel's shares inherit from it.
-struct Interruption {
-  const std::atomic<bool>* cancelled = nullptr;
-  /// Into how many stretches a share is cut.
-  std::int64_t stretches = 1;
-};
+constexpr double min_stretch_work = 2e5;
 
 struct ThreadState {
   int planned_threads = 1;
   IntraOpPool* pool = nullptr;
-  Interruption interruption;
+  /// Into how many stretches the running kernel's shares are cut.
+  std::int64_t stretches = 1;
 };
 thread_local ThreadState thread_state;
 
-class InterruptionScope {
+class StretchScope {
  public:
-  explicit InterruptionScope(Interruption inner)
-      : outer_(std::exchange(thread_state.interruption, inner)) {}
-  InterruptionScope(const InterruptionScope&) = delete;
-  InterruptionScope& operator=(const InterruptionScope&) = delete;
-  ~InterruptionScope() { thread_state.interruption = outer_; }
+  explicit StretchScope(std::int64_t stretches)
+      : outer_(std::exchange(thread_state.stretches, stretches)) {}
+  StretchScope(const StretchScope&) = delete;
+  StretchScope& operator=(const StretchScope&) = delete;
+  ~StretchScope() { thread_state.stretches = outer_; }
 
  private:
-  Interruption outer_;
+  std::int64_t outer_;
 };
 
-void run_stretches(Interruption interruption, std::int64_t first, std::int64_t last,
+void run_stretches(std::int64_t stretches, std::int64_t first, std::int64_t last,
                    FunctionRef<void(std::int64_t, std::int64_t)> body) {
+  if (stretches == 1) return body(first, last);
   // Loops within a stretch are not cut again.
-  const InterruptionScope scope({interruption.cancelled});
-  const std::int64_t length = (last - first + interruption.stretches - 1) / interruption.stretches;
+  const StretchScope scope(1);
+  const std::int64_t length = (last - first + stretches - 1) / stretches;
   for (; last - first > length; first += length) {
     body(first, first + length);
     check_cancelled();
@@ -76,26 +72,37 @@ void run_stretches(Interruption interruption, std::int64_t first, std::int64_t l
   body(first, last);
 }
 
+/// Estimates are good for products, and these others lose speed in short stretches. The rest may
+/// take a hundred times as long as theirs say, and longer with strings.
+double work_per_stretch(const Operation& op) {
+  const OpDefinition& definition = definition_of(op.op());
+  if (definition.multiply_adds != nullptr || definition.family == Family::reduction ||
+      op.op().find("BatchNorm") != std::string::npos) {
+    return 1e8;
+  }
+  const bool has_strings = (op.input_count() > 0 && op.dtype(0) == DType::string) ||
+                           (!op.outputs().empty() && op.output().dtype == DType::string);
+  return has_strings ? min_stretch_work : 4e6;
+}
+
 }  // namespace
 
 void parallel_for(int threads, std::int64_t count,
                   FunctionRef<void(std::int64_t, std::int64_t)> body) {
   IntraOpPool* const pool = thread_state.pool;
-  const Interruption interruption = thread_state.interruption;
-  if (threads == 1 || count <= 1) {
-    return interruption.stretches == 1 ? body(0, count)
-                                       : run_stretches(interruption, 0, count, body);
-  }
+  const std::int64_t stretches = thread_state.stretches;
+  if (threads == 1 || count <= 1) return run_stretches(stretches, 0, count, body);
   const int shares = static_cast<int>(std::min<std::int64_t>(threads, count));
   // The first share's error is reported, whichever fails sooner.
   std::mutex failing;
   int failed_share = shares;
   std::exception_ptr failure;
-  const auto run_share = [&, body, shares, count, inherited = interruption,
+  const auto run_share = [&, body, shares, count, stretches, cancelled = CancelScope::flag(),
                           mode = float_mode()](int share) {
     set_float_mode(mode);
+    const CancelScope scope(cancelled);
     try {
-      run_stretches(inherited, count * share / shares, count * (share + 1) / shares, body);
+      run_stretches(stretches, count * share / shares, count * (share + 1) / shares, body);
     } catch (...) {
       const std::scoped_lock lock(failing);
       if (share < failed_share) failure = std::current_exception();
@@ -123,24 +130,16 @@ void for_each_task(int threads, std::int64_t count, FunctionRef<void(std::int64_
   });
 }
 
-void check_cancelled() {
-  const std::atomic<bool>* cancelled = thread_state.interruption.cancelled;
-  if (cancelled != nullptr && cancelled->load(std::memory_order_relaxed)) {
-    fail(Code::cancelled, "the step has ended");
-  }
-}
-
-KernelPtr interruptible(KernelPtr kernel, double work, int threads) {
-  // About 2 ms, which leaves room for kernels that are far slower than their estimate.
-  constexpr double work_per_stretch = 1e8;
+KernelPtr interruptible(KernelPtr kernel, const Operation& op, int threads) {
   constexpr double max_stretches = 1e6;
-  const auto stretches = static_cast<std::int64_t>(
-      std::clamp(std::ceil(work / threads / work_per_stretch), 1.0, max_stretches));
+  const double work = estimate_work(op) / threads;
+  if (work <= min_stretch_work || work <= work_per_stretch(op)) return kernel;
+  const auto stretches =
+      static_cast<std::int64_t>(std::min(std::ceil(work / work_per_stretch(op)), max_stretches));
   const Kernel::Needs needs = kernel->needs();
   return make_kernel(
       [kernel = std::move(kernel), stretches](const KernelCall& call) {
-        const InterruptionScope scope(
-            {call.step != nullptr ? &call.step->cancelled : nullptr, stretches});
+        const StretchScope scope(stretches);
         kernel->run(call);
       },
       needs);

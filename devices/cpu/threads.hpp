@@ -4,6 +4,8 @@
 
 #include "devices/function_ref.hpp"
 #include "devices/kernel.hpp"
+#include "devices/ops/cancellation.hpp"
+#include "devices/ops/operation.hpp"
 
 // How kernels use threads. Work is cut by the number that was planned, so the results are the same
 // however many turn up.
@@ -20,12 +22,9 @@ void parallel_for(int threads, std::int64_t count,
 /// run in order, so they can use that share's scratch memory.
 void for_each_task(int threads, std::int64_t count, FunctionRef<void(std::int64_t, int)> body);
 
-/// Throws Cancelled if this thread works for an interruptible kernel whose step has ended.
-void check_cancelled();
-
-/// Lets `kernel`, of so much `work`, notice a cancel. `parallel_for` cuts its shares into stretches
-/// of some milliseconds, and checks between them.
-KernelPtr interruptible(KernelPtr kernel, double work, int threads);
+/// Has `parallel_for` cut the shares of `op`'s kernel into stretches of some milliseconds, and
+/// check for a cancel between them.
+KernelPtr interruptible(KernelPtr kernel, const Operation& op, int threads);
 
 /// The threads that the kernel which is being prepared will have.
 int planned_threads();

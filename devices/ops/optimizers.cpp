@@ -1,5 +1,8 @@
 // The Apply ops become elementwise ops, which the planner fuses. A sparse one works on gathered
 // rows, and scatters them back.
+#include <functional>
+#include <utility>
+
 #include "devices/ops/optimizer_rules.hpp"
 #include "messages/dtypes.hpp"
 
@@ -47,22 +50,82 @@ void apply(Lowering& op, const Optimizer& optimizer) {
   for (int i = 0; i < optimizer.variables(); ++i) op.write(i, next[i]);
 }
 
+Value integer(Lowering& op, int value) {
+  return op.graph().add_constant("integer", Tensor::scalar(value));
+}
+
+Value take(Lowering& op, Value rows, Value indices) {
+  return op.emit("GatherV2", {rows, indices, integer(op, 0)});
+}
+
+Value put(Lowering& op, Value table, Value indices, Value rows) {
+  return op.emit("_ScatterRows", {table, indices, rows}, {{"combine", std::string("update")}});
+}
+
+/// The values of the loop in `apply_to_rows`. The optimizer's inputs follow.
+enum RoundValue : std::uint8_t {
+  round_number,
+  round_count,
+  round_ends,
+  entries,
+  firsts,
+  first_input
+};
+
+/// A function of all the loop's values. `body` returns its results.
+GraphPtr round_function(const GraphNode& node, int values,
+                        const std::function<Values(Lowering&, Values)>& body) {
+  Graph graph;
+  Values parameters;
+  while (graph.parameters < values) parameters.push_back(graph.add_parameter("input"));
+  VariableStates none;
+  Lowering op(node, graph, none);
+  graph.results = body(op, std::move(parameters));
+  return std::make_shared<const Graph>(std::move(graph));
+}
+
+Values next_round(Lowering& op, const Optimizer& optimizer, Values values) {
+  const Value next = op.emit("AddV2", {values[round_number], integer(op, 1)});
+  const Value places = op.emit("Range", {take(op, values[round_ends], values[round_number]),
+                                         take(op, values[round_ends], next), integer(op, 1)});
+  const Value chosen = take(op, values[entries], places);
+  const Value targets = take(op, values[firsts], chosen);
+  const std::span inputs = std::span(values).subspan(first_input);
+  Values rows(inputs.begin(), inputs.end());
+  const std::size_t gradient = optimizer.roles.find('g');
+  rows[gradient] = take(op, inputs[gradient], chosen);
+  for (int i = 0; i < optimizer.variables(); ++i) rows[i] = take(op, inputs[i], targets);
+  rows = step(op, optimizer, std::move(rows));
+  for (int i = 0; i < optimizer.variables(); ++i) inputs[i] = put(op, inputs[i], targets, rows[i]);
+  values[round_number] = next;
+  return values;
+}
+
+/// Repeated indices apply in turn. Round k takes the kth occurrence of each index, and updates the
+/// copy of its row that was gathered for the first.
 void apply_to_rows(Lowering& op, const Optimizer& optimizer) {
   Values whole = read_inputs(op, optimizer);
   const auto after_gradient = whole.begin() + optimizer.roles.find('g') + 1;
-  const Value indices = op.emit("_DistinctRows", {*after_gradient});
+  const Value indices = *after_gradient;
+  const int rounds = op.emit("_RowRounds", {indices}).node;
   whole.erase(after_gradient);
   check(op, whole, optimizer.roles.substr(0, optimizer.variables()));
 
   Values rows = whole;
-  const Value axis = op.graph().add_constant("axis", Tensor::scalar(0));
+  for (int i = 0; i < optimizer.variables(); ++i) rows[i] = take(op, whole[i], indices);
+  check(op, rows, optimizer.roles);
+  Values values{integer(op, 0), {rounds, 0}, {rounds, 1}, {rounds, 2}, {rounds, 3}};
+  values.insert(values.end(), rows.begin(), rows.end());
+  const int count = static_cast<int>(values.size());
+  const GraphPtr test = round_function(op.node(), count, [](Lowering& inner, const Values& now) {
+    return Values{inner.emit("Less", {now[round_number], now[round_count]})};
+  });
+  const GraphPtr body = round_function(op.node(), count, [&](Lowering& inner, Values now) {
+    return next_round(inner, optimizer, std::move(now));
+  });
+  const int loop = op.emit("While", values, {{"cond", test}, {"body", body}}).node;
   for (int i = 0; i < optimizer.variables(); ++i) {
-    rows[i] = op.emit("GatherV2", {whole[i], indices, axis});
-  }
-  rows = step(op, optimizer, std::move(rows));
-  for (int i = 0; i < optimizer.variables(); ++i) {
-    op.write(i, op.emit("_ScatterRows", {whole[i], indices, rows[i]},
-                        {{"combine", std::string("update")}}));
+    op.write(i, put(op, whole[i], indices, take(op, {loop, first_input + i}, values[firsts])));
   }
 }
 
@@ -103,10 +166,15 @@ Types real_scalar(const Operation& op) {
   return {op.input(0)};
 }
 
-Types row_indices(const Operation& op) {
+/// The number of rounds, where each ends among the entries, the entries in the order of their
+/// rounds, and for each entry the first with its index.
+Types row_rounds(const Operation& op) {
   require(op.shape(0).rank() == 1, "the indices must be a vector, got shape {}", op.shape(0));
   op.require_index_dtype(0);
-  return {op.input(0)};
+  const std::int64_t count = op.shape(0)[0];
+  require(std::in_range<std::int32_t>(count + 2), "{} indices are too many", count);
+  const TensorType each{DType::int32, {count}};
+  return {{DType::int32}, {DType::int32, {count + 2}}, each, each};
 }
 
 }  // namespace
@@ -124,7 +192,7 @@ OpDefinitions optimizer_ops() {
   return {
       {"_OptimizerInputs", {Arity::any}, Family::view, optimizer_inputs},
       {"_RequireSign", {1}, Family::own_kernel, real_scalar},
-      {"_DistinctRows", {1}, Family::own_kernel, row_indices},
+      {"_RowRounds", {1, 4}, Family::own_kernel, row_rounds},
   };
 }
 

@@ -81,6 +81,16 @@ Types max_pool_grad_with_argmax(const Operation& op) {
   return {op.input(0)};
 }
 
+/// Each tap of each window counts as a few multiply-adds.
+double pooling_work(const Operation& op) {
+  constexpr double work_per_tap = 4;
+  if (op.op() == "MaxPoolGradWithArgmax") return 0;
+  const Window window = pooling_window(op);
+  auto work = work_per_tap * static_cast<double>(window.output.elements());
+  for (const std::int64_t size : window.size) work *= static_cast<double>(size);
+  return work;
+}
+
 }  // namespace
 
 Window pooling_window(const Operation& op) {
@@ -114,7 +124,7 @@ OpDefinitions pooling_ops() {
   const Names fixed{"ksize", "strides", "padding", "explicit_paddings", "data_format"};
   const Names fed{"padding", "data_format"};
   const Names argmax{"ksize", "strides", "padding", "include_batch_in_index"};
-  return {
+  OpDefinitions ops{
       {"AvgPool", {1}, family, pool, fixed},
       {"AvgPool3D", {1}, family, pool, fixed},
       {"AvgPool3DGrad", {2}, family, avg_pool_grad, fixed},
@@ -131,6 +141,8 @@ OpDefinitions pooling_ops() {
       {"MaxPoolV2", {3}, family, pool, fed},
       {"MaxPoolWithArgmax", {1, 2}, family, max_pool_with_argmax, argmax, {"output", "argmax"}},
   };
+  for (OpDefinition& op : ops) op.multiply_adds = pooling_work;
+  return ops;
 }
 
 }  // namespace troupe

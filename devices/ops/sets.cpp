@@ -1,6 +1,7 @@
 // Ops that keep some of their input: what is true, new or absent from another.
 #include <unordered_map>
 
+#include "devices/ops/cancellation.hpp"
 #include "devices/ops/order_keys.hpp"
 #include "devices/ops/registry.hpp"
 #include "devices/ops/rows.hpp"
@@ -18,6 +19,7 @@ Ints nonzero_positions(const Tensor& input) {
   const auto collect = [&]<class Part>(Part) {
     const auto* parts = static_cast<const Part*>(numbers.data());
     for (std::int64_t i = 0; i < count; ++i, parts += last_part + 1) {
+      poll_cancelled(i);
       if (parts[0] != Part{} || parts[last_part] != Part{}) positions.push_back(i);
     }
   };
@@ -34,6 +36,7 @@ Tensors where(const Operation& op) {
   const TensorDraft result(DType::int64, {std::ssize(positions), shape.rank()});
   auto* coordinates = result.as<std::int64_t>();
   for (std::int64_t rest : positions) {
+    poll_cancelled(rest);
     for (int axis = shape.rank() - 1; axis > 0; --axis) {
       coordinates[axis] = rest % shape[axis];
       rest /= shape[axis];
@@ -71,6 +74,7 @@ class ElementLabels {
  private:
   template <class Key>
   std::int64_t label(std::unordered_map<Key, std::int64_t>& known, Key key) {
+    poll_cancelled(++lookups_);
     const auto [entry, is_new] = known.try_emplace(key, count_);
     if (is_new) ++count_;
     return entry->second;
@@ -79,6 +83,7 @@ class ElementLabels {
   std::unordered_map<std::uint64_t, std::int64_t> numbers_;
   std::unordered_map<std::string_view, std::int64_t> texts_;
   std::int64_t count_ = 0;
+  std::int64_t lookups_ = 0;
 };
 
 /// A label for each slice along `axis`.

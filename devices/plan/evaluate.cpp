@@ -2,12 +2,14 @@
 
 #include <algorithm>
 
+#include "devices/ops/cancellation.hpp"
 #include "devices/ops/registry.hpp"
 
 namespace troupe {
 
 Evaluation evaluate(const GraphNode& untyped, std::span<const Tensor> inputs, Device& host,
                     StepState& step, int threads) {
+  const CancelScope cancellable(&step.cancelled);
   const OpDefinition& definition = definition_of(untyped.op);
   if (const auto* rule = std::get_if<ValueRule>(&definition.rule)) {
     return {(*rule)(Operation(untyped, operands_of(inputs)))};

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <functional>
 
+#include "devices/ops/cancellation.hpp"
 #include "devices/plan/program_cache.hpp"
 #include "messages/fail.hpp"
 
@@ -62,6 +63,8 @@ ProgramPtr Programs::find_or_build(Key key, std::span<const Tensor> arguments,
 
 ProgramPtr Programs::build(const Key& key, std::span<const Tensor> arguments,
                            bool collects_graphs) {
+  // Passes take a failure for a fault of the graph, and a template outlasts the step that made it.
+  const CancelScope uncancellable(nullptr);
   std::vector<Operand> parameters;
   parameters.reserve(key.size());
   for (std::size_t i = 0; i < key.size(); ++i) {

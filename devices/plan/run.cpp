@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "devices/ops/cancellation.hpp"
 #include "devices/plan/evaluate.hpp"
 #include "devices/plan/recorder.hpp"
 #include "devices/plan/replays.hpp"
@@ -49,6 +50,7 @@ void Run::supply(Tensor value) {
 Run::Stop Run::advance(StepState& step, bool is_solo) {
   Stop stop;
   Turn turn{.step = step};
+  const CancelScope cancellable(&step.cancelled);
   plan_->device->enter(is_solo ? 1 : plan_->threads, [&] { stop = proceed(turn); });
   refuse_variants(stop);
   return stop;
@@ -73,9 +75,7 @@ void Run::take_in(const StepState& step) {
 Run::Stop Run::proceed(Turn& turn) {
   take_in(turn.step);
   while (nested_.body || next_ < plan_->instructions.size()) {
-    if (turn.step.cancelled.load(std::memory_order_relaxed)) {
-      fail(Code::cancelled, "the step has ended");
-    }
+    check_cancelled();
     if (turn.work > work_per_turn) return Paused{};
     if (workspace_ && !nested_.body && workspace_->replay(*plan_, next_, tensors_)) continue;
     const Instruction& instruction = plan_->instructions[nested_.body ? next_ - 1 : next_++];

@@ -10,7 +10,8 @@
 namespace troupe {
 namespace {
 
-void add_request(Fingerprinter& key, const Request& request, const Arguments& arguments) {
+/// Without `arguments`, their dtypes and shapes are left out.
+void add_request(Fingerprinter& key, const Request& request, const Arguments* arguments) {
   key.add(request.op);
   if (request.op != nullptr) {
     key.add_attributes(*request.attributes);
@@ -21,7 +22,7 @@ void add_request(Fingerprinter& key, const Request& request, const Arguments& ar
   const std::span inputs = request.inputs;
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     key.add(inputs[i]->device);
-    key.add_type(arguments[i]);
+    if (arguments != nullptr) key.add_type((*arguments)[i]);
     // A variable that is passed twice must be known as one.
     const CellPtr& cell = inputs[i]->cell;
     key.add(cell ? static_cast<int>(std::ranges::find(inputs, cell, &Slot::cell) - inputs.begin())
@@ -54,7 +55,7 @@ SlotPtr Dispatcher::place(const Tensor& value, std::string_view device, bool is_
 
 InstancePtr Dispatcher::instance_for(const Request& request, const Arguments& arguments) const {
   Fingerprinter print;
-  add_request(print, request, arguments);
+  add_request(print, request, &arguments);
   if (request.instance) {
     require(print.finish() == request.instance->key,
             "function '{}' was instantiated for other dtypes, shapes or devices", request.name());
@@ -64,7 +65,11 @@ InstancePtr Dispatcher::instance_for(const Request& request, const Arguments& ar
     const Fingerprint key = print.finish();
     InstancePtr instance = cache_->find(key);
     if (!instance) {
-      const auto made = instantiate(request, arguments, constants, placement_);
+      Fingerprinter any_shape;
+      add_request(any_shape, request, nullptr);
+      auto routine = request.op == nullptr ? cache_->find_routine(any_shape.finish()) : nullptr;
+      const auto made = instantiate(request, arguments, constants, placement_, std::move(routine));
+      made->routine_key = any_shape.finish();
       made->key = key;
       cache_->add(instance = made);
     }
@@ -151,7 +156,7 @@ void Dispatch::prepare(Call& call) const {
 
 void fill_outputs(const Instance& instance, const Program& program, std::vector<Tensor> results,
                   std::span<const SlotPtr> inputs, std::span<const SlotPtr> outputs) {
-  const auto& [reads, writes, returned] = instance.routine->variables;
+  const auto& returned = instance.routine->variables.returned;
   std::size_t next = 0;
   for (int i = 0; i < std::ssize(outputs); ++i) {
     Slot& output = *outputs[i];
@@ -161,7 +166,7 @@ void fill_outputs(const Instance& instance, const Program& program, std::vector<
       output.cell = variable.cell;
       output.device = variable.device;
     } else {
-      output.device = program.results[writes.size() + next].device;
+      output.device = program.results[instance.routine->state_results() + next].device;
       output.value = std::move(results[next++]);
     }
     output.publish();

@@ -14,10 +14,13 @@ struct Instance {
   /// The id of its function, or 0 for an op.
   std::uint64_t function = 0;
   Fingerprint key;
+  /// The same without dtypes and shapes. A function's instances share their routine by it.
+  Fingerprint routine_key;
 
   /// For an op, its device. For a function, that of the nodes which name none.
   Device* device = nullptr;
   std::shared_ptr<Routine> routine;
+  /// Unless it is brief, a function's has no parts: those are for its routine to keep or drop.
   ProgramPtr program;
   std::optional<LoneKernel> lone_kernel;
   /// For an op, the inputs that are on another device.

@@ -4,6 +4,7 @@
 #include <charconv>
 
 #include "devices/ops/collective.hpp"
+#include "devices/plan/brief.hpp"
 #include "messages/fail.hpp"
 #include "runtime/placement.hpp"
 
@@ -21,9 +22,9 @@ DevicePtr shared(const Device* device, const Placement& placement) {
   return *std::ranges::find(placement.devices, device, &DevicePtr::get);
 }
 
-/// Ties `graph` to its inputs' devices and variables, and compiles it.
-std::shared_ptr<Instance> compile_for(const Graph& graph, const Request& request,
-                                      const Arguments& arguments, const Placement& placement) {
+/// Ties `graph` to its inputs' devices and variables.
+std::shared_ptr<Routine> routine_for(const Graph& graph, const Request& request,
+                                     const Placement& placement) {
   const std::span inputs = request.inputs;
   std::map<int, GraphNode> handles;
   for (int i = 0; i < std::ssize(inputs); ++i) {
@@ -36,12 +37,16 @@ std::shared_ptr<Instance> compile_for(const Graph& graph, const Request& request
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     if (inputs[i]->device != nullptr) bound.nodes[i].device = inputs[i]->device->full_name();
   }
+  return std::make_shared<Routine>(std::string(request.name()), bound, placement);
+}
 
+std::shared_ptr<Instance> compile_for(std::shared_ptr<Routine> routine, const Request& request,
+                                      const Arguments& arguments, const Placement& placement) {
   auto instance = std::make_shared<Instance>();
   instance->device = placement.target.get();
-  instance->routine = std::make_shared<Routine>(std::string(request.name()), bound, placement);
+  instance->routine = std::move(routine);
   const bool collects_graphs = request.collects_metadata && request.function != nullptr;
-  instance->program = callable_of(*instance, inputs)
+  instance->program = callable_of(*instance, request.inputs)
                           ->bind(plain_arguments(request, arguments), collects_graphs)
                           .program;
   return instance;
@@ -68,7 +73,8 @@ class OpInstantiator {
     const int position = graph_.add(node_).node;
     for (int i = 0; i < outputs; ++i) graph_.results.push_back({position, i});
 
-    auto instance = compile_for(graph_, *request_, *arguments_, placement);
+    auto instance =
+        compile_for(routine_for(graph_, *request_, placement), *request_, *arguments_, placement);
     const std::span inputs = request_->inputs;
     for (int i = 0; i < std::ssize(inputs); ++i) {
       const Device* device = inputs[i]->device;
@@ -156,7 +162,8 @@ std::size_t Instance::variable_input(const std::string& name) {
 }
 
 std::shared_ptr<Instance> instantiate(const Request& request, const Arguments& arguments,
-                                      std::span<const int> constants, Placement placement) {
+                                      std::span<const int> constants, Placement placement,
+                                      std::shared_ptr<Routine> routine) {
   if (request.op != nullptr) {
     try {
       return OpInstantiator(request, arguments, constants)
@@ -169,9 +176,15 @@ std::shared_ptr<Instance> instantiate(const Request& request, const Arguments& a
   placement.target = choose_device(placement.devices, request.device, placement.is_soft,
                                    request.name(), [](const Device&) { return true; });
   auto instance = at(fmt::format("function '{}'", request.name()), [&] {
-    return compile_for(request.function->graph, request, arguments, placement);
+    if (!routine) routine = routine_for(request.function->graph, request, placement);
+    return compile_for(routine, request, arguments, placement);
   });
   instance->function = request.function->id;
+  if (!is_brief(*instance->program)) {
+    const auto outline = std::make_shared<Program>();
+    outline->results = instance->program->results;
+    instance->program = outline;
+  }
   return instance;
 }
 

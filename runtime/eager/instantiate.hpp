@@ -5,9 +5,11 @@
 namespace troupe {
 
 /// Places and compiles an op or a function on the devices of `placement`, whose target it chooses.
-/// The inputs in `constants` are folded in. The result has no key yet.
+/// The inputs in `constants` are folded in. A function's `routine` may be given. The result has no
+/// keys yet.
 std::shared_ptr<Instance> instantiate(const Request& request, const Arguments& arguments,
-                                      std::span<const int> constants, Placement placement);
+                                      std::span<const int> constants, Placement placement,
+                                      std::shared_ptr<Routine> routine);
 
 /// The instance's routine, tied to the variables among `inputs`.
 std::shared_ptr<Callable> callable_of(const Instance& instance, std::span<const SlotPtr> inputs);

@@ -1,5 +1,7 @@
 #include "runtime/eager/kernel_cache.hpp"
 
+#include <algorithm>
+
 namespace troupe {
 
 InstancePtr KernelCache::find(const Fingerprint& key) {
@@ -12,6 +14,12 @@ InstancePtr KernelCache::find(const Fingerprint& key) {
   ++hits_;
   instances_.splice(instances_.begin(), instances_, found->second);
   return *found->second;
+}
+
+std::shared_ptr<Routine> KernelCache::find_routine(const Fingerprint& routine_key) const {
+  const std::scoped_lock lock(mutex_);
+  const auto found = std::ranges::find(instances_, routine_key, &Instance::routine_key);
+  return found != instances_.end() ? (*found)->routine : nullptr;
 }
 
 // Here and below, instances are destroyed after the lock has been released.

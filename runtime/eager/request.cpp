@@ -68,7 +68,9 @@ void Arguments::resolve(const Request& request, std::size_t input) {
   const Slot& slot = *request.inputs[input];
   if (slot.kind == Slot::Kind::tensor) return;
   if (slot.kind == Slot::Kind::variable) {
-    made_.push_back(std::move(Cell::read({&slot.cell, 1})[0].value));
+    // Holding the value would keep a scatter from writing its rows in place.
+    static const std::shared_ptr<Buffer> nothing = Buffer::allocate(0);
+    made_.push_back(Buffer::view(nothing, type_of(Cell::read({&slot.cell, 1})[0].value)));
   } else if (const auto typed = request.typed_input()) {
     const Slot& beside = *request.inputs[*typed];
     require(beside.kind == Slot::Kind::tensor, "{} takes no variable, but its value",

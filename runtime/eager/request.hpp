@@ -55,8 +55,8 @@ class OwnedRequest {
   Request request_;
 };
 
-/// The values of a request's inputs, which must be ready: literals with their dtypes, and variables
-/// as they are now. Throws if an input has failed.
+/// The values of a request's inputs, which must be ready: literals with their dtypes. Of variables
+/// it has only the types. Throws if an input has failed.
 class Arguments {
  public:
   explicit Arguments(const Request& request);

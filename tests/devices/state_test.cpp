@@ -1,3 +1,4 @@
+#include <cmath>
 #include <numeric>
 #include <set>
 
@@ -236,7 +237,7 @@ TEST_CASE_FIXTURE(Stateful, "a table grows in a loop") {
   CHECK_ERROR(call(graph), invalid_argument, "index is damaged");
 }
 
-TEST_CASE_FIXTURE(Stateful, "a sparse optimizer refuses a row that is given twice") {
+TEST_CASE_FIXTURE(Stateful, "a sparse optimizer applies a row that is given twice in turn") {
   Graph graph;
   const Value rows = graph.add_constant("rows", ints({1, 1}));
   const Value gradient = graph.add_constant("gradient", floats({1, 2}));
@@ -245,7 +246,9 @@ TEST_CASE_FIXTURE(Stateful, "a sparse optimizer refuses a row that is given twic
              {reference(graph, "x"), reference(graph, "sum"), constant(graph, 1), gradient, rows}});
   set("x", floats({1, 2}));
   set("sum", floats({1, 2}));
-  CHECK_ERROR(call(graph), unimplemented, "row 1 is updated twice");
+  call(graph);
+  CHECK_SAME(value("sum"), floats({1, 7}));
+  CHECK_CLOSE(value("x"), floats({1, 2 - (1 / std::sqrt(3.F)) - (2 / std::sqrt(7.F))}), 1e-6);
 }
 
 TEST_CASE_FIXTURE(Stateful, "a seeded random op goes on in its stream, whatever the shapes") {

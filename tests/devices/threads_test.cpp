@@ -99,7 +99,9 @@ TEST_CASE("a long kernel stops once its step is cancelled") {
            {{"", "Conv2D", {}, dilated}, {images, filter}},
            {{"", "Conv2DBackpropFilter", {}, window},
             {images, dims_tensor(filter.shape()), images}},
-           {{"", "Fill"}, {ints({1 << 26}), Tensor::scalar<std::int8_t>(1)}},
+           {{"", "Unique"}, {noise({20'000})}},
+           {{"", "TopKV2"}, {noise({20'000}), Tensor::scalar(20'000)}},
+           {{"", "Fill"}, {ints({1 << 23}), Tensor::scalar<std::int8_t>(1)}},
        }) {
     INFO(each.first.op);
     StepState step;

@@ -3,6 +3,7 @@
 import argparse
 import sys
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
@@ -23,6 +24,22 @@ def source_flags(case: Case) -> list[object]:
     return ["--saved-model", case.model, "--signature_def", case.signature, "--tag", tags]
 
 
+def replace_erfc(graph: Any) -> None:
+    """The converter leaves in the Erfc of TensorFlow's GELU, which ONNX lacks."""
+    one = onnx.numpy_helper.from_array(np.array(1, "float32"), "one_for_erfc")
+    nodes = []
+    for node in graph.node:
+        if node.op_type == "Erfc":
+            erf = f"{node.output[0]}/erf"
+            nodes.append(onnx.helper.make_node("Erf", node.input, [erf]))
+            node = onnx.helper.make_node("Sub", [one.name, erf], node.output)
+        nodes.append(node)
+    if len(nodes) > len(graph.node):
+        graph.initializer.append(one)
+        graph.ClearField("node")
+        graph.node.extend(nodes)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("case", type=Path)
@@ -31,6 +48,7 @@ def main() -> None:
     flags = [*source_flags(Case.read(args.case)), "--opset", OPSET, "--output", args.output]
     output_of(sys.executable, "-m", "tf2onnx.convert", *flags)
     model = onnx.load(args.output)
+    replace_erfc(model.graph)
     # With these names, time_onnxruntime.py can fix the open sizes before it loads the model.
     for source in model.graph.input:
         for axis, size in enumerate(source.type.tensor_type.shape.dim):

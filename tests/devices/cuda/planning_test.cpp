@@ -27,6 +27,17 @@ TEST_CASE_FIXTURE(Placed,
   }
 }
 
+TEST_CASE_FIXTURE(Placed, "the plans for all shapes share one copy of the weights") {
+  const Value y = op("MatMul", {input(noise({2, 300})), constant(noise({300, 400}, 2))});
+  graph.results = {op("Mul", {y, constant(noise({400}, 3))})};
+  const auto function = gpu.callable(graph);
+  const Device& device = *function->bind(inputs).program->parts.at(0).plan->device;
+  const std::size_t bytes = device.bytes_in_use();
+  CHECK(bytes >= sizeof(float) * 300 * 400);
+  for (const std::int64_t rows : {1, 3, 50}) function->bind(std::array{noise({rows, 300})});
+  CHECK(device.bytes_in_use() == bytes);
+}
+
 TEST_CASE_FIXTURE(Placed, "a chain reads slices and tiles in place, aligned or not") {
   const Value x = input(noise({600, 192}));
   const int halves = op("Split", {scalar(1), x}, {{"num_split", std::int64_t{2}}}).node;

@@ -165,6 +165,29 @@ TEST_CASE_FIXTURE(Functions, "a trace captures tensors as constants, and variabl
   CHECK(traces == 1);
 }
 
+TEST_CASE_FIXTURE(Functions, "a scatter writes its rows in place, for any number of them") {
+  const Variable table = context.variable(noise({100, 3}));
+  const auto address = [&] { return table.read().get().data(); };
+  const auto add_one = [&](const TensorHandle& ids) {
+    context.execute("ResourceScatterAdd",
+                    {table.handle(), ids, context.tensor(Tensor::scalar(1.F))});
+  };
+  const GraphFunction traced = context.trace("step", [&](const TensorHandle& ids) {
+    add_one(ids);
+    return negative(ids, "CPU:1");
+  });
+  add_one(context.tensor({7}));
+  const void* const first = address();
+  add_one(context.tensor({7, 7}));
+  CHECK(address() == first);
+  for (const Tensor& ids : {ints({7, 1}), ints({7, 1, 2})}) {
+    CHECK(traced({context.tensor(ids)})[0].device() == cpu(1));
+    CHECK(address() == first);
+  }
+  CHECK(table.read().get().values<float>()[21] ==
+        doctest::Approx(noise({100, 3}).values<float>()[21] + 5));
+}
+
 TEST_CASE_FIXTURE(Functions, "a variable that is passed twice is one variable") {
   const GraphFunction f = context.trace("f", [](const TensorHandle& a, const TensorHandle& b) {
     Variable(a).assign_add(1);
