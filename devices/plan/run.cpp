@@ -75,7 +75,7 @@ void Run::take_in(const StepState& step) {
 Run::Stop Run::proceed(Turn& turn) {
   take_in(turn.step);
   while (nested_.body || next_ < plan_->instructions.size()) {
-    check_cancelled();
+    if (turn.step.cancelled.load(std::memory_order_relaxed)) check_cancelled();
     if (turn.work > work_per_turn) return Paused{};
     if (workspace_ && !nested_.body && workspace_->replay(*plan_, next_, tensors_)) continue;
     const Instruction& instruction = plan_->instructions[nested_.body ? next_ - 1 : next_++];

@@ -14,6 +14,7 @@ class Direct final : public Method {
   explicit Direct(const Sliding& window) : images_(window) {}
 
   Fingerprint form() const override { return form_of("panels", {window().out_channels}); }
+  std::int64_t panel_depth() const override { return depth(); }
   std::int64_t packed_floats() const override {
     return avx::packed_floats(depth(), window().out_channels);
   }
@@ -51,6 +52,7 @@ class Transformed final : public Method {
       : winograd_(winograd), zeros_(winograd.window.in_channels) {}
 
   Fingerprint form() const override { return form_of("Winograd", {winograd_.window.out_channels}); }
+  std::int64_t panel_depth() const override { return winograd_.window.in_channels; }
   std::int64_t packed_floats() const override { return Winograd::points * winograd_.point_step(); }
   std::int64_t scratch_floats(int threads) const override {
     return threads * block * (in_step() + out_step());

@@ -31,6 +31,7 @@ class SingleProduct final : public Method {
   Fingerprint form() const override {
     return form_of(shape_.transpose_b ? "transposed panels" : "panels", {shape_.columns});
   }
+  std::int64_t panel_depth() const override { return shape_.depth; }
   std::int64_t packed_floats() const override {
     return avx::packed_floats(shape_.depth, shape_.columns);
   }

@@ -26,11 +26,13 @@ class WeightedKernel final : public Kernel {
     needs_.scratch_bytes = method_->scratch_floats(threads) * sizeof(float);
     if (epilogue_.residual) needs_.reusable_input = epilogue_.residual_input();
     if (op.constant(1) != nullptr) {
-      packed_ =
-          packed_weights(op, method_->form(), method_->packed_floats(), [&](auto from, auto to) {
+      packed_ = packed_weights(
+          op, method_->form(), method_->packed_floats(),
+          [&](auto from, auto to) {
             method_->pack(from, to, floats_of(Buffer::allocate(needs_.scratch_bytes)->data()),
                           threads);
-          });
+          },
+          method_->panel_depth());
       needs_.absorbed_input = 1;
     } else {
       packed_offset_ = Buffer::aligned_size(needs_.scratch_bytes);

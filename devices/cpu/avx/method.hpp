@@ -28,6 +28,8 @@ class Method {
   /// Equal for methods that pack the same weights alike.
   virtual Fingerprint form() const = 0;
   virtual std::int64_t packed_floats() const = 0;
+  /// The rows of each panel, if its columns are the output's channels.
+  virtual std::int64_t panel_depth() const { return 0; }
   virtual std::int64_t scratch_floats(int /*threads*/) const { return 0; }
   /// `scratch` is as for `run`.
   virtual void pack(const float* weights, float* packed, float* scratch, int threads) const = 0;
