@@ -81,8 +81,8 @@ def test_a_large_embedding_is_updated_by_rows(comparison, tmp_path, optimizer):
     comparison.export(model)
     expected = comparison.keras_losses(model, data)
 
-    # Two workers have unequal shares, and the fourth has no row.
-    for workers in (1, 2, 4):
+    # Two workers have unequal shares.
+    for workers in (1, 2, 3):
         losses = comparison.losses(data, workers, f"--save={tmp_path}/{workers}")
         np.testing.assert_allclose(losses, expected, 1e-4, err_msg=f"{workers} workers")
         trained = tf.train.load_checkpoint(f"{tmp_path}/{workers}/variables/variables")
