@@ -150,7 +150,9 @@ void StepWork::record(int part, const Run::Transfer& transfer, Activity::Kind ki
 }
 
 Outcome StepWork::commit() {
-  const MemoryBudget::Scope charged(budget_);
+  // Other parts of the call may have committed, so a copy that is needed now must not be refused.
+  const MemoryBudget::Ptr nobody;
+  const MemoryBudget::Scope uncharged(nobody);
   if (state_.recorder) {
     state_.recorder->add(Activity{.name = function_->name(),
                                   .device = program_->parts[0].plan->device->full_name(),

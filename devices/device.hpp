@@ -36,6 +36,8 @@ class Device {
   int threads() const { return threads_; }
 
   virtual std::shared_ptr<Buffer> allocate(std::size_t bytes) = 0;
+  /// The same for memory that is given back when a run ends.
+  virtual std::shared_ptr<Buffer> allocate_arena(std::size_t bytes) { return allocate(bytes); }
   /// `tensor` itself if it is in this device's memory, or else a copy that is.
   virtual Tensor adopt(const Tensor& tensor) = 0;
 

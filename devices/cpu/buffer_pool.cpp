@@ -41,10 +41,10 @@ class BufferPool::Loan final : public Buffer {
   MemoryBudget::Charge charge_;
 };
 
-std::shared_ptr<Buffer> BufferPool::allocate(std::size_t bytes) {
+std::shared_ptr<Buffer> BufferPool::allocate(std::size_t bytes, bool is_brief) {
   if (bytes < min_pooled_bytes) return Buffer::allocate(bytes);
   MemoryBudget::Charge charge = MemoryBudget::charge(bytes);
-  Block block = take(bytes);
+  Block block = take(bytes, is_brief);
   if (!block.buffer) {
     // The loan is charged, and not the block, which other sessions will borrow too.
     const MemoryBudget::Ptr nobody;
@@ -62,7 +62,7 @@ bool BufferPool::is_sole_loan(const Tensor& tensor) {
          Buffer::has_holders(tensor, 1);
 }
 
-BufferPool::Block BufferPool::take(std::size_t bytes) {
+BufferPool::Block BufferPool::take(std::size_t bytes, bool is_brief) {
   const std::size_t wanted = size_class(bytes);
   const std::scoped_lock lock(mutex_);
   // Of equal ones, the latest is the warmest.
@@ -74,8 +74,8 @@ BufferPool::Block BufferPool::take(std::size_t bytes) {
   const std::size_t peak = std::max(peak_loaned_bytes_, loaned_bytes_ + wanted);
   const std::size_t room = peak + std::min(peak, max_spare_bytes) - loaned_bytes_ - wanted;
   // A far larger buffer is lent only where a new one would push others out.
-  const std::size_t max_excess = idle_bytes_ > room ? 16 : 2;
-  if (best == idle_.rend() || best->bytes / max_excess > wanted) {
+  const bool takes_any = is_brief && idle_bytes_ > room;
+  if (best == idle_.rend() || (!takes_any && best->bytes / 2 > wanted)) {
     trim_to(room);
     return {nullptr, wanted};
   }

@@ -18,7 +18,8 @@ class BufferPool : public std::enable_shared_from_this<BufferPool> {
   /// How far its idle and lent buffers together may exceed the most that was ever lent.
   static constexpr std::size_t max_spare_bytes = std::size_t{24} << 20;
 
-  std::shared_ptr<Buffer> allocate(std::size_t bytes);
+  /// A loan that `is_brief` may be of a far larger buffer.
+  std::shared_ptr<Buffer> allocate(std::size_t bytes, bool is_brief = false);
   /// Whether `tensor` is the only holder of a pool's buffer.
   static bool is_sole_loan(const Tensor& tensor);
 
@@ -31,7 +32,7 @@ class BufferPool : public std::enable_shared_from_this<BufferPool> {
   };
 
   /// Without a buffer if none fits. It then makes room for a new one.
-  Block take(std::size_t bytes);
+  Block take(std::size_t bytes, bool is_brief);
   void give_back(Block block);
   void trim_to(std::size_t bytes);
 

@@ -49,6 +49,9 @@ class CpuDevice final : public Device {
       : Device({.type = "CPU", .index = index}, threads), fuses_(fuses), helpers_(threads) {}
 
   std::shared_ptr<Buffer> allocate(std::size_t bytes) override { return pool_->allocate(bytes); }
+  std::shared_ptr<Buffer> allocate_arena(std::size_t bytes) override {
+    return pool_->allocate(bytes, /*is_brief=*/true);
+  }
   Tensor adopt(const Tensor& tensor) override { return to_host(tensor); }
   bool may_overwrite(const Tensor& tensor) const override {
     return BufferPool::is_sole_loan(tensor);
@@ -73,7 +76,8 @@ class CpuDevice final : public Device {
   }
 
   KernelPtr prepare(const Operation& operation, int threads) override {
-    const ThreadScope scope(threads, &helpers_);
+    // A scan's step is prepared on a device of its own, which should start no threads.
+    const ThreadScope scope(threads, current_pool() != nullptr ? current_pool() : &helpers_);
     if (definition_of(operation.op()).family == Family::custom)
       return custom(operation, full_name());
     return interruptible(prepare_kernel(operation), operation, threads);

@@ -149,6 +149,10 @@ int planned_threads() {
   return thread_state.planned_threads;
 }
 
+IntraOpPool* current_pool() {
+  return thread_state.pool;
+}
+
 ThreadScope::ThreadScope(int threads, IntraOpPool* pool)
     : outer_threads_(std::exchange(thread_state.planned_threads, threads)),
       outer_pool_(std::exchange(thread_state.pool, pool)) {}

@@ -28,6 +28,8 @@ KernelPtr interruptible(KernelPtr kernel, const Operation& op, int threads);
 
 /// The threads that the kernel which is being prepared will have.
 int planned_threads();
+/// That of the calling thread's innermost ThreadScope, or null.
+IntraOpPool* current_pool();
 
 /// Gives the calling thread `threads` to plan for, and the pool that runs their shares. Without a
 /// pool, it does the shares itself.

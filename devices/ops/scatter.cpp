@@ -40,17 +40,21 @@ Types scatter_rows(const Operation& op) {
 }
 
 /// The positions and the new contents of the rows that a scatter writes, after any earlier ones.
+/// Each row occurs once, and the entries that are left over have the position -1.
 Types update_rows(const Operation& op) {
   const bool is_by_coordinates = op.attributes().get<bool>("by_coordinates");
   const Shape shape = (is_by_coordinates ? tensor_scatter(op) : scatter_rows(op))[0].shape;
   std::int64_t count = op.shape(1).elements();
   std::int64_t width = shape.elements(std::min(1, shape.rank()), shape.rank());
+  std::int64_t rows = shape.rank() > 0 ? shape[0] : 1;
   if (is_by_coordinates) {
     const Coordinates coordinates = Coordinates::of(op, 1, shape);
     count = coordinates.count;
     width = coordinates.width;
+    rows = coordinates.grid.elements();
   }
   if (op.input_count() > 3) count += op.shape(3).elements();
+  count = std::min(count, rows);
   return {{DType::int64, {count}}, {op.dtype(0), {count, width}}};
 }
 

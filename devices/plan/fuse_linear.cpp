@@ -140,7 +140,10 @@ class LinearFuser {
       }
       epilogue.store(linear.attributes);
       const Value fused = target().add(std::move(linear));
-      rewriter_.replace(index, {reshaped(fused, type.shape, reader.symbols)});
+      // Types that are equal now stay so only if they have one symbol.
+      const bool is_same = target().symbol(fused) == graph_->symbol({index, 0});
+      rewriter_.replace(index, {is_same ? reshaped(fused, type.shape, reader.symbols)
+                                        : view_of(fused, type.shape, reader.symbols)});
       return true;
     }
     return false;
@@ -181,7 +184,11 @@ class LinearFuser {
     if (const Tensor* constant = target().constant(value)) {
       return target().add_constant(name, constant->reshaped(shape));
     }
-    GraphNode view = reshape_node(target(), name, value, shape);
+    return view_of(value, shape, symbols);
+  }
+
+  Value view_of(Value value, const Shape& shape, const std::vector<int>& symbols) {
+    GraphNode view = reshape_node(target(), target().nodes[value.node].name, value, shape);
     view.symbols = symbols.empty() ? std::vector{no_symbol} : symbols;
     return target().add(std::move(view));
   }

@@ -61,7 +61,7 @@ void Run::take_in(const StepState& step) {
   if (!arena_) {
     // A recorder times the kernels one by one.
     if (plan_->replays && !step.recorder) workspace_ = plan_->replays->lease(*plan_->device);
-    arena_ = workspace_ ? workspace_->memory() : plan_->device->allocate(plan_->arena_bytes);
+    arena_ = workspace_ ? workspace_->memory() : plan_->device->allocate_arena(plan_->arena_bytes);
     tensors_.resize(plan_->storages.size());
   }
   for (std::size_t i = 0; i < arguments_.size(); ++i) {

@@ -162,7 +162,13 @@ std::optional<ShapeTrace::Bindings> ShapeTrace::replay(std::span<const Operand> 
 }
 
 std::size_t ShapeTrace::bytes() const {
-  return (steps_.size() * 2 * sizeof(Step)) + (recorded_.size() * 2 * sizeof(Binding));
+  std::size_t bytes = steps_.size() * 2 * sizeof(Step);
+  // Each is held as it was recorded, and as the latest replay gave it.
+  for (std::size_t i = 0; i < recorded_.size(); ++i) {
+    const bool is_own = freedoms_[i] != Freedom::fixed && has_value(*recorded_[i]);
+    bytes += 2 * (sizeof(Binding) + (is_own ? recorded_[i]->value.byte_size() : 0));
+  }
+  return bytes;
 }
 
 int ShapeTrace::symbol_of(Binding binding, Freedom freedom) {

@@ -67,6 +67,18 @@ TEST_CASE_FIXTURE(RowTable, "rows are written in place, unless someone holds the
   CHECK(element(stored()) == doctest::Approx(first + 6));
 }
 
+TEST_CASE_FIXTURE(RowTable, "more indices than rows take no more memory than the table") {
+  const std::vector<int> ids(200'000, 2);
+  op("ResourceScatterAdd", {table, input(ints(ids)), input(Tensor::scalar(1.F))});
+  cell = Cell::constant_until_written(floats({0, 0, 0}));
+  const auto made = plan();
+  for (const TensorType& type : made->types) {
+    CHECK((type.dtype == DType::int32 || type.shape.elements() <= 3));
+  }
+  runner.call(callable(), inputs);
+  CHECK_SAME(stored(), floats({0, 0, 200'000}));
+}
+
 TEST_CASE_FIXTURE(RowTable, "a call that fails after a scatter has changed no row") {
   op("ResourceScatterUpdate", {table, input(ints({1, 2})), input(Tensor::scalar(1.F))});
   op("ResourceScatterUpdate", {table, input(ints({3, 4})), input(Tensor::scalar(2.F))});

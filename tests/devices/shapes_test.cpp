@@ -219,6 +219,31 @@ TEST_CASE("random networks give the same for a shape, whichever shapes came befo
   CHECK(templates < calls * 2 / 3);
 }
 
+TEST_CASE("a fused kernel is not reused for shapes that change what it would compute") {
+  Builder f(1);
+  const auto weights = [&](const Shape& shape) {
+    return f.graph.add_constant("w", noise(shape, 2));
+  };
+  std::array<Shape, 2> shapes;
+  SUBCASE("more channels make a convolution grouped") {
+    const Attributes window{{"strides", Ints{1, 1, 1, 1}}, {"padding", std::string("SAME")}};
+    const Value wide = f.op("Conv2D", {f.in[0], weights({1, 1, 8, 16})}, window);
+    f.returning({f.op("DepthwiseConv2dNative", {wide, weights({3, 3, 16, 1})}, window)});
+    shapes = {Shape{1, 20, 20, 8}, Shape{1, 20, 20, 16}};
+  }
+  SUBCASE("a product of constants takes the input's shape") {
+    const Value product = f.op("MatMul", {weights({1024, 2}), weights({2, 512})});
+    const Value flat = f.op("Reshape", {product, f.graph.add_constant("flat", ints({-1}))});
+    f.returning({f.op("Relu", {f.op("Reshape", {flat, f.op("Shape", {f.in[0]})})})});
+    shapes = {Shape{1024, 512}, Shape{512, 1024}};
+  }
+  GraphRunner runner;
+  const auto function = runner.callable(f.graph);
+  for (const Shape& shape : shapes) {
+    CHECK_SAME(runner.call(function, {noise(shape)})[0], runner.call(f.graph, {noise(shape)})[0]);
+  }
+}
+
 /// Of [rows, 512], by a MiB of weights that has to be transposed first.
 Graph wide_layer(unsigned seed) {
   Builder f(1);

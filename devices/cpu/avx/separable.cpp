@@ -224,6 +224,9 @@ bool suits_separable(const Operation& op) {
 
 KernelPtr separable(const Operation& op) {
   const Layers<Operation> layers = layers_of(op);
+  // Images with more channels would make it a grouped convolution.
+  require(!layers.head || op.shape(0)[3] == layers.head->shape(1)[2],
+          "images of shape {} do not fit its first layer", op.shape(0));
   const Convolution filter = Convolution::of(*layers.filter);
   const auto [images, y, x, channels, out_channels] = sliding_of(filter.window).value();
   // Where two threads' lines meet, both compute those of the head.
