@@ -77,6 +77,7 @@ layers += static_library(
   'cpu/reduction.cpp',
   'cpu/regex.cpp',
   'cpu/resize.cpp',
+  'cpu/row_updates.cpp',
   'cpu/sampling.cpp',
   'cpu/scan.cpp',
   'cpu/scan_loop.cpp',

@@ -32,6 +32,7 @@ KernelTable ranking_kernels();
 KernelTable reduction_kernels();
 KernelTable regex_kernels();
 KernelTable resize_kernels();
+KernelTable row_update_kernels();
 KernelTable scan_kernels();
 KernelTable scatter_kernels();
 KernelTable segment_kernels();
@@ -73,6 +74,7 @@ inline constexpr std::array kernel_tables{
     reduction_kernels,
     regex_kernels,
     resize_kernels,
+    row_update_kernels,
     scan_kernels,
     scatter_kernels,
     segment_kernels,

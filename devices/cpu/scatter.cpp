@@ -1,11 +1,7 @@
 // Updates apply in order, on one thread, so that repeated indices give one result.
-#include <algorithm>
-#include <bit>
-
 #include "devices/cpu/combine.hpp"
 #include "devices/cpu/index_reader.hpp"
 #include "devices/cpu/kernels.hpp"
-#include "devices/ops/cancellation.hpp"
 #include "devices/ops/rows.hpp"
 #include "messages/fail.hpp"
 
@@ -74,95 +70,6 @@ KernelPtr scatter_rows(const Operation& op) {
       {.reusable_input = 0});
 }
 
-/// Finds the entry for a row, by open addressing in scratch memory.
-class RowEntries {
- public:
-  static std::size_t bytes_for(std::int64_t count) {
-    return slots_for(count) * sizeof(std::int64_t);
-  }
-
-  /// It starts with `positions` up to the first that is -1, and may grow to all of them.
-  RowEntries(std::byte* memory, std::span<const std::int64_t> positions)
-      : slots_(reinterpret_cast<std::int64_t*>(memory), slots_for(std::ssize(positions))),
-        positions_(positions.data()) {
-    std::ranges::fill(slots_, -1);
-    for (std::int64_t i = 0; i < std::ssize(positions) && positions[i] >= 0; ++i)
-      entry(positions[i]) = i;
-  }
-
-  /// -1 if it has none.
-  std::int64_t& entry(std::int64_t position) {
-    constexpr std::uint64_t golden_ratio = 0x9E3779B97F4A7C15;
-    for (std::size_t i = position * golden_ratio >> std::countl_zero(slots_.size() - 1);; ++i) {
-      std::int64_t& slot = slots_[i & (slots_.size() - 1)];
-      if (slot < 0 || positions_[slot] == position) return slot;
-    }
-  }
-
- private:
-  static std::size_t slots_for(std::int64_t count) {
-    return std::bit_ceil(static_cast<std::size_t>((2 * count) + 2));
-  }
-
-  std::span<std::int64_t> slots_;
-  const std::int64_t* positions_;
-};
-
-KernelPtr update_rows(const Operation& op) {
-  std::optional<Coordinates> coordinates;
-  if (op.attributes().get<bool>("by_coordinates")) {
-    coordinates = Coordinates::of(op, 1, op.shape(0));
-  }
-  const Combine how = combine_named(op.attributes().get<std::string>("combine"));
-  const std::int64_t entries = op.output(1).shape[0];
-  const std::int64_t width = op.output(1).shape[1];
-  const auto run = [=, combine = combiner(how, op.dtype(0)), mover = RowMover(op.dtype(0), width),
-                    earlier = op.input_count() > 3 ? op.shape(3).elements() : 0,
-                    count = coordinates ? coordinates->count : op.shape(1).elements(),
-                    table_rows = coordinates ? 0 : op.shape(0)[0],
-                    step = op.shape(2).rank() == 0 ? 0 : 1,
-                    index_dtype = op.dtype(1)](const KernelCall& call) {
-    const std::span positions(call.output<std::int64_t>(0), entries);
-    void* rows = call.outputs[1];
-    std::ranges::fill(positions, -1);
-    if (earlier > 0) std::copy_n(call.input<std::int64_t>(3), earlier, positions.begin());
-    std::int64_t used = std::ranges::find(positions, -1) - positions.begin();
-    if (used > 0) mover.copy(call.inputs[4], 0, rows, 0, used);
-    const IndexReader indices(call.inputs[1], index_dtype);
-    RowEntries known(call.scratch, positions);
-    for (std::int64_t i = 0; i < count; ++i) {
-      poll_cancelled(i);
-      const std::int64_t row =
-          coordinates ? indices.row(*coordinates, i) : indices.below(table_rows, i);
-      if (row < 0) continue;
-      std::int64_t& entry = known.entry(row);
-      if (entry < 0) {
-        entry = used++;
-        positions[entry] = row;
-        if (how != Combine::update) mover.copy(call.inputs[0], row, rows, entry);
-      }
-      combine(call.inputs[2], i * width * step, step, rows, entry * width, width);
-    }
-  };
-  return make_kernel(run, {.scratch_bytes = RowEntries::bytes_for(entries)});
-}
-
-KernelPtr overlay_rows(const Operation& op) {
-  const std::int64_t count = op.shape(2).elements();
-  const auto run = [count, whole = mover_of_whole(op.output()), picks = op.shape(1).elements(),
-                    mover = RowMover(op.dtype(0), op.shape(3)[1]),
-                    index_dtype = op.dtype(1)](const KernelCall& call) {
-    start_from_input(whole, call);
-    const IndexReader indices(call.inputs[1], index_dtype);
-    RowEntries known(call.scratch, {call.input<std::int64_t>(2), static_cast<std::size_t>(count)});
-    for (std::int64_t i = 0; i < picks; ++i) {
-      const std::int64_t entry = known.entry(indices[i]);
-      if (entry >= 0) mover.copy(call.inputs[3], entry, call.outputs[0], i);
-    }
-  };
-  return make_kernel(run, {.scratch_bytes = RowEntries::bytes_for(count), .reusable_input = 0});
-}
-
 KernelPtr sparse_to_dense(const Operation& op) {
   const Coordinates coordinates{.grid = op.output().shape,
                                 .count = op.shape(0).rank() > 0 ? op.shape(0)[0] : 1};
@@ -193,8 +100,6 @@ KernelTable scatter_kernels() {
       {"TensorScatterMin", tensor_scatter<Combine::min>, Halves::native},
       {"TensorScatterMax", tensor_scatter<Combine::max>, Halves::native},
       {"SparseToDense", sparse_to_dense, Halves::native},
-      {"_OverlayRows", overlay_rows, Halves::native},
-      {"_UpdateRows", update_rows, Halves::native},
       {"_ScatterRows", scatter_rows, Halves::native},
   };
 }

@@ -65,7 +65,7 @@ std::optional<Cubic> as_cubic(const Graph& graph, Value value, Value x, int dept
 /// The node for x × `value` / 2, if `value` is 2 Φ(x): as erfc(-x / √2), as 1 + erf(x / √2), or
 /// approximated with tanh.
 std::optional<GraphNode> gelu_with(const Graph& graph, Value value, Value x) {
-  const GraphNode exact{.op = std::string(gelu_op), .inputs = {x}};
+  GraphNode exact{.op = std::string(gelu_op), .inputs = {x}};
   const GraphNode& node = graph.nodes[value.node];
   if (applies(graph, value, "Erfc", -root_of_half, x)) return exact;
   for (int side = 0; is_sum(node) && side < 2; ++side) {
