@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from cases import Case
-from harness import TIMEOUT_S, ProgramError, is_machine_busy, medians_over, output_of, script
+from harness import HERE, TIMEOUT_S, ProgramError, is_machine_busy, medians_over, output_of, script
 
 TROUPE, TENSORFLOW, ONNX_RUNTIME = "Troupe", "TensorFlow", "ONNX Runtime"
 OPENVINO, LITERT = "OpenVINO", "LiteRT"
@@ -23,6 +23,7 @@ PEERS = {
     "litert": LITERT,
 }
 TUNING_SECONDS = 0.4
+REQUIREMENTS = HERE.parent / "requirements/bench.txt"
 
 Figures = dict[str, float]
 
@@ -172,6 +173,8 @@ class Workload:
         # On a busy machine fewer threads win, and that choice would wrong a peer on an idle one.
         machine = "busy" if is_machine_busy() else "idle"
         key = f"{peer}, {kind}, {self.args.threads} threads, {callers} calling, {machine}"
+        # Another version may be fastest at another setting.
+        key += f", {hashlib.sha256(REQUIREMENTS.read_bytes()).hexdigest()[:8]}"
         if self.args.retune or key not in known:
             try:
                 known[key] = fastest(settings, case, callers).label
