@@ -22,4 +22,4 @@ def test_openmp_settings_change_no_gradient(setting):
     command = [PROGRAM, "shell", "--threads=3", "-c", check]
     environment = os.environ | {name: value}
     result = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=60)
-    assert "true" in result.stdout, result.stderr
+    assert "True" in result.stdout, result.stderr
