@@ -190,9 +190,9 @@ class FilterGradientKernel final : public Kernel {
         floats_(static_cast<std::int64_t>(pieces_.filter.get_size() / sizeof(float))),
         sum_bytes_(Buffer::aligned_size(pieces_.filter.get_size())),
         shares_(static_cast<int>(std::min<std::int64_t>(planned_threads(), count()))),
-        share_bytes_(
-            (sum_bytes_ * (count() > shares_ ? 2 : 1)) +
-            Buffer::aligned_size(std::max(pieces_.scratch_bytes, unpack_.scratch_bytes()))) {
+        scratch_offset_(sum_bytes_ * (count() > shares_ ? 2 : 1)),
+        share_bytes_(scratch_offset_ + Buffer::aligned_size(std::max(pieces_.scratch_bytes,
+                                                                     unpack_.scratch_bytes()))) {
     needs_.scratch_bytes = shares_ * share_bytes_;
   }
 
@@ -226,7 +226,7 @@ class FilterGradientKernel final : public Kernel {
     return reinterpret_cast<float*>(call.scratch + (share * share_bytes_));
   }
   std::byte* scratch_of(const KernelCall& call, int share) const {
-    return call.scratch + (share * share_bytes_) + (sum_bytes_ * (count() > shares_ ? 2 : 1));
+    return call.scratch + (share * share_bytes_) + scratch_offset_;
   }
 
   ConvolutionPieces pieces_;
@@ -235,6 +235,7 @@ class FilterGradientKernel final : public Kernel {
   std::size_t sum_bytes_;
   int shares_;
   /// A share has its sum, room for a further piece's term if there are such, and oneDNN's scratch.
+  std::size_t scratch_offset_;
   std::size_t share_bytes_;
 };
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "devices/cpu/avx/loops.hpp"
 #include "devices/cpu/onednn.hpp"
 #include "devices/cpu/packed_weights.hpp"
 #include "devices/cpu/simd.hpp"
@@ -55,7 +56,7 @@ struct MatrixArray {
 /// matrices, into blocks that are as square as can be.
 Ints block_size(Ints dims, std::int64_t count) {
   constexpr std::int64_t column_unit = 16;
-  const auto divide_up = [](std::int64_t a, std::int64_t b) { return (a + b - 1) / b; };
+  using avx::divide_up;
   for (std::int64_t& size : std::span(dims).first(dims.size() - 2)) {
     const std::int64_t parts = std::min(size, count);
     size = divide_up(size, parts);
