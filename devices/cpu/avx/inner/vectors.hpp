@@ -50,7 +50,14 @@ TROUPE_AVX_INLINE Vector all(float x) {
 
 /// a × b + c
 TROUPE_AVX_INLINE Vector multiply_add(Vector a, Vector b, Vector c) {
-  return TROUPE_INTRINSIC(fmadd_ps)(a, b, c);
+#if TROUPE_LANES == 16
+  return _mm512_fmadd_ps(a, b, c);
+#else
+  // Given the intrinsic, GCC moves a tile's sums between its 16 registers, and spills one in the
+  // innermost loop. That costs a matmul 7% of its speed.
+  asm("vfmadd231ps %2, %1, %0" : "+x"(c) : "x"(a), "x"(b));
+  return c;
+#endif
 }
 
 #else
