@@ -5,6 +5,21 @@
 #include "messages/fail.hpp"
 
 namespace troupe {
+namespace {
+
+/// Orders as strings do. Most names differ in their first letter, which spares a call of memcmp.
+struct Name {
+  std::string_view text;
+
+  bool precedes(std::string_view other) const {
+    if (text.empty() || other.empty() || text[0] == other[0]) return text < other;
+    return std::char_traits<char>::lt(text[0], other[0]);
+  }
+  friend bool operator<(Name a, const std::string& b) { return a.precedes(b); }
+  friend bool operator<(const std::string& a, Name b) { return Name{a}.precedes(b.text); }
+};
+
+}  // namespace
 
 Attributes::Attributes(std::initializer_list<Map::value_type> entries) {
   for (const auto& [name, value] : entries) set(name, value);
@@ -19,7 +34,7 @@ void Attributes::set(std::string name, Attribute value) {
 }
 
 const Attribute* Attributes::find(std::string_view name) const {
-  const auto found = entries_.find(name);
+  const auto found = entries_.find(Name{name});
   return found == entries_.end() ? nullptr : &found->second;
 }
 

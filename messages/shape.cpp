@@ -35,11 +35,10 @@ void Shape::push_back(std::int64_t size) {
     fail(Code::unimplemented, "a tensor has at most {} dimensions", max_rank);
   }
   // Empty dimensions count as 1, so that no partial product overflows either.
-  std::int64_t room = max_elements;
-  for (const std::int64_t earlier : *this) {
-    if (earlier > 1) room /= earlier;
-  }
-  require(size <= room, "shape {} followed by {} has too many elements", *this, size);
+  std::int64_t count = 1;
+  for (const std::int64_t earlier : *this) count *= std::max<std::int64_t>(earlier, 1);
+  require(!__builtin_mul_overflow(count, size, &count) && count <= max_elements,
+          "shape {} followed by {} has too many elements", *this, size);
   dims_[rank_++] = size;
 }
 

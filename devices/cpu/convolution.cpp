@@ -22,13 +22,13 @@ struct Description {
       : input(image_layout(convolution.window.input)),
         output(image_layout(convolution.window.output)),
         channel_bias(float_layout({convolution.window.out_channels()}, Tag::a)),
-        strides(convolution.window.strides),
-        before(convolution.window.pad_before),
-        after(convolution.window.pad_after) {
+        strides(to_ints(convolution.window.strides)),
+        before(to_ints(convolution.window.pad_before)),
+        after(to_ints(convolution.window.pad_after)) {
     const auto& [direction, window, groups] = convolution;
     // oneDNN counts the gaps between taps.
     for (const std::int64_t dilation : window.dilations) gaps.push_back(dilation - 1);
-    dnnl::memory::dims dims = window.size;
+    dnnl::memory::dims dims = to_ints(window.size);
     dims.insert(dims.begin(), {window.out_channels() / groups, window.in_channels() / groups});
     const bool is_3d = window.size.size() == 3;
     Tag tag = is_3d ? Tag::dhwio : Tag::hwio;
@@ -242,9 +242,8 @@ class FilterGradientKernel final : public Kernel {
 /// Debian's oneDNN 2.6 overruns its scratch memory on these, and gives wrong sums.
 bool trips_onednn(const Convolution& geometry) {
   const auto& [direction, window, groups] = geometry;
-  const Ints ones(window.size.size(), 1);
-  return direction == Convolution::Direction::filter_gradient && window.size == ones &&
-         window.strides != ones && window.in_channels() / groups < 16;
+  return direction == Convolution::Direction::filter_gradient && window.has_one_tap() &&
+         !window.has_unit_strides() && window.in_channels() / groups < 16;
 }
 
 KernelPtr on_channels_last(const Operation& op, const Convolution& geometry) {

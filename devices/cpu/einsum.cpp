@@ -14,21 +14,6 @@ namespace {
 
 using Labels = Einsum::Labels;
 
-bool has(const Labels& labels, int label) {
-  return std::ranges::find(labels, label) != labels.end();
-}
-
-/// Those of `labels` that are also in `others`.
-Labels among(Labels labels, const Labels& others) {
-  std::erase_if(labels, [&](int label) { return !has(others, label); });
-  return labels;
-}
-
-Labels without(Labels labels, const Labels& others) {
-  std::erase_if(labels, [&](int label) { return has(others, label); });
-  return labels;
-}
-
 Labels joined(std::initializer_list<Labels> parts) {
   Labels labels;
   for (const Labels& part : parts) labels.insert(labels.end(), part.begin(), part.end());
@@ -40,9 +25,9 @@ Labels joined(std::initializer_list<Labels> parts) {
 struct Term {
   Pipeline::Array array;
   Labels labels;
-  std::map<int, std::int64_t> strides;
+  Einsum::ByLabel strides;
 
-  static Term of(const Pipeline::Array& array, const Labels& axes, const Ints& sizes) {
+  static Term of(const Pipeline::Array& array, const Labels& axes, std::span<const std::int64_t> sizes) {
     Term term{array};
     std::int64_t stride = array.type.shape.elements();
     for (std::size_t i = 0; i < axes.size(); ++i) {
@@ -55,7 +40,7 @@ struct Term {
   }
 
   static Term of(const Pipeline::Array& array, const Labels& axes) {
-    return of(array, axes, Ints(array.type.shape.begin(), array.type.shape.end()));
+    return of(array, axes, array.type.shape);
   }
 };
 

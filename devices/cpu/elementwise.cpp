@@ -14,6 +14,7 @@ class TiledProgram final : public TiledKernel {
       : TiledKernel(op, static_cast<int>(program.steps.size())),
         inputs_(program.inputs),
         output_bytes_(size_of(op.output().dtype)) {
+    stages_.reserve(program.steps.size());
     for (const auto& step : program.steps) {
       stages_.push_back({step, loop_for(op.dtype(0), step.formula)});
     }

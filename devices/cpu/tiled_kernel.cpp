@@ -46,6 +46,7 @@ TiledKernel::TiledKernel(const Operation& op, int own_registers)
     : elements_(op.output().shape.elements()),
       tile_(std::min(max_tile, elements_)),
       registers_(op.input_count() + own_registers) {
+  inputs_.reserve(op.input_count());
   for (int i = 0; i < op.input_count(); ++i) {
     inputs_.push_back(
         {op.dtype(i), size_of(op.dtype(i)), broadcast(operand_shape(op, i), op.output().shape)});

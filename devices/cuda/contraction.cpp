@@ -26,16 +26,10 @@ std::array<Einsum::Labels, 3> labels_of(const Operation& op) {
     const Einsum equation = Einsum::of(op);
     return {equation.inputs.at(left), equation.inputs.at(right), equation.output};
   }
-  const auto matrices = [](const Shape& shape, int rows, int columns, bool transposed) {
-    Einsum::Labels labels;
-    for (int axis = 2 - shape.rank(); axis < 0; ++axis) labels.push_back(axis);
-    labels.insert(labels.end(), {transposed ? columns : rows, transposed ? rows : columns});
-    return labels;
-  };
   const MatrixProduct product = MatrixProduct::of(op);
-  return {matrices(op.shape(left), 'i', 'k', product.transpose_a),
-          matrices(op.shape(right), 'k', 'j', product.transpose_b),
-          matrices(op.output().shape, 'i', 'j', false)};
+  return {matrix_labels(op.shape(left), 'i', 'k', product.transpose_a),
+          matrix_labels(op.shape(right), 'k', 'j', product.transpose_b),
+          matrix_labels(op.output().shape, 'i', 'j', false)};
 }
 
 /// Joins the axes that can be walked as one in all three arrays.

@@ -14,9 +14,8 @@ using Direction = Convolution::Direction;
 /// Whether it multiplies each pixel by one matrix.
 bool is_pointwise(const Convolution& convolution) {
   const Window& window = convolution.window;
-  const Ints ones(window.size.size(), 1);
-  return convolution.groups == 1 && !window.format.channels_first && window.size == ones &&
-         window.strides == ones &&
+  return convolution.groups == 1 && !window.format.channels_first && window.has_one_tap() &&
+         window.has_unit_strides() &&
          window.output_pixels() * window.in_channels() == window.input.elements();
 }
 
@@ -72,7 +71,7 @@ KernelPtr through_cudnn(const Operation& op, Convolution convolution, const Stre
   KernelPtr kernel = cudnn_convolution(convolution, dtype, Epilogue::of(op.attributes()), stream);
 
   // From TensorFlow's [spatial..., in, out] to the format of the images, with `out` as the batch.
-  Shape filter(window.size);
+  Shape filter(to_ints(window.size));
   filter.push_back(window.in_channels() / groups);
   filter.push_back(window.out_channels());
   Ints order(filter.rank());

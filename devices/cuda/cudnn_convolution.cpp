@@ -49,10 +49,10 @@ CudnnDescriptor describe(const Window& window) {
       .set(CUDNN_ATTR_CONVOLUTION_COMP_TYPE, CUDNN_TYPE_DATA_TYPE, CUDNN_DATA_FLOAT)
       .set(CUDNN_ATTR_CONVOLUTION_CONV_MODE, CUDNN_TYPE_CONVOLUTION_MODE, CUDNN_CROSS_CORRELATION)
       .set(CUDNN_ATTR_CONVOLUTION_SPATIAL_DIMS, {std::ssize(window.size)})
-      .set(CUDNN_ATTR_CONVOLUTION_PRE_PADDINGS, window.pad_before)
-      .set(CUDNN_ATTR_CONVOLUTION_POST_PADDINGS, window.pad_before)
-      .set(CUDNN_ATTR_CONVOLUTION_DILATIONS, window.dilations)
-      .set(CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES, window.strides)
+      .set(CUDNN_ATTR_CONVOLUTION_PRE_PADDINGS, to_ints(window.pad_before))
+      .set(CUDNN_ATTR_CONVOLUTION_POST_PADDINGS, to_ints(window.pad_before))
+      .set(CUDNN_ATTR_CONVOLUTION_DILATIONS, to_ints(window.dilations))
+      .set(CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES, to_ints(window.strides))
       .finalize();
 }
 

@@ -17,7 +17,7 @@ struct Pooling {
     cudnnPoolingDescriptor_t created = nullptr;
     check(api->create_pooling(&created), "describe a window");
     description = {created, api->destroy_pooling};
-    const auto narrow = [](const Ints& values) {
+    const auto narrow = [](const Extents& values) {
       return std::vector<int>(values.begin(), values.end());
     };
     check(api->set_pooling(created,

@@ -10,8 +10,9 @@ namespace {
 using Direction = Convolution::Direction;
 
 Direction direction_of(std::string_view op) {
-  if (op.find("BackpropInput") != std::string_view::npos) return Direction::input_gradient;
-  if (op.find("BackpropFilter") != std::string_view::npos) return Direction::filter_gradient;
+  if (op.ends_with("V2")) op.remove_suffix(2);
+  if (op.ends_with("BackpropInput")) return Direction::input_gradient;
+  if (op.ends_with("BackpropFilter")) return Direction::filter_gradient;
   return Direction::forward;
 }
 
@@ -81,10 +82,9 @@ Convolution Convolution::of(const Operation& op) {
   const Attributes& attributes = op.attributes();
   Window window{.format = format,
                 .input = input,
-                .size = Ints(filter.begin(), filter.end() - 2),
+                .size = Extents(filter.begin(), filter.end() - 2),
                 .strides = format.spatial(attributes.get<Ints>("strides"), "strides", code),
-                .dilations = format.spatial(attributes.get("dilations", Ints(format.rank, 1)),
-                                            "dilations", code)};
+                .dilations = attributes.has("dilations") ? format.spatial(attributes.get<Ints>("dilations"), "dilations", code) : Extents(format.rank - 2, 1)};
   require(!depthwise || window.strides[0] == window.strides[1],
           "the strides of rows and columns must be equal, got {} and {}", window.strides[0],
           window.strides[1]);

@@ -1,5 +1,7 @@
 #include "devices/ops/einsum.hpp"
 
+#include <algorithm>
+
 #include "devices/ops/registry.hpp"
 #include "messages/dtypes.hpp"
 #include "messages/fail.hpp"
@@ -17,6 +19,10 @@ bool has_ellipsis(std::string_view subscripts) {
 Einsum::Labels spell_out(std::string_view subscripts, int ellipsis_rank) {
   Einsum::Labels labels;
   const std::size_t dots = subscripts.find(ellipsis);
+  const auto named = std::ssize(subscripts) - (has_ellipsis(subscripts) ? std::ssize(ellipsis) : 0);
+  if (named + ellipsis_rank > Einsum::max_labels) {
+    fail(Code::invalid_argument, "'{}' has more axes than a tensor can", subscripts);
+  }
   for (std::size_t i = 0; i < subscripts.size(); ++i) {
     if (i == dots) {
       for (int axis = -ellipsis_rank; axis < 0; ++axis) labels.push_back(axis);
@@ -90,6 +96,29 @@ Einsum Einsum::of(const Operation& op) {
             static_cast<char>(label));
   }
   return einsum;
+}
+
+bool has(const Einsum::Labels& labels, int label) {
+  return std::ranges::find(labels, label) != labels.end();
+}
+
+Einsum::Labels among(const Einsum::Labels& labels, const Einsum::Labels& others) {
+  return without(labels, without(labels, others));
+}
+
+Einsum::Labels without(const Einsum::Labels& labels, const Einsum::Labels& others) {
+  Einsum::Labels rest;
+  for (const int label : labels) {
+    if (!has(others, label)) rest.push_back(label);
+  }
+  return rest;
+}
+
+Einsum::Labels matrix_labels(const Shape& shape, int rows, int columns, bool transposed) {
+  Einsum::Labels labels;
+  for (int axis = 2 - shape.rank(); axis < 0; ++axis) labels.push_back(axis);
+  labels.insert(labels.end(), {transposed ? columns : rows, transposed ? rows : columns});
+  return labels;
 }
 
 OpDefinitions einsum_ops() {

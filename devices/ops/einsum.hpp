@@ -1,7 +1,7 @@
 #pragma once
 
-#include <map>
-#include <vector>
+#include <boost/container/flat_map.hpp>
+#include <boost/container/static_vector.hpp>
 
 #include "devices/ops/operation.hpp"
 
@@ -9,15 +9,26 @@ namespace troupe {
 
 /// An equation, with each ellipsis spelt out as one label for each of its axes.
 struct Einsum {
-  /// A character of the equation, or a negative number for an axis of the ellipsis.
-  using Labels = std::vector<int>;
+  /// Those of two operands together.
+  static constexpr int max_labels = 2 * Shape::max_rank;
 
-  std::vector<Labels> inputs;
+  /// A character of the equation, or a negative number for an axis of the ellipsis.
+  using Labels = boost::container::static_vector<int, max_labels>;
+  using ByLabel = boost::container::flat_map<int, std::int64_t, std::less<>, boost::container::static_vector<std::pair<int, std::int64_t>, max_labels>>;
+
+  boost::container::static_vector<Labels, 2> inputs;
   Labels output;
   /// An input's axis may be 1 instead, if it belongs to the ellipsis.
-  std::map<int, std::int64_t> sizes;
+  ByLabel sizes;
 
   static Einsum of(const Operation& op);
 };
+
+bool has(const Einsum::Labels& labels, int label);
+/// Those of `labels` that are also in `others`.
+Einsum::Labels among(const Einsum::Labels& labels, const Einsum::Labels& others);
+Einsum::Labels without(const Einsum::Labels& labels, const Einsum::Labels& others);
+/// Those of a batch of matrices.
+Einsum::Labels matrix_labels(const Shape& shape, int rows, int columns, bool transposed);
 
 }  // namespace troupe

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <unordered_map>
 
 #include "devices/ops/elementwise_table.hpp"
 #include "devices/ops/number_kinds.hpp"
@@ -11,7 +12,12 @@ namespace troupe {
 namespace {
 
 const ElementwiseOp& entry_of(const Operation& op) {
-  return *std::ranges::find(elementwise_table(), op.op(), &ElementwiseOp::op);
+  static const auto entries = [] {
+    std::unordered_map<std::string_view, const ElementwiseOp*> by_op;
+    for (const ElementwiseOp& entry : elementwise_table()) by_op[entry.op] = &entry;
+    return by_op;
+  }();
+  return *entries.at(op.op());
 }
 
 int count_inputs(Operands operands) {
@@ -97,6 +103,7 @@ Types cross(const Operation& op) {
 ElementwiseProgram decode(const Operation& op) {
   ElementwiseProgram program{op.input_count()};
   const auto& code = op.attributes().get<Ints>("steps");
+  program.steps.reserve(code.size() / 4);
   for (std::size_t i = 0; i < code.size(); i += 4) {
     program.steps.push_back({static_cast<Formula>(code[i]), static_cast<int>(code[i + 1]),
                              static_cast<int>(code[i + 2]),

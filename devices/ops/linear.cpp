@@ -7,6 +7,11 @@
 namespace troupe {
 namespace {
 
+int batch_rank(const Shape& operand) {
+  require(operand.rank() >= 2, "an operand must have at least 2 dimensions, got shape {}", operand);
+  return operand.rank() - 2;
+}
+
 Types product_of(const Operation& op, DType dtype) {
   const auto product = MatrixProduct::of(op);
   Shape shape = broadcast_shape(batch_shape(op.shape(0)), batch_shape(op.shape(1)));
@@ -49,8 +54,8 @@ double matmul_work(const Operation& op) {
 MatrixProduct MatrixProduct::of(const Operation& op) {
   const Shape& a = op.shape(0);
   const Shape& b = op.shape(1);
-  const int a_at = batch_shape(a).rank();
-  const int b_at = batch_shape(b).rank();
+  const int a_at = batch_rank(a);
+  const int b_at = batch_rank(b);
   const Attributes& attributes = op.attributes();
   const bool transpose_a = attributes.get("transpose_a", false) || attributes.get("adj_x", false);
   const bool transpose_b = attributes.get("transpose_b", false) || attributes.get("adj_y", false);
@@ -62,8 +67,7 @@ MatrixProduct MatrixProduct::of(const Operation& op) {
 }
 
 Shape batch_shape(const Shape& operand) {
-  require(operand.rank() >= 2, "an operand must have at least 2 dimensions, got shape {}", operand);
-  return Shape(std::span(operand.begin(), operand.end() - 2));
+  return Shape(std::span(operand.begin(), batch_rank(operand)));
 }
 
 Epilogue Epilogue::of(const Attributes& attributes) {

@@ -7,19 +7,19 @@ namespace troupe {
 namespace {
 
 /// "ksize" or "strides", with the channels last. The V2 ops take them as their last two inputs.
-Ints setting(const Operation& op, const ImageFormat& format, std::string_view name) {
+Extents setting(const Operation& op, const ImageFormat& format, std::string_view name) {
   const int input = op.input_count() - (name == "ksize" ? 2 : 1);
-  const Ints values = format.channels_last(
+  Extents values = format.channels_last(
       op.op().ends_with("V2") ? op.ints(input) : op.attributes().get<Ints>(name), name);
   if (values.front() != 1) fail(Code::unimplemented, "pooling over the batch is not supported");
   return values;
 }
 
 Window window_over_channels(const Operation& op, const ImageFormat& format, const Shape& input,
-                            const Ints& size, std::int64_t stride) {
+                            const Extents& size, std::int64_t stride) {
   const std::int64_t group = size.back();
   if ((op.op() != "MaxPool" && op.op() != "MaxPoolV2") || format.channels_first ||
-      size != Ints{1, 1, 1, group} || stride != group || input[3] % group != 0) {
+      size != Extents{1, 1, 1, group} || stride != group || input[3] % group != 0) {
     fail(Code::unimplemented,
          "only MaxPool pools over channels: within a pixel of NHWC, in groups that divide its {}",
          input[format.rank - 1]);
@@ -97,16 +97,16 @@ Window pooling_window(const Operation& op) {
   const ImageFormat format = ImageFormat::of(op);
   const bool takes_sizes = op.op().starts_with("Avg") && op.op().ends_with("Grad");
   const Shape input = format.channels_last(takes_sizes ? op.shape_value(0) : op.shape(0));
-  const Ints size = setting(op, format, "ksize");
-  const Ints strides = setting(op, format, "strides");
+  const Extents size = setting(op, format, "ksize");
+  const Extents strides = setting(op, format, "strides");
   if (size.back() > 1 || (format.rank == 5 && strides.back() > 1)) {
     return window_over_channels(op, format, input, size, strides.back());
   }
   Window window{.format = format,
                 .input = input,
-                .size = Ints(size.begin() + 1, size.end() - 1),
-                .strides = Ints(strides.begin() + 1, strides.end() - 1),
-                .dilations = Ints(format.rank - 2, 1)};
+                .size = Extents(size.begin() + 1, size.end() - 1),
+                .strides = Extents(strides.begin() + 1, strides.end() - 1),
+                .dilations = Extents(format.rank - 2, 1)};
   window.slide(op, window.in_channels());
   // So every window holds a pixel.
   for (int i = 0; i < format.rank - 2; ++i) {

@@ -44,13 +44,13 @@ StridedView block(const Shape& shape, std::span<const std::int64_t> corner, cons
 }
 
 StridedView broadcast(const Shape& shape, const Shape& target) {
+  if (shape == target && shape.elements() > 0) return whole(shape);
   require(broadcast_shape(shape, target) == target, "cannot broadcast {} to {}", shape, target);
-  const auto strides = strides_of(shape);
   const int missing = target.rank() - shape.rank();
   StridedView view;
   for (int i = 0; i < target.rank(); ++i) {
     const bool repeated = i < missing || shape[i - missing] == 1;
-    view.push_back(target[i], repeated ? 0 : strides[i - missing]);
+    view.push_back(target[i], repeated ? 0 : shape.elements(i - missing + 1, shape.rank()));
   }
   return view;
 }

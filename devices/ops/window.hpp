@@ -1,9 +1,18 @@
 #pragma once
 
+#include <boost/container/static_vector.hpp>
+
 #include "devices/ops/operation.hpp"
 #include "troupe/status.hpp"
 
 namespace troupe {
+
+/// A number for each axis of some images, or for each spatial one.
+using Extents = boost::container::static_vector<std::int64_t, 5>;
+
+inline Ints to_ints(const Extents& extents) {
+  return {extents.begin(), extents.end()};
+}
 
 /// How an op stores its images, which have two or three spatial axes.
 struct ImageFormat {
@@ -13,11 +22,11 @@ struct ImageFormat {
   static ImageFormat of(const Operation& op);
 
   /// Puts a list with one entry for each stored axis in the order [batch, spatial..., channels].
-  Ints channels_last(Ints values, std::string_view what) const;
+  Extents channels_last(std::span<const std::int64_t> values, std::string_view what) const;
   Shape channels_last(const Shape& stored) const;
   Shape stored(const Shape& channels_last) const;
   /// The spatial entries of such a list. Throws `code` unless the others are 1.
-  Ints spatial(const Ints& values, std::string_view what, Code code) const;
+  Extents spatial(std::span<const std::int64_t> values, std::string_view what, Code code) const;
 };
 
 /// A window that slides over images. Shapes have their channels last, however they are stored, and
@@ -25,16 +34,18 @@ struct ImageFormat {
 struct Window {
   ImageFormat format;
   Shape input;
-  Ints size;
-  Ints strides;
-  Ints dilations;
-  Ints pad_before;
-  Ints pad_after;
+  Extents size;
+  Extents strides;
+  Extents dilations;
+  Extents pad_before;
+  Extents pad_after;
   Shape output;
 
   /// Works out the padding and the output from the other fields and `op`'s attributes.
   void slide(const Operation& op, std::int64_t out_channels);
 
+  bool has_one_tap() const { return size == Extents(size.size(), 1); }
+  bool has_unit_strides() const { return strides == Extents(strides.size(), 1); }
   std::int64_t in_channels() const { return input[input.rank() - 1]; }
   std::int64_t out_channels() const { return output[output.rank() - 1]; }
   std::int64_t output_pixels() const { return output.elements(0, output.rank() - 1); }

@@ -18,21 +18,10 @@ using Labels = Einsum::Labels;
 
 constexpr int no_label = std::numeric_limits<int>::min();
 
-bool has(const Labels& labels, int label) {
-  return std::ranges::find(labels, label) != labels.end();
-}
-
 /// The one of `labels` that is not among `others`, or else `no_label`.
-int only_one(Labels labels, const Labels& others) {
-  std::erase_if(labels, [&](int label) { return has(others, label); });
-  return labels.size() == 1 ? labels[0] : no_label;
-}
-
-Labels matrix_labels(const Shape& shape, int rows, int columns, bool transposed) {
-  Labels labels;
-  for (int axis = 2 - shape.rank(); axis < 0; ++axis) labels.push_back(axis);
-  labels.insert(labels.end(), {transposed ? columns : rows, transposed ? rows : columns});
-  return labels;
+int only_one(const Labels& labels, const Labels& others) {
+  const Labels rest = without(labels, others);
+  return rest.size() == 1 ? rest[0] : no_label;
 }
 
 /// Absent unless `node` is a product of two operands, and has no diagonals.

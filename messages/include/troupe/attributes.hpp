@@ -50,15 +50,20 @@ class TROUPE_API Attributes {
 
   template <class T>
   T get(std::string_view name, const T& fallback) const {
-    return has(name) ? get<T>(name) : fallback;
+    const Attribute* found = find(name);
+    if (found == nullptr) return fallback;
+    if (!std::holds_alternative<T>(*found)) refuse(name);
+    return std::get<T>(*found);
   }
 
   /// A list of `T`s. Model files give an empty list no kind, and may leave it out.
   template <class T>
   std::span<const T> list(std::string_view name) const {
-    const Ints* ints = std::get_if<Ints>(find(name));
-    if (!has(name) || (ints != nullptr && ints->empty())) return {};
-    return get<std::vector<T>>(name);
+    const Attribute* found = find(name);
+    if (const auto* values = std::get_if<std::vector<T>>(found)) return *values;
+    const Ints* ints = std::get_if<Ints>(found);
+    if (found != nullptr && (ints == nullptr || !ints->empty())) refuse(name);
+    return {};
   }
 
  private:
