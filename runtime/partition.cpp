@@ -18,8 +18,8 @@ bool is_everywhere(const GraphNode& node) {
 
 class Partitioner {
  public:
-  Partitioner(const Graph& graph, const Placement& placement)
-      : graph_(&graph), target_(placement.target), devices_(place(graph, placement)) {}
+  Partitioner(const Graph& graph, const Placement& placement, ShapeTrace* trace)
+      : graph_(&graph), target_(placement.target), devices_(place(graph, placement, trace)) {}
 
   std::vector<Piece> run() {
     find_crossings();
@@ -113,8 +113,9 @@ class Partitioner {
 
 }  // namespace
 
-std::vector<Piece> split_across_devices(const Graph& graph, const Placement& placement) {
-  return Partitioner(graph, placement).run();
+std::vector<Piece> split_across_devices(const Graph& graph, const Placement& placement,
+                                        ShapeTrace* trace) {
+  return Partitioner(graph, placement, trace).run();
 }
 
 }  // namespace troupe

@@ -7,6 +7,7 @@
 
 #include "devices/ops/collective.hpp"
 #include "devices/ops/registry.hpp"
+#include "devices/plan/shape_trace.hpp"
 #include "messages/dtypes.hpp"
 
 namespace troupe {
@@ -36,10 +37,12 @@ void log_fallback(const GraphNode& node, const Device& target) {
 
 class Placer {
  public:
-  Placer(const Graph& graph, const Placement& placement) : graph_(&graph), placement_(&placement) {}
+  Placer(const Graph& graph, const Placement& placement, ShapeTrace* trace)
+      : graph_(&graph), placement_(&placement), trace_(trace) {}
 
   Devices run() {
     for (const GraphNode& node : graph_->nodes) {
+      if (!placement_->target->is_host()) guard_lengths(node);
       placed_.push_back(at(describe(node), [&] { return device_of(node); }));
       if (has_fallen_back(node)) log_fallback(node, *placement_->target);
     }
@@ -68,12 +71,28 @@ class Placer {
     // Only an op with a kernel, that someone has asked for, can be at fault for lacking one.
     const bool must_run_there = node.types && family > Family::control && !node.op.starts_with('_');
     DevicePtr named = choose_device(
-        placement_->devices, node.device, placement_->is_soft, node.op, [&](const Device& device) {
-          return !must_run_there || device.accepts(Operation(node, *graph_));
-        });
+        placement_->devices, node.device, placement_->is_soft, node.op,
+        [&](const Device& device) { return !must_run_there || accepts(device, node); });
     if (named->is_host() || must_run_there || node.op == parameter_op) return named;
     if (node.types && family == Family::view) return named;
     return suits(node, *named) ? named : host();
+  }
+
+  bool accepts(const Device& device, const GraphNode& node) const {
+    return device.is_host() ||
+           ShapeTrace::guard(trace_, Operation(node, *graph_), device.full_name(),
+                             [&device](const Operation& op) { return device.accepts(op); });
+  }
+
+  /// A vector of integers counts as sizes for as long as it is short.
+  void guard_lengths(const GraphNode& node) const {
+    const GraphNode blank;
+    for (std::size_t i = 0; i < node.symbols.size(); ++i) {
+      const TensorType& type = node.types.value()[i];
+      if (!is_integer(type.dtype) || type.shape.rank() != 1) continue;
+      ShapeTrace::guard(trace_, Operation(blank, {{type, nullptr, node.symbols[i]}}), "size-like",
+                        [](const Operation& op) { return is_size_like(op.input(0)); });
+    }
   }
 
   bool suits(const GraphNode& node, const Device& device) const {
@@ -94,11 +113,12 @@ class Placer {
     };
     return !(std::ranges::all_of(node.inputs, is_host_bookkeeping) &&
              std::ranges::all_of(*node.types, is_bookkeeping)) &&
-           device.accepts(Operation(node, *graph_));
+           accepts(device, node);
   }
 
   const Graph* graph_;
   const Placement* placement_;
+  ShapeTrace* trace_;
   Devices placed_;
 };
 
@@ -126,8 +146,8 @@ DevicePtr choose_device(const Devices& devices, std::string_view name, bool is_s
        to_string(find_device(devices, wanted)->name()), op);
 }
 
-Devices place(const Graph& graph, const Placement& placement) {
-  return Placer(graph, placement).run();
+Devices place(const Graph& graph, const Placement& placement, ShapeTrace* trace) {
+  return Placer(graph, placement, trace).run();
 }
 
 }  // namespace troupe

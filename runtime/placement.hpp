@@ -18,6 +18,7 @@ DevicePtr choose_device(const Devices& devices, std::string_view name, bool is_s
 /// The device of each node of a specialised graph. A node that names none goes to the target. The
 /// host takes from an accelerator what that has no kernel for, whatever has a shape that depends on
 /// data, and arithmetic on counters and sizes, for which a kernel launch would be all of the cost.
-Devices place(const Graph& graph, const Placement& placement);
+/// `trace`, unless it is null, learns what that assumes of sizes.
+Devices place(const Graph& graph, const Placement& placement, ShapeTrace* trace);
 
 }  // namespace troupe

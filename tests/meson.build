@@ -20,6 +20,7 @@ support = static_library(
   'support/models.cpp',
   'support/node_process.cpp',
   'support/op_cases.cpp',
+  'support/random_networks.cpp',
   'support/test_ops.cpp',
   link_whole: fixture,
   dependencies: [testing, schemas, dependency('nlohmann_json')],

@@ -20,8 +20,9 @@ namespace troupe {
 namespace cpu {
 namespace {
 
-KernelEntry find_kernel(std::string_view op) {
-  switch (definition_of(op).family) {
+KernelEntry find_kernel(const OpDefinition& definition) {
+  const std::string_view op = definition.name;
+  switch (definition.family) {
     case Family::rearrange: return {op, rearrange, Halves::native};
     case Family::elementwise: return {op, elementwise, Halves::native};
     case Family::reduction: return {op, reduce};
@@ -71,15 +72,15 @@ class CpuDevice final : public Device {
          {fuse_attention, fuse_gelu, fuse_layer_norms, shrink_pooling_gradients}) {
       graph = pass(std::move(graph), accepts);
     }
-    graph = fuse_elementwise(fuse_separable(fuse_linear(graph, {.defers_scales = true}), accepts));
-    return pair_scans(std::move(graph), threads());
+    graph = fuse_elementwise(
+        fuse_separable(fuse_linear(graph, {.defers_scales = true, .trace = trace}), accepts));
+    return pair_scans(std::move(graph), threads(), trace);
   }
 
   KernelPtr prepare(const Operation& operation, int threads) override {
     // A scan's step is prepared on a device of its own, which should start no threads.
     const ThreadScope scope(threads, current_pool() != nullptr ? current_pool() : &helpers_);
-    if (definition_of(operation.op()).family == Family::custom)
-      return custom(operation, full_name());
+    if (operation.definition().family == Family::custom) return custom(operation, full_name());
     return interruptible(prepare_kernel(operation), operation, threads);
   }
 
@@ -107,7 +108,7 @@ class CpuDevice final : public Device {
 }  // namespace
 
 KernelPtr prepare_kernel(const Operation& op) {
-  const KernelEntry entry = find_kernel(op.op());
+  const KernelEntry entry = find_kernel(op.definition());
   const bool widens =
       entry.halves == Halves::widened && (has_halves(op.input_types()) || has_halves(op.outputs()));
   return widens ? widened(op, entry.factory) : entry.factory(op);

@@ -27,7 +27,8 @@ struct Term {
   Labels labels;
   Einsum::ByLabel strides;
 
-  static Term of(const Pipeline::Array& array, const Labels& axes, std::span<const std::int64_t> sizes) {
+  static Term of(const Pipeline::Array& array, const Labels& axes,
+                 std::span<const std::int64_t> sizes) {
     Term term{array};
     std::int64_t stride = array.type.shape.elements();
     for (std::size_t i = 0; i < axes.size(); ++i) {

@@ -29,9 +29,9 @@ Ints no_gaps(const Window& w) {
 
 PoolingForward::primitive_desc forward_of(const Operation& op, const Window& w,
                                           dnnl::prop_kind purpose) {
-  return describe_forward<PoolingForward>(base_options(), purpose, algorithm_of(op),
-                                          image_layout(w.input), image_layout(w.output), to_ints(w.strides),
-                                          to_ints(w.size), no_gaps(w), to_ints(w.pad_before), to_ints(w.pad_after));
+  return describe_forward<PoolingForward>(
+      base_options(), purpose, algorithm_of(op), image_layout(w.input), image_layout(w.output),
+      to_ints(w.strides), to_ints(w.size), no_gaps(w), to_ints(w.pad_before), to_ints(w.pad_after));
 }
 
 /// oneDNN walks a window's padding too, so it gets no window that dwarfs the images.
@@ -88,7 +88,8 @@ KernelPtr backward_piece(const Operation& op, const Window& w) {
   const auto forward_description = forward_of(op, w, dnnl::prop_kind::forward_training);
   const Primitive backward(describe_backward<PoolingBackward>(
       forward_description, base_options(), algorithm_of(op), image_layout(w.input),
-      image_layout(w.output), to_ints(w.strides), to_ints(w.size), no_gaps(w), to_ints(w.pad_before), to_ints(w.pad_after)));
+      image_layout(w.output), to_ints(w.strides), to_ints(w.size), no_gaps(w),
+      to_ints(w.pad_before), to_ints(w.pad_after)));
   if (!takes_maximum(op)) {
     const auto run = [backward](const KernelCall& call) {
       backward.run({{DNNL_ARG_DIFF_DST, call.inputs[1]}, {DNNL_ARG_DIFF_SRC, call.outputs[0]}},

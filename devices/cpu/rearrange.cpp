@@ -90,7 +90,7 @@ void copy_elements(DType dtype, std::int64_t count, const void* source, Cursor f
 }
 
 KernelPtr rearrange(const Operation& op) {
-  Rearrangement moves = std::get<RearrangeRule>(definition_of(op.op()).rule)(op);
+  Rearrangement moves = std::get<RearrangeRule>(op.definition().rule)(op);
   std::erase_if(moves.copies, [](const auto& copy) { return copy.from.elements() == 0; });
   // Strings start out empty.
   moves.zeroed = moves.zeroed && op.output().dtype != DType::string;

@@ -1,10 +1,14 @@
 #include "devices/cpu/scan_loop.hpp"
 
 #include <algorithm>
+#include <map>
+#include <mutex>
 
+#include "devices/cpu/cpu_device.hpp"
 #include "devices/cpu/scan_walk.hpp"
 #include "devices/cpu/threads.hpp"
-#include "devices/plan/narrow_rows.hpp"
+#include "devices/plan/plan_template.hpp"
+#include "devices/plan/scan_rows.hpp"
 
 namespace troupe::cpu {
 namespace {
@@ -22,15 +26,52 @@ std::int64_t count_shares(const Scan& scan, std::int64_t rows, int threads) {
   return rows >= min_rows_for_uncached * threads ? threads : 1;
 }
 
+/// The plans of one step, for any number of rows.
+class StepPlans {
+ public:
+  /// A scan's kernels for all batch sizes share one, for as long as any of them lives.
+  static std::shared_ptr<StepPlans> of(const Scan& scan, int threads) {
+    static std::mutex mutex;
+    static std::map<std::pair<const Graph*, int>, std::weak_ptr<StepPlans>> known;
+    const std::pair key(scan.step.get(), threads);
+    const std::scoped_lock lock(mutex);
+    if (auto found = known[key].lock()) return found;
+    std::erase_if(known, [](const auto& entry) { return entry.second.expired(); });
+    auto made = std::make_shared<StepPlans>(scan, make_cpu_device(threads));
+    known[key] = made;
+    return made;
+  }
+
+  StepPlans(const Scan& scan, const DevicePtr& device)
+      : scan_(scan), programs_("step", with_open_rows(scan), {device, {device}}) {}
+
+  std::shared_ptr<const Plan> for_rows(std::int64_t rows) {
+    Programs::Key key(scan_.step->parameters);
+    for (const GraphNode& node : scan_.step->nodes) {
+      if (node.op != parameter_op) continue;
+      key[parameter_index(node)].type = scan_.with_rows(node.types->front(), rows);
+    }
+    return programs_.find_or_build(std::move(key), {}, false)->parts.front().plan;
+  }
+
+ private:
+  Scan scan_;
+  Programs programs_;
+};
+
 /// Where the rows of a batch never meet, each thread takes some through all steps, and waits for
 /// no other. Otherwise the threads share each kernel of each step.
 class ScanKernel final : public Kernel {
  public:
   explicit ScanKernel(const Operation& op) {
     const Scan scan = Scan::of(op);
-    needs_.fits_any_size = true;
-    if (!share_rows(scan)) {
-      shares_ = {{std::make_shared<ScanWalk>(scan, *scan.step, planned_threads())}};
+    const std::int64_t rows = scan.rows_of(op);
+    if (scan.row_work > 0) {
+      share_rows(scan, rows);
+    } else {
+      needs_.fits_any_size = true;
+      const auto plan = compile(*scan.step, make_cpu_device(planned_threads()));
+      shares_ = {{std::make_shared<ScanWalk>(scan, rows, plan)}};
     }
     for (Share& share : shares_) {
       share.scratch_offset = needs_.scratch_bytes;
@@ -55,25 +96,22 @@ class ScanKernel final : public Kernel {
     std::size_t scratch_offset = 0;
   };
 
-  bool share_rows(const Scan& scan) {
-    const std::int64_t rows = scan.batch_size();
+  void share_rows(const Scan& scan, std::int64_t rows) {
     const std::int64_t count = count_shares(scan, rows, planned_threads());
-    if (count < 2) return false;
+    plans_ = StepPlans::of(scan, count > 1 ? 1 : planned_threads());
     std::shared_ptr<const ScanWalk> walk;
     // The first few have a row more.
     for (std::int64_t i = 0, first = 0; i < count; ++i) {
       const std::int64_t kept = (rows / count) + (i < rows % count ? 1 : 0);
       if (i == 0 || i == rows % count) {
-        const std::optional<Graph> step = narrow_rows(*scan.step, rows, kept);
-        if (!step || !scan.can_repeat(*step)) return false;
-        walk = std::make_shared<ScanWalk>(scan, *step, 1);
+        walk = std::make_shared<ScanWalk>(scan, rows, plans_->for_rows(kept));
       }
       shares_.push_back({walk, first});
       first += kept;
     }
-    return true;
   }
 
+  std::shared_ptr<StepPlans> plans_;
   std::vector<Share> shares_;
 };
 

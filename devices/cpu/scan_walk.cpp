@@ -2,9 +2,7 @@
 
 #include <algorithm>
 
-#include "devices/cpu/cpu_device.hpp"
 #include "devices/cpu/threads.hpp"
-#include "devices/plan/plan_template.hpp"
 #include "messages/fail.hpp"
 
 namespace troupe::cpu {
@@ -74,7 +72,7 @@ class ScanWalk::Pass {
     const Plan::Storage& storage = plan_->storages[index];
     const Place& place = walk_->places_[index];
     if (storage.kind == Plan::Storage::Kind::constant) {
-      return static_cast<std::byte*>(const_cast<void*>(storage.constant.data()));
+      return static_cast<std::byte*>(const_cast<void*>(plan_->constant_of(index).data()));
     }
     return place.input ? const_cast<std::byte*>(input(*place.input))
                        : call_->scratch + place.offset;
@@ -128,14 +126,15 @@ class ScanWalk::Pass {
   std::vector<std::pair<std::size_t, int>> moving_;
 };
 
-ScanWalk::ScanWalk(const Scan& scan, const Graph& step, int threads)
-    : plan_(compile(step, make_cpu_device(threads))), places_(plan_->storages.size()) {
-  const auto part_of = [](int index, const TensorType& own, const TensorType& whole, bool moves) {
+ScanWalk::ScanWalk(const Scan& scan, std::int64_t rows, std::shared_ptr<const Plan> plan)
+    : plan_(std::move(plan)), places_(plan_->storages.size()) {
+  const auto part_of = [&](int index, const TensorType& own, const TensorType& stated, bool moves) {
+    const TensorType whole = scan.with_rows(stated, rows);
     return Part{index, own.byte_size(), own == whole ? 0 : own.byte_size() / own.shape[0],
                 moves ? whole.byte_size() : 0};
   };
   for (int i = 0; i < std::ssize(scan.next); ++i) {
-    outputs_.push_back(part_of(i, *step.type(step.results[i]),
+    outputs_.push_back(part_of(i, plan_->types[plan_->results[i].type],
                                *scan.step->type(scan.step->results[i]),
                                scan.next[i] == Scan::stacked));
   }

@@ -8,8 +8,8 @@ namespace troupe::cpu {
 /// Runs the plan of a scan's step again and again, with all its values at fixed places.
 class ScanWalk {
  public:
-  /// `step` is the scan's own, or that for some of its rows.
-  ScanWalk(const Scan& scan, const Graph& step, int threads);
+  /// `plan` is the step's, for all of a batch of `rows` or for some.
+  ScanWalk(const Scan& scan, std::int64_t rows, std::shared_ptr<const Plan> plan);
 
   std::size_t scratch_bytes() const { return scratch_bytes_; }
   /// The results that have no rows are written only by the walk that has row 0.

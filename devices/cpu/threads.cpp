@@ -75,7 +75,7 @@ void run_stretches(std::int64_t stretches, std::int64_t first, std::int64_t last
 /// Estimates are good for products, and these others lose speed in short stretches. The rest may
 /// take a hundred times as long as theirs say, and longer with strings.
 double work_per_stretch(const Operation& op) {
-  const OpDefinition& definition = definition_of(op.op());
+  const OpDefinition& definition = op.definition();
   if (definition.multiply_adds != nullptr || definition.family == Family::reduction ||
       op.op().find("BatchNorm") != std::string::npos) {
     return 1e8;

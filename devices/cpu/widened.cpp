@@ -19,7 +19,7 @@ class Widened final : public Kernel {
       Operand& operand = operands.emplace_back(op.input(i), op.constant(i));
       if (!stage(i, operand.type, inputs_) || operand.constant == nullptr) continue;
       // Weights are converted as they are packed, once for all shapes.
-      if (definition_of(op.op()).multiply_adds != nullptr && i == 1) continue;
+      if (op.definition().multiply_adds != nullptr && i == 1) continue;
       operand.constant = &constants.emplace_back(operand.constant->converted(DType::float32));
     }
     for (int i = 0; i < std::ssize(*node.types); ++i) stage(i, (*node.types)[i], outputs_);

@@ -30,18 +30,30 @@ bool cannot_fail(const Operation& op, Formula formula) {
   });
 }
 
+StridedView view_in(const Tensor& tensor) {
+  const auto numbers = tensor.values<std::int64_t>();
+  StridedView view{.offset = numbers[0]};
+  for (std::size_t i = 1; i < numbers.size(); i += 2) view.push_back(numbers[i], numbers[i + 1]);
+  return view;
+}
+
 Chain decode(const Operation& op) {
   const Ints& code = op.attributes().get<Ints>("code");
   auto next = code.begin();
   const auto read = [&]<class T>(T& field) { field = static_cast<T>(*next++); };
   Chain chain;
-  for (int i = 0; i < op.input_count(); ++i) {
-    StridedView& view = chain.inputs.emplace_back(Chain::Input{op.dtype(i)}).view;
-    read(view.offset);
-    read(view.rank);
-    for (StridedView::Axis& axis : std::span(view.axes).first(view.rank)) {
-      read(axis.size);
-      read(axis.stride);
+  int next_view = 0;
+  read(next_view);
+  chain.inputs.resize(next_view);
+  for (int i = 0; auto& [dtype, view, added_axes] : chain.inputs) {
+    dtype = op.dtype(i);
+    Shape shape = op.shape(i++);
+    read(added_axes);
+    for (int axis = 0; axis < added_axes; ++axis) shape.push_back(1);
+    if (added_axes == Chain::given) {
+      view = view_in(op.value(next_view++));
+    } else {
+      view = added_axes == Chain::in_order ? whole(shape) : broadcast(shape, op.output().shape);
     }
   }
   chain.results.resize(op.outputs().size());
@@ -61,7 +73,7 @@ Chain decode(const Operation& op) {
 
 bool Chain::can_express(const Operation& op) {
   if (op.op() == Chain::op) return true;
-  const bool has_formulas = definition_of(op.op()).family == Family::elementwise;
+  const bool has_formulas = op.definition().family == Family::elementwise;
   if (!has_formulas && !is_select(op) && op.op() != "Cast") return false;
   if (op.input_count() + std::ssize(op.outputs()) > max_tensors || !is_plain(op.output()) ||
       !std::ranges::all_of(op.input_types(), is_plain)) {
@@ -79,9 +91,12 @@ Chain Chain::of(const Operation& op) {
   const auto& [dtype, shape] = op.output();
   Chain chain;
   for (int i = 0; i < op.input_count(); ++i) {
-    chain.inputs.push_back({op.dtype(i), broadcast(operand_shape(op, i), shape)});
+    const Shape own = operand_shape(op, i);
+    const StridedView view = broadcast(own, shape);
+    chain.inputs.push_back(
+        {op.dtype(i), view, view.is_contiguous() ? in_order : own.rank() - op.shape(i).rank()});
   }
-  if (definition_of(op.op()).family != Family::elementwise) {
+  if (op.definition().family != Family::elementwise) {
     chain.steps = {is_select(op) ? Step{Kind::select, dtype, {0, 1, 2}} : Step{Kind::cast, dtype}};
     chain.results = {op.input_count()};
     return chain;
@@ -99,10 +114,8 @@ Attributes Chain::to_attributes() const {
   const auto write = [&](auto... fields) {
     code.insert(code.end(), {static_cast<std::int64_t>(fields)...});
   };
-  for (const auto& [dtype, view] : inputs) {
-    write(view.offset, view.rank);
-    for (const auto& [size, stride] : std::span(view.axes).first(view.rank)) write(size, stride);
-  }
+  write(inputs.size());
+  for (const Input& input : inputs) write(input.added_axes);
   std::ranges::for_each(results, write);
   for (const auto& [kind, dtype, operands, formula, alpha] : steps) {
     write(kind, dtype, operands[0], operands[1], operands[2], formula,
@@ -114,6 +127,14 @@ Attributes Chain::to_attributes() const {
 DType Chain::dtype_of(int register_index) const {
   const auto step = register_index - std::ssize(inputs);
   return step < 0 ? inputs[register_index].dtype : steps[step].dtype;
+}
+
+Tensor view_tensor(const StridedView& view) {
+  Ints numbers{view.offset};
+  for (const auto& [size, stride] : std::span(view.axes).first(view.rank)) {
+    numbers.insert(numbers.end(), {size, stride});
+  }
+  return Tensor::from(numbers);
 }
 
 }  // namespace troupe::cuda

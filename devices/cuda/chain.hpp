@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "devices/device.hpp"
 #include "devices/ops/formula.hpp"
 #include "devices/ops/operation.hpp"
 #include "devices/ops/strided_view.hpp"
@@ -17,12 +18,19 @@ struct Chain {
   /// Of inputs and outputs together.
   static constexpr int max_tensors = 64;
 
+  static constexpr int in_order = -1;
+  /// Such views are further inputs of the fused node, in the form that `view_tensor` gives.
+  static constexpr int given = -2;
+
   enum class Kind : std::uint8_t { formula, cast, select };
 
   struct Input {
     DType dtype;
     /// Where it has the element for each of the outputs'.
     StridedView view;
+    /// How a fused node finds `view` at any size: `in_order`, `given`, or else by appending so many
+    /// axes of 1 to the input's shape, and broadcasting that.
+    int added_axes = in_order;
   };
 
   struct Step {
@@ -48,7 +56,9 @@ struct Chain {
   DType dtype_of(int register_index) const;
 };
 
+Tensor view_tensor(const StridedView& view);
+
 /// Joins the ops that a chain can express, and lets chains read through slices and tiles.
-Graph fuse_chains(const Graph& graph);
+Graph fuse_chains(const Graph& graph, ShapeTrace* trace);
 
 }  // namespace troupe::cuda

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "devices/cuda/divisor.hpp"
 #include "messages/dtypes.hpp"
 
 namespace troupe::cuda {
@@ -48,34 +49,44 @@ int width_of(const Chain& chain, std::int64_t elements) {
   for (const int result : chain.results) widest = std::max(widest, size_of(chain.dtype_of(result)));
   for (const Chain::Input& input : chain.inputs) widest = std::max(widest, size_of(input.dtype));
   auto width = static_cast<int>(pack_bytes / widest);
-  for (const auto& [dtype, view] : chain.inputs) {
-    while (view.axes[view.rank - 1].size % width != 0) width /= 2;
+  for (const Chain::Input& input : chain.inputs) {
+    while (input.view.axes[input.view.rank - 1].size % width != 0) width /= 2;
   }
   return width;
 }
 
-/// Where element `i` is, from the view's offset on. The compiler turns divisions into products.
-std::string position_in(const StridedView& view) {
-  std::string sum = "0";
+/// An expression for a new argument.
+std::string passed(std::int64_t number, ChainSource& source) {
+  source.numbers.push_back(static_cast<std::uint32_t>(number));
+  return fmt::format("arguments.numbers[{}]", source.numbers.size() - 1);
+}
+
+/// Where element `i` is, from the view's offset on. Each outer axis adds, for each of its steps,
+/// what that differs by from running on along the axis within it. The unsigned sum wraps.
+std::string position_in(const StridedView& view, const std::string& stride, ChainSource& source) {
+  std::string sum = fmt::format("i * {}", stride);
   std::int64_t inner = 1;
-  for (int axis = view.rank - 1; axis >= 0; --axis) {
-    const auto [size, stride] = view.axes[axis];
-    if (stride != 0) {
-      sum += fmt::format(" + int(i / {}u{}) * {}", inner,
-                         axis > 0 ? fmt::format(" % {}u", size) : "", stride);
-    }
-    inner *= size;
+  for (int axis = view.rank - 1; axis > 0; --axis) {
+    const StridedView::Axis& within = view.axes[axis];
+    const Divisor divisor(inner *= within.size);
+    const std::string factor = passed(divisor.factor(), source);
+    const std::string shift = passed(divisor.shift(), source);
+    sum += fmt::format(" + unsigned((unsigned long long)i * {} >> {}) * {}", factor, shift,
+                       passed(view.axes[axis - 1].stride - (within.size * within.stride), source));
   }
   return sum;
 }
 
-std::string load(const Chain::Input& input, int index, int width) {
-  const auto& [dtype, view] = input;
-  const std::string first = fmt::format("(const {}*)arguments.tensors[{}] + ({})",
-                                        stored_type(dtype), index, position_in(view));
-  return is_packed(view, width)
-             ? fmt::format("load<{}>({})", width, first)
-             : fmt::format("collect<{}>({}, {})", width, first, view.axes[view.rank - 1].stride);
+std::string load(const Chain::Input& input, int index, ChainSource& source) {
+  const StridedView& view = input.view;
+  const std::int64_t step = view.axes[view.rank - 1].stride;
+  const std::string stride = std::abs(step) <= 1 ? std::to_string(step) : passed(step, source);
+  const std::string first =
+      fmt::format("(const {}*)arguments.tensors[{}] + int({})", stored_type(input.dtype), index,
+                  position_in(view, stride, source));
+  return is_packed(view, source.width)
+             ? fmt::format("load<{}>({})", source.width, first)
+             : fmt::format("collect<{}>({}, {})", source.width, first, stride);
 }
 
 std::string value_of(const Chain& chain, const Chain::Step& step) {
@@ -121,12 +132,13 @@ std::string statement_of(const Chain& chain, int index) {
 
 ChainSource ChainSource::of(const Chain& chain, std::int64_t elements) {
   const int width = width_of(chain, elements);
+  ChainSource source{.numbers = {static_cast<std::uint32_t>(elements)}, .width = width};
   const int inputs = static_cast<int>(chain.inputs.size());
   std::string before;
   std::string each;
   std::string after;
   for (int i = 0; i < inputs; ++i) {
-    before += fmt::format("  const auto in{} = {};\n", i, load(chain.inputs[i], i, width));
+    before += fmt::format("  const auto in{} = {};\n", i, load(chain.inputs[i], i, source));
     each += fmt::format("    const {0} r{1} = ({0})in{1}.at[k];\n",
                         computed_type(chain.dtype_of(i)), i);
   }
@@ -137,18 +149,20 @@ ChainSource ChainSource::of(const Chain& chain, std::int64_t elements) {
     each += fmt::format("    out{}.at[k] = convert<{}>(r{});\n", i, type, chain.results[i]);
     after += fmt::format("  store(arguments.tensors[{}], i, out{});\n", inputs + i, i);
   }
-  return {fmt::format(R"(#include "prelude.h"
-struct Arguments {{ unsigned elements; void* tensors[{0}]; }};
+  if (source.numbers.size() % 2 == 1) source.numbers.push_back(0);
+  source.text = fmt::format(R"(#include "prelude.h"
+struct Arguments {{ unsigned numbers[{6}]; void* tensors[{0}]; }};
 extern "C" __global__ void __launch_bounds__({1}) generated(const Arguments arguments) {{
   const unsigned i = (blockIdx.x * {1}u + threadIdx.x) * {2}u;
-  if (i >= arguments.elements) return;
+  if (i >= arguments.numbers[0]) return;
 {3}#pragma unroll
   for (int k = 0; k < {2}; ++k) {{
 {4}  }}
 {5}}}
 )",
-                      inputs + chain.results.size(), block, width, before, each, after),
-          width};
+                            inputs + chain.results.size(), block, width, before, each, after,
+                            source.numbers.size());
+  return source;
 }
 
 }  // namespace troupe::cuda

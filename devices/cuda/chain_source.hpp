@@ -6,18 +6,14 @@
 
 namespace troupe::cuda {
 
-/// A chain as CUDA source. That leaves out the number of elements, the outermost sizes and the
-/// views' offsets, so that it serves any batch size and any step of a sequence.
+/// A chain as CUDA source. Sizes, strides and offsets are arguments, so that new shapes seldom need
+/// a compilation.
 struct ChainSource {
   static constexpr int block = 256;
 
-  /// The kernel's one parameter. It takes only as many tensors as it has.
-  struct Arguments {
-    unsigned elements;
-    /// Inputs, each moved on by its view's offset, and then outputs.
-    std::array<const void*, Chain::max_tensors> tensors;
-  };
-
+  /// The kernel's one parameter starts with these, of which there is an even number. Then come the
+  /// addresses of the inputs, each moved on by its view's offset, and of the outputs.
+  std::vector<std::uint32_t> numbers;
   std::string text;
   /// How many elements a thread computes.
   int width;

@@ -32,8 +32,8 @@ class CudaDevice final : public Device {
 
   bool knows(std::string_view op) const override { return knows_op(op); }
   bool accepts(const Operation& operation) const override { return has_kernel(operation); }
-  Graph optimise(Graph graph, ShapeTrace* /*trace*/) const override {
-    return fuse(std::move(graph), card_);
+  Graph optimise(Graph graph, ShapeTrace* trace) const override {
+    return fuse(std::move(graph), card_, trace);
   }
 
   KernelPtr prepare(const Operation& operation, int /*threads*/) override {

@@ -5,6 +5,8 @@
 #include "devices/ops/registry.hpp"
 #include "devices/plan/chains.hpp"
 #include "devices/plan/rewriter.hpp"
+#include "devices/plan/shape_trace.hpp"
+#include "messages/fail.hpp"
 
 namespace troupe::cuda {
 namespace {
@@ -12,14 +14,6 @@ namespace {
 // A thread holds several elements of each, and more would spill its registers.
 constexpr std::size_t max_fused_inputs = 24;
 constexpr std::size_t max_fused_steps = 96;
-
-bool are_alike(const StridedView& a, const StridedView& b) {
-  const auto is_same = [](const StridedView::Axis& x, const StridedView::Axis& y) {
-    return x.size == y.size && x.stride == y.stride;
-  };
-  return a.offset == b.offset && std::ranges::equal(std::span(a.axes).first(a.rank),
-                                                    std::span(b.axes).first(b.rank), is_same);
-}
 
 bool is_in_order(const StridedView& view) {
   return view.offset == 0 && view.is_contiguous();
@@ -37,7 +31,7 @@ struct Draft {
   /// The register of an input, which is added if it is new.
   int input(Value source, const Chain::Input& wanted) {
     for (int i = 0; i < std::ssize(sources); ++i) {
-      if (sources[i] == source && are_alike(chain.inputs[i].view, wanted.view)) return i;
+      if (sources[i] == source && chain.inputs[i].added_axes == wanted.added_axes) return i;
     }
     sources.push_back(source);
     chain.inputs.push_back(wanted);
@@ -80,55 +74,69 @@ std::optional<GraphNode> fuse(const Graph& graph, const std::set<int>& members,
   return GraphNode{{}, std::string(Chain::op), draft.sources, chain.to_attributes()};
 }
 
-/// Where `value` is one strided copy of another, which can be read in whole memory transactions,
-/// replaces it by that one, and returns the view.
-std::optional<StridedView> look_through(const Graph& graph, Value& value) {
+/// The one strided copy that gives `output`, if it can be read in whole memory transactions.
+std::optional<Rearrangement::Copy> only_copy(const Operation& op, int output) {
+  auto copies = std::get<RearrangeRule>(op.definition().rule)(op).copies;
+  std::erase_if(copies, [&](const auto& copy) { return copy.output != output; });
+  if (copies.size() != 1) return {};
+  const Rearrangement::Copy& copy = copies[0];
+  const bool suits = is_in_order(copy.to) &&
+                     copy.to.elements() == op.output(output).shape.elements() &&
+                     std::abs(copy.from.axes[copy.from.rank - 1].stride) <= 1;
+  return suits ? std::optional(copy) : std::nullopt;
+}
+
+/// Where `value` is a strided copy of another, replaces it by that one, and returns the view.
+std::optional<ShapeTrace::Derived> look_through(const Graph& graph, Value& value,
+                                                ShapeTrace* trace) {
   Value moved = value;
   while (definition_of(graph.nodes[moved.node].op).family == Family::view &&
          graph.nodes[moved.node].types) {
     moved = graph.nodes[moved.node].inputs[0];
   }
   const GraphNode& node = graph.nodes[moved.node];
-  const OpDefinition& definition = definition_of(node.op);
-  if (definition.family != Family::rearrange || !node.types) return {};
-  auto copies = std::get<RearrangeRule>(definition.rule)(Operation(node, graph)).copies;
-  std::erase_if(copies, [&](const auto& copy) { return copy.output != moved.output; });
-  if (copies.size() != 1) return {};
-  const auto& [from, to, input, output] = copies[0];
-  if (!is_in_order(to) || to.elements() != graph.type(moved)->shape.elements() ||
-      std::abs(from.axes[from.rank - 1].stride) > 1) {
-    return {};
-  }
-  value = node.inputs[input];
-  return from;
+  if (definition_of(node.op).family != Family::rearrange || !node.types) return {};
+  const Operation op(node, graph);
+  const auto copy = only_copy(op, moved.output);
+  if (!copy) return {};
+  value = node.inputs[copy->input];
+  const auto rule = [input = copy->input, output = moved.output](const Operation& each) {
+    const auto found = only_copy(each, output);
+    require(found && found->input == input, "it is no longer one copy");
+    return view_tensor(found->from);
+  };
+  return ShapeTrace::derive(trace, op, fmt::format("view {}", moved.output), rule);
 }
 
 /// A recurrent cell splits its gates, and a mean's gradient is a tile. Neither needs a copy.
-Graph read_through_copies(Graph graph) {
-  for (GraphNode& node : graph.nodes) {
-    if (!node.types || !Chain::can_express(Operation(node, graph))) continue;
-    Chain chain = Chain::of(Operation(node, graph));
-    bool has_changed = false;
-    for (std::size_t i = 0; i < node.inputs.size(); ++i) {
-      StridedView& view = chain.inputs[i].view;
-      while (is_in_order(view)) {
-        const std::optional<StridedView> through = look_through(graph, node.inputs[i]);
-        if (!through) break;
-        view = *through;
-        has_changed = true;
+Graph read_through_copies(const Graph& graph, ShapeTrace* trace) {
+  Rewriter rewriter(graph);
+  Graph& target = rewriter.target();
+  for (int index = 0; index < std::ssize(graph.nodes); ++index) {
+    GraphNode node = rewriter.translated(index);
+    if (node.types && Chain::can_express(Operation(node, target))) {
+      Chain chain = Chain::of(Operation(node, target));
+      for (std::size_t i = 0; i < chain.inputs.size(); ++i) {
+        if (chain.inputs[i].added_axes != Chain::in_order) continue;
+        const auto view = look_through(target, node.inputs[i], trace);
+        if (!view) continue;
+        chain.inputs[i].added_axes = Chain::given;
+        node.inputs.push_back(add_derived(target, node.name, *view));
+      }
+      if (node.inputs.size() > chain.inputs.size()) {
+        node.op = Chain::op;
+        node.attributes = chain.to_attributes();
       }
     }
-    if (!has_changed) continue;
-    node.op = Chain::op;
-    node.attributes = chain.to_attributes();
+    rewriter.emit(index, std::move(node));
   }
-  return prune(std::move(graph));
+  return rewriter.finish();
 }
 
 }  // namespace
 
-Graph fuse_chains(const Graph& graph) {
-  return read_through_copies(join_chains(graph, {is_fusible, fuse}));
+Graph fuse_chains(const Graph& graph, ShapeTrace* trace) {
+  return read_through_copies(join_chains(graph, {is_fusible, fuse}), trace);
 }
 
 }  // namespace troupe::cuda

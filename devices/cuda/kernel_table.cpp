@@ -5,6 +5,7 @@
 #include "devices/cuda/own_kernels.hpp"
 #include "devices/ops/registry.hpp"
 #include "devices/plan/passes.hpp"
+#include "devices/plan/shape_trace.hpp"
 #include "devices/setting.hpp"
 
 namespace troupe::cuda {
@@ -31,12 +32,17 @@ KernelPtr prepare_kernel(const Operation& op, const StreamPtr& stream) {
   return find_entry(op.op()).value().factory(op, stream);
 }
 
-Graph fuse(Graph graph, int card) {
+Graph fuse(Graph graph, int card, ShapeTrace* trace) {
   if (!wants_fusion()) return graph;
-  graph = fuse_attention(std::move(graph),
-                         [&](const Operation& op) { return has_attention_engine(op, card); });
-  graph = fuse_layer_norms(std::move(graph), [](const Operation& op) { return has_kernel(op); });
-  return fuse_chains(fuse_linear(graph, {.with_halves = true}));
+  graph = fuse_attention(std::move(graph), [&](const Operation& op) {
+    return ShapeTrace::guard(
+        trace, op, fmt::format("engine on {}", card),
+        [card](const Operation& each) { return has_attention_engine(each, card); });
+  });
+  graph = fuse_layer_norms(std::move(graph), [&](const Operation& op) {
+    return ShapeTrace::guard(trace, op, "has kernel", has_kernel);
+  });
+  return fuse_chains(fuse_linear(graph, {.with_halves = true, .trace = trace}), trace);
 }
 
 }  // namespace troupe::cuda

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "devices/cuda/stream.hpp"
+#include "devices/device.hpp"
 #include "devices/kernel.hpp"
 #include "devices/ops/operation.hpp"
 
@@ -13,6 +14,6 @@ bool has_kernel(const Operation& op);
 /// The stream's card must be the current one.
 KernelPtr prepare_kernel(const Operation& op, const StreamPtr& stream);
 /// Rewrites a specialised graph into the ops that the GPU runs best.
-Graph fuse(Graph graph, int card);
+Graph fuse(Graph graph, int card, ShapeTrace* trace);
 
 }  // namespace troupe::cuda

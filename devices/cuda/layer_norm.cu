@@ -23,8 +23,9 @@ struct NormaliseRows {
     const float squares = share.sum([&](unsigned, float x) { return (x - mean) * (x - mean); });
     const float factor = 1 / sqrtf((squares / length) + norm.epsilon);
     share.each([&](unsigned i, float x) {
-      const float scaled = (x - mean) * factor * static_cast<float>(scales[i]);
-      results[start + i] = static_cast<T>(scaled + static_cast<float>(offsets[i]));
+      const unsigned at = norm.is_uniform ? 0 : i;
+      const float scaled = (x - mean) * factor * static_cast<float>(scales[at]);
+      results[start + i] = static_cast<T>(scaled + static_cast<float>(offsets[at]));
     });
   }
 };

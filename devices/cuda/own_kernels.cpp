@@ -48,8 +48,7 @@ bool has_short_copies(const Operation& op) {
     return std::max(copy.from.rank, copy.to.rank) <= max_copy_rank;
   };
   return has_bytes(op) &&
-         std::ranges::all_of(std::get<RearrangeRule>(definition_of(op.op()).rule)(op).copies,
-                             is_short);
+         std::ranges::all_of(std::get<RearrangeRule>(op.definition().rule)(op).copies, is_short);
 }
 
 bool has_all_labels(const Operation& op) {

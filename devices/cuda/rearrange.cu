@@ -213,7 +213,7 @@ bool are_disjoint(const Rearrangement& moves) {
 }  // namespace
 
 KernelPtr rearrange(const Operation& op, const StreamPtr& stream) {
-  Rearrangement moves = std::get<RearrangeRule>(definition_of(op.op()).rule)(op);
+  Rearrangement moves = std::get<RearrangeRule>(op.definition().rule)(op);
   std::vector<Copy>& copies = moves.copies;
   std::erase_if(copies, [](const Copy& copy) { return copy.to.elements() == 0; });
   const auto element_bytes = static_cast<std::int64_t>(size_of(op.output().dtype));

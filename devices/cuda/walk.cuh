@@ -1,33 +1,10 @@
 #pragma once
 
-#include <bit>
-
+#include "devices/cuda/divisor.hpp"
 #include "devices/cuda/own_kernels.hpp"
 #include "devices/ops/strided_view.hpp"
 
 namespace troupe::cuda {
-
-/// Divides numbers below 2^31 with a product, because a card has no instruction that divides.
-class Divisor {
- public:
-  Divisor() = default;
-  explicit Divisor(std::int64_t value)
-      : value_(static_cast<unsigned>(value)),
-        shift_(31 + std::bit_width(value_ - 1)),
-        factor_(static_cast<unsigned>(((std::uint64_t{1} << shift_) / value_) + 1)) {}
-
-  /// Leaves the quotient in `number`.
-  __device__ unsigned take_remainder(unsigned& number) const {
-    const unsigned whole = number;
-    number = static_cast<unsigned>((std::uint64_t{whole} * factor_) >> shift_);
-    return whole - (number * value_);
-  }
-
- private:
-  unsigned value_ = 1;
-  unsigned shift_ = 0;
-  unsigned factor_ = 1;
-};
 
 /// A StridedView that has elements, in 32 bits.
 class Walk {

@@ -80,11 +80,14 @@ Convolution Convolution::of(const Operation& op) {
   // TensorFlow's kernels differ in how they refuse to stride over the batch or the channels.
   const Code code = op.op() == "Conv2D" ? Code::unimplemented : Code::invalid_argument;
   const Attributes& attributes = op.attributes();
-  Window window{.format = format,
-                .input = input,
-                .size = Extents(filter.begin(), filter.end() - 2),
-                .strides = format.spatial(attributes.get<Ints>("strides"), "strides", code),
-                .dilations = attributes.has("dilations") ? format.spatial(attributes.get<Ints>("dilations"), "dilations", code) : Extents(format.rank - 2, 1)};
+  Window window{
+      .format = format,
+      .input = input,
+      .size = Extents(filter.begin(), filter.end() - 2),
+      .strides = format.spatial(attributes.get<Ints>("strides"), "strides", code),
+      .dilations = attributes.has("dilations")
+                       ? format.spatial(attributes.get<Ints>("dilations"), "dilations", code)
+                       : Extents(format.rank - 2, 1)};
   require(!depthwise || window.strides[0] == window.strides[1],
           "the strides of rows and columns must be equal, got {} and {}", window.strides[0],
           window.strides[1]);

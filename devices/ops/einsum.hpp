@@ -14,7 +14,9 @@ struct Einsum {
 
   /// A character of the equation, or a negative number for an axis of the ellipsis.
   using Labels = boost::container::static_vector<int, max_labels>;
-  using ByLabel = boost::container::flat_map<int, std::int64_t, std::less<>, boost::container::static_vector<std::pair<int, std::int64_t>, max_labels>>;
+  using ByLabel = boost::container::flat_map<
+      int, std::int64_t, std::less<>,
+      boost::container::static_vector<std::pair<int, std::int64_t>, max_labels>>;
 
   boost::container::static_vector<Labels, 2> inputs;
   Labels output;

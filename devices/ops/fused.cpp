@@ -31,19 +31,22 @@ double separable_work(const Operation& op) {
 }
 
 double scan_work(const Operation& op) {
+  const Scan scan = Scan::of(op);
   return static_cast<double>(op.integer(op.input_count() - 1)) *
-         op.attributes().get<float>("_step_work");
+         scan.work_per_step(scan.rows_of(op));
 }
 
-/// The step is specialised, so only the number of steps is open.
+/// The step is specialised, so only the number of steps and the batch size are open.
 Types scan_types(const Operation& op) {
   const Scan scan = Scan::of(op);
   const std::int64_t steps = op.integer(op.input_count() - 1);
-  require(steps > 0 && scan_work(op) <= Scan::max_work, "a scan cannot have {} steps", steps);
+  const std::int64_t rows = scan.rows_of(op);
+  require(steps > 0 && scan.pays(steps, rows), "a scan cannot have {} steps of {} rows", steps,
+          rows);
   for (const GraphNode& node : scan.step->nodes) {
     if (node.op != parameter_op) continue;
     const int index = parameter_index(node);
-    TensorType type = node.types->front();
+    TensorType type = scan.with_rows(node.types->front(), rows);
     if (std::ranges::count(scan.sequences, index) > 0) {
       type.shape = followed_by({std::max(op.shape(index)[0], steps)}, type.shape, 0);
     }
@@ -51,7 +54,8 @@ Types scan_types(const Operation& op) {
   }
   Types types;
   for (std::size_t i = 0; i < scan.next.size(); ++i) {
-    TensorType& type = types.emplace_back(*scan.step->type(scan.step->results[i]));
+    TensorType& type =
+        types.emplace_back(scan.with_rows(*scan.step->type(scan.step->results[i]), rows));
     if (scan.next[i] >= 0) {
       op.require_type(static_cast<int>(scan.next[i]), type);
     } else {
@@ -130,7 +134,9 @@ std::vector<Operation> Separable::layers_of(const Operation& op) {
   std::vector<Operation> layers;
   for (const GraphNode& node : graph.nodes) {
     if (node.inputs.empty()) continue;
-    std::vector<Operand> operands{layers.empty() ? op.operand(0) : Operand{layers.back().output()}};
+    std::vector<Operand> operands;
+    operands.reserve(node.inputs.size());
+    operands.push_back(layers.empty() ? op.operand(0) : Operand{layers.back().output()});
     for (const Value input : std::span(node.inputs).subspan(1)) {
       const Tensor* weights = graph.constant(input);
       operands.push_back(weights != nullptr ? Operand{type_of(*weights), weights} : op.operand(1));
@@ -157,12 +163,17 @@ Attributes Separable::to_attributes() const {
 
 Scan Scan::of(const Operation& op) {
   const Attributes& attributes = op.attributes();
-  return {attributes.get<GraphPtr>("_step"), attributes.get<float>("_step_work"),
-          attributes.get<Ints>("_next"), attributes.get<Ints>("_sequences")};
+  return {attributes.get<GraphPtr>("_step"), attributes.get<std::int64_t>("_step_work"),
+          attributes.get<std::int64_t>("_row_work"), attributes.get<Ints>("_next"),
+          attributes.get<Ints>("_sequences")};
 }
 
 Attributes Scan::to_attributes() const {
-  return {{"_step", step}, {"_step_work", step_work}, {"_next", next}, {"_sequences", sequences}};
+  return {{"_step", step},
+          {"_step_work", step_work},
+          {"_row_work", row_work},
+          {"_next", next},
+          {"_sequences", sequences}};
 }
 
 bool Scan::can_repeat(const Graph& other) const {
@@ -179,6 +190,41 @@ std::int64_t Scan::batch_size() const {
     if (const Shape& shape = step->type(result)->shape; shape.rank() > 1) return shape[0];
   }
   return 0;
+}
+
+std::int64_t Scan::rows_of(const Operation& op) const {
+  const std::int64_t own = batch_size();
+  for (const GraphNode& node : step->nodes) {
+    if (row_work == 0 || node.op != parameter_op || !has_rows(node.types->front(), own)) continue;
+    const int index = parameter_index(node);
+    return op.shape(index)[static_cast<int>(std::ranges::count(sequences, index))];
+  }
+  return own;
+}
+
+TensorType Scan::with_rows(TensorType type, std::int64_t rows) const {
+  if (has_rows(type, batch_size())) type.shape = type.shape.with(0, rows);
+  return type;
+}
+
+double Scan::work_per_step(std::int64_t rows) const {
+  return static_cast<double>(step_work) +
+         (static_cast<double>(row_work) * static_cast<double>(rows - batch_size()));
+}
+
+bool Scan::pays(std::int64_t steps, std::int64_t rows) const {
+  // About 50 ms. A scan is one kernel, so it does not pause for other runs.
+  constexpr double max_work = 2.5e9;
+  // A While hands its values on by reference, and a scan copies them.
+  constexpr double work_per_byte = 4;
+  constexpr double least_work = 1e5;
+  double bytes = 0;
+  for (const Value result : step->results) {
+    bytes += static_cast<double>(with_rows(*step->type(result), rows).byte_size());
+  }
+  const double work = work_per_step(rows);
+  return static_cast<double>(steps) * work <= max_work &&
+         bytes * work_per_byte <= std::max(work, least_work);
 }
 
 std::vector<Operation> Abreast::members_of(const Operation& op) {

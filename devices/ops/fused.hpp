@@ -106,12 +106,13 @@ struct Scan {
   static constexpr std::string_view op = "_Scan";
   static constexpr std::int64_t stacked = -1;
   static constexpr std::int64_t overwritten = -2;
-  /// About 50 ms. A scan is one kernel, so it does not pause for other runs.
-  static constexpr double max_work = 2.5e9;
 
   /// Specialised.
   GraphPtr step;
-  float step_work = 0;
+  std::int64_t step_work = 0;
+  /// What a further row adds to that, if each row of the results follows from the same row of the
+  /// parameters. The scan then takes a batch of any size. Otherwise it is 0.
+  std::int64_t row_work = 0;
   /// For each result, the parameter that it becomes in the next step, or else `stacked`: then the
   /// output has that of each step as a row. If it is `overwritten`, its one row is the last step's.
   Ints next;
@@ -122,9 +123,21 @@ struct Scan {
   Attributes to_attributes() const;
   /// Whether the results of such a step have the types of the parameters that they become.
   bool can_repeat(const Graph& other) const;
-  /// That of the first result that could have a batch, or else 0.
+  /// That of the step's first result that could have a batch, or else 0.
   std::int64_t batch_size() const;
+  /// The batch size of `op`'s inputs.
+  std::int64_t rows_of(const Operation& op) const;
+  /// One of the step's types, for a batch of `rows`.
+  TensorType with_rows(TensorType type, std::int64_t rows) const;
+  double work_per_step(std::int64_t rows) const;
+  /// Whether it is better than the While.
+  bool pays(std::int64_t steps, std::int64_t rows) const;
 };
+
+/// Whether it could be a batch of so many rows.
+inline bool has_rows(const TensorType& type, std::int64_t rows) {
+  return type.shape.rank() > 1 && type.shape[0] == rows;
+}
 
 /// The work of a specialised graph's kernels.
 double work_of(const Graph& graph);

@@ -60,7 +60,7 @@ Tensors dynamic_partition(const Operation& op) {
   require(count > 0, "num_partitions must be positive, got {}", count);
   const Shape row = row_shape(op, 0, 1);
   const Ints partitions = op.ints(1);
-  std::vector<Ints> members(definition_of(op.op()).count_outputs(op.attributes(), 2));
+  std::vector<Ints> members(op.definition().count_outputs(op.attributes(), 2));
   for (std::int64_t i = 0; i < std::ssize(partitions); ++i) {
     require(partitions[i] >= 0 && partitions[i] < count, "partition {} is not in [0, {})",
             partitions[i], count);

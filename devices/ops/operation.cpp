@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "devices/ops/registry.hpp"
 #include "messages/fail.hpp"
 
 namespace troupe {
@@ -12,17 +13,22 @@ Operation::Operation(const GraphNode& node, std::vector<Operand> inputs)
 Operation::Operation(const GraphNode& node, const Graph& graph) : node_(&node) {
   inputs_.reserve(node.inputs.size());
   for (const Value input : node.inputs) {
-    inputs_.push_back({*graph.type(input), graph.known(input)});
+    inputs_.push_back({*graph.type(input), graph.known(input), graph.symbol(input)});
   }
 }
 
-const Operand& Operation::operand(int index) const {
-  require(index >= 0 && index < input_count(), "{} inputs are too few", input_count());
-  return inputs_[index];
+const OpDefinition& Operation::definition() const {
+  if (definition_ == nullptr) definition_ = &definition_of(op());
+  return *definition_;
+}
+
+void Operation::refuse_input_count() const {
+  fail(Code::invalid_argument, "{} inputs are too few", input_count());
 }
 
 Types Operation::input_types() const {
   Types types;
+  types.reserve(inputs_.size());
   for (const Operand& input : inputs_) types.push_back(input.type);
   return types;
 }

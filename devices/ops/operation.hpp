@@ -15,7 +15,11 @@ struct Operand {
   TensorType type;
   /// Null unless the value is known before the plan runs.
   const Tensor* constant = nullptr;
+  /// As in GraphNode::symbols.
+  int symbol = no_symbol;
 };
+
+struct OpDefinition;
 
 /// Thrown by a shape rule that needs a value which only exists at run time.
 struct ValueNeeded : std::exception {
@@ -34,10 +38,15 @@ class Operation {
 
   const GraphNode& node() const { return *node_; }
   const std::string& op() const { return node_->op; }
+  /// Throws Unimplemented for an op that Troupe does not know.
+  const OpDefinition& definition() const;
   const Attributes& attributes() const { return node_->attributes; }
 
   int input_count() const { return static_cast<int>(inputs_.size()); }
-  const Operand& operand(int index) const;
+  const Operand& operand(int index) const {
+    if (index < 0 || index >= input_count()) refuse_input_count();
+    return inputs_[index];
+  }
   const TensorType& input(int index) const { return operand(index).type; }
   Types input_types() const;
   const Shape& shape(int index) const { return input(index).shape; }
@@ -68,10 +77,13 @@ class Operation {
  private:
   friend double estimate_work(const Operation& operation);
 
+  [[noreturn]] void refuse_input_count() const;
+
   const GraphNode* node_;
   std::vector<Operand> inputs_;
   std::optional<Types> outputs_;
-  /// Both the planner and the device ask for it.
+  // Both the planner and the device ask for these.
+  mutable const OpDefinition* definition_ = nullptr;
   mutable std::optional<double> work_;
 };
 

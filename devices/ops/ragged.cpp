@@ -154,7 +154,7 @@ Tensors ragged_gather(const Operation& op) {
   const int input = op.input_count() - 2;
   const Levels levels = nested_splits(op, input);
   const Shape& indices = op.shape(input + 1);
-  const int split_count = definition_of(op.op()).count_outputs(op.attributes(), 0) - 1;
+  const int split_count = op.definition().count_outputs(op.attributes(), 0) - 1;
   require(split_count == input + indices.rank() - 1,
           "indices of shape {} do not give ragged rank {}", indices, split_count);
   // Runs of the rows that are picked on the current level: the first, and the one after the last.

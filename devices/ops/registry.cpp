@@ -117,7 +117,7 @@ bool has_side_effects(const Graph& graph) {
 }
 
 Types infer_types(const Operation& operation) {
-  const auto& rule = definition_of(operation.op()).rule;
+  const auto& rule = operation.definition().rule;
   if (const auto* rearrange = std::get_if<RearrangeRule>(&rule)) {
     return (*rearrange)(operation).outputs;
   }
@@ -134,7 +134,7 @@ double estimate_work(const Operation& operation) {
   const int first = static_cast<int>(std::ranges::count(gathers, operation.op()));
   for (int i = first; i < operation.input_count(); ++i) elements += operation.shape(i).elements();
   for (const TensorType& output : operation.outputs()) elements += output.shape.elements();
-  const OpDefinition& definition = definition_of(operation.op());
+  const OpDefinition& definition = operation.definition();
   if (definition.family == Family::custom) return work_of_a_custom_op;
   const auto multiply_adds = definition.multiply_adds;
   return operation.work_.emplace((work_per_element * static_cast<double>(elements)) +

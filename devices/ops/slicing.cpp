@@ -156,7 +156,7 @@ Rearrangement cut(const Operation& op, int input, int axis, const Ints& sizes) {
 }
 
 int count_parts(const Operation& op) {
-  return definition_of(op.op()).count_outputs(op.attributes(), op.input_count());
+  return op.definition().count_outputs(op.attributes(), op.input_count());
 }
 
 Rearrangement split(const Operation& op) {

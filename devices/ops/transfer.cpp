@@ -3,6 +3,7 @@
 #include <charconv>
 
 #include "devices/ops/registry.hpp"
+#include "devices/ops/rows.hpp"
 #include "messages/device_name.hpp"
 #include "messages/fail.hpp"
 
@@ -28,9 +29,8 @@ Types send(const Operation& /*op*/) {
 }
 
 Types receive(const Operation& op) {
-  const Attributes& attributes = op.attributes();
-  if (!attributes.has("dims")) throw ValueNeeded();
-  return {{attributes.get<DType>("tensor_type"), Shape(attributes.get<Ints>("dims"))}};
+  if (op.input_count() == 0 || op.shape(0).rank() == 0) throw ValueNeeded();
+  return {{op.dtype(0), Shape(std::span(op.shape(0).begin() + 1, op.shape(0).end()))}};
 }
 
 }  // namespace
@@ -65,6 +65,13 @@ Attributes transfer_attributes(std::string_view key) {
   });
 }
 
+Tensor type_hint(const std::optional<TensorType>& type) {
+  if (!type || type->shape.rank() == Shape::max_rank || type->dtype == DType::variant) {
+    return Tensor::scalar(false);
+  }
+  return Tensor::build(type->dtype, followed_by({0}, type->shape, 0), [](void*) {});
+}
+
 Meeting meeting_of(std::string_view op, const Attributes& attributes) {
   if (!op.starts_with('_')) return Meeting::supplied;
   return attributes.get("is_joint", false) ? Meeting::joint : Meeting::within_call;
@@ -83,12 +90,12 @@ OpDefinitions transfer_ops() {
       "tensor_name", "send_device", "send_device_incarnation", "recv_device", "frame",
       "iteration",   "tensor_type", "client_terminated"};
   std::vector<std::string_view> planned = attributes;
-  planned.insert(planned.end(), {"is_joint", "dims"});
+  planned.emplace_back("is_joint");
   return {
       {"Send", {1, 0}, Family::exchange, send, attributes, {}, true},
       {"Recv", {0}, Family::exchange, receive, attributes, {}, true},
       {"_Send", {1, 0}, Family::exchange, send, planned, {}, true},
-      {"_Recv", {0}, Family::exchange, receive, planned, {}, true},
+      {"_Recv", {Arity::any}, Family::exchange, receive, planned, {}, true},
   };
 }
 

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <utility>
 
+#include "messages/buffer.hpp"
 #include "troupe/attributes.hpp"
 
 namespace troupe {
@@ -13,10 +15,14 @@ enum class Meeting : std::uint8_t {
   supplied,
   /// "_Send" and "_Recv" between the devices of one process: one that is private to the call.
   within_call,
-  /// The same between processes: one that the parts of the call share. Such a "_Recv" may state its
-  /// shape in "dims".
+  /// The same between processes: one that the parts of the call share. Such a "_Recv" may take a
+  /// `type_hint` as its input.
   joint,
 };
+
+/// An empty tensor with the dtype of `type`, and its shape after a first axis of 0. A scalar says
+/// that the type is not known.
+Tensor type_hint(const std::optional<TensorType>& type);
 
 Meeting meeting_of(std::string_view op, const Attributes& attributes);
 

@@ -31,13 +31,15 @@ void set_explicit_paddings(Window& window, std::span<const std::int64_t> pads) {
 ImageFormat ImageFormat::of(const Operation& op) {
   const bool is_3d = op.op().find("3D") != std::string::npos;
   const std::string_view last = is_3d ? "NDHWC" : "NHWC";
-  const std::string_view name = op.attributes().has("data_format") ? op.attributes().get<std::string>("data_format") : last;
+  const std::string_view name =
+      op.attributes().has("data_format") ? op.attributes().get<std::string>("data_format") : last;
   if (name == "NCHW_VECT_C") fail(Code::unimplemented, "data_format {} is not supported", name);
   require(name == last || name == (is_3d ? "NCDHW" : "NCHW"), "data_format '{}' is unknown", name);
   return {is_3d ? 5 : 4, name != last};
 }
 
-Extents ImageFormat::channels_last(std::span<const std::int64_t> values, std::string_view what) const {
+Extents ImageFormat::channels_last(std::span<const std::int64_t> values,
+                                   std::string_view what) const {
   const auto in_range = [](std::int64_t value) { return value > 0 && value <= max_extent; };
   require(std::ssize(values) == rank && std::ranges::all_of(values, in_range),
           "{} must have {} entries from 1 to {}", what, rank, max_extent);
@@ -61,7 +63,8 @@ Shape ImageFormat::stored(const Shape& channels_last) const {
   return Shape(dims);
 }
 
-Extents ImageFormat::spatial(std::span<const std::int64_t> values, std::string_view what, Code code) const {
+Extents ImageFormat::spatial(std::span<const std::int64_t> values, std::string_view what,
+                             Code code) const {
   const Extents all = channels_last(values, what);
   if (all.front() != 1 || all.back() != 1) {
     fail(code, "{} over the batch or the channels must be 1", what);
@@ -75,8 +78,8 @@ void Window::slide(const Operation& op, std::int64_t out_channels) {
   const bool is_explicit = padding == "EXPLICIT";
   require(is_explicit || padding == "SAME" || padding == "VALID", "padding '{}' is unknown",
           padding);
-  require(is_explicit || pads.empty(),
-          "explicit_paddings must be empty where the padding is {}", padding);
+  require(is_explicit || pads.empty(), "explicit_paddings must be empty where the padding is {}",
+          padding);
   pad_before = pad_after = Extents(size.size(), 0);
   if (is_explicit) set_explicit_paddings(*this, pads);
   output = {input[0]};

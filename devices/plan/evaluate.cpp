@@ -20,7 +20,7 @@ Evaluation evaluate(const GraphNode& untyped, std::span<const Tensor> inputs, De
 }
 
 Evaluation evaluate(const Operation& operation, Device& host, StepState& step, int threads) {
-  if (definition_of(operation.op()).family == Family::view) {
+  if (operation.definition().family == Family::view) {
     return {{operation.value(0).reshaped(operation.output().shape)}};
   }
   const KernelPtr kernel = needs_kernel(operation) ? host.prepare(operation, threads) : nullptr;

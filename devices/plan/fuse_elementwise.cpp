@@ -9,7 +9,7 @@ namespace troupe {
 namespace {
 
 bool is_fusible(const Operation& op) {
-  if (definition_of(op.op()).family != Family::elementwise || op.output().dtype != DType::float32) {
+  if (op.definition().family != Family::elementwise || op.output().dtype != DType::float32) {
     return false;
   }
   // A fused node broadcasts each input under its own shape.

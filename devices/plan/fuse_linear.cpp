@@ -33,12 +33,17 @@ bool is_absorbable(const GraphNode& node) {
   return node.types && std::ranges::count(ops, node.op) > 0 && !has_channels_first(node);
 }
 
-/// Whether `operand`, broadcast to `result`, repeats after `channels` elements that are all its
-/// own.
-bool is_per_channel(const Shape& operand, const Shape& result, std::int64_t channels) {
+/// Whether the first input, broadcast to the second, repeats after elements that are all its own,
+/// one for each channel of the third.
+bool has_one_per_channel(const Operation& op) {
+  const Shape& operand = op.shape(0);
   const auto* first = std::ranges::find_if(operand, [](std::int64_t size) { return size != 1; });
-  return operand.elements() == channels &&
-         std::equal(first, operand.end(), result.end() - (operand.end() - first));
+  return operand.elements() == op.shape(2).end()[-1] &&
+         std::equal(first, operand.end(), op.shape(1).end() - (operand.end() - first));
+}
+
+Operand output_of(const GraphNode& node) {
+  return {node.types.value()[0], nullptr, node.symbols.empty() ? no_symbol : node.symbols[0]};
 }
 
 // Each absorption emits a new copy of the linear node in place of its reader, where the reader's
@@ -160,8 +165,7 @@ class LinearFuser {
     // With one row, a residual has the shape of a bias, and should leave that place free.
     const bool is_residual = !epilogue.residual && *target().type(other) == reader.types->front() &&
                              target().constant(other) == nullptr;
-    if (!is_residual &&
-        is_per_channel(target().type(other)->shape, reader.types->front().shape, channels)) {
+    if (!is_residual && is_per_channel(other, reader, linear)) {
       const Value vector = reshaped(other, {channels}, {no_symbol});
       // Behind a reshape, broadcasting no longer sees to it that the channels agree.
       const bool is_reshaped = result != reader.types->front().shape;
@@ -176,6 +180,18 @@ class LinearFuser {
     linear.inputs.push_back(reshaped(other, result, linear.symbols));
     epilogue.residual = true;
     return true;
+  }
+
+  bool is_per_channel(Value value, const GraphNode& reader, const GraphNode& linear) {
+    const GraphNode blank;
+    const Operation shapes(blank, {{*target().type(value), nullptr, target().symbol(value)},
+                                   output_of(reader),
+                                   output_of(linear)});
+    // Behind a reshape, a width that varies may fit at some sizes only.
+    const bool may_vary =
+        shapes.shape(1) != shapes.shape(2) && target().symbol(linear.inputs[1]) != no_symbol;
+    return ShapeTrace::guard(may_vary ? options_.trace : nullptr, shapes, "per channel",
+                             has_one_per_channel);
   }
 
   Value reshaped(Value value, const Shape& shape, const std::vector<int>& symbols) {

@@ -27,7 +27,7 @@ LoneKernel::LoneKernel(std::shared_ptr<const Plan> plan)
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     const auto found = std::ranges::find(parameters, inputs[i].storage);
     parameters_[i] = found == parameters.end() ? -1 : static_cast<int>(found - parameters.begin());
-    constants_[i] = plan_->constant_of(inputs[i].storage).data();
+    constants_[i] = plan_->on_device(inputs[i].storage).data();
   }
 }
 

@@ -4,6 +4,7 @@
 #include "devices/ops/fused.hpp"
 #include "devices/ops/registry.hpp"
 #include "devices/plan/formulas.hpp"
+#include "devices/plan/shape_trace.hpp"
 
 namespace troupe {
 namespace {
@@ -12,10 +13,13 @@ namespace {
 constexpr double max_step_work = 600'000;
 
 /// Whether a scan alone could use no more than two threads, by giving each some rows.
-bool is_narrow(const Graph& graph, const GraphNode& node, int threads) {
+bool is_narrow(const Graph& graph, const GraphNode& node, int threads, ShapeTrace* trace) {
   if (node.op != Scan::op) return false;
-  const Scan scan = Scan::of(Operation(node, graph));
-  return std::min<std::int64_t>(scan.batch_size(), threads) <= 2 && scan.step_work < max_step_work;
+  return ShapeTrace::guard(trace, Operation(node, graph), "narrow", [threads](const Operation& op) {
+    const Scan scan = Scan::of(op);
+    const std::int64_t rows = scan.rows_of(op);
+    return std::min<std::int64_t>(rows, threads) <= 2 && scan.work_per_step(rows) < max_step_work;
+  });
 }
 
 struct Partner {
@@ -25,7 +29,8 @@ struct Partner {
 };
 
 /// The next scan, if it can run beside `first`.
-std::optional<Partner> partner_of(const Graph& graph, int first, int threads) {
+std::optional<Partner> partner_of(const Graph& graph, int first,
+                                  FunctionRef<bool(const GraphNode&)> is_wanted) {
   std::set<int> waiting;
   for (int i = first + 1; i < std::ssize(graph.nodes); ++i) {
     const GraphNode& node = graph.nodes[i];
@@ -34,7 +39,7 @@ std::optional<Partner> partner_of(const Graph& graph, int first, int threads) {
       return input.node == first || waiting.contains(input.node);
     });
     if (node.op == Scan::op) {
-      if (waits || !is_narrow(graph, node, threads)) break;
+      if (waits || !is_wanted(node)) break;
       return Partner{i, std::move(waiting)};
     }
     if (waits) waiting.insert(i);
@@ -69,13 +74,15 @@ void emit_pair(const Graph& graph, std::array<int, 2> indices, Rewriter& rewrite
 
 }  // namespace
 
-Graph pair_scans(Graph graph, int threads) {
+Graph pair_scans(Graph graph, int threads, ShapeTrace* trace) {
   if (threads < 2 || !has_op(graph, Scan::op)) return graph;
   Rewriter rewriter(graph);
+  const auto is_wanted = [&](const GraphNode& node) {
+    return is_narrow(graph, node, threads, trace);
+  };
   const auto keep = [&](int index) { rewriter.emit(index, rewriter.translated(index)); };
   for (int i = 0; i < std::ssize(graph.nodes); ++i) {
-    const auto partner =
-        is_narrow(graph, graph.nodes[i], threads) ? partner_of(graph, i, threads) : std::nullopt;
+    const auto partner = is_wanted(graph.nodes[i]) ? partner_of(graph, i, is_wanted) : std::nullopt;
     if (!partner) {
       keep(i);
       continue;

@@ -17,6 +17,7 @@ struct LinearFusion {
   bool with_halves = false;
   /// Whether the device's kernels apply a `deferred_scale`. Otherwise the weights are scaled now.
   bool defers_scales = false;
+  ShapeTrace* trace = nullptr;
 };
 
 /// Folds zero padding, per-channel scales and offsets, a residual sum and an activation into the
@@ -47,7 +48,7 @@ Graph index_sequences(Graph graph);
 Graph scan_loops(Graph graph, Device& host, ShapeTrace* trace);
 
 /// Lets two small scans run at once, as a bidirectional layer's can.
-Graph pair_scans(Graph graph, int threads);
+Graph pair_scans(Graph graph, int threads, ShapeTrace* trace);
 
 /// Joins connected float32 elementwise ops of one shape into one pass over memory.
 Graph fuse_elementwise(const Graph& graph);

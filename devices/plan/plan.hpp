@@ -94,6 +94,10 @@ struct Plan {
     const Storage& own = storages[storage];
     return own.shape_constant < 0 ? own.constant : shape_constants[own.shape_constant];
   }
+  /// A constant where the device's kernels read it.
+  const Tensor& on_device(int storage) const {
+    return uploads.empty() ? constant_of(storage) : uploads[storage];
+  }
 
   DevicePtr device;
 
@@ -107,6 +111,8 @@ struct Plan {
 
   Types types;
   std::vector<Tensor> shape_constants;
+  /// By storage, on an accelerator: its copies of the constants that it reads.
+  std::vector<Tensor> uploads;
   /// By instruction.
   std::vector<Launch> launches;
   /// By storage, for those in the arena.

@@ -54,6 +54,7 @@ Operation operation_of(const Plan& plan, const Instruction& instruction) {
     operands.push_back({plan.types[type], is_known ? &plan.constant_of(storage) : nullptr});
   }
   Types outputs;
+  outputs.reserve(instruction.outputs.size());
   for (const int output : instruction.outputs) outputs.push_back(plan.type_of(output));
   Operation operation(instruction.node, std::move(operands));
   operation.set_outputs(std::move(outputs));
@@ -82,7 +83,7 @@ void prepare_kernel(Plan& plan, int position, const std::vector<bool>& changed_t
   const Operation operation = operation_of(plan, instruction);
   if (!needs_kernel(operation)) return;
   launch.work = estimate_work(operation);
-  const bool is_custom = definition_of(instruction.node.op).family == Family::custom;
+  const bool is_custom = operation.definition().family == Family::custom;
   const int threads = is_custom ? 1 : threads_for(launch.work);
   const bool still_fits = std::exchange(launch.threads, threads) == threads && launch.kernel &&
                           (!has_changed || launch.kernel->needs().fits_any_size);
@@ -113,24 +114,31 @@ void prepare_kernels(Plan& plan, const std::vector<bool>& changed_types) {
 }
 
 /// Copies to an accelerator the constants that it reads. All plans share one copy of each.
-void upload_constants(const Plan& plan, std::vector<Storage>& storages) {
-  std::vector<bool> is_read(storages.size());
+void upload_constants(Plan& plan, const std::vector<bool>& changed_types) {
+  std::vector<bool> is_read(plan.storages.size());
   for (const Instruction& instruction : plan.instructions) {
     const auto& kernel = plan.launch_of(instruction).kernel;
-    for (int i = 0; i < std::ssize(instruction.inputs); ++i) {
-      if (!kernel || kernel->needs().absorbed_input != i)
-        is_read[instruction.inputs[i].storage] = true;
+    static const Kernel::Needs none;
+    const Kernel::Needs& needs = kernel ? kernel->needs() : none;
+    for (int i = 0; i < needs.first_setting.value_or(std::ssize(instruction.inputs)); ++i) {
+      if (needs.absorbed_input != i) is_read[instruction.inputs[i].storage] = true;
     }
   }
   for (const Plan::Slot& result : plan.results) is_read[result.storage] = true;
   Fingerprinter form;
   form.add(plan.device->incarnation());
-  for (std::size_t i = 0; i < storages.size(); ++i) {
-    Tensor& constant = storages[i].constant;
-    if (storages[i].kind != Storage::Kind::constant || storages[i].stays_on_host) continue;
+  plan.uploads.resize(plan.storages.size());
+  for (int i = 0; i < std::ssize(plan.storages); ++i) {
+    const Storage& storage = plan.storages[i];
+    if (storage.kind != Storage::Kind::constant) continue;
+    Tensor& copy = plan.uploads[i];
+    if (!is_read[i] || changed_types[storage.type]) copy = {};
+    if (!is_read[i] || copy.dtype() != DType::invalid) continue;
+    const Tensor& constant = plan.constant_of(i);
     const auto upload = [&] { return plan.device->adopt(constant); };
-    constant = is_read[i] ? derived_from(constant, form.finish(), upload).reshaped(constant.shape())
-                          : Tensor();
+    copy = storage.stays_on_host
+               ? constant
+               : derived_from(constant, form.finish(), upload).reshaped(constant.shape());
   }
 }
 
@@ -184,7 +192,9 @@ bool is_brief(const Plan& plan) {
   return is_short && std::ranges::all_of(plan.instructions, is_kernel);
 }
 
-std::shared_ptr<const Plan> finished(Plan plan) {
+std::shared_ptr<const Plan> sized(Plan plan, const std::vector<bool>& changed_types) {
+  prepare_kernels(plan, changed_types);
+  if (!plan.device->is_host()) upload_constants(plan, changed_types);
   lay_out_memory(plan);
   plan.replays = Replays::of(plan);
   plan.is_brief = is_brief(plan);
@@ -208,25 +218,23 @@ PlanTemplate::PlanTemplate(const Graph& graph, const DevicePtr& device, const Ne
             .shape_constants = std::move(made->shape_constants),
             .launches = std::vector<Plan::Launch>(made->instructions.size()),
             .offsets = std::vector<std::size_t>(made->storages.size())};
-  prepare_kernels(plan, std::vector(plan.types.size(), true));
-  if (!device->is_host()) upload_constants(plan, made->storages);
-  plan_ = finished(std::move(plan));
+  const std::vector all_types(plan.types.size(), true);
+  plan_ = sized(std::move(plan), all_types);
 }
 
-void PlanTemplate::resize(const ShapeTrace::Bindings& bindings, const std::vector<bool>& changed) {
+void PlanTemplate::resize(const ShapeTrace& trace) {
   Plan plan = *plan_;
   std::vector<bool> changed_types(plan.types.size());
   for (std::size_t i = 0; i < plan.types.size(); ++i) {
     const int symbol = plan.schedule->type_symbols[i];
-    changed_types[i] = symbol != no_symbol && changed[symbol];
-    if (changed_types[i]) plan.types[i] = bindings[symbol]->type;
+    changed_types[i] = trace.has_changed(symbol);
+    if (changed_types[i]) plan.types[i] = trace.binding(symbol).type;
   }
   for (std::size_t i = 0; i < plan.shape_constants.size(); ++i) {
     const int symbol = plan.schedule->shape_constant_symbols[i];
-    if (changed[symbol]) plan.shape_constants[i] = bindings[symbol]->value;
+    if (trace.has_changed(symbol)) plan.shape_constants[i] = trace.binding(symbol).value;
   }
-  prepare_kernels(plan, changed_types);
-  plan_ = finished(std::move(plan));
+  plan_ = sized(std::move(plan), changed_types);
 }
 
 std::size_t PlanTemplate::bytes() const {
@@ -241,7 +249,8 @@ std::shared_ptr<const Plan> compile(const Graph& graph, const DevicePtr& device)
 std::size_t bytes_of(const Plan& plan) {
   constexpr std::size_t bytes_per_launch = 512;
   std::size_t bytes = sizeof(Plan) + (plan.launches.size() * bytes_per_launch) +
-                      (plan.types.size() * sizeof(TensorType));
+                      (plan.types.size() * sizeof(TensorType)) +
+                      (plan.uploads.size() * sizeof(Tensor));
   for (const Tensor& constant : plan.shape_constants)
     bytes += sizeof(Tensor) + constant.byte_size();
   return bytes;

@@ -18,9 +18,9 @@ class PlanTemplate {
   const std::shared_ptr<const Plan>& plan() const { return plan_; }
   /// False if a pass has made a node whose types the trace does not know.
   bool is_resizable() const { return is_resizable_; }
-  /// Makes the plan for what a replay gave. It keeps the kernels of the latest plan that read and
-  /// write only symbols which have not `changed`.
-  void resize(const ShapeTrace::Bindings& bindings, const std::vector<bool>& changed);
+  /// Makes the plan for what a replay has bound. It keeps the kernels of the latest plan that read
+  /// and write only symbols which have not changed.
+  void resize(const ShapeTrace& trace);
 
   /// About how much memory it holds, without weights.
   std::size_t bytes() const;

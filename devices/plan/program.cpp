@@ -25,9 +25,8 @@ Fingerprint outline_of(const Programs::Key& key) {
   return outline.finish();
 }
 
-/// The latest, and those that were built for the most similar sizes. A recurrent layer, for one,
-/// needs a template for each batch size, and trying them all would take longer than building
-/// another.
+/// The latest, and those that were built for the most similar sizes. A model that pins a size
+/// needs a template for each, and trying them all would take longer than building another.
 std::vector<ProgramCache::TemplatePtr> likeliest(std::vector<ProgramCache::TemplatePtr> templates,
                                                  std::span<const Operand> parameters) {
   constexpr std::size_t max_tries = 4;

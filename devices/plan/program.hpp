@@ -23,8 +23,10 @@ struct Piece {
 };
 
 struct Placement;
-/// Places the nodes of a specialised graph, and cuts it between their devices.
-using Splitter = std::vector<Piece> (*)(const Graph& graph, const Placement& placement);
+/// Places the nodes of a specialised graph, and cuts it between their devices. `trace` is the one
+/// that it was specialised with, if any.
+using Splitter = std::vector<Piece> (*)(const Graph& graph, const Placement& placement,
+                                        ShapeTrace* trace);
 
 /// Where a function's nodes may go.
 struct Placement {

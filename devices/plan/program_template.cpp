@@ -13,20 +13,12 @@
 namespace troupe {
 namespace {
 
-std::vector<Piece> split_by_device(const Graph& graph, const Placement& placement) {
-  if (placement.split != nullptr) return placement.split(graph, placement);
+std::vector<Piece> split_by_device(const Graph& graph, const Placement& placement,
+                                   ShapeTrace* trace) {
+  if (placement.split != nullptr) return placement.split(graph, placement, trace);
   std::vector<int> results(graph.results.size());
   std::iota(results.begin(), results.end(), 0);
   return {{placement.target, graph, results}};
-}
-
-/// As if it had been specialised without a trace.
-Graph without_symbols(Graph graph) {
-  for (GraphNode& node : graph.nodes) {
-    node.symbols.clear();
-    if (node.op == shape_constant_op) node.op = "Const";
-  }
-  return graph;
 }
 
 }  // namespace
@@ -37,35 +29,38 @@ ProgramTemplate::ProgramTemplate(const Source& source, const Programs::Key& key,
   for (const Operand& each : parameters) {
     first_sizes_.insert(first_sizes_.end(), each.type.shape.begin(), each.type.shape.end());
   }
-  // An accelerator's passes and placement build sizes into its nodes.
-  const bool is_on_host = source.placement.target->is_host();
-  ShapeTrace* trace = is_on_host ? &trace_ : nullptr;
   std::vector<int> symbols;
-  for (int i = 0; is_on_host && i < std::ssize(key); ++i) {
+  for (int i = 0; i < std::ssize(key); ++i) {
     symbols.push_back(key[i].constant_id != 0 ? no_symbol : trace_.add_parameter(i, parameters[i]));
   }
+  ShapeTrace* trace = &trace_;
   Graph graph = specialise(source.graph, parameters, *host_, trace, symbols);
-  if (!is_on_host) graph = unroll_loops(std::move(graph), parameters, *host_);
+  const bool is_on_host = source.placement.target->is_host();
+  if (auto unrolled = is_on_host ? std::nullopt : unroll_loops(graph, parameters, *host_)) {
+    graph = std::move(*unrolled);
+    trace = nullptr;
+  }
   graph = merge_duplicates(graph);
   if (!is_on_host) graph = drop_lone_all_reduces(std::move(graph));
-  std::vector<Piece> pieces = split_by_device(graph, source.placement);
-  if (!std::ranges::all_of(pieces, &Device::is_host, &Piece::device)) trace = nullptr;
+  std::vector<Piece> pieces = split_by_device(graph, source.placement, trace);
 
   std::optional<RunMetadata::Graphs> graphs;
   if (collects_graphs) graphs = {source.name, list_nodes(source.graph), list_nodes(graph)};
   results_.resize(graph.results.size());
+  std::vector<int> wanted;
   for (auto& [device, part, results] : pieces) {
     if (graphs) graphs->partitions[device->full_name()] = list_nodes(part);
     for (const int position : results) {
       const TensorType* type = graph.type(graph.results[position]);
       results_[position] = {device.get(), type != nullptr ? type->dtype : DType::invalid};
     }
-    if (trace == nullptr) part = without_symbols(std::move(part));
     bytes_ += parts_.emplace_back(part, device, source.nesting, trace).bytes();
     part_results_.push_back(std::move(results));
+    const std::vector<int>& read = parts_.back().plan()->schedule->shape_constant_symbols;
+    wanted.insert(wanted.end(), read.begin(), read.end());
   }
   is_resizable_ = trace != nullptr && std::ranges::all_of(parts_, &PlanTemplate::is_resizable);
-  bindings_ = trace_.recorded();
+  trace_.finish(wanted);
   bytes_ += trace_.bytes();
   const std::shared_ptr<Program> first = assemble();
   first->graphs = std::move(graphs);
@@ -82,15 +77,9 @@ int ProgramTemplate::count_equal_sizes(std::span<const Operand> parameters) cons
 }
 
 ProgramPtr ProgramTemplate::resize(std::span<const Operand> parameters) {
-  std::optional<ShapeTrace::Bindings> bindings = trace_.replay(parameters, bindings_, *host_);
-  if (!bindings) return nullptr;
-  std::vector changed(bindings_.size(), true);
-  if (std::exchange(is_consistent_, false)) {
-    for (std::size_t i = 0; i < changed.size(); ++i) changed[i] = bindings_[i] != (*bindings)[i];
-  }
-  for (PlanTemplate& part : parts_) part.resize(*bindings, changed);
-  bindings_ = std::move(*bindings);
-  is_consistent_ = true;
+  if (!trace_.replay(parameters, *host_)) return nullptr;
+  for (PlanTemplate& part : parts_) part.resize(trace_);
+  trace_.forget_changes();
   return assemble();
 }
 

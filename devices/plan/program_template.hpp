@@ -4,8 +4,8 @@
 
 namespace troupe {
 
-/// A function, specialised, split and optimised for one set of input shapes. On the CPU it then
-/// gives the programs for others, without doing any of that again. One thread at a time may use it.
+/// A function, specialised, split and optimised for one set of input shapes. It then gives
+/// the programs for others, without doing any of that again. One thread at a time may use it.
 class ProgramTemplate {
  public:
   struct Source {
@@ -35,10 +35,6 @@ class ProgramTemplate {
   DevicePtr host_;
   Ints first_sizes_;
   ShapeTrace trace_;
-  /// Those of the latest program.
-  ShapeTrace::Bindings bindings_;
-  /// False after a failure, which may have left some parts with other sizes than `bindings_`.
-  bool is_consistent_ = true;
   bool is_resizable_ = false;
   std::vector<PlanTemplate> parts_;
   std::vector<std::vector<int>> part_results_;

@@ -162,8 +162,9 @@ void Workspace::launch(const Plan& plan, std::span<const Instruction> kernels) c
     std::vector<const void*> sources;
     for (const Plan::Slot& input : instruction.inputs) {
       const Storage& storage = plan.storages[input.storage];
-      sources.push_back(storage.kind == Storage::Kind::constant ? storage.constant.data()
-                                                                : writable(input.storage));
+      sources.push_back(storage.kind == Storage::Kind::constant
+                            ? plan.on_device(input.storage).data()
+                            : writable(input.storage));
     }
     std::vector<void*> targets;
     for (const int output : instruction.outputs) targets.push_back(writable(output));

@@ -151,7 +151,7 @@ void Run::run_kernel(const Instruction& instruction, StepState& step) {
     const int index = input.storage;
     switch (plan.storages[index].kind) {
       case Storage::Kind::arena: sources_.push_back(arena_->data() + plan.offsets[index]); break;
-      case Storage::Kind::constant: sources_.push_back(plan.constant_of(index).data()); break;
+      case Storage::Kind::constant: sources_.push_back(plan.on_device(index).data()); break;
       case Storage::Kind::tensor: sources_.push_back(tensors_[index].data()); break;
     }
   }
@@ -187,12 +187,15 @@ void Run::store_supplied(const Instruction& instruction, const Tensor& value) {
   const DType declared = instruction.node.attributes.get("tensor_type", value.dtype());
   require(value.dtype() == declared, "{} expects {}, but {} was sent", describe(instruction.node),
           declared, value.dtype());
-  if (instruction.node.attributes.has("dims")) {
-    const Shape planned(instruction.node.attributes.get<Ints>("dims"));
-    require(value.shape() == planned, "{} expects the shape {}, but {} was sent",
-            describe(instruction.node), planned, value.shape());
-  }
   if (instruction.outputs.empty()) return;
+  if (instruction.kind == Instruction::Kind::receive &&
+      plan_->storages[instruction.outputs[0]].type >= 0) {
+    const TensorType& planned = plan_->type_of(instruction.outputs[0]);
+    if (type_of(value) != planned) {
+      fail(Code::invalid_argument, "{} expects {}, but {} was sent", describe(instruction.node),
+           to_string(planned), to_string(type_of(value)));
+    }
+  }
   store_outputs(instruction, std::array{placed(*plan_, instruction.outputs[0], value)});
 }
 
@@ -208,8 +211,7 @@ std::vector<Tensor> Run::tensors_of(std::span<const Plan::Slot> slots) const {
   tensors.reserve(slots.size());
   for (const auto& [index, type, is_known] : slots) {
     const bool is_constant = plan_->storages[index].kind == Storage::Kind::constant;
-    Tensor& tensor =
-        tensors.emplace_back(is_constant ? plan_->constant_of(index) : tensors_[index]);
+    Tensor& tensor = tensors.emplace_back(is_constant ? plan_->on_device(index) : tensors_[index]);
     if (type >= 0 && plan_->types[type].shape != tensor.shape()) {
       tensor = tensor.reshaped(plan_->types[type].shape);
     }

@@ -8,6 +8,7 @@
 #include "devices/ops/rows.hpp"
 #include "devices/plan/body_constants.hpp"
 #include "devices/plan/formulas.hpp"
+#include "devices/plan/scan_rows.hpp"
 #include "devices/plan/shape_trace.hpp"
 #include "devices/plan/specialise.hpp"
 #include "devices/plan/step_count.hpp"
@@ -87,15 +88,16 @@ class Scanner {
       scan_.next.push_back(type != nullptr ? value : kind_of_list(value));
       values_.push_back(value);
     }
+    const std::vector<Value> results = step.results;
     // A fault is for the loop to report, if it gets that far.
     if (!attempt([&] { step = specialise(prune(step), parameters, host); }).ok()) return false;
     scan_.step = std::make_shared<const Graph>(merge_duplicates(step));
     if (!std::ranges::all_of(scan_.step->nodes, holds_numbers) || !have_fitting_types())
       return false;
-    scan_.step_work = static_cast<float>(work_of(*scan_.step));
-    if (static_cast<double>(steps_) * scan_.step_work > Scan::max_work || !is_worth_copying()) {
-      return refuse_these_sizes();
-    }
+    scan_.step_work = static_cast<std::int64_t>(work_of(*scan_.step));
+    if (!scan_.pays(steps_, scan_.batch_size())) return refuse_these_sizes();
+    scan_.row_work = find_row_work(scan_);
+    if (scan_.row_work > 0 && trace_ != nullptr) trace_step(results, host);
     return true;
   }
 
@@ -140,6 +142,21 @@ class Scanner {
 
   void pin(Value value) const {
     if (trace_ != nullptr) trace_->pin(graph_->symbol(value));
+  }
+
+  /// Has replays check that other batch sizes leave the step as it is.
+  void trace_step(const std::vector<Value>& results, Device& host) const {
+    std::vector<Operand> parameters;
+    std::vector<int> symbols;
+    for (const Value input : loop_.inputs) {
+      const TensorType* type = graph_->type(input);
+      parameters.push_back({type != nullptr ? *type : TensorType()});
+      symbols.push_back(trace_->type_symbol(graph_->symbol(input)));
+    }
+    Graph step = *step_;
+    step.results = results;
+    guard_rows(specialise(prune(std::move(step)), parameters, host, trace_, symbols), scan_,
+               *trace_);
   }
 
   /// Other sizes could be a scan, and must not find this graph instead.
@@ -233,16 +250,6 @@ class Scanner {
     const Tensor* inner = step_->constant(step_->results[value]);
     return outer != nullptr && inner != nullptr && outer->data() == inner->data() &&
            type_of(*outer) == type_of(*inner);
-  }
-
-  /// A While hands its values on by reference, and a scan copies them.
-  bool is_worth_copying() const {
-    constexpr double work_per_byte = 4;
-    constexpr double least_work = 1e5;
-    double bytes = 0;
-    for (const Value result : scan_.step->results)
-      bytes += static_cast<double>(scan_.step->type(result)->byte_size());
-    return bytes * work_per_byte <= std::max(double{scan_.step_work}, least_work);
   }
 
   /// What each step puts into a list that the loop fills from start to end.

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <cstring>
+#include <ranges>
 
+#include "devices/ops/registry.hpp"
 #include "messages/dtypes.hpp"
 
 namespace troupe {
@@ -37,73 +39,9 @@ bool is_alike(const TensorType& a, const TensorType& b) {
 
 }  // namespace
 
-class ShapeTrace::Replay {
- public:
-  Replay(const ShapeTrace& trace, const Bindings& previous)
-      : trace_(&trace), previous_(&previous), bindings_(previous), is_bound_(previous.size()) {}
-
-  bool run(const Step& step, std::span<const Operand> parameters, Device& host) {
-    if (step.kind == Step::Kind::parameter) {
-      const auto& [type, value] = parameters[step.index];
-      return bind(step.outputs[0], type, value);
-    }
-    const auto is_unchanged = [&](int symbol) { return bindings_[symbol] == (*previous_)[symbol]; };
-    if (std::ranges::all_of(step.inputs, is_unchanged)) {
-      return std::ranges::all_of(step.outputs, [&](int symbol) {
-        is_bound_[symbol] = true;
-        return is_unchanged(symbol);
-      });
-    }
-    if (step.kind == Step::Kind::type_of) {
-      return bind(step.outputs[0], bindings_[step.inputs[0]]->type, nullptr);
-    }
-    return judge_again(step, host);
-  }
-
-  Bindings finish() { return std::move(bindings_); }
-
- private:
-  bool judge_again(const Step& step, Device& host) {
-    std::vector<Operand> operands;
-    operands.reserve(step.inputs.size());
-    for (const int symbol : step.inputs) {
-      const Binding& input = *bindings_[symbol];
-      operands.push_back({input.type, has_value(input) ? &input.value : nullptr});
-    }
-    const Verdict verdict = judge({step.node, std::move(operands)}, host);
-    if (verdict.kind != step.verdict || verdict.input != step.index ||
-        verdict.types.size() + verdict.values.size() != step.outputs.size()) {
-      return false;
-    }
-    auto symbol = step.outputs.begin();
-    return std::ranges::all_of(verdict.types,
-                               [&](const auto& type) { return bind(*symbol++, type, nullptr); }) &&
-           std::ranges::all_of(verdict.values, [&](const Tensor& value) {
-             return bind(*symbol++, type_of(value), &value);
-           });
-  }
-
-  bool bind(int symbol, const TensorType& type, const Tensor* value) {
-    const bool was_bound = is_bound_[symbol];
-    is_bound_[symbol] = true;
-    std::shared_ptr<const Binding>& binding = bindings_[symbol];
-    if (holds(*binding, type, value)) return true;
-    if (was_bound || trace_->freedoms_[symbol] != Freedom::open || !is_alike(binding->type, type)) {
-      return false;
-    }
-    binding = std::make_shared<const Binding>(Binding{type, value != nullptr ? *value : Tensor()});
-    return true;
-  }
-
-  const ShapeTrace* trace_;
-  const Bindings* previous_;
-  Bindings bindings_;
-  std::vector<bool> is_bound_;
-};
-
 int ShapeTrace::add_parameter(int index, const Operand& parameter) {
   const Tensor value = parameter.constant != nullptr ? *parameter.constant : Tensor();
-  const int symbol = symbol_of({parameter.type, value}, Freedom::open);
+  const int symbol = symbol_of({parameter.type, value}, Constraint::none);
   steps_.push_back({.kind = Step::Kind::parameter, .index = index, .outputs = {symbol}});
   return symbol;
 }
@@ -114,78 +52,201 @@ std::vector<int> ShapeTrace::add(const GraphNode& node, const Graph& graph,
   if (std::ranges::all_of(node.inputs, is_fixed)) return {};
   // Replays keep all ranks and dtypes.
   if (node.op == "Rank" || node.op == "_HasValue") return {};
+  // An op that only reshapes its first input folds whatever the others are.
   const bool may_fold =
+      verdict.kind == Verdict::Kind::folded ||
       std::ranges::all_of(node.inputs, [&](Value input) { return graph.known(input) != nullptr; });
   Step step{Step::Kind::node, verdict.input, verdict.kind};
-  for (const Value input : node.inputs) {
-    const Tensor* constant = graph.constant(input);
-    // An op that only reshapes its first input folds whatever the others are.
-    const bool is_read = constant != nullptr && (may_fold || !is_weight(*constant) ||
-                                                 verdict.kind == Verdict::Kind::folded);
-    step.inputs.push_back(
-        is_fixed(input)
-            ? symbol_of({*graph.type(input), is_read ? *constant : Tensor()}, Freedom::fixed)
-            : graph.symbol(input));
-  }
+  const Operation op(node, graph);
+  for (int i = 0; i < op.input_count(); ++i)
+    step.inputs.push_back(symbol_of(op.operand(i), may_fold));
+  std::vector<int> outputs;
   for (const TensorType& type : verdict.types)
-    step.outputs.push_back(symbol_of({type}, Freedom::open));
+    outputs.push_back(symbol_of({type}, Constraint::none));
   for (const Tensor& value : verdict.values) {
-    step.outputs.push_back(symbol_of({type_of(value), value}, Freedom::open));
+    outputs.push_back(symbol_of({type_of(value), value}, Constraint::none));
   }
-  step.node = {.op = node.op, .attributes = node.attributes, .device = node.device};
-  Fingerprinter key;
-  key.add_node(step.node);
-  for (const int symbol : step.inputs) key.add(symbol);
-  if (known_steps_.insert(key.finish()).second) steps_.push_back(step);
-  return std::move(step.outputs);
+  step.outputs = outputs;
+  add_once(std::move(step), node);
+  return outputs;
 }
 
 int ShapeTrace::type_symbol(int symbol) {
-  if (symbol == no_symbol || !has_value(*recorded_[symbol])) return symbol;
-  const int type = symbol_of({recorded_[symbol]->type}, Freedom::open);
+  if (symbol == no_symbol || !has_value(bindings_[symbol])) return symbol;
+  const int type = symbol_of({bindings_[symbol].type}, Constraint::none);
   steps_.push_back({.kind = Step::Kind::type_of, .inputs = {symbol}, .outputs = {type}});
   return type;
 }
 
 void ShapeTrace::pin(int symbol) {
-  if (symbol != no_symbol) freedoms_[symbol] = Freedom::pinned;
+  if (symbol != no_symbol) constraints_[symbol] = Constraint::pinned;
 }
 
-std::optional<ShapeTrace::Bindings> ShapeTrace::replay(std::span<const Operand> parameters,
-                                                       const Bindings& previous,
-                                                       Device& host) const {
-  Replay replay(*this, previous);
-  for (const Step& step : steps_) {
-    if (!replay.run(step, parameters, host)) return {};
+ShapeTrace::Derived ShapeTrace::derive(ShapeTrace* trace, const Operation& op,
+                                       std::string_view name, Rule rule) {
+  Derived derived{rule(op)};
+  bool varies = false;
+  for (int i = 0; i < op.input_count(); ++i) varies = varies || op.operand(i).symbol != no_symbol;
+  if (trace == nullptr || !varies) return derived;
+  const GraphNode& node = op.node();
+  Step step{.kind = Step::Kind::rule,
+            .index = op.input_count(),
+            .rule = std::make_unique<const Rule>(std::move(rule))};
+  for (int i = 0; i < op.input_count(); ++i) {
+    step.inputs.push_back(trace->symbol_of(op.operand(i), /*keeps_weights=*/false));
   }
-  return replay.finish();
+  for (std::size_t i = 0; node.types && i < node.types->size(); ++i) {
+    const int symbol = i < node.symbols.size() ? node.symbols[i] : no_symbol;
+    step.inputs.push_back(trace->symbol_of({(*node.types)[i], nullptr, symbol}, false));
+  }
+  derived.symbol = trace->symbol_of({type_of(derived.value), derived.value}, Constraint::none);
+  step.outputs = {derived.symbol};
+  trace->add_once(std::move(step), node, name);
+  return derived;
+}
+
+bool ShapeTrace::guard(ShapeTrace* trace, const Operation& op, std::string_view name,
+                       std::function<bool(const Operation&)> predicate) {
+  // Equal values have one symbol, and no shape constant should be pinned along with this.
+  const auto rule = [predicate = std::move(predicate)](const Operation& each) {
+    return Tensor::scalar(std::string(predicate(each) ? "guard holds" : "guard fails"));
+  };
+  const auto [answer, symbol] = derive(trace, op, name, rule);
+  if (trace != nullptr) trace->pin(symbol);
+  return answer.values<std::string>()[0] == "guard holds";
+}
+
+// Keras, for one, runs a recurrent cell on zeros only to learn the shape of its output.
+void ShapeTrace::finish(std::span<const int> wanted) {
+  std::vector<bool> is_wanted(bindings_.size());
+  for (std::size_t i = 0; i < bindings_.size(); ++i) {
+    is_wanted[i] = constraints_[i] == Constraint::pinned || !is_weight(bindings_[i].value);
+  }
+  for (const int symbol : wanted) is_wanted[symbol] = true;
+  for (Step& step : std::views::reverse(steps_)) {
+    if (step.kind != Step::Kind::node || step.verdict != Verdict::Kind::folded) continue;
+    if (!std::holds_alternative<ValueRule>(definition_of(step.node->op).rule) &&
+        std::ranges::none_of(step.outputs, [&](int symbol) { return is_wanted[symbol]; })) {
+      step.kind = Step::Kind::node_types;
+    } else if (step.node->op != "Shape") {
+      for (const int symbol : step.inputs) is_wanted[symbol] = true;
+    }
+  }
+  has_changed_.resize(bindings_.size());
+  symbols_ = {};
+  known_steps_ = {};
+}
+
+bool ShapeTrace::replay(std::span<const Operand> parameters, Device& host) {
+  is_bound_.assign(bindings_.size(), false);
+  return std::ranges::all_of(steps_, [&](const Step& step) { return run(step, parameters, host); });
+}
+
+void ShapeTrace::forget_changes() {
+  has_changed_.assign(bindings_.size(), false);
 }
 
 std::size_t ShapeTrace::bytes() const {
-  std::size_t bytes = steps_.size() * 2 * sizeof(Step);
-  // Each is held as it was recorded, and as the latest replay gave it.
-  for (std::size_t i = 0; i < recorded_.size(); ++i) {
-    const bool is_own = freedoms_[i] != Freedom::fixed && has_value(*recorded_[i]);
-    bytes += 2 * (sizeof(Binding) + (is_own ? recorded_[i]->value.byte_size() : 0));
+  std::size_t bytes = steps_.size() * (sizeof(Step) + (2 * sizeof(GraphNode)));
+  for (std::size_t i = 0; i < bindings_.size(); ++i) {
+    const bool is_own = constraints_[i] != Constraint::constant && has_value(bindings_[i]);
+    bytes += sizeof(Binding) + (is_own ? bindings_[i].value.byte_size() : 0);
   }
   return bytes;
 }
 
-int ShapeTrace::symbol_of(Binding binding, Freedom freedom) {
+int ShapeTrace::symbol_of(Binding binding, Constraint constraint) {
   Fingerprinter key;
-  key.add(freedom);
+  key.add(constraint);
   key.add_type(binding.type.dtype, binding.type.shape);
   if (has_value(binding)) {
-    const bool is_known_by_address = binding.type.dtype == DType::variant ||
-                                     (freedom == Freedom::fixed && is_weight(binding.value));
+    const bool is_known_by_address =
+        binding.type.dtype == DType::variant ||
+        (constraint == Constraint::constant && is_weight(binding.value));
     is_known_by_address ? key.add(binding.value.data()) : key.add_values(binding.value);
   }
-  const auto [entry, is_new] = symbols_.try_emplace(key.finish(), recorded_.size());
+  const auto [entry, is_new] = symbols_.try_emplace(key.finish(), bindings_.size());
   if (is_new) {
-    recorded_.push_back(std::make_shared<const Binding>(std::move(binding)));
-    freedoms_.push_back(freedom);
+    bindings_.push_back(std::move(binding));
+    constraints_.push_back(constraint);
   }
   return entry->second;
+}
+
+int ShapeTrace::symbol_of(const Operand& operand, bool keeps_weights) {
+  const auto& [type, constant, symbol] = operand;
+  if (symbol != no_symbol) return symbol;
+  const bool is_read = constant != nullptr && (keeps_weights || !is_weight(*constant));
+  return symbol_of({type, is_read ? *constant : Tensor()}, Constraint::constant);
+}
+
+void ShapeTrace::add_once(Step step, const GraphNode& node, std::string_view rule_name) {
+  GraphNode bare{.op = node.op, .attributes = node.attributes, .device = node.device};
+  Fingerprinter key;
+  key.add_text(rule_name);
+  key.add_node(bare);
+  for (const int symbol : step.inputs) key.add(symbol);
+  if (!known_steps_.insert(key.finish()).second) return;
+  step.node = std::make_unique<const GraphNode>(std::move(bare));
+  steps_.push_back(std::move(step));
+}
+
+bool ShapeTrace::run(const Step& step, std::span<const Operand> parameters, Device& host) {
+  const auto is_changed = [&](int symbol) { return has_changed_[symbol]; };
+  if (step.kind != Step::Kind::parameter && std::ranges::none_of(step.inputs, is_changed) &&
+      std::ranges::none_of(step.outputs, is_changed)) {
+    for (const int symbol : step.outputs) is_bound_[symbol] = true;
+    return true;
+  }
+  Verdict verdict;
+  switch (step.kind) {
+    case Step::Kind::parameter:
+      return bind(step.outputs[0], parameters[step.index].type, parameters[step.index].constant);
+    case Step::Kind::type_of: return bind(step.outputs[0], bindings_[step.inputs[0]].type, nullptr);
+    case Step::Kind::node_types: verdict.types = infer_types(operation_of(step)); break;
+    case Step::Kind::rule: verdict.values = {(*step.rule)(operation_of(step))}; break;
+    case Step::Kind::node:
+      verdict = judge(operation_of(step), host);
+      if (verdict.kind != step.verdict || verdict.input != step.index) return false;
+  }
+  auto symbol = step.outputs.begin();
+  return verdict.types.size() + verdict.values.size() == step.outputs.size() &&
+         std::ranges::all_of(verdict.types,
+                             [&](const auto& type) { return bind(*symbol++, type, nullptr); }) &&
+         std::ranges::all_of(verdict.values, [&](const Tensor& value) {
+           return bind(*symbol++, type_of(value), &value);
+         });
+}
+
+Operation ShapeTrace::operation_of(const Step& step) const {
+  const std::span symbols(step.inputs);
+  const std::size_t count = step.rule ? step.index : symbols.size();
+  std::vector<Operand> operands;
+  operands.reserve(count);
+  for (const int symbol : symbols.first(count)) {
+    const Binding& input = bindings_[symbol];
+    operands.push_back({input.type, has_value(input) ? &input.value : nullptr});
+  }
+  Operation op(*step.node, std::move(operands));
+  if (!step.rule) return op;
+  Types outputs;
+  for (const int symbol : symbols.subspan(count)) outputs.push_back(bindings_[symbol].type);
+  op.set_outputs(std::move(outputs));
+  return op;
+}
+
+bool ShapeTrace::bind(int symbol, const TensorType& type, const Tensor* value) {
+  const bool was_bound = is_bound_[symbol];
+  is_bound_[symbol] = true;
+  Binding& binding = bindings_[symbol];
+  if (holds(binding, type, value)) return true;
+  if (was_bound || constraints_[symbol] != Constraint::none || !is_alike(binding.type, type)) {
+    return false;
+  }
+  binding.type = type;
+  if (value != nullptr || has_value(binding)) binding.value = value != nullptr ? *value : Tensor();
+  has_changed_[symbol] = true;
+  return true;
 }
 
 void pin_in(GraphNode& node, int symbol) {
@@ -195,10 +256,27 @@ void pin_in(GraphNode& node, int symbol) {
   node.attributes.set(std::string(pinned_symbols_attribute), std::move(symbols));
 }
 
+Value add_derived(Graph& graph, std::string name, const ShapeTrace::Derived& derived) {
+  const Value value = graph.add_constant(std::move(name), derived.value);
+  if (derived.symbol != no_symbol) {
+    graph.nodes.back().op = shape_constant_op;
+    graph.nodes.back().symbols = {derived.symbol};
+  }
+  return value;
+}
+
 bool is_shape_argument(const Graph& graph, Value value) {
   const GraphNode& node = graph.nodes[value.node];
   return node.op == shape_constant_op && !holds_objects(node.types->front().dtype) &&
          node.types->front().byte_size() <= max_shape_argument_bytes;
+}
+
+Graph without_symbols(Graph graph) {
+  for (GraphNode& node : graph.nodes) {
+    node.symbols.clear();
+    if (node.op == shape_constant_op) node.op = "Const";
+  }
+  return graph;
 }
 
 }  // namespace troupe

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <span>
 #include <unordered_map>
@@ -23,8 +24,12 @@ class ShapeTrace {
     /// Without a dtype, unless the symbol stands for a value.
     Tensor value;
   };
-  /// By symbol. A replay keeps the pointers of those that have not changed.
-  using Bindings = std::vector<std::shared_ptr<const Binding>>;
+  /// What a pass has worked out from sizes, and its symbol.
+  struct Derived {
+    Tensor value;
+    int symbol = no_symbol;
+  };
+  using Rule = std::function<Tensor(const Operation&)>;
 
   /// Returns its symbol. If it has a value, that counts as a shape constant.
   int add_parameter(int index, const Operand& parameter);
@@ -36,36 +41,66 @@ class ShapeTrace {
   /// Makes replays insist that `symbol` is as it was recorded.
   void pin(int symbol);
 
-  const Bindings& recorded() const { return recorded_; }
-  /// Absent if the graph does not fit `parameters`. Throws what a shape rule throws. `previous` is
-  /// what an earlier replay gave, or else `recorded()`.
-  std::optional<Bindings> replay(std::span<const Operand> parameters, const Bindings& previous,
-                                 Device& host) const;
+  /// Applies `rule`, and has replays of `trace`, which may be null, apply it again. Rules that have
+  /// one `name` must agree on equal operations.
+  static Derived derive(ShapeTrace* trace, const Operation& op, std::string_view name, Rule rule);
+  /// The same for a decision, which replays insist on.
+  static bool guard(ShapeTrace* trace, const Operation& op, std::string_view name,
+                    std::function<bool(const Operation&)> predicate);
+  /// Ends the recording. Of the large shape constants, replays compute only the `wanted` ones.
+  void finish(std::span<const int> wanted);
+
+  /// Binds the symbols for `parameters`, and returns false if the graph does not fit those. Throws
+  /// what a shape rule throws. After a failure, the bindings mean nothing until a replay succeeds.
+  bool replay(std::span<const Operand> parameters, Device& host);
+  const Binding& binding(int symbol) const { return bindings_[symbol]; }
+  /// Whether a replay has bound it anew since `forget_changes`.
+  bool has_changed(int symbol) const { return symbol != no_symbol && has_changed_[symbol]; }
+  void forget_changes();
 
   std::size_t bytes() const;
 
  private:
-  class Replay;
-
-  enum class Freedom : std::uint8_t { open, pinned, fixed };
+  enum class Constraint : std::uint8_t { none, pinned, constant };
 
   struct Step {
-    enum class Kind : std::uint8_t { parameter, type_of, node };
+    enum class Kind : std::uint8_t {
+      parameter,
+      type_of,
+      node,
+      /// A node of whose values only the types are wanted.
+      node_types,
+      rule,
+    };
 
     Kind kind;
-    /// Of a parameter, or of the input that a node forwards.
+    /// Of a parameter, of the input that a node forwards, or of the first of a rule's `inputs` that
+    /// is the type of its node's output.
     int index = 0;
     Verdict::Kind verdict{};
     std::vector<int> inputs;
     std::vector<int> outputs;
-    GraphNode node;
+    /// Apart, so that a replay walks little memory where nothing has changed.
+    std::unique_ptr<const GraphNode> node;
+    std::unique_ptr<const Rule> rule;
   };
 
-  int symbol_of(Binding binding, Freedom freedom);
+  int symbol_of(Binding binding, Constraint constraint);
+  int symbol_of(const Operand& operand, bool keeps_weights);
+  void add_once(Step step, const GraphNode& node, std::string_view rule_name = {});
+
+  bool run(const Step& step, std::span<const Operand> parameters, Device& host);
+  Operation operation_of(const Step& step) const;
+  bool bind(int symbol, const TensorType& type, const Tensor* value);
 
   std::vector<Step> steps_;
-  Bindings recorded_;
-  std::vector<Freedom> freedoms_;
+  // By symbol.
+  std::vector<Binding> bindings_;
+  std::vector<Constraint> constraints_;
+  std::vector<bool> has_changed_;
+  /// By the replay that is running.
+  std::vector<bool> is_bound_;
+
   std::unordered_map<Fingerprint, int, Fingerprint::Hash> symbols_;
   std::unordered_set<Fingerprint, Fingerprint::Hash> known_steps_;
 };
@@ -75,8 +110,14 @@ inline constexpr std::string_view pinned_symbols_attribute = "_pins";
 /// Adds `symbol` to that list, unless it is `no_symbol`.
 void pin_in(GraphNode& node, int symbol);
 
+/// Adds it to `graph` as a shape constant, or as a constant if it has no symbol.
+Value add_derived(Graph& graph, std::string name, const ShapeTrace::Derived& derived);
+
 /// Shape constants up to this size are handed to bodies as such, and others as plain arguments.
 inline constexpr std::size_t max_shape_argument_bytes = 256;
 bool is_shape_argument(const Graph& graph, Value value);
+
+/// As if it had been specialised without a trace.
+Graph without_symbols(Graph graph);
 
 }  // namespace troupe

@@ -201,12 +201,9 @@ class Specialiser {
   void fold(int index, const std::vector<Tensor>& outputs, const std::vector<int>& symbols) {
     std::vector<Value> constants;
     for (std::size_t i = 0; i < outputs.size(); ++i) {
-      constants.push_back(target().add_constant(graph_->nodes[index].name, outputs[i]));
-      GraphNode& constant = target().nodes.back();
-      constant.device = graph_->nodes[index].device;
-      if (symbols.empty()) continue;
-      constant.op = shape_constant_op;
-      constant.symbols = {symbols[i]};
+      const int symbol = symbols.empty() ? no_symbol : symbols[i];
+      constants.push_back(add_derived(target(), graph_->nodes[index].name, {outputs[i], symbol}));
+      target().nodes.back().device = graph_->nodes[index].device;
     }
     rewriter_.replace(index, std::move(constants));
   }

@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "devices/ops/control.hpp"
 #include "devices/ops/registry.hpp"
 #include "devices/plan/passes.hpp"
 #include "devices/plan/rewriter.hpp"
+#include "devices/plan/shape_trace.hpp"
 #include "devices/plan/specialise.hpp"
 #include "devices/plan/step_count.hpp"
 #include "messages/fail.hpp"
@@ -53,17 +55,22 @@ Graph specialised_to(const Graph& body, std::span<const Value> values, const Gra
 }
 
 /// Appends the iterations to `target`, and returns the loop's results. If it cannot, it appends
-/// nothing.
-std::optional<std::vector<Value>> unroll(const GraphNode& loop, Graph& target, Device& host) {
+/// nothing. Unless the count depends on data, it sets `is_counted`.
+std::optional<std::vector<Value>> unroll(const GraphNode& loop, Graph& target, Device& host,
+                                         bool& is_counted) {
   const Control control = Control::of(loop);
   const std::size_t size_before = target.nodes.size();
+  const bool were_others_counted = std::exchange(is_counted, true);
   std::vector<Value> values = loop.inputs;
   // What follows from the weights alone is folded once, for all iterations.
   const Graph step = specialise(control.body(loop, 1), std::vector<Operand>(values.size()), host);
   for (int i = 0; i <= max_iterations && target.nodes.size() < max_nodes; ++i) {
     const Graph test = specialised_to(control.body(loop, 0), values, target, host);
     const Tensor* verdict = test.constant(test.results[0]);
-    if (verdict == nullptr) break;
+    if (verdict == nullptr) {
+      is_counted = were_others_counted;
+      break;
+    }
     if (!is_true(*verdict)) return values;
     values = splice(specialised_to(step, values, target, host), values, target);
   }
@@ -72,12 +79,13 @@ std::optional<std::vector<Value>> unroll(const GraphNode& loop, Graph& target, D
 }
 
 /// Nothing if no loop could be unrolled.
-std::optional<Graph> unroll_each(const Graph& graph, Device& host) {
+std::optional<Graph> unroll_each(const Graph& graph, Device& host, bool& is_counted) {
   Rewriter rewriter(graph);
   bool has_unrolled = false;
   for (int i = 0; i < std::ssize(graph.nodes); ++i) {
     GraphNode node = rewriter.translated(i);
-    auto results = is_candidate(node) ? unroll(node, rewriter.target(), host) : std::nullopt;
+    auto results =
+        is_candidate(node) ? unroll(node, rewriter.target(), host, is_counted) : std::nullopt;
     if (results) {
       rewriter.replace(i, std::move(*results));
       has_unrolled = true;
@@ -107,17 +115,22 @@ Graph share_constants(const Graph& graph) {
 
 }  // namespace
 
-Graph unroll_loops(Graph graph, std::span<const Operand> parameters, Device& host) {
-  if (std::ranges::none_of(graph.nodes, is_candidate)) return graph;
+std::optional<Graph> unroll_loops(const Graph& traced, std::span<const Operand> parameters,
+                                  Device& host) {
+  if (std::ranges::none_of(traced.nodes, is_candidate)) return {};
+  Graph graph = without_symbols(traced);
+  bool is_counted = false;
   std::optional<Graph> unrolled;
   // A body's fault counts only if it runs, and then the loop reports it.
   const Status status = attempt([&] {
     for (int round = 0; round < max_unroll_rounds; ++round) {
-      const auto next = unroll_each(index_sequences(unrolled ? *unrolled : graph), host);
+      const auto next =
+          unroll_each(index_sequences(unrolled ? *unrolled : graph), host, is_counted);
       if (!next) break;
       unrolled = specialise(resolve_lists(*next), parameters, host);
     }
   });
+  if (!is_counted) return {};
   const bool pays =
       status.ok() && unrolled && count_host_nodes(*unrolled) < count_host_nodes(graph);
   return pays ? share_constants(*unrolled) : std::move(graph);

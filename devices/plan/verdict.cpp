@@ -68,7 +68,7 @@ Verdict reshaping(const Operation& operation, Types types) {
 }
 
 Verdict judge_or_need_value(Operation& operation, Device& host) {
-  const OpDefinition& definition = definition_of(operation.op());
+  const OpDefinition& definition = operation.definition();
   if (definition.family == Family::metadata ||
       (definition.family == Family::data_dependent && !definition.has_side_effects &&
        has_constant_inputs(operation))) {

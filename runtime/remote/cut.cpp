@@ -1,9 +1,9 @@
 #include "runtime/remote/cut.hpp"
 
 #include "devices/ops/literal.hpp"
+#include "devices/ops/transfer.hpp"
 #include "devices/plan/purify.hpp"
 #include "devices/plan/rewriter.hpp"
-#include "devices/plan/specialise.hpp"
 #include "messages/fail.hpp"
 #include "runtime/eager/dispatcher.hpp"
 #include "troupe/rendezvous.hpp"
@@ -20,8 +20,8 @@ class Cutter {
     for (int i = 0; i < std::ssize(graph_.nodes); ++i) {
       at(describe(graph_.nodes[i]), [&] { place(i); });
     }
-    // Without types the pieces still run, and one with a fault reports that itself.
-    attempt([&] { infer_crossing_types(*dispatcher.placement().devices.front()); });
+    cut_.values = crossings_.size();
+    if (cut_.values > 0) attempt([&] { prepare_type_inference(); });
     for (int i = 0; i < std::ssize(graph_.nodes); ++i) {
       if (!tasks_[i].empty()) emit(i);
     }
@@ -84,30 +84,26 @@ class Cutter {
     }
   }
 
-  /// A receiver that knows its shapes gets a plan as good as if the values were its own.
-  void infer_crossing_types(Device& host) {
+  void prepare_type_inference() {
     Graph probe = graph_;
     probe.results.clear();
     for (const auto& [value, destinations] : crossings_) probe.results.push_back(value);
     std::map<int, GraphNode> handles;
-    std::vector<Operand> operands;
     for (int i = 0; i < std::ssize(request_->inputs); ++i) {
       if (request_->inputs[i]->is_variable()) {
         handles[i] = variable_handle(Instance::variable_name(i));
       } else {
-        operands.push_back({request_->inputs[i]->type()});
+        cut_.typed_inputs.push_back(i);
       }
     }
-    const PureFunction pure = purify(bind_variables(probe, handles));
+    PureFunction pure = purify(bind_variables(probe, handles));
     if (!pure.variables.returned.empty()) return;
     for (const std::string& name : pure.variables.reads) {
-      operands.push_back({request_->inputs[Instance::variable_input(name)]->type()});
+      cut_.typed_inputs.push_back(Instance::variable_input(name));
     }
-    const Graph typed = specialise(pure.graph, operands, host);
-    auto result = typed.results.begin() + std::ssize(pure.variables.writes);
-    for (const Value value : probe.results) {
-      if (const TensorType* type = typed.type(*result++)) types_[value] = *type;
-    }
+    std::vector<Value>& results = pure.graph.results;
+    results.erase(results.begin(), results.begin() + std::ssize(pure.variables.writes));
+    cut_.types = std::make_unique<ResultTypes>(prune(std::move(pure.graph)));
   }
 
   Attributes transfer(Value value, const std::string& destination) const {
@@ -154,12 +150,11 @@ class Cutter {
     if (side.nodes.contains(value.node)) return {side.nodes[value.node], value.output};
     const auto [entry, is_new] = side.received.try_emplace(value);
     if (!is_new) return entry->second;
-    Attributes attributes = transfer(value, task);
-    if (const auto type = types_.find(value); type != types_.end()) {
-      attributes.set("tensor_type", type->second.dtype);
-      attributes.set("dims", Ints(type->second.shape.begin(), type->second.shape.end()));
-    }
-    return entry->second = side.graph.add({source.name, "_Recv", {}, std::move(attributes)});
+    const auto position =
+        std::ssize(request_->inputs) + std::distance(crossings_.begin(), crossings_.find(value));
+    side.inputs.push_back(static_cast<int>(position));
+    const Value hint = side.graph.add_parameter("type");
+    return entry->second = side.graph.add({source.name, "_Recv", {hint}, transfer(value, task)});
   }
 
   static Value copy_source(GraphNode source, Side& side) {
@@ -178,7 +173,6 @@ class Cutter {
   std::vector<std::string> tasks_;
   /// The values that cross, with their destinations.
   std::map<Value, std::set<std::string>> crossings_;
-  std::map<Value, TensorType> types_;
   std::map<std::string, Side> sides_;
   Cut cut_;
 };
@@ -189,14 +183,23 @@ std::shared_ptr<const Cut> Cut::of(const Request& request, const std::string& ta
                                    const Dispatcher& dispatcher) {
   Fingerprinter print;
   print.add_text(target);
-  for (const SlotPtr& input : request.inputs) {
+  for (const SlotPtr& input : request.inputs)
     print.add_text(input->is_variable() ? input->task() : "");
-    print.add_text(to_string(input->type()));
-  }
   return request.function->cuts.find_or_make(print.finish(), [&] {
     return at(fmt::format("function '{}'", request.name()),
               [&] { return std::make_shared<const Cut>(Cutter(request, target).run(dispatcher)); });
   });
+}
+
+std::vector<Tensor> Cut::type_hints(const Request& request, Device& host) const {
+  ResultTypes::Answer found(values);
+  std::vector<Operand> operands;
+  for (const int input : typed_inputs) operands.push_back({request.inputs[input]->type()});
+  // Without types the pieces still run, and one with a fault reports that itself.
+  if (types) attempt([&] { found = types->infer(operands, host); });
+  std::vector<Tensor> hints(values);
+  std::ranges::transform(found, hints.begin(), type_hint);
+  return hints;
 }
 
 Attributes joint_transfer(const std::string& source, const std::string& destination,

@@ -66,6 +66,10 @@ class JointCall : public std::enable_shared_from_this<JointCall> {
           {target_, nullptr, counting(std::ssize(request().inputs)), counting(request().outputs)});
     } else {
       const auto cut = Cut::of(request(), target_, *venture_->dispatcher);
+      Device& host = *venture_->dispatcher->placement().devices.front();
+      for (Tensor& hint : cut->type_hints(request(), host)) {
+        hints_.emplace_back(std::make_shared<Slot>())->value = std::move(hint);
+      }
       for (const Cut::Piece& piece : cut->pieces) add_part(piece);
       for (const auto& [from, to] : cut->crossings) join(peer_of(from), peer_of(to));
     }
@@ -85,7 +89,8 @@ class JointCall : public std::enable_shared_from_this<JointCall> {
   void add_part(const Cut::Piece& piece) {
     Part& part = parts_.emplace_back(Part{peer_of(piece.task), piece.function});
     for (const int input : piece.inputs) {
-      part.inputs.push_back(copy_for(request().inputs[input], part.peer));
+      const auto hint = input - std::ssize(request().inputs);
+      part.inputs.push_back(hint < 0 ? copy_for(request().inputs[input], part.peer) : hints_[hint]);
     }
     part.positions = piece.outputs;
     for (std::size_t i = 0; i < piece.outputs.size(); ++i) {
@@ -286,6 +291,7 @@ class JointCall : public std::enable_shared_from_this<JointCall> {
   ReplyPtr reply_;
   Call terms_;
   std::string target_;
+  std::vector<SlotPtr> hints_;
   std::vector<Move> moves_;
   std::vector<Part> parts_;
   bool has_copies_ = false;

@@ -1,8 +1,10 @@
 #include <functional>
+#include <set>
 
 #include "devices/cpu/cpu_device.hpp"
 #include "devices/cpu/threads.hpp"
-#include "devices/plan/narrow_rows.hpp"
+#include "devices/plan/scan_rows.hpp"
+#include "devices/plan/schedule.hpp"
 #include "devices/plan/specialise.hpp"
 #include "tests/support/check.hpp"
 #include "tests/support/graph_builder.hpp"
@@ -186,12 +188,28 @@ TEST_CASE("threads take rows of their own through a scan, unless the rows meet")
   Builder step(2);
   step.returning({update(step, step.in[0], step.in[1])});
   const std::vector<Operand> squares(2, {{DType::float32, {side, side}}});
-  CHECK(narrow_rows(specialise(step.graph, squares, *make_cpu_device(1)), side, 12).has_value() ==
-        are_apart);
+  Scan scan{.step = std::make_shared<Graph>(specialise(step.graph, squares, *make_cpu_device(1))),
+            .next = {1}};
+  scan.step_work = static_cast<std::int64_t>(work_of(*scan.step));
+  CHECK((find_row_work(scan) > 0) == are_apart);
 
   Builder f(2);
   f.returning(recur(f, update, f.in[0], f.in[1]));
   check_against_plain(f.graph, {noise({length, side, side}), noise({side, side}, 3)});
+}
+
+TEST_CASE("a scan's template serves other batch sizes") {
+  Builder f(2);
+  f.returning(recur(f, gated, f.in[0], f.in[1]));
+  GraphRunner runner;
+  const auto function = runner.callable(f.graph);
+  std::set<std::shared_ptr<const Schedule>> schedules;
+  for (const std::int64_t rows : {5, 3, 21, 8}) {
+    const std::vector inputs{noise({length, rows, side}), noise({rows, side}, 3)};
+    CHECK_SAME(runner.call(function, inputs)[0], runner.call(f.graph, inputs)[0]);
+    schedules.insert(function->bind(inputs).program->parts[0].plan->schedule);
+  }
+  CHECK(schedules.size() == 1);
 }
 
 TEST_CASE("a state that forgets its rows is the same for all threads") {

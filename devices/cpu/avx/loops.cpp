@@ -25,7 +25,8 @@ bool is_wide(std::int64_t channels) {
 
 bool is_usable() {
 #ifdef __x86_64__
-  return has(dnnl_cpu_isa_avx2) && __builtin_cpu_supports("fma");
+  static const bool has_avx2 = has(dnnl_cpu_isa_avx2) && __builtin_cpu_supports("fma");
+  return has_avx2;
 #else
   return false;
 #endif

@@ -54,11 +54,12 @@ TEST_CASE_FIXTURE(BesideCpu, "the GPU takes any Einsum that is a product") {
     }
     const Value x = fed(shapes[0]);
     const Value y = round % 2 == 0 ? fed(shapes[1]) : weights(shapes[1]);
-    const Value product =
-        graph.results.emplace_back(op("Einsum", {x, y}, {{"equation", equation}}));
-    // One that is a dense layer is planned as such.
-    const bool is_dense = gpu_kernels() == Names{"BatchMatMulV2"};
-    check(product, {is_dense ? "BatchMatMulV2" : "Einsum"});
+    const auto& [left, right, out] = labels;
+    // A dense layer replaces the last label of its input by the other one of its weights.
+    const bool is_dense = left.size() > 1 && right.size() == 2 && out.size() == left.size() &&
+                          out.starts_with(left.substr(0, left.size() - 1)) && out != left &&
+                          std::ranges::is_permutation(right, std::array{left.back(), out.back()});
+    check(op("Einsum", {x, y}, {{"equation", equation}}), {is_dense ? "BatchMatMulV2" : "Einsum"});
   }
 }
 

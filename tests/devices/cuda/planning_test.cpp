@@ -2,6 +2,7 @@
 #include "devices/cuda/kernel_cache.hpp"
 #include "messages/tripwire.hpp"
 #include "tests/devices/cuda/placed.hpp"
+#include "tests/support/random_networks.hpp"
 
 namespace troupe::test {
 namespace {
@@ -36,6 +37,11 @@ TEST_CASE_FIXTURE(Placed, "the plans for all shapes share one copy of the weight
   CHECK(bytes >= sizeof(float) * 300 * 400);
   for (const std::int64_t rows : {1, 3, 50}) function->bind(std::array{noise({rows, 300})});
   CHECK(device.bytes_in_use() == bytes);
+}
+
+TEST_CASE_FIXTURE(Placed,
+                  "random networks give the same on the GPU, whichever shapes came before") {
+  check_random_networks(gpu, 4);
 }
 
 TEST_CASE_FIXTURE(Placed, "a chain reads slices and tiles in place, aligned or not") {
@@ -151,7 +157,7 @@ cuda::ChainSource source_of(Formula formula, const Shape& shape) {
   return cuda::ChainSource::of(chain, shape.elements());
 }
 
-TEST_CASE("a generated kernel serves other batch sizes, and idle ones make room") {
+TEST_CASE("a generated kernel serves other sizes, and idle ones make room") {
   const auto stream =
       std::make_shared<cuda::Stream>(0, CudaOptions(), std::make_shared<Tripwire>());
   const cuda::CurrentCard current(0);
@@ -168,6 +174,7 @@ TEST_CASE("a generated kernel serves other batch sizes, and idle ones make room"
   }
   CHECK(idle.expired());
   CHECK(kernel(Formula::add, 50) == held);
+  CHECK(source_of(Formula::add, {7, 120}).text == source_of(Formula::add, {2, 8}).text);
 }
 
 }  // namespace

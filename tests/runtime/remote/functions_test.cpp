@@ -54,7 +54,7 @@ TEST_CASE_FIXTURE(TwoNodes, "C11: nodes drop a function with its last reference"
 TEST_CASE_FIXTURE(TwoNodes, "F2: a function is split across nodes, which pass its values on") {
   {
     const GraphFunction function = relay(context);
-    for (const std::int64_t size : {1000, 10, 1000}) {
+    for (const std::int64_t size : {1000, 10, 1, 0, 7, 1000}) {
       const std::vector ones(size, 1.0F);
       const Handles outputs = function({context.tensor(floats(ones), first)});
       CHECK(outputs[0].device() == remote_cpu(1, 1));
@@ -63,7 +63,8 @@ TEST_CASE_FIXTURE(TwoNodes, "F2: a function is split across nodes, which pass it
       CHECK_SAME(outputs[1].get(), floats(std::vector(size, -9.0F)));
     }
     CHECK(usage(first).bytes_sent == 0);
-    CHECK(usage(first).functions == 2);
+    // One piece serves all sizes.
+    CHECK(usage(first).functions == 1);
     CHECK_ERROR(function({}), invalid_argument, "takes 1 inputs");
   }
   wait_until([&] { return usage(first).functions + usage(second).functions == 0; });
