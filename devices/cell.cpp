@@ -38,12 +38,8 @@ Tensor writable_copy(const Tensor& value) {
 }
 
 void apply_rows(const Cell::RowUpdate& update, const Tensor& table) {
-  const RowMover mover(table.dtype(), update.rows.shape()[1]);
-  const auto positions = update.positions.values<std::int64_t>();
-  for (std::int64_t i = 0; i < std::ssize(positions); ++i) {
-    if (positions[i] >= 0)
-      mover.copy(update.rows.data(), i, Buffer::of(table).data(), positions[i]);
-  }
+  RowMover(table.dtype(), update.rows.shape()[1])
+      .place(update.rows.data(), update.positions.values<std::int64_t>(), Buffer::of(table).data());
 }
 
 }  // namespace

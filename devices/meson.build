@@ -205,6 +205,7 @@ layers += static_library(
   'plan/result_types.cpp',
   'plan/rewriter.cpp',
   'plan/row_updates.cpp',
+  'plan/rows_or_tables.cpp',
   'plan/run.cpp',
   'plan/run_collectives.cpp',
   'plan/run_control.cpp',

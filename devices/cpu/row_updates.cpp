@@ -111,8 +111,8 @@ KernelPtr update_rows(const Operation& op) {
 
 KernelPtr overlay_rows(const Operation& op) {
   const std::int64_t count = op.shape(2).elements();
-  const auto run = [count, picks = op.shape(1).elements(),
-                    mover = RowMover(op.dtype(0), op.shape(3)[1]),
+  const std::int64_t picks = op.shape(1).elements();
+  const auto run = [count, picks, mover = RowMover(op.dtype(0), op.shape(0).elements() / picks),
                     index_dtype = op.dtype(1)](const KernelCall& call) {
     if (call.inputs[0] != call.outputs[0]) mover.copy(call.inputs[0], 0, call.outputs[0], 0, picks);
     const IndexReader indices(call.inputs[1], index_dtype);
@@ -125,10 +125,21 @@ KernelPtr overlay_rows(const Operation& op) {
   return make_kernel(run, {.scratch_bytes = RowEntries::bytes_for(count), .reusable_input = 0});
 }
 
+KernelPtr apply_rows(const Operation& op) {
+  const auto run = [table = RowMover(op.dtype(0), op.shape(0).elements()),
+                    row = RowMover(op.dtype(0), op.shape(2)[1]),
+                    count = op.shape(1).elements()](const KernelCall& call) {
+    if (call.inputs[0] != call.outputs[0]) table.copy(call.inputs[0], 0, call.outputs[0], 0);
+    row.place(call.inputs[2], std::span(call.input<std::int64_t>(1), count), call.outputs[0]);
+  };
+  return make_kernel(run, {.reusable_input = 0});
+}
+
 }  // namespace
 
 KernelTable row_update_kernels() {
   return {
+      {"_ApplyRows", apply_rows, Halves::native},
       {"_OverlayRows", overlay_rows, Halves::native},
       {"_UpdateRows", update_rows, Halves::native},
   };

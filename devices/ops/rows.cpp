@@ -20,6 +20,13 @@ void RowMover::copy_bytes(const std::byte* read, std::byte* write, std::size_t b
   }
 }
 
+void RowMover::place(const void* rows, std::span<const std::int64_t> positions,
+                     void* target) const {
+  for (std::int64_t i = 0; i < std::ssize(positions); ++i) {
+    if (positions[i] >= 0) copy(rows, i, target, positions[i]);
+  }
+}
+
 void RowMover::fill(const void* row, void* target, std::int64_t to, std::int64_t count) const {
   if (count > 0) copy(row, 0, target, to);
   for (std::int64_t done = 1; done < count; done *= 2) {

@@ -28,6 +28,8 @@ class RowMover {
     }
   }
 
+  /// Copies each of `rows` to its position, unless that is negative.
+  void place(const void* rows, std::span<const std::int64_t> positions, void* target) const;
   /// Repeats `row`.
   void fill(const void* row, void* target, std::int64_t to, std::int64_t count) const;
   /// Writes zeros to rows of a new tensor. Its strings are empty already.

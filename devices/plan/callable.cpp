@@ -48,7 +48,20 @@ Invocation Callable::bind(std::span<const Tensor> inputs, bool collects_graphs) 
 }
 
 void Callable::prepare_commit(std::span<Tensor> results) const {
-  for (const int cell : routine_->row_writes) writes_[cell]->make_writable(results[cell]);
+  for (const Cell::RowUpdate& update : row_updates_in(results)) {
+    writes_[update.cell]->make_writable(results[update.cell]);
+  }
+}
+
+std::vector<Cell::RowUpdate> Callable::row_updates_in(std::span<const Tensor> results) const {
+  std::vector<Cell::RowUpdate> updates;
+  for (std::size_t next = writes_.size(); const int cell : routine_->row_writes) {
+    if (results[next].shape().elements() > 0) {
+      updates.push_back({cell, results[next], results[next + 1]});
+    }
+    next += 2;
+  }
+  return updates;
 }
 
 std::vector<Tensor> Callable::commit(std::vector<Tensor> results) const {
@@ -57,12 +70,7 @@ std::vector<Tensor> Callable::commit(std::vector<Tensor> results) const {
   for (Tensor& value : std::span(results).first(writes_.size())) {
     if (is_no_value(type_of(value))) value = {};
   }
-  std::vector<Cell::RowUpdate> updates;
-  for (auto next = results.begin() + std::ssize(writes_); const int cell : routine_->row_writes) {
-    updates.push_back({cell, next[0], next[1]});
-    next += 2;
-  }
-  Cell::write(writes_, results, updates);
+  Cell::write(writes_, results, row_updates_in(results));
   results.erase(results.begin(), results.begin() + routine_->state_results());
   return results;
 }

@@ -60,6 +60,7 @@ class Callable {
   std::vector<Tensor> commit(std::vector<Tensor> results) const;
 
  private:
+  std::vector<Cell::RowUpdate> row_updates_in(std::span<const Tensor> results) const;
   Programs::Key gather_arguments(std::span<const Tensor> inputs,
                                  std::vector<Tensor>& arguments) const;
 

@@ -4,7 +4,11 @@
 #include <cctype>
 #include <map>
 
+#include "devices/ops/control.hpp"
+#include "devices/ops/registry.hpp"
 #include "devices/plan/rewriter.hpp"
+#include "devices/plan/rows_or_tables.hpp"
+#include "messages/device_name.hpp"
 
 namespace troupe {
 namespace {
@@ -15,50 +19,79 @@ bool is_scatter(const GraphNode& node) {
   return node.op == "_ScatterRows" || node.op.starts_with(coordinate_scatter);
 }
 
+bool has_scatter(const Graph& graph) {
+  bool found = false;
+  for_each_node(graph, [&](const GraphNode& node) { found = found || is_scatter(node); });
+  return found;
+}
+
 /// It hands on its first input, and needs only the types of its inputs.
 bool only_checks(const GraphNode& node) {
   return node.op == "_Read" || node.op == "_OptimizerInputs";
 }
 
+bool is_on_host(const GraphNode& node) {
+  return DeviceName::parse(node.device).type.value_or("CPU") == "CPU";
+}
+
+/// A variable's value, as an earlier one and the rows that have been written since.
+struct Table {
+  /// The one that it started as.
+  int parameter;
+  Value base;
+  std::optional<PendingRows> pending;
+  bool is_updated = false;
+  /// Then its rows are of another length than those of a gather or a further scatter.
+  bool is_by_coordinates = false;
+};
+
 // The scatters stay in the graph, for whatever needs a whole table. Pruning drops the rest.
 class RowTracker {
  public:
-  RowTracker(const Graph& graph, int first_variable)
-      : graph_(&graph), first_variable_(first_variable), rewriter_(graph) {}
-
-  std::vector<int> run(const VariableUse& use, Graph& result) {
-    for (int i = 0; i < std::ssize(graph_->nodes); ++i) visit(i);
-    std::vector<int> variables;
-    std::vector<Value> rows;
-    std::vector<Value>& results = rewriter_.target().results;
-    for (const Value value : graph_->results) results.push_back(rewriter_.translate(value));
-    for (int i = 0; i < std::ssize(use.writes); ++i) {
-      const Table* table = table_of(graph_->results[i]);
-      if (table == nullptr || !table->update || use.reads[table->variable] != use.writes[i])
-        continue;
-      variables.push_back(i);
-      results[i] = table->base;
-      rows.insert(rows.end(), {{*table->update, 0}, {*table->update, 1}});
+  /// Follows the tables that are these `parameters`. A body takes their pending rows as well, after
+  /// its other parameters.
+  RowTracker(const Graph& graph, std::span<const int> parameters, bool is_body)
+      : graph_(&graph), rewriter_(graph) {
+    std::map<int, std::optional<PendingRows>> given;
+    for (const int parameter : parameters) {
+      given[parameter] = is_body ? std::optional(add_pending_parameters(target())) : std::nullopt;
     }
-    results.insert(results.begin() + std::ssize(use.writes), rows.begin(), rows.end());
-    result = prune(std::move(rewriter_.target()));
-    return variables;
+    for (int i = 0; i < std::ssize(graph.nodes); ++i) {
+      const GraphNode& node = graph.nodes[i];
+      if (node.op != parameter_op || !given.contains(parameter_index(node)) || !is_on_host(node)) {
+        visit(i);
+        continue;
+      }
+      const Table& table = tables_[{i, 0}] = {parameter_index(node), target().add(node),
+                                              given[parameter_index(node)]};
+      rewriter_.replace(i, {whole(table)});
+    }
+  }
+
+  const Table* table_of(Value value) const {
+    const auto found = tables_.find(value);
+    return found != tables_.end() ? &found->second : nullptr;
+  }
+
+  /// The results at `positions` become bases, and their pending rows are inserted before `next`.
+  Graph finish(std::span<const int> positions, std::size_t next) {
+    std::vector<Value>& results = target().results;
+    for (const Value value : graph_->results) results.push_back(rewriter_.translate(value));
+    std::vector<Value> rows;
+    for (const int position : positions) {
+      const Table& table = tables_.at(graph_->results[position]);
+      results[position] = table.base;
+      std::ranges::copy(table.pending.value(), std::back_inserter(rows));
+    }
+    results.insert(results.begin() + static_cast<std::ptrdiff_t>(next), rows.begin(), rows.end());
+    return prune(std::move(target()));
   }
 
  private:
-  /// A variable's value, as its first one and the rows that have been written since.
-  struct Table {
-    int variable;
-    Value base;
-    /// The latest _UpdateRows, which has all of them.
-    std::optional<int> update;
-    /// Then its rows are of another length than those of a gather or a further scatter.
-    bool is_by_coordinates = false;
-  };
+  Graph& target() { return rewriter_.target(); }
 
-  const Table* table_of(Value value) const {
-    const auto found = tables_.find(value.node);
-    return found != tables_.end() ? &found->second : nullptr;
+  Value whole(const Table& table) {
+    return table.pending ? add_whole_table(target(), table.base, *table.pending) : table.base;
   }
 
   void visit(int index) {
@@ -70,29 +103,26 @@ class RowTracker {
       for (std::size_t i = 0; i < old.inputs.size(); ++i) {
         if (const Table* other = table_of(old.inputs[i])) check.inputs[i] = other->base;
       }
-      if (old.op == "Shape" || table == nullptr || !table->update) node.inputs = check.inputs;
+      if (old.op == "Shape" || table == nullptr || !table->pending) node.inputs = check.inputs;
       if (table != nullptr && old.op != "Shape") {
-        (tables_[index] = *table).base = rewriter_.target().add(std::move(check));
+        (tables_[{index, 0}] = *table).base = target().add(std::move(check));
       }
     } else if (table != nullptr && is_scatter(old)) {
       track_scatter(index, node, *table);
-    } else if (table != nullptr && table->update && !table->is_by_coordinates &&
+    } else if (table != nullptr && table->pending && !table->is_by_coordinates &&
                gathers_rows(old)) {
       node.inputs[0] = table->base;
-      const Value before = rewriter_.target().add(node);
-      node = {node.name,
-              "_OverlayRows",
-              {before, node.inputs[1], {*table->update, 0}, {*table->update, 1}}};
+      const auto [positions, rows] = *table->pending;
+      node = {node.name, "_OverlayRows", {target().add(node), node.inputs[1], positions, rows}};
+    } else if (definition_of(old.op).family == Family::control && track_control(index, node)) {
+      return;
     }
     rewriter_.emit(index, std::move(node));
-    if (old.op == parameter_op && parameter_index(old) >= first_variable_ && is_on_host(old)) {
-      tables_[index] = {parameter_index(old) - first_variable_, rewriter_.translate({index, 0})};
-    }
   }
 
   void track_scatter(int index, GraphNode node, Table table) {
     const bool is_by_coordinates = node.op != "_ScatterRows";
-    if (!is_on_host(node) || (table.update && (is_by_coordinates || table.is_by_coordinates)))
+    if (!is_on_host(node) || (table.pending && (is_by_coordinates || table.is_by_coordinates)))
       return;
     if (is_by_coordinates) {
       std::string combine = node.op.substr(coordinate_scatter.size());
@@ -102,16 +132,92 @@ class RowTracker {
     node.attributes.set("by_coordinates", is_by_coordinates);
     node.op = "_UpdateRows";
     node.inputs[0] = table.base;
-    if (table.update)
-      node.inputs.insert(node.inputs.end(), {{*table.update, 0}, {*table.update, 1}});
-    table.update = rewriter_.target().add(std::move(node)).node;
-    table.is_by_coordinates = is_by_coordinates;
-    tables_[index] = table;
+    if (table.pending) std::ranges::copy(*table.pending, std::back_inserter(node.inputs));
+    const int update = target().add(std::move(node)).node;
+    tables_[{index, 0}] = {table.parameter, table.base, PendingRows{{{update, 0}, {update, 1}}},
+                           true, is_by_coordinates};
   }
 
-  static bool is_on_host(const GraphNode& node) {
-    return node.device.find("GPU") == std::string::npos &&
-           node.device.find("gpu") == std::string::npos;
+  /// Passes pending rows through the bodies of `node`. Returns false if no table gains by that.
+  bool track_control(int index, GraphNode node) {
+    const std::vector<Value>& old_inputs = graph_->nodes[index].inputs;
+    const Control control = Control::of(node);
+    const auto scatters = [&](const std::string& body) {
+      return has_scatter(*node.attributes.get<GraphPtr>(body));
+    };
+    if (!node.device.empty() || std::ranges::none_of(control.attributes, scatters)) return false;
+    std::vector<int> inputs;
+    for (int i = control.first_argument(); i < std::ssize(old_inputs); ++i) {
+      const Table* table = table_of(old_inputs[i]);
+      if (table != nullptr && !table->is_by_coordinates && with_pending_rows(node, {i})) {
+        inputs.push_back(i);
+      }
+    }
+    if (inputs.empty()) return false;
+    RowControl variant = with_pending_rows(node, inputs).value();
+    for (const int input : inputs) {
+      const Table& table = tables_.at(old_inputs[input]);
+      variant.node.inputs[input] = table.base;
+      std::ranges::copy(table.pending ? *table.pending : add_no_rows(target()),
+                        std::back_inserter(variant.node.inputs));
+    }
+    const int chosen = add_rows_or_tables(target(), node, variant);
+    std::vector<Value> outputs(variant.own_outputs);
+    for (int i = 0; i < variant.own_outputs; ++i) outputs[i] = {chosen, i};
+    for (int next = variant.own_outputs; const auto [input, output] : variant.tables) {
+      const Table table{tables_.at(old_inputs[input]).parameter, outputs[output],
+                        PendingRows{{{chosen, next}, {chosen, next + 1}}}, true};
+      outputs[output] = whole(tables_[{index, output}] = table);
+      next += 2;
+    }
+    rewriter_.replace(index, std::move(outputs));
+    return true;
+  }
+
+  /// Absent unless the bodies scatter into each of these `inputs`, and need none of them whole.
+  static std::optional<RowControl> with_pending_rows(const GraphNode& node,
+                                                     const std::vector<int>& inputs) {
+    const Control control = Control::of(node);
+    std::vector<int> parameters;
+    for (const int input : inputs) parameters.push_back(input - control.first_argument());
+    RowControl variant{node};
+    std::vector<int> agreed = control.is_loop() ? inputs : std::vector<int>();
+    bool is_updated = false;
+    for (int i = 0; i < control.bodies(); ++i) {
+      const Graph& body = control.body(node, i);
+      const bool is_test = control.is_loop() && i == 0;
+      RowTracker tracker(body, parameters, true);
+      const auto outputs = is_test ? std::vector<int>() : tracker.find_results(parameters);
+      if (is_test ? body.results.size() > 1 : outputs.size() < inputs.size()) return {};
+      if (!is_test && !agreed.empty() && outputs != agreed) return {};
+      if (!is_test) agreed = outputs;
+      for (const int output : outputs) {
+        is_updated = is_updated || tracker.table_of(body.results[output])->is_updated;
+      }
+      Graph changed = tracker.finish(outputs, body.results.size());
+      if (std::ranges::count(changed.nodes, whole_table_op, &GraphNode::op) > 0) return {};
+      variant.own_outputs = static_cast<int>(body.results.size());
+      variant.node.attributes.set(control.attributes[i],
+                                  std::make_shared<const Graph>(std::move(changed)));
+    }
+    if (!is_updated) return {};
+    for (std::size_t i = 0; i < inputs.size(); ++i)
+      variant.tables.push_back({inputs[i], agreed[i]});
+    return variant;
+  }
+
+  /// The last result that each of these has become, if any has.
+  std::vector<int> find_results(std::span<const int> parameters) const {
+    std::vector<int> positions;
+    for (const int parameter : parameters) {
+      for (int i = static_cast<int>(graph_->results.size()) - 1; i >= 0; --i) {
+        const Table* table = table_of(graph_->results[i]);
+        if (table == nullptr || table->parameter != parameter) continue;
+        positions.push_back(i);
+        break;
+      }
+    }
+    return positions;
   }
 
   bool gathers_rows(const GraphNode& node) const {
@@ -125,22 +231,28 @@ class RowTracker {
   }
 
   const Graph* graph_;
-  int first_variable_;
   Rewriter rewriter_;
-  /// By the old node whose output it is.
-  std::map<int, Table> tables_;
+  /// By their values in the old graph.
+  std::map<Value, Table> tables_;
 };
 
 }  // namespace
 
 std::vector<int> keep_rows_aside(PureFunction& function) {
-  if (std::ranges::none_of(function.graph.nodes, is_scatter)) return {};
-  const int first_variable =
-      function.graph.parameters - static_cast<int>(function.variables.reads.size());
-  Graph result;
-  std::vector<int> variables =
-      RowTracker(function.graph, first_variable).run(function.variables, result);
-  if (!variables.empty()) function.graph = std::move(result);
+  if (!has_scatter(function.graph)) return {};
+  const auto& [reads, writes, returned] = function.variables;
+  const int first = function.graph.parameters - static_cast<int>(reads.size());
+  std::vector<int> parameters;
+  for (int i = first; i < function.graph.parameters; ++i) parameters.push_back(i);
+  RowTracker tracker(function.graph, parameters, false);
+  std::vector<int> variables;
+  for (int i = 0; i < std::ssize(writes); ++i) {
+    const Table* table = tracker.table_of(function.graph.results[i]);
+    if (table != nullptr && table->is_updated && reads[table->parameter - first] == writes[i]) {
+      variables.push_back(i);
+    }
+  }
+  if (!variables.empty()) function.graph = tracker.finish(variables, writes.size());
   return variables;
 }
 

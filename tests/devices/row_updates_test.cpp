@@ -1,5 +1,7 @@
 #include <random>
 
+#include "devices/plan/rewriter.hpp"
+#include "tests/support/graph_builder.hpp"
 #include "tests/support/planned.hpp"
 
 namespace troupe::test {
@@ -100,6 +102,102 @@ TEST_CASE_FIXTURE(RowTable,
     const std::vector<Tensor> results = runner.call(function, inputs);
     CHECK(results[1].values<float>()[0] == results[0].values<float>()[0] + 1);
     CHECK_SAME(stored(), results[1]);
+  }
+}
+
+/// Its bodies take a counter, a table's handle, and a sum of the rows that they have seen.
+struct RowsInControl {
+  static constexpr std::int64_t width = 32;
+
+  /// Adds 1 to the counter's row and to row 0, and gathers row 0.
+  static Builder scattering(int step) {
+    Builder body(3);
+    const Value ids = body.op("Pack", {body.in[0], body.number(0)});
+    body.op("ResourceScatterAdd",
+            {body.in[1], ids, body.graph.add_constant("one", Tensor::scalar(1.F))});
+    const Value seen = body.op("ResourceGather", {body.in[1], body.number(0)});
+    body.returning({body.op("AddV2", {body.in[0], body.number(step)}), body.in[1],
+                    body.op("AddV2", {body.in[2], seen})});
+    return body;
+  }
+
+  /// Scatters only where the counter is odd.
+  static Builder branching() {
+    Builder body(3);
+    Builder skip(3);
+    std::vector<Value> inputs = body.in;
+    inputs.insert(inputs.begin(), body.op("FloorMod", {body.in[0], body.number(2)}));
+    const int chosen = body.op("If", inputs,
+                               {{"then_branch", std::make_shared<const Graph>(scattering(0).graph)},
+                                {"else_branch", skip.returning(skip.in)}})
+                           .node;
+    body.returning({body.next(), {chosen, 1}, {chosen, 2}});
+    return body;
+  }
+
+  /// A function that runs `step` from its input on, up to `limit`, and then once more.
+  static Graph repeating(const Builder& step, int limit) {
+    Builder f(1);
+    const Value table = f.op("VarHandleOp", {}, {{"shared_name", std::string("table")}});
+    const Value zeros = f.graph.add_constant("zeros", floats(std::vector<float>(width)));
+    const int loop =
+        f.loop(limit, std::make_shared<const Graph>(step.graph), {f.in[0], table, zeros}).node;
+    const std::array<Value, 3> values{{{loop, 0}, table, {loop, 2}}};
+    f.returning({splice(step.graph, values, f.graph)[2]});
+    return f.graph;
+  }
+
+  void reset(std::int64_t rows) {
+    model.assign(rows * width, 0);
+    cell = Cell::constant_until_written(floats(model, {rows, width}));
+  }
+
+  /// Returns where the table is afterwards.
+  const void* check(const std::shared_ptr<Callable>& function, int first, int last, bool is_odd) {
+    float seen = 0;
+    for (int i = first; i <= last; ++i) {
+      if (is_odd && i % 2 == 0) continue;
+      for (const std::int64_t row : {i, 0}) {
+        for (float& x : std::span(model).subspan(row * width, width)) ++x;
+      }
+      seen += model[0];
+    }
+    CHECK_SAME(runner.call(function, {Tensor::scalar(first)})[0], floats(std::vector(width, seen)));
+    const Tensor stored = Cell::read(std::array{cell})[0].value;
+    CHECK(std::ranges::equal(stored.values<float>(), model));
+    return stored.data();
+  }
+
+  GraphRunner runner;
+  CellPtr cell;
+  std::vector<float> model;
+};
+
+TEST_CASE_FIXTURE(RowsInControl, "branches and short loops write a large table's rows in place") {
+  for (const bool is_odd : {false, true}) {
+    for (const std::int64_t rows : {101, 30'000}) {
+      reset(rows);
+      const auto function =
+          runner.callable(repeating(is_odd ? branching() : scattering(1), 99), cell);
+      // Only the longest of these goes on in a copy.
+      const void* const address = check(function, 97, 99, is_odd);
+      for (const int first : {96, 99}) {
+        const void* const now = check(function, first, 99, is_odd);
+        if (rows > 101) CHECK(now == address);
+      }
+      check(function, 0, 99, is_odd);
+      check(function, 98, 99, is_odd);
+    }
+  }
+}
+
+TEST_CASE_FIXTURE(RowsInControl, "a loop that fails has changed no row, however far it got") {
+  constexpr int rows = 30'000;
+  reset(rows);
+  const auto function = runner.callable(repeating(scattering(1), rows + 1), cell);
+  for (const int first : {rows - 2, rows - 100}) {
+    CHECK_ERROR(runner.call(function, {Tensor::scalar(first)}), invalid_argument, "30000");
+    CHECK(std::ranges::equal(Cell::read(std::array{cell})[0].value.values<float>(), model));
   }
 }
 
