@@ -5,6 +5,7 @@
 #include "devices/cpu/dft.hpp"
 #include "devices/cpu/kernels.hpp"
 #include "devices/cpu/threads.hpp"
+#include "devices/ops/cancellation.hpp"
 #include "devices/ops/strided_view.hpp"
 
 namespace troupe::cpu {
@@ -17,7 +18,6 @@ class Transformer {
       : op_(op),
         last_(op.signal.rank() - 1),
         rows_(op.signal.elements(0, last_)),
-        spectrum_(op.spectrum.elements()),
         reals_(op.is_real ? op.signal[last_] : 0) {
     const Ints strides = strides_of(input);
     const int first = input.rank() - op.signal.rank();
@@ -33,6 +33,11 @@ class Transformer {
   /// `T` is the dtype of a real number, or of a complex one's parts.
   template <class T>
   void transform(const KernelCall& call, std::int64_t item) {
+    spectrum_.reserve(op_.spectrum.elements());
+    for (std::int64_t row = 1; std::ssize(spectrum_) < op_.spectrum.elements(); ++row) {
+      check_cancelled();
+      spectrum_.resize(row * op_.spectrum[last_]);
+    }
     if (op_.is_real && !op_.is_inverse) {
       read_signal(call.input<T>(0) + (item * item_stride_));
     } else {
@@ -43,8 +48,11 @@ class Transformer {
     if (op_.is_real && op_.is_inverse) {
       write_signal(scale, call.output<T>() + (item * op_.signal.elements()));
     } else {
-      std::ranges::transform(spectrum_, call.output<std::complex<T>>() + (item * spectrum_.size()),
-                             [&](Complex128 x) { return std::complex<T>(x * scale); });
+      auto* output = call.output<std::complex<T>>() + (item * spectrum_.size());
+      for (std::int64_t i = 0; i < std::ssize(spectrum_); ++i) {
+        poll_cancelled(i);
+        output[i] = std::complex<T>(spectrum_[i] * scale);
+      }
     }
   }
 
@@ -62,6 +70,7 @@ class Transformer {
   template <class T>
   void read_complex(const std::complex<T>* input) {
     for (std::int64_t row = 0; row < rows_; ++row) {
+      check_cancelled();
       std::copy_n(input + input_rows_.position(row), op_.spectrum[last_], spectrum_row(row));
     }
   }

@@ -9,13 +9,12 @@
 namespace troupe::cpu {
 namespace {
 
-/// The panels may run through all columns several times.
 void scale_panels(std::span<float> panels, std::int64_t depth, std::span<const float> by_column) {
   constexpr std::size_t width = avx::panel_width;
   std::vector<float> factors(by_column.begin(), by_column.end());
   factors.resize((factors.size() + width - 1) / width * width);
   for (std::size_t row = 0; row < panels.size() / width; ++row) {
-    const float* own = &factors[row / depth * width % factors.size()];
+    const float* own = &factors[row / depth * width];
 #pragma omp simd
     for (std::size_t i = 0; i < width; ++i) panels[(row * width) + i] *= own[i];
   }

@@ -1,6 +1,5 @@
 // TensorFlow's random numbers, from the same bits in the same order.
 #include <cmath>
-#include <numeric>
 
 #include "devices/cpu/cursor.hpp"
 #include "devices/cpu/indices.hpp"
@@ -117,8 +116,12 @@ KernelPtr shuffle(const Operation& op) {
   const std::int64_t rows = type.shape.elements() > 1 ? type.shape[0] : 1;
   return make_kernel([=, source = RandomSource(op)](const KernelCall& call) {
     RandomWords words(source.start(call, (rows + 2) / 4));
-    Ints order(rows);
-    std::iota(order.begin(), order.end(), 0);
+    Ints order;
+    order.reserve(rows);
+    for (std::int64_t i = 0; i < rows; ++i) {
+      poll_cancelled(i);
+      order.push_back(i);
+    }
     const std::size_t bytes = type.byte_size() / rows;
     for (std::int64_t i = 0; i < rows; ++i) {
       poll_cancelled(i);

@@ -1,5 +1,6 @@
 // Ops that keep some of their input: what is true, new or absent from another.
-#include <unordered_map>
+#include <bit>
+#include <utility>
 
 #include "devices/ops/cancellation.hpp"
 #include "devices/ops/order_keys.hpp"
@@ -47,6 +48,55 @@ Tensors where(const Operation& op) {
   return {result.tensor};
 }
 
+/// A hash map from keys to labels, by open addressing. A std::unordered_map takes seconds to grow
+/// and to free millions of nodes, in which it cannot be cancelled.
+template <class Key>
+class LabelMap {
+ public:
+  /// The label of `key`, which is `fresh` if it had none.
+  std::int64_t try_add(Key key, std::int64_t fresh) {
+    if (2 * used_ >= slots_.size()) grow();
+    Slot& slot = find(key);
+    if (slot.label < 0) {
+      slot = {key, fresh};
+      ++used_;
+    }
+    return slot.label;
+  }
+
+ private:
+  struct Slot {
+    Key key{};
+    std::int64_t label = -1;
+  };
+
+  Slot& find(Key key) {
+    constexpr std::uint64_t golden_ratio = 0x9E3779B97F4A7C15;
+    const std::size_t mask = slots_.size() - 1;
+    for (std::size_t i = std::hash<Key>()(key) * golden_ratio >> std::countl_zero(mask);; ++i) {
+      Slot& slot = slots_[i & mask];
+      if (slot.label < 0 || slot.key == key) return slot;
+    }
+  }
+
+  void grow() {
+    const std::vector<Slot> old = std::exchange(slots_, {});
+    const std::size_t size = std::max<std::size_t>(2 * old.size(), 64);
+    slots_.reserve(size);
+    for (std::int64_t i = 0; std::cmp_less(i, size); ++i) {
+      poll_cancelled(i);
+      slots_.emplace_back();
+    }
+    for (std::int64_t i = 0; const Slot& slot : old) {
+      poll_cancelled(i++);
+      if (slot.label >= 0) find(slot.key) = slot;
+    }
+  }
+
+  std::vector<Slot> slots_;
+  std::size_t used_ = 0;
+};
+
 /// Numbers values from 0, in the order in which it first sees them. Every NaN is new. It borrows
 /// the strings that it is shown.
 class ElementLabels {
@@ -62,26 +112,30 @@ class ElementLabels {
       for (const std::string& text : tensor.values<std::string>()) labels.push_back(of(text));
       return labels;
     }
-    std::vector<std::uint64_t> keys(tensor.shape().elements());
-    write_order_keys(tensor.dtype(), tensor.data(), 0, keys);
     const bool has_nan = is_floating(tensor.dtype());
-    for (const std::uint64_t key : keys) {
-      labels.push_back(has_nan && key == highest_key ? count_++ : label(numbers_, key));
+    const std::int64_t size = tensor.shape().elements();
+    std::array<std::uint64_t, 1024> block;
+    for (std::int64_t first = 0; first < size; first += std::ssize(block)) {
+      const auto keys = std::span(block).first(std::min(std::ssize(block), size - first));
+      write_order_keys(tensor.dtype(), tensor.data(), first, keys);
+      for (const std::uint64_t key : keys) {
+        labels.push_back(has_nan && key == highest_key ? count_++ : label(numbers_, key));
+      }
     }
     return labels;
   }
 
  private:
   template <class Key>
-  std::int64_t label(std::unordered_map<Key, std::int64_t>& known, Key key) {
+  std::int64_t label(LabelMap<Key>& known, Key key) {
     poll_cancelled(++lookups_);
-    const auto [entry, is_new] = known.try_emplace(key, count_);
-    if (is_new) ++count_;
-    return entry->second;
+    const std::int64_t found = known.try_add(key, count_);
+    if (found == count_) ++count_;
+    return found;
   }
 
-  std::unordered_map<std::uint64_t, std::int64_t> numbers_;
-  std::unordered_map<std::string_view, std::int64_t> texts_;
+  LabelMap<std::uint64_t> numbers_;
+  LabelMap<std::string_view> texts_;
   std::int64_t count_ = 0;
   std::int64_t lookups_ = 0;
 };
@@ -122,6 +176,7 @@ Tensors unique(const Operation& op) {
   Ints firsts;
   Ints counts;
   for (std::int64_t i = 0; i < std::ssize(labels); ++i) {
+    poll_cancelled(i);
     if (labels[i] == std::ssize(firsts)) {
       firsts.push_back(i);
       counts.push_back(0);

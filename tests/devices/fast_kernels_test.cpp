@@ -189,6 +189,11 @@ TEST_CASE("3×3 convolutions with many channels, which Winograd's method takes, 
   }
 }
 
+TEST_CASE("so are those whose filter is transformed in each run, in parts and blocks") {
+  Trial trial(0);
+  check_convolution(trial, "Conv2D", {1, 33, 34, 72}, {3, 3, 72, 232}, sliding(trial, 1));
+}
+
 TEST_CASE("depthwise convolutions and max pooling are right at the edges of images") {
   for (unsigned seed = 0; seed < 30; ++seed) {
     INFO("seed ", seed);

@@ -3,28 +3,19 @@
 
 #include "devices/cpu/avx/method.hpp"
 #include "devices/cpu/avx/sliding.hpp"
+#include "devices/cpu/avx/winograd.hpp"
 #include "devices/cpu/threads.hpp"
 
 namespace troupe::cpu::avx {
 namespace {
 
 /// Each window is a row of a matrix product, read in place.
-class Direct final : public Method {
+class Direct final : public OnPanels {
  public:
-  explicit Direct(const Sliding& window) : images_(window) {}
+  explicit Direct(const Sliding& window) : OnPanels(window), images_(window) {}
 
-  Fingerprint form() const override { return form_of("panels", {window().out_channels}); }
-  std::int64_t panel_depth() const override { return depth(); }
-  std::int64_t packed_floats() const override {
-    return avx::packed_floats(depth(), window().out_channels);
-  }
   std::int64_t scratch_floats(int /*threads*/) const override {
     return window().images * images_.copy_floats();
-  }
-
-  void pack(const float* weights, float* packed, float* /*scratch*/, int threads) const override {
-    const std::int64_t columns = window().out_channels;
-    pack_panels(weights, {depth(), columns}, {columns, 1}, packed, threads);
   }
 
   void run(const Call& call) const override {
@@ -32,75 +23,18 @@ class Direct final : public Method {
     const Rows windows =
         images_.windows(images_.pad(call.input, images, call.scratch, call.threads));
     multiply_all(
-        {windows, Panels::packed(call.packed, depth()), columns, call.out, columns, call.finish},
+        {windows, Panels::packed(call.packed, panel_depth()), columns, call.out, columns, call.finish},
         images * y.output * x.output, call.threads);
   }
 
  private:
   const Sliding& window() const { return images_.window(); }
-  std::int64_t depth() const { return window().y.size * window().x.size * window().in_channels; }
 
   PaddedImages images_;
 };
 
-class Transformed final : public Method {
- public:
-  /// A thread takes up to so many squares through all stages, while they are in its cache.
-  static constexpr std::int64_t block = 5 * tile_rows;
-
-  explicit Transformed(const Winograd& winograd)
-      : winograd_(winograd), zeros_(winograd.window.in_channels) {}
-
-  Fingerprint form() const override { return form_of("Winograd", {winograd_.window.out_channels}); }
-  std::int64_t panel_depth() const override { return winograd_.window.in_channels; }
-  std::int64_t packed_floats() const override { return Winograd::points * winograd_.point_step(); }
-  std::int64_t scratch_floats(int threads) const override {
-    return threads * block * (in_step() + out_step());
-  }
-
-  void pack(const float* weights, float* packed, float* /*scratch*/, int threads) const override {
-    parallel_for(threads, winograd_.window.in_channels, [&](std::int64_t first, std::int64_t last) {
-      transform_filter(winograd_, weights, packed, {first, last});
-    });
-  }
-
-  void run(const Call& call) const override {
-    const std::int64_t squares = winograd_.squares();
-    const std::int64_t blocks = divide_up(squares, block * call.threads) * call.threads;
-    for_each_task(call.threads, blocks, [&](std::int64_t i, int share) {
-      run_block(call, call.scratch + scratch_floats(share),
-                {squares * i / blocks, squares * (i + 1) / blocks});
-    });
-  }
-
- private:
-  std::int64_t in_step() const { return winograd_.square_step(winograd_.window.in_channels); }
-  std::int64_t out_step() const { return winograd_.square_step(winograd_.window.out_channels); }
-
-  void run_block(const Call& call, float* inputs, Range squares) const {
-    const std::int64_t depth = winograd_.window.in_channels;
-    const std::int64_t columns = winograd_.window.out_channels;
-    const std::int64_t count = squares.last - squares.first;
-    float* sums = inputs + (block * in_step());
-    transform_input(winograd_, call.input, zeros_.data(), inputs, squares);
-    for (std::int64_t point = 0; point < Winograd::points; ++point) {
-      const float* filter = call.packed + (point * winograd_.point_step());
-      multiply({Rows::of_matrix(inputs + (point * depth), {count, in_step()}, {depth, 1}),
-                Panels::packed(filter, depth), columns, sums + (point * columns), out_step()},
-               {0, count}, {0, divide_up(columns, panel_width)},
-               point + 1 < Winograd::points ? filter + winograd_.point_step() : call.packed);
-    }
-    transform_output(winograd_, sums, call.out, call.finish, squares);
-  }
-
-  Winograd winograd_;
-  std::vector<float> zeros_;
-};
-
 MethodPtr method_for(const Sliding& window) {
-  if (const auto winograd = Winograd::choose(window)) {
-    return std::make_unique<Transformed>(*winograd);
-  }
+  if (MethodPtr winograd = winograd_method(window)) return winograd;
   return std::make_unique<Direct>(window);
 }
 
@@ -144,8 +78,7 @@ class Reversed final : public Method {
   }
   std::int64_t packed_floats() const override { return forward_->packed_floats(); }
   std::int64_t scratch_floats(int threads) const override {
-    return std::max(forward_->scratch_floats(threads),
-                    taps() * window_.in_channels * window_.out_channels);
+    return forward_->scratch_floats(threads) + filter_floats();
   }
 
   void pack(const float* weights, float* packed, float* scratch, int threads) const override {
@@ -159,7 +92,7 @@ class Reversed final : public Method {
           scratch[(i * rows) + row] = from[row * columns];
       }
     });
-    forward_->pack(scratch, packed, nullptr, threads);
+    forward_->pack(scratch, packed, scratch + filter_floats(), threads);
   }
 
   void run(const Call& call) const override { forward_->run(call); }
@@ -169,6 +102,7 @@ class Reversed final : public Method {
     return {axis.output, axis.input, axis.size, 1, axis.size - 1 - axis.pad_before};
   }
   std::int64_t taps() const { return window_.y.size * window_.x.size; }
+  std::int64_t filter_floats() const { return taps() * window_.in_channels * window_.out_channels; }
 
   Sliding window_;
   MethodPtr forward_;

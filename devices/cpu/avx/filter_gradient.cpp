@@ -49,15 +49,13 @@ KernelPtr filter_gradient(const Sliding& window) {
   const std::int64_t output_step = window.y.output * window.x.output * window.out_channels;
   const auto run = [=](const KernelCall& call) {
     auto* const scratch = reinterpret_cast<float*>(call.scratch);
-    parallel_for(threads, threads, [&](std::int64_t first, std::int64_t last) {
-      for (std::int64_t share = first; share < last; ++share) {
-        float* const sums = scratch + (share * room);
-        std::fill_n(sums, size, 0.0F);
-        const std::int64_t end = window.images * (share + 1) / threads;
-        for (std::int64_t i = window.images * share / threads; i < end; ++i) {
-          add_image(images, images.pad(call.input<float>(0) + (i * input_step), 1, sums + size, 1),
-                    call.input<float>(2) + (i * output_step), sums);
-        }
+    for_each_task(threads, threads, [&](std::int64_t share, int) {
+      float* const sums = scratch + (share * room);
+      std::fill_n(sums, size, 0.0F);
+      const std::int64_t end = window.images * (share + 1) / threads;
+      for (std::int64_t i = window.images * share / threads; i < end; ++i) {
+        add_image(images, images.pad(call.input<float>(0) + (i * input_step), 1, sums + size, 1),
+                  call.input<float>(2) + (i * output_step), sums);
       }
     });
     simd::reduce_columns(Formula::add, scratch, threads, room, call.output<float>(), size);

@@ -54,10 +54,8 @@ void max_pool_gradient(const Sliding& window, const float* input, const float* g
       window, input, gradient, out, images);
 }
 
-void transform_filter(const Winograd& winograd, const float* filter, float* packed,
-                      Range in_channels) {
-  (is_wide(winograd.window.out_channels) ? wide::transform_filter : narrow::transform_filter)(
-      winograd, filter, packed, in_channels);
+void transform_filter(const Winograd& winograd, const float* filter, std::int64_t row, Range panels, float* points) {
+  (is_wide(panel_width) ? wide::transform_filter : narrow::transform_filter)(winograd, filter, row, panels, points);
 }
 
 void transform_input(const Winograd& winograd, const float* input, const float* zeros,

@@ -24,6 +24,10 @@ struct Range {
   std::int64_t last;
 };
 
+inline Range share_of(std::int64_t count, std::int64_t index, std::int64_t shares) {
+  return {count * index / shares, count * (index + 1) / shares};
+}
+
 /// What is done to each sum before it is stored.
 struct Finish {
   /// One for each column or channel, if any.
@@ -120,22 +124,20 @@ struct Winograd {
   std::int64_t squares() const {
     return window.images * divide_up(window.y.output, side) * divide_up(window.x.output, side);
   }
-  /// Absent where the plain way is as fast.
-  static std::optional<Winograd> choose(const Sliding& window);
 
   /// The floats of one square at all points. The gap keeps squares out of each other's cache sets.
   std::int64_t square_step(std::int64_t channels) const {
     return (points * channels) + panel_width;
   }
-  /// The floats of the filter at one point.
-  std::int64_t point_step() const {
-    return divide_up(window.out_channels, panel_width) * panel_width * window.in_channels;
+  /// The floats of so many of the filter's panels at one point, with such a gap.
+  std::int64_t point_step(std::int64_t panels) const {
+    return ((panels * window.in_channels) + 3) * panel_width;
   }
 };
 
-/// Writes the filter at each point as packed panels.
-void transform_filter(const Winograd& winograd, const float* filter, float* packed,
-                      Range in_channels);
+/// Writes some of the filter's packed panels at each point of one `row` of points.
+void transform_filter(const Winograd& winograd, const float* filter, std::int64_t row, Range panels,
+                      float* points);
 /// `zeros` has one for each input channel.
 void transform_input(const Winograd& winograd, const float* input, const float* zeros,
                      float* points, Range squares);

@@ -118,10 +118,6 @@ void multiply_in_blocks(const Product& product, Range rows, Range panels) {
   }
 }
 
-Range share_of(std::int64_t count, std::int64_t index, std::int64_t shares) {
-  return {count * index / shares, count * (index + 1) / shares};
-}
-
 }  // namespace
 
 Finish finish_of(const Epilogue& epilogue, const float* bias, const float* residual) {

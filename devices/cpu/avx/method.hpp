@@ -53,6 +53,26 @@ inline std::int64_t packed_floats(std::int64_t depth, std::int64_t columns) {
 /// Writes a matrix as panels, of which the last is filled up with zeros.
 void pack_panels(const float* matrix, Stride rows, Stride columns, float* packed, int threads);
 
+/// A convolution that keeps its filter as the panels of a matrix. All such share one copy of it,
+/// whichever of them a shape calls for.
+class OnPanels : public Method {
+ public:
+  explicit OnPanels(const Sliding& window)
+      : depth_(window.y.size * window.x.size * window.in_channels), columns_(window.out_channels) {}
+
+  Fingerprint form() const final { return form_of("panels", {columns_}); }
+  std::int64_t panel_depth() const final { return depth_; }
+  std::int64_t packed_floats() const final { return avx::packed_floats(depth_, columns_); }
+
+  void pack(const float* weights, float* packed, float* /*scratch*/, int threads) const final {
+    pack_panels(weights, {depth_, columns_}, {columns_, 1}, packed, threads);
+  }
+
+ private:
+  std::int64_t depth_;
+  std::int64_t columns_;
+};
+
 /// Computes all of a product, on up to `threads`.
 void multiply_all(const Product& product, std::int64_t rows, int threads);
 

@@ -32,24 +32,6 @@ std::optional<Sliding> sliding_of(const Window& window) {
   return Sliding{window.input[0], axis(0), axis(1), window.in_channels(), window.out_channels()};
 }
 
-std::optional<Winograd> Winograd::choose(const Sliding& window) {
-  // Fewer channels spend their time in the transforms, and fewer squares in reading the filter.
-  constexpr std::int64_t min_channels = 24;
-  constexpr std::int64_t min_squares = 40;
-  const auto fits = [](const Sliding::Axis& axis) { return axis.size == 3 && axis.stride == 1; };
-  const auto suffice = [&](std::int64_t count) {
-    return count >= min_channels && count % lanes == 0;
-  };
-  if (!fits(window.y) || !fits(window.x) || !suffice(window.in_channels) ||
-      !suffice(window.out_channels)) {
-    return {};
-  }
-  const Winograd winograd{window};
-  const std::int64_t outputs = window.images * window.y.output * window.x.output;
-  if (winograd.squares() < min_squares || winograd.squares() * points >= outputs * 7) return {};
-  return winograd;
-}
-
 bool has_depthwise_loop(const Convolution& geometry) {
   const auto& [direction, window, groups] = geometry;
   return direction == Convolution::Direction::forward && groups == window.in_channels() &&

@@ -57,29 +57,16 @@ struct Square {
   std::int64_t x;
 };
 
-TROUPE_AVX void filter_of(const Winograd& winograd, const float* filter, float* packed,
-                          Range rows) {
-  const std::int64_t depth = winograd.window.in_channels;
-  const std::int64_t columns = winograd.window.out_channels;
-  const std::int64_t point_step = winograd.point_step();
-  std::array<float, span * 3 * lanes> half;
-  // A few rows at a time, so that whole cache lines are both read and written.
-  constexpr std::int64_t band = 16;
-  for (std::int64_t top = rows.first; top < rows.last; top += band) {
-    for (std::int64_t column = 0; column < columns; column += lanes) {
-      float* panel = packed + (column / panel_width * panel_width * depth) + (column % panel_width);
-      for (std::int64_t row = top; row < std::min(top + band, rows.last); ++row) {
-        for (int x = 0; x < 3; ++x) {
-          const float* taps = filter + (((x * depth) + row) * columns) + column;
-          store_line(filter_at_points(load_line<3>(taps, 3 * depth * columns)), &half[x * lanes],
-                     3 * lanes);
-        }
-        for (int y = 0; y < span; ++y) {
-          store_line(filter_at_points(load_line<3>(&half[y * 3 * lanes], lanes)),
-                     panel + (y * span * point_step) + (row * panel_width), point_step);
-        }
-      }
+template <int row>
+TROUPE_AVX void filter_of(const float* taps, std::int64_t tap_step, float* points,
+                          std::int64_t point_step) {
+  for (std::int64_t i = 0; i < tap_step; i += lanes) {
+    Line<3> half;
+#pragma GCC unroll 3
+    for (int x = 0; x < 3; ++x) {
+      half[x] = filter_at_points(load_line<3>(taps + (x * tap_step) + i, 3 * tap_step))[row];
     }
+    store_line(filter_at_points(half), points + i, point_step);
   }
 }
 
@@ -138,9 +125,12 @@ TROUPE_AVX void output_of(const Sliding& window, const Square& square, const flo
 
 }  // namespace
 
-void transform_filter(const Winograd& winograd, const float* filter, float* packed,
-                      Range in_channels) {
-  filter_of(winograd, filter, packed, in_channels);
+void transform_filter(const Winograd& winograd, const float* filter, std::int64_t row, Range panels, float* points) {
+  constexpr std::array rows{filter_of<0>, filter_of<1>, filter_of<2>, filter_of<3>};
+  const std::int64_t tap_step = winograd.window.in_channels * panel_width;
+  for (std::int64_t i = panels.first; i < panels.last; ++i, points += tap_step) {
+    rows[row](filter + (i * 9 * tap_step), tap_step, points, winograd.point_step(panels.last - panels.first));
+  }
 }
 
 void transform_input(const Winograd& winograd, const float* input, const float* zeros,
