@@ -31,6 +31,7 @@ layers += static_library(
   'cpu/avx/method.cpp',
   'cpu/avx/separable.cpp',
   'cpu/avx/sliding.cpp',
+  'cpu/avx/spread_convolution.cpp',
   'cpu/avx/winograd.cpp',
   'cpu/batch_norm.cpp',
   'cpu/buffer_pool.cpp',

@@ -80,6 +80,18 @@ struct Description {
   dnnl::memory::dims after;
 };
 
+/// oneDNN 2.6 adds the bias and the residual wrongly where a window lies wholly in the padding.
+bool may_miss_the_image(const Window& window) {
+  for (int i = 0; i < std::ssize(window.size); ++i) {
+    const std::int64_t reach = (window.size[i] - 1) * window.dilations[i];
+    if (std::max(window.pad_before[i], window.pad_after[i]) > reach ||
+        window.dilations[i] > window.input[i + 1]) {
+      return true;
+    }
+  }
+  return false;
+}
+
 /// A convolution's pieces, each with a primitive. All agree on the filter's layout.
 struct ConvolutionPieces {
   ConvolutionPieces(const Operation& op, const Convolution& geometry)
@@ -87,12 +99,13 @@ struct ConvolutionPieces {
                              geometry.direction == Convolution::Direction::input_gradient
                                  ? WindowPieces::Lines::of_input
                                  : WindowPieces::Lines::of_output)) {
+    if (!may_miss_the_image(geometry.window)) fused = Epilogue::of(op.attributes());
     const bool of_filter = geometry.direction == Convolution::Direction::filter_gradient;
     for (const Window& window : cut.windows) {
       Description description({geometry.direction, window, geometry.groups});
       if (!primitives.empty()) description.filter = filter;
       const Primitive& primitive = primitives.emplace_back(
-          description.primitive(geometry.direction, Epilogue::of(op.attributes())));
+          description.primitive(geometry.direction, fused));
       stored_filter = description.stored_filter;
       filter = primitive.layout(of_filter ? DNNL_ARG_DIFF_WEIGHTS : DNNL_ARG_WEIGHTS);
       scratch_bytes = std::max(scratch_bytes, Buffer::aligned_size(primitive.scratch_bytes()));
@@ -100,6 +113,8 @@ struct ConvolutionPieces {
   }
 
   WindowPieces cut;
+  /// Whether the primitives add the bias and the residual.
+  Epilogue fused;
   std::vector<Primitive> primitives;
   Layout stored_filter;
   Layout filter;
@@ -117,7 +132,7 @@ class FilteringKernel final : public Kernel {
         epilogue_(Epilogue::of(op.attributes())),
         is_forward_(geometry.direction == Convolution::Direction::forward) {
     needs_.scratch_bytes = planned_threads() * pieces_.scratch_bytes;
-    if (epilogue_.residual) needs_.reusable_input = epilogue_.residual_input();
+    if (pieces_.fused.residual) needs_.reusable_input = epilogue_.residual_input();
     if (op.constant(1) != nullptr) {
       packed_ = pack_.is_needed() ? pack_constant(op) : plain_weights(op);
       needs_.absorbed_input = 1;
@@ -161,15 +176,24 @@ class FilteringKernel final : public Kernel {
     float* out = call.output<float>() + piece.output_offset;
     const std::int64_t count = pieces_.cut.windows[piece.window].output.elements();
     // oneDNN adds to what the output holds.
-    if (epilogue_.residual && call.inputs[epilogue_.residual_input()] != call.outputs[0]) {
+    if (pieces_.fused.residual && call.inputs[epilogue_.residual_input()] != call.outputs[0]) {
       std::copy_n(call.input<float>(epilogue_.residual_input()) + piece.output_offset, count, out);
     }
     pieces_.primitives[piece.window].run(
         {{DNNL_ARG_SRC, call.input<float>(0) + piece.input_offset},
          {DNNL_ARG_WEIGHTS, filter},
-         {DNNL_ARG_BIAS, epilogue_.bias ? call.inputs[Epilogue::bias_input] : nullptr},
+         {DNNL_ARG_BIAS, pieces_.fused.bias ? call.inputs[Epilogue::bias_input] : nullptr},
          {DNNL_ARG_DST, out}},
         scratch);
+    if (epilogue_.bias && !pieces_.fused.bias) {
+      const std::int64_t channels = pieces_.cut.windows[piece.window].out_channels();
+      const auto* bias = call.input<float>(Epilogue::bias_input);
+      for (std::int64_t i = 0; i < count; ++i) out[i] += bias[i % channels];
+    }
+    if (epilogue_.residual && !pieces_.fused.residual) {
+      const float* residual = call.input<float>(epilogue_.residual_input()) + piece.output_offset;
+      std::transform(out, out + count, residual, out, std::plus());
+    }
     activate(epilogue_.activation, out, count);
   }
 

@@ -13,10 +13,6 @@ bool takes_maximum(const Operation& op) {
   return op.op().starts_with("Max");
 }
 
-bool prefers_own(const Operation& op) {
-  return takes_maximum(op) && avx::is_usable();
-}
-
 dnnl::algorithm algorithm_of(const Operation& op) {
   return takes_maximum(op) ? dnnl::algorithm::pooling_max
                            : dnnl::algorithm::pooling_avg_exclude_padding;
@@ -73,7 +69,7 @@ KernelPtr forward_kernel(const Operation& op, const Window& w) {
   if (!suits_onednn(op, w)) {
     return (takes_maximum(op) ? direct::max_pool : direct::average_pool)(w, op.dtype(0));
   }
-  if (auto own = prefers_own(op) ? avx::max_pooling(w) : nullptr) return own;
+  if (auto own = avx::is_usable() ? avx::pooling(w, takes_maximum(op)) : nullptr) return own;
   const auto cut = WindowPieces::of(w, count_pieces(op), WindowPieces::Lines::of_output);
   return in_pieces(cut, {false, true}, [&](const Window& piece) {
     const Primitive forward(forward_of(op, piece, dnnl::prop_kind::forward_inference));
@@ -124,7 +120,7 @@ KernelPtr backward_kernel(const Operation& op, const Window& w) {
     return (takes_maximum(op) ? direct::max_pool_gradient : direct::average_pool_gradient)(w,
                                                                                            dtype);
   }
-  if (auto own = prefers_own(op) ? avx::max_pooling_gradient(w) : nullptr) return own;
+  if (auto own = takes_maximum(op) && avx::is_usable() ? avx::max_pooling_gradient(w) : nullptr) return own;
   // A cut through an image would count as padding, which changes maxima and means.
   const auto cut = WindowPieces::of(w, count_pieces(op), WindowPieces::Lines::whole_images);
   const auto piece = [&](const Window& window) { return backward_piece(op, window); };

@@ -178,6 +178,35 @@ TEST_CASE("convolutions and their gradients are right for any window") {
   }
 }
 
+TEST_CASE("so are those with dilations, groups and any padding") {
+  for (unsigned seed = 0; seed < 60; ++seed) {
+    INFO("seed ", seed);
+    Trial trial(seed);
+    const std::int64_t groups = trial.any({1, 1, 3});
+    const std::int64_t channels = trial.any({1, 4, 9});
+    const auto pad = [&] { return trial.any({0, 1, 2, 5}); };
+    const Attributes attributes{
+        {"strides", Ints{1, trial.any({1, 2, 4}), trial.any({1, 2, 3}), 1}},
+        {"dilations", Ints{1, trial.any({1, 2}), trial.any({1, 2, 3}), 1}},
+        {"padding", std::string("EXPLICIT")},
+        {"explicit_paddings", Ints{0, 0, pad(), pad(), pad(), pad(), 0, 0}}};
+    check_convolution(
+        trial, "Conv2D", {trial.any({1, 2}), trial.any({7, 12}), trial.any({13, 18}), groups * channels},
+        {trial.any({1, 3, 4}), trial.any({1, 2, 5}), channels, groups * trial.any({4, 16, 21})},
+        attributes);
+  }
+}
+
+TEST_CASE("a window that lies wholly in the padding gets its bias and its residual") {
+  const Attributes attributes{{"strides", Ints{1, 2, 2, 1}},
+                              {"padding", std::string("EXPLICIT")},
+                              {"explicit_paddings", Ints{0, 0, 5, 5, 0, 0, 0, 0}}};
+  for (unsigned seed = 0; seed < 12; ++seed) {
+    Trial trial(seed);
+    check_convolution(trial, "Conv2D", {2, 7, 18, 9}, {4, 2, 9, 21}, attributes);
+  }
+}
+
 TEST_CASE("3×3 convolutions with many channels, which Winograd's method takes, are right") {
   for (unsigned seed = 0; seed < 8; ++seed) {
     INFO("seed ", seed);
@@ -194,7 +223,7 @@ TEST_CASE("so are those whose filter is transformed in each run, in parts and bl
   check_convolution(trial, "Conv2D", {1, 33, 34, 72}, {3, 3, 72, 232}, sliding(trial, 1));
 }
 
-TEST_CASE("depthwise convolutions and max pooling are right at the edges of images") {
+TEST_CASE("depthwise convolutions and poolings are right at the edges of images") {
   for (unsigned seed = 0; seed < 30; ++seed) {
     INFO("seed ", seed);
     Trial trial(seed);
@@ -209,6 +238,7 @@ TEST_CASE("depthwise convolutions and max pooling are right at the edges of imag
     std::vector<float> levels(images.elements());
     for (float& level : levels) level = static_cast<float>(trial.any({-2, -1, 0}));
     const Tensor input = floats(levels, images);
+    trial.check("AvgPool", {input}, attributes);
     const Shape out = trial.check("MaxPool", {input}, attributes);
     trial.check("MaxPoolGrad", {input, trial.values(out), trial.values(out)}, attributes);
   }

@@ -3,6 +3,7 @@
 
 #include "devices/cpu/avx/method.hpp"
 #include "devices/cpu/avx/sliding.hpp"
+#include "devices/cpu/avx/spread_convolution.hpp"
 #include "devices/cpu/avx/winograd.hpp"
 #include "devices/cpu/threads.hpp"
 
@@ -108,22 +109,30 @@ class Reversed final : public Method {
   MethodPtr forward_;
 };
 
+MethodPtr forward_method(const Convolution& geometry) {
+  const std::optional<Sliding> window = sliding_of(geometry.window);
+  if (window && has_depthwise_loop(geometry)) return std::make_unique<Depthwise>(*window);
+  return window && geometry.groups == 1 ? method_for(*window) : spread_method(geometry);
+}
+
+MethodPtr input_gradient_method(const Convolution& geometry) {
+  const std::optional<Sliding> window = sliding_of(geometry.window);
+  if (window && geometry.groups == 1 && geometry.window.has_unit_strides()) {
+    return std::make_unique<Reversed>(*window);
+  }
+  return transposed_method(geometry);
+}
+
 }  // namespace
 
 KernelPtr convolution(const Operation& op, const Convolution& geometry) {
-  const std::optional<Sliding> window = sliding_of(geometry.window);
-  if (!window) return nullptr;
-  if (geometry.groups > 1) {
-    return has_depthwise_loop(geometry) ? kernel_of(op, std::make_unique<Depthwise>(*window))
-                                        : nullptr;
+  if (geometry.direction == Convolution::Direction::filter_gradient) {
+    const std::optional<Sliding> window = sliding_of(geometry.window);
+    return window && geometry.groups == 1 ? filter_gradient(*window) : nullptr;
   }
-  switch (geometry.direction) {
-    case Convolution::Direction::forward: return kernel_of(op, method_for(*window));
-    case Convolution::Direction::filter_gradient: return filter_gradient(*window);
-    default:
-      if (window->y.stride > 1 || window->x.stride > 1) return nullptr;
-      return kernel_of(op, std::make_unique<Reversed>(*window), 2);
-  }
+  const bool is_forward = geometry.direction == Convolution::Direction::forward;
+  MethodPtr method = is_forward ? forward_method(geometry) : input_gradient_method(geometry);
+  return method ? kernel_of(op, std::move(method), is_forward ? 0 : 2) : nullptr;
 }
 
 }  // namespace troupe::cpu::avx

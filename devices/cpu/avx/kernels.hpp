@@ -17,7 +17,7 @@ KernelPtr attention(const Operation& op);
 KernelPtr convolution(const Operation& op, const Convolution& geometry);
 bool suits_separable(const Operation& op);
 KernelPtr separable(const Operation& op);
-KernelPtr max_pooling(const Window& window);
+KernelPtr pooling(const Window& window, bool takes_maximum);
 KernelPtr max_pooling_gradient(const Window& window);
 
 }  // namespace troupe::cpu::avx

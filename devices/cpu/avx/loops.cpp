@@ -44,8 +44,8 @@ void depthwise(const Sliding& window, const float* input, const float* filter, f
                                                                       finish, lines);
 }
 
-void max_pool(const Sliding& window, const float* input, float* out, Range lines) {
-  (is_wide(window.in_channels) ? wide::max_pool : narrow::max_pool)(window, input, out, lines);
+void pool(const Sliding& window, bool takes_maximum, const float* input, float* out, Range lines) {
+  (is_wide(window.in_channels) ? wide::pool : narrow::pool)(window, takes_maximum, input, out, lines);
 }
 
 void max_pool_gradient(const Sliding& window, const float* input, const float* gradient, float* out,

@@ -55,6 +55,8 @@ struct Rows {
   /// The elements of one row.
   Stride segments;
   Stride elements;
+  /// Where each segment starts, if they are not a step apart.
+  const std::int64_t* segment_starts = nullptr;
 
   static Rows of_matrix(const float* data, Stride rows, Stride elements) {
     return {.data = data, .pixels = rows, .elements = elements};
@@ -106,7 +108,8 @@ struct Sliding {
 
 void depthwise(const Sliding& window, const float* input, const float* filter, float* out,
                const Finish& finish, Range lines);
-void max_pool(const Sliding& window, const float* input, float* out, Range lines);
+/// A mean leaves out the padding.
+void pool(const Sliding& window, bool takes_maximum, const float* input, float* out, Range lines);
 /// The first maximum of each window gets its gradient.
 void max_pool_gradient(const Sliding& window, const float* input, const float* gradient, float* out,
                        Range images);

@@ -75,13 +75,13 @@ Rows PaddedImages::windows(const float* padded) const {
           .elements = {x.size * channels, 1}};
 }
 
-KernelPtr max_pooling(const Window& geometry) {
+KernelPtr pooling(const Window& geometry, bool takes_maximum) {
   const std::optional<Sliding> sliding = pooling_of(geometry);
   if (!sliding) return nullptr;
-  return make_kernel([window = *sliding](const KernelCall& call) {
+  return make_kernel([takes_maximum, window = *sliding](const KernelCall& call) {
     parallel_for(call.threads, window.images * window.y.output,
                  [&](std::int64_t first, std::int64_t last) {
-                   max_pool(window, call.input<float>(0), call.output<float>(), {first, last});
+                   pool(window, takes_maximum, call.input<float>(0), call.output<float>(), {first, last});
                  });
   });
 }

@@ -113,7 +113,8 @@ TROUPE_AVX void multiply_tile(const Product& product, const Tile& tile) {
   const float* panel = tile.panel;
   const float* fetch = tile.fetch;
   for (std::int64_t segment = 0; segment < product.left.segments.count; ++segment) {
-    std::int64_t index = segment * product.left.segments.step;
+    const std::int64_t* starts = product.left.segment_starts;
+    std::int64_t index = starts != nullptr ? starts[segment] : segment * product.left.segments.step;
     const std::int64_t end = index + (length * step);
     // Constant steps save a fifth of the instructions, which counts on a core that is shared.
     if (step == 1 && row_step == panel_width) {

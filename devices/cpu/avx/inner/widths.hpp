@@ -6,7 +6,7 @@
 #define TROUPE_DECLARE_LOOPS                          \
   decltype(avx::multiply) multiply;                   \
   decltype(avx::depthwise) depthwise;                 \
-  decltype(avx::max_pool) max_pool;                   \
+  decltype(avx::pool) pool;                           \
   decltype(avx::max_pool_gradient) max_pool_gradient; \
   decltype(avx::transform_filter) transform_filter;   \
   decltype(avx::transform_input) transform_input;     \

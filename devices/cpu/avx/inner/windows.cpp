@@ -95,6 +95,20 @@ TROUPE_AVX void take_maxima(const Patch patch, const float* image, float* out) {
   }
 }
 
+TROUPE_AVX void take_means(const Patch patch, const float* image, float* out) {
+  const auto count = static_cast<float>(patch.height * patch.width);
+  for (std::int64_t channel = 0; channel < patch.channels; channel += lanes) {
+    const float* corner = image + patch.input + channel;
+    Vector sum{};
+    for (std::int64_t y = 0; y < patch.height; ++y) {
+      for (std::int64_t x = 0; x < patch.width; ++x) {
+        sum += load(corner + (y * patch.line_step) + (x * patch.channels));
+      }
+    }
+    store(sum / count, out + patch.output + channel);
+  }
+}
+
 TROUPE_AVX void route_gradient(const Patch patch, const float* image, const float* gradient,
                                float* out) {
   for (std::int64_t channel = 0; channel < patch.channels; channel += lanes) {
@@ -140,12 +154,12 @@ void depthwise(const Sliding& window, const float* input, const float* filter, f
   }
 }
 
-void max_pool(const Sliding& window, const float* input, float* out, Range lines) {
+void pool(const Sliding& window, bool takes_maximum, const float* input, float* out, Range lines) {
   for (std::int64_t line = lines.first; line < lines.last; ++line) {
     const float* image = input + (line / window.y.output * image_floats(window));
     const Reach rows(window.y, line % window.y.output);
     for (std::int64_t x = 0; x < window.x.output; ++x) {
-      take_maxima({window, line, rows, x}, image, out);
+      (takes_maximum ? take_maxima : take_means)({window, line, rows, x}, image, out);
     }
   }
 }

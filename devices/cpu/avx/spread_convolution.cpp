@@ -1,0 +1,257 @@
+#include "devices/cpu/avx/spread_convolution.hpp"
+
+#include <algorithm>
+
+#include "devices/cpu/avx/sliding.hpp"
+#include "devices/cpu/threads.hpp"
+
+namespace troupe::cpu::avx {
+namespace {
+
+/// From the first tap to the last, along one of the two axes.
+std::int64_t span_of(const Window& window, int axis) {
+  return ((window.size[axis] - 1) * window.dilations[axis]) + 1;
+}
+
+/// The padding is written out and multiplied too.
+bool has_modest_padding(const Window& window) {
+  const auto is_modest = [&](int axis) {
+    const std::int64_t padding = window.pad_before[axis] + window.pad_after[axis];
+    return padding <= std::max(window.input[axis + 1], window.size[axis]);
+  };
+  return window.size.size() == 2 && is_modest(0) && is_modest(1);
+}
+
+/// For each group, a matmul whose rows are the windows, with a segment for each tap.
+class Spread final : public Method {
+ public:
+  explicit Spread(const Convolution& geometry)
+      : images_(covering(geometry.window)),
+        groups_(geometry.groups),
+        in_(geometry.window.in_channels() / groups_),
+        out_(geometry.window.out_channels() / groups_) {
+    const Window& window = geometry.window;
+    for (std::int64_t y = 0; y < span_of(window, 0); y += window.dilations[0]) {
+      for (std::int64_t x = 0; x < span_of(window, 1); x += window.dilations[1]) {
+        taps_.push_back((y * images_.line_step()) + (x * window.in_channels()));
+      }
+    }
+  }
+
+  Fingerprint form() const override { return form_of("groups", {groups_, out_}); }
+  std::int64_t packed_floats() const override { return groups_ * group_floats(); }
+  std::int64_t scratch_floats(int /*threads*/) const override {
+    return images_.window().images * images_.copy_floats();
+  }
+
+  void pack(const float* weights, float* packed, float* /*scratch*/, int threads) const override {
+    for_each_task(threads, groups_, [&](std::int64_t group, int) {
+      pack_panels(weights + (group * out_), {depth(), groups_ * out_}, {out_, 1},
+                  packed + (group * group_floats()), 1);
+    });
+  }
+
+  void run(const Call& call) const override {
+    const auto& [images, y, x, channels, columns] = images_.window();
+    Rows windows = images_.windows(images_.pad(call.input, images, call.scratch, call.threads));
+    windows.segments = {std::ssize(taps_)};
+    windows.segment_starts = taps_.data();
+    windows.elements = {in_, 1};
+    const Product first{windows, Panels::packed(call.packed, depth()), out_, call.out, columns,
+                        call.finish};
+    const std::int64_t rows = images * y.output * x.output;
+    if (groups_ == 1) return multiply_all(first, rows, call.threads);
+    // The groups take turns at a block of rows, while that is in the cache.
+    const std::int64_t blocks = divide_up(rows, 8 * tile_rows);
+    parallel_for(call.threads, blocks * groups_, [&](std::int64_t begin, std::int64_t end) {
+      for (std::int64_t i = begin; i < end; ++i) {
+        multiply(of_group(first, i % groups_), share_of(rows, i / groups_, blocks),
+                 {0, divide_up(out_, panel_width)});
+      }
+    });
+  }
+
+ private:
+  /// A window without gaps that covers as much.
+  static Sliding covering(const Window& window) {
+    const auto axis = [&](int i) {
+      return Sliding::Axis{window.input[i + 1], window.output[i + 1], span_of(window, i),
+                           window.strides[i], window.pad_before[i]};
+    };
+    return {window.input[0], axis(0), axis(1), window.in_channels(), window.out_channels()};
+  }
+
+  std::int64_t depth() const { return std::ssize(taps_) * in_; }
+  std::int64_t group_floats() const { return avx::packed_floats(depth(), out_); }
+
+  Product of_group(Product product, std::int64_t group) const {
+    product.left.data += group * in_;
+    product.right.data += group * group_floats();
+    product.out += group * out_;
+    for (const float** operand : {&product.finish.bias, &product.finish.residual}) {
+      if (*operand != nullptr) *operand += group * out_;
+    }
+    return product;
+  }
+
+  PaddedImages images_;
+  std::int64_t groups_;
+  // The channels of one group.
+  std::int64_t in_;
+  std::int64_t out_;
+  /// From the start of a window.
+  Ints taps_;
+};
+
+/// The line at `cell × stride + phase` of the padded input gets only the filter's rows that lie at
+/// `phase` modulo the stride. So each phase is a matmul over lines of the output's gradient. It
+/// gives each of their pixels a row of taps, which are then added to the line.
+class Transposed final : public Method {
+ public:
+  explicit Transposed(const Window& window)
+      : window_(window),
+        images_({window.input[0], cells_of(window), {window.output[2], window.output[2], 1, 1, 0},
+                 window.out_channels(), window.in_channels()}),
+        columns_(window.size[1] * window.in_channels()),
+        block_lines_(std::min(divide_up(16 * tile_rows, window.output[2]), cells().output)),
+        phases_(window.strides[0]) {
+    for (std::int64_t row = 0; row < window.size[0]; ++row) {
+      const std::int64_t y = row * window.dilations[0];
+      Phase& phase = phases_[y % window.strides[0]];
+      phase.rows.push_back(row);
+      phase.starts.push_back((cells().size - 1 - (y / window.strides[0])) * images_.line_step());
+    }
+    for (std::int64_t offset = 0; Phase & phase : phases_) {
+      phase.packed_offset = offset;
+      offset += std::ssize(phase.rows) * row_floats();
+    }
+  }
+
+  Fingerprint form() const override {
+    return form_of("phases", {window_.strides[0], window_.dilations[0], columns_});
+  }
+  std::int64_t packed_floats() const override { return window_.size[0] * row_floats(); }
+  std::int64_t scratch_floats(int threads) const override {
+    return (window_.input[0] * images_.copy_floats()) +
+           (threads * block_lines_ * window_.output[2] * columns_);
+  }
+
+  void pack(const float* weights, float* packed, float* /*scratch*/, int threads) const override {
+    const std::int64_t depth = window_.out_channels();
+    for_each_task(threads, divide_up(columns_, panel_width), [&](std::int64_t panel, int) {
+      const std::int64_t column = panel * panel_width;
+      for (const Phase& phase : phases_) {
+        float* next = packed + phase.packed_offset + (column * std::ssize(phase.rows) * depth);
+        for (const std::int64_t row : phase.rows) {
+          pack_panels(weights + (((row * columns_) + column) * depth), {depth, 1},
+                      {std::min(panel_width, columns_ - column), depth}, next, 1);
+          next += depth * panel_width;
+        }
+      }
+    });
+  }
+
+  void run(const Call& call) const override {
+    const float* padded = images_.pad(call.input, window_.input[0], call.scratch, call.threads);
+    const std::int64_t blocks =
+        std::max(divide_up(cells().output, block_lines_),
+                 std::min(cells().output, divide_up(call.threads, window_.input[0])));
+    for_each_task(call.threads, window_.input[0] * blocks, [&](std::int64_t task, int share) {
+      const std::int64_t image = task / blocks;
+      for (std::int64_t phase = 0; phase < std::ssize(phases_); ++phase) {
+        run_block(padded + (image * images_.image_step()), phase,
+                  share_of(cells().output, task % blocks, blocks), call.packed,
+                  call.scratch + scratch_floats(share),
+                  call.out + (image * window_.input.elements(1, 4)));
+      }
+    });
+  }
+
+ private:
+  struct Phase {
+    /// Of the filter.
+    Ints rows;
+    /// Of the lines that they meet, from the start of a cell's window.
+    Ints starts;
+    std::int64_t packed_offset = 0;
+  };
+
+  /// The window over the output's gradient, for each cell that has lines of the input.
+  static Sliding::Axis cells_of(const Window& window) {
+    const std::int64_t stride = window.strides[0];
+    const std::int64_t behind = (span_of(window, 0) - 1) / stride;
+    const std::int64_t first = window.pad_before[0] / stride;
+    const std::int64_t end = divide_up(window.pad_before[0] + window.input[1], stride);
+    return {window.output[1], end - first, behind + 1, 1, behind - first};
+  }
+
+  const Sliding::Axis& cells() const { return images_.window().y; }
+  std::int64_t row_floats() const { return avx::packed_floats(window_.out_channels(), columns_); }
+
+  void run_block(const float* image, std::int64_t phase, Range cells, const float* packed,
+                 float* taps, float* out) const {
+    const auto& [rows, starts, packed_offset] = phases_[phase];
+    const std::int64_t pixels = window_.output[2];
+    const std::int64_t line_floats = window_.input.elements(2, 4);
+    if (!rows.empty()) {
+      Rows windows = images_.windows(image + (cells.first * images_.line_step()));
+      windows.segments = {std::ssize(starts)};
+      windows.segment_starts = starts.data();
+      multiply_all({windows, Panels::packed(packed + packed_offset, windows.depth()), columns_,
+                    taps, columns_},
+                   (cells.last - cells.first) * pixels, 1);
+    }
+    for (std::int64_t cell = cells.first; cell < cells.last; ++cell, taps += pixels * columns_) {
+      const std::int64_t y =
+          (cell * window_.strides[0]) + phase - (window_.pad_before[0] % window_.strides[0]);
+      if (y < 0 || y >= window_.input[1]) continue;
+      std::fill_n(out + (y * line_floats), line_floats, 0.0F);
+      if (!rows.empty()) add_taps(taps, out + (y * line_floats));
+    }
+  }
+
+  void add_taps(const float* taps, float* line) const {
+    const std::int64_t channels = window_.in_channels();
+    const std::int64_t length = window_.input[2] * channels;
+    // Taps without gaps are added as one.
+    const std::int64_t run = window_.dilations[1] == 1 ? columns_ : channels;
+    for (std::int64_t pixel = 0; pixel < window_.output[2]; ++pixel) {
+      std::int64_t start = ((pixel * window_.strides[1]) - window_.pad_before[1]) * channels;
+      for (std::int64_t done = 0; done < columns_; done += run, taps += run) {
+        const std::int64_t end = std::min(run, length - start);
+#pragma omp simd
+        for (std::int64_t i = std::max<std::int64_t>(-start, 0); i < end; ++i) line[start + i] += taps[i];
+        start += window_.dilations[1] * channels;
+      }
+    }
+  }
+
+  Window window_;
+  PaddedImages images_;
+  /// One for each channel of each tap in a row of the filter.
+  std::int64_t columns_;
+  std::int64_t block_lines_;
+  std::vector<Phase> phases_;
+};
+
+}  // namespace
+
+MethodPtr spread_method(const Convolution& geometry) {
+  // Narrower groups leave most of each vector idle.
+  constexpr std::int64_t min_group_channels = panel_width;
+  const auto& [direction, window, groups] = geometry;
+  const bool is_narrow = groups > 1 && window.out_channels() / groups < min_group_channels;
+  if (is_narrow || !has_modest_padding(window)) return nullptr;
+  return std::make_unique<Spread>(geometry);
+}
+
+MethodPtr transposed_method(const Convolution& geometry) {
+  const auto& [direction, window, groups] = geometry;
+  if (groups > 1 || !has_modest_padding(window) || window.pad_before[0] >= span_of(window, 0) ||
+      window.strides[0] > window.input[1]) {
+    return nullptr;
+  }
+  return std::make_unique<Transposed>(window);
+}
+
+}  // namespace troupe::cpu::avx
