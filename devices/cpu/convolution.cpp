@@ -104,8 +104,8 @@ struct ConvolutionPieces {
     for (const Window& window : cut.windows) {
       Description description({geometry.direction, window, geometry.groups});
       if (!primitives.empty()) description.filter = filter;
-      const Primitive& primitive = primitives.emplace_back(
-          description.primitive(geometry.direction, fused));
+      const Primitive& primitive =
+          primitives.emplace_back(description.primitive(geometry.direction, fused));
       stored_filter = description.stored_filter;
       filter = primitive.layout(of_filter ? DNNL_ARG_DIFF_WEIGHTS : DNNL_ARG_WEIGHTS);
       scratch_bytes = std::max(scratch_bytes, Buffer::aligned_size(primitive.scratch_bytes()));

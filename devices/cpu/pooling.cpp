@@ -120,7 +120,8 @@ KernelPtr backward_kernel(const Operation& op, const Window& w) {
     return (takes_maximum(op) ? direct::max_pool_gradient : direct::average_pool_gradient)(w,
                                                                                            dtype);
   }
-  if (auto own = takes_maximum(op) && avx::is_usable() ? avx::max_pooling_gradient(w) : nullptr) return own;
+  if (auto own = takes_maximum(op) && avx::is_usable() ? avx::max_pooling_gradient(w) : nullptr)
+    return own;
   // A cut through an image would count as padding, which changes maxima and means.
   const auto cut = WindowPieces::of(w, count_pieces(op), WindowPieces::Lines::whole_images);
   const auto piece = [&](const Window& window) { return backward_piece(op, window); };

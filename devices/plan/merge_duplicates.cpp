@@ -28,6 +28,7 @@ Graph merge_duplicates(const Graph& graph) {
     if (is_worth_comparing(graph, i)) {
       Fingerprinter key;
       key.add_node(node);
+      if (node.op == shape_constant_op) key.add(node.symbols[0]);
       const auto [entry, is_new] = seen.try_emplace(key.finish(), rewriter.target().nodes.size());
       if (!is_new) {
         rewriter.forward(i, entry->second);

@@ -63,8 +63,14 @@ std::vector<int> ShapeTrace::add(const GraphNode& node, const Graph& graph,
   std::vector<int> outputs;
   for (const TensorType& type : verdict.types)
     outputs.push_back(symbol_of({type}, Constraint::none));
+  const bool is_by_chance =
+      node.op.ends_with("Mod") || std::ranges::any_of(step.inputs, [&](int symbol) {
+        return from_remainders_.contains(symbol);
+      });
+  const Fingerprint origin = is_by_chance ? key_of(step, node) : Fingerprint();
   for (const Tensor& value : verdict.values) {
-    outputs.push_back(symbol_of({type_of(value), value}, Constraint::none));
+    outputs.push_back(symbol_of({type_of(value), value}, Constraint::none, origin));
+    if (is_by_chance) from_remainders_.insert(outputs.back());
   }
   step.outputs = outputs;
   add_once(std::move(step), node);
@@ -135,6 +141,7 @@ void ShapeTrace::finish(std::span<const int> wanted) {
   has_changed_.resize(bindings_.size());
   symbols_ = {};
   known_steps_ = {};
+  from_remainders_ = {};
 }
 
 bool ShapeTrace::replay(std::span<const Operand> parameters, Device& host) {
@@ -155,8 +162,9 @@ std::size_t ShapeTrace::bytes() const {
   return bytes;
 }
 
-int ShapeTrace::symbol_of(Binding binding, Constraint constraint) {
+int ShapeTrace::symbol_of(Binding binding, Constraint constraint, const Fingerprint& origin) {
   Fingerprinter key;
+  key.add_print(origin);
   key.add(constraint);
   key.add_type(binding.type.dtype, binding.type.shape);
   if (has_value(binding)) {
@@ -180,14 +188,21 @@ int ShapeTrace::symbol_of(const Operand& operand, bool keeps_weights) {
   return symbol_of({type, is_read ? *constant : Tensor()}, Constraint::constant);
 }
 
-void ShapeTrace::add_once(Step step, const GraphNode& node, std::string_view rule_name) {
-  GraphNode bare{.op = node.op, .attributes = node.attributes, .device = node.device};
+Fingerprint ShapeTrace::key_of(const Step& step, const GraphNode& node,
+                               std::string_view rule_name) {
   Fingerprinter key;
   key.add_text(rule_name);
-  key.add_node(bare);
+  key.add_text(node.op);
+  key.add_text(node.device);
+  key.add_attributes(node.attributes);
   for (const int symbol : step.inputs) key.add(symbol);
-  if (!known_steps_.insert(key.finish()).second) return;
-  step.node = std::make_unique<const GraphNode>(std::move(bare));
+  return key.finish();
+}
+
+void ShapeTrace::add_once(Step step, const GraphNode& node, std::string_view rule_name) {
+  if (!known_steps_.insert(key_of(step, node, rule_name)).second) return;
+  step.node = std::make_unique<const GraphNode>(
+      GraphNode{.op = node.op, .attributes = node.attributes, .device = node.device});
   steps_.push_back(std::move(step));
 }
 

@@ -14,7 +14,7 @@ namespace troupe {
 /// How the types and the shape constants of a specialised graph follow from its parameters' shapes.
 /// Replaying it for other shapes gives theirs, or shows that they need a graph of their own.
 ///
-/// All values that were equal when it was recorded have one symbol, and a replay insists that they
+/// Values that were equal when it was recorded have one symbol, and a replay insists that they
 /// are equal again, and that the same sizes are 0 and 1. So what passes conclude from comparing
 /// types still holds, and the layers that a model repeats are replayed only once.
 class ShapeTrace {
@@ -85,7 +85,9 @@ class ShapeTrace {
     std::unique_ptr<const Rule> rule;
   };
 
-  int symbol_of(Binding binding, Constraint constraint);
+  static Fingerprint key_of(const Step& step, const GraphNode& node,
+                            std::string_view rule_name = {});
+  int symbol_of(Binding binding, Constraint constraint, const Fingerprint& origin = {});
   int symbol_of(const Operand& operand, bool keeps_weights);
   void add_once(Step step, const GraphNode& node, std::string_view rule_name = {});
 
@@ -103,6 +105,9 @@ class ShapeTrace {
 
   std::unordered_map<Fingerprint, int, Fingerprint::Hash> symbols_;
   std::unordered_set<Fingerprint, Fingerprint::Hash> known_steps_;
+  /// Such values are often equal by chance, as the paddings of dilated convolutions are. They share
+  /// a symbol only if they come from the same step.
+  std::unordered_set<int> from_remainders_;
 };
 
 /// The attribute in which a pass lists the symbols that it has built into a node.

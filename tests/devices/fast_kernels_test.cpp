@@ -191,7 +191,8 @@ TEST_CASE("so are those with dilations, groups and any padding") {
         {"padding", std::string("EXPLICIT")},
         {"explicit_paddings", Ints{0, 0, pad(), pad(), pad(), pad(), 0, 0}}};
     check_convolution(
-        trial, "Conv2D", {trial.any({1, 2}), trial.any({7, 12}), trial.any({13, 18}), groups * channels},
+        trial, "Conv2D",
+        {trial.any({1, 2}), trial.any({7, 12}), trial.any({13, 18}), groups * channels},
         {trial.any({1, 3, 4}), trial.any({1, 2, 5}), channels, groups * trial.any({4, 16, 21})},
         attributes);
   }

@@ -21,7 +21,8 @@ class RandomNetwork : public Builder {
         &RandomNetwork::dense,      &RandomNetwork::flat_dense, &RandomNetwork::layer_norm,
         &RandomNetwork::attention,  &RandomNetwork::separable,  &RandomNetwork::positions,
         &RandomNetwork::resize,     &RandomNetwork::branch,     &RandomNetwork::growing_loop,
-        &RandomNetwork::recurrence, &RandomNetwork::selection,  &RandomNetwork::regrouped};
+        &RandomNetwork::recurrence, &RandomNetwork::selection,  &RandomNetwork::regrouped,
+        &RandomNetwork::padded};
     Value x = in[0];
     for (int depth = 1 + below(4); depth > 0; --depth) {
       x = op("Tanh", {(this->*layers[below(layers.size())])(x)});
@@ -109,6 +110,17 @@ class RandomNetwork : public Builder {
   Value resize(Value x) {
     if (flip()) return op("ConcatV2", {x, op("Neg", {x}), number(below(2))});
     return flip() ? swapped(x, {1, 0, 2}) : op("Slice", {x, list({0, 1, 0}), list({-1, -1, -1})});
+  }
+
+  /// Pads the length to multiples of two numbers, by amounts that are sometimes equal.
+  Value padded(Value x) {
+    std::vector<Value> parts;
+    for (const int multiple : {2, 4}) {
+      const Value extra = op("FloorMod", {op("Neg", {size(x, 1)}), number(multiple)});
+      const Value mask = graph.add_constant("mask", ints({0, 0, 0, 1, 0, 0}, {3, 2}));
+      parts.push_back(op("Pad", {x, op("Mul", {mask, op("AddV2", {extra, number(2)})})}));
+    }
+    return op("ConcatV2", {parts[0], parts[1], number(1)});
   }
 
   Value branch(Value x) {

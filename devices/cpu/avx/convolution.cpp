@@ -23,9 +23,9 @@ class Direct final : public OnPanels {
     const auto& [images, y, x, channels, columns] = window();
     const Rows windows =
         images_.windows(images_.pad(call.input, images, call.scratch, call.threads));
-    multiply_all(
-        {windows, Panels::packed(call.packed, panel_depth()), columns, call.out, columns, call.finish},
-        images * y.output * x.output, call.threads);
+    multiply_all({windows, Panels::packed(call.packed, panel_depth()), columns, call.out, columns,
+                  call.finish},
+                 images * y.output * x.output, call.threads);
   }
 
  private:

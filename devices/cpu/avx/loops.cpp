@@ -45,7 +45,8 @@ void depthwise(const Sliding& window, const float* input, const float* filter, f
 }
 
 void pool(const Sliding& window, bool takes_maximum, const float* input, float* out, Range lines) {
-  (is_wide(window.in_channels) ? wide::pool : narrow::pool)(window, takes_maximum, input, out, lines);
+  (is_wide(window.in_channels) ? wide::pool : narrow::pool)(window, takes_maximum, input, out,
+                                                            lines);
 }
 
 void max_pool_gradient(const Sliding& window, const float* input, const float* gradient, float* out,
@@ -54,8 +55,10 @@ void max_pool_gradient(const Sliding& window, const float* input, const float* g
       window, input, gradient, out, images);
 }
 
-void transform_filter(const Winograd& winograd, const float* filter, std::int64_t row, Range panels, float* points) {
-  (is_wide(panel_width) ? wide::transform_filter : narrow::transform_filter)(winograd, filter, row, panels, points);
+void transform_filter(const Winograd& winograd, const float* filter, std::int64_t row, Range panels,
+                      float* points) {
+  (is_wide(panel_width) ? wide::transform_filter : narrow::transform_filter)(winograd, filter, row,
+                                                                             panels, points);
 }
 
 void transform_input(const Winograd& winograd, const float* input, const float* zeros,

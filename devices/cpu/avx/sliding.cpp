@@ -79,10 +79,10 @@ KernelPtr pooling(const Window& geometry, bool takes_maximum) {
   const std::optional<Sliding> sliding = pooling_of(geometry);
   if (!sliding) return nullptr;
   return make_kernel([takes_maximum, window = *sliding](const KernelCall& call) {
-    parallel_for(call.threads, window.images * window.y.output,
-                 [&](std::int64_t first, std::int64_t last) {
-                   pool(window, takes_maximum, call.input<float>(0), call.output<float>(), {first, last});
-                 });
+    parallel_for(
+        call.threads, window.images * window.y.output, [&](std::int64_t first, std::int64_t last) {
+          pool(window, takes_maximum, call.input<float>(0), call.output<float>(), {first, last});
+        });
   });
 }
 

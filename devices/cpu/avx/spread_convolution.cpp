@@ -57,7 +57,7 @@ class Spread final : public Method {
     windows.segments = {std::ssize(taps_)};
     windows.segment_starts = taps_.data();
     windows.elements = {in_, 1};
-    const Product first{windows, Panels::packed(call.packed, depth()), out_, call.out, columns,
+    const Product first{windows,    Panels::packed(call.packed, depth()), out_, call.out, columns,
                         call.finish};
     const std::int64_t rows = images * y.output * x.output;
     if (groups_ == 1) return multiply_all(first, rows, call.threads);
@@ -110,8 +110,11 @@ class Transposed final : public Method {
  public:
   explicit Transposed(const Window& window)
       : window_(window),
-        images_({window.input[0], cells_of(window), {window.output[2], window.output[2], 1, 1, 0},
-                 window.out_channels(), window.in_channels()}),
+        images_({window.input[0],
+                 cells_of(window),
+                 {window.output[2], window.output[2], 1, 1, 0},
+                 window.out_channels(),
+                 window.in_channels()}),
         columns_(window.size[1] * window.in_channels()),
         block_lines_(std::min(divide_up(16 * tile_rows, window.output[2]), cells().output)),
         phases_(window.strides[0]) {
@@ -220,7 +223,8 @@ class Transposed final : public Method {
       for (std::int64_t done = 0; done < columns_; done += run, taps += run) {
         const std::int64_t end = std::min(run, length - start);
 #pragma omp simd
-        for (std::int64_t i = std::max<std::int64_t>(-start, 0); i < end; ++i) line[start + i] += taps[i];
+        for (std::int64_t i = std::max<std::int64_t>(-start, 0); i < end; ++i)
+          line[start + i] += taps[i];
         start += window_.dilations[1] * channels;
       }
     }

@@ -100,7 +100,9 @@ class BySquares final : public Method, Transformed {
 class ByFilterParts final : public OnPanels, Transformed {
  public:
   explicit ByFilterParts(const Sliding& window)
-      : OnPanels(window), Transformed(window), blocks_(divide_up(winograd_.squares(), max_squares)) {}
+      : OnPanels(window),
+        Transformed(window),
+        blocks_(divide_up(winograd_.squares(), max_squares)) {}
 
   std::int64_t scratch_floats(int threads) const override {
     return block_floats(divide_up(winograd_.squares(), blocks_)) +

@@ -125,11 +125,13 @@ TROUPE_AVX void output_of(const Sliding& window, const Square& square, const flo
 
 }  // namespace
 
-void transform_filter(const Winograd& winograd, const float* filter, std::int64_t row, Range panels, float* points) {
+void transform_filter(const Winograd& winograd, const float* filter, std::int64_t row, Range panels,
+                      float* points) {
   constexpr std::array rows{filter_of<0>, filter_of<1>, filter_of<2>, filter_of<3>};
   const std::int64_t tap_step = winograd.window.in_channels * panel_width;
   for (std::int64_t i = panels.first; i < panels.last; ++i, points += tap_step) {
-    rows[row](filter + (i * 9 * tap_step), tap_step, points, winograd.point_step(panels.last - panels.first));
+    rows[row](filter + (i * 9 * tap_step), tap_step, points,
+              winograd.point_step(panels.last - panels.first));
   }
 }
 
