@@ -1,7 +1,5 @@
 #include "messages/buffer.hpp"
 
-#include <algorithm>
-#include <bit>
 #include <new>
 #include <utility>
 
@@ -41,12 +39,6 @@ class HostBuffer final : public Buffer {
   MemoryBudget::Charge charge_;
 };
 
-/// A tensor that grows from call to call then fits the block that it had, whose pages are mapped.
-std::size_t size_class(std::size_t bytes) {
-  const std::size_t step = std::bit_floor(bytes) / 8;
-  return std::max(bytes, (bytes + step - 1) / step * step);
-}
-
 }  // namespace
 
 std::string to_string(const TensorType& type) {
@@ -56,7 +48,7 @@ std::string to_string(const TensorType& type) {
 std::shared_ptr<Buffer> Buffer::allocate(std::size_t bytes) {
   if (bytes <= SmallBuffer::capacity) return std::make_shared<SmallBuffer>();
   MemoryBudget::Charge charge = MemoryBudget::charge(bytes);
-  void* block = ::operator new(size_class(bytes) + alignment, std::nothrow);
+  void* block = ::operator new(bytes + alignment, std::nothrow);
   if (block == nullptr) fail(Code::resource_exhausted, "cannot allocate {} bytes", bytes);
   return std::make_shared<HostBuffer>(block, std::move(charge));
 }

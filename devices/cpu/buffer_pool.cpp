@@ -1,9 +1,12 @@
 #include "devices/cpu/buffer_pool.hpp"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <bit>
 #include <utility>
 
+#include "messages/fail.hpp"
 #include "messages/memory_budget.hpp"
 
 namespace troupe::cpu {
@@ -18,6 +21,26 @@ std::size_t size_class(std::size_t bytes) {
   const std::size_t step = std::min(std::bit_floor(bytes) / 4, max_step);
   return (bytes + step - 1) / step * step;
 }
+
+/// The system gets its pages back when the pool drops it. malloc would keep those of many sizes.
+class MappedBuffer final : public Buffer {
+ public:
+  static constexpr std::size_t min_bytes = std::size_t{1} << 20;
+
+  explicit MappedBuffer(std::size_t bytes) : Buffer(map(bytes)), bytes_(bytes) {}
+  MappedBuffer(const MappedBuffer&) = delete;
+  MappedBuffer& operator=(const MappedBuffer&) = delete;
+  ~MappedBuffer() override { munmap(data(), bytes_); }
+
+ private:
+  static std::byte* map(std::size_t bytes) {
+    void* pages = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (pages == MAP_FAILED) fail(Code::resource_exhausted, "cannot allocate {} bytes", bytes);
+    return static_cast<std::byte*>(pages);
+  }
+
+  std::size_t bytes_;
+};
 
 }  // namespace
 
@@ -49,7 +72,9 @@ std::shared_ptr<Buffer> BufferPool::allocate(std::size_t bytes, bool is_brief) {
     // The loan is charged, and not the block, which other sessions will borrow too.
     const MemoryBudget::Ptr nobody;
     const MemoryBudget::Scope uncharged(nobody);
-    block.buffer = Buffer::allocate(block.bytes);
+    block.buffer = block.bytes < MappedBuffer::min_bytes
+                       ? Buffer::allocate(block.bytes)
+                       : std::make_shared<MappedBuffer>(block.bytes);
   }
   const std::scoped_lock lock(mutex_);
   loaned_bytes_ += block.bytes;

@@ -16,7 +16,7 @@ class BufferPool : public std::enable_shared_from_this<BufferPool> {
   static constexpr std::size_t max_idle_buffers = 1024;
 
   /// How far its idle and lent buffers together may exceed the most that was ever lent.
-  static constexpr std::size_t max_spare_bytes = std::size_t{24} << 20;
+  static constexpr std::size_t max_spare_bytes = std::size_t{12} << 20;
 
   /// A loan that `is_brief` may be of a far larger buffer.
   std::shared_ptr<Buffer> allocate(std::size_t bytes, bool is_brief = false);

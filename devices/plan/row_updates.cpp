@@ -45,13 +45,16 @@ struct Table {
   bool is_by_coordinates = false;
 };
 
+/// By a control node and the inputs that are tables. Each depth of nesting asks for them again.
+using Variants = std::map<std::pair<const GraphNode*, std::vector<int>>, std::optional<RowControl>>;
+
 // The scatters stay in the graph, for whatever needs a whole table. Pruning drops the rest.
 class RowTracker {
  public:
   /// Follows the tables that are these `parameters`. A body takes their pending rows as well, after
   /// its other parameters.
-  RowTracker(const Graph& graph, std::span<const int> parameters, bool is_body)
-      : graph_(&graph), rewriter_(graph) {
+  RowTracker(const Graph& graph, std::span<const int> parameters, bool is_body, Variants& variants)
+      : graph_(&graph), variants_(&variants), rewriter_(graph) {
     std::map<int, std::optional<PendingRows>> given;
     for (const int parameter : parameters) {
       given[parameter] = is_body ? std::optional(add_pending_parameters(target())) : std::nullopt;
@@ -139,7 +142,7 @@ class RowTracker {
   }
 
   /// Passes pending rows through the bodies of `node`. Returns false if no table gains by that.
-  bool track_control(int index, GraphNode node) {
+  bool track_control(int index, const GraphNode& node) {
     const std::vector<Value>& old_inputs = graph_->nodes[index].inputs;
     const Control control = Control::of(node);
     const auto scatters = [&](const std::string& body) {
@@ -149,12 +152,13 @@ class RowTracker {
     std::vector<int> inputs;
     for (int i = control.first_argument(); i < std::ssize(old_inputs); ++i) {
       const Table* table = table_of(old_inputs[i]);
-      if (table != nullptr && !table->is_by_coordinates && with_pending_rows(node, {i})) {
+      if (table != nullptr && !table->is_by_coordinates && variant_of(index, {i})) {
         inputs.push_back(i);
       }
     }
     if (inputs.empty()) return false;
-    RowControl variant = with_pending_rows(node, inputs).value();
+    RowControl variant = variant_of(index, inputs).value();
+    variant.node.inputs = node.inputs;
     for (const int input : inputs) {
       const Table& table = tables_.at(old_inputs[input]);
       variant.node.inputs[input] = table.base;
@@ -174,9 +178,16 @@ class RowTracker {
     return true;
   }
 
+  const std::optional<RowControl>& variant_of(int index, const std::vector<int>& inputs) {
+    const GraphNode& node = graph_->nodes[index];
+    const auto [entry, is_new] = variants_->try_emplace({&node, inputs});
+    if (is_new) entry->second = with_pending_rows(node, inputs);
+    return entry->second;
+  }
+
   /// Absent unless the bodies scatter into each of these `inputs`, and need none of them whole.
-  static std::optional<RowControl> with_pending_rows(const GraphNode& node,
-                                                     const std::vector<int>& inputs) {
+  std::optional<RowControl> with_pending_rows(const GraphNode& node,
+                                              const std::vector<int>& inputs) {
     const Control control = Control::of(node);
     std::vector<int> parameters;
     for (const int input : inputs) parameters.push_back(input - control.first_argument());
@@ -186,7 +197,7 @@ class RowTracker {
     for (int i = 0; i < control.bodies(); ++i) {
       const Graph& body = control.body(node, i);
       const bool is_test = control.is_loop() && i == 0;
-      RowTracker tracker(body, parameters, true);
+      RowTracker tracker(body, parameters, true, *variants_);
       const auto outputs = is_test ? std::vector<int>() : tracker.find_results(parameters);
       if (is_test ? body.results.size() > 1 : outputs.size() < inputs.size()) return {};
       if (!is_test && !agreed.empty() && outputs != agreed) return {};
@@ -231,6 +242,7 @@ class RowTracker {
   }
 
   const Graph* graph_;
+  Variants* variants_;
   Rewriter rewriter_;
   /// By their values in the old graph.
   std::map<Value, Table> tables_;
@@ -244,7 +256,8 @@ std::vector<int> keep_rows_aside(PureFunction& function) {
   const int first = function.graph.parameters - static_cast<int>(reads.size());
   std::vector<int> parameters;
   for (int i = first; i < function.graph.parameters; ++i) parameters.push_back(i);
-  RowTracker tracker(function.graph, parameters, false);
+  Variants variants;
+  RowTracker tracker(function.graph, parameters, false, variants);
   std::vector<int> variables;
   for (int i = 0; i < std::ssize(writes); ++i) {
     const Table* table = tracker.table_of(function.graph.results[i]);

@@ -14,7 +14,8 @@ namespace {
 
 class Trial {
  public:
-  explicit Trial(unsigned seed) : random_(seed), runner_(1 + static_cast<int>(seed % 3)) {}
+  explicit Trial(unsigned seed) : Trial(seed, 1 + static_cast<int>(seed % 3)) {}
+  Trial(unsigned seed, int threads) : random_(seed), runner_(threads) {}
 
   std::int64_t any(const Ints& choices) { return choices[random_() % choices.size()]; }
   bool flip() { return any({0, 1}) == 1; }
@@ -219,9 +220,17 @@ TEST_CASE("3×3 convolutions with many channels, which Winograd's method takes, 
   }
 }
 
-TEST_CASE("so are those whose filter is transformed in each run, in parts and blocks") {
+TEST_CASE("so are those with more threads than squares") {
+  Trial trial(0, 64);
+  check_convolution(trial, "Conv2D", {1, 16, 16, 64}, {3, 3, 64, 64}, sliding(trial, 1));
+}
+
+TEST_CASE("so are those whose filter is transformed in each run, whole or in parts") {
   Trial trial(0);
   check_convolution(trial, "Conv2D", {1, 33, 34, 72}, {3, 3, 72, 232}, sliding(trial, 1));
+  // Its gradients would take seconds in float64.
+  trial.check("Conv2D", {trial.values({1, 33, 34, 232}), trial.values({3, 3, 232, 296}, 2088)},
+              sliding(trial, 1), true);
 }
 
 TEST_CASE("depthwise convolutions and poolings are right at the edges of images") {

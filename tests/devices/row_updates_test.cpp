@@ -191,6 +191,27 @@ TEST_CASE_FIXTURE(RowsInControl, "branches and short loops write a large table's
   }
 }
 
+TEST_CASE_FIXTURE(RowsInControl, "a scatter within forty branches or loops is planned at once") {
+  Builder step = scattering(1);
+  for (int depth = 0; depth < 40; ++depth) {
+    const auto inner = std::make_shared<const Graph>(step.graph);
+    Builder skip(3);
+    step = Builder(3);
+    // Each loop takes one step.
+    Builder test(3);
+    const Value node =
+        depth % 2 == 0
+            ? step.op("If", {step.in[0], step.in[0], step.in[1], step.in[2]},
+                      {{"then_branch", inner}, {"else_branch", skip.returning(skip.in)}})
+            : step.op("While", step.in,
+                      {{"cond", test.returning({test.op("Less", {test.in[0], test.number(8)})})},
+                       {"body", inner}});
+    step.returning({{node.node, 0}, step.in[1], {node.node, 2}});
+  }
+  reset(30'000);
+  check(runner.callable(repeating(step, 7), cell), 7, 7, false);
+}
+
 TEST_CASE_FIXTURE(RowsInControl, "a loop that fails has changed no row, however far it got") {
   constexpr int rows = 30'000;
   reset(rows);

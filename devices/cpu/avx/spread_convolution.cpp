@@ -131,7 +131,7 @@ class Transposed final : public Method {
   }
 
   Fingerprint form() const override {
-    return form_of("phases", {window_.strides[0], window_.dilations[0], columns_});
+    return form_of("phases", {window_.strides[0], window_.dilations[0], window_.size[0], columns_});
   }
   std::int64_t packed_floats() const override { return window_.size[0] * row_floats(); }
   std::int64_t scratch_floats(int threads) const override {

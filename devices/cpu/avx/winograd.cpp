@@ -7,7 +7,7 @@
 namespace troupe::cpu::avx {
 namespace {
 
-/// What both orders of the loops need.
+/// What all orders of the loops need.
 class Transformed {
  protected:
   explicit Transformed(const Sliding& window)
@@ -53,33 +53,27 @@ class Transformed {
   std::vector<float> zeros_;
 };
 
-/// For a small filter, which is kept transformed. Each thread takes a few squares through all
-/// stages, while they are in its cache.
-class BySquares final : public Method, Transformed {
- public:
-  explicit BySquares(const Sliding& window) : Transformed(window) {}
+/// Each thread takes a few squares through all stages, while they are in its cache.
+class BySquares : protected Transformed {
+ protected:
+  using Transformed::Transformed;
 
-  Fingerprint form() const override { return form_of("Winograd", {winograd_.window.out_channels}); }
-  std::int64_t packed_floats() const override { return Winograd::points * point_step(); }
-  std::int64_t scratch_floats(int threads) const override {
-    return std::max(threads * block_floats(max_squares), 9 * point_step());
-  }
+  std::int64_t filter_floats() const { return Winograd::points * point_step(); }
+  std::int64_t squares_floats(int threads) const { return threads * block_floats(max_squares); }
 
-  void pack(const float* weights, float* packed, float* scratch, int threads) const override {
-    const std::int64_t columns = winograd_.window.out_channels;
-    pack_panels(weights, {9 * depth_, columns}, {columns, 1}, scratch, threads);
+  void transform(const float* panels, float* filter, int threads) const {
     for_each_task(threads, Winograd::span, [&](std::int64_t row, int) {
-      transform_filter(winograd_, scratch, row, {0, panels_},
-                       packed + (row * Winograd::span * point_step()));
+      transform_filter(winograd_, panels, row, {0, panels_},
+                       filter + (row * Winograd::span * point_step()));
     });
   }
 
-  void run(const Call& call) const override {
-    const auto filter_at = [&](std::int64_t point) { return call.packed + (point * point_step()); };
+  void apply(const float* filter, const Method::Call& call) const {
+    const auto filter_at = [&](std::int64_t point) { return filter + (point * point_step()); };
     const std::int64_t blocks =
         divide_up(winograd_.squares(), max_squares * call.threads) * call.threads;
     for_each_task(call.threads, blocks, [&](std::int64_t i, int share) {
-      const Block own = block(i, blocks, call.scratch + (share * block_floats(max_squares)));
+      const Block own = block(i, blocks, call.scratch + squares_floats(share));
       transform_input(winograd_, call.input, zeros_.data(), own.inputs, own.squares);
       for (std::int64_t point = 0; point < Winograd::points; ++point) {
         multiply_at(point, own, filter_at(point), {0, panels_},
@@ -95,8 +89,43 @@ class BySquares final : public Method, Transformed {
   std::int64_t point_step() const { return winograd_.point_step(panels_); }
 };
 
-/// For a larger one, which would take 16/9 of its memory to keep so. Each thread transforms a part
-/// of it at a time, and applies that to many squares.
+/// Only a small filter is kept transformed, because that takes 16/9 of its memory.
+class KeptFilter final : public Method, BySquares {
+ public:
+  explicit KeptFilter(const Sliding& window) : BySquares(window) {}
+
+  Fingerprint form() const override { return form_of("Winograd", {winograd_.window.out_channels}); }
+  std::int64_t packed_floats() const override { return filter_floats(); }
+  std::int64_t scratch_floats(int threads) const override {
+    return std::max(squares_floats(threads), filter_floats());
+  }
+
+  void pack(const float* weights, float* packed, float* scratch, int threads) const override {
+    const std::int64_t columns = winograd_.window.out_channels;
+    pack_panels(weights, {9 * depth_, columns}, {columns, 1}, scratch, threads);
+    transform(scratch, packed, threads);
+  }
+
+  void run(const Call& call) const override { apply(call.packed, call); }
+};
+
+/// Transforms the whole filter in each run, which many squares make up for.
+class WholeFilter final : public OnPanels, BySquares {
+ public:
+  explicit WholeFilter(const Sliding& window) : OnPanels(window), BySquares(window) {}
+
+  std::int64_t scratch_floats(int threads) const override {
+    return squares_floats(threads) + filter_floats();
+  }
+
+  void run(const Call& call) const override {
+    float* filter = call.scratch + squares_floats(call.threads);
+    transform(call.packed, filter, call.threads);
+    apply(filter, call);
+  }
+};
+
+/// Each thread transforms a part of the filter at a time, and applies that to many squares.
 class ByFilterParts final : public OnPanels, Transformed {
  public:
   explicit ByFilterParts(const Sliding& window)
@@ -152,7 +181,7 @@ MethodPtr winograd_method(const Sliding& window) {
   constexpr std::int64_t min_channels = 24;
   constexpr std::int64_t min_squares = 40;
   // Such a filter takes 1 MiB once it is transformed.
-  constexpr std::int64_t max_cached_pairs = 1 << 14;
+  constexpr std::int64_t max_kept_pairs = 1 << 14;
   const auto fits = [](const Sliding::Axis& axis) { return axis.size == 3 && axis.stride == 1; };
   const auto suffice = [&](std::int64_t count) {
     return count >= min_channels && count % lanes == 0;
@@ -164,8 +193,10 @@ MethodPtr winograd_method(const Sliding& window) {
       squares * Winograd::points >= outputs * 7) {
     return nullptr;
   }
-  if (window.in_channels * window.out_channels <= max_cached_pairs) {
-    return std::make_unique<BySquares>(window);
+  const std::int64_t pairs = window.in_channels * window.out_channels;
+  if (pairs <= max_kept_pairs) return std::make_unique<KeptFilter>(window);
+  if (pairs <= 4 * max_kept_pairs && squares >= 5 * min_squares) {
+    return std::make_unique<WholeFilter>(window);
   }
   return std::make_unique<ByFilterParts>(window);
 }

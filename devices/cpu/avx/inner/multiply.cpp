@@ -112,8 +112,8 @@ TROUPE_AVX void multiply_tile(const Product& product, const Tile& tile) {
   const std::int64_t across = vector_step(product.right);
   const float* panel = tile.panel;
   const float* fetch = tile.fetch;
+  const std::int64_t* starts = product.left.segment_starts;
   for (std::int64_t segment = 0; segment < product.left.segments.count; ++segment) {
-    const std::int64_t* starts = product.left.segment_starts;
     std::int64_t index = starts != nullptr ? starts[segment] : segment * product.left.segments.step;
     const std::int64_t end = index + (length * step);
     // Constant steps save a fifth of the instructions, which counts on a core that is shared.
@@ -212,6 +212,7 @@ void multiply_block(const Product& product, const float* const* rows, std::int64
 
 void multiply(const Product& product, Range rows, Range panels, const float* next) {
   const std::int64_t count = rows.last - rows.first;
+  if (count == 0) return;
   const std::int64_t depth = product.left.depth();
   const bool is_resident =
       next == nullptr && depth * panel_width * (panels.last - panels.first) <= max_resident_floats;

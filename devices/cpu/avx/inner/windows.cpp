@@ -159,7 +159,8 @@ void pool(const Sliding& window, bool takes_maximum, const float* input, float* 
     const float* image = input + (line / window.y.output * image_floats(window));
     const Reach rows(window.y, line % window.y.output);
     for (std::int64_t x = 0; x < window.x.output; ++x) {
-      (takes_maximum ? take_maxima : take_means)({window, line, rows, x}, image, out);
+      const Patch patch(window, line, rows, x);
+      takes_maximum ? take_maxima(patch, image, out) : take_means(patch, image, out);
     }
   }
 }
