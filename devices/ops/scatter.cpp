@@ -58,7 +58,7 @@ Types update_rows(const Operation& op) {
   return {{DType::int64, {count}}, {op.dtype(0), {count, width}}};
 }
 
-Types first_input(const Operation& op) {
+Types with_other_rows(const Operation& op) {
   return {op.input(0)};
 }
 
@@ -94,9 +94,9 @@ OpDefinitions scatter_ops() {
       {"_ScatterRows", {3}, family, scatter_rows, {"combine"}},
       {"_UpdateRows", {Arity::any, 2}, family, update_rows},
       // Gathered rows, their indices, and the outputs of an _UpdateRows that they have yet to see.
-      {"_OverlayRows", {4}, family, first_input},
+      {"_OverlayRows", {4}, family, with_other_rows},
       // A table, and the outputs of an _UpdateRows.
-      {"_ApplyRows", {3}, family, first_input},
+      {"_ApplyRows", {3}, family, with_other_rows},
   };
 }
 
