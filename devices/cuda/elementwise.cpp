@@ -4,6 +4,7 @@
 #include "devices/cuda/chain_source.hpp"
 #include "devices/cuda/kernel_cache.hpp"
 #include "devices/cuda/own_kernels.hpp"
+#include "messages/fail.hpp"
 
 namespace troupe::cuda {
 

@@ -1,5 +1,7 @@
 #include "ending_signals.hpp"
 
+#include <initializer_list>
+
 namespace troupe::cli {
 
 sigset_t block_ending_signals() {

@@ -7,6 +7,7 @@
 #include "devices/cpu/pipeline.hpp"
 #include "devices/cpu/threads.hpp"
 #include "devices/ops/fused.hpp"
+#include "messages/fail.hpp"
 
 // Each thread takes a band of lines through all layers, so that the wide images between them never
 // leave its level-2 cache.

@@ -6,6 +6,7 @@
 #include <array>
 #include <charconv>
 #include <cmath>
+#include <troupe/status.hpp>
 #include <troupe/tensor.hpp>
 
 namespace troupe::cli::shell {
