@@ -41,7 +41,7 @@ class Kernel {
     /// A constant input that the kernel holds in a form of its own, and so never reads.
     std::optional<int> absorbed_input;
     /// If it is set, the inputs from this one on are constants that it read when it was prepared.
-    std::optional<int> first_setting;
+    std::optional<int> first_host_input;
     /// An input that may share its memory with the first output.
     std::optional<int> reusable_input;
     /// Whether it serves for all other sizes that its op's shape rule admits.

@@ -81,10 +81,9 @@ struct Description {
 };
 
 /// oneDNN 2.6 adds the bias and the residual wrongly where a window lies wholly in the padding.
-bool may_miss_the_image(const Window& window) {
+bool may_lie_in_padding(const Window& window) {
   for (int i = 0; i < std::ssize(window.size); ++i) {
-    const std::int64_t reach = (window.size[i] - 1) * window.dilations[i];
-    if (std::max(window.pad_before[i], window.pad_after[i]) > reach ||
+    if (std::max(window.pad_before[i], window.pad_after[i]) >= window.dilated_size(i) ||
         window.dilations[i] > window.input[i + 1]) {
       return true;
     }
@@ -99,7 +98,7 @@ struct ConvolutionPieces {
                              geometry.direction == Convolution::Direction::input_gradient
                                  ? WindowPieces::Lines::of_input
                                  : WindowPieces::Lines::of_output)) {
-    if (!may_miss_the_image(geometry.window)) fused = Epilogue::of(op.attributes());
+    if (!may_lie_in_padding(geometry.window)) fused = Epilogue::of(op.attributes());
     const bool of_filter = geometry.direction == Convolution::Direction::filter_gradient;
     for (const Window& window : cut.windows) {
       Description description({geometry.direction, window, geometry.groups});

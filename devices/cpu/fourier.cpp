@@ -33,6 +33,7 @@ class Transformer {
   /// `T` is the dtype of a real number, or of a complex one's parts.
   template <class T>
   void transform(const KernelCall& call, std::int64_t item) {
+    // Clearing a large one takes too long to do without looking for a cancel.
     spectrum_.reserve(op_.spectrum.elements());
     for (std::int64_t row = 1; std::ssize(spectrum_) < op_.spectrum.elements(); ++row) {
       check_cancelled();

@@ -17,7 +17,7 @@ struct LineBand {
 std::optional<LineBand> line_band(const Window& whole, std::int64_t index, std::int64_t count,
                                   WindowPieces::Lines lines) {
   const std::int64_t stride = whole.strides[0];
-  const std::int64_t reach = ((whole.size[0] - 1) * whole.dilations[0]) + 1;
+  const std::int64_t reach = whole.dilated_size(0);
   const auto top_of = [&](std::int64_t line) { return (line * stride) - whole.pad_before[0]; };
   std::int64_t first_output = whole.output[1] * index / count;
   const std::int64_t last_output = whole.output[1] * (index + 1) / count;

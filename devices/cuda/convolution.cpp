@@ -51,7 +51,7 @@ Ints even_out_padding(Window& window) {
     std::int64_t& before = window.pad_before[i];
     std::int64_t& after = window.pad_after[i];
     const std::int64_t extent = window.input[i + 1];
-    const std::int64_t room = extent + (2 * before) - ((window.size[i] - 1) * window.dilations[i]);
+    const std::int64_t room = extent + (2 * before) - (window.dilated_size(i) - 1);
     // A difference that adds or removes no window is never read.
     if (room > 0 && ((room - 1) / window.strides[i]) + 1 == window.output[i + 1]) after = before;
     const std::int64_t common = std::min(before, after);

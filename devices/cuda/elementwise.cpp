@@ -30,7 +30,7 @@ KernelPtr elementwise(const Operation& op, const StreamPtr& stream) {
     std::ranges::copy(call.outputs, next);
     kernel->launch(*stream, blocks, ChainSource::block, static_cast<void*>(arguments.data()));
   };
-  return make_kernel(run, {.first_setting = static_cast<int>(offsets.size())});
+  return make_kernel(run, {.first_host_input = static_cast<int>(offsets.size())});
 }
 
 }  // namespace troupe::cuda

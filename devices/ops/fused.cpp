@@ -194,8 +194,9 @@ std::int64_t Scan::batch_size() const {
 
 std::int64_t Scan::rows_of(const Operation& op) const {
   const std::int64_t own = batch_size();
+  if (row_work == 0) return own;
   for (const GraphNode& node : step->nodes) {
-    if (row_work == 0 || node.op != parameter_op || !has_rows(node.types->front(), own)) continue;
+    if (node.op != parameter_op || !has_rows(node.types->front(), own)) continue;
     const int index = parameter_index(node);
     return op.shape(index)[static_cast<int>(std::ranges::count(sequences, index))];
   }

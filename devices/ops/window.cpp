@@ -86,7 +86,7 @@ void Window::slide(const Operation& op, std::int64_t out_channels) {
   for (int i = 0; i < std::ssize(size); ++i) {
     const std::int64_t extent = input[i + 1];
     const std::int64_t stride = strides[i];
-    const std::int64_t reach = ((size[i] - 1) * dilations[i]) + 1;
+    const std::int64_t reach = dilated_size(i);
     if (padding == "SAME") {
       const std::int64_t places = (extent + stride - 1) / stride;
       const auto total = std::max<std::int64_t>(((places - 1) * stride) + reach - extent, 0);

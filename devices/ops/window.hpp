@@ -44,6 +44,8 @@ struct Window {
   /// Works out the padding and the output from the other fields and `op`'s attributes.
   void slide(const Operation& op, std::int64_t out_channels);
 
+  /// From the first tap to the last, along a spatial axis.
+  std::int64_t dilated_size(int axis) const { return ((size[axis] - 1) * dilations[axis]) + 1; }
   bool has_one_tap() const { return size == Extents(size.size(), 1); }
   bool has_unit_strides() const { return strides == Extents(strides.size(), 1); }
   std::int64_t in_channels() const { return input[input.rank() - 1]; }

@@ -120,7 +120,7 @@ void upload_constants(Plan& plan, const std::vector<bool>& changed_types) {
     const auto& kernel = plan.launch_of(instruction).kernel;
     static const Kernel::Needs none;
     const Kernel::Needs& needs = kernel ? kernel->needs() : none;
-    for (int i = 0; i < needs.first_setting.value_or(std::ssize(instruction.inputs)); ++i) {
+    for (int i = 0; i < needs.first_host_input.value_or(std::ssize(instruction.inputs)); ++i) {
       if (needs.absorbed_input != i) is_read[instruction.inputs[i].storage] = true;
     }
   }

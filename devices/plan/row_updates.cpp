@@ -46,15 +46,15 @@ struct Table {
 };
 
 /// By a control node and the inputs that are tables. Each depth of nesting asks for them again.
-using Variants = std::map<std::pair<const GraphNode*, std::vector<int>>, std::optional<RowControl>>;
+using Rewrites = std::map<std::pair<const GraphNode*, std::vector<int>>, std::optional<RowControl>>;
 
 // The scatters stay in the graph, for whatever needs a whole table. Pruning drops the rest.
 class RowTracker {
  public:
   /// Follows the tables that are these `parameters`. A body takes their pending rows as well, after
   /// its other parameters.
-  RowTracker(const Graph& graph, std::span<const int> parameters, bool is_body, Variants& variants)
-      : graph_(&graph), variants_(&variants), rewriter_(graph) {
+  RowTracker(const Graph& graph, std::span<const int> parameters, bool is_body, Rewrites& rewrites)
+      : graph_(&graph), rewrites_(&rewrites), rewriter_(graph) {
     std::map<int, std::optional<PendingRows>> given;
     for (const int parameter : parameters) {
       given[parameter] = is_body ? std::optional(add_pending_parameters(target())) : std::nullopt;
@@ -152,23 +152,23 @@ class RowTracker {
     std::vector<int> inputs;
     for (int i = control.first_argument(); i < std::ssize(old_inputs); ++i) {
       const Table* table = table_of(old_inputs[i]);
-      if (table != nullptr && !table->is_by_coordinates && variant_of(index, {i})) {
+      if (table != nullptr && !table->is_by_coordinates && rewrite_of(index, {i})) {
         inputs.push_back(i);
       }
     }
     if (inputs.empty()) return false;
-    RowControl variant = variant_of(index, inputs).value();
-    variant.node.inputs = node.inputs;
+    RowControl by_rows = rewrite_of(index, inputs).value();
+    by_rows.node.inputs = node.inputs;
     for (const int input : inputs) {
       const Table& table = tables_.at(old_inputs[input]);
-      variant.node.inputs[input] = table.base;
+      by_rows.node.inputs[input] = table.base;
       std::ranges::copy(table.pending ? *table.pending : add_no_rows(target()),
-                        std::back_inserter(variant.node.inputs));
+                        std::back_inserter(by_rows.node.inputs));
     }
-    const int chosen = add_rows_or_tables(target(), node, variant);
-    std::vector<Value> outputs(variant.own_outputs);
-    for (int i = 0; i < variant.own_outputs; ++i) outputs[i] = {chosen, i};
-    for (int next = variant.own_outputs; const auto [input, output] : variant.tables) {
+    const int chosen = add_rows_or_tables(target(), node, by_rows);
+    std::vector<Value> outputs(by_rows.own_outputs);
+    for (int i = 0; i < by_rows.own_outputs; ++i) outputs[i] = {chosen, i};
+    for (int next = by_rows.own_outputs; const auto [input, output] : by_rows.tables) {
       const Table table{tables_.at(old_inputs[input]).parameter, outputs[output],
                         PendingRows{{{chosen, next}, {chosen, next + 1}}}, true};
       outputs[output] = whole(tables_[{index, output}] = table);
@@ -178,9 +178,9 @@ class RowTracker {
     return true;
   }
 
-  const std::optional<RowControl>& variant_of(int index, const std::vector<int>& inputs) {
+  const std::optional<RowControl>& rewrite_of(int index, const std::vector<int>& inputs) {
     const GraphNode& node = graph_->nodes[index];
-    const auto [entry, is_new] = variants_->try_emplace({&node, inputs});
+    const auto [entry, is_new] = rewrites_->try_emplace({&node, inputs});
     if (is_new) entry->second = with_pending_rows(node, inputs);
     return entry->second;
   }
@@ -191,13 +191,13 @@ class RowTracker {
     const Control control = Control::of(node);
     std::vector<int> parameters;
     for (const int input : inputs) parameters.push_back(input - control.first_argument());
-    RowControl variant{node};
+    RowControl by_rows{node};
     std::vector<int> agreed = control.is_loop() ? inputs : std::vector<int>();
     bool is_updated = false;
     for (int i = 0; i < control.bodies(); ++i) {
       const Graph& body = control.body(node, i);
       const bool is_test = control.is_loop() && i == 0;
-      RowTracker tracker(body, parameters, true, *variants_);
+      RowTracker tracker(body, parameters, true, *rewrites_);
       const auto outputs = is_test ? std::vector<int>() : tracker.find_results(parameters);
       if (is_test ? body.results.size() > 1 : outputs.size() < inputs.size()) return {};
       if (!is_test && !agreed.empty() && outputs != agreed) return {};
@@ -207,14 +207,14 @@ class RowTracker {
       }
       Graph changed = tracker.finish(outputs, body.results.size());
       if (std::ranges::count(changed.nodes, whole_table_op, &GraphNode::op) > 0) return {};
-      variant.own_outputs = static_cast<int>(body.results.size());
-      variant.node.attributes.set(control.attributes[i],
+      by_rows.own_outputs = static_cast<int>(body.results.size());
+      by_rows.node.attributes.set(control.attributes[i],
                                   std::make_shared<const Graph>(std::move(changed)));
     }
     if (!is_updated) return {};
     for (std::size_t i = 0; i < inputs.size(); ++i)
-      variant.tables.push_back({inputs[i], agreed[i]});
-    return variant;
+      by_rows.tables.push_back({inputs[i], agreed[i]});
+    return by_rows;
   }
 
   /// The last result that each of these has become, if any has.
@@ -242,7 +242,7 @@ class RowTracker {
   }
 
   const Graph* graph_;
-  Variants* variants_;
+  Rewrites* rewrites_;
   Rewriter rewriter_;
   /// By their values in the old graph.
   std::map<Value, Table> tables_;
@@ -256,8 +256,8 @@ std::vector<int> keep_rows_aside(PureFunction& function) {
   const int first = function.graph.parameters - static_cast<int>(reads.size());
   std::vector<int> parameters;
   for (int i = first; i < function.graph.parameters; ++i) parameters.push_back(i);
-  Variants variants;
-  RowTracker tracker(function.graph, parameters, false, variants);
+  Rewrites rewrites;
+  RowTracker tracker(function.graph, parameters, false, rewrites);
   std::vector<int> variables;
   for (int i = 0; i < std::ssize(writes); ++i) {
     const Table* table = tracker.table_of(function.graph.results[i]);

@@ -28,7 +28,7 @@ bool takes_rows(const Operation& op, const Operation& whole) {
 }
 
 /// The step for a row more, or else absent if its rows could meet. Views get the first size -1.
-std::optional<Graph> widened(const Scan& scan) {
+std::optional<Graph> with_extra_row(const Scan& scan) {
   const Graph& step = *scan.step;
   const std::int64_t rows = scan.batch_size();
   const auto is_batch = [&](const TensorType& type) {
@@ -74,7 +74,7 @@ Tensor sizes_but_rows(const Operation& op) {
 }  // namespace
 
 std::int64_t find_row_work(const Scan& scan) {
-  const std::optional<Graph> wider = scan.batch_size() > 1 ? widened(scan) : std::nullopt;
+  const std::optional<Graph> wider = scan.batch_size() > 1 ? with_extra_row(scan) : std::nullopt;
   if (!wider || !scan.can_repeat(*wider)) return 0;
   return static_cast<std::int64_t>(work_of(*wider)) - scan.step_work;
 }
@@ -106,7 +106,7 @@ void guard_rows(const Graph& step, const Scan& scan, ShapeTrace& trace) {
 }
 
 Graph with_open_rows(const Scan& scan) {
-  Graph step = widened(scan).value();
+  Graph step = with_extra_row(scan).value();
   for (GraphNode& node : step.nodes) {
     if (node.op != "Const") node.types.reset();
   }

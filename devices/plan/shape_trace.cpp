@@ -63,14 +63,14 @@ std::vector<int> ShapeTrace::add(const GraphNode& node, const Graph& graph,
   std::vector<int> outputs;
   for (const TensorType& type : verdict.types)
     outputs.push_back(symbol_of({type}, Constraint::none));
-  const bool is_by_chance =
+  const bool is_from_remainder =
       node.op.ends_with("Mod") || std::ranges::any_of(step.inputs, [&](int symbol) {
         return from_remainders_.contains(symbol);
       });
-  const Fingerprint origin = is_by_chance ? key_of(step, node) : Fingerprint();
+  const Fingerprint origin = is_from_remainder ? key_of(step, node) : Fingerprint();
   for (const Tensor& value : verdict.values) {
     outputs.push_back(symbol_of({type_of(value), value}, Constraint::none, origin));
-    if (is_by_chance) from_remainders_.insert(outputs.back());
+    if (is_from_remainder) from_remainders_.insert(outputs.back());
   }
   step.outputs = outputs;
   add_once(std::move(step), node);
@@ -105,7 +105,11 @@ ShapeTrace::Derived ShapeTrace::derive(ShapeTrace* trace, const Operation& op,
     const int symbol = i < node.symbols.size() ? node.symbols[i] : no_symbol;
     step.inputs.push_back(trace->symbol_of({(*node.types)[i], nullptr, symbol}, false));
   }
-  derived.symbol = trace->symbol_of({type_of(derived.value), derived.value}, Constraint::none);
+  // Pinning it must not pin a shape constant that happens to be equal.
+  Fingerprinter origin;
+  origin.add_text(name);
+  derived.symbol =
+      trace->symbol_of({type_of(derived.value), derived.value}, Constraint::none, origin.finish());
   step.outputs = {derived.symbol};
   trace->add_once(std::move(step), node, name);
   return derived;
@@ -113,13 +117,12 @@ ShapeTrace::Derived ShapeTrace::derive(ShapeTrace* trace, const Operation& op,
 
 bool ShapeTrace::guard(ShapeTrace* trace, const Operation& op, std::string_view name,
                        std::function<bool(const Operation&)> predicate) {
-  // Equal values have one symbol, and no shape constant should be pinned along with this.
   const auto rule = [predicate = std::move(predicate)](const Operation& each) {
-    return Tensor::scalar(std::string(predicate(each) ? "guard holds" : "guard fails"));
+    return Tensor::scalar(predicate(each));
   };
   const auto [answer, symbol] = derive(trace, op, name, rule);
   if (trace != nullptr) trace->pin(symbol);
-  return answer.values<std::string>()[0] == "guard holds";
+  return answer.values<bool>()[0];
 }
 
 // Keras, for one, runs a recurrent cell on zeros only to learn the shape of its output.

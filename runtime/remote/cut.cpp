@@ -1,5 +1,7 @@
 #include "runtime/remote/cut.hpp"
 
+#include <algorithm>
+
 #include "devices/ops/literal.hpp"
 #include "devices/ops/transfer.hpp"
 #include "devices/plan/purify.hpp"
@@ -20,7 +22,8 @@ class Cutter {
     for (int i = 0; i < std::ssize(graph_.nodes); ++i) {
       at(describe(graph_.nodes[i]), [&] { place(i); });
     }
-    cut_.values = crossings_.size();
+    for (const auto& [value, destinations] : crossings_) crossing_values_.push_back(value);
+    cut_.values = crossing_values_.size();
     if (cut_.values > 0) attempt([&] { prepare_type_inference(); });
     for (int i = 0; i < std::ssize(graph_.nodes); ++i) {
       if (!tasks_[i].empty()) emit(i);
@@ -86,8 +89,7 @@ class Cutter {
 
   void prepare_type_inference() {
     Graph probe = graph_;
-    probe.results.clear();
-    for (const auto& [value, destinations] : crossings_) probe.results.push_back(value);
+    probe.results = crossing_values_;
     std::map<int, GraphNode> handles;
     for (int i = 0; i < std::ssize(request_->inputs); ++i) {
       if (request_->inputs[i]->is_variable()) {
@@ -151,7 +153,8 @@ class Cutter {
     const auto [entry, is_new] = side.received.try_emplace(value);
     if (!is_new) return entry->second;
     const auto position =
-        std::ssize(request_->inputs) + std::distance(crossings_.begin(), crossings_.find(value));
+        std::ssize(request_->inputs) +
+        (std::ranges::lower_bound(crossing_values_, value) - crossing_values_.begin());
     side.inputs.push_back(static_cast<int>(position));
     const Value hint = side.graph.add_parameter("type");
     return entry->second = side.graph.add({source.name, "_Recv", {hint}, transfer(value, task)});
@@ -173,6 +176,8 @@ class Cutter {
   std::vector<std::string> tasks_;
   /// The values that cross, with their destinations.
   std::map<Value, std::set<std::string>> crossings_;
+  /// Its keys, in the order of their type hints.
+  std::vector<Value> crossing_values_;
   std::map<std::string, Side> sides_;
   Cut cut_;
 };

@@ -1,9 +1,10 @@
 #include <algorithm>
 #include <optional>
 
+#include "devices/cpu/avx/grouped_convolution.hpp"
 #include "devices/cpu/avx/method.hpp"
 #include "devices/cpu/avx/sliding.hpp"
-#include "devices/cpu/avx/spread_convolution.hpp"
+#include "devices/cpu/avx/transposed_convolution.hpp"
 #include "devices/cpu/avx/winograd.hpp"
 #include "devices/cpu/threads.hpp"
 
@@ -112,7 +113,7 @@ class Reversed final : public Method {
 MethodPtr forward_method(const Convolution& geometry) {
   const std::optional<Sliding> window = sliding_of(geometry.window);
   if (window && has_depthwise_loop(geometry)) return std::make_unique<Depthwise>(*window);
-  return window && geometry.groups == 1 ? method_for(*window) : spread_method(geometry);
+  return window && geometry.groups == 1 ? method_for(*window) : grouped_method(geometry);
 }
 
 MethodPtr input_gradient_method(const Convolution& geometry) {

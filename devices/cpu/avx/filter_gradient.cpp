@@ -52,8 +52,8 @@ KernelPtr filter_gradient(const Sliding& window) {
     for_each_task(threads, threads, [&](std::int64_t share, int) {
       float* const sums = scratch + (share * room);
       std::fill_n(sums, size, 0.0F);
-      const std::int64_t end = window.images * (share + 1) / threads;
-      for (std::int64_t i = window.images * share / threads; i < end; ++i) {
+      const Range own = share_of(window.images, share, threads);
+      for (std::int64_t i = own.first; i < own.last; ++i) {
         add_image(images, images.pad(call.input<float>(0) + (i * input_step), 1, sums + size, 1),
                   call.input<float>(2) + (i * output_step), sums);
       }

@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <limits>
-#include <optional>
 
 // The inner loops of Troupe's own float32 products and windows, which are faster than those of
 // Debian's oneDNN on TensorFlow's layout.

@@ -25,11 +25,23 @@ std::optional<Sliding> sliding_of(const Window& window) {
       return {};
     }
   }
+  return undilated(window);
+}
+
+Sliding undilated(const Window& window) {
   const auto axis = [&](int i) {
-    return Sliding::Axis{window.input[i + 1], window.output[i + 1], window.size[i],
+    return Sliding::Axis{window.input[i + 1], window.output[i + 1], window.dilated_size(i),
                          window.strides[i], window.pad_before[i]};
   };
-  return Sliding{window.input[0], axis(0), axis(1), window.in_channels(), window.out_channels()};
+  return {window.input[0], axis(0), axis(1), window.in_channels(), window.out_channels()};
+}
+
+bool has_modest_padding(const Window& window) {
+  const auto is_modest = [&](int axis) {
+    const std::int64_t padding = window.pad_before[axis] + window.pad_after[axis];
+    return padding <= std::max(window.input[axis + 1], window.size[axis]);
+  };
+  return window.size.size() == 2 && is_modest(0) && is_modest(1);
 }
 
 bool has_depthwise_loop(const Convolution& geometry) {

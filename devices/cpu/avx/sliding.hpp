@@ -10,6 +10,12 @@ namespace troupe::cpu::avx {
 /// Absent unless it has two axes and no gaps, and always touches the image.
 std::optional<Sliding> sliding_of(const Window& window);
 
+/// A window of two axes, with its gaps counted as taps.
+Sliding undilated(const Window& window);
+
+/// Whether it has two axes, and little enough padding to write that out and multiply it too.
+bool has_modest_padding(const Window& window);
+
 /// Whether `depthwise` computes it.
 bool has_depthwise_loop(const Convolution& geometry);
 
