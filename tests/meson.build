@@ -38,6 +38,7 @@ foreach layer, sources : {
     'messages/clock_gap_test.cpp',
     'messages/names_test.cpp',
     'messages/parcel_codec_test.cpp',
+    'messages/support/lru_cache_test.cpp',
     'messages/tensor_test.cpp',
     'messages/wire_codec_test.cpp',
   ],
