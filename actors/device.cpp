@@ -38,10 +38,10 @@ class DeviceState final : public State<DeviceActor> {
         [this](RequestRun& request) {
           // Runs side by side do more than threads that share each kernel, and wait for each other.
           const auto others = running_ + std::ssize(waiting_);
-          const bool is_solo = 2 * others >= request.threads;
-          if (is_solo) request.threads = 1;
+          const bool is_single_threaded = 2 * others >= request.threads;
+          if (is_single_threaded) request.threads = 1;
           count_busy_time();
-          waiting_.push_back({std::move(request), counted_at_, is_solo});
+          waiting_.push_back({std::move(request), counted_at_, is_single_threaded});
           grant_what_fits();
         },
         [this](const RunEnded& ended) {
@@ -61,7 +61,7 @@ class DeviceState final : public State<DeviceActor> {
   struct Waiting {
     RequestRun request;
     Deadline since;
-    bool is_solo;
+    bool is_single_threaded;
   };
 
   int busy_threads() const { return device_->threads() - free_threads_; }
@@ -83,14 +83,16 @@ class DeviceState final : public State<DeviceActor> {
     if (paused_until_) return;
     while (!waiting_.empty() && waiting_.front().request.threads <= free_threads_) {
       RequestRun request = std::move(waiting_.front().request);
-      const bool is_solo = waiting_.front().is_solo;
+      const bool is_single_threaded = waiting_.front().is_single_threaded;
       waiting_.pop_front();
       free_threads_ -= request.threads;
       ++running_;
       Grant grant(nullptr, [courier = courier(), device = handle(), threads = request.threads](
                                void*) { courier.send(device, RunEnded{threads}); });
-      request.runner->post([work = std::move(request.work), grant = std::move(grant),
-                            is_solo]() mutable { work(std::move(grant), is_solo); });
+      request.runner->post(
+          [work = std::move(request.work), grant = std::move(grant), is_single_threaded]() mutable {
+            work(std::move(grant), is_single_threaded);
+          });
     }
   }
 

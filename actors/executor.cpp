@@ -85,7 +85,7 @@ class Executor final : public State<ExecutorActor> {
   void request_batch() {
     is_busy_ = true;
     const auto run = [courier = courier(), executor = handle(), line = line_, start = now()](
-                         Grant grant, bool /*is_solo*/) {
+                         Grant grant, bool /*is_single_threaded*/) {
       BatchEnded ended;
       if (const std::unique_lock lock(*line, std::try_to_lock); lock) {
         auto [call, is_stalled] = line->run_batch(

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "actors/actor.hpp"
-#include "devices/ops/collective.hpp"
+#include "devices/ops/communication/collective.hpp"
 #include "messages/fail.hpp"
 
 namespace troupe {

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "devices/plan/callable.hpp"
+#include "devices/plan/execute/bound_function.hpp"
 #include "messages/fail.hpp"
 
 namespace troupe {

@@ -6,7 +6,7 @@
 
 #include "actors/collectives/standing.hpp"
 #include "actors/session_handle.hpp"
-#include "devices/ops/collective.hpp"
+#include "devices/ops/communication/collective.hpp"
 
 namespace troupe {
 

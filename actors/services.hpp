@@ -6,7 +6,7 @@
 #include "actors/journal.hpp"
 #include "actors/links/link.hpp"
 #include "actors/log.hpp"
-#include "devices/plan/callable.hpp"
+#include "devices/plan/execute/bound_function.hpp"
 #include "messages/call.hpp"
 
 namespace troupe {

@@ -87,9 +87,9 @@ class Step final : public State<StepActor> {
   /// A task that computes, and then sends `done` or the failure to this step.
   template <class Compute, class Done>
   auto task(Compute compute, Done done) const {
-    return [=, courier = courier(), step = handle(), work = work_](Grant grant = {},
-                                                                   bool is_solo = false) {
-      Status status = attempt([&] { compute(*work, grant, is_solo); });
+    return [=, courier = courier(), step = handle(), work = work_](
+               Grant grant = {}, bool is_single_threaded = false) {
+      Status status = attempt([&] { compute(*work, grant, is_single_threaded); });
       grant.reset();
       if (status.ok()) {
         courier.send(step, done);
@@ -118,8 +118,8 @@ class Step final : public State<StepActor> {
       depend_on(device.address());
     }
     const bool has_caller = call_.runner != services().compute;
-    const auto run = [part, has_caller](StepWork& work, Grant& grant, bool is_solo) {
-      work.advance(part, is_solo);
+    const auto run = [part, has_caller](StepWork& work, Grant& grant, bool is_single_threaded) {
+      work.advance(part, is_single_threaded);
       grant.reset();
       work.settle(part, has_caller);
     };
@@ -132,24 +132,24 @@ class Step final : public State<StepActor> {
     self_->monitor(needed_.emplace_back(actor));
   }
 
-  void await_accelerator(int part, const Milestone& milestone) {
+  void await_accelerator(int part, const DeviceEvent& event) {
     waits_.begin(part, {Cause::accelerator, now()});
     // Dropping a callback waits for it, so it must not be lent to a handler.
-    announcements_.try_emplace(part, milestone.announce(), [waiter = waiter(part)] {
+    announcements_.try_emplace(part, event.completion_token(), [waiter = waiter(part)] {
       Courier(false).send(waiter.step, Supply{waiter.call, waiter.part});
     });
   }
 
   void serve(int part) {
-    if (const Milestone* milestone = work_->awaited(part))
-      return await_accelerator(part, *milestone);
-    std::visit(Overloaded{
-                   [&](Run::Paused) { request_run(part); },
-                   [&](Run::Transfer& transfer) { start_transfer(part, std::move(transfer)); },
-                   [&](Run::Collectives& bucket) { enter_collectives(part, std::move(bucket)); },
-                   [&](const Run::Finished&) { --unfinished_; },
-               },
-               work_->stop(part));
+    if (const DeviceEvent* event = work_->awaited(part)) return await_accelerator(part, *event);
+    std::visit(
+        Overloaded{
+            [&](PlanExecution::Paused) { request_run(part); },
+            [&](PlanExecution::Transfer& transfer) { start_transfer(part, std::move(transfer)); },
+            [&](PlanExecution::Collectives& bucket) { enter_collectives(part, std::move(bucket)); },
+            [&](const PlanExecution::Finished&) { --unfinished_; },
+        },
+        work_->stop(part));
     if (unfinished_ > 0) return;
     if (!call_.agree) return succeed();
     call_.deadline += commit_grace;
@@ -158,19 +158,19 @@ class Step final : public State<StepActor> {
         [courier = courier(), step = handle(), id = call_.id] { courier.send(step, Commit{id}); });
   }
 
-  void start_transfer(int part, Run::Transfer transfer) {
-    const RendezvousActor& rendezvous = rendezvous_for(transfer.meeting);
+  void start_transfer(int part, PlanExecution::Transfer transfer) {
+    const RendezvousActor& rendezvous = rendezvous_for(transfer.scope);
     if (transfer.value) {
       return send(rendezvous,
                   Post{std::move(transfer.key), std::move(*transfer.value), waiter(part)});
     }
-    waits_.begin(part, {Cause::value, now(), transfer.key, transfer.meeting});
+    waits_.begin(part, {Cause::value, now(), transfer.key, transfer.scope});
     send(rendezvous, Collect{std::move(transfer.key), waiter(part)});
   }
 
-  const RendezvousActor& rendezvous_for(Meeting meeting) {
-    const auto& shared = meeting == Meeting::joint ? call_.joint : call_.rendezvous;
-    if (meeting == Meeting::within_call || !shared) return own_rendezvous();
+  const RendezvousActor& rendezvous_for(RendezvousScope scope) {
+    const auto& shared = scope == RendezvousScope::cross_task ? call_.joint : call_.rendezvous;
+    if (scope == RendezvousScope::local || !shared) return own_rendezvous();
     const RendezvousActor& actor = shared->owned->actor;
     if (std::ranges::count(shared_rendezvous_, actor) == 0) {
       depend_on(shared_rendezvous_.emplace_back(actor).address());
@@ -184,7 +184,7 @@ class Step final : public State<StepActor> {
     return own_rendezvous_;
   }
 
-  void enter_collectives(int part, Run::Collectives bucket) {
+  void enter_collectives(int part, PlanExecution::Collectives bucket) {
     if (!holdup_) holdup_ = std::make_shared<Holdup>();
     const std::shared_ptr<Pledge> awaited = bucket.awaited;
     // The call's own thread may be about to compute.
@@ -195,7 +195,7 @@ class Step final : public State<StepActor> {
                           awaited ? call_.runner : services().compute,
                           holdup_,
                           call_.budget,
-                          call_.recorder,
+                          call_.collector,
                           work_->run(part).plan().device.get()};
     for (Enter& enter : entries_for(std::move(bucket), backing)) send(session_, std::move(enter));
     if (!awaited) return request_run(part);
@@ -207,7 +207,7 @@ class Step final : public State<StepActor> {
 
   void resume(int part, Tensor value) {
     if (const auto wait = waits_.end(part); wait && wait->cause == Cause::value) {
-      work_->record(part, {wait->key, wait->meeting, value}, Activity::Kind::receive, wait->since);
+      work_->record(part, {wait->key, wait->scope, value}, Activity::Kind::receive, wait->since);
     }
     if (announcements_.erase(part) > 0) {
       const auto settle = [part](StepWork& work, Grant&, bool) { work.settle(part, false); };

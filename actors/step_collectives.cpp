@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "devices/plan/recorder.hpp"
+#include "devices/plan/execute/metadata_collector.hpp"
 
 namespace troupe {
 namespace {
@@ -25,7 +25,7 @@ ReplyPtr reply_for(std::shared_ptr<Pledge> pledge, const Backing& backing) {
 
 /// Notes the collective if it succeeds, before `reply` lets the call go on.
 ReplyPtr recording(ReplyPtr reply, const Collective& request, const Backing& backing) {
-  if (!backing.recorder) return reply;
+  if (!backing.collector) return reply;
   const RunMetadata::Activity begun{
       RunMetadata::Activity::Kind::collective,
       describe(request),
@@ -33,17 +33,17 @@ ReplyPtr recording(ReplyPtr reply, const Collective& request, const Backing& bac
       fmt::format("group {}, instance {}", request.group_key, request.instance_key.value_or(0)),
       request.type.byte_size(),
       backing.now};
-  return std::make_shared<Reply>([reply = std::move(reply), recorder = backing.recorder,
+  return std::make_shared<Reply>([reply = std::move(reply), collector = backing.collector,
                                   activity = begun](Outcome outcome) mutable {
     activity.duration = Deadline::clock::now() - activity.start;
-    if (outcome.status.ok()) recorder->add(std::move(activity));
+    if (outcome.status.ok()) collector->add(std::move(activity));
     reply->deliver(std::move(outcome));
   });
 }
 
 }  // namespace
 
-std::vector<Enter> entries_for(Run::Collectives bucket, const Backing& backing) {
+std::vector<Enter> entries_for(PlanExecution::Collectives bucket, const Backing& backing) {
   std::vector<Enter> messages;
   for (auto& [request, pledge] : bucket.started) {
     const Collective* last = messages.empty() ? nullptr : &messages.back().entries->back().request;

@@ -2,7 +2,7 @@
 
 #include "actors/collectives/entry.hpp"
 #include "actors/courier.hpp"
-#include "devices/plan/run.hpp"
+#include "devices/plan/execute/plan_execution.hpp"
 #include "messages/protocols/member.hpp"
 
 namespace troupe {
@@ -17,12 +17,12 @@ struct Backing {
   std::shared_ptr<Holdup> holdup;
   MemoryBudget::Ptr budget;
   /// May be null.
-  std::shared_ptr<Recorder> recorder;
+  std::shared_ptr<MetadataCollector> collector;
   const Device* device = nullptr;
 };
 
 /// The messages that take `bucket` to its members, one for each run of collectives in one group. A
 /// result fulfils its pledge, and a failure cancels the step.
-std::vector<Enter> entries_for(Run::Collectives bucket, const Backing& backing);
+std::vector<Enter> entries_for(PlanExecution::Collectives bucket, const Backing& backing);
 
 }  // namespace troupe

@@ -3,7 +3,7 @@
 #include <map>
 #include <optional>
 
-#include "devices/ops/transfer.hpp"
+#include "devices/ops/communication/transfer.hpp"
 #include "messages/call.hpp"
 #include "troupe/node_report.hpp"
 
@@ -22,7 +22,7 @@ class StepWaits {
     Deadline since;
     /// These two are a value's.
     std::string key;
-    Meeting meeting = Meeting::within_call;
+    RendezvousScope scope = RendezvousScope::local;
   };
 
   void begin(int part, Wait wait) { waits_.insert_or_assign(part, std::move(wait)); }

@@ -5,9 +5,9 @@
 #include <vector>
 
 #include "actors/shared_rendezvous.hpp"
-#include "devices/plan/callable.hpp"
-#include "devices/plan/run.hpp"
-#include "devices/work_queue.hpp"
+#include "devices/core/device_stream.hpp"
+#include "devices/plan/execute/bound_function.hpp"
+#include "devices/plan/execute/plan_execution.hpp"
 #include "messages/call.hpp"
 #include "troupe/run_metadata.hpp"
 
@@ -27,19 +27,20 @@ class StepWork {
   void bind();
 
   int parts() const { return static_cast<int>(parts_.size()); }
-  Run& run(int part) { return parts_[part].run; }
+  PlanExecution& run(int part) { return parts_[part].run; }
   /// Runs `part` up to its next stop. It is not for a handler.
-  void advance(int part, bool is_solo);
-  Run::Stop& stop(int part) { return parts_[part].stop; }
+  void advance(int part, bool is_single_threaded);
+  PlanExecution::Yield& stop(int part) { return parts_[part].stop; }
 
   /// Unless it is null, the part's stop does not count yet: an accelerator has to get there first.
-  const Milestone* awaited(int part) const { return parts_[part].awaited.get(); }
+  const DeviceEvent* awaited(int part) const { return parts_[part].awaited.get(); }
   /// If it has got there, brings what the stop needs to the host. A caller's own thread gives it a
   /// moment, because being woken would take longer than many calls do. It is not for a handler.
   void settle(int part, bool is_on_caller);
 
   /// Notes a transfer that has just ended, if the call is being recorded.
-  void record(int part, const Run::Transfer& transfer, Activity::Kind kind, Deadline start) const;
+  void record(int part, const PlanExecution::Transfer& transfer, Activity::Kind kind,
+              Deadline start) const;
 
   /// Stores the variables and returns the outputs, once every part has finished.
   Outcome commit();
@@ -47,23 +48,23 @@ class StepWork {
 
  private:
   struct Part {
-    Run run;
-    Run::Stop stop;
-    std::unique_ptr<Milestone> awaited;
-    /// Whose milestone that is.
-    WorkQueue* queue = nullptr;
+    PlanExecution run;
+    PlanExecution::Yield stop;
+    std::unique_ptr<DeviceEvent> awaited;
+    /// Whose event that is.
+    DeviceStream* queue = nullptr;
   };
 
-  void start(Invocation invocation);
+  void start(BoundCall invocation);
   bool goes_to_host(int result) const;
   /// Hands on a value that is sent or the results. True if the run can go on at once.
   bool hand_on(int part);
   /// Whether the transfer is done, because its value has left for another process.
-  bool leaves_process(const Run::Transfer& transfer) const;
+  bool leaves_process(const PlanExecution::Transfer& transfer) const;
 
   /// Set if the call is being recorded.
   Deadline started_;
-  std::shared_ptr<Callable> function_;
+  std::shared_ptr<BoundFunction> function_;
   std::vector<Tensor> inputs_;
   std::shared_ptr<const Program> program_;
   std::vector<Part> parts_;

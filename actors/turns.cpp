@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "devices/plan/callable.hpp"
+#include "devices/plan/execute/bound_function.hpp"
 
 namespace troupe {
 
-bool Turns::arrive(CallId call, const std::shared_ptr<Callable>& function) {
+bool Turns::arrive(CallId call, const std::shared_ptr<BoundFunction>& function) {
   if (function->writes().empty()) return true;
   Writer& writer = writers_.emplace_back(Writer{call, function});
   writer.has_turn = is_unopposed(writer);

@@ -13,14 +13,14 @@ namespace troupe {
 class Turns {
  public:
   /// Whether the call may go ahead at once.
-  bool arrive(CallId call, const std::shared_ptr<Callable>& function);
+  bool arrive(CallId call, const std::shared_ptr<BoundFunction>& function);
   /// Returns the calls that may go ahead now.
   std::vector<CallId> leave(CallId call);
 
  private:
   struct Writer {
     CallId call;
-    std::shared_ptr<Callable> function;
+    std::shared_ptr<BoundFunction> function;
     bool has_turn = false;
   };
 

@@ -15,8 +15,8 @@
 
 namespace troupe {
 
-class Callable;
-class Recorder;
+class BoundFunction;
+class MetadataCollector;
 class StepContainer;
 struct Program;
 struct SharedRendezvous;
@@ -84,7 +84,7 @@ struct Call {
   /// Unique within its session.
   CallId id = 0;
 
-  std::shared_ptr<Callable> function;
+  std::shared_ptr<BoundFunction> function;
   std::vector<Tensor> inputs;
   Deadline deadline;
   ReplyPtr reply;
@@ -95,7 +95,7 @@ struct Call {
   std::shared_ptr<StepContainer> container;
   std::shared_ptr<const SharedRendezvous> rendezvous;
   /// Null unless metadata is being collected.
-  std::shared_ptr<Recorder> recorder;
+  std::shared_ptr<MetadataCollector> collector;
   /// Otherwise they are brought to the host.
   bool leaves_outputs_on_devices = false;
   /// What its tensors count against, if anything.

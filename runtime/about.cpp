@@ -6,7 +6,7 @@
 #include <caf/config.hpp>
 
 #include "actors/links/greeting.hpp"
-#include "devices/ops/registry.hpp"
+#include "devices/ops/schema/registry.hpp"
 
 namespace troupe {
 

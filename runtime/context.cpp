@@ -1,5 +1,5 @@
 #include "actors/waiting_caller.hpp"
-#include "devices/plan/recorder.hpp"
+#include "devices/plan/execute/metadata_collector.hpp"
 #include "messages/fail.hpp"
 #include "runtime/context_core.hpp"
 #include "runtime/eager/dispatcher.hpp"
@@ -139,11 +139,11 @@ void Context::collect_metadata(bool is_on) {
 }
 
 RunMetadata Context::metadata() const {
-  return core_->is_collecting() ? core_->recorder().metadata() : RunMetadata();
+  return core_->is_collecting() ? core_->collector().metadata() : RunMetadata();
 }
 
 void Context::clear_metadata() {
-  core_->recorder().take();
+  core_->collector().take();
 }
 
 }  // namespace troupe

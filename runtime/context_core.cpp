@@ -1,6 +1,6 @@
 #include "runtime/context_core.hpp"
 
-#include "devices/plan/recorder.hpp"
+#include "devices/plan/execute/metadata_collector.hpp"
 #include "runtime/eager/dispatcher.hpp"
 #include "runtime/internals.hpp"
 #include "runtime/remote/cluster.hpp"
@@ -12,7 +12,7 @@ ContextCore::ContextCore(Environment environment, const ContextOptions& options)
       session_(std::make_shared<SessionHandle>(host())),
       cluster_(std::make_shared<Cluster>(session_, options)),
       dispatcher_(std::make_shared<Dispatcher>(host().services().placement({}), options)),
-      recorder_(std::make_shared<Recorder>()) {
+      collector_(std::make_shared<MetadataCollector>()) {
   defaults_ = defaults_.with(
       {.timeout = options.timeout, .placement = options.placement, .mirroring = options.mirroring},
       *this);
@@ -28,7 +28,7 @@ Call ContextCore::new_call(const Settings& settings) {
           .stop = settings.stop,
           .container = settings.container ? settings.container : steps_.lease(),
           .rendezvous = settings.rendezvous,
-          .recorder = is_collecting() ? recorder_ : nullptr};
+          .collector = is_collecting() ? collector_ : nullptr};
 }
 
 JobQueuePtr ContextCore::open_queue(Executor::Mode mode) {

@@ -32,7 +32,7 @@ class ContextCore {
   const std::shared_ptr<Backlog>& backlog() const { return backlog_; }
   FunctionTable& functions() { return functions_; }
   StepScopes& steps() { return steps_; }
-  Recorder& recorder() const { return *recorder_; }
+  MetadataCollector& collector() const { return *collector_; }
   /// For ops outside functions.
   const std::shared_ptr<const SharedRendezvous>& rendezvous() const { return rendezvous_; }
 
@@ -62,7 +62,7 @@ class ContextCore {
   std::shared_ptr<Backlog> backlog_ = std::make_shared<Backlog>();
   FunctionTable functions_;
   StepScopes steps_;
-  std::shared_ptr<Recorder> recorder_;
+  std::shared_ptr<MetadataCollector> collector_;
   std::atomic<bool> is_collecting_ = false;
   std::shared_ptr<const SharedRendezvous> rendezvous_;
 

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "devices/cpu/cursor.hpp"
-#include "devices/work_queue.hpp"
+#include "devices/common/strided_copy.hpp"
+#include "devices/core/device_stream.hpp"
 #include "messages/fail.hpp"
 #include "runtime/context_core.hpp"
 #include "runtime/eager/slot.hpp"
@@ -92,7 +92,7 @@ Tensor in_host_memory(const Import& source) {
           "its data is misaligned");
   const StridedView dense = whole(shape);
   return Tensor::build(dtype, shape, [&](void* memory) {
-    cpu::copy_elements(dtype, shape.elements(), source.data, {source.view, 0}, memory, {dense, 0});
+    copy_elements(dtype, shape.elements(), source.data, {source.view, 0}, memory, {dense, 0});
   });
 }
 
@@ -131,7 +131,7 @@ TensorHandle from_dlpack(const Context& context, DLManagedTensor* managed, void*
   slot->device = find_device(core->host().services().devices,
                              {.type = "GPU", .index = source.device.device_id})
                      .get();
-  slot->value = slot->device->queue()->borrow(source.data, source.type, stream, source.owner);
+  slot->value = slot->device->stream()->borrow(source.data, source.type, stream, source.owner);
   return Internals::handle(core, std::move(slot));
 }
 
@@ -142,7 +142,7 @@ DLManagedTensor* to_dlpack(const Tensor& tensor) {
 DLManagedTensor* to_dlpack(const TensorHandle& handle, void* stream) {
   require(handle.dtype() != DType::resource, "the handle is a variable's; use Variable::read");
   const Slot& slot = *Internals::slot(handle);
-  WorkQueue* queue = slot.remote ? nullptr : queue_of(slot.value);
+  DeviceStream* queue = slot.remote ? nullptr : stream_of(slot.value);
   if (queue == nullptr) return to_dlpack(handle.get());
   auto made = export_of(slot.value, {kDLCUDA, slot.device->name().index.value()});
   made->loan = queue->lend(slot.value, stream);

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "devices/ops/control.hpp"
-#include "devices/ops/registry.hpp"
-#include "devices/plan/rewriter.hpp"
+#include "devices/ops/control/control.hpp"
+#include "devices/ops/schema/registry.hpp"
+#include "devices/plan/passes/rewriter.hpp"
 #include "messages/fail.hpp"
 
 namespace troupe {

@@ -1,6 +1,6 @@
 #include "runtime/function_table.hpp"
 
-#include "devices/ops/registry.hpp"
+#include "devices/ops/schema/registry.hpp"
 #include "messages/fail.hpp"
 #include "runtime/eager/definition.hpp"
 

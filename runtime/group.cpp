@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <limits>
 
-#include "devices/ops/collective.hpp"
-#include "devices/ops/registry.hpp"
+#include "devices/ops/communication/collective.hpp"
+#include "devices/ops/schema/registry.hpp"
 #include "runtime/context_core.hpp"
 #include "runtime/eager/execute.hpp"
 #include "runtime/internals.hpp"

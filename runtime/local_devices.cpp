@@ -6,10 +6,10 @@
 #include <cstdlib>
 #include <limits>
 
+#include "devices/core/env_flags.hpp"
+#include "devices/core/interconnect.hpp"
 #include "devices/cpu/cpu_device.hpp"
 #include "devices/cuda/cuda_device.hpp"
-#include "devices/interconnect.hpp"
-#include "devices/setting.hpp"
 #include "messages/cgroup_limits.hpp"
 #include "messages/fail.hpp"
 #include "runtime/partition.hpp"
@@ -52,7 +52,7 @@ Devices find_local_devices(int threads, int cpus, std::size_t gpu_memory_limit) 
   const CudaOptions cuda{.memory_limit = gpu_memory_limit > 0
                                              ? gpu_memory_limit
                                              : byte_count("TROUPE_GPU_MEMORY_LIMIT"),
-                         .uses_graphs = setting_is_on("TROUPE_CUDA_GRAPHS", true)};
+                         .uses_graphs = env_flag("TROUPE_CUDA_GRAPHS", true)};
   for (DevicePtr& gpu : find_cuda_devices(cuda)) devices.push_back(std::move(gpu));
   return devices;
 }
@@ -66,7 +66,7 @@ Host::Options host_options(const EnvironmentOptions& options) {
   for (const DevicePtr& device : devices) {
     Interconnect* interconnect = device->interconnect();
     if (interconnect != nullptr && !options.tls_credentials.empty())
-      interconnect->distrust_network();
+      interconnect->disable_by_default();
   }
   return {.devices = std::move(devices),
           .split = split_across_devices,

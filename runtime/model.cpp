@@ -1,7 +1,7 @@
 #include "troupe/model.hpp"
 
-#include "devices/plan/loaded_module.hpp"
-#include "devices/plan/rewriter.hpp"
+#include "devices/plan/execute/loaded_module.hpp"
+#include "devices/plan/passes/rewriter.hpp"
 #include "runtime/eager/dispatcher.hpp"
 #include "runtime/internals.hpp"
 #include "runtime/replica.hpp"

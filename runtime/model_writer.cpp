@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "devices/plan/purify.hpp"
+#include "devices/plan/passes/functionalize.hpp"
 #include "messages/fail.hpp"
 #include "runtime/formats/checkpoint_writer.hpp"
 #include "runtime/formats/model_folder.hpp"
@@ -86,7 +86,7 @@ ModelWriter::ModelWriter(const SavedModel& source, const fs::path& folder, Overw
   require(!contents.checkpoint_keys.empty(), "the model has no variables to save");
   for (const auto& [signature, graph] : contents.module.functions) {
     if (contents.unsavable.empty()) break;
-    for (const std::string& name : purify(graph).variables.writes) {
+    for (const std::string& name : functionalize(graph).variables.writes) {
       if (!contents.unsavable.contains(name)) continue;
       fail(Code::unimplemented, "signature '{}' changes '{}', and only numeric variables are saved",
            signature, name);

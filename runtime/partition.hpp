@@ -1,6 +1,6 @@
 #pragma once
 
-#include "devices/plan/program.hpp"
+#include "devices/plan/compile/program.hpp"
 
 namespace troupe {
 

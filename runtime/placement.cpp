@@ -5,9 +5,9 @@
 #include <mutex>
 #include <set>
 
-#include "devices/ops/collective.hpp"
-#include "devices/ops/registry.hpp"
-#include "devices/plan/shape_trace.hpp"
+#include "devices/ops/communication/collective.hpp"
+#include "devices/ops/schema/registry.hpp"
+#include "devices/plan/passes/shape_trace.hpp"
 #include "messages/dtypes.hpp"
 
 namespace troupe {

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "devices/plan/program.hpp"
+#include "devices/plan/compile/program.hpp"
 
 namespace troupe {
 

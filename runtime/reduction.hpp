@@ -1,6 +1,6 @@
 #pragma once
 
-#include "devices/ops/formula.hpp"
+#include "devices/ops/math/formula.hpp"
 #include "messages/fail.hpp"
 #include "troupe/group.hpp"
 

@@ -1,4 +1,4 @@
-#include "devices/ops/transfer.hpp"
+#include "devices/ops/communication/transfer.hpp"
 #include "messages/fail.hpp"
 #include "runtime/context_core.hpp"
 #include "runtime/eager/execute.hpp"

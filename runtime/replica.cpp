@@ -1,7 +1,7 @@
 #include "runtime/replica.hpp"
 
-#include "devices/plan/brief.hpp"
-#include "devices/plan/loaded_module.hpp"
+#include "devices/plan/execute/loaded_module.hpp"
+#include "devices/plan/execute/run_inline.hpp"
 #include "messages/fail.hpp"
 #include "runtime/eager/slot.hpp"
 #include "runtime/remote/cluster.hpp"
@@ -29,7 +29,7 @@ class LocalReplica final : public Replica {
   }
 
   SlotPtr variable(const std::string& name) override {
-    return Slot::of_variable(module_.cell(name), placement_.target.get());
+    return Slot::of_variable(module_.variable(name), placement_.target.get());
   }
 
   VariableValues variables(Deadline /*deadline*/) override { return module_.values(); }
@@ -38,17 +38,17 @@ class LocalReplica final : public Replica {
   /// As for a brief eager op. A step's messages would take as long as a small model does. An
   /// accelerator's outputs have to be waited for, which takes a step.
   bool run_if_brief(Call& call) const {
-    const bool needs_step = !call.runner || call.recorder || call.function->has_side_effects() ||
+    const bool needs_step = !call.runner || call.collector || call.function->has_side_effects() ||
                             call.stop.stop_requested() || call.deadline <= Deadline::clock::now() ||
                             !attempt([&] { core().defaults().queue->require_open(); }).ok();
     if (needs_step) return false;
     Outcome outcome;
     bool has_run = true;
     outcome.status = attempt([&] {
-      std::optional<Invocation> invocation = call.function->try_bind(call.inputs);
-      has_run = invocation && is_brief(*invocation) &&
+      std::optional<BoundCall> invocation = call.function->try_bind(call.inputs);
+      has_run = invocation && is_inexpensive(*invocation) &&
                 invocation->program->parts[0].plan->device->is_host();
-      if (has_run) outcome.answer.tensors = run_brief(*invocation);
+      if (has_run) outcome.answer.tensors = run_inline(*invocation);
     });
     if (has_run) call.reply->deliver(std::move(outcome));
     return has_run;

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "devices/cpu/merge.hpp"
+#include "devices/cpu/math/merge.hpp"
 
 namespace troupe {
 namespace {

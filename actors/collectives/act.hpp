@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "actors/collectives/choreography.hpp"
-#include "devices/device.hpp"
-#include "devices/ops/formula.hpp"
+#include "devices/core/device.hpp"
+#include "devices/ops/math/formula.hpp"
 
 namespace troupe {
 

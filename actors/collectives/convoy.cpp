@@ -35,18 +35,18 @@ void Convoy::connect(const Tensor& invitation) {
   launch_those_due();
 }
 
-void Convoy::board(std::int64_t ticket, std::shared_ptr<Freight> freight, int root,
+void Convoy::board(std::int64_t ticket, std::shared_ptr<PreparedCollective> prepared, int root,
                    Communicator::Done done) {
   if (is_refused_) return done({});
   require(ticket >= launched_ && !line_.contains(ticket), "ticket {} was given twice", ticket);
-  line_[ticket] = {std::move(freight), root, std::move(done)};
+  line_[ticket] = {std::move(prepared), root, std::move(done)};
   launch_those_due();
 }
 
 void Convoy::launch_those_due() {
   for (; communicator_ && line_.contains(launched_); ++launched_) {
     Waiting next = std::move(line_.extract(launched_).mapped());
-    communicator_->launch(std::move(next.freight), next.root, std::move(next.done));
+    communicator_->launch(std::move(next.prepared), next.root, std::move(next.done));
   }
 }
 

@@ -5,7 +5,7 @@
 
 #include "actors/collectives/roster.hpp"
 #include "actors/log.hpp"
-#include "devices/interconnect.hpp"
+#include "devices/core/interconnect.hpp"
 
 namespace troupe {
 
@@ -29,13 +29,13 @@ class Convoy {
   void review(std::span<const std::int64_t> identities);
   void connect(const Tensor& invitation);
 
-  /// Launches the freight in its turn. After a refusal, `done` is called without a launch.
-  void board(std::int64_t ticket, std::shared_ptr<Freight> freight, int root,
+  /// Launches the collective in its turn. After a refusal, `done` is called without a launch.
+  void board(std::int64_t ticket, std::shared_ptr<PreparedCollective> prepared, int root,
              Communicator::Done done);
 
  private:
   struct Waiting {
-    std::shared_ptr<Freight> freight;
+    std::shared_ptr<PreparedCollective> prepared;
     int root = 0;
     Communicator::Done done;
   };

@@ -4,7 +4,7 @@
 #include <mutex>
 #include <string>
 
-#include "devices/ops/collective.hpp"
+#include "devices/ops/communication/collective.hpp"
 #include "messages/call.hpp"
 
 namespace troupe {

@@ -184,7 +184,7 @@ void Epoch::finish(Id id, const Tensor& result) {
 
 void Epoch::embark(Id id, Instance& instance) {
   const Entry& entry = instance.entry;
-  Interconnect* carrier = entry.request.freight ? entry.request.freight->interconnect : nullptr;
+  Interconnect* carrier = entry.request.prepared ? entry.request.prepared->interconnect : nullptr;
   if (carrier != nullptr && !convoy_) {
     convoy_.emplace(*carrier, roster_, ports_.group_key, *ports_.log);
   }

@@ -109,7 +109,7 @@ class Epoch {
   Ports ports_;
   std::shared_ptr<const Roster> roster_;
   std::optional<Mesh> mesh_;
-  /// For the first accelerator that this member has freight from.
+  /// For the first accelerator that this member has prepared a collective on.
   std::optional<Convoy> convoy_;
   std::map<Id, Instance> instances_;
   /// Sends and receives, which cannot be named before this member's rank is known.

@@ -24,7 +24,7 @@ Passage::Step Passage::next(const Walk* ended) {
     case Stage::invitation: convoy_->connect(ended->result()); return board();
     case Stage::launch: return confirm();
     case Stage::confirmation: return call_roll(Stage::all_clear, array_of(nothing()));
-    case Stage::all_clear: return Arrived{request_.freight->result};
+    case Stage::all_clear: return Arrived{request_.prepared->result};
     case Stage::download: break;
   }
   return OnHost{std::move(request_)};
@@ -47,7 +47,7 @@ Passage::Step Passage::identify() {
   const Roster& roster = convoy_->roster();
   return hand_off(Stage::identifying, [rank = roster.rank(), size = roster.size()](Passage& self) {
     std::vector<std::int64_t> identities(size);
-    identities[rank] = self.request_.freight->interconnect->identify();
+    identities[rank] = self.request_.prepared->interconnect->hardware_id();
     self.answers_ = Tensor::from(identities);
   });
 }
@@ -57,16 +57,16 @@ Passage::Step Passage::invite(const Tensor& census) {
   if (convoy_->is_refused()) return download();
   if (convoy_->roster().rank() == 0) {
     return hand_off(Stage::inviting, [](Passage& self) {
-      self.answers_ = self.request_.freight->interconnect->invite();
+      self.answers_ = self.request_.prepared->interconnect->make_unique_id();
     });
   }
-  const std::vector<std::int64_t> zeros(Interconnect::invitation_length);
+  const std::vector<std::int64_t> zeros(Interconnect::unique_id_length);
   return call_roll(Stage::invitation, array_of(Tensor::from(zeros)));
 }
 
 Passage::Step Passage::board() {
   stage_ = Stage::launch;
-  convoy_->board(ticket_, request_.freight, root_,
+  convoy_->board(ticket_, request_.prepared, root_,
                  [self = shared_from_this()](const Status& status) {
                    self->launch_status_ = status;
                    self->wake_();
@@ -88,7 +88,7 @@ Passage::Step Passage::download() {
   return hand_off(Stage::download, [](Passage& self) {
     Collective& request = self.request_;
     if (request.value.dtype() != DType::invalid) request.value = to_host(request.value);
-    request.freight.reset();
+    request.prepared.reset();
   });
 }
 

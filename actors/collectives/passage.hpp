@@ -14,7 +14,7 @@ class Walk;
 /// One rank's progress through a collective whose tensors are on an accelerator. It is a series of
 /// roll calls around one launch:
 ///
-/// 1. Members compare their terms, and learn whether all have freight. If not, they use the host.
+/// 1. Members compare their terms, and learn whether all are prepared. If not, they use the host.
 /// 2. Rank 0 gives the collective its ticket.
 /// 3. The first of an epoch also forms the communicator, or finds that there can be none.
 /// 4. The convoy launches it.

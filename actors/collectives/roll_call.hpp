@@ -2,7 +2,7 @@
 
 #include "actors/collectives/act.hpp"
 #include "actors/collectives/roster.hpp"
-#include "devices/ops/collective.hpp"
+#include "devices/ops/communication/collective.hpp"
 
 // What members answer in the roll call that begins a collective, unless that is their data.
 namespace troupe {

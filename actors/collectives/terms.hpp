@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "devices/ops/collective.hpp"
+#include "devices/ops/communication/collective.hpp"
 
 // Every parcel of a collective carries what its members must agree on. In words, that would cost a
 // small all-reduce a sixth of its time, so it is a few bytes, which most strings hold in place.

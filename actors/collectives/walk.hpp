@@ -6,7 +6,7 @@
 
 #include "actors/collectives/act.hpp"
 #include "actors/collectives/roster.hpp"
-#include "devices/ops/collective.hpp"
+#include "devices/ops/communication/collective.hpp"
 #include "messages/parcel.hpp"
 
 namespace troupe {

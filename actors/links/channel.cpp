@@ -29,7 +29,7 @@ Channel::Channel(LinkThread& thread, Link::Events events, std::chrono::nanosecon
   reader_.emplace(
       events_.budget,
       [this](std::size_t bytes) {
-        if (!pool_) pool_ = std::make_shared<cpu::BufferPool>();
+        if (!pool_) pool_ = std::make_shared<BufferPool>();
         return pool_->allocate(bytes);
       },
       [this](Parcel&& parcel, std::size_t bytes) { deliver(std::move(parcel), bytes); });

@@ -6,7 +6,7 @@
 
 #include "actors/links/frames.hpp"
 #include "actors/links/link.hpp"
-#include "devices/cpu/buffer_pool.hpp"
+#include "devices/common/buffer_pool.hpp"
 
 namespace troupe {
 
@@ -70,7 +70,7 @@ class Channel : public std::enable_shared_from_this<Channel> {
   // For the holder of `is_reading_`.
   std::atomic<bool> is_reading_ = false;
   Link::Events events_;
-  std::shared_ptr<cpu::BufferPool> pool_;
+  std::shared_ptr<BufferPool> pool_;
   std::optional<FrameReader> reader_;
 
   // For the holder of `is_writing_`.

@@ -3,17 +3,18 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "devices/cpu/avx/kernels.hpp"
-#include "devices/cpu/buffer_pool.hpp"
-#include "devices/cpu/intra_op_pool.hpp"
+#include "devices/common/buffer_pool.hpp"
+#include "devices/cpu/gemm/kernels.hpp"
 #include "devices/cpu/kernel_tables.hpp"
-#include "devices/cpu/pipeline.hpp"
-#include "devices/cpu/threads.hpp"
-#include "devices/ops/fused.hpp"
-#include "devices/ops/registry.hpp"
-#include "devices/plan/passes.hpp"
-#include "devices/plan/specialise.hpp"
-#include "devices/plan/step_count.hpp"
+#include "devices/cpu/support/intra_op_pool.hpp"
+#include "devices/cpu/support/pipeline.hpp"
+#include "devices/cpu/support/threads.hpp"
+#include "devices/ops/nn/fused.hpp"
+#include "devices/ops/schema/registry.hpp"
+#include "devices/plan/fusion/fusion.hpp"
+#include "devices/plan/loops/loops.hpp"
+#include "devices/plan/loops/trip_count.hpp"
+#include "devices/plan/passes/specialise.hpp"
 #include "messages/dtypes.hpp"
 
 namespace troupe {
@@ -51,7 +52,7 @@ class CpuDevice final : public Device {
 
   std::shared_ptr<Buffer> allocate(std::size_t bytes) override { return pool_->allocate(bytes); }
   std::shared_ptr<Buffer> allocate_arena(std::size_t bytes) override {
-    return pool_->allocate(bytes, /*is_brief=*/true);
+    return pool_->allocate(bytes, /*is_inexpensive=*/true);
   }
   Tensor adopt(const Tensor& tensor) override { return to_host(tensor); }
   bool may_overwrite(const Tensor& tensor) const override {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "devices/device.hpp"
+#include "devices/core/device.hpp"
 
 namespace troupe {
 

@@ -1,39 +1,39 @@
 #pragma once
 
-#include "devices/cpu/kernels.hpp"
+#include "devices/cpu/support/kernels.hpp"
 
 // One function for each file of kernels. Only the device includes this.
 namespace troupe::cpu {
 
 KernelTable audio_kernels();
 KernelTable batch_norm_kernels();
+KernelTable bincount_kernels();
 KernelTable cast_kernels();
 KernelTable checks_kernels();
 KernelTable colour_kernels();
 KernelTable complex_parts_kernels();
 KernelTable convolution_kernels();
-KernelTable counting_kernels();
 KernelTable crop_kernels();
 KernelTable cross_kernels();
+KernelTable cumulative_kernels();
 KernelTable einsum_kernels();
 KernelTable elementwise_kernels();
 KernelTable fourier_kernels();
 KernelTable fused_kernels();
 KernelTable indexing_kernels();
-KernelTable linear_kernels();
 KernelTable local_response_kernels();
+KernelTable matmul_kernels();
 KernelTable movement_kernels();
 KernelTable patches_kernels();
 KernelTable pooling_kernels();
 KernelTable projection_kernels();
 KernelTable quantization_kernels();
 KernelTable random_kernels();
-KernelTable ranking_kernels();
 KernelTable reduction_kernels();
 KernelTable regex_kernels();
 KernelTable resize_kernels();
 KernelTable row_update_kernels();
-KernelTable scan_kernels();
+KernelTable scan_loop_kernels();
 KernelTable scatter_kernels();
 KernelTable segment_kernels();
 KernelTable softmax_kernels();
@@ -43,39 +43,40 @@ KernelTable string_conversion_kernels();
 KernelTable string_format_kernels();
 KernelTable string_kernels();
 KernelTable suppression_kernels();
+KernelTable top_k_kernels();
 KernelTable unicode_kernels();
 
 // clang-format off
 inline constexpr std::array kernel_tables{
     audio_kernels,
     batch_norm_kernels,
+    bincount_kernels,
     cast_kernels,
     checks_kernels,
     colour_kernels,
     complex_parts_kernels,
     convolution_kernels,
-    counting_kernels,
     crop_kernels,
     cross_kernels,
+    cumulative_kernels,
     einsum_kernels,
     elementwise_kernels,
     fourier_kernels,
     fused_kernels,
     indexing_kernels,
-    linear_kernels,
     local_response_kernels,
+    matmul_kernels,
     movement_kernels,
     patches_kernels,
     pooling_kernels,
     projection_kernels,
     quantization_kernels,
     random_kernels,
-    ranking_kernels,
     reduction_kernels,
     regex_kernels,
     resize_kernels,
     row_update_kernels,
-    scan_kernels,
+    scan_loop_kernels,
     scatter_kernels,
     segment_kernels,
     softmax_kernels,
@@ -85,6 +86,7 @@ inline constexpr std::array kernel_tables{
     string_format_kernels,
     string_kernels,
     suppression_kernels,
+    top_k_kernels,
     unicode_kernels,
 };
 // clang-format on

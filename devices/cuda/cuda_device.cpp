@@ -5,7 +5,7 @@
 #include <mutex>
 
 #include "devices/cuda/kernel_table.hpp"
-#include "devices/cuda/nccl_interconnect.hpp"
+#include "devices/cuda/nccl/interconnect.hpp"
 #include "messages/tripwire.hpp"
 
 namespace troupe {
@@ -26,9 +26,11 @@ class CudaDevice final : public Device {
   CudaDevice(int card, const CudaOptions& options)
       : Device({.type = "GPU", .index = card}, 1), card_(card), options_(options) {}
 
-  std::shared_ptr<Buffer> allocate(std::size_t bytes) override { return stream()->allocate(bytes); }
+  std::shared_ptr<Buffer> allocate(std::size_t bytes) override {
+    return started_stream()->allocate(bytes);
+  }
 
-  Tensor adopt(const Tensor& tensor) override { return stream()->adopt(tensor); }
+  Tensor adopt(const Tensor& tensor) override { return started_stream()->adopt(tensor); }
 
   bool knows(std::string_view op) const override { return knows_op(op); }
   bool accepts(const Operation& operation) const override { return has_kernel(operation); }
@@ -38,24 +40,24 @@ class CudaDevice final : public Device {
 
   KernelPtr prepare(const Operation& operation, int /*threads*/) override {
     KernelPtr kernel;
-    stream()->guard([&] { kernel = prepare_kernel(operation, stream()); });
+    started_stream()->guard([&] { kernel = prepare_kernel(operation, started_stream()); });
     return kernel;
   }
 
   void enter(int /*threads*/, FunctionRef<void()> body) override {
     const std::scoped_lock lock(*launching_);
-    stream()->guard(body);
+    started_stream()->guard(body);
   }
 
-  void finish() override { stream()->synchronize(); }
+  void finish() override { started_stream()->synchronize(); }
 
-  WorkQueue* queue() override { return stream().get(); }
+  DeviceStream* stream() override { return started_stream().get(); }
   const Tripwire* failure() const override { return failure_.get(); }
   Interconnect* interconnect() override { return interconnect_.get(); }
   std::size_t bytes_in_use() const override { return has_started_ ? stream_->bytes_in_use() : 0; }
 
  private:
-  const StreamPtr& stream() {
+  const StreamPtr& started_stream() {
     if (has_started_) return stream_;
     const std::scoped_lock lock(mutex_);
     if (!stream_) stream_ = std::make_shared<Stream>(card_, options_, failure_);

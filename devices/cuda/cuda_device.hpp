@@ -1,7 +1,7 @@
 #pragma once
 
-#include "devices/cuda/cuda_options.hpp"
-#include "devices/device.hpp"
+#include "devices/core/device.hpp"
+#include "devices/cuda/runtime/cuda_options.hpp"
 
 namespace troupe {
 

@@ -1,12 +1,12 @@
 #include "devices/cuda/kernel_table.hpp"
 
-#include "devices/cuda/chain.hpp"
-#include "devices/cuda/library_kernels.hpp"
-#include "devices/cuda/own_kernels.hpp"
-#include "devices/ops/registry.hpp"
-#include "devices/plan/passes.hpp"
-#include "devices/plan/shape_trace.hpp"
-#include "devices/setting.hpp"
+#include "devices/core/env_flags.hpp"
+#include "devices/cuda/codegen/chain.hpp"
+#include "devices/cuda/kernels/builtin_kernels.hpp"
+#include "devices/cuda/kernels/library_kernels.hpp"
+#include "devices/ops/schema/registry.hpp"
+#include "devices/plan/fusion/fusion.hpp"
+#include "devices/plan/passes/shape_trace.hpp"
 
 namespace troupe::cuda {
 namespace {

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "devices/cuda/stream.hpp"
-#include "devices/device.hpp"
-#include "devices/kernel.hpp"
-#include "devices/ops/operation.hpp"
+#include "devices/core/device.hpp"
+#include "devices/core/kernel.hpp"
+#include "devices/cuda/runtime/stream.hpp"
+#include "devices/ops/schema/operation.hpp"
 
 // Which ops the GPU has, and the kernel of each.
 namespace troupe::cuda {

@@ -14,28 +14,28 @@ endif
 cuda_root = fs.parent(fs.parent(run_command('realpath', nvcc.full_path(), check: true).stdout().strip()))
 cuda_headers = declare_dependency(compile_args: ['-isystem', cuda_root / 'include'])
 cuda_host_sources = files(
-  'card.cpp',
-  'contraction.cpp',
-  'copy_lane.cpp',
-  'cublas.cpp',
+  'cublas/contraction.cpp',
+  'cublas/cublas.cpp',
+  'cublas/matmul.cpp',
+  'cublas/strided_matmul.cpp',
   'cuda_device.cpp',
   'kernel_table.cpp',
-  'linear.cpp',
-  'memory_pool.cpp',
-  'steps.cpp',
-  'stream.cpp',
-  'stream_memory.cpp',
-  'strided_product.cpp',
-  'watcher.cpp',
+  'kernels/pipeline.cpp',
+  'runtime/copy_stream.cpp',
+  'runtime/cuda_api.cpp',
+  'runtime/event_poller.cpp',
+  'runtime/memory_pool.cpp',
+  'runtime/stream.cpp',
+  'runtime/stream_memory.cpp',
 )
 cuda_host_sources += files(
-  'chain.cpp',
-  'chain_source.cpp',
-  'elementwise.cpp',
-  'expressions.cpp',
-  'fuse_chains.cpp',
-  'kernel_cache.cpp',
-  'own_kernels.cpp',
+  'builtin_kernel_table.cpp',
+  'codegen/chain.cpp',
+  'codegen/chain_source.cpp',
+  'codegen/elementwise.cpp',
+  'codegen/expressions.cpp',
+  'codegen/fuse_chains.cpp',
+  'codegen/kernel_cache.cpp',
 )
 # Attention is the newest thing that Troupe asks of cuDNN, from 9.13 on.
 has_cudnn = cpp.has_header_symbol(
@@ -43,27 +43,27 @@ has_cudnn = cpp.has_header_symbol(
   'CUDNN_BACKEND_OPERATION_SDPA_FWD_DESCRIPTOR',
   dependencies: cuda_headers,
 )
-cuda_host_sources += not has_cudnn ? files('cudnn_absent.cpp') : files(
-  'attention.cpp',
-  'batch_norm.cpp',
-  'convolution.cpp',
-  'cudnn.cpp',
-  'cudnn_convolution.cpp',
-  'cudnn_graph.cpp',
-  'pooling.cpp',
+cuda_host_sources += not has_cudnn ? files('cudnn/absent.cpp') : files(
+  'cudnn/attention.cpp',
+  'cudnn/batch_norm.cpp',
+  'cudnn/convolution.cpp',
+  'cudnn/cudnn.cpp',
+  'cudnn/cudnn_convolution.cpp',
+  'cudnn/cudnn_graph.cpp',
+  'cudnn/pooling.cpp',
 )
 has_nccl = cpp.has_header_symbol('nccl.h', 'NCCL_CONFIG_INITIALIZER', dependencies: cuda_headers)
 if has_nccl
   cuda_host_sources += files(
-    'nccl.cpp',
-    'nccl_communicator.cpp',
-    'nccl_freight.cpp',
-    'nccl_interconnect.cpp',
+    'nccl/collective.cpp',
+    'nccl/communicator.cpp',
+    'nccl/interconnect.cpp',
+    'nccl/nccl.cpp',
   )
 else
-  cuda_host_sources += files('nccl_absent.cpp')
+  cuda_host_sources += files('nccl/absent.cpp')
 endif
-cuda_kernel_sources = files('channelwise.cu', 'own_kernels.cu', 'sort.cu')
+cuda_kernel_sources = files('kernels/channelwise.cu', 'kernels/builtin_kernels.cu', 'primitives/sort.cu')
 
 # Meson 1.0 does not know C++20 for nvcc, so nvcc is called directly, through ccache as Meson would.
 ccache = find_program('ccache', required: false)
@@ -103,7 +103,7 @@ cuda_host = static_library(
 # The static runtime loads the driver when it is first called, so Troupe starts without one.
 cuda_layer = static_library(
   'cuda',
-  'nvrtc.cpp',
+  'codegen/nvrtc.cpp',
   compile_kernels.process(cuda_kernel_sources),
   link_whole: cuda_host,
   dependencies: [

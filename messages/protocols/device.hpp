@@ -12,7 +12,7 @@ using Grant = std::shared_ptr<void>;
 struct RequestRun {
   int threads = 1;
   std::shared_ptr<Runner> runner;
-  std::function<void(Grant, bool is_solo)> work;
+  std::function<void(Grant, bool is_single_threaded)> work;
 };
 
 /// From a dropped Grant.

@@ -1,4 +1,4 @@
-#include "devices/ops/control.hpp"
+#include "devices/ops/control/control.hpp"
 #include "messages/fail.hpp"
 #include "runtime/eager/trace.hpp"
 

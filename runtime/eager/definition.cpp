@@ -1,6 +1,6 @@
 #include "runtime/eager/definition.hpp"
 
-#include "devices/ops/registry.hpp"
+#include "devices/ops/schema/registry.hpp"
 #include "runtime/eager/kernel_cache.hpp"
 
 namespace troupe {
@@ -31,7 +31,8 @@ Fingerprint Definition::fingerprint() const {
   Fingerprinter print;
   print.add_graph(graph);
   for (const SlotPtr& capture : captures) {
-    print.add<const void*>(capture->cell ? static_cast<void*>(capture->cell.get()) : capture.get());
+    print.add<const void*>(capture->storage ? static_cast<void*>(capture->storage.get())
+                                            : capture.get());
   }
   return print.finish();
 }

@@ -2,7 +2,7 @@
 
 #include <cstdio>
 
-#include "devices/plan/brief.hpp"
+#include "devices/plan/execute/run_inline.hpp"
 #include "messages/fail.hpp"
 #include "runtime/eager/instantiate.hpp"
 #include "runtime/placement.hpp"
@@ -24,9 +24,10 @@ void add_request(Fingerprinter& key, const Request& request, const Arguments* ar
     key.add(inputs[i]->device);
     if (arguments != nullptr) key.add_type((*arguments)[i]);
     // A variable that is passed twice must be known as one.
-    const CellPtr& cell = inputs[i]->cell;
-    key.add(cell ? static_cast<int>(std::ranges::find(inputs, cell, &Slot::cell) - inputs.begin())
-                 : -1);
+    const VariableStoragePtr& storage = inputs[i]->storage;
+    key.add(storage ? static_cast<int>(std::ranges::find(inputs, storage, &Slot::storage) -
+                                       inputs.begin())
+                    : -1);
   }
 }
 
@@ -50,7 +51,9 @@ SlotPtr Dispatcher::place(const Tensor& value, std::string_view device, bool is_
                                                 "a tensor", [](const Device&) { return true; })
                                       .get();
   slot->value = copy_to(*slot->device, value);
-  return is_variable ? Slot::of_variable(std::make_shared<Cell>(slot->value), slot->device) : slot;
+  return is_variable
+             ? Slot::of_variable(std::make_shared<VariableStorage>(slot->value), slot->device)
+             : slot;
 }
 
 InstancePtr Dispatcher::instance_for(const Request& request, const Arguments& arguments) const {
@@ -129,21 +132,22 @@ bool Dispatch::run_if_brief(std::span<const SlotPtr> outputs) const {
     return true;
   }
   if (request_->collects_metadata) return false;
-  if (instance_->lone_kernel) {
+  if (instance_->single_kernel) {
     dispatcher_->apply_policy(*request_, arguments_, *instance_);
-    outputs[0]->value = instance_->lone_kernel->run(arguments_.values());
+    outputs[0]->value = instance_->single_kernel->run(arguments_.values());
     outputs[0]->device = instance_->device;
     outputs[0]->publish();
     return true;
   }
 
-  if (instance_->routine->has_side_effects || !is_brief(*instance_->program)) return false;
+  if (instance_->routine->has_side_effects || !is_inexpensive(*instance_->program)) return false;
   // A variable may have another shape by now.
-  std::optional<Invocation> invocation =
+  std::optional<BoundCall> invocation =
       callable_of(*instance_, request_->inputs)->try_bind(plain_arguments(*request_, arguments_));
-  if (!invocation || !is_brief(*invocation)) return false;
+  if (!invocation || !is_inexpensive(*invocation)) return false;
   dispatcher_->apply_policy(*request_, arguments_, *instance_);
-  fill_outputs(*instance_, *invocation->program, run_brief(*invocation), request_->inputs, outputs);
+  fill_outputs(*instance_, *invocation->program, run_inline(*invocation), request_->inputs,
+               outputs);
   return true;
 }
 
@@ -163,7 +167,7 @@ void fill_outputs(const Instance& instance, const Program& program, std::vector<
     if (const auto found = returned.find(i); found != returned.end()) {
       const Slot& variable = *inputs[Instance::variable_input(found->second)];
       output.kind = Slot::Kind::variable;
-      output.cell = variable.cell;
+      output.storage = variable.storage;
       output.device = variable.device;
     } else {
       output.device = program.results[instance.routine->state_results() + next].device;

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "devices/plan/callable.hpp"
-#include "devices/plan/lone_kernel.hpp"
+#include "devices/plan/execute/bound_function.hpp"
+#include "devices/plan/execute/single_kernel_plan.hpp"
 #include "messages/fingerprint.hpp"
 
 namespace troupe {
@@ -19,10 +19,10 @@ struct Instance {
 
   /// For an op, its device. For a function, that of the nodes which name none.
   Device* device = nullptr;
-  std::shared_ptr<Routine> routine;
+  std::shared_ptr<PlacedFunction> routine;
   /// Unless it is brief, a function's has no parts: those are for its routine to keep or drop.
   ProgramPtr program;
-  std::optional<LoneKernel> lone_kernel;
+  std::optional<SingleKernelPlan> single_kernel;
   /// For an op, the inputs that are on another device.
   std::vector<int> misplaced;
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <charconv>
 
-#include "devices/ops/collective.hpp"
-#include "devices/plan/brief.hpp"
+#include "devices/ops/communication/collective.hpp"
+#include "devices/plan/execute/run_inline.hpp"
 #include "messages/fail.hpp"
 #include "runtime/placement.hpp"
 
@@ -23,13 +23,13 @@ DevicePtr shared(const Device* device, const Placement& placement) {
 }
 
 /// Ties `graph` to its inputs' devices and variables.
-std::shared_ptr<Routine> routine_for(const Graph& graph, const Request& request,
-                                     const Placement& placement) {
+std::shared_ptr<PlacedFunction> routine_for(const Graph& graph, const Request& request,
+                                            const Placement& placement) {
   const std::span inputs = request.inputs;
   std::map<int, GraphNode> handles;
   for (int i = 0; i < std::ssize(inputs); ++i) {
     if (!is_variable(inputs[i])) continue;
-    const auto first = std::ranges::find(inputs, inputs[i]->cell, &Slot::cell);
+    const auto first = std::ranges::find(inputs, inputs[i]->storage, &Slot::storage);
     handles[i] = variable_handle(Instance::variable_name(first - inputs.begin()));
   }
   Graph bound = bind_variables(graph, handles);
@@ -37,11 +37,12 @@ std::shared_ptr<Routine> routine_for(const Graph& graph, const Request& request,
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     if (inputs[i]->device != nullptr) bound.nodes[i].device = inputs[i]->device->full_name();
   }
-  return std::make_shared<Routine>(std::string(request.name()), bound, placement);
+  return std::make_shared<PlacedFunction>(std::string(request.name()), bound, placement);
 }
 
-std::shared_ptr<Instance> compile_for(std::shared_ptr<Routine> routine, const Request& request,
-                                      const Arguments& arguments, const Placement& placement) {
+std::shared_ptr<Instance> compile_for(std::shared_ptr<PlacedFunction> routine,
+                                      const Request& request, const Arguments& arguments,
+                                      const Placement& placement) {
   auto instance = std::make_shared<Instance>();
   instance->device = placement.target.get();
   instance->routine = std::move(routine);
@@ -88,7 +89,7 @@ class OpInstantiator {
                                      device == instance->program->parts[0].plan->device.get());
     };
     if (std::ranges::all_of(inputs, is_in_place) && instance->program->parts.size() == 1) {
-      instance->lone_kernel = LoneKernel::of(instance->program->parts[0].plan);
+      instance->single_kernel = SingleKernelPlan::of(instance->program->parts[0].plan);
     }
     return instance;
   }
@@ -163,7 +164,7 @@ std::size_t Instance::variable_input(const std::string& name) {
 
 std::shared_ptr<Instance> instantiate(const Request& request, const Arguments& arguments,
                                       std::span<const int> constants, Placement placement,
-                                      std::shared_ptr<Routine> routine) {
+                                      std::shared_ptr<PlacedFunction> routine) {
   if (request.op != nullptr) {
     try {
       return OpInstantiator(request, arguments, constants)
@@ -180,7 +181,7 @@ std::shared_ptr<Instance> instantiate(const Request& request, const Arguments& a
     return compile_for(routine, request, arguments, placement);
   });
   instance->function = request.function->id;
-  if (!is_brief(*instance->program)) {
+  if (!is_inexpensive(*instance->program)) {
     const auto outline = std::make_shared<Program>();
     outline->results = instance->program->results;
     instance->program = outline;
@@ -188,11 +189,12 @@ std::shared_ptr<Instance> instantiate(const Request& request, const Arguments& a
   return instance;
 }
 
-std::shared_ptr<Callable> callable_of(const Instance& instance, std::span<const SlotPtr> inputs) {
-  return std::make_shared<Callable>(instance.routine, [&](const std::string& name) {
+std::shared_ptr<BoundFunction> callable_of(const Instance& instance,
+                                           std::span<const SlotPtr> inputs) {
+  return std::make_shared<BoundFunction>(instance.routine, [&](const std::string& name) {
     const std::size_t input = Instance::variable_input(name);
     require(input < inputs.size() && is_variable(inputs[input]), "there is no variable '{}'", name);
-    return inputs[input]->cell;
+    return inputs[input]->storage;
   });
 }
 

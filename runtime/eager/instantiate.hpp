@@ -9,10 +9,11 @@ namespace troupe {
 /// keys yet.
 std::shared_ptr<Instance> instantiate(const Request& request, const Arguments& arguments,
                                       std::span<const int> constants, Placement placement,
-                                      std::shared_ptr<Routine> routine);
+                                      std::shared_ptr<PlacedFunction> routine);
 
 /// The instance's routine, tied to the variables among `inputs`.
-std::shared_ptr<Callable> callable_of(const Instance& instance, std::span<const SlotPtr> inputs);
+std::shared_ptr<BoundFunction> callable_of(const Instance& instance,
+                                           std::span<const SlotPtr> inputs);
 /// The arguments that are not variables.
 std::vector<Tensor> plain_arguments(const Request& request, const Arguments& arguments);
 

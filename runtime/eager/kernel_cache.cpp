@@ -16,7 +16,7 @@ InstancePtr KernelCache::find(const Fingerprint& key) {
   return *found->second;
 }
 
-std::shared_ptr<Routine> KernelCache::find_routine(const Fingerprint& routine_key) const {
+std::shared_ptr<PlacedFunction> KernelCache::find_routine(const Fingerprint& routine_key) const {
   const std::scoped_lock lock(mutex_);
   const auto found = std::ranges::find(instances_, routine_key, &Instance::routine_key);
   return found != instances_.end() ? (*found)->routine : nullptr;

@@ -17,7 +17,7 @@ class KernelCache {
   /// Null on a miss.
   InstancePtr find(const Fingerprint& key);
   /// That of any instance with this `routine_key`, or null.
-  std::shared_ptr<Routine> find_routine(const Fingerprint& routine_key) const;
+  std::shared_ptr<PlacedFunction> find_routine(const Fingerprint& routine_key) const;
   /// Replaces an instance with the same key.
   void add(InstancePtr instance);
   void drop_function(std::uint64_t id);

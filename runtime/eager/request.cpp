@@ -1,6 +1,6 @@
 #include "runtime/eager/request.hpp"
 
-#include "devices/ops/literal.hpp"
+#include "devices/ops/array/literal.hpp"
 #include "messages/fail.hpp"
 
 namespace troupe {
@@ -70,7 +70,8 @@ void Arguments::resolve(const Request& request, std::size_t input) {
   if (slot.kind == Slot::Kind::variable) {
     // Holding the value would keep a scatter from writing its rows in place.
     static const std::shared_ptr<Buffer> nothing = Buffer::allocate(0);
-    made_.push_back(Buffer::view(nothing, type_of(Cell::read({&slot.cell, 1})[0].value)));
+    made_.push_back(
+        Buffer::view(nothing, type_of(VariableStorage::read({&slot.storage, 1})[0].value)));
   } else if (const auto typed = request.typed_input()) {
     const Slot& beside = *request.inputs[*typed];
     require(beside.kind == Slot::Kind::tensor, "{} takes no variable, but its value",

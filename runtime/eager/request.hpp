@@ -1,6 +1,6 @@
 #pragma once
 
-#include "devices/ops/registry.hpp"
+#include "devices/ops/schema/registry.hpp"
 #include "runtime/eager/definition.hpp"
 #include "runtime/eager/instance.hpp"
 

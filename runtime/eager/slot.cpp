@@ -1,15 +1,15 @@
 #include "runtime/eager/slot.hpp"
 
 #include "actors/peer.hpp"
-#include "devices/ops/literal.hpp"
+#include "devices/ops/array/literal.hpp"
 #include "messages/fail.hpp"
 
 namespace troupe {
 
-SlotPtr Slot::of_variable(CellPtr cell, Device* device) {
+SlotPtr Slot::of_variable(VariableStoragePtr storage, Device* device) {
   auto slot = std::make_shared<Slot>();
   slot->kind = Kind::variable;
-  slot->cell = std::move(cell);
+  slot->storage = std::move(storage);
   slot->device = device;
   return slot;
 }
@@ -38,7 +38,7 @@ void Slot::require_usable() const {
 
 TensorType Slot::type() const {
   if (remote) return remote->type;
-  if (kind == Kind::variable) return type_of(Cell::read({&cell, 1})[0].value);
+  if (kind == Kind::variable) return type_of(VariableStorage::read({&storage, 1})[0].value);
   return type_of(kind == Kind::literal ? literal_alone(value) : value);
 }
 
@@ -63,7 +63,7 @@ void Slot::take_contents(const Slot& other) {
   kind = other.kind;
   device = other.device;
   value = other.value;
-  cell = other.cell;
+  storage = other.storage;
   remote = other.remote;
 }
 

@@ -3,8 +3,8 @@
 #include <atomic>
 #include <boost/container/small_vector.hpp>
 
-#include "devices/cell.hpp"
-#include "devices/device.hpp"
+#include "devices/core/device.hpp"
+#include "devices/core/variable_storage.hpp"
 #include "runtime/remote/kept.hpp"
 #include "runtime/settings.hpp"
 
@@ -16,7 +16,7 @@ namespace troupe {
 struct Slot {
   enum class Kind : std::uint8_t { tensor, literal, variable, symbol, failure, remote };
 
-  static std::shared_ptr<Slot> of_variable(CellPtr cell, Device* device);
+  static std::shared_ptr<Slot> of_variable(VariableStoragePtr storage, Device* device);
 
   bool ready() const { return is_ready.load(std::memory_order_acquire); }
   /// Whoever does this for a queued op tells the queue, which wakes those who wait.
@@ -52,7 +52,7 @@ struct Slot {
   /// Null for a tensor that goes wherever it is read.
   Device* device = nullptr;
   Tensor value;
-  CellPtr cell;
+  VariableStoragePtr storage;
   std::shared_ptr<const Status> failure;
   /// A symbol is a value in the graph of the trace with this id.
   std::uint64_t trace = 0;

@@ -1,7 +1,7 @@
 #include <ostream>
 
-#include "devices/ops/literal.hpp"
-#include "devices/work_queue.hpp"
+#include "devices/core/device_stream.hpp"
+#include "devices/ops/array/literal.hpp"
 #include "messages/fail.hpp"
 #include "runtime/eager/dispatcher.hpp"
 #include "runtime/eager/execute.hpp"
@@ -53,7 +53,7 @@ Tensor TensorHandle::get(const CallOptions& options) const {
   require(!slot.is_variable(), "the handle is a variable's; use Variable::read");
   if (slot.remote) return fetch(*slot.remote, Frame::current(*core_, options));
   if (slot.kind == Slot::Kind::literal) return literal_alone(slot.value);
-  if (queue_of(slot.value) == nullptr) return slot.value;
+  if (stream_of(slot.value) == nullptr) return slot.value;
   const Settings settings = Frame::current(*core_, options);
   return to_host(slot.value, deadline_after(settings.timeout), settings.stop);
 }

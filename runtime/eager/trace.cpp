@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "devices/ops/literal.hpp"
-#include "devices/plan/rewriter.hpp"
+#include "devices/ops/array/literal.hpp"
+#include "devices/plan/passes/rewriter.hpp"
 #include "messages/fail.hpp"
 #include "runtime/internals.hpp"
 
@@ -70,7 +70,7 @@ Slots Trace::record(const Request& request, const Settings& settings) {
 
 Value Trace::capture(const SlotPtr& slot) {
   const auto found = std::ranges::find_if(captures_, [&](const SlotPtr& other) {
-    return other == slot || (slot->cell && other->cell == slot->cell);
+    return other == slot || (slot->storage && other->storage == slot->storage);
   });
   if (found != captures_.end()) return *(parameters_.end() - (captures_.end() - found));
   captures_.push_back(slot);

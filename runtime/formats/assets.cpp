@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "devices/ops/table_text.hpp"
-#include "devices/plan/purify.hpp"
-#include "devices/plan/rewriter.hpp"
+#include "devices/ops/schema/registry.hpp"
+#include "devices/plan/passes/functionalize.hpp"
+#include "devices/plan/passes/rewriter.hpp"
 #include "messages/descriptor.hpp"
 #include "messages/fail.hpp"
 #include "messages/schema_codec.hpp"

@@ -1,7 +1,7 @@
 #include "runtime/formats/faults.hpp"
 
-#include "devices/ops/registry.hpp"
-#include "devices/plan/purify.hpp"
+#include "devices/ops/schema/registry.hpp"
+#include "devices/plan/passes/functionalize.hpp"
 #include "messages/fail.hpp"
 #include "runtime/formats/restore.hpp"
 

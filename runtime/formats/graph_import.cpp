@@ -1,6 +1,6 @@
 #include "runtime/formats/graph_import.hpp"
 
-#include "devices/ops/registry.hpp"
+#include "devices/ops/schema/registry.hpp"
 #include "messages/dtypes.hpp"
 #include "messages/fail.hpp"
 #include "messages/schema_codec.hpp"

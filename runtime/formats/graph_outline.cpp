@@ -4,7 +4,7 @@
 #include <array>
 #include <unordered_set>
 
-#include "devices/ops/registry.hpp"
+#include "devices/ops/schema/registry.hpp"
 #include "messages/schema_codec.hpp"
 
 namespace troupe {
@@ -115,14 +115,14 @@ const schema::Node* GraphOutline::find(std::string_view tensor) const {
 std::vector<const schema::Node*> GraphOutline::reached(const Subgraph& subgraph) const {
   std::unordered_set<std::string> fed;
   for (const std::string& feed : subgraph.feeds) fed.insert(full_tensor_name(feed));
-  std::vector<bool> is_reached(graph_->node_size());
+  std::vector<bool> is_complete(graph_->node_size());
   std::vector<const schema::Node*> nodes;
   const auto reach = [&](std::string_view tensor) {
     if (tensor.starts_with('^')) tensor.remove_prefix(1);
     const auto found = positions_.find(node_name(tensor));
-    if (found == positions_.end() || is_reached[found->second]) return;
+    if (found == positions_.end() || is_complete[found->second]) return;
     if (fed.contains(full_tensor_name(tensor))) return;
-    is_reached[found->second] = true;
+    is_complete[found->second] = true;
     nodes.push_back(&graph_->node(found->second));
   };
   std::ranges::for_each(subgraph.fetches, reach);

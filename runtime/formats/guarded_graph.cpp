@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "devices/plan/outline.hpp"
+#include "devices/plan/passes/outliner.hpp"
 #include "messages/fail.hpp"
 
 namespace troupe {
@@ -132,14 +132,14 @@ std::vector<Port> GuardedGraph::merge(const std::string& name, std::span<const P
 Graph GuardedGraph::finish(std::vector<Value> results) && {
   graph_.results = std::move(results);
   if (known_.empty()) return std::move(graph_);
-  Grouping grouping(graph_);
+  Outliner outliner(graph_);
   Guard open = Guard::always;
   for (int i = 0; i < std::ssize(graph_.nodes); ++i) {
     const bool is_source = graph_.nodes[i].op == "Const" || graph_.nodes[i].op == parameter_op;
-    if (!is_source && std::exchange(open, guards_[i]) != guards_[i]) grouping.close();
-    guards_[i] == Guard::always ? grouping.pass(i) : grouping.join(i);
+    if (!is_source && std::exchange(open, guards_[i]) != guards_[i]) outliner.close();
+    guards_[i] == Guard::always ? outliner.pass(i) : outliner.join(i);
   }
-  return grouping.outline(false, [&](int first, Graph& body, std::vector<Value>& inputs) {
+  return outliner.outline(false, [&](int first, Graph& body, std::vector<Value>& inputs) {
     inputs.insert(inputs.begin(), holds(guards_[first]));
     return GraphNode{scope_of(graph_.nodes[first].name),
                      "If",

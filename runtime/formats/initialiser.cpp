@@ -3,8 +3,8 @@
 #include <numeric>
 
 #include "devices/cpu/cpu_device.hpp"
-#include "devices/plan/callable.hpp"
-#include "devices/plan/run.hpp"
+#include "devices/plan/execute/bound_function.hpp"
+#include "devices/plan/execute/plan_execution.hpp"
 #include "messages/fail.hpp"
 #include "runtime/formats/restore.hpp"
 
@@ -46,12 +46,13 @@ Groups group_nodes(const Graph& graph) {
 
 std::vector<Tensor> run_to_end(const Program::Part& part, const std::vector<Tensor>& arguments,
                                Clock::time_point deadline) {
-  Run run(part.plan, arguments);
+  PlanExecution run(part.plan, arguments);
   StepState step;
   while (Clock::now() < deadline) {
-    Run::Stop stop = run.advance(step);
-    if (auto* finished = std::get_if<Run::Finished>(&stop)) return std::move(finished->results);
-    if (!std::holds_alternative<Run::Paused>(stop)) {
+    PlanExecution::Yield stop = run.advance(step);
+    if (auto* finished = std::get_if<PlanExecution::Finished>(&stop))
+      return std::move(finished->results);
+    if (!std::holds_alternative<PlanExecution::Paused>(stop)) {
       fail(Code::unimplemented, "it cannot exchange tensors with others");
     }
   }
@@ -88,14 +89,14 @@ void Initialiser::run(const Graph& graph) {
   if (!host_) host_ = make_cpu_device(1);
   const Clock::time_point deadline = Clock::now() + time_left_;
   const Status status = attempt([&] {
-    const Callable callable(
-        std::make_shared<Routine>("initialiser", graph, Placement{host_, {host_}}),
+    const BoundFunction callable(
+        std::make_shared<PlacedFunction>("initialiser", graph, Placement{host_, {host_}}),
         [&](const std::string& name) {
-          CellPtr& cell = cells_[name];
-          if (!cell) cell = std::make_shared<Cell>();
-          return cell;
+          VariableStoragePtr& storage = storages_[name];
+          if (!storage) storage = std::make_shared<VariableStorage>();
+          return storage;
         });
-    const Invocation call = callable.bind({});
+    const BoundCall call = callable.bind({});
     callable.commit(run_to_end(call.program->parts.front(), call.arguments, deadline));
   });
   time_left_ = deadline - Clock::now();
@@ -104,8 +105,8 @@ void Initialiser::run(const Graph& graph) {
 
 VariableValues Initialiser::values() const {
   VariableValues values;
-  for (const auto& [name, cell] : cells_) {
-    const Tensor value = Cell::read({&cell, 1})[0].value;
+  for (const auto& [name, storage] : storages_) {
+    const Tensor value = VariableStorage::read({&storage, 1})[0].value;
     if (value.dtype() != DType::invalid) values[name] = value;
   }
   return values;

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "devices/cell.hpp"
-#include "devices/device.hpp"
+#include "devices/core/device.hpp"
+#include "devices/core/variable_storage.hpp"
 #include "messages/module.hpp"
 
 namespace troupe {
@@ -27,7 +27,7 @@ class Initialiser {
 
  private:
   DevicePtr host_;
-  std::map<std::string, CellPtr> cells_;
+  std::map<std::string, VariableStoragePtr> storages_;
   std::chrono::steady_clock::duration time_left_ = time_limit;
 };
 

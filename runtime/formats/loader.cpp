@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "devices/ops/registry.hpp"
-#include "devices/plan/purify.hpp"
-#include "devices/plan/rewriter.hpp"
+#include "devices/ops/schema/registry.hpp"
+#include "devices/plan/passes/functionalize.hpp"
+#include "devices/plan/passes/rewriter.hpp"
 #include "messages/fail.hpp"
 #include "runtime/formats/assets.hpp"
 #include "runtime/formats/faults.hpp"
@@ -187,7 +187,7 @@ class Loader {
     }
     faults_.require_none_in(graph);
     graph = with_assets(std::move(graph));
-    purify(graph).variables.require_none_returned();
+    functionalize(graph).variables.require_none_returned();
     return graph;
   }
 

@@ -3,7 +3,7 @@
 #include <boost/locale/encoding_utf.hpp>
 #include <charconv>
 
-#include "devices/cpu/cursor.hpp"
+#include "devices/common/strided_copy.hpp"
 #include "messages/fail.hpp"
 #include "runtime/formats/arrays.hpp"
 
@@ -77,8 +77,7 @@ Tensor from_column_major(const Tensor& stored) {
   for (int i = 0; i < shape.rank(); ++i) view.push_back(shape[i], shape.elements(0, i));
   const StridedView dense = whole(shape);
   return Tensor::build(stored.dtype(), shape, [&](void* memory) {
-    cpu::copy_elements(stored.dtype(), shape.elements(), stored.data(), {view, 0}, memory,
-                       {dense, 0});
+    copy_elements(stored.dtype(), shape.elements(), stored.data(), {view, 0}, memory, {dense, 0});
   });
 }
 

@@ -1,7 +1,7 @@
 #include "runtime/formats/restore.hpp"
 
-#include "devices/plan/purify.hpp"
-#include "devices/plan/rewriter.hpp"
+#include "devices/plan/passes/functionalize.hpp"
+#include "devices/plan/passes/rewriter.hpp"
 #include "messages/fail.hpp"
 #include "messages/schema_codec.hpp"
 

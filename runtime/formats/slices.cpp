@@ -3,7 +3,7 @@
 #include <cstring>
 #include <sstream>
 
-#include "devices/cpu/cursor.hpp"
+#include "devices/common/strided_copy.hpp"
 #include "messages/fail.hpp"
 
 namespace troupe {
@@ -113,7 +113,7 @@ Tensor assemble(DType dtype, const Block& wanted, std::span<const Fragment> frag
       const Block shared = wanted.overlap(stored).value();
       const StridedView from = view_within(shared, stored);
       const StridedView to = view_within(shared, wanted);
-      cpu::copy_elements(dtype, shared.size.elements(), values.data(), {from, 0}, memory, {to, 0});
+      copy_elements(dtype, shared.size.elements(), values.data(), {from, 0}, memory, {to, 0});
     }
   });
 }

@@ -4,8 +4,8 @@
 
 #include <set>
 
-#include "devices/ops/operation.hpp"
-#include "devices/ops/variant.hpp"
+#include "devices/ops/control/variant.hpp"
+#include "devices/ops/schema/operation.hpp"
 #include "messages/fail.hpp"
 #include "messages/schema_codec.hpp"
 

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "devices/ops/literal.hpp"
-#include "devices/ops/transfer.hpp"
-#include "devices/plan/purify.hpp"
-#include "devices/plan/rewriter.hpp"
+#include "devices/ops/array/literal.hpp"
+#include "devices/ops/communication/transfer.hpp"
+#include "devices/plan/passes/functionalize.hpp"
+#include "devices/plan/passes/rewriter.hpp"
 #include "messages/fail.hpp"
 #include "runtime/eager/dispatcher.hpp"
 #include "troupe/rendezvous.hpp"
@@ -98,7 +98,7 @@ class Cutter {
         cut_.typed_inputs.push_back(i);
       }
     }
-    PureFunction pure = purify(bind_variables(probe, handles));
+    FunctionalGraph pure = functionalize(bind_variables(probe, handles));
     if (!pure.variables.returned.empty()) return;
     for (const std::string& name : pure.variables.reads) {
       cut_.typed_inputs.push_back(Instance::variable_input(name));

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "devices/plan/result_types.hpp"
+#include "devices/plan/passes/result_types.hpp"
 #include "runtime/eager/request.hpp"
 #include "runtime/function_table.hpp"
 

@@ -3,7 +3,7 @@
 #include "actors/peer.hpp"
 #include "actors/shared_rendezvous.hpp"
 #include "actors/waiting_caller.hpp"
-#include "devices/plan/recorder.hpp"
+#include "devices/plan/execute/metadata_collector.hpp"
 #include "messages/fail.hpp"
 #include "messages/metadata_codec.hpp"
 #include "messages/schema_codec.hpp"
@@ -91,17 +91,17 @@ Errand errand_for(const PeerPtr& peer, const Call& terms,
     share_rendezvous(peer, *terms.rendezvous);
     errand.order.set_rendezvous(terms.rendezvous->channel);
   }
-  errand.order.set_collects_metadata(terms.recorder != nullptr);
-  const Deadline sent = terms.recorder ? Deadline::clock::now() : Deadline();
+  errand.order.set_collects_metadata(terms.collector != nullptr);
+  const Deadline sent = terms.collector ? Deadline::clock::now() : Deadline();
   // The peer outlives its pending orders, which must not own it.
-  errand.answered = [&node = *peer, recorder = terms.recorder, sent, read = std::move(read),
+  errand.answered = [&node = *peer, collector = terms.collector, sent, read = std::move(read),
                      ended = std::move(ended)](const Status& status, const schema::Answer& answer,
                                                std::vector<Tensor> tensors) {
-    if (status.ok() && recorder && answer.has_metadata()) {
+    if (status.ok() && collector && answer.has_metadata()) {
       RunMetadata metadata =
           decode_metadata(answer.metadata(), {node.task(), sent, node.clock_gap()});
       metadata.addresses[full_name_on(node.task(), {})] = to_string(node.address());
-      recorder->add(std::move(metadata));
+      collector->add(std::move(metadata));
     }
     if (status.ok()) read(answer, std::move(tensors));
     ended(status);

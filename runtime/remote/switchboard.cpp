@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "devices/ops/transfer.hpp"
+#include "devices/ops/communication/transfer.hpp"
 #include "messages/fail.hpp"
 #include "messages/schema_codec.hpp"
 #include "runtime/remote/kept.hpp"

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "devices/ops/transfer.hpp"
+#include "devices/ops/communication/transfer.hpp"
 #include "messages/device_name.hpp"
 #include "messages/fail.hpp"
 

@@ -1,9 +1,9 @@
 #include "runtime/serving/clerk.hpp"
 
-#include "devices/ops/literal.hpp"
-#include "devices/ops/random.hpp"
-#include "devices/ops/table_text.hpp"
-#include "devices/plan/recorder.hpp"
+#include "devices/ops/array/literal.hpp"
+#include "devices/ops/random/random.hpp"
+#include "devices/ops/schema/registry.hpp"
+#include "devices/plan/execute/metadata_collector.hpp"
 #include "messages/metadata_codec.hpp"
 
 namespace troupe {
@@ -118,7 +118,7 @@ Call Clerk::call_for(const Item& item) {
     call.container = store_.get_or_make<StepContainer>(order.container(), "step container");
   }
   if (order.rendezvous() != 0) call.rendezvous = switchboard_->hold(order.rendezvous());
-  if (order.collects_metadata()) call.recorder = std::make_shared<Recorder>();
+  if (order.collects_metadata()) call.collector = std::make_shared<MetadataCollector>();
   return call;
 }
 
@@ -172,10 +172,10 @@ void require_public(const Graph& graph) {
   for_each_node(graph, [](const GraphNode& node) { require_public(node.op); });
 }
 
-schema::Answer answer_with(const Recorder* recorder) {
+schema::Answer answer_with(const MetadataCollector* collector) {
   schema::Answer answer;
-  if (recorder != nullptr) {
-    encode_metadata(recorder->metadata(), recorder->made_at(), *answer.mutable_metadata());
+  if (collector != nullptr) {
+    encode_metadata(collector->metadata(), collector->made_at(), *answer.mutable_metadata());
   }
   return answer;
 }

@@ -75,7 +75,7 @@ class Clerk {
 /// Throws for an op that only Troupe's own passes may write, whose attributes nothing checks.
 void require_public(std::string_view op);
 void require_public(const Graph& graph);
-/// With what `recorder` holds, which may be null.
-schema::Answer answer_with(const Recorder* recorder);
+/// With what `collector` holds, which may be null.
+schema::Answer answer_with(const MetadataCollector* collector);
 
 }  // namespace troupe

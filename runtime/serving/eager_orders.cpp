@@ -104,10 +104,10 @@ void Clerk::run(Item& item) {
     store_.put({id, i}, outputs.emplace_back(std::make_shared<Slot>()));
     outputs.back()->is_ready.store(false, std::memory_order_relaxed);
   }
-  auto answer = [counter = counter_, dispatcher = dispatcher_, recorder = call.recorder, outputs,
+  auto answer = [counter = counter_, dispatcher = dispatcher_, collector = call.collector, outputs,
                  id](const Status& status) {
     if (!status.ok()) return counter->conclude(id, status);
-    schema::Answer done = answer_with(recorder.get());
+    schema::Answer done = answer_with(collector.get());
     for (const SlotPtr& output : outputs) {
       describe(*output, dispatcher->placement().devices, *done.add_outputs());
     }

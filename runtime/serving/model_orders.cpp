@@ -58,9 +58,9 @@ void Clerk::call_signature(Item& item) {
   call.inputs = std::move(item.tensors);
   JobQueue* queue = item.order.has_lane() ? &queue_of(lane_of(item.order)) : nullptr;
   call.reply = std::make_shared<Reply>(
-      [counter = counter_, recorder = call.recorder, id = item.order.id()](Outcome outcome) {
+      [counter = counter_, collector = call.collector, id = item.order.id()](Outcome outcome) {
         if (!outcome.status.ok()) return counter->conclude(id, outcome.status);
-        counter->answer(id, answer_with(recorder.get()), std::move(outcome.answer.tensors));
+        counter->answer(id, answer_with(collector.get()), std::move(outcome.answer.tensors));
       });
   if (queue == nullptr) return session_->start(std::move(call));
   JobPtr job = call_job(std::move(call));
@@ -79,8 +79,9 @@ void Clerk::read_variables(const Item& item) {
 
 void Clerk::find_variable(const Item& item) {
   const StoredModel& stored = model(item.order.find_variable().model());
-  answer_with_slot(item, Slot::of_variable(stored.loaded.cell(item.order.find_variable().name()),
-                                           stored.placement.target.get()));
+  answer_with_slot(item,
+                   Slot::of_variable(stored.loaded.variable(item.order.find_variable().name()),
+                                     stored.placement.target.get()));
 }
 
 const StoredModel& Clerk::model(std::uint64_t id) const {

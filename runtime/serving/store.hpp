@@ -3,7 +3,7 @@
 #include <map>
 #include <variant>
 
-#include "devices/plan/loaded_module.hpp"
+#include "devices/plan/execute/loaded_module.hpp"
 #include "messages/fail.hpp"
 #include "runtime/eager/slot.hpp"
 #include "runtime/function_table.hpp"

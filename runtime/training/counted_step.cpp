@@ -1,7 +1,7 @@
 #include "runtime/training/counted_step.hpp"
 
-#include "devices/plan/purify.hpp"
-#include "devices/plan/rewriter.hpp"
+#include "devices/plan/passes/functionalize.hpp"
+#include "devices/plan/passes/rewriter.hpp"
 #include "messages/dtypes.hpp"
 #include "runtime/saved_model_contents.hpp"
 #include "runtime/training/random_draws.hpp"

@@ -1,8 +1,8 @@
 #include "runtime/training/dependences.hpp"
 
-#include "devices/ops/collective.hpp"
-#include "devices/ops/control.hpp"
-#include "devices/ops/registry.hpp"
+#include "devices/ops/communication/collective.hpp"
+#include "devices/ops/control/control.hpp"
+#include "devices/ops/schema/registry.hpp"
 #include "messages/dtypes.hpp"
 
 namespace troupe {

@@ -1,6 +1,6 @@
 #include "runtime/training/node_crew.hpp"
 
-#include "devices/plan/recorder.hpp"
+#include "devices/plan/execute/metadata_collector.hpp"
 #include "messages/fail.hpp"
 #include "runtime/context_core.hpp"
 #include "runtime/internals.hpp"
@@ -88,7 +88,7 @@ TrainingStep NodeCrew::retire(std::int64_t step) {
     attempt([&] { share.outputs = calls[rank].get(); });
   }
   if (options_.collects_metadata) {
-    applied.metadata = Internals::core(epoch_->context)->recorder().take();
+    applied.metadata = Internals::core(epoch_->context)->collector().take();
   }
   epoch_->calls.erase(step);
   batches_.erase(step);

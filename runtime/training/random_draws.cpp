@@ -3,9 +3,10 @@
 #include <algorithm>
 #include <array>
 
-#include "devices/ops/philox.hpp"
-#include "devices/ops/random.hpp"
-#include "devices/plan/rewriter.hpp"
+#include "devices/ops/random/philox.hpp"
+#include "devices/ops/random/random.hpp"
+#include "devices/ops/schema/registry.hpp"
+#include "devices/plan/passes/rewriter.hpp"
 #include "messages/fail.hpp"
 #include "runtime/training/share.hpp"
 

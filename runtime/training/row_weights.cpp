@@ -3,7 +3,7 @@
 #include <map>
 #include <set>
 
-#include "devices/plan/rewriter.hpp"
+#include "devices/plan/passes/rewriter.hpp"
 #include "messages/dtypes.hpp"
 #include "runtime/training/share.hpp"
 

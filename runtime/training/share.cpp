@@ -2,8 +2,8 @@
 
 #include <array>
 
-#include "devices/plan/purify.hpp"
-#include "devices/plan/rewriter.hpp"
+#include "devices/plan/passes/functionalize.hpp"
+#include "devices/plan/passes/rewriter.hpp"
 
 namespace troupe {
 namespace {

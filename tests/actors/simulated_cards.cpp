@@ -6,7 +6,7 @@
 #include <deque>
 #include <random>
 
-#include "devices/interconnect.hpp"
+#include "devices/core/interconnect.hpp"
 #include "messages/buffer.hpp"
 
 namespace troupe::test {
@@ -17,9 +17,9 @@ using Numbers = std::vector<std::int64_t>;
 
 enum class Fate { succeed, hang, fail, garble };
 
-struct Load final : Freight {
+struct Load final : PreparedCollective {
   Load(Interconnect& carrier, Collective packed)
-      : Freight(carrier, {}), request(std::move(packed)) {}
+      : PreparedCollective(carrier, {}), request(std::move(packed)) {}
   Collective request;
 };
 
@@ -123,9 +123,9 @@ class SimulatedCards::Rank final : public Communicator {
     fabric_->stir(*clique_);
   }
 
-  void launch(std::shared_ptr<Freight> freight, int root, Done done) override {
+  void launch(std::shared_ptr<PreparedCollective> prepared, int root, Done done) override {
     ++fabric_->launches;
-    seat_->launches.push_back({std::static_pointer_cast<Load>(freight), root, std::move(done),
+    seat_->launches.push_back({std::static_pointer_cast<Load>(prepared), root, std::move(done),
                                std::exchange(*next_fate_, Fate::succeed)});
     fabric_->stir(*clique_);
   }
@@ -141,15 +141,15 @@ class SimulatedCards::Card final : public Interconnect {
  public:
   Card(Fabric& fabric, std::int64_t number) : identity(number), fabric_(&fabric) {}
 
-  std::shared_ptr<Freight> pack(const Collective& request) override {
+  std::shared_ptr<PreparedCollective> prepare(const Collective& request) override {
     return request.type.dtype == DType::int64 ? std::make_shared<Load>(*this, request) : nullptr;
   }
 
-  std::int64_t identify() override { return identity; }
+  std::int64_t hardware_id() override { return identity; }
 
-  Tensor invite() override {
+  Tensor make_unique_id() override {
     fabric_->cliques.emplace_back().desertion = static_cast<Fate>(1 + (fabric_->random() % 3));
-    return Tensor::from(Numbers(invitation_length, std::ssize(fabric_->cliques) - 1));
+    return Tensor::from(Numbers(unique_id_length, std::ssize(fabric_->cliques) - 1));
   }
 
   std::unique_ptr<Communicator> connect(const Tensor& invitation, int rank, int size) override {
@@ -158,7 +158,7 @@ class SimulatedCards::Card final : public Interconnect {
     return std::make_unique<Rank>(*fabric_, clique, rank, next_fate);
   }
 
-  void distrust_network() override { identity = 0; }
+  void disable_by_default() override { identity = 0; }
 
   std::int64_t identity;
   Fate next_fate = Fate::succeed;
@@ -179,7 +179,7 @@ SimulatedCards::~SimulatedCards() = default;
 Collective SimulatedCards::place(int node, Collective request, Runner& runner) {
   fabric_->runner = &runner;
   request.is_on_accelerator = true;
-  request.freight = fabric_->cards.at(node)->pack(request);
+  request.prepared = fabric_->cards.at(node)->prepare(request);
   return request;
 }
 

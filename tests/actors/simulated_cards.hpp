@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "devices/ops/collective.hpp"
+#include "devices/ops/communication/collective.hpp"
 #include "messages/call.hpp"
 
 namespace troupe::test {

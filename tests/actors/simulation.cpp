@@ -6,8 +6,8 @@
 #include "actors/actor.hpp"
 #include "actors/collectives/entry.hpp"
 #include "actors/spawn.hpp"
+#include "devices/common/strided_copy.hpp"
 #include "devices/cpu/cpu_device.hpp"
-#include "devices/cpu/cursor.hpp"
 #include "messages/fail.hpp"
 #include "runtime/partition.hpp"
 //
@@ -19,7 +19,7 @@ namespace {
 
 Tensor copy_of(const Tensor& tensor) {
   return Tensor::build(tensor.dtype(), tensor.shape(), [&](void* memory) {
-    cpu::copy_stretch(tensor.dtype(), tensor.data(), memory, tensor.byte_size());
+    copy_contiguous(tensor.dtype(), tensor.data(), memory, tensor.byte_size());
   });
 }
 
@@ -233,14 +233,15 @@ Simulation::Result Simulation::call(int node, const Graph& graph, std::vector<Te
   return call(node, bind(node, graph, {}), std::move(inputs), timeout, {});
 }
 
-std::shared_ptr<Callable> Simulation::bind(int node, const Graph& graph,
-                                           const std::map<std::string, CellPtr>& variables) const {
-  return std::make_shared<Callable>(
-      std::make_shared<Routine>("f", graph, world_->nodes.at(node).services->placement({})),
+std::shared_ptr<BoundFunction> Simulation::bind(
+    int node, const Graph& graph,
+    const std::map<std::string, VariableStoragePtr>& variables) const {
+  return std::make_shared<BoundFunction>(
+      std::make_shared<PlacedFunction>("f", graph, world_->nodes.at(node).services->placement({})),
       [&](const std::string& name) { return variables.at(name); });
 }
 
-Simulation::Result Simulation::call(int node, std::shared_ptr<Callable> function,
+Simulation::Result Simulation::call(int node, std::shared_ptr<BoundFunction> function,
                                     std::vector<Tensor> inputs, std::chrono::seconds timeout,
                                     std::stop_token stop) {
   auto result = std::make_shared<std::optional<Outcome>>();

@@ -6,8 +6,8 @@
 #include <optional>
 #include <vector>
 
-#include "devices/cell.hpp"
-#include "devices/ops/collective.hpp"
+#include "devices/core/variable_storage.hpp"
+#include "devices/ops/communication/collective.hpp"
 #include "messages/call.hpp"
 #include "messages/graph.hpp"
 
@@ -31,9 +31,10 @@ class Simulation {
   Result call(int node, const Graph& graph, std::vector<Tensor> inputs,
               std::chrono::seconds timeout = std::chrono::seconds(60));
   /// Ties a graph to a node's devices and to variables, for any number of calls.
-  std::shared_ptr<Callable> bind(int node, const Graph& graph,
-                                 const std::map<std::string, CellPtr>& variables) const;
-  Result call(int node, std::shared_ptr<Callable> function, std::vector<Tensor> inputs,
+  std::shared_ptr<BoundFunction> bind(
+      int node, const Graph& graph,
+      const std::map<std::string, VariableStoragePtr>& variables) const;
+  Result call(int node, std::shared_ptr<BoundFunction> function, std::vector<Tensor> inputs,
               std::chrono::seconds timeout, std::stop_token stop);
   void kill(int node);
 

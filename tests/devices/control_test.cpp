@@ -1,7 +1,7 @@
 #include <random>
 
-#include "devices/ops/sequence.hpp"
-#include "devices/plan/run.hpp"
+#include "devices/ops/control/sequence.hpp"
+#include "devices/plan/execute/plan_execution.hpp"
 #include "tests/support/check.hpp"
 #include "tests/support/graph_builder.hpp"
 
@@ -12,7 +12,7 @@ using Kind = Plan::Instruction::Kind;
 
 /// The plan that a node's last body has made for arguments of these types.
 std::shared_ptr<const Plan> body_plan(const Plan::Instruction& instruction, const Types& types) {
-  Programs::Key key;
+  JitFunction::Key key;
   for (const TensorType& type : types) key.push_back({type});
   const ProgramPtr program = instruction.bodies.back()->find(key);
   REQUIRE(program != nullptr);
@@ -127,9 +127,9 @@ TEST_CASE("a loop over a list pauses for others, and stops once it is cancelled"
       f.loop(1, step.returning({step.in[0], same}), {f.number(0), f.empty_list(DType::int32)});
   f.returning({f.op("TensorListLength", {list})});
   const GraphRunner runner;
-  Run run(runner.callable(f.graph)->bind({}).program->parts[0].plan, {});
+  PlanExecution run(runner.callable(f.graph)->bind({}).program->parts[0].plan, {});
   StepState state;
-  CHECK(std::holds_alternative<Run::Paused>(run.advance(state)));
+  CHECK(std::holds_alternative<PlanExecution::Paused>(run.advance(state)));
   state.cancelled = true;
   CHECK_ERROR(run.advance(state), cancelled, "");
 }

@@ -1,6 +1,6 @@
 #include <limits>
 
-#include "devices/cpu/buffer_pool.hpp"
+#include "devices/common/buffer_pool.hpp"
 #include "tests/support/check.hpp"
 #include "tests/support/large_kernels.hpp"
 
@@ -38,7 +38,7 @@ TEST_CASE("kernels flush subnormals, and leave their caller's thread as it was")
 #endif
 
 TEST_CASE("the pool hands a large buffer out again, but only once it is free") {
-  const auto pool = std::make_shared<cpu::BufferPool>();
+  const auto pool = std::make_shared<BufferPool>();
   auto first = pool->allocate(1 << 20);
   const void* memory = first->data();
   const auto second = pool->allocate(1 << 20);

@@ -5,7 +5,7 @@
 #include <functional>
 #include <random>
 
-#include "devices/cpu/avx/kernels.hpp"
+#include "devices/cpu/gemm/kernels.hpp"
 #include "tests/support/check.hpp"
 #include "tests/support/graph_runner.hpp"
 

@@ -1,7 +1,7 @@
 #include <cmath>
 #include <numbers>
 
-#include "devices/cpu/avx/kernels.hpp"
+#include "devices/cpu/gemm/kernels.hpp"
 #include "tests/support/planned.hpp"
 
 namespace troupe::test {

@@ -2,7 +2,7 @@
 #include <fstream>
 #include <sstream>
 
-#include "devices/ops/registry.hpp"
+#include "devices/ops/schema/registry.hpp"
 #include "tests/support/check.hpp"
 
 namespace troupe::test {

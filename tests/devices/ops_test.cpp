@@ -1,6 +1,6 @@
 #include <set>
 
-#include "devices/ops/registry.hpp"
+#include "devices/ops/schema/registry.hpp"
 #include "tests/support/check.hpp"
 #include "tests/support/op_cases.hpp"
 

@@ -1,9 +1,9 @@
 #include <random>
 
 #include "devices/cpu/cpu_device.hpp"
-#include "devices/plan/arena.hpp"
-#include "devices/plan/program_cache.hpp"
-#include "devices/plan/run.hpp"
+#include "devices/plan/compile/arena.hpp"
+#include "devices/plan/compile/program_cache.hpp"
+#include "devices/plan/execute/plan_execution.hpp"
 #include "tests/support/planned.hpp"
 
 namespace troupe::test {
@@ -205,7 +205,7 @@ TEST_CASE_FIXTURE(Planned, "a variable is folded into a plan until it is first w
   const auto function = callable();
   CHECK(kernels().empty());
   CHECK_SAME(runner.call(function, {})[0], floats({1, 4}));
-  Cell::write({&cell, 1}, std::array{floats({3, 4})});
+  VariableStorage::write({&storage, 1}, std::array{floats({3, 4})});
   CHECK(kernels() == Names{"Square"});
   CHECK_SAME(runner.call(function, {})[0], floats({9, 16}));
 }
@@ -229,9 +229,9 @@ TEST_CASE_FIXTURE(Planned, "a long run pauses for others, and stops once it is c
   Value x = input(noise({512, 512}));
   for (int i = 0; i < 12; ++i) x = op("MatMul", {x, x});
   graph.results = {x};
-  Run run(plan(), inputs);
+  PlanExecution run(plan(), inputs);
   StepState step;
-  CHECK(std::holds_alternative<Run::Paused>(run.advance(step)));
+  CHECK(std::holds_alternative<PlanExecution::Paused>(run.advance(step)));
   step.cancelled = true;
   CHECK_ERROR(run.advance(step), cancelled, "");
   // Each product reads one matrix and writes the next.
@@ -243,9 +243,10 @@ TEST_CASE_FIXTURE(Planned, "a run on one thread gives the results of all") {
   const Attributes window{
       {"ksize", Ints{1, 2, 2, 1}}, {"strides", Ints{1, 1, 1, 1}}, {"padding", std::string("SAME")}};
   graph.results = {op("Softmax", {x}), op("AvgPool", {input(noise({1, 200, 200, 8}))}, window)};
-  Run run(plan(), inputs);
+  PlanExecution run(plan(), inputs);
   StepState step;
-  const std::vector<Tensor> results = std::get<Run::Finished>(run.advance(step, true)).results;
+  const std::vector<Tensor> results =
+      std::get<PlanExecution::Finished>(run.advance(step, true)).results;
   const std::vector<Tensor> expected = runner.call(graph, inputs);
   CHECK_SAME(results[0], expected[0]);
   CHECK_SAME(results[1], expected[1]);
@@ -265,12 +266,14 @@ TEST_CASE_FIXTURE(Planned, "an all-reduce starts once its input is there, and th
     graph.results = {reduce(second, base),
                      reduce(first, op("AddV2", {base, constant(Tensor::scalar(1))}))};
     CHECK(kernels() == Names{"MatMul", "AddV2", name, "Softmax", name, name, name});
-    Run run(plan(), inputs);
+    PlanExecution run(plan(), inputs);
     StepState step;
-    const auto early = std::get<Run::Collectives>(run.advance(step));
+    const auto early = std::get<PlanExecution::Collectives>(run.advance(step));
     CHECK(early.started.at(0).first.instance_key == 7001);
     CHECK(early.awaited == nullptr);
-    CHECK(std::get<Run::Collectives>(run.advance(step)).started.at(0).first.instance_key == 7000);
+    CHECK(
+        std::get<PlanExecution::Collectives>(run.advance(step)).started.at(0).first.instance_key ==
+        7000);
   }
   SUBCASE("but not if they may be the same") {
     graph.results = {reduce(second, base), reduce(first, input(Tensor::scalar(7000)))};

@@ -1,6 +1,6 @@
 #include <random>
 
-#include "devices/plan/rewriter.hpp"
+#include "devices/plan/passes/rewriter.hpp"
 #include "tests/support/graph_builder.hpp"
 #include "tests/support/planned.hpp"
 
@@ -11,9 +11,9 @@ struct RowTable : Planned {
   static constexpr std::int64_t rows = 3000;
   static constexpr std::int64_t width = 4;
 
-  RowTable() { cell = Cell::constant_until_written(noise({rows, width})); }
+  RowTable() { storage = VariableStorage::constant_until_written(noise({rows, width})); }
 
-  Tensor stored() const { return Cell::read(std::array{cell})[0].value; }
+  Tensor stored() const { return VariableStorage::read(std::array{storage})[0].value; }
   std::vector<float> copy() const {
     const Tensor now = stored();
     return {now.values<float>().begin(), now.values<float>().end()};
@@ -72,7 +72,7 @@ TEST_CASE_FIXTURE(RowTable, "rows are written in place, unless someone holds the
 TEST_CASE_FIXTURE(RowTable, "more indices than rows take no more memory than the table") {
   const std::vector<int> ids(200'000, 2);
   op("ResourceScatterAdd", {table, input(ints(ids)), input(Tensor::scalar(1.F))});
-  cell = Cell::constant_until_written(floats({0, 0, 0}));
+  storage = VariableStorage::constant_until_written(floats({0, 0, 0}));
   const auto made = plan();
   for (const TensorType& type : made->types) {
     CHECK((type.dtype == DType::int32 || type.shape.elements() <= 3));
@@ -149,11 +149,12 @@ struct RowsInControl {
 
   void reset(std::int64_t rows) {
     model.assign(rows * width, 0);
-    cell = Cell::constant_until_written(floats(model, {rows, width}));
+    storage = VariableStorage::constant_until_written(floats(model, {rows, width}));
   }
 
   /// Returns where the table is afterwards.
-  const void* check(const std::shared_ptr<Callable>& function, int first, int last, bool is_odd) {
+  const void* check(const std::shared_ptr<BoundFunction>& function, int first, int last,
+                    bool is_odd) {
     float seen = 0;
     for (int i = first; i <= last; ++i) {
       if (is_odd && i % 2 == 0) continue;
@@ -163,13 +164,13 @@ struct RowsInControl {
       seen += model[0];
     }
     CHECK_SAME(runner.call(function, {Tensor::scalar(first)})[0], floats(std::vector(width, seen)));
-    const Tensor stored = Cell::read(std::array{cell})[0].value;
+    const Tensor stored = VariableStorage::read(std::array{storage})[0].value;
     CHECK(std::ranges::equal(stored.values<float>(), model));
     return stored.data();
   }
 
   GraphRunner runner;
-  CellPtr cell;
+  VariableStoragePtr storage;
   std::vector<float> model;
 };
 
@@ -178,7 +179,7 @@ TEST_CASE_FIXTURE(RowsInControl, "branches and short loops write a large table's
     for (const std::int64_t rows : {101, 30'000}) {
       reset(rows);
       const auto function =
-          runner.callable(repeating(is_odd ? branching() : scattering(1), 99), cell);
+          runner.callable(repeating(is_odd ? branching() : scattering(1), 99), storage);
       // Only the longest of these goes on in a copy.
       const void* const address = check(function, 97, 99, is_odd);
       for (const int first : {96, 99}) {
@@ -209,16 +210,17 @@ TEST_CASE_FIXTURE(RowsInControl, "a scatter within forty branches or loops is pl
     step.returning({{node.node, 0}, step.in[1], {node.node, 2}});
   }
   reset(30'000);
-  check(runner.callable(repeating(step, 7), cell), 7, 7, false);
+  check(runner.callable(repeating(step, 7), storage), 7, 7, false);
 }
 
 TEST_CASE_FIXTURE(RowsInControl, "a loop that fails has changed no row, however far it got") {
   constexpr int rows = 30'000;
   reset(rows);
-  const auto function = runner.callable(repeating(scattering(1), rows + 1), cell);
+  const auto function = runner.callable(repeating(scattering(1), rows + 1), storage);
   for (const int first : {rows - 2, rows - 100}) {
     CHECK_ERROR(runner.call(function, {Tensor::scalar(first)}), invalid_argument, "30000");
-    CHECK(std::ranges::equal(Cell::read(std::array{cell})[0].value.values<float>(), model));
+    CHECK(std::ranges::equal(VariableStorage::read(std::array{storage})[0].value.values<float>(),
+                             model));
   }
 }
 

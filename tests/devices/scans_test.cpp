@@ -2,10 +2,10 @@
 #include <set>
 
 #include "devices/cpu/cpu_device.hpp"
-#include "devices/cpu/threads.hpp"
-#include "devices/plan/scan_rows.hpp"
-#include "devices/plan/schedule.hpp"
-#include "devices/plan/specialise.hpp"
+#include "devices/cpu/support/threads.hpp"
+#include "devices/plan/compile/schedule.hpp"
+#include "devices/plan/loops/scan_rows.hpp"
+#include "devices/plan/passes/specialise.hpp"
 #include "tests/support/check.hpp"
 #include "tests/support/graph_builder.hpp"
 
@@ -232,7 +232,7 @@ TEST_CASE("two small scans run abreast, unless one needs the other") {
     const std::vector inputs{noise({length, 2, side}), noise({2, side}, 3)};
     check_against_plain(f.graph, inputs);
     const auto plan = plan_after_call(f.graph, inputs);
-    CHECK(std::ranges::count(plan->instructions, "_Abreast", [](const auto& instruction) {
+    CHECK(std::ranges::count(plan->instructions, "_ParallelOps", [](const auto& instruction) {
             return instruction.node.op;
           }) == (is_stacked ? 0 : 1));
   }

@@ -2,7 +2,7 @@
 #include <numeric>
 #include <set>
 
-#include "devices/ops/lowering.hpp"
+#include "devices/ops/schema/lowering.hpp"
 #include "tests/support/check.hpp"
 #include "tests/support/op_cases.hpp"
 
@@ -19,23 +19,26 @@ std::vector<OpCase> steps_of(const std::string& script) {
 
 /// Calls graphs that share their variables by name.
 struct Stateful {
-  std::shared_ptr<Callable> callable(const Graph& graph) {
-    const auto routine = std::make_shared<Routine>("test", graph, runner.placement());
-    return std::make_shared<Callable>(routine, [&](const std::string& name) { return cell(name); });
+  std::shared_ptr<BoundFunction> callable(const Graph& graph) {
+    const auto routine = std::make_shared<PlacedFunction>("test", graph, runner.placement());
+    return std::make_shared<BoundFunction>(routine,
+                                           [&](const std::string& name) { return storage(name); });
   }
   Tensors call(const Graph& graph, Tensors inputs = {}) {
     return runner.call(callable(graph), std::move(inputs));
   }
-  CellPtr cell(const std::string& name) {
-    return cells.try_emplace(name, std::make_shared<Cell>()).first->second;
+  VariableStoragePtr storage(const std::string& name) {
+    return storages.try_emplace(name, std::make_shared<VariableStorage>()).first->second;
   }
-  Tensor value(const std::string& name) { return Cell::read(std::array{cell(name)})[0].value; }
+  Tensor value(const std::string& name) {
+    return VariableStorage::read(std::array{storage(name)})[0].value;
+  }
   void set(const std::string& name, const Tensor& value) {
-    cells[name] = Cell::constant_until_written(value);
+    storages[name] = VariableStorage::constant_until_written(value);
   }
 
   GraphRunner runner;
-  std::map<std::string, CellPtr> cells;
+  std::map<std::string, VariableStoragePtr> storages;
 };
 
 /// Takes the steps that a TensorFlow session took.
@@ -174,7 +177,7 @@ TEST_CASE_FIXTURE(Stateful, "a temporary variable ends with its call") {
   sum = graph.add({"add", "AssignAdd", {sum, constant(graph, 3)}});
   graph.results = {graph.add({"end", "DestroyTemporaryVariable", {sum}})};
   CHECK_SAME(call(graph)[0], Tensor::scalar(5.0F));
-  CHECK(cells.empty());
+  CHECK(storages.empty());
 }
 
 TEST_CASE_FIXTURE(Stateful, "a loop assigns a reference that it keeps, and copies one that not") {

@@ -1,13 +1,13 @@
-#include "devices/cpu/threads.hpp"
+#include "devices/cpu/support/threads.hpp"
 
 #include <algorithm>
 #include <random>
 #include <thread>
 
 #include "devices/cpu/cpu_device.hpp"
-#include "devices/cpu/intra_op_pool.hpp"
-#include "devices/ops/registry.hpp"
-#include "devices/plan/evaluate.hpp"
+#include "devices/cpu/support/intra_op_pool.hpp"
+#include "devices/ops/schema/registry.hpp"
+#include "devices/plan/passes/evaluate.hpp"
 #include "messages/fail.hpp"
 #include "tests/support/check.hpp"
 

@@ -1,4 +1,4 @@
-#include "devices/ops/registry.hpp"
+#include "devices/ops/schema/registry.hpp"
 #include "messages/fail.hpp"
 #include "messages/schema_codec.hpp"
 #include "runtime/formats/graph_import.hpp"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "devices/plan/plan.hpp"
+#include "devices/plan/compile/plan.hpp"
 #include "tests/support/graph_runner.hpp"
 
 namespace troupe::test {

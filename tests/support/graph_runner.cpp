@@ -10,16 +10,18 @@ GraphRunner::GraphRunner(Devices devices) : host_({std::move(devices), split_acr
 
 GraphRunner::GraphRunner(int threads) : GraphRunner(Devices{make_cpu_device(threads)}) {}
 
-std::shared_ptr<Callable> GraphRunner::callable(const Graph& graph, const CellPtr& variable) const {
-  return std::make_shared<Callable>(std::make_shared<Routine>("test", graph, placement()),
-                                    [&](const std::string&) { return variable; });
+std::shared_ptr<BoundFunction> GraphRunner::callable(const Graph& graph,
+                                                     const VariableStoragePtr& variable) const {
+  return std::make_shared<BoundFunction>(
+      std::make_shared<PlacedFunction>("test", graph, placement()),
+      [&](const std::string&) { return variable; });
 }
 
 Placement GraphRunner::placement() const {
   return host_.services().placement(host_.services().devices.back()->name());
 }
 
-std::vector<Tensor> GraphRunner::call(const std::shared_ptr<Callable>& function,
+std::vector<Tensor> GraphRunner::call(const std::shared_ptr<BoundFunction>& function,
                                       std::vector<Tensor> inputs) {
   const auto caller = std::make_shared<WaitingCaller>();
   session_.start({++last_id_, function, std::move(inputs),

@@ -16,9 +16,11 @@ class GraphRunner {
 
   Placement placement() const;
   /// All its variables are `variable`.
-  std::shared_ptr<Callable> callable(const Graph& graph,
-                                     const CellPtr& variable = std::make_shared<Cell>()) const;
-  std::vector<Tensor> call(const std::shared_ptr<Callable>& function, std::vector<Tensor> inputs);
+  std::shared_ptr<BoundFunction> callable(
+      const Graph& graph,
+      const VariableStoragePtr& variable = std::make_shared<VariableStorage>()) const;
+  std::vector<Tensor> call(const std::shared_ptr<BoundFunction>& function,
+                           std::vector<Tensor> inputs);
   std::vector<Tensor> call(const Graph& graph, std::vector<Tensor> inputs);
   /// The first output of one op.
   Tensor op(const std::string& name, std::vector<Tensor> inputs, Attributes attributes = {});

@@ -1,6 +1,6 @@
 #include "tests/support/imported_graphs.hpp"
 
-#include "devices/ops/registry.hpp"
+#include "devices/ops/schema/registry.hpp"
 #include "messages/schema_codec.hpp"
 #include "messages/wire_codec.hpp"
 #include "runtime/formats/input_file.hpp"

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "devices/plan/evaluate.hpp"
-#include "devices/plan/plan.hpp"
+#include "devices/plan/compile/plan.hpp"
+#include "devices/plan/passes/evaluate.hpp"
 #include "tests/support/check.hpp"
 #include "tests/support/graph_runner.hpp"
 
@@ -21,7 +21,7 @@ struct Planned {
   }
   Value variable(const std::string& name) { return op("VarHandleOp", {}, {{"shared_name", name}}); }
 
-  std::shared_ptr<Callable> callable() const { return runner.callable(graph, cell); }
+  std::shared_ptr<BoundFunction> callable() const { return runner.callable(graph, storage); }
   std::shared_ptr<const Plan> plan() const {
     return callable()->bind(inputs).program->parts.at(0).plan;
   }
@@ -56,7 +56,7 @@ struct Planned {
   }
 
   GraphRunner runner;
-  CellPtr cell = Cell::constant_until_written(floats({1, 2}));
+  VariableStoragePtr storage = VariableStorage::constant_until_written(floats({1, 2}));
   Graph graph;
   std::vector<Tensor> inputs;
 };

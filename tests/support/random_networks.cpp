@@ -187,7 +187,7 @@ class RandomNetwork : public Builder {
   std::mt19937* random_;
 };
 
-const Kernel* unchanging_kernel(const Callable& function, const std::vector<Tensor>& inputs) {
+const Kernel* unchanging_kernel(const BoundFunction& function, const std::vector<Tensor>& inputs) {
   const ProgramPtr program = function.bind(inputs).program;
   for (const auto& part : program->parts) {
     for (const Plan::Instruction& each : part.plan->instructions) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "devices/cuda/stream.hpp"
+#include "devices/cuda/runtime/stream.hpp"
 #include "messages/graph.hpp"
 #include "runtime/context_core.hpp"
 #include "runtime/internals.hpp"
@@ -11,7 +11,7 @@
 namespace troupe::test {
 
 inline cuda::Stream& stream_of(Device& card) {
-  return dynamic_cast<cuda::Stream&>(*card.queue());
+  return dynamic_cast<cuda::Stream&>(*card.stream());
 }
 
 inline cuda::Stream& stream_of(const Context& context) {

@@ -36,7 +36,7 @@ TEST_CASE("copies in both directions go on while a kernel runs") {
     const Stall stall(stream_of(*card));
     // It is larger than the stages, so most of it has arrived when this returns.
     later = card->adopt(original);
-    CHECK_SAME(card->queue()->fetch(earlier), original);
+    CHECK_SAME(card->stream()->fetch(earlier), original);
   }
   CHECK_SAME(to_host(later), original);
 }
@@ -72,10 +72,10 @@ TEST_CASE("a call that the card does not finish in time changes no variable") {
 class LoggedNode {
  public:
   std::future<Outcome> start(const DevicePtr& device, unsigned seed) {
-    const auto routine =
-        std::make_shared<Routine>("test", products(), host_.services().placement(device->name()));
-    const auto function =
-        std::make_shared<Callable>(routine, [](const std::string&) { return CellPtr(); });
+    const auto routine = std::make_shared<PlacedFunction>(
+        "test", products(), host_.services().placement(device->name()));
+    const auto function = std::make_shared<BoundFunction>(
+        routine, [](const std::string&) { return VariableStoragePtr(); });
     const auto outcome = std::make_shared<std::promise<Outcome>>();
     session_.start({++last_id_, function, inputs(seed), Deadline::clock::now() + 1min,
                     std::make_shared<Reply>(

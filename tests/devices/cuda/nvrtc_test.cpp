@@ -1,10 +1,10 @@
 // The real NVRTC, which needs no card.
 #define DOCTEST_CONFIG_IMPLEMENT_WITH_MAIN
-#include "devices/cuda/nvrtc.hpp"
+#include "devices/cuda/codegen/nvrtc.hpp"
 
-#include "devices/cuda/chain_source.hpp"
-#include "devices/ops/elementwise_table.hpp"
-#include "devices/ops/number_kinds.hpp"
+#include "devices/cuda/codegen/chain_source.hpp"
+#include "devices/ops/math/elementwise_table.hpp"
+#include "devices/ops/schema/number_kinds.hpp"
 #include "tests/support/check.hpp"
 
 namespace troupe::test {

@@ -4,8 +4,8 @@
 #include <set>
 #include <thread>
 
-#include "devices/cuda/own_kernels.hpp"
-#include "devices/ops/registry.hpp"
+#include "devices/cuda/kernels/builtin_kernels.hpp"
+#include "devices/ops/schema/registry.hpp"
 #include "messages/dtypes.hpp"
 #include "tests/devices/cuda/placed.hpp"
 #include "tests/support/imported_graphs.hpp"
@@ -56,7 +56,7 @@ bool takes_indices(const std::string& op) {
       [&](const char* word) { return op.find(word) != std::string::npos; });
 }
 
-using Functions = std::map<const OpCase*, std::shared_ptr<Callable>>;
+using Functions = std::map<const OpCase*, std::shared_ptr<BoundFunction>>;
 
 /// The programs that can be made. NVRTC takes a tenth of a second for a kernel, so this uses all
 /// cores. It also lets the emulator compile all kernels together.
@@ -90,7 +90,7 @@ bool has_usual_dtypes(const OpCase& op_case) {
 }
 
 void check_on_card(GraphRunner& runner, const OpCase& op_case,
-                   const std::shared_ptr<Callable>& function) {
+                   const std::shared_ptr<BoundFunction>& function) {
   std::vector<Tensor> outputs;
   const std::string error = error_of([&] { outputs = runner.call(function, op_case.inputs); });
   INFO(op_case.op, " at ", op_case.place, ": ", error);

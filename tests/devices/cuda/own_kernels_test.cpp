@@ -1,7 +1,7 @@
 // Shapes that are large enough for each way in which a kernel shares out its work.
 #include <random>
 
-#include "devices/ops/registry.hpp"
+#include "devices/ops/schema/registry.hpp"
 #include "tests/devices/cuda/placed.hpp"
 
 namespace troupe::test {

@@ -1,5 +1,5 @@
-#include "devices/cuda/chain_source.hpp"
-#include "devices/cuda/kernel_cache.hpp"
+#include "devices/cuda/codegen/chain_source.hpp"
+#include "devices/cuda/codegen/kernel_cache.hpp"
 #include "messages/tripwire.hpp"
 #include "tests/devices/cuda/placed.hpp"
 #include "tests/support/random_networks.hpp"

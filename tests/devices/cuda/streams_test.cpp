@@ -5,8 +5,8 @@
 #include <future>
 #include <troupe/troupe.hpp>
 
-#include "devices/cuda/event.hpp"
-#include "devices/plan/replays.hpp"
+#include "devices/cuda/runtime/event.hpp"
+#include "devices/plan/compile/graph_capture.hpp"
 #include "tests/devices/cuda/card_support.hpp"
 
 namespace troupe::test {
@@ -18,7 +18,7 @@ std::vector<Tensor> operands(unsigned seed, std::int64_t rows = 5) {
   return {noise({rows, 3}, seed), noise({3, 3}, seed + 1000)};
 }
 
-std::int64_t replays_of(const Callable& function, const std::vector<Tensor>& inputs) {
+std::int64_t replays_of(const BoundFunction& function, const std::vector<Tensor>& inputs) {
   std::int64_t count = 0;
   const ProgramPtr program = function.bind(inputs).program;
   for (const Program::Part& part : program->parts) {
@@ -98,9 +98,9 @@ TEST_CASE("a capture that a kernel spoils gives no recording, and leaves the str
   const auto target = card->allocate(source.byte_size());
   const std::array copies{ByteCopy{source.data(), target->data(), source.byte_size()}};
   card->enter(1, [&] {
-    CHECK(!stream.record([&] { stream.allocate(4); }));
-    CHECK(!stream.record([&] { cudaStreamSynchronize(stream.handle()); }));
-    const auto recording = stream.record([&] { stream.copy(copies); });
+    CHECK(!stream.capture([&] { stream.allocate(4); }));
+    CHECK(!stream.capture([&] { cudaStreamSynchronize(stream.handle()); }));
+    const auto recording = stream.capture([&] { stream.copy(copies); });
     REQUIRE(recording.get() != nullptr);
     recording->replay();
   });
@@ -118,7 +118,7 @@ TEST_CASE("one launch makes many copies of any sizes") {
     copies.push_back({source.data(), target->data(), source.byte_size()});
     targets.push_back(Buffer::view(target, type_of(source)));
   }
-  card->enter(1, [&] { card->queue()->copy(copies); });
+  card->enter(1, [&] { card->stream()->copy(copies); });
   for (int i = 0; i < 70; ++i) CHECK_SAME(to_host(targets[i]), noise({i * 37 % 23}, i + 1));
 }
 
@@ -139,7 +139,7 @@ TEST_CASE("kept blocks and recorded graphs give way when memory is short") {
   const std::vector<Tensor> inputs = operands(1, 10'000);
   const Tensor first = runner.call(function, inputs)[0];
   runner.call(function, inputs);
-  CHECK(devices.back()->queue()->spare_bytes() < 64 * mebibyte);
+  CHECK(devices.back()->stream()->spare_bytes() < 64 * mebibyte);
   CHECK_NOTHROW(devices.back()->allocate(64 * mebibyte));
   for (int i = 0; i < 4; ++i) CHECK_CLOSE(runner.call(function, inputs)[0], first, 1e-5);
   CHECK(replays_of(*function, inputs) == 3);

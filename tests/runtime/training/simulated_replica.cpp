@@ -1,6 +1,6 @@
 #include "tests/runtime/training/simulated_replica.hpp"
 
-#include "devices/plan/purify.hpp"
+#include "devices/plan/passes/functionalize.hpp"
 
 namespace troupe::test {
 namespace {
@@ -50,8 +50,8 @@ std::int64_t SimulatedReplica::history_after(std::int64_t history, const Trainin
 }
 
 SimulatedReplica::SimulatedReplica(const TrainingState& state, std::int64_t epoch)
-    : variables_{{"count", std::make_shared<Cell>(Tensor::scalar(state.step))},
-                 {"history", std::make_shared<Cell>(state.variables.at("history"))}},
+    : variables_{{"count", std::make_shared<VariableStorage>(Tensor::scalar(state.step))},
+                 {"history", std::make_shared<VariableStorage>(state.variables.at("history"))}},
       epoch_(epoch),
       started_(state.step) {}
 
@@ -68,7 +68,8 @@ void SimulatedReplica::start_next(std::int64_t last) {
 }
 
 TrainingState SimulatedReplica::state() const {
-  const auto cells = Cell::read(std::array{variables_.at("count"), variables_.at("history")});
+  const auto cells =
+      VariableStorage::read(std::array{variables_.at("count"), variables_.at("history")});
   return {cells[0].value.values<std::int64_t>()[0], {{"history", cells[1].value}}};
 }
 

@@ -33,12 +33,12 @@ class SimulatedReplica {
   TrainingState state() const;
 
  private:
-  std::map<std::string, CellPtr> variables_;
+  std::map<std::string, VariableStoragePtr> variables_;
   std::int64_t epoch_;
   std::int64_t started_;
   Simulation* world_ = nullptr;
   int rank_ = 0;
-  std::shared_ptr<Callable> step_;
+  std::shared_ptr<BoundFunction> step_;
   Simulation::Result call_;
   std::stop_source stop_;
 };

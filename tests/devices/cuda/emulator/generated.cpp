@@ -12,7 +12,7 @@
 #include <mutex>
 #include <set>
 
-#include "devices/cuda/nvrtc.hpp"
+#include "devices/cuda/codegen/nvrtc.hpp"
 #include "messages/fail.hpp"
 #include "tests/devices/cuda/emulator/stream.hpp"
 

@@ -1,3 +1,3 @@
-#include "devices/cuda/channelwise.cu"
-#include "devices/cuda/own_kernels.cu"
-#include "devices/cuda/sort.cu"
+#include "devices/cuda/kernels/builtin_kernels.cu"
+#include "devices/cuda/kernels/channelwise.cu"
+#include "devices/cuda/primitives/sort.cu"

@@ -30,9 +30,9 @@ thread_local cudaError_t last_error = cudaSuccess;
 
 cudaError_t progress(Machine& machine, const Position& position) {
   if (machine.breaks_capture()) return cudaErrorStreamCaptureUnsupported;
-  const bool is_reached = machine.advance(position);
+  const bool is_complete = machine.advance(position);
   if (machine.failure != cudaSuccess) return machine.failure;
-  return is_reached ? cudaSuccess : cudaErrorNotReady;
+  return is_complete ? cudaSuccess : cudaErrorNotReady;
 }
 
 cudaError_t wait(const std::function<cudaError_t()>& query) {

@@ -1,0 +1,95 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include "devices/function_ref.hpp"
+#include "devices/ops/schema/operation.hpp"
+
+// Where, along one axis, a resized image takes its pixels from. The arithmetic is in float32 and in
+// TensorFlow's order, because rounding decides which pixel is read.
+namespace troupe {
+
+/// A point between two neighbouring pixels.
+struct Between {
+  std::int64_t lower;
+  std::int64_t upper;
+  float fraction;
+
+  /// Beyond either end of `extent` pixels, both are the last one.
+  static Between at(float position, std::int64_t extent);
+};
+
+/// Writes the channels of the point at `x` that lies `down` of the way from one row to the next.
+inline void interpolate(const float* top, const float* bottom, float down, const Between& x,
+                        std::int64_t channels, float* out) {
+  const std::int64_t left = x.lower * channels;
+  const std::int64_t right = x.upper * channels;
+  const float across = x.fraction;
+  for (std::int64_t c = 0; c < channels; ++c) {
+    const float above = top[left + c] + ((top[right + c] - top[left + c]) * across);
+    const float below = bottom[left + c] + ((bottom[right + c] - bottom[left + c]) * across);
+    out[c] = above + ((below - above) * down);
+  }
+}
+
+struct WeightedPixel {
+  std::int64_t index;
+  float weight;
+};
+
+/// What one resized pixel is the sum of.
+using Blend = std::vector<WeightedPixel>;
+
+enum class Alignment : std::uint8_t { origins, corners, centres };
+
+/// An axis of `from` pixels that is resized to `to`. Both are positive.
+class ResizedAxis {
+ public:
+  ResizedAxis(std::int64_t from, std::int64_t to, Alignment alignment);
+
+  std::int64_t nearest(std::int64_t pixel) const;
+  Between between(std::int64_t pixel) const { return Between::at(position(pixel), from_); }
+
+  Blend nearest_blend(std::int64_t pixel) const { return {{nearest(pixel), 1}}; }
+  Blend linear_blend(std::int64_t pixel) const;
+  Blend cubic_blend(std::int64_t pixel) const;
+  Blend area_blend(std::int64_t pixel) const;
+
+ private:
+  float position(std::int64_t pixel) const;
+
+  std::int64_t from_;
+  Alignment alignment_;
+  float scale_;
+};
+
+/// Axes 1 and 2 of the images, in the direction of the forward op.
+struct Resizing {
+  explicit Resizing(const Operation& op);
+
+  ResizedAxis axis(int index) const { return {from[index], to[index], alignment}; }
+  /// One for each pixel of the output along an axis. A gradient's are the forward op's, transposed.
+  std::vector<Blend> blends(int index, FunctionRef<Blend(std::int64_t pixel)> forward) const;
+
+  bool backward;
+  Shape from;
+  Shape to;
+  Alignment alignment = Alignment::origins;
+};
+
+/// One of ScaleAndTranslate's kernels.
+struct SamplingFilter {
+  std::string_view name;
+  float radius;
+  float (*weight)(float distance, float radius);
+
+  /// Throws InvalidArgument for an unknown name.
+  static SamplingFilter named(std::string_view name);
+
+  Blend blend(std::int64_t pixel, std::int64_t from, float scale, float translation,
+              bool antialias) const;
+};
+
+}  // namespace troupe

@@ -1,0 +1,118 @@
+#include "devices/core/variable_storage.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <mutex>
+#include <shared_mutex>
+#include <thread>
+#include <utility>
+
+#include "devices/ops/support/rows.hpp"
+
+namespace troupe {
+namespace {
+
+// One call may use the variables of several models. The lock is held only to copy handles,
+// and rows.
+std::shared_mutex& cell_mutex() {
+  static std::shared_mutex mutex;
+  return mutex;
+}
+
+/// Memory that a storage has allocated, and may therefore change. Other tensors may be the caller's
+/// own, or be known to a cache by their address.
+class WritableBuffer final : public Buffer {
+ public:
+  explicit WritableBuffer(const TensorDraft& draft)
+      : Buffer(static_cast<std::byte*>(draft.data)), memory_(draft.tensor) {}
+
+ private:
+  Tensor memory_;
+};
+
+Tensor writable_copy(const Tensor& value) {
+  const TensorDraft draft(value.dtype(), value.shape());
+  RowMover(value.dtype(), value.shape().elements()).copy(to_host(value).data(), 0, draft.data, 0);
+  return Buffer::view(std::make_shared<WritableBuffer>(draft), type_of(value));
+}
+
+void apply_rows(const VariableStorage::RowUpdate& update, const Tensor& table) {
+  RowMover(table.dtype(), update.rows.shape()[1])
+      .place(update.rows.data(), update.positions.values<std::int64_t>(), Buffer::of(table).data());
+}
+
+}  // namespace
+
+VariableStoragePtr VariableStorage::constant_until_written(Tensor value) {
+  static std::atomic<std::uint64_t> last_id = 0;
+  auto storage = std::make_shared<VariableStorage>(std::move(value));
+  storage->contents_.constant_id = ++last_id;
+  return storage;
+}
+
+std::vector<VariableStorage::Contents> VariableStorage::read(Span storages) {
+  std::vector<Contents> copies;
+  if (storages.empty()) return copies;
+  copies.reserve(storages.size());
+  const std::shared_lock lock(cell_mutex());
+  for (const VariableStoragePtr& storage : storages) copies.push_back(storage->contents_);
+  return copies;
+}
+
+void VariableStorage::write(Span storages, std::span<const Tensor> values) {
+  std::vector<Tensor> copies(values.begin(), values.begin() + std::ssize(storages));
+  write(storages, copies, {});
+}
+
+void VariableStorage::write(Span storages, std::span<Tensor> values,
+                            std::span<const RowUpdate> updates) {
+  // The old values are freed after the lock has been released.
+  std::vector<Contents> old;
+  old.reserve(storages.size());
+  std::unique_lock lock(cell_mutex());
+  const auto needs_copy = [&](const RowUpdate& update) {
+    return !storages[update.storage]->is_writable(values[update.storage]);
+  };
+  // A reader may take a value while another is being copied, but none can take a copy.
+  for (auto next = updates.end();
+       (next = std::ranges::find_if(updates, needs_copy)) != updates.end();) {
+    lock.unlock();
+    values[next->storage] = writable_copy(values[next->storage]);
+    lock.lock();
+  }
+  for (const RowUpdate& update : updates) apply_rows(update, values[update.storage]);
+  for (std::size_t i = 0; i < storages.size(); ++i) {
+    old.push_back(std::exchange(storages[i]->contents_, {std::move(values[i])}));
+  }
+}
+
+void VariableStorage::make_writable(Tensor& value) const {
+  std::unique_lock lock(cell_mutex());
+  if (is_writable(value)) return;
+  lock.unlock();
+  value = writable_copy(value);
+}
+
+bool VariableStorage::is_writable(const Tensor& value) const {
+  if (dynamic_cast<const WritableBuffer*>(&Buffer::of(value)) == nullptr ||
+      value.data() != Buffer::of(value).data()) {
+    return false;
+  }
+  const int holders = Buffer::shared(contents_.value) == Buffer::shared(value) ? 2 : 1;
+  // A lookup soon lets go, and the lock keeps new ones out. This waits a small part of a copy's
+  // time.
+  constexpr std::size_t bytes_per_nanosecond = 64;
+  constexpr std::chrono::nanoseconds max_wait = std::chrono::milliseconds(5);
+  const auto now = std::chrono::steady_clock::now;
+  const auto end =
+      now() +
+      std::min(std::chrono::nanoseconds(value.byte_size() / bytes_per_nanosecond), max_wait);
+  while (!Buffer::has_holders(value, holders)) {
+    if (now() > end) return false;
+    std::this_thread::yield();
+  }
+  return true;
+}
+
+}  // namespace troupe

@@ -1,0 +1,120 @@
+#include <complex>
+
+#include "devices/cpu/gemm/kernels.hpp"
+#include "devices/cpu/onednn/matmul.hpp"
+#include "devices/cpu/support/kernels.hpp"
+#include "devices/cpu/support/pipeline.hpp"
+#include "devices/cpu/support/threads.hpp"
+#include "devices/ops/schema/strided_view.hpp"
+#include "messages/dtypes.hpp"
+
+namespace troupe::cpu {
+namespace {
+
+/// A product with one matrix of weights. A batch on the left counts as more rows.
+KernelPtr single_product(const Operation& op, MatMulDims product) {
+  product.rows = op.shape(0).elements() / product.depth;
+  if (auto own = avx::is_usable() ? avx::single_product(op, product) : nullptr) return own;
+  return onednn_product(op, product, {}, {});
+}
+
+KernelPtr float_product(const Operation& op, const MatMulDims& product) {
+  const auto is_single = [&](int input) { return batch_shape(op.shape(input)).elements() == 1; };
+  if (is_single(1) && (is_single(0) || !product.transpose_a)) return single_product(op, product);
+  if (auto own = avx::is_usable() ? avx::batch_of_products(op, product) : nullptr) return own;
+  return onednn_product(op, product, batch_shape(op.shape(0)), batch_shape(op.shape(1)));
+}
+
+template <class T>
+T conjugated_if(bool conjugates, T value) {
+  if constexpr (!std::is_arithmetic_v<T>) {
+    if (conjugates) return std::conj(value);
+  }
+  return value;
+}
+
+/// For the dtypes that oneDNN lacks.
+struct DirectProduct {
+  MatMulDims product;
+  /// Which matrix of each operand belongs to each matrix of the output.
+  StridedView a_matrices;
+  StridedView b_matrices;
+  bool conjugate_a;
+  bool conjugate_b;
+
+  template <class T>
+  void write_row(const KernelCall& call, std::int64_t index) const {
+    const auto [rows, depth, columns, transpose_a, transpose_b] = product;
+    const std::int64_t row = index % rows;
+    const T* a = call.input<T>(0) + (a_matrices.position(index / rows) * rows * depth);
+    const T* b = call.input<T>(1) + (b_matrices.position(index / rows) * depth * columns);
+    T* out = call.output<T>() + (index * columns);
+    std::fill_n(out, columns, T());
+    const std::int64_t step = transpose_b ? depth : 1;
+    for (std::int64_t k = 0; k < depth; ++k) {
+      const T x = conjugated_if(conjugate_a, a[transpose_a ? (k * rows) + row : (row * depth) + k]);
+      const T* y = b + (transpose_b ? k : k * columns);
+      for (std::int64_t i = 0; i < columns; ++i) {
+        out[i] += x * conjugated_if(conjugate_b, y[i * step]);
+      }
+    }
+  }
+};
+
+/// Integers are unsigned here, so that they wrap.
+auto row_writer(DType dtype) {
+  switch (dtype) {
+    case DType::float64: return &DirectProduct::write_row<double>;
+    case DType::int32: return &DirectProduct::write_row<std::uint32_t>;
+    case DType::int64: return &DirectProduct::write_row<std::uint64_t>;
+    case DType::complex64: return &DirectProduct::write_row<std::complex<float>>;
+    case DType::complex128: return &DirectProduct::write_row<std::complex<double>>;
+    default: fail(Code::unimplemented, "{} is not supported here", dtype);
+  }
+}
+
+KernelPtr direct_product(const Operation& op, const MatMulDims& product, DType dtype) {
+  const Shape batch = batch_shape(op.output().shape);
+  const DirectProduct direct{product, broadcast(batch_shape(op.shape(0)), batch),
+                             broadcast(batch_shape(op.shape(1)), batch),
+                             op.attributes().get("adj_x", false),
+                             op.attributes().get("adj_y", false)};
+  return make_kernel([direct, write_row = row_writer(dtype),
+                      rows = batch.elements() * product.rows](const KernelCall& call) {
+    parallel_for(call.threads, rows, [&](std::int64_t first, std::int64_t last) {
+      for (std::int64_t row = first; row < last; ++row) {
+        check_cancelled();
+        (direct.*write_row)(call, row);
+      }
+    });
+  });
+}
+
+KernelPtr matmul(const Operation& op) {
+  const MatMulDims product = MatMulDims::of(op);
+  DType dtype = op.output().dtype;
+  if (is_integer(dtype)) dtype = size_of(dtype) <= 4 ? DType::int32 : DType::int64;
+  if (product.depth == 0 && !holds_objects(dtype)) return zeros(op);
+  if (dtype != DType::float32) {
+    return computing_in(dtype, op, direct_product(op, product, dtype), 2);
+  }
+  if (op.dtype(0) == dtype && op.dtype(1) == dtype) return float_product(op, product);
+  // The kernel may pack constant weights, so it must be prepared for the converted ones.
+  Pipeline pipeline(op);
+  const Pipeline::Arrays operands{pipeline.cast(pipeline.input(0), dtype),
+                                  pipeline.cast(pipeline.input(1), dtype)};
+  return pipeline.finish(pipeline.apply("BatchMatMulV2", operands, op.attributes()));
+}
+
+}  // namespace
+
+KernelTable matmul_kernels() {
+  return {
+      {"BatchMatMul", matmul},
+      {"BatchMatMulV2", matmul},
+      {"BatchMatMulV3", matmul},
+      {"MatMul", matmul},
+  };
+}
+
+}  // namespace troupe::cpu

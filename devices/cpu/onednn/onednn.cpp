@@ -1,0 +1,113 @@
+#include "devices/cpu/onednn/onednn.hpp"
+
+#include <omp.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "devices/cpu/simd/simd.hpp"
+#include "devices/cpu/support/threads.hpp"
+#include "devices/ops/schema/registry.hpp"
+
+namespace troupe::cpu {
+namespace {
+
+dnnl::primitive create_primitive(const dnnl::primitive_desc_base& description) {
+  const WithoutOpenMP alone;
+  return {description.get()};
+}
+
+}  // namespace
+
+WithoutOpenMP::WithoutOpenMP() : previous_(omp_get_max_threads()) {
+  omp_set_num_threads(1);
+}
+
+WithoutOpenMP::~WithoutOpenMP() {
+  omp_set_num_threads(previous_);
+}
+
+const dnnl::engine& engine() {
+  static const dnnl::engine cpu(dnnl::engine::kind::cpu, 0);
+  return cpu;
+}
+
+Layout float_layout(const dnnl::memory::dims& dims, Tag tag) {
+  return {dims, dnnl::memory::data_type::f32, tag};
+}
+
+Layout image_layout(const Shape& shape) {
+  dnnl::memory::dims dims{shape[0], shape[shape.rank() - 1]};
+  dims.insert(dims.end(), shape.begin() + 1, shape.end() - 1);
+  return float_layout(dims, shape.rank() == 4 ? Tag::nhwc : Tag::ndhwc);
+}
+
+dnnl::primitive_attr base_options() {
+  dnnl::primitive_attr options;
+  options.set_scratchpad_mode(dnnl::scratchpad_mode::user);
+  return options;
+}
+
+Primitive::Primitive(const dnnl::primitive_desc_base& description)
+    : description_(description), primitive_(create_primitive(description)) {}
+
+Layout Primitive::layout(int role) const {
+  return description_.query_md(dnnl::query::exec_arg_md, role);
+}
+
+Primitive::Binding Primitive::take_binding() const {
+  const std::scoped_lock lock(spare_->mutex);
+  if (spare_->bindings.empty()) return {};
+  Binding binding = std::move(spare_->bindings.back());
+  spare_->bindings.pop_back();
+  return binding;
+}
+
+void Primitive::run(std::initializer_list<Argument> arguments, std::byte* scratch) const {
+  thread_local const dnnl::stream stream(engine());
+  Binding binding = take_binding();
+  std::size_t next = 0;
+  const auto bind = [&](int role, const void* data) {
+    if (next == binding.memories.size()) {
+      const dnnl::memory& memory = binding.memories.emplace_back(layout(role), engine(), nullptr);
+      if (!layout(role).is_zero()) binding.arguments.push_back({role, memory.get()});
+    }
+    binding.memories[next++].set_data_handle(const_cast<void*>(data));
+  };
+  for (const auto& [role, data] : arguments) bind(role, data);
+  bind(DNNL_ARG_SCRATCHPAD, scratch);
+  const WithoutOpenMP alone;
+  dnnl::error::wrap_c_api(
+      dnnl_primitive_execute(primitive_.get(), stream.get(),
+                             static_cast<int>(binding.arguments.size()), binding.arguments.data()),
+      "oneDNN could not run a primitive");
+  const std::scoped_lock lock(spare_->mutex);
+  spare_->bindings.push_back(std::move(binding));
+}
+
+Reorder::Reorder(const Layout& from, const Layout& to) {
+  if (from == to) return;
+  const WithoutOpenMP alone;
+  primitive_.emplace(dnnl::reorder::primitive_desc(engine(), from, engine(), to, base_options()));
+}
+
+void Reorder::run(const void* from, void* to, std::byte* scratch) const {
+  primitive_.value().run({{DNNL_ARG_FROM, from}, {DNNL_ARG_TO, to}}, scratch);
+}
+
+std::int64_t count_pieces(const Operation& op) {
+  // About 10 ms. A depthwise convolution does far less in that time than a product.
+  const double work_per_piece = op.op().starts_with("Depthwise") ? 5e7 : 4e8;
+  constexpr double max_pieces_per_thread = 1e5;
+  const int threads = planned_threads();
+  const double each = std::ceil(estimate_work(op) / threads / work_per_piece);
+  return threads * static_cast<std::int64_t>(std::clamp(each, 1.0, max_pieces_per_thread));
+}
+
+void activate(Epilogue::Activation activation, float* values, std::int64_t count) {
+  if (activation == Epilogue::Activation::none) return;
+  simd::apply(activation == Epilogue::Activation::relu ? Formula::relu : Formula::relu6, 0, values,
+              values, values, count);
+}
+
+}  // namespace troupe::cpu

@@ -1,0 +1,86 @@
+#include "devices/cuda/codegen/kernel_cache.hpp"
+
+#include <algorithm>
+
+#include "devices/cuda/codegen/nvrtc.hpp"
+
+namespace troupe::cuda {
+namespace {
+
+int architecture_of(int card) {
+  int major = 0;
+  int minor = 0;
+  check(cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, card), "query the card");
+  check(cudaDeviceGetAttribute(&minor, cudaDevAttrComputeCapabilityMinor, card), "query the card");
+  return (10 * major) + minor;
+}
+
+}  // namespace
+
+GeneratedKernel::GeneratedKernel(const std::string& source, int card)
+    : code_(compile_source(source, architecture_of(card))), library_(nullptr, cudaLibraryUnload) {
+  cudaLibrary_t library = nullptr;
+  check(cudaLibraryLoadData(&library, code_.data(), nullptr, nullptr, 0, nullptr, nullptr, 0),
+        "load a generated kernel");
+  library_.reset(library);
+  check(cudaLibraryGetKernel(&function_, library, "generated"), "find a generated kernel");
+  // Loading is lazy. This has it happen now, and not in the middle of a run.
+  cudaFuncAttributes attributes{};
+  check(cudaFuncGetAttributes(&attributes, function_), "load a generated kernel");
+}
+
+void GeneratedKernel::launch(const Stream& stream, unsigned blocks, unsigned threads,
+                             void* argument) const {
+  check(cudaLaunchKernel(function_, dim3(blocks), dim3(threads), &argument, 0, stream.handle()),
+        "launch a kernel");
+}
+
+KernelCache& KernelCache::of_process() {
+  // Never destroyed, because CUDA may have shut down by then.
+  static KernelCache& cache = *std::make_unique<KernelCache>(1024).release();
+  return cache;
+}
+
+std::shared_ptr<const GeneratedKernel> KernelCache::find_or_compile(const std::string& source,
+                                                                    const StreamPtr& stream) {
+  Entries::key_type key{stream->card(), source};
+  std::unique_lock lock(mutex_);
+  const auto is_replaced = [&](const auto& each) {
+    return each.expired() || each.lock() == stream;
+  };
+  std::erase_if(streams_, is_replaced);
+  streams_.push_back(stream);
+  auto found = entries_.find(key);
+  if (found == entries_.end()) {
+    lock.unlock();
+    const auto kernel = std::make_shared<const GeneratedKernel>(source, stream->card());
+    lock.lock();
+    make_room();
+    found = entries_.try_emplace(std::move(key), Entry{kernel}).first;
+  }
+  found->second.last_use = ++uses_;
+  return found->second.kernel;
+}
+
+std::size_t KernelCache::size() const {
+  const std::scoped_lock lock(mutex_);
+  return entries_.size();
+}
+
+void KernelCache::make_room() {
+  if (entries_.size() < capacity_) return;
+  std::vector<Entries::iterator> idle;
+  for (auto entry = entries_.begin(); entry != entries_.end(); ++entry) {
+    if (entry->second.kernel.use_count() == 1) idle.push_back(entry);
+  }
+  if (idle.size() < capacity_) return;
+  // A plan can end while its launches are still queued.
+  for (const auto& each : streams_) {
+    if (const StreamPtr stream = each.lock()) stream->synchronize();
+  }
+  std::ranges::sort(idle, {}, [](const auto& entry) { return entry->second.last_use; });
+  idle.resize(idle.size() - (capacity_ / 2));
+  for (const auto& entry : idle) entries_.erase(entry);
+}
+
+}  // namespace troupe::cuda

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <map>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "devices/cuda/runtime/stream.hpp"
+
+namespace troupe::cuda {
+
+/// The function called "generated" of some source, loaded on a card.
+class GeneratedKernel {
+ public:
+  /// The card must be the current one.
+  GeneratedKernel(const std::string& source, int card);
+
+  /// `argument` points to the function's one parameter.
+  void launch(const Stream& stream, unsigned blocks, unsigned threads, void* argument) const;
+
+ private:
+  /// The driver may read it for as long as the library is loaded.
+  std::string code_;
+  std::unique_ptr<std::remove_pointer_t<cudaLibrary_t>, decltype(&cudaLibraryUnload)> library_;
+  cudaKernel_t function_ = nullptr;
+};
+
+/// Compiles each source once for each card. Any thread may use it.
+class KernelCache {
+ public:
+  /// When it has `capacity` kernels that no plan holds, it unloads the half that were asked for
+  /// longest ago.
+  explicit KernelCache(std::size_t capacity) : capacity_(capacity) {}
+
+  static KernelCache& of_process();
+
+  /// The stream's card must be the current one.
+  std::shared_ptr<const GeneratedKernel> find_or_compile(const std::string& source,
+                                                         const StreamPtr& stream);
+  std::size_t size() const;
+
+ private:
+  struct Entry {
+    std::shared_ptr<const GeneratedKernel> kernel;
+    std::uint64_t last_use;
+  };
+  using Entries = std::map<std::pair<int, std::string>, Entry>;
+
+  void make_room();
+
+  std::size_t capacity_;
+  mutable std::mutex mutex_;
+  Entries entries_;
+  std::uint64_t uses_ = 0;
+  /// Those on which its kernels may be queued.
+  std::vector<std::weak_ptr<Stream>> streams_;
+};
+
+}  // namespace troupe::cuda

@@ -1,0 +1,13 @@
+// One translation unit, because nvcc spends more time on the headers than on the kernels.
+#include "devices/cuda/kernels/byte_copies.cu"
+#include "devices/cuda/kernels/cumulative.cu"
+#include "devices/cuda/kernels/gather.cu"
+#include "devices/cuda/kernels/layer_norm.cu"
+#include "devices/cuda/kernels/local_response.cu"
+#include "devices/cuda/kernels/random.cu"
+#include "devices/cuda/kernels/rearrange.cu"
+#include "devices/cuda/kernels/reduction.cu"
+#include "devices/cuda/kernels/resize.cu"
+#include "devices/cuda/kernels/scatter.cu"
+#include "devices/cuda/kernels/softmax.cu"
+#include "devices/cuda/kernels/top_k.cu"

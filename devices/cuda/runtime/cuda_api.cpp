@@ -1,0 +1,33 @@
+#include "devices/cuda/runtime/cuda_api.hpp"
+
+#include "messages/fail.hpp"
+
+namespace troupe::cuda {
+
+void check(cudaError_t result, const char* action) {
+  if (result == cudaSuccess) return;
+  // The runtime also keeps the error for the next launch to find, which would blame the wrong call.
+  cudaGetLastError();
+  fail(result == cudaErrorMemoryAllocation ? Code::resource_exhausted : Code::internal,
+       "CUDA could not {}: {}", action, cudaGetErrorString(result));
+}
+
+CurrentCard::CurrentCard(int card) : card_(card) {
+  // A new thread reports card 0, but has no context until it selects one.
+  thread_local bool has_context = false;
+  check(cudaGetDevice(&previous_), "find the current device");
+  if (previous_ != card || !has_context) check(cudaSetDevice(card), "select the device");
+  has_context = true;
+}
+
+CurrentCard::~CurrentCard() {
+  if (previous_ != card_) cudaSetDevice(previous_);
+}
+
+OwnedStream make_stream() {
+  cudaStream_t stream = nullptr;
+  check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "create a stream");
+  return {stream, cudaStreamDestroy};
+}
+
+}  // namespace troupe::cuda

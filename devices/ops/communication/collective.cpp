@@ -1,0 +1,345 @@
+#include "devices/ops/communication/collective.hpp"
+
+#include <algorithm>
+
+#include "devices/ops/communication/collective_inputs.hpp"
+#include "devices/ops/schema/registry.hpp"
+#include "messages/dtypes.hpp"
+
+namespace troupe {
+namespace {
+
+using Kind = Collective::Kind;
+
+struct Merge {
+  std::string_view name;
+  Formula formula;
+};
+
+constexpr std::array merges{Merge{"Add", Formula::add}, Merge{"Mul", Formula::multiply},
+                            Merge{"Max", Formula::maximum}, Merge{"Min", Formula::minimum}};
+
+/// Where an op finds its group.
+enum class Keys { in_attributes, in_inputs, in_communicator };
+
+struct Form {
+  std::string_view op;
+  Kind kind;
+  Keys keys;
+  bool has_value = true;
+
+  /// The position of group_size, which group_key and instance_key follow.
+  int first_key() const { return has_value ? 1 : 0; }
+};
+
+constexpr std::array forms{
+    Form{"CollectiveReduce", Kind::all_reduce, Keys::in_attributes},
+    Form{"CollectiveGather", Kind::all_gather, Keys::in_attributes},
+    Form{"CollectiveBcastSend", Kind::broadcast, Keys::in_attributes},
+    Form{"CollectiveBcastRecv", Kind::broadcast, Keys::in_attributes, false},
+    Form{"CollectiveReduceV2", Kind::all_reduce, Keys::in_inputs},
+    Form{"CollectiveGatherV2", Kind::all_gather, Keys::in_inputs},
+    Form{"CollectiveBcastSendV2", Kind::broadcast, Keys::in_inputs},
+    Form{"CollectiveBcastRecvV2", Kind::broadcast, Keys::in_inputs, false},
+    Form{"CollectiveAllToAllV2", Kind::all_to_all, Keys::in_inputs},
+    Form{"CollectiveReduceScatterV2", Kind::reduce_scatter, Keys::in_inputs},
+    Form{"CollectiveReduceV3", Kind::all_reduce, Keys::in_communicator},
+    Form{"CollectiveAllToAllV3", Kind::all_to_all, Keys::in_communicator},
+};
+
+/// It gathers a row of group key and stated rank from each member. Those rows are the communicator.
+constexpr std::string_view communicator_op = "CollectiveInitializeCommunicator";
+constexpr std::size_t inputs_before_tokens = 4;
+const TensorType scalar_int{DType::int32, {}};
+
+const Form* find_form(std::string_view op) {
+  const auto* form = std::ranges::find(forms, op, &Form::op);
+  return form == forms.end() ? nullptr : form;
+}
+
+int checked_size(std::int64_t size) {
+  require(size > 0 && size <= Collective::max_group_size, "group_size must be from 1 to {}, got {}",
+          Collective::max_group_size, size);
+  return static_cast<int>(size);
+}
+
+int int_attribute(const Attributes& attributes, std::string_view name) {
+  const std::int64_t value = attributes.get<std::int64_t>(name);
+  require(std::in_range<int>(value), "{} is out of range: {}", name, value);
+  return static_cast<int>(value);
+}
+
+void read_reduction(const Attributes& attributes, const Form& form, Collective& request) {
+  const bool has_final_op = form.keys != Keys::in_communicator;
+  const char* name = has_final_op ? "merge_op" : "reduction";
+  const auto& merge_op = attributes.get<std::string>(name);
+  const auto* merge = std::ranges::find(merges, merge_op, &Merge::name);
+  require(merge != merges.end(), "{} '{}' is unknown", name, merge_op);
+  request.merge = merge->formula;
+  if (!has_final_op) return;
+  const auto& final_op = attributes.get<std::string>("final_op");
+  require(final_op == "Id" || final_op == "Div", "final_op '{}' is unknown", final_op);
+  request.averaged = final_op == "Div";
+}
+
+TensorType received_type(const Operation& op, const Form& form) {
+  const DType dtype = op.attributes().get<DType>("T");
+  if (form.keys == Keys::in_inputs) return {dtype, op.shape_value(3)};
+  const auto& shape = op.attributes().get<PartialShape>("shape");
+  require(shape.dims.has_value(), "its shape must be known, got {}", shape);
+  return {dtype, Shape(*shape.dims)};
+}
+
+void check_communicator_inputs(const Operation& op) {
+  require(op.dtype(1) == DType::int32 && op.shape(1).rank() == 2 && op.shape(1)[1] == 2,
+          "input 1 is not a communicator, but {}", to_string(op.input(1)));
+  if (op.shape(2).elements() > 0) fail(Code::unimplemented, "group_assignment must be empty");
+}
+
+/// Checks the inputs' types, and reads all that does not depend on their values.
+Collective outline(const Operation& op, const Form& form) {
+  if (form.keys == Keys::in_communicator) check_communicator_inputs(op);
+  for (int i = 0; form.keys == Keys::in_inputs && i < 3; ++i) {
+    op.require_type(form.first_key() + i, scalar_int);
+  }
+  Collective request{.kind = form.kind,
+                     .type = form.has_value ? op.input(0) : received_type(op, form)};
+  if (form.kind == Kind::all_reduce || form.kind == Kind::reduce_scatter) {
+    read_reduction(op.attributes(), form, request);
+  }
+  return request;
+}
+
+int group_size_of(const Operation& op, const Form& form) {
+  if (form.keys == Keys::in_communicator) return checked_size(op.shape(1)[0]);
+  return checked_size(form.keys == Keys::in_inputs
+                          ? op.integer(form.first_key())
+                          : op.attributes().get<std::int64_t>("group_size"));
+}
+
+Types collective(const Operation& op) {
+  const Form& form = *find_form(op.op());
+  const Collective request = outline(op, form);
+  // A training step is planned once for groups of any size.
+  if (form.kind == Kind::all_reduce || form.kind == Kind::broadcast)
+    return {request.result_type(1)};
+  return {request.result_type(group_size_of(op, form))};
+}
+
+Types communicator(const Operation& op) {
+  for (int i = 0; i < 3; ++i) op.require_type(i, scalar_int);
+  return {{DType::int32, {checked_size(op.integer(2)), 2}}};
+}
+
+/// The rank that each member has stated.
+std::vector<int> stated_ranks(const Tensor& communicator) {
+  const std::span rows = communicator.values<std::int32_t>();
+  std::vector<int> ranks;
+  std::vector<bool> is_taken(rows.size() / 2);
+  for (std::size_t i = 1; i < rows.size(); i += 2) {
+    const int rank = ranks.emplace_back(rows[i]);
+    require(rank >= 0 && rank < std::ssize(is_taken), "rank {} is outside the group", rank);
+    require(!is_taken[rank], "two members gave rank {}", rank);
+    is_taken[rank] = true;
+  }
+  return ranks;
+}
+
+Collective introduction(const Operation& op) {
+  const TensorType type = communicator(op)[0];
+  const auto key = static_cast<int>(op.integer(0));
+  const auto rank = static_cast<int>(op.integer(1));
+  const auto size = static_cast<int>(type.shape[0]);
+  require(rank >= 0 && rank < size, "rank {} is outside a group of {}", rank, size);
+  const Tensor row{{key, rank}};
+  return {.kind = Kind::all_gather,
+          .value = row,
+          .type = type_of(row),
+          .group_key = key,
+          .group_size = size};
+}
+
+Collective exchange(const Operation& op, const Form& form) {
+  Collective request = outline(op, form);
+  if (form.has_value) request.value = *op.constant(0);
+  request.group_size = group_size_of(op, form);
+  if (form.keys == Keys::in_attributes) {
+    request.group_key = int_attribute(op.attributes(), "group_key");
+    request.instance_key = int_attribute(op.attributes(), "instance_key");
+  } else if (form.keys == Keys::in_inputs) {
+    request.group_key = static_cast<int>(op.integer(form.first_key() + 1));
+    request.instance_key = static_cast<int>(op.integer(form.first_key() + 2));
+  } else {
+    request.group_key = op.constant(1)->values<std::int32_t>()[0];
+    if (form.kind == Kind::all_to_all) request.slices = stated_ranks(*op.constant(1));
+  }
+  request.result_type(*request.group_size);
+  return request;
+}
+
+std::vector<Tensor> assign_group(const Operation& op) {
+  op.require_rank(0, 2);
+  op.require_type(1, scalar_int);
+  op.require_type(2, scalar_int);
+  const Ints devices = op.ints(0);
+  const std::int64_t device = op.integer(1);
+  const std::int64_t base_key = op.integer(2);
+  // Like TensorFlow, it reads no further than the device.
+  const auto found = std::ranges::find_if(devices, [&](std::int64_t each) {
+    require(each >= 0 && each < std::ssize(devices), "there is no device {} among {}", each,
+            devices.size());
+    return each == device;
+  });
+  require(found != devices.end(), "device {} is in no group", device);
+  const std::int64_t size = op.shape(0)[1];
+  const std::int64_t key = base_key + ((found - devices.begin()) / size);
+  require(key != 0 && std::in_range<int>(key), "{} cannot be a group's key", key);
+  return {Tensor::scalar(static_cast<int>(size)), Tensor::scalar(static_cast<int>(key))};
+}
+
+void check_reducible(const Collective& request) {
+  const DType dtype = request.type.dtype;
+  const bool needs_order = request.merge == Formula::maximum || request.merge == Formula::minimum;
+  if (is_floating(dtype) || is_integer(dtype) || (is_complex(dtype) && !needs_order)) return;
+  fail(Code::invalid_argument, "there is no {}", describe(request));
+}
+
+}  // namespace
+
+Collective Collective::of(const GraphNode& node, std::span<const Tensor> inputs) {
+  std::vector<Operand> operands;
+  for (const Tensor& input : inputs) operands.push_back({type_of(input), &input});
+  const Operation op(node, std::move(operands));
+  const Form* form = find_form(node.op);
+  Collective request = form != nullptr ? exchange(op, *form) : introduction(op);
+  request.timeout_seconds = node.attributes.get("timeout_seconds", 0.0F);
+  return request;
+}
+
+TensorType Collective::result_type(int size) const {
+  if (kind == Kind::barrier) return {DType::int32, {0}};
+  if (type.dtype == DType::string || size_of(type.dtype) == 0) {
+    fail(Code::unimplemented, "{} is not supported here", type.dtype);
+  }
+  if (kind == Kind::all_reduce || kind == Kind::reduce_scatter) check_reducible(*this);
+  if (kind == Kind::all_reduce || kind == Kind::broadcast) return type;
+  require(type.shape.rank() > 0, "{} needs a dimension", describe(*this));
+  const std::int64_t rows = type.shape[0];
+  if (kind == Kind::all_gather) return {type.dtype, type.shape.with(0, rows * size)};
+  if (kind == Kind::all_to_all) {
+    require(rows == size, "{} needs one row for each of {} members", describe(*this), size);
+    return type;
+  }
+  require(rows % size == 0, "{} does not divide among {} members", describe(*this), size);
+  return {type.dtype, type.shape.with(0, rows / size)};
+}
+
+std::string describe(const Collective& request) {
+  const auto reduction = [&](std::string name) {
+    return name.append(" (")
+        .append(std::ranges::find(merges, request.merge, &Merge::formula)->name)
+        .append(request.averaged ? ", Div) of " : ", Id) of ")
+        .append(to_string(request.type));
+  };
+  switch (request.kind) {
+    case Kind::all_reduce: return reduction("all-reduce");
+    case Kind::reduce_scatter: return reduction("reduce-scatter");
+    case Kind::all_gather: return "all-gather of " + to_string(request.type);
+    case Kind::all_to_all: return "all-to-all of " + to_string(request.type);
+    case Kind::broadcast:
+      return "broadcast of " + to_string(request.type) +
+             (request.peer ? fmt::format(" from rank {}", *request.peer) : "");
+    case Kind::send: return fmt::format("send to rank {}", request.peer.value());
+    case Kind::receive: return fmt::format("receive from rank {}", request.peer.value());
+    case Kind::barrier: break;
+  }
+  return "barrier";
+}
+
+bool is_collective(std::string_view op) {
+  return op == communicator_op || find_form(op) != nullptr;
+}
+
+int first_key_of(std::string_view op) {
+  return carries_data(op) ? find_form(op)->first_key() : 0;
+}
+
+bool carries_data(std::string_view op) {
+  return find_form(op) != nullptr;
+}
+
+void drop_ordering_tokens(GraphNode& node) {
+  if (!is_collective(node.op) || node.inputs.size() <= inputs_before_tokens) return;
+  node.attributes.set("Nordering_token",
+                      static_cast<std::int64_t>(node.inputs.size() - inputs_before_tokens));
+  node.inputs.resize(inputs_before_tokens);
+}
+
+void check_collective_result(std::string_view op, const Tensor& result) {
+  if (op == communicator_op) stated_ranks(result);
+}
+
+std::optional<SymbolicKey> instance_key_of(const GraphNode& node, const Graph& graph) {
+  const Form* form = find_form(node.op);
+  if (form == nullptr || form->keys == Keys::in_communicator) return {};
+  if (form->keys == Keys::in_attributes) {
+    return SymbolicKey{.offset = int_attribute(node.attributes, "instance_key")};
+  }
+  if (node.inputs.size() < inputs_before_tokens) return {};
+  const auto number = [&](Value value) -> std::optional<int> {
+    const Tensor* constant = graph.constant(value);
+    if (constant == nullptr || type_of(*constant) != scalar_int) return {};
+    return constant->values<std::int32_t>()[0];
+  };
+  const Value key = node.inputs[form->first_key() + 2];
+  if (const auto offset = number(key)) return SymbolicKey{.offset = *offset};
+  const GraphNode& source = graph.nodes[key.node];
+  for (int i = 0; source.op == "AddV2" && i < 2; ++i) {
+    if (const auto offset = number(source.inputs[i])) {
+      return SymbolicKey{source.inputs[1 - i], *offset};
+    }
+  }
+  return SymbolicKey{key};
+}
+
+bool may_start_early(const GraphNode& node) {
+  return node.op == "CollectiveReduceV2" &&
+         node.attributes.get<std::int64_t>("Nordering_token", 0) == 0;
+}
+
+OpDefinitions collective_ops() {
+  const auto op = [](std::string_view name, int inputs, std::vector<std::string_view> attributes,
+                     ShapeRule rule = collective) {
+    attributes.insert(attributes.end(), {"communication_hint", "timeout_seconds"});
+    return OpDefinition{name, {inputs}, Family::exchange, rule, std::move(attributes), {}, true};
+  };
+  const std::vector<std::string_view> first_version{"group_size", "group_key", "instance_key",
+                                                    "shape"};
+  const std::vector<std::string_view> reduction{"merge_op", "final_op", "is_stateless",
+                                                "max_subdivs_per_device"};
+  return {
+      op("CollectiveReduce", 1,
+         {"group_size", "group_key", "instance_key", "merge_op", "final_op", "subdiv_offsets",
+          "wait_for"}),
+      op("CollectiveGather", 1, first_version),
+      op("CollectiveBcastSend", 1, first_version),
+      op("CollectiveBcastRecv", 0, first_version),
+      op("CollectiveReduceV2", Arity::any, reduction),
+      op("CollectiveReduceScatterV2", Arity::any, reduction),
+      op("CollectiveGatherV2", Arity::any, {"is_stateless"}),
+      op("CollectiveAllToAllV2", Arity::any, {"is_stateless"}),
+      op("CollectiveBcastSendV2", 4, {}),
+      op("CollectiveBcastRecvV2", 4, {}),
+      op("CollectiveReduceV3", 3, {"reduction"}),
+      op("CollectiveAllToAllV3", 3, {}),
+      op(communicator_op, 3, {}, communicator),
+      {"CollectiveAssignGroupV2",
+       {3, 2},
+       Family::metadata,
+       assign_group,
+       {},
+       {"group_size", "group_key"}},
+  };
+}
+
+}  // namespace troupe

@@ -1,0 +1,86 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "devices/ops/math/formula.hpp"
+#include "messages/graph.hpp"
+
+namespace troupe {
+
+struct PreparedCollective;
+
+/// One member's share of an exchange within a group.
+struct Collective {
+  enum class Kind : std::uint8_t {
+    all_reduce,
+    broadcast,
+    all_gather,
+    reduce_scatter,
+    all_to_all,
+    barrier,
+    send,
+    receive,
+  };
+  static constexpr int max_group_size = 4096;
+
+  Kind kind = Kind::all_reduce;
+  /// Empty if this member gives nothing.
+  Tensor value;
+  /// That of the value, or of what is broadcast.
+  TensorType type;
+  /// One of add, multiply, maximum and minimum.
+  Formula merge = Formula::add;
+  /// Whether the result is divided by the group's size.
+  bool averaged = false;
+  /// The other end of a send or a receive, or the root of a broadcast. Without it, a broadcast's
+  /// root is the member with a value.
+  std::optional<int> peer;
+  /// For an all-to-all, the slice that belongs to each rank. Otherwise that is the rank itself.
+  std::vector<int> slices;
+
+  /// Without it, collectives meet in the order in which they are called. A send's is its tag.
+  std::optional<int> instance_key;
+  int group_key = 0;
+  /// Without it, any size will do.
+  std::optional<int> group_size;
+  /// As in "/device:CPU:0".
+  std::string device;
+  /// A deadline of its own, if positive.
+  float timeout_seconds = 0;
+  /// Whether `value` is in an accelerator's memory, and the result is wanted there.
+  bool is_on_accelerator = false;
+  /// Set if the accelerator's interconnect could carry it.
+  std::shared_ptr<PreparedCollective> prepared;
+
+  /// From a node and its inputs, which are in host memory.
+  static Collective of(const GraphNode& node, std::span<const Tensor> inputs);
+
+  bool is_between_two() const { return kind == Kind::send || kind == Kind::receive; }
+  /// Throws unless a group of `size` can do it. Not for a send or a receive.
+  TensorType result_type(int size) const;
+};
+
+/// Everything that members must agree on, as in "all-reduce (Add, Div) of float32[10]".
+std::string describe(const Collective& request);
+
+bool is_collective(std::string_view op);
+/// Ordering tokens only serve to order a graph, which ours already are. This drops them.
+void drop_ordering_tokens(GraphNode& node);
+/// Throws if `result` shows that the members of the op have given ranks that do not fit together.
+void check_collective_result(std::string_view op, const Tensor& result);
+
+/// An instance key, as far as a graph shows it: a value, if it is not constant, plus an offset.
+struct SymbolicKey {
+  Value base;
+  std::int64_t offset = 0;
+};
+/// Nothing for an op that has no instance key.
+std::optional<SymbolicKey> instance_key_of(const GraphNode& node, const Graph& graph);
+/// Whether the op may start before collectives with other keys that stand ahead of it.
+bool may_start_early(const GraphNode& node);
+
+}  // namespace troupe

@@ -1,0 +1,131 @@
+// Optionals, and the arithmetic that the gradients of branches and loops do on them and on lists.
+#include <algorithm>
+
+#include "devices/ops/control/list_elements.hpp"
+#include "devices/ops/control/tensor_list.hpp"
+#include "devices/ops/schema/registry.hpp"
+
+namespace troupe {
+namespace {
+
+const OptionalTensors& as_optional(const Tensor& tensor) {
+  return variant_as<OptionalTensors>(tensor, "an optional");
+}
+
+Tensor make_optional(Tensors components) {
+  int nesting = 0;
+  for (const Tensor& each : components) {
+    nesting = std::max(nesting, VariantBuffer::nesting_of(each));
+  }
+  return make_variant(OptionalTensors(std::move(components)), nesting + 1);
+}
+
+Tensors none(const Operation& /*op*/) {
+  return {make_variant(OptionalTensors())};
+}
+
+Tensors from_value(const Operation& op) {
+  Tensors components;
+  for (int i = 0; i < op.input_count(); ++i) components.push_back(op.value(i));
+  return {make_optional(std::move(components))};
+}
+
+Tensors optional_has_value(const Operation& op) {
+  return {Tensor::scalar(as_optional(op.value(0)).has_value())};
+}
+
+Tensors get_value(const Operation& op) {
+  const OptionalTensors& optional = as_optional(op.value(0));
+  if (!optional) fail(Code::invalid_argument, "the optional has no value");
+  const auto dtypes = op.attributes().list<DType>("output_types");
+  const auto shapes = op.attributes().list<PartialShape>("output_shapes");
+  require(optional->size() == dtypes.size() && dtypes.size() == shapes.size(),
+          "the optional has {} components, not {}", optional->size(), dtypes.size());
+  for (std::size_t i = 0; i < dtypes.size(); ++i) {
+    const Tensor& component = (*optional)[i];
+    require(component.dtype() == dtypes[i] && shapes[i].admits(component.shape()),
+            "component {} is {}, not {}{}", i, to_string(type_of(component)), dtypes[i], shapes[i]);
+  }
+  return *optional;
+}
+
+Tensor zeroed(const Tensor& value) {
+  if (value.dtype() != DType::variant) return zero_tensor(type_of(value));
+  if (const auto* original = find_variant<TensorList>(value)) {
+    TensorList list = *original;
+    for (std::int64_t i = 0; i < list.elements.size(); ++i) {
+      const Tensor element = list.elements.at(i);
+      if (is_set(element)) list.elements.set(i, zeroed(element));
+    }
+    return std::move(list).to_variant();
+  }
+  OptionalTensors optional = as_optional(value);
+  if (!optional) return value;
+  std::ranges::transform(*optional, optional->begin(), zeroed);
+  return make_optional(std::move(*optional));
+}
+
+Tensor added(const Tensor& a, const Tensor& b);
+
+Tensor added_lists(TensorList sum, const TensorList& term) {
+  require(sum.dtype == term.dtype && sum.elements.size() == term.elements.size(),
+          "cannot add lists of {} {} and {} {} elements", sum.elements.size(), sum.dtype,
+          term.elements.size(), term.dtype);
+  sum.element_shape = merge_shapes(sum.element_shape, term.element_shape);
+  sum.element_nesting = std::max(sum.element_nesting, term.element_nesting);
+  for (std::int64_t i = 0; i < sum.elements.size(); ++i) {
+    const Tensor element = term.elements.at(i);
+    if (!is_set(element)) continue;
+    const Tensor so_far = sum.elements.at(i);
+    sum.elements.set(i, is_set(so_far) ? added(so_far, element) : element);
+  }
+  return std::move(sum).to_variant();
+}
+
+Tensor added(const Tensor& a, const Tensor& b) {
+  if (a.dtype() != DType::variant) return sum_of(a, b);
+  if (const auto* list = find_variant<TensorList>(a)) {
+    return added_lists(*list, variant_as<TensorList>(b, "a tensor list"));
+  }
+  const OptionalTensors& first = as_optional(a);
+  const OptionalTensors& second = as_optional(b);
+  if (!first && !second) return a;
+  if (!first || !second || first->size() != second->size()) {
+    fail(Code::invalid_argument, "cannot add optionals with different numbers of components");
+  }
+  Tensors sums;
+  std::ranges::transform(*first, *second, std::back_inserter(sums), added);
+  return make_optional(std::move(sums));
+}
+
+Tensors optional_zeros_like(const Operation& op) {
+  return {zeroed(op.value(0))};
+}
+
+Tensors add_n(const Operation& op) {
+  Tensor sum = op.value(0);
+  for (int i = 1; i < op.input_count(); ++i) sum = added(sum, op.value(i));
+  return {sum};
+}
+
+}  // namespace
+
+OpDefinitions optional_ops() {
+  constexpr Family family = Family::data_dependent;
+  return {
+      {"OptionalFromValue", {Arity::any}, family, from_value},
+      {"OptionalGetValue",
+       {1, Arity::as_named},
+       family,
+       get_value,
+       {"output_types", "output_shapes"},
+       {{"components", "output_types"}}},
+      {"OptionalHasValue", {1}, family, optional_has_value},
+      {"OptionalNone", {0}, family, none},
+      // What AddN and ZerosLike become if their T is variant.
+      {"_VariantAddN", {Arity::any}, family, add_n},
+      {"_VariantZerosLike", {1}, family, optional_zeros_like},
+  };
+}
+
+}  // namespace troupe

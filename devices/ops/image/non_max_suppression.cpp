@@ -1,0 +1,189 @@
+#include "devices/ops/image/non_max_suppression.hpp"
+
+#include <cmath>
+#include <limits>
+#include <queue>
+
+#include "devices/ops/schema/registry.hpp"
+#include "messages/dtypes.hpp"
+#include "messages/fail.hpp"
+
+namespace troupe {
+namespace {
+
+struct Box {
+  explicit Box(const float* corners)
+      : top(std::min(corners[0], corners[2])),
+        left(std::min(corners[1], corners[3])),
+        bottom(std::max(corners[0], corners[2])),
+        right(std::max(corners[1], corners[3])),
+        area((bottom - top) * (right - left)) {}
+
+  /// Intersection over union.
+  float overlap(const Box& other) const {
+    if (area <= 0 || other.area <= 0) return 0;
+    const float height = std::min(bottom, other.bottom) - std::max(top, other.top);
+    const float width = std::min(right, other.right) - std::max(left, other.left);
+    const float shared = std::max(height, 0.0F) * std::max(width, 0.0F);
+    return shared / (area + other.area - shared);
+  }
+
+  float top;
+  float left;
+  float bottom;
+  float right;
+  float area;
+};
+
+struct Candidate {
+  ScoredBox box;
+  /// How many of the chosen boxes its score already accounts for.
+  std::size_t seen = 0;
+
+  bool operator<(const Candidate& other) const {
+    return box.score < other.box.score ||
+           (box.score == other.box.score && box.index > other.box.index);
+  }
+};
+
+/// What `rivals` leave of the score of `box`.
+float weakened(const Suppression& rule, const Box& box, float score, std::span<const Box> rivals) {
+  const auto rounded = [&](float x) {
+    return rule.in_float16 ? static_cast<float>(static_cast<_Float16>(x)) : x;
+  };
+  // The latest are the likeliest to overlap it.
+  for (auto rival = rivals.rbegin(); rival != rivals.rend() && score > rule.min_score; ++rival) {
+    const float overlap = rounded(box.overlap(*rival));
+    if (rule.softness > 0) {
+      const float exponent = rounded(rounded(rounded(-0.5F / rule.softness) * overlap) * overlap);
+      score = rounded(score * rounded(std::exp(exponent)));
+    } else if (overlap > rule.max_overlap) {
+      return rule.min_score;
+    }
+  }
+  return score;
+}
+
+/// Input `index` in the precision of the boxes, or `fallback` for a version that lacks it.
+float threshold_of(const Operation& op, int index, float fallback) {
+  if (index >= op.input_count()) return fallback;
+  op.require_rank(index, 0);
+  return rounded(rounded(op.value(index), op.dtype(0)), DType::float32).values<float>()[0];
+}
+
+Suppression rule_of(const Operation& op) {
+  op.require_type(2, {DType::int32, {}});
+  const Suppression rule{
+      .limit = op.integer(2),
+      .max_overlap = threshold_of(op, 3, op.attributes().get("iou_threshold", 0.5F)),
+      .min_score = threshold_of(op, 4, std::numeric_limits<float>::lowest()),
+      .softness = threshold_of(op, 5, 0),
+      .in_float16 = op.dtype(0) == DType::float16};
+  require(rule.limit >= 0, "max_output_size cannot be {}", rule.limit);
+  require(rule.max_overlap >= 0 && rule.max_overlap <= 1, "iou_threshold {} is not in [0, 1]",
+          rule.max_overlap);
+  require(rule.softness >= 0, "soft_nms_sigma cannot be {}", rule.softness);
+  return rule;
+}
+
+/// One field of each box, and then zeros.
+template <class T>
+Tensor listed(const std::vector<ScoredBox>& boxes, T ScoredBox::* field, std::int64_t size) {
+  return Tensor::build(dtype_of<T>(), {size}, [&](void* memory) {
+    T* values = static_cast<T*>(memory);
+    std::fill_n(values, size, T());
+    for (const ScoredBox& box : boxes) *values++ = box.*field;
+  });
+}
+
+Tensors non_max_suppression(const Operation& op) {
+  op.require_rank(0, 2);
+  const DType dtype = op.dtype(0);
+  const std::int64_t count = op.shape(0)[0];
+  require(is_floating(dtype), "boxes cannot be {}", dtype);
+  op.require_type(0, {dtype, {count, 4}});
+  op.require_type(1, {dtype, {count}});
+  const Suppression rule = rule_of(op);
+  const Tensor boxes = rounded(op.value(0), DType::float32);
+  const Tensor scores = rounded(op.value(1), DType::float32);
+  const std::vector<ScoredBox> chosen =
+      rule.select(count, {boxes.values<float>().data(), 4}, {scores.values<float>().data(), 1});
+
+  const bool pads = op.attributes().get("pad_to_max_output_size", false);
+  const std::int64_t size = pads ? rule.limit : std::ssize(chosen);
+  Tensors outputs{listed(chosen, &ScoredBox::index, size)};
+  const bool is_v5 = op.op().ends_with("V5");
+  if (is_v5) outputs.push_back(listed(chosen, &ScoredBox::score, size).converted(dtype));
+  if (is_v5 || op.op().ends_with("V4")) {
+    outputs.push_back(Tensor::scalar(static_cast<std::int32_t>(chosen.size())));
+  }
+  return outputs;
+}
+
+Types combined_suppression(const Operation& op) {
+  op.require_rank(0, 4);
+  op.require_rank(1, 3);
+  const Shape& scores = op.shape(1);
+  const std::int64_t batch = scores[0];
+  op.require_type(1, {DType::float32, scores});
+  op.require_type(0, {DType::float32, {batch, scores[1], op.shape(0)[2] == 1 ? 1 : scores[2], 4}});
+  for (int i = 2; i < 6; ++i) op.require_type(i, {i < 4 ? DType::int32 : DType::float32, {}});
+  const std::int64_t per_class = op.integer(2);
+  std::int64_t total = op.integer(3);
+  require(per_class > 0 && total > 0, "the limits must be positive, got {} and {}", per_class,
+          total);
+  if (op.attributes().get("pad_per_class", false)) {
+    total = std::min(total, per_class * std::min(scores[2], total));
+  }
+  const TensorType by_box{DType::float32, {batch, total}};
+  return {{DType::float32, {batch, total, 4}}, by_box, by_box, {DType::int32, {batch}}};
+}
+
+}  // namespace
+
+std::vector<ScoredBox> Suppression::select(std::int64_t count, Column boxes, Column scores) const {
+  require(count <= std::numeric_limits<std::int32_t>::max(), "{} boxes are too many", count);
+  std::priority_queue<Candidate> waiting;
+  for (std::int32_t i = 0; i < count; ++i) {
+    const float score = scores.data[i * scores.stride];
+    if (score > min_score) waiting.push({{i, score}});
+  }
+  std::vector<ScoredBox> chosen;
+  std::vector<Box> rivals;
+  while (std::ssize(chosen) < limit && !waiting.empty()) {
+    const auto [best, seen] = waiting.top();
+    waiting.pop();
+    const Box box(boxes.data + (best.index * boxes.stride));
+    const float score = weakened(*this, box, best.score, std::span(rivals).subspan(seen));
+    if (score == best.score) {
+      chosen.push_back(best);
+      rivals.push_back(box);
+    } else if (score > min_score) {
+      waiting.push({{best.index, score}, rivals.size()});
+    }
+  }
+  return chosen;
+}
+
+OpDefinitions suppression_ops() {
+  constexpr Family family = Family::data_dependent;
+  constexpr ValueRule rule = non_max_suppression;
+  const std::vector<std::string_view> padded{"pad_to_max_output_size"};
+  const std::vector<OutputName> v4{"selected_indices", "valid_outputs"};
+  const std::vector<OutputName> v5{"selected_indices", "selected_scores", "valid_outputs"};
+  return {
+      {"NonMaxSuppression", {3}, family, rule, {"iou_threshold"}},
+      {"NonMaxSuppressionV2", {4}, family, rule},
+      {"NonMaxSuppressionV3", {5}, family, rule},
+      {"NonMaxSuppressionV4", {5, 2}, family, rule, padded, v4},
+      {"NonMaxSuppressionV5", {6, 3}, family, rule, padded, v5},
+      {.name = "CombinedNonMaxSuppression",
+       .arity = {6, 4},
+       .family = Family::own_kernel,
+       .rule = combined_suppression,
+       .attributes = {"pad_per_class", "clip_boxes"},
+       .outputs = {"nmsed_boxes", "nmsed_scores", "nmsed_classes", "valid_detections"}},
+  };
+}
+
+}  // namespace troupe

@@ -1,0 +1,74 @@
+// Ops that count values into bins.
+#include "devices/ops/schema/registry.hpp"
+#include "devices/ops/support/rows.hpp"
+#include "messages/dtypes.hpp"
+
+namespace troupe {
+namespace {
+
+/// A row of bins for each of `batch`. The last two inputs are its length, and the weights.
+Types bins(const Operation& op, int values, Shape batch) {
+  const int weights = op.input_count() - 1;
+  op.require_index_dtype(values);
+  require(op.shape(weights).elements() == 0 || op.shape(weights) == op.shape(values),
+          "weights of shape {} do not fit values of shape {}", op.shape(weights), op.shape(values));
+  constexpr std::array dtypes{DType::float32, DType::float64, DType::int32, DType::int64};
+  require(std::ranges::count(dtypes, op.dtype(weights)) > 0, "the weights cannot be {}",
+          op.dtype(weights));
+  batch.push_back(index_scalar(op, weights - 1));
+  // No kernel runs to check these.
+  if (batch.elements() == 0) {
+    for (const std::int64_t value : op.ints(values))
+      require(value >= 0, "value {} is negative", value);
+  }
+  return {{op.dtype(weights), batch}};
+}
+
+Types bincount(const Operation& op) {
+  return bins(op, 0, {});
+}
+
+Types dense_bincount(const Operation& op) {
+  const Shape& values = op.shape(0);
+  require(values.rank() <= 2, "the values have at most 2 dimensions, got shape {}", values);
+  return bins(op, 0, leading_dims(values, values.rank() == 2 ? 1 : 0));
+}
+
+Types ragged_bincount(const Operation& op) {
+  op.require_index_dtype(0);
+  require(op.shape(0).elements() > 0, "the splits are empty");
+  return bins(op, 1, {op.shape(0).elements() - 1});
+}
+
+Types sparse_bincount(const Operation& op) {
+  op.require_rank(1, 1);
+  const Ints dense = index_vector(op, 2);
+  require(!dense.empty(), "the dense shape is empty");
+  op.require_type(0, {DType::int64, {op.shape(1)[0], std::ssize(dense)}});
+  return bins(op, 1, dense.size() == 1 ? Shape() : Shape{dense[0]});
+}
+
+Types histogram(const Operation& op) {
+  require(is_floating(op.dtype(0)) || is_integer(op.dtype(0)), "{} has no order", op.dtype(0));
+  op.require_type(1, {op.dtype(0), {2}});
+  const std::int64_t count = index_scalar(op, 2);
+  require(count > 0, "nbins must be positive, got {}", count);
+  const DType dtype = op.attributes().get("dtype", DType::int32);
+  require(dtype == DType::int32 || dtype == DType::int64, "the counts cannot be {}", dtype);
+  return {{dtype, {count}}};
+}
+
+}  // namespace
+
+OpDefinitions bincount_ops() {
+  constexpr Family family = Family::own_kernel;
+  return {
+      {"Bincount", {3}, family, bincount},
+      {"DenseBincount", {3}, family, dense_bincount, {"binary_output"}},
+      {"RaggedBincount", {4}, family, ragged_bincount, {"binary_output"}},
+      {"SparseBincount", {5}, family, sparse_bincount, {"binary_output"}},
+      {"HistogramFixedWidth", {3}, family, histogram, {"dtype"}},
+  };
+}
+
+}  // namespace troupe

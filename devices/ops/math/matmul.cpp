@@ -1,0 +1,123 @@
+#include "devices/ops/math/matmul.hpp"
+
+#include "devices/ops/schema/registry.hpp"
+#include "messages/dtypes.hpp"
+#include "messages/fail.hpp"
+
+namespace troupe {
+namespace {
+
+int batch_rank(const Shape& operand) {
+  require(operand.rank() >= 2, "an operand must have at least 2 dimensions, got shape {}", operand);
+  return operand.rank() - 2;
+}
+
+Types product_of(const Operation& op, DType dtype) {
+  const auto product = MatMulDims::of(op);
+  Shape shape = broadcast_shape(batch_shape(op.shape(0)), batch_shape(op.shape(1)));
+  shape.push_back(product.rows);
+  shape.push_back(product.columns);
+  return {{dtype, shape}};
+}
+
+Types broadcast_matmul(const Operation& op) {
+  return product_of(op, op.common_dtype(0, 2));
+}
+
+Types mixed_matmul(const Operation& op) {
+  const DType dtype = op.attributes().get<DType>("Tout");
+  for (const DType each : {op.dtype(0), op.dtype(1), dtype}) {
+    require(is_floating(each) || is_integer(each) || is_complex(each), "cannot multiply {}", each);
+  }
+  return product_of(op, dtype);
+}
+
+Types matmul(const Operation& op) {
+  op.require_rank(0, 2);
+  op.require_rank(1, 2);
+  return broadcast_matmul(op);
+}
+
+Types batch_matmul(const Operation& op) {
+  require(batch_shape(op.shape(0)) == batch_shape(op.shape(1)),
+          "{} and {} must have the same batch dimensions", op.shape(0), op.shape(1));
+  return broadcast_matmul(op);
+}
+
+double matmul_work(const Operation& op) {
+  return static_cast<double>(op.output().shape.elements()) *
+         static_cast<double>(MatMulDims::of(op).depth);
+}
+
+}  // namespace
+
+MatMulDims MatMulDims::of(const Operation& op) {
+  const Shape& a = op.shape(0);
+  const Shape& b = op.shape(1);
+  const int a_at = batch_rank(a);
+  const int b_at = batch_rank(b);
+  const Attributes& attributes = op.attributes();
+  const bool transpose_a = attributes.get("transpose_a", false) || attributes.get("adj_x", false);
+  const bool transpose_b = attributes.get("transpose_b", false) || attributes.get("adj_y", false);
+  const std::int64_t depth = a[a_at + (transpose_a ? 0 : 1)];
+  require(depth == b[b_at + (transpose_b ? 1 : 0)], "cannot multiply {}{} by {}{}", a,
+          transpose_a ? " transposed" : "", b, transpose_b ? " transposed" : "");
+  return {a[a_at + (transpose_a ? 1 : 0)], depth, b[b_at + (transpose_b ? 0 : 1)], transpose_a,
+          transpose_b};
+}
+
+Shape batch_shape(const Shape& operand) {
+  return Shape(std::span(operand.begin(), batch_rank(operand)));
+}
+
+Epilogue Epilogue::of(const Attributes& attributes) {
+  return {attributes.get("_bias", false), attributes.get("_residual", false),
+          static_cast<Activation>(attributes.get<std::int64_t>("_activation", 0))};
+}
+
+void Epilogue::store(Attributes& attributes) const {
+  attributes.set("_bias", bias);
+  attributes.set("_residual", residual);
+  attributes.set("_activation", static_cast<std::int64_t>(activation));
+}
+
+const Tensor* deferred_scale(const Attributes& attributes) {
+  return attributes.has(deferred_scale_attribute)
+             ? &attributes.get<Tensor>(deferred_scale_attribute)
+             : nullptr;
+}
+
+Tensor scale_channels(const Tensor& values, const Tensor& factors) {
+  const auto source = values.values<float>();
+  const auto by_channel = factors.values<float>();
+  return Tensor::build(DType::float32, values.shape(), [&](void* memory) {
+    auto* target = static_cast<float*>(memory);
+    for (std::size_t row = 0; row < source.size(); row += by_channel.size()) {
+#pragma omp simd
+      for (std::size_t i = 0; i < by_channel.size(); ++i) {
+        target[row + i] = source[row + i] * by_channel[i];
+      }
+    }
+  });
+}
+
+OpDefinitions matmul_ops() {
+  const auto product = [](std::string_view name, ShapeRule rule,
+                          const std::vector<std::string_view>& attributes) {
+    return OpDefinition{.name = name,
+                        .arity = {2},
+                        .family = Family::own_kernel,
+                        .rule = rule,
+                        .attributes = attributes,
+                        .multiply_adds = matmul_work};
+  };
+  const std::vector<std::string_view> batched{"adj_x", "adj_y", "grad_x", "grad_y"};
+  return {
+      product("MatMul", matmul, {"transpose_a", "transpose_b", "grad_a", "grad_b"}),
+      product("BatchMatMul", batch_matmul, batched),
+      product("BatchMatMulV2", broadcast_matmul, batched),
+      product("BatchMatMulV3", mixed_matmul, batched),
+  };
+}
+
+}  // namespace troupe

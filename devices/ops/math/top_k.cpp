@@ -1,0 +1,77 @@
+// Ops about where numbers stand in their order.
+#include "devices/ops/schema/registry.hpp"
+#include "devices/ops/support/rows.hpp"
+#include "messages/dtypes.hpp"
+
+namespace troupe {
+namespace {
+
+void require_real(const Operation& op) {
+  require(is_floating(op.dtype(0)) || is_integer(op.dtype(0)), "{} has no order", op.dtype(0));
+}
+
+/// The dtype that `attribute` names, for positions up to `highest`.
+DType position_dtype(const Operation& op, std::string_view attribute, std::int64_t highest) {
+  const DType dtype = op.attributes().get(attribute, DType::int32);
+  require(dtype == DType::int16 || dtype == DType::int32 || dtype == DType::int64,
+          "{} cannot be {}", attribute, dtype);
+  require(highest >> ((8 * size_of(dtype)) - 1) <= 0, "position {} does not fit {}", highest,
+          dtype);
+  return dtype;
+}
+
+Types top_k(const Operation& op) {
+  require_real(op);
+  require_min_rank(op, 0, 1);
+  const Shape& input = op.shape(0);
+  const int last = input.rank() - 1;
+  const std::int64_t k = index_scalar(op, 1);
+  require(k >= 0 && k <= input[last], "cannot take the top {} of shape {}", k, input);
+  const Shape shape = input.with(last, k);
+  return {{op.dtype(0), shape}, {position_dtype(op, "index_type", input[last] - 1), shape}};
+}
+
+Types nth_element(const Operation& op) {
+  require_real(op);
+  require_min_rank(op, 0, 1);
+  const Shape& input = op.shape(0);
+  const int last = input.rank() - 1;
+  const std::int64_t n = index_scalar(op, 1);
+  require(n >= 0 && n < input[last], "the rows of shape {} have no element {}", input, n);
+  return {{op.dtype(0), leading_dims(input, last)}};
+}
+
+Types in_top_k(const Operation& op) {
+  op.require_rank(0, 2);
+  op.require_type(0, {DType::float32, op.shape(0)});
+  op.require_index_dtype(1);
+  op.require_type(1, {op.dtype(1), {op.shape(0)[0]}});
+  if (op.input_count() > 2) op.require_type(2, {op.dtype(1), {}});
+  return {{DType::boolean, op.shape(1)}};
+}
+
+Types search_sorted(const Operation& op) {
+  require_real(op);
+  op.common_dtype(0, 2);
+  op.require_rank(0, 2);
+  op.require_rank(1, 2);
+  require(op.shape(0)[0] == op.shape(1)[0], "sorted inputs {} and values {} differ in their rows",
+          op.shape(0), op.shape(1));
+  return {{position_dtype(op, "out_type", op.shape(0)[1]), op.shape(1)}};
+}
+
+}  // namespace
+
+OpDefinitions top_k_ops() {
+  constexpr Family family = Family::own_kernel;
+  return {
+      {"TopKV2", {2, 2}, family, top_k, {"sorted", "index_type"}, {"values", "indices"}},
+      {"NthElement", {2}, family, nth_element, {"reverse"}},
+      {"InTopK", {2}, family, in_top_k, {"k"}},
+      {"InTopKV2", {3}, family, in_top_k},
+      {"LowerBound", {2}, family, search_sorted, {"out_type"}},
+      {"UpperBound", {2}, family, search_sorted, {"out_type"}},
+  };
+}
+
+}  // namespace troupe

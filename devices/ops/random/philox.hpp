@@ -1,0 +1,91 @@
+#pragma once
+
+#include <Random123/philox.h>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cmath>
+#include <cstdint>
+#include <numbers>
+
+#include "devices/ops/schema/host_device.hpp"
+
+// TensorFlow's random bits, for the kernels of all devices.
+namespace troupe {
+
+/// A place in a sequence of random blocks of 128 bits.
+struct Philox {
+  using Block = std::array<std::uint32_t, 4>;
+
+  /// TensorFlow sets this many blocks aside for each number that it draws.
+  static constexpr std::uint64_t blocks_per_number = 256;
+
+  std::uint64_t key = 0;
+  std::array<std::uint64_t, 2> counter{};
+
+  /// Where a stateless op starts, given its seed.
+  TROUPE_HOST_DEVICE static Philox seeded(std::uint64_t first, std::uint64_t second) {
+    // The key under which TensorFlow scrambles a seed.
+    const Philox scrambler{0x02461e29'3ec8f720, {first, second}};
+    const auto mixed = std::bit_cast<std::array<std::uint64_t, 2>>(scrambler.block());
+    return {mixed[0], {0, mixed[1]}};
+  }
+
+  TROUPE_HOST_DEVICE Philox after(std::uint64_t blocks) const {
+    const std::uint64_t low = counter[0] + blocks;
+    return {key, {low, counter[1] + (low < blocks ? 1 : 0)}};
+  }
+
+  TROUPE_HOST_DEVICE Block block() const {
+    using Generator = r123::Philox4x32;
+    return std::bit_cast<Block>(Generator()(std::bit_cast<Generator::ctr_type>(counter),
+                                            std::bit_cast<Generator::key_type>(key)));
+  }
+};
+
+/// The blocks from some place on, a word at a time.
+class RandomWords {
+ public:
+  TROUPE_HOST_DEVICE explicit RandomWords(const Philox& start) : place_(start) {}
+
+  TROUPE_HOST_DEVICE std::uint32_t next() {
+    if (used_ == block_.size()) {
+      block_ = place_.block();
+      place_ = place_.after(1);
+      used_ = 0;
+    }
+    return block_[used_++];
+  }
+
+  /// From 0 up to 1: random bits as the mantissa of a number from 1 to 2, less 1.
+  template <class Real>
+  TROUPE_HOST_DEVICE Real fraction() {
+    if constexpr (std::is_same_v<Real, float>) {
+      return std::bit_cast<float>((next() & 0x7fffffU) | std::bit_cast<std::uint32_t>(1.0F)) - 1;
+    } else {
+      const std::uint64_t high = next() & 0xfffffU;
+      return std::bit_cast<double>((high << 32U) | next() | std::bit_cast<std::uint64_t>(1.0)) - 1;
+    }
+  }
+
+  /// Box and Muller's pairs, leaving out the numbers that are not within `limit` of 0.
+  template <class Real, std::size_t count>
+  TROUPE_HOST_DEVICE void draw_normals(std::array<Real, count>& group, Real limit) {
+    for (std::size_t filled = 0; filled < count;) {
+      const Real low = std::max(fraction<Real>(), static_cast<Real>(1e-7));
+      const Real radius = std::sqrt(-2 * std::log(low));
+      const auto angle = static_cast<Real>(2 * std::numbers::pi * fraction<Real>());
+      for (const Real x : {radius * std::sin(angle), radius * std::cos(angle)}) {
+        if (filled < count && std::abs(x) < limit) group[filled++] = x;
+      }
+    }
+  }
+
+ private:
+  Philox place_;
+  Philox::Block block_{};
+  std::size_t used_ = block_.size();
+};
+
+}  // namespace troupe

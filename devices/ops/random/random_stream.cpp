@@ -1,0 +1,42 @@
+#include "devices/ops/random/random_stream.hpp"
+
+#include "devices/ops/schema/registry.hpp"
+#include "messages/random_token.hpp"
+
+namespace troupe {
+namespace {
+
+constexpr const char* stream_attribute = "Stream";
+
+std::array<std::uint64_t, 2> seeds_of(const Attributes& attributes) {
+  const auto first = static_cast<std::uint64_t>(attributes.get<std::int64_t>("seed", 0));
+  const auto second = static_cast<std::uint64_t>(attributes.get<std::int64_t>("seed2", 0));
+  if (first == 0 && second == 0) return {random_token(), random_token()};
+  return {first, second};
+}
+
+}  // namespace
+
+RandomStream::RandomStream(const Attributes& attributes)
+    : Buffer(reinterpret_cast<std::byte*>(&seeds_)), seeds_(seeds_of(attributes)) {}
+
+void RandomStream::attach(GraphNode& node) {
+  const OpDefinition& op = definition_of(node.op);
+  if (op.family != Family::own_kernel || !op.has_side_effects || !op.knows_attribute("seed2")) {
+    return;
+  }
+  node.attributes.set(
+      stream_attribute,
+      Buffer::view(std::make_shared<RandomStream>(node.attributes), {DType::uint64, {2}}));
+}
+
+std::shared_ptr<const RandomStream> RandomStream::of(const Attributes& attributes) {
+  const auto* attached =
+      attributes.has(stream_attribute)
+          ? dynamic_cast<const RandomStream*>(&Buffer::of(attributes.get<Tensor>(stream_attribute)))
+          : nullptr;
+  return attached != nullptr ? attached->shared_from_this()
+                             : std::make_shared<const RandomStream>(attributes);
+}
+
+}  // namespace troupe

@@ -1,0 +1,78 @@
+#include "devices/ops/signal/fourier.hpp"
+
+#include <cmath>
+
+#include "devices/ops/schema/registry.hpp"
+#include "messages/dtypes.hpp"
+
+namespace troupe {
+namespace {
+
+int transformed_axes(const Operation& op) {
+  if (op.op().ends_with("3D")) return 3;
+  return op.op().ends_with("2D") ? 2 : 1;
+}
+
+DType output_dtype(const Operation& op, bool is_real, bool is_inverse) {
+  if (!is_real) {
+    require(is_complex(op.dtype(0)), "the input must be complex, got {}", op.dtype(0));
+    return op.dtype(0);
+  }
+  const DType from = op.dtype(0);
+  const DType to = is_inverse ? op.attributes().get("Treal", DType::float32)
+                              : op.attributes().get("Tcomplex", DType::complex64);
+  const auto pair = is_inverse ? std::pair(to, from) : std::pair(from, to);
+  require(pair == std::pair(DType::float32, DType::complex64) ||
+              pair == std::pair(DType::float64, DType::complex128),
+          "{} cannot be transformed into {}", from, to);
+  return to;
+}
+
+Types transform(const Operation& op) {
+  return {FourierOp(op).output};
+}
+
+double multiply_adds(const Operation& op) {
+  // Each butterfly is scalar code, and so as slow as many multiply-adds of a matrix product.
+  constexpr double per_butterfly = 40;
+  const auto points = static_cast<double>(FourierOp(op).signal.elements());
+  return per_butterfly * static_cast<double>(op.output().shape.elements()) * std::log2(points + 1);
+}
+
+}  // namespace
+
+FourierOp::FourierOp(const Operation& op)
+    : is_inverse(op.op().starts_with('I')),
+      is_real(op.op().find('R') != std::string::npos),
+      output{output_dtype(op, is_real, is_inverse)} {
+  const Shape& input = op.shape(0);
+  const int axes = transformed_axes(op);
+  const int first = input.rank() - axes;
+  require(first >= 0, "the input must have at least {} dimensions, got shape {}", axes, input);
+  if (is_real) op.require_type(1, {DType::int32, {axes}});
+  signal = is_real ? op.shape_value(1) : Shape(std::span(input).last(axes));
+  const std::int64_t length = signal[axes - 1];
+  spectrum = is_real ? signal.with(axes - 1, (length / 2) + 1) : signal;
+
+  const Shape& read = is_inverse ? spectrum : signal;
+  const Shape& written = is_inverse || length == 0 ? signal : spectrum;
+  output.shape = Shape(std::span(input).first(first));
+  for (int i = 0; i < axes; ++i) {
+    require(input[first + i] == 0 || input[first + i] >= read[i],
+            "an input of shape {} is too small for an fft_length of {}", input, signal);
+    output.shape.push_back(written[i]);
+  }
+}
+
+OpDefinitions fourier_ops() {
+  OpDefinitions ops;
+  for (const std::string_view name : {"FFT", "FFT2D", "FFT3D", "IFFT", "IFFT2D", "IFFT3D"}) {
+    ops.push_back({name, {1}, Family::own_kernel, transform, {}, {}, false, multiply_adds});
+  }
+  for (const std::string_view name : {"RFFT", "RFFT2D", "RFFT3D", "IRFFT", "IRFFT2D", "IRFFT3D"}) {
+    ops.push_back({name, {2}, Family::own_kernel, transform, {}, {}, false, multiply_adds});
+  }
+  return ops;
+}
+
+}  // namespace troupe

@@ -1,0 +1,239 @@
+// Ops on sparse tensors: a row of coordinates for each value, and a dense shape. That shape may
+// be far too large for a Shape. How many values there are depends on data anyway, so most of
+// these have no kernel.
+#include <numeric>
+
+#include "devices/ops/schema/registry.hpp"
+#include "devices/ops/support/rows.hpp"
+#include "messages/fail.hpp"
+
+namespace troupe {
+namespace {
+
+/// Where the values of a sparse tensor are.
+struct SparseLayout {
+  SparseLayout(const Operation& op, int indices, int shape) : dims(index_vector(op, shape)) {
+    op.require_rank(indices, 2);
+    count = op.shape(indices)[0];
+    op.require_type(indices, {DType::int64, {count, rank()}});
+    coordinates = op.ints(indices);
+    require(rank() > 0 || count <= 1, "a scalar cannot have {} values", count);
+    for (const std::int64_t size : dims) require(size >= 0, "a dimension cannot be {}", size);
+  }
+
+  SparseLayout(const Operation& op, int indices, int values, int shape)
+      : SparseLayout(op, indices, shape) {
+    op.require_type(values, {op.dtype(values), {count}});
+  }
+
+  std::int64_t rank() const { return std::ssize(dims); }
+  std::span<std::int64_t> entry(std::int64_t i) {
+    return std::span(coordinates).subspan(i * rank(), rank());
+  }
+  Tensor indices() const { return Tensor::from(coordinates, {count, rank()}); }
+
+  Ints dims;
+  Ints coordinates;
+  std::int64_t count = 0;
+};
+
+/// The indices and the values, in row-major order.
+Tensors reordered(SparseLayout& layout, const Tensor& values) {
+  Ints order(layout.count);
+  std::iota(order.begin(), order.end(), 0);
+  std::sort(order.begin(), order.end(), [&](std::int64_t a, std::int64_t b) {
+    const auto [x, y] = std::ranges::mismatch(layout.entry(a), layout.entry(b));
+    return x == layout.entry(a).end() ? a < b : *x < *y;
+  });
+  return {take_slices(layout.indices(), order), take_slices(values, order)};
+}
+
+Tensors sparse_reorder(const Operation& op) {
+  SparseLayout layout(op, 0, 1, 2);
+  return reordered(layout, op.value(1));
+}
+
+std::int64_t dense_size(const Ints& dims) {
+  std::int64_t product = 1;
+  for (const std::int64_t size : dims) {
+    require(size >= 0, "a dimension cannot be {}", size);
+    require(!__builtin_mul_overflow(product, size, &product), "shape {} has too many elements",
+            PartialShape{dims});
+  }
+  return product;
+}
+
+Tensors sparse_reshape(const Operation& op) {
+  SparseLayout layout(op, 0, 1);
+  const Ints wanted = index_vector(op, 2);
+  const std::int64_t total = dense_size(layout.dims);
+  Ints dims = wanted;
+  if (const auto open = std::ranges::find(dims, -1); open != dims.end()) {
+    *open = 1;
+    require(dense_size(dims) > 0, "the open size of {} could be anything", PartialShape{wanted});
+    *open = total / dense_size(dims);
+  }
+  require(dense_size(dims) == total, "cannot reshape {} to {}", PartialShape{layout.dims},
+          PartialShape{wanted});
+  if (dims == layout.dims) return {op.value(0), Tensor::from(dims)};
+  require(total > 0 || layout.count == 0, "shape {} has no room for values", PartialShape{dims});
+
+  const TensorDraft indices(DType::int64, {layout.count, std::ssize(dims)});
+  for (std::int64_t i = 0; i < layout.count && !dims.empty(); ++i) {
+    // Unsigned, because nothing has checked the coordinates.
+    std::uint64_t position = 0;
+    for (std::int64_t axis = 0; axis < layout.rank(); ++axis) {
+      position = (position * layout.dims[axis]) + layout.entry(i)[axis];
+    }
+    auto rest = static_cast<std::int64_t>(position);
+    std::int64_t* entry = indices.as<std::int64_t>() + (i * dims.size());
+    for (std::size_t axis = dims.size() - 1; axis > 0; --axis) {
+      entry[axis] = rest % dims[axis];
+      rest /= dims[axis];
+    }
+    entry[0] = rest;
+  }
+  return {indices.tensor, Tensor::from(dims)};
+}
+
+Tensors sparse_fill_empty_rows(const Operation& op) {
+  SparseLayout layout(op, 0, 1, 2);
+  require(layout.rank() > 0, "the dense shape is empty");
+  op.require_type(3, {op.dtype(1), {}});
+  const std::int64_t rows = layout.dims[0];
+  // First the length of each row, then where its next value goes.
+  const TensorDraft counters(DType::int64, {rows});
+  const std::span next(counters.as<std::int64_t>(), rows);
+  std::ranges::fill(next, 0);
+  for (std::int64_t i = 0; i < layout.count; ++i) {
+    const std::int64_t row = layout.entry(i)[0];
+    require(row >= 0 && row < rows, "row {} is not in [0, {})", row, rows);
+    ++next[row];
+  }
+
+  const std::int64_t total = layout.count + std::ranges::count(next, 0);
+  const TensorDraft indices(DType::int64, {total, layout.rank()});
+  const TensorDraft values(op.dtype(1), {total});
+  const TensorDraft was_empty(DType::boolean, {rows});
+  const RowMover index_mover(DType::int64, layout.rank());
+  const RowMover value_mover(op.dtype(1));
+  index_mover.clear(indices.data, 0, total);
+  for (std::int64_t row = 0, start = 0; row < rows; ++row) {
+    const std::int64_t length = std::exchange(next[row], start);
+    was_empty.as<bool>()[row] = length == 0;
+    if (length == 0) {
+      indices.as<std::int64_t>()[start * layout.rank()] = row;
+      value_mover.copy(op.value(3).data(), 0, values.data, start);
+    }
+    start += std::max<std::int64_t>(length, 1);
+  }
+  Ints places(layout.count);
+  for (std::int64_t i = 0; i < layout.count; ++i) {
+    places[i] = next[layout.entry(i)[0]]++;
+    index_mover.copy(layout.coordinates.data(), i, indices.data, places[i]);
+    value_mover.copy(op.value(1).data(), i, values.data, places[i]);
+  }
+  return {indices.tensor, values.tensor, was_empty.tensor, Tensor::from(places)};
+}
+
+Tensors sparse_slice(const Operation& op) {
+  SparseLayout layout(op, 0, 1, 2);
+  op.require_type(3, op.input(2));
+  op.require_type(4, op.input(2));
+  const Ints corner = op.ints(3);
+  const Ints sizes = op.ints(4);
+  Ints dims;
+  for (std::int64_t axis = 0; axis < layout.rank(); ++axis) {
+    require(corner[axis] >= 0 && sizes[axis] >= 0, "cannot take {} elements from {} on",
+            sizes[axis], corner[axis]);
+    dims.push_back(std::clamp<std::int64_t>(layout.dims[axis] - corner[axis], 0, sizes[axis]));
+  }
+  Ints kept;
+  for (std::int64_t i = 0; i < layout.count; ++i) {
+    bool is_inside = true;
+    for (std::int64_t axis = 0; axis < layout.rank() && is_inside; ++axis) {
+      std::int64_t& index = layout.entry(i)[axis];
+      index = index < corner[axis] ? -1 : index - corner[axis];
+      is_inside = index >= 0 && index < sizes[axis];
+    }
+    if (is_inside) kept.push_back(i);
+  }
+  return {take_slices(layout.indices(), kept), take_slices(op.value(1), kept), Tensor::from(dims)};
+}
+
+Tensors sparse_concat(const Operation& op) {
+  require(op.input_count() % 3 == 0, "{} inputs are not indices, values and shapes",
+          op.input_count());
+  const int count = op.input_count() / 3;
+  SparseLayout joined(op, 0, count, 2 * count);
+  const int axis = resolve_axis(op.attributes().get<std::int64_t>("concat_dim"),
+                                static_cast<int>(joined.rank()));
+  for (int i = 1; i < count; ++i) {
+    SparseLayout part(op, i, count + i, (2 * count) + i);
+    const std::int64_t offset = joined.dims[axis];
+    Ints expected = joined.dims;
+    if (part.rank() == joined.rank()) expected[axis] = part.dims[axis];
+    require(part.dims == expected &&
+                !__builtin_add_overflow(offset, part.dims[axis], &joined.dims[axis]),
+            "cannot join {} and {} along axis {}", PartialShape{joined.dims},
+            PartialShape{part.dims}, axis);
+    for (std::int64_t j = 0; j < part.count; ++j) {
+      std::int64_t& index = part.entry(j)[axis];
+      require(index >= 0 && index < part.dims[axis], "index {} is not in [0, {})", index,
+              part.dims[axis]);
+      index += offset;
+    }
+    joined.coordinates.insert(joined.coordinates.end(), part.coordinates.begin(),
+                              part.coordinates.end());
+    joined.count += part.count;
+  }
+  const TensorDraft values(op.common_dtype(count, 2 * count), {joined.count});
+  std::int64_t start = 0;
+  for (int i = count; i < 2 * count; start += op.shape(i++)[0]) {
+    RowMover(op.dtype(i)).copy(op.value(i).data(), 0, values.data, start, op.shape(i)[0]);
+  }
+  Tensors results = reordered(joined, values.tensor);
+  results.push_back(Tensor::from(joined.dims));
+  return results;
+}
+
+Types sparse_dense_product(const Operation& op) {
+  op.require_rank(1, 1);
+  op.require_index_dtype(0);
+  op.require_type(0, {op.dtype(0), {op.shape(1)[0], 2}});
+  op.require_type(2, {DType::int64, {2}});
+  op.require_rank(3, 2);
+  op.require_type(3, {op.dtype(1), op.shape(3)});
+  const Ints a = op.ints(2);
+  const Shape& b = op.shape(3);
+  const int a_inner = op.attributes().get("adjoint_a", false) ? 0 : 1;
+  const int b_inner = op.attributes().get("adjoint_b", false) ? 1 : 0;
+  require(a[a_inner] == b[b_inner], "cannot multiply {} by {}", PartialShape{a}, b);
+  return {{op.dtype(1), {a[1 - a_inner], b[1 - b_inner]}}};
+}
+
+}  // namespace
+
+OpDefinitions sparse_ops() {
+  constexpr Family family = Family::data_dependent;
+  const std::vector<OutputName> parts{"output_indices", "output_values", "output_shape"};
+  return {
+      {"SparseReorder", {3, 2}, family, sparse_reorder, {}, {parts[0], parts[1]}},
+      {"SparseReshape", {3, 2}, family, sparse_reshape, {}, {parts[0], parts[2]}},
+      {"SparseFillEmptyRows",
+       {4, 4},
+       family,
+       sparse_fill_empty_rows,
+       {},
+       {parts[0], parts[1], "empty_row_indicator", "reverse_index_map"}},
+      {"SparseSlice", {5, 3}, family, sparse_slice, {}, parts},
+      {"SparseConcat", {Arity::any, 3}, family, sparse_concat, {"concat_dim"}, parts},
+      {"SparseTensorDenseMatMul",
+       {4},
+       Family::own_kernel,
+       sparse_dense_product,
+       {"adjoint_a", "adjoint_b"}},
+  };
+}
+
+}  // namespace troupe

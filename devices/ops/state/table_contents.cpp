@@ -1,0 +1,259 @@
+// The pure ops on a table's keys, values and slots.
+#include "devices/ops/state/table_contents.hpp"
+
+#include <farmhash.h>
+
+#include <bit>
+
+#include "devices/ops/schema/lowering.hpp"
+#include "devices/ops/support/rows.hpp"
+#include "messages/fail.hpp"
+
+namespace troupe {
+namespace {
+
+constexpr int given_keys = TableType::parts;
+constexpr int given_values = TableType::parts + 1;
+constexpr std::int64_t max_rows = 1 << 30;
+
+/// A table's next contents, as pointers into the tensors that they come from.
+class Entries {
+ public:
+  struct Entry {
+    const std::byte* key;
+    const std::byte* value;
+  };
+
+  Entries(const TableType& type, std::int64_t capacity) : type_(&type) {
+    if (capacity > max_rows) {
+      fail(Code::resource_exhausted, "table '{}' cannot hold {} keys", type.name, capacity);
+    }
+    slots_.assign(std::bit_ceil(static_cast<std::size_t>((2 * capacity) + 1)), -1);
+  }
+
+  std::string_view key_of(const Entry& entry) const { return Elements(type_->key, entry.key)[0]; }
+  bool contains(const Entry& entry) const { return slots_[slot_of(entry)] >= 0; }
+
+  /// Returns the value that it replaces, or else its own.
+  const std::byte* put(const Entry& entry) {
+    std::int32_t& row = slots_[slot_of(entry)];
+    if (row >= 0) return std::exchange(entries_[row].value, entry.value);
+    row = static_cast<std::int32_t>(entries_.size());
+    entries_.push_back(entry);
+    return entry.value;
+  }
+
+  Tensors parts() const {
+    return {collect(&Entry::key, type_->key, {}), collect(&Entry::value, type_->value, type_->row),
+            Tensor::from(slots_)};
+  }
+
+ private:
+  std::size_t slot_of(const Entry& entry) const {
+    return find_slot(slots_, key_of(entry), std::ssize(entries_),
+                     [&](std::int64_t row) { return key_of(entries_[row]); });
+  }
+
+  Tensor collect(const std::byte* Entry::* field, DType dtype, const Shape& row) const {
+    const TensorDraft draft(dtype, followed_by({std::ssize(entries_)}, row, 0));
+    const RowMover mover(dtype, row.elements());
+    for (std::int64_t i = 0; i < std::ssize(entries_); ++i) {
+      mover.copy(entries_[i].*field, 0, draft.data, i);
+    }
+    return draft.tensor;
+  }
+
+  const TableType* type_;
+  std::vector<Entry> entries_;
+  std::vector<std::int32_t> slots_;
+};
+
+/// Visits the keys of input `keys`, with the values of the next input if there is one.
+void for_each_entry(const Operation& op, const TableType& type, int keys,
+                    FunctionRef<void(const Entries::Entry&)> visit) {
+  const auto start = [&](int i) { return static_cast<const std::byte*>(op.value(i).data()); };
+  const bool has_values = keys + 1 < op.input_count();
+  Entries::Entry entry{start(keys), has_values ? start(keys + 1) : nullptr};
+  const std::size_t row_bytes = has_values ? type.row_bytes() : 0;
+  for (std::int64_t left = op.shape(keys).elements(); left > 0; --left) {
+    visit(entry);
+    entry = {entry.key + size_of(type.key), entry.value + row_bytes};
+  }
+}
+
+std::int64_t count_keys(const Operation& op, const TableType& type) {
+  require(op.dtype(given_keys) == type.key, "table '{}' has keys of {}, not {}", type.name,
+          type.key, op.dtype(given_keys));
+  return op.shape(given_keys).elements();
+}
+
+std::int64_t count_entries(const Operation& op, const TableType& type) {
+  const TensorType expected{type.value, type.values_for(op.shape(given_keys))};
+  require(op.input(given_values) == expected, "keys of shape {} need values of {}, not {}",
+          op.shape(given_keys), to_string(expected), to_string(op.input(given_values)));
+  return count_keys(op, type);
+}
+
+Tensors table_insert(const Operation& op) {
+  const TableType type(op);
+  Entries entries(type, type.rows + count_entries(op, type));
+  for (const int keys : {0, given_keys}) {
+    for_each_entry(op, type, keys, [&](const auto& entry) {
+      type.require_unreserved(entries.key_of(entry));
+      entries.put(entry);
+    });
+  }
+  return entries.parts();
+}
+
+Tensors table_remove(const Operation& op) {
+  const TableType type(op);
+  Entries removed(type, count_keys(op, type));
+  for_each_entry(op, type, given_keys, [&](const auto& entry) {
+    type.require_unreserved(removed.key_of(entry));
+    removed.put(entry);
+  });
+  Entries kept(type, type.rows);
+  for_each_entry(op, type, 0, [&](const auto& entry) {
+    if (!removed.contains(entry)) kept.put(entry);
+  });
+  return kept.parts();
+}
+
+Tensors table_import(const Operation& op) {
+  const TableType type(op);
+  const std::int64_t count = count_keys(op, type);
+  if (type.reserved.empty()) {
+    count_entries(op, type);
+  } else {
+    // A dense table is saved as matrices of all its buckets, the unused ones too.
+    op.require_type(given_values, {type.value, {count, type.row.elements()}});
+  }
+  Entries entries(type, count);
+  for_each_entry(op, type, given_keys, [&](const auto& entry) {
+    if (!type.is_reserved(entries.key_of(entry))) entries.put(entry);
+  });
+  return entries.parts();
+}
+
+Tensors fill_once(const Operation& op) {
+  const TableType type(op);
+  const std::int64_t count = count_entries(op, type);
+  if (type.is_filled) return {op.value(0), op.value(1), op.value(2)};
+  Entries entries(type, count);
+  for_each_entry(op, type, given_keys, [&](const auto& entry) {
+    if (Elements(type.value, entries.put(entry))[0] == Elements(type.value, entry.value)[0]) return;
+    const auto row = (entry.key - static_cast<const std::byte*>(op.value(given_keys).data())) /
+                     size_of(type.key);
+    fail(Code::failed_precondition, "table '{}' is given two values for the key {}", type.name,
+         to_string(op.value(given_keys).reshaped({count}).rows(row, 1).reshaped({})));
+  });
+  return entries.parts();
+}
+
+Tensors table_fill(const Operation& op) {
+  const TableType type(op);
+  const std::int64_t count = count_entries(op, type);
+  require(count > 0, "table '{}' cannot be initialised with no keys", type.name);
+  if (type.is_filled && count != type.rows) {
+    fail(Code::failed_precondition, "table '{}' was already initialised, with {} keys and not {}",
+         type.name, type.rows, count);
+  }
+  return fill_once(op);
+}
+
+Tensors table_export(const Operation& op) {
+  const TableType type(op);
+  if (!type.reserved.empty()) fail(Code::unimplemented, "a dense table cannot be exported");
+  if (type.is_filled) return {op.value(0), op.value(1)};
+  if (!type.is_mutable) fail(Code::aborted, "table '{}' is not initialised", type.name);
+  Tensors parts = Entries(type, 0).parts();
+  parts.pop_back();
+  return parts;
+}
+
+Tensors table_size(const Operation& op) {
+  return {Tensor::scalar(TableType(op).rows)};
+}
+
+Types table_find(const Operation& op) {
+  const TableType type(op);
+  count_keys(op, type);
+  const TensorType found{type.value, type.values_for(op.shape(given_keys))};
+  const TensorType& fallback = op.input(given_values);
+  require(fallback == found || fallback == TensorType{type.value, type.row},
+          "the default must be {} or {}, not {}", to_string(TensorType{type.value, type.row}),
+          to_string(found), to_string(fallback));
+  if (!type.is_mutable && !type.is_filled) {
+    fail(Code::failed_precondition, "table '{}' is not initialised", type.name);
+  }
+  return {found};
+}
+
+}  // namespace
+
+TableType::TableType(const Operation& op)
+    : name(op.attributes().get<std::string>("table")),
+      key(op.attributes().get<DType>("key_dtype")),
+      value(op.attributes().get<DType>("value_dtype")),
+      row(op.attributes().get("value_shape", PartialShape()).dims.value_or(Ints())),
+      is_mutable(op.attributes().get<bool>("Mutable")),
+      is_filled(!is_no_value(op.input(0))) {
+  if ((key != DType::string && key != DType::int32 && key != DType::int64) || size_of(value) == 0 ||
+      value == DType::variant || (!is_mutable && row.rank() > 0)) {
+    fail(Code::unimplemented, "a table from {} to {} is not supported", key,
+         to_string(TensorType{value, row}));
+  }
+  for (const char* attribute : {"EmptyKey", "DeletedKey"}) {
+    if (!op.attributes().has(attribute)) continue;
+    const auto& marker = op.attributes().get<Tensor>(attribute);
+    require(type_of(marker) == TensorType{key}, "table '{}' reserves a key that is not {}", name,
+            key);
+    reserved.emplace_back(Elements(marker)[0]);
+  }
+  if (!is_filled) return;
+  rows = op.shape(0).elements();
+  op.require_type(0, {key, {rows}});
+  op.require_type(1, {value, values_for({rows})});
+  op.require_type(2, {DType::int32, {std::max<std::int64_t>(op.shape(2).elements(), 1)}});
+}
+
+Shape TableType::values_for(const Shape& keys) const {
+  return followed_by(keys, row, 0);
+}
+
+bool TableType::is_reserved(std::string_view candidate) const {
+  return std::ranges::find(reserved, candidate) != reserved.end();
+}
+
+void TableType::require_unreserved(std::string_view candidate) const {
+  require(!is_reserved(candidate), "table '{}' does not take its empty or deleted key", name);
+}
+
+std::size_t find_slot(std::span<const std::int32_t> slots, std::string_view key, std::int64_t rows,
+                      FunctionRef<std::string_view(std::int64_t)> key_of_row) {
+  const std::size_t mask = slots.size() - 1;
+  std::size_t position = util::Fingerprint64(key.data(), key.size()) & mask;
+  for (std::size_t probes = 0; probes < slots.size(); ++probes, position = (position + 1) & mask) {
+    const std::int32_t row = slots[position];
+    if (row < 0 || (row < rows && key_of_row(row) == key)) return position;
+  }
+  fail(Code::invalid_argument, "a table's index is damaged");
+}
+
+OpDefinitions table_ops() {
+  constexpr int parts = TableType::parts;
+  return {
+      {"_TableFind", {parts + 2}, Family::own_kernel, table_find},
+      {"_TableSize", {parts}, Family::metadata, table_size},
+      {"_TableExport", {parts, 2}, Family::data_dependent, table_export},
+      {"_TableInsert", {parts + 2, parts}, Family::data_dependent, table_insert},
+      {"_TableRemove", {parts + 1, parts}, Family::data_dependent, table_remove},
+      {"_TableImport", {parts + 2, parts}, Family::data_dependent, table_import},
+      {"_TableFill", {parts + 2, parts}, Family::data_dependent, table_fill},
+      // Does nothing to a table that has been filled.
+      {"_TableFillOnce", {parts + 2, parts}, Family::data_dependent, fill_once},
+  };
+}
+
+}  // namespace troupe

@@ -1,0 +1,222 @@
+#include <limits>
+
+#include "devices/function_ref.hpp"
+#include "devices/ops/schema/registry.hpp"
+#include "devices/ops/string/string_hashes.hpp"
+#include "devices/ops/string/strings.hpp"
+#include "messages/fail.hpp"
+
+namespace troupe {
+namespace {
+
+/// The values that a column has in one row of the batch.
+struct FeatureRun {
+  std::int64_t row;
+  std::int64_t first;
+  std::int64_t count;
+};
+
+/// One sparse or dense input.
+struct Column {
+  Tensor values;
+  bool is_dense;
+  /// In the order of their rows. None is empty.
+  std::vector<FeatureRun> runs;
+
+  bool has_strings() const { return values.dtype() == DType::string; }
+  const std::string& text(std::int64_t i) const { return values.values<std::string>()[i]; }
+  const std::int64_t& number(std::int64_t i) const { return values.values<std::int64_t>()[i]; }
+};
+
+/// For each row, all ways to pick one value from every column.
+class Cross {
+ public:
+  /// The position of a value in each column.
+  using Picks = std::span<const std::int64_t>;
+
+  /// The op's last `settings` inputs are not columns.
+  Cross(const Operation& op, int settings) {
+    const auto sparse = op.attributes().get<std::int64_t>("N");
+    const int last = op.input_count() - settings;
+    require(last > 0 && sparse >= 0 && sparse <= last / 3, "{} inputs are too few",
+            op.input_count());
+    for (int i = 0; i < sparse; ++i) add_sparse(op, i, static_cast<int>(sparse));
+    for (auto i = static_cast<int>(3 * sparse); i < last; ++i) add_dense(op, i);
+  }
+
+  const std::vector<Column>& columns() const { return columns_; }
+
+  /// A sparse matrix of `dtype`, whose value i is written by `write(picks, values, i)`.
+  Tensors build(DType dtype, FunctionRef<void(Picks, void*, std::int64_t)> write) const {
+    std::int64_t total = 0;
+    std::int64_t widest = 0;
+    for (const FeatureRun& run : columns_[0].runs) {
+      const std::int64_t count = combinations(runs_in(run.row));
+      widest = std::max(widest, count);
+      total = Shape{total + count}.elements();
+    }
+    Tensor values;
+    Tensor indices = Tensor::build(DType::int64, {total, 2}, [&](void* pairs) {
+      values = Tensor::build(dtype, {total}, [&](void* memory) {
+        fill(static_cast<std::int64_t*>(pairs),
+             [&](Picks picks, std::int64_t i) { write(picks, memory, i); });
+      });
+    });
+    return {indices, values, {rows_, widest}};
+  }
+
+ private:
+  Column& add(const Tensor& values, std::int64_t rows, bool is_dense) {
+    require(values.dtype() == DType::string || values.dtype() == DType::int64,
+            "crossed values must be int64 or string, got {}", values.dtype());
+    if (columns_.empty()) rows_ = rows;
+    require(rows == rows_ && rows >= 0, "column {} has {} rows, and the first has {}",
+            columns_.size(), rows, rows_);
+    return columns_.emplace_back(Column{values, is_dense});
+  }
+
+  void add_sparse(const Operation& op, int input, int sparse) {
+    op.require_rank(sparse + input, 1);
+    const std::int64_t count = op.shape(sparse + input)[0];
+    op.require_type(input, {DType::int64, {count, 2}});
+    op.require_type((2 * sparse) + input, {DType::int64, {2}});
+    auto& runs = add(op.value(sparse + input), op.ints((2 * sparse) + input)[0], false).runs;
+    const auto indices = op.value(input).values<std::int64_t>();
+    for (std::int64_t i = 0; i < count; ++i) {
+      const std::int64_t row = indices[2 * i];
+      // Like TensorFlow, this reads up to the first index that is out of order or out of range.
+      if (row >= rows_ || row < (runs.empty() ? 0 : runs.back().row)) break;
+      if (runs.empty() || row != runs.back().row) runs.push_back({row, i, 0});
+      ++runs.back().count;
+    }
+  }
+
+  void add_dense(const Operation& op, int input) {
+    op.require_rank(input, 2);
+    const std::int64_t width = op.shape(input)[1];
+    auto& runs = add(op.value(input), op.shape(input)[0], true).runs;
+    for (std::int64_t row = 0; row < rows_ && width > 0; ++row)
+      runs.push_back({row, row * width, width});
+  }
+
+  std::vector<FeatureRun> runs_in(std::int64_t row) const {
+    std::vector<FeatureRun> runs;
+    for (const Column& column : columns_) {
+      const auto found = std::ranges::lower_bound(column.runs, row, {}, &FeatureRun::row);
+      runs.push_back(found != column.runs.end() && found->row == row ? *found
+                                                                     : FeatureRun{row, 0, 0});
+    }
+    return runs;
+  }
+
+  static std::int64_t combinations(const std::vector<FeatureRun>& runs) {
+    std::int64_t count = 1;
+    // A shape refuses a product that is too large.
+    for (const FeatureRun& run : runs) count = Shape{count, run.count}.elements();
+    return count;
+  }
+
+  void fill(std::int64_t* indices, FunctionRef<void(Picks, std::int64_t)> write) const {
+    Ints picks(columns_.size());
+    std::int64_t written = 0;
+    for (const FeatureRun& leader : columns_[0].runs) {
+      const std::vector<FeatureRun> runs = runs_in(leader.row);
+      const std::int64_t count = combinations(runs);
+      for (std::int64_t combination = 0; combination < count; ++combination) {
+        std::int64_t rest = combination;
+        for (std::size_t i = runs.size(); i-- > 0; rest /= runs[i].count) {
+          picks[i] = runs[i].first + (rest % runs[i].count);
+        }
+        *indices++ = leader.row;
+        *indices++ = combination;
+        write(picks, written++);
+      }
+    }
+  }
+
+  std::int64_t rows_ = 0;
+  std::vector<Column> columns_;
+};
+
+Tensors crossed_text(const Cross& cross, std::string_view separator) {
+  return cross.build(DType::string, [&](Cross::Picks picks, void* values, std::int64_t at) {
+    std::string& text = static_cast<std::string*>(values)[at];
+    for (std::size_t i = 0; i < picks.size(); ++i) {
+      const Column& column = cross.columns()[i];
+      if (i > 0) text += separator;
+      text +=
+          column.has_strings() ? column.text(picks[i]) : std::to_string(column.number(picks[i]));
+    }
+  });
+}
+
+/// Chains the picked values' hashes, starting from `seed` if there is one.
+Tensors hashed(const Cross& cross, std::int64_t buckets, std::optional<std::uint64_t> seed,
+               FunctionRef<std::uint64_t(const Column&, std::int64_t)> hash_of) {
+  const std::uint64_t modulus = buckets > 0 ? buckets : std::numeric_limits<std::int64_t>::max();
+  return cross.build(DType::int64, [&](Cross::Picks picks, void* values, std::int64_t at) {
+    std::uint64_t hash = seed.value_or(0);
+    for (std::size_t i = 0; i < picks.size(); ++i) {
+      const std::uint64_t next = hash_of(cross.columns()[i], picks[i]);
+      hash = i > 0 || seed ? chain_hashes(hash, next) : next;
+    }
+    static_cast<std::int64_t*>(values)[at] = static_cast<std::int64_t>(hash % modulus);
+  });
+}
+
+Tensors sparse_cross(const Operation& op) {
+  const Cross cross(op, 0);
+  const Attributes& attributes = op.attributes();
+  require(attributes.get<DType>("internal_type") != DType::string ||
+              std::ranges::all_of(cross.columns(), &Column::has_strings),
+          "an internal_type of string needs columns of strings");
+  // TensorFlow goes by this, and not by hashed_output.
+  if (attributes.get<DType>("out_type") == DType::string) return crossed_text(cross, "_X_");
+  return hashed(cross, attributes.get<std::int64_t>("num_buckets"),
+                attributes.get<std::int64_t>("hash_key"),
+                [](const Column& column, std::int64_t i) -> std::uint64_t {
+                  return column.has_strings() ? farm_hash(column.text(i)) : column.number(i);
+                });
+}
+
+Tensors sparse_cross_v2(const Operation& op) {
+  return crossed_text(Cross(op, 1), string_value(op, op.input_count() - 1));
+}
+
+Tensors sparse_cross_hashed(const Operation& op) {
+  const Cross cross(op, 3);
+  const int last = op.input_count() - 1;
+  op.require_type(last - 1, {DType::boolean});
+  op.require_type(last, {DType::int64, {2}});
+  const bool is_strong = op.value(last - 1).values<bool>()[0];
+  const auto salt = op.value(last).values<std::int64_t>().first<2>();
+  const auto hash_of = [&](const Column& column, std::int64_t i) -> std::uint64_t {
+    if (!is_strong && column.is_dense && !column.has_strings()) return column.number(i);
+    // Of a number, TensorFlow hashes the low four bytes.
+    const std::string_view bytes =
+        column.has_strings()
+            ? column.text(i)
+            : std::string_view(reinterpret_cast<const char*>(&column.number(i)), 4);
+    return is_strong ? sip_hash(salt, bytes) : farm_hash(bytes);
+  };
+  return hashed(cross, op.integer(last - 2), std::nullopt, hash_of);
+}
+
+}  // namespace
+
+OpDefinitions feature_cross_ops() {
+  constexpr Family family = Family::data_dependent;
+  constexpr Arity arity{Arity::any, 3};
+  const std::vector<OutputName> outputs{"output_indices", "output_values", "output_shape"};
+  const std::vector<std::string_view> dtypes{"sparse_types", "dense_types"};
+  std::vector hashing = dtypes;
+  hashing.insert(hashing.end(),
+                 {"hashed_output", "num_buckets", "hash_key", "out_type", "internal_type"});
+  return {
+      {"SparseCross", arity, family, sparse_cross, hashing, outputs},
+      {"SparseCrossHashed", arity, family, sparse_cross_hashed, dtypes, outputs},
+      {"SparseCrossV2", arity, family, sparse_cross_v2, dtypes, outputs},
+  };
+}
+
+}  // namespace troupe

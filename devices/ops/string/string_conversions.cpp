@@ -1,0 +1,130 @@
+#include "devices/ops/string/string_conversions.hpp"
+
+#include "devices/ops/schema/registry.hpp"
+#include "devices/ops/string/strings.hpp"
+#include "messages/dtypes.hpp"
+
+namespace troupe {
+namespace {
+
+int count_of_digits(const Operation& op, std::string_view name) {
+  const auto count = op.attributes().get<std::int64_t>(name, -1);
+  require(count <= PrintFormat::max_digits, "{} must be at most {}, got {}", name,
+          PrintFormat::max_digits, count);
+  return static_cast<int>(std::max<std::int64_t>(count, -1));
+}
+
+Types as_string(const Operation& op) {
+  const PrintFormat checked(op);
+  return {{DType::string, op.shape(0)}};
+}
+
+Types string_format(const Operation& op) {
+  template_pieces(op);
+  return {{DType::string}};
+}
+
+Types string_to_number(const Operation& op) {
+  require_strings(op, 0);
+  const DType dtype = op.attributes().get("out_type", DType::float32);
+  require((is_floating(dtype) || is_integer(dtype)) && size_of(dtype) >= 4,
+          "strings cannot be read as {}", dtype);
+  return {{dtype, op.shape(0)}};
+}
+
+/// The bytes of each string as numbers, along a new last axis. Each is cut or padded to `length`.
+Tensor numbers_in(const Operation& op, std::int64_t length) {
+  const auto records = op.value(0).values<std::string>();
+  const DType dtype = op.attributes().get<DType>("out_type");
+  require(size_of(dtype) > 0 && !holds_objects(dtype), "bytes cannot be read as {}", dtype);
+  const auto size = static_cast<std::int64_t>(size_of(dtype));
+  require(length % size == 0, "{} bytes are no whole number of {} values", length, dtype);
+  Shape shape = op.shape(0);
+  shape.push_back(length / size);
+  return Tensor::build(dtype, shape, [&](void* memory) {
+    auto* const bytes = static_cast<char*>(memory);
+    char* end = bytes;
+    for (const std::string& record : records) {
+      std::fill(end + record.copy(end, length), end + length, '\0');
+      end += length;
+    }
+    if (dtype == DType::boolean) std::transform(bytes, end, bytes, [](char x) { return x != 0; });
+    if (op.attributes().get("little_endian", true)) return;
+    const std::int64_t word = is_complex(dtype) ? size / 2 : size;
+    for (char* next = bytes; next != end; next += word) std::reverse(next, next + word);
+  });
+}
+
+Tensors decode_raw(const Operation& op) {
+  const auto records = op.value(0).values<std::string>();
+  for (const std::string& record : records) {
+    require(record.size() == records[0].size(), "string {} has {} bytes, but the first has {}",
+            &record - records.data(), record.size(), records[0].size());
+  }
+  return {numbers_in(op, records.empty() ? 0 : std::ssize(records[0]))};
+}
+
+Tensors decode_padded_raw(const Operation& op) {
+  op.require_type(1, {DType::int32});
+  require(op.integer(1) > 0, "fixed_length must be positive, got {}", op.integer(1));
+  return {numbers_in(op, op.integer(1))};
+}
+
+}  // namespace
+
+PrintFormat::PrintFormat(const Operation& op)
+    : flag(op.attributes().get<std::string>("fill", "")),
+      width(std::max(count_of_digits(op, "width"), 0)),
+      precision(count_of_digits(op, "precision")) {
+  const bool scientific = op.attributes().get("scientific", false);
+  const bool shortest = op.attributes().get("shortest", false);
+  require(!scientific || !shortest, "scientific and shortest exclude each other");
+  if (scientific) notation = 'e';
+  if (shortest) notation = 'g';
+  const bool is_whole = is_integer(op.dtype(0)) || op.dtype(0) == DType::boolean;
+  require(!is_whole || (notation == 'f' && precision < 0), "{} has no precision and no notation",
+          op.dtype(0));
+  require(flag.size() <= 1 && flag.find_first_not_of(" +-0#") == std::string::npos,
+          "fill must be empty or one of ' +-0#', got '{}'", flag);
+}
+
+std::vector<std::string> template_pieces(const Operation& op) {
+  const auto text = op.attributes().get<std::string>("template", "%s");
+  const auto placeholder = op.attributes().get<std::string>("placeholder", "%s");
+  // An empty placeholder stands between any two bytes.
+  const std::size_t shortest_piece = placeholder.empty() ? 1 : 0;
+  std::vector<std::string> pieces;
+  for (std::size_t start = 0;;) {
+    const std::size_t end = text.find(placeholder, start + shortest_piece);
+    pieces.push_back(text.substr(start, end - start));
+    if (end >= text.size()) break;
+    start = end + placeholder.size();
+  }
+  require(std::ssize(pieces) == op.input_count() + 1,
+          "the template has {} placeholders for {} inputs", pieces.size() - 1, op.input_count());
+  return pieces;
+}
+
+OpDefinitions string_conversion_ops() {
+  constexpr Family family = Family::own_kernel;
+  const std::vector<std::string_view> raw{"out_type", "little_endian"};
+  return {
+      {"AsString",
+       {1},
+       family,
+       as_string,
+       {"precision", "scientific", "shortest", "width", "fill"}},
+      {"DecodeBase64", {1}, family, per_string<DType::string>},
+      {"DecodePaddedRaw", {2}, Family::data_dependent, decode_padded_raw, raw},
+      {"DecodeRaw", {1}, Family::data_dependent, decode_raw, raw},
+      {"EncodeBase64", {1}, family, per_string<DType::string>, {"pad"}},
+      {"StringFormat",
+       {Arity::any},
+       family,
+       string_format,
+       {"template", "placeholder", "summarize"}},
+      {"StringToNumber", {1}, family, string_to_number, {"out_type"}},
+  };
+}
+
+}  // namespace troupe

@@ -1,0 +1,93 @@
+#include "devices/plan/compile/program.hpp"
+
+#include <algorithm>
+#include <functional>
+
+#include "devices/ops/support/cancellation.hpp"
+#include "devices/plan/compile/program_cache.hpp"
+#include "messages/fail.hpp"
+
+namespace troupe {
+namespace {
+
+/// Keys that differ in this cannot share a template.
+Fingerprint outline_of(const JitFunction::Key& key) {
+  Fingerprinter outline;
+  for (const auto& [type, constant_id, shape_constant] : key) {
+    outline.add(constant_id);
+    outline.add(type.dtype);
+    outline.add(
+        static_cast<std::int8_t>(shape_constant ? -1 - type.shape.rank() : type.shape.rank()));
+    for (const std::int64_t size : type.shape) {
+      outline.add(static_cast<std::int8_t>(std::min<std::int64_t>(size, 2)));
+    }
+  }
+  return outline.finish();
+}
+
+/// The latest, and those that were built for the most similar sizes. A model that pins a size
+/// needs a template for each, and trying them all would take longer than building another.
+std::vector<ProgramCache::TemplatePtr> likeliest(std::vector<ProgramCache::TemplatePtr> templates,
+                                                 std::span<const Operand> parameters) {
+  constexpr std::size_t max_tries = 4;
+  if (templates.size() <= max_tries) return templates;
+  std::ranges::stable_sort(templates.begin() + 1, templates.end(), std::greater(),
+                           [&](const auto& each) { return each->count_equal_sizes(parameters); });
+  templates.resize(max_tries);
+  return templates;
+}
+
+}  // namespace
+
+JitFunction::JitFunction(std::string name, Graph graph, Placement placement, Nesting nesting)
+    : name_(std::move(name)),
+      graph_(std::move(graph)),
+      placement_(std::move(placement)),
+      nesting_(std::move(nesting)),
+      cache_(std::make_shared<ProgramCache>(nesting_.cached_bytes)) {}
+
+ProgramPtr JitFunction::find(const Key& key) {
+  return cache_->find(key);
+}
+
+ProgramPtr JitFunction::find_or_build(Key key, std::span<const Tensor> arguments,
+                                      bool collects_graphs) {
+  if (ProgramPtr found = find(key)) return found;
+  const std::scoped_lock one_at_a_time(building_);
+  if (ProgramPtr found = find(key)) return found;
+  ProgramPtr program = build(key, arguments, collects_graphs);
+  cache_->add(std::move(key), program);
+  return program;
+}
+
+ProgramPtr JitFunction::build(const Key& key, std::span<const Tensor> arguments,
+                              bool collects_graphs) {
+  // Passes take a failure for a fault of the graph, and a template outlasts the step that made it.
+  const CancelScope uncancellable(nullptr);
+  std::vector<Operand> parameters;
+  parameters.reserve(key.size());
+  for (std::size_t i = 0; i < key.size(); ++i) {
+    const bool is_known = key[i].constant_id != 0 || key[i].shape_constant;
+    parameters.push_back({key[i].type, is_known ? &arguments[i] : nullptr});
+  }
+  const Fingerprint outline = outline_of(key);
+  // Only a build from the start lists the graphs.
+  if (!collects_graphs) {
+    for (const auto& candidate : likeliest(cache_->templates_for(outline), parameters)) {
+      ProgramPtr program;
+      // If the shapes are at fault, that build says how.
+      attempt([&] { program = candidate->resize(parameters); });
+      if (!program) continue;
+      cache_->add(outline, candidate);
+      return program;
+    }
+  }
+  MemoryBudget::add_cache(cache_);
+  const auto built = std::make_shared<ProgramTemplate>(
+      ProgramTemplate::Source{name_, graph_, placement_, nesting_}, key, parameters,
+      collects_graphs);
+  if (built->is_resizable()) cache_->add(outline, built);
+  return built->take_first();
+}
+
+}  // namespace troupe

@@ -1,0 +1,285 @@
+#include "devices/plan/compile/schedule.hpp"
+
+#include <algorithm>
+#include <limits>
+#include <map>
+#include <unordered_map>
+
+#include "devices/ops/communication/collective.hpp"
+#include "devices/ops/communication/transfer.hpp"
+#include "devices/ops/control/control.hpp"
+#include "devices/ops/schema/registry.hpp"
+#include "devices/plan/compile/collective_keys.hpp"
+#include "devices/plan/passes/collective_order.hpp"
+#include "devices/plan/passes/sink_constants.hpp"
+#include "messages/dtypes.hpp"
+#include "messages/fail.hpp"
+
+namespace troupe {
+namespace {
+
+using Instruction = Plan::Instruction;
+using Storage = Plan::Storage;
+
+constexpr int read_at_the_end = std::numeric_limits<int>::max();
+
+Instruction::Kind kind_of(const GraphNode& node) {
+  if (node.op == "_Send" || node.op == "Send") return Instruction::Kind::send;
+  if (node.op == "_Recv" || node.op == "Recv") return Instruction::Kind::receive;
+  if (node.op == stage_op) return Instruction::Kind::stage;
+  if (definition_of(node.op).family == Family::control) {
+    return Control::kind_of(node.op) == Control::Kind::loop ? Instruction::Kind::loop
+                                                            : Instruction::Kind::branch;
+  }
+  if (is_collective(node.op)) return Instruction::Kind::collective;
+  return node.types ? Instruction::Kind::kernel : Instruction::Kind::late_bound;
+}
+
+/// Equal for instructions that need the same kernel at all sizes. Absent if it must have its own.
+std::optional<Fingerprint> kernel_key(const Instruction& instruction,
+                                      std::span<const Storage> storages) {
+  const GraphNode& node = instruction.node;
+  const auto is_large = [](const auto& entry) {
+    return std::holds_alternative<GraphPtr>(entry.second);
+  };
+  if (instruction.kind != Instruction::Kind::kernel || has_side_effects(node) ||
+      std::ranges::any_of(node.attributes.entries(), is_large) ||
+      definition_of(node.op).family == Family::custom) {
+    return {};
+  }
+  Fingerprinter key;
+  key.add_text(node.op);
+  key.add_attributes(node.attributes);
+  for (const auto& [storage, type, is_known] : instruction.inputs) {
+    key.add(type);
+    key.add(is_known ? storage : -1);
+  }
+  for (const int output : instruction.outputs) key.add(storages[output].type);
+  return key.finish();
+}
+
+class Scheduler {
+ public:
+  Scheduler(const Graph& graph, DevicePtr device, Nesting nesting)
+      : graph_(&graph),
+        device_(std::move(device)),
+        nesting_(std::move(nesting)),
+        storages_of_(graph.nodes.size()) {
+    made_.parameters.assign(graph.parameters, -1);
+  }
+
+  Schedule run() {
+    count_outputs();
+    for (int i = 0; i < std::ssize(graph_->nodes); ++i) {
+      try {
+        visit(i);
+      } catch (...) {
+        rethrow_at(describe(graph_->nodes[i]));
+      }
+    }
+    await_all();
+    for (const Value result : graph_->results) {
+      made_.results.push_back(read(result, read_at_the_end));
+      keep_as_tensor(made_.results.back().storage);
+    }
+    if (!device_->is_host()) keep_keys_on_host(made_);
+    find_endings();
+    find_first_alike();
+    return std::move(made_);
+  }
+
+ private:
+  /// A node without types has as many outputs as are read.
+  void count_outputs() {
+    const auto reach = [&](Value value) {
+      std::vector<int>& outputs = storages_of_[value.node];
+      if (std::ssize(outputs) <= value.output) outputs.resize(value.output + 1);
+    };
+    for (int i = 0; i < std::ssize(graph_->nodes); ++i) {
+      if (graph_->nodes[i].types) storages_of_[i].resize(graph_->nodes[i].types->size());
+      if (is_collective(graph_->nodes[i].op)) reach({i, 0});
+      std::ranges::for_each(graph_->nodes[i].inputs, reach);
+    }
+    std::ranges::for_each(graph_->results, reach);
+  }
+
+  void visit(int index) {
+    const GraphNode& node = graph_->nodes[index];
+    std::vector<int>& outputs = storages_of_[index];
+    if (node.types && definition_of(node.op).family == Family::view) {
+      outputs[0] = storage_of(node.inputs[0]);
+      return;
+    }
+    const bool is_constant = graph_->known({index, 0}) != nullptr;
+    for (int i = 0; i < std::ssize(outputs); ++i) {
+      outputs[i] = static_cast<int>(made_.storages.size());
+      Storage& storage = made_.storages.emplace_back();
+      made_.last_readers.push_back(-1);
+      if (!node.types || is_constant) continue;
+      storage.type = type_index({index, i});
+      if (holds_objects((*node.types)[i].dtype)) storage.kind = Storage::Kind::tensor;
+    }
+    if (is_constant) {
+      made_.storages.back().kind = Storage::Kind::constant;
+      unread_constants_[outputs[0]] = {index, 0};
+    } else if (node.op == parameter_op) {
+      keep_as_tensor(outputs[0]);
+      made_.parameters[parameter_index(node)] = outputs[0];
+    } else {
+      add_instruction(node, outputs);
+    }
+  }
+
+  int storage_of(Value value) const { return storages_of_[value.node][value.output]; }
+
+  int type_index(Value value) {
+    const TensorType* type = graph_->type(value);
+    if (type == nullptr) return -1;
+    Fingerprinter key;
+    key.add(graph_->symbol(value));
+    key.add_type(type->dtype, type->shape);
+    const auto [entry, is_new] = type_indices_.try_emplace(key.finish(), made_.types.size());
+    if (is_new) {
+      made_.types.push_back(*type);
+      made_.type_symbols.push_back(graph_->symbol(value));
+    }
+    return entry->second;
+  }
+
+  /// Most shape constants only gave a view its shape, and no plan needs those.
+  void take_in_constant(int index) {
+    const auto entry = unread_constants_.extract(index);
+    if (!entry) return;
+    const Value value = entry.mapped();
+    Storage& storage = made_.storages[index];
+    storage.type = type_index(value);
+    if (graph_->symbol(value) == no_symbol) {
+      storage.constant = *graph_->known(value);
+      return;
+    }
+    storage.shape_constant = static_cast<int>(made_.shape_constants.size());
+    made_.shape_constants.push_back(*graph_->known(value));
+    made_.shape_constant_symbols.push_back(graph_->symbol(value));
+  }
+
+  /// Awaits the collectives whose results `node` reads, or which it may not overtake.
+  void await_before(const GraphNode& node) {
+    if (is_collective(node.op) && !keys_.add(node, *graph_)) {
+      await_all();
+      keys_.add(node, *graph_);
+    }
+    if (!unawaited_.empty() && is_fence(node)) await_all();
+    for (const Value input : node.inputs) await(storage_of(input));
+  }
+
+  void await_all() {
+    while (!unawaited_.empty()) await(unawaited_.begin()->first);
+    keys_ = {};
+  }
+
+  void await(int storage) {
+    const auto entry = unawaited_.extract(storage);
+    if (!entry) return;
+    const Instruction& start = made_.instructions[entry.mapped()];
+    made_.last_readers[storage] = static_cast<int>(made_.instructions.size());
+    made_.instructions.push_back({.kind = Instruction::Kind::await,
+                                  .outputs = start.outputs,
+                                  .node = {start.node.name, start.node.op}});
+  }
+
+  void add_instruction(const GraphNode& node, const std::vector<int>& outputs) {
+    await_before(node);
+    const int position = static_cast<int>(made_.instructions.size());
+    Instruction instruction{.kind = kind_of(node), .node = {node.name, node.op}};
+    const bool takes_tensors = instruction.kind != Instruction::Kind::kernel;
+    add_details(node, instruction);
+    for (const Value input : node.inputs) {
+      instruction.inputs.push_back(read(input, position));
+      if (takes_tensors) keep_as_tensor(instruction.inputs.back().storage);
+    }
+    for (const int output : outputs) {
+      instruction.outputs.push_back(output);
+      made_.last_readers[output] = position;
+      if (takes_tensors) keep_as_tensor(output);
+    }
+    if (instruction.kind == Instruction::Kind::collective) {
+      require(outputs.size() == 1, "it has only one output");
+      unawaited_[outputs[0]] = position;
+    }
+    made_.instructions.push_back(std::move(instruction));
+  }
+
+  void add_details(const GraphNode& node, Instruction& instruction) {
+    using Kind = Instruction::Kind;
+    if (definition_of(node.op).family == Family::control) {
+      const Control control = Control::of(node);
+      const Nesting inner{instruction.kind == Kind::stage ? nesting_.stage_depth + 1 : 0,
+                          nesting_.cached_bytes};
+      for (int i = 0; i < control.bodies(); ++i) {
+        instruction.bodies.push_back(std::make_shared<JitFunction>(
+            node.name, control.body(node, i), Placement{device_, {device_}}, inner));
+      }
+      instruction.shape_arguments = find_shape_arguments(node, *graph_);
+      return;
+    }
+    instruction.node.attributes = node.attributes;
+    if (instruction.kind == Kind::send || instruction.kind == Kind::receive) {
+      instruction.key = transfer_key(node.attributes);
+    }
+  }
+
+  Plan::Slot read(Value value, int position) {
+    const int storage = storage_of(value);
+    take_in_constant(storage);
+    made_.last_readers[storage] = std::max(made_.last_readers[storage], position);
+    return {storage, type_index(value), graph_->known(value) != nullptr};
+  }
+
+  void keep_as_tensor(int storage) {
+    Storage::Kind& kind = made_.storages[storage].kind;
+    if (kind == Storage::Kind::arena) kind = Storage::Kind::tensor;
+  }
+
+  /// Also tells each instruction which tensors it releases.
+  void find_endings() {
+    made_.endings.resize(made_.instructions.size());
+    for (int i = 0; i < std::ssize(made_.storages); ++i) {
+      const int reader = made_.last_readers[i];
+      if (reader < 0 || reader == read_at_the_end) continue;
+      const Storage::Kind kind = made_.storages[i].kind;
+      if (kind == Storage::Kind::tensor) made_.instructions[reader].released.push_back(i);
+      if (kind == Storage::Kind::arena) made_.endings[reader].push_back(i);
+    }
+  }
+
+  void find_first_alike() {
+    std::unordered_map<Fingerprint, int, Fingerprint::Hash> seen;
+    for (int i = 0; i < std::ssize(made_.instructions); ++i) {
+      const auto key =
+          device_->is_host() ? kernel_key(made_.instructions[i], made_.storages) : std::nullopt;
+      made_.first_alike.push_back(key ? seen.try_emplace(*key, i).first->second : i);
+    }
+  }
+
+  const Graph* graph_;
+  DevicePtr device_;
+  Nesting nesting_;
+  Schedule made_;
+  /// By node and output.
+  std::vector<std::vector<int>> storages_of_;
+  std::unordered_map<Fingerprint, int, Fingerprint::Hash> type_indices_;
+  /// By storage.
+  std::map<int, Value> unread_constants_;
+  /// The instructions that have started collectives, by the storage of their result.
+  std::map<int, int> unawaited_;
+  /// Of those that have started since all were last awaited.
+  DistinctKeys keys_;
+};
+
+}  // namespace
+
+Schedule schedule(const Graph& graph, const DevicePtr& device, const Nesting& nesting) {
+  return Scheduler(graph, device, nesting).run();
+}
+
+}  // namespace troupe

@@ -1,0 +1,57 @@
+// How a run starts collectives, and goes on until it needs their results.
+
+#include <utility>
+
+#include "devices/core/interconnect.hpp"
+#include "devices/ops/communication/collective_inputs.hpp"
+#include "devices/plan/execute/plan_execution.hpp"
+#include "messages/fail.hpp"
+
+namespace troupe {
+namespace {
+
+// Less than this is not worth a stop, and shares its writes with what follows.
+constexpr std::size_t bucket_bytes = std::size_t{256} << 10;
+
+Collective request_on(Device& device, const GraphNode& node, std::vector<Tensor> inputs) {
+  if (device.is_host()) return Collective::of(node, inputs);
+  for (Tensor& key : std::span(inputs).subspan(first_key_of(node.op))) key = to_host(key);
+  Collective request = Collective::of(node, inputs);
+  request.is_on_accelerator = carries_data(node.op);
+  Interconnect* interconnect = device.interconnect();
+  if (interconnect != nullptr && request.is_on_accelerator && request.group_size != 1) {
+    request.prepared = interconnect->prepare(request);
+  }
+  return request;
+}
+
+}  // namespace
+
+std::optional<PlanExecution::Yield> PlanExecution::start_collective(
+    const Plan::Instruction& instruction) {
+  Collective request = request_on(*plan_->device, instruction.node, tensors_of(instruction.inputs));
+  const auto& pledge = pledges_[instruction.outputs[0]] = std::make_shared<Pledge>();
+  if (request.group_size == 1) {
+    require(request.value.dtype() != DType::invalid, "no member sends the {}", describe(request));
+    pledge->fulfil(std::move(request.value));
+    return {};
+  }
+  request.device = to_string(plan_->device->name());
+  bucket_.bytes += request.type.byte_size();
+  bucket_.started.emplace_back(std::move(request), pledge);
+  if (bucket_.bytes < bucket_bytes) return {};
+  return std::exchange(bucket_, {});
+}
+
+std::optional<PlanExecution::Yield> PlanExecution::await_collective(
+    const Plan::Instruction& instruction) {
+  auto pledge = std::move(pledges_.extract(instruction.outputs[0]).mapped());
+  if (const std::optional<Tensor> result = pledge->try_take()) {
+    store_supplied(instruction, *result);
+    return {};
+  }
+  bucket_.awaited = std::move(pledge);
+  return std::exchange(bucket_, {});
+}
+
+}  // namespace troupe

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <variant>
+
+#include "devices/plan/execute/bound_function.hpp"
+#include "messages/module.hpp"
+#include "troupe/status.hpp"
+
+namespace troupe {
+
+/// A module on one device, with variables of its own.
+class LoadedModule {
+ public:
+  LoadedModule(const Module& module, const Placement& placement);
+
+  /// Throws why the function cannot run, if it cannot. The others are not affected.
+  std::shared_ptr<BoundFunction> function(const std::string& name) const;
+  /// A variable that neither has a value nor is used gets an empty storage of its own.
+  VariableStoragePtr variable(const std::string& name) const;
+  /// Every variable that has a value, in host memory.
+  VariableValues values() const;
+
+ private:
+  std::shared_ptr<BoundFunction> load(const std::string& name, const Graph& graph,
+                                      const Placement& placement);
+
+  std::map<std::string, VariableStoragePtr> storages_;
+  std::map<std::string, std::variant<Status, std::shared_ptr<BoundFunction>>> functions_;
+};
+
+}  // namespace troupe

@@ -1,0 +1,55 @@
+#include "devices/plan/passes/evaluate.hpp"
+
+#include <algorithm>
+
+#include "devices/ops/schema/registry.hpp"
+#include "devices/ops/support/cancellation.hpp"
+
+namespace troupe {
+
+Evaluation evaluate(const GraphNode& untyped, std::span<const Tensor> inputs, Device& host,
+                    StepState& step, int threads) {
+  const CancelScope cancellable(&step.cancelled);
+  const OpDefinition& definition = definition_of(untyped.op);
+  if (const auto* rule = std::get_if<ValueRule>(&definition.rule)) {
+    return {(*rule)(Operation(untyped, operands_of(inputs)))};
+  }
+  Operation operation(untyped, operands_of(inputs));
+  operation.set_outputs(infer_types(operation));
+  return evaluate(operation, host, step, threads);
+}
+
+Evaluation evaluate(const Operation& operation, Device& host, StepState& step, int threads) {
+  if (operation.definition().family == Family::view) {
+    return {{operation.value(0).reshaped(operation.output().shape)}};
+  }
+  const KernelPtr kernel = needs_kernel(operation) ? host.prepare(operation, threads) : nullptr;
+  std::vector<const void*> sources;
+  for (int i = 0; i < operation.input_count(); ++i) sources.push_back(operation.value(i).data());
+  std::vector<void*> targets;
+  std::vector<Tensor> outputs;
+  for (const TensorType& type : operation.outputs()) {
+    outputs.push_back(
+        Tensor::build(type.dtype, type.shape, [&](void* memory) { targets.push_back(memory); }));
+  }
+  if (kernel) {
+    const auto scratch = host.allocate(kernel->needs().scratch_bytes);
+    host.enter(threads, [&] { kernel->run({sources, targets, scratch->data(), threads, &step}); });
+  }
+  return {outputs, estimate_work(operation)};
+}
+
+std::vector<Operand> operands_of(std::span<const Tensor> inputs) {
+  std::vector<Operand> operands;
+  operands.reserve(inputs.size());
+  for (const Tensor& input : inputs) operands.push_back({type_of(input), &input});
+  return operands;
+}
+
+bool needs_kernel(const Operation& operation) {
+  const auto has_elements = [](const TensorType& type) { return type.shape.elements() > 0; };
+  return std::ranges::any_of(operation.outputs(), has_elements) ||
+         has_side_effects(operation.node());
+}
+
+}  // namespace troupe

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "devices/core/device.hpp"
+#include "devices/core/step_state.hpp"
+
+namespace troupe {
+
+struct Evaluation {
+  std::vector<Tensor> outputs;
+  /// As `estimate_work` counts it.
+  double work = 0;
+};
+
+/// Runs one node on tensors in host memory, preparing its kernel on the spot. It serves constant
+/// folding, and the nodes whose shapes depend on data.
+Evaluation evaluate(const GraphNode& untyped, std::span<const Tensor> inputs, Device& host,
+                    StepState& step, int threads = 1);
+
+/// The same for an operation that knows its outputs, and whose inputs are all constant.
+Evaluation evaluate(const Operation& operation, Device& host, StepState& step, int threads = 1);
+
+/// `inputs` as the constant operands of an operation.
+std::vector<Operand> operands_of(std::span<const Tensor> inputs);
+
+/// False if it has nothing to write, and no side effects.
+bool needs_kernel(const Operation& operation);
+
+}  // namespace troupe
