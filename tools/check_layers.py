@@ -1,11 +1,16 @@
-"""Checks that each source includes only what its folder may. See docs/architecture.md."""
+"""Checks what each folder includes, and how many modules it holds. See docs/architecture.md."""
 
 import re
 import sys
+from collections import Counter, defaultdict
 from collections.abc import Iterator
+from graphlib import CycleError, TopologicalSorter
+from itertools import pairwise
 from pathlib import Path
 
 LAYERS = ["messages", "devices", "actors", "runtime", "tools"]
+CPP_SUFFIXES = {".cpp", ".hpp", ".cu", ".cuh"}
+MAX_MODULES = 25
 INCLUDE = re.compile(r'^\s*#\s*include\s*[<"]([^>"]+)[>"]', re.MULTILINE)
 LIBRARIES = {
     "CAF": re.compile(r"caf/"),
@@ -21,7 +26,14 @@ class Tree:
             file.relative_to(root): INCLUDE.findall(file.read_text())
             for layer in LAYERS
             for file in sorted((root / layer).rglob("*"))
-            if file.suffix in {".cpp", ".hpp", ".cu", ".cuh"}
+            if file.suffix in CPP_SUFFIXES
+        }
+        # A source and its header are one module. Fixtures are data, and so are their generators.
+        self.modules = {
+            file.relative_to(root).with_suffix("")
+            for folder in [*LAYERS, "tests", "examples"]
+            for file in (root / folder).rglob("*")
+            if file.suffix in CPP_SUFFIXES | {".py"} and root / "tests/fixtures" not in file.parents
         }
 
     def resolve(self, name: str) -> Path | None:
@@ -50,7 +62,15 @@ def forbidden_libraries(file: Path) -> set[str]:
     return {"CAF", "protobuf"} if file.parts[0] == "devices" else set()
 
 
-def violations(tree: Tree) -> Iterator[str]:
+def must_avoid_cpu(file: Path, target: Path) -> bool:
+    """What the GPU, links and loaders share with the CPU device belongs in devices/common."""
+    if file.is_relative_to("runtime/formats"):
+        # A loader runs a model's initialisers on a CPU device.
+        return target.name != "cpu_device.hpp"
+    return file.is_relative_to("devices/cuda") or file.is_relative_to("actors/links")
+
+
+def forbidden_includes(tree: Tree) -> Iterator[str]:
     for file, names in tree.includes.items():
         layer = file.parts[0]
         for target in filter(None, map(tree.resolve, names)):
@@ -58,8 +78,51 @@ def violations(tree: Tree) -> Iterator[str]:
                 yield f"{file} includes {target}, of a later layer"
             elif (is_public(file) or layer == "tools") and not is_public(target):
                 yield f"{file} includes {target}, which is not installed"
+            elif target.is_relative_to("devices/cpu") and must_avoid_cpu(file, target):
+                yield f"{file} includes {target}, which is the CPU device's own"
         for library in sorted(tree.libraries(file) & forbidden_libraries(file)):
             yield f"{file} pulls in {library}"
+
+
+def siblings(first: Path, second: Path) -> tuple[Path, Path]:
+    """The folders in which two paths diverge. A folder's own files count as one of its children."""
+    common = next(folder for folder in first.parents if second.is_relative_to(folder))
+    depth = len(common.parts) + 1
+    return Path(*first.parent.parts[:depth]), Path(*second.parent.parts[:depth])
+
+
+def include_cycles(tree: Tree) -> Iterator[str]:
+    """One cycle for each folder whose children have any, with an include for each edge."""
+    examples: dict[tuple[Path, Path], str] = {}
+    graphs: dict[Path, dict[Path, list[Path]]] = defaultdict(lambda: defaultdict(list))
+    for file, names in tree.includes.items():
+        for target in filter(None, map(tree.resolve, names)):
+            if file.parts[0] != target.parts[0] or file.parent == target.parent:
+                continue
+            user, used = siblings(file, target)
+            parent = max(user, used, key=lambda folder: len(folder.parts)).parent
+            graphs[parent][used].append(user)
+            examples.setdefault((user, used), f"{file} includes {target}")
+    for parent, users in sorted(graphs.items()):
+        try:
+            TopologicalSorter(users).prepare()
+        except CycleError as error:
+            edges = sorted(examples[edge] for edge in pairwise(error.args[1]))
+            yield f"the folders of {parent} form a cycle: {'; '.join(edges)}"
+
+
+def crowded_folders(tree: Tree) -> Iterator[str]:
+    # Installed headers cannot be regrouped without breaking applications.
+    counts = Counter(module.parent for module in tree.modules if not is_public(module))
+    for folder, count in sorted(counts.items()):
+        if count > MAX_MODULES:
+            yield f"{folder} holds {count} modules, more than {MAX_MODULES}"
+
+
+def violations(tree: Tree) -> Iterator[str]:
+    yield from forbidden_includes(tree)
+    yield from include_cycles(tree)
+    yield from crowded_folders(tree)
 
 
 if __name__ == "__main__":
