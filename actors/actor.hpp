@@ -126,10 +126,10 @@ class State : public Supervised {
 
   /// Link events that come to this actor as messages.
   Link::Events link_events(std::uint64_t epoch = 0, int peer = 0) const
-    requires std::is_constructible_v<Accepts<ParcelArrived, LinkLost>, Handle>
+    requires std::is_constructible_v<Accepts<PacketArrived, LinkLost>, Handle>
   {
-    return {[=, courier = courier(), owner = handle()](Parcel parcel) {
-              courier.send(owner, ParcelArrived{std::move(parcel), epoch, peer});
+    return {[=, courier = courier(), owner = handle()](Packet packet) {
+              courier.send(owner, PacketArrived{std::move(packet), epoch, peer});
             },
             [=, courier = courier(), owner = handle()](Status reason) {
               courier.send(owner, LinkLost{std::move(reason), epoch, peer});

@@ -41,7 +41,7 @@ caf::io::scribe_ptr take_over(caf::actor_system& system, int socket) {
   return system.middleman().backend().new_scribe(socket);
 }
 
-Descriptor dial(Links& links, const Address& address, Deadline deadline) {
+Descriptor dial(Transport& transport, const Address& address, Deadline deadline) {
   // Whichever event comes first decides. A socket that comes too late closes with this.
   struct Attempt {
     std::promise<Status> ended;
@@ -53,11 +53,11 @@ Descriptor dial(Links& links, const Address& address, Deadline deadline) {
     std::call_once(attempt->once, [&] { attempt->ended.set_value(status); });
   };
   std::future<Status> ended = attempt->ended.get_future();
-  links.dial_actors(address, {[attempt, end](int socket) {
-                                attempt->socket = Descriptor(socket);
-                                end({});
-                              },
-                              end});
+  transport.connect_actors(address, {[attempt, end](int socket) {
+                                       attempt->socket = Descriptor(socket);
+                                       end({});
+                                     },
+                                     end});
   if (ended.wait_until(deadline) == std::future_status::timeout) {
     fail(Code::deadline_exceeded, "it did not answer in time");
   }
@@ -77,9 +77,9 @@ SocketOpened connection_over(caf::actor_system& system, int socket) {
           caf::make_message(caf::connect_atom_v, take_over(system, socket), nominal_port)};
 }
 
-caf::strong_actor_ptr reach(caf::actor_system& system, Links& links, const Address& address,
+caf::strong_actor_ptr reach(caf::actor_system& system, Transport& transport, const Address& address,
                             Deadline deadline) {
-  const SocketOpened opened = connection_over(system, dial(links, address, deadline).release());
+  const SocketOpened opened = connection_over(system, dial(transport, address, deadline).release());
   const auto patience =
       std::chrono::ceil<std::chrono::milliseconds>(deadline - Deadline::clock::now());
   caf::strong_actor_ptr offered;

@@ -14,7 +14,7 @@ void serve_over(caf::actor_system& system, int socket, const caf::strong_actor_p
 SocketOpened connection_over(caf::actor_system& system, int socket);
 
 /// Dials `address`, and waits for the actor that is offered there. It is not for a handler.
-caf::strong_actor_ptr reach(caf::actor_system& system, Links& links, const Address& address,
+caf::strong_actor_ptr reach(caf::actor_system& system, Transport& transport, const Address& address,
                             Deadline deadline);
 
 }  // namespace troupe

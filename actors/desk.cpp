@@ -23,7 +23,7 @@ class Desk final : public State<DeskActor> {
     open();
     return {
         [this](const Recall& recall) {
-          if (worker_->recall(recall.order, recall.parcel)) return;
+          if (worker_->recall(recall.order, recall.packet)) return;
           send(client_, Refused{recall.order, stopped_status()});
         },
         [this](Renew) { heard_at_ = now(); },
@@ -48,7 +48,7 @@ class Desk final : public State<DeskActor> {
     });
 
     SessionOpened opened{session_, handle(), {}, services().advertised, token};
-    if (opened.advertised.port == 0) opened.advertised.port = services().links->port();
+    if (opened.advertised.port == 0) opened.advertised.port = services().transport->port();
     for (const DevicePtr& device : services().devices) {
       const DeviceName& own = device->name();
       opened.devices.push_back({own.type.value(), own.index.value(), device->incarnation()});

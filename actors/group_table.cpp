@@ -8,22 +8,22 @@
 
 namespace troupe {
 
-const MemberActor& GroupTable::take_seat(const Join& join, MemberActor member) {
-  const int key = join.booking.key;
+const MemberActor& GroupTable::add_member(const JoinGroup& join, MemberActor member) {
+  const int key = join.spec.key;
   const Status replaced{Code::aborted, "it joined another group"};
   const auto local = std::ranges::find(local_groups_, key, &LocalGroup::key);
   if (local != local_groups_.end() && local->coordinator != join.group) {
     end_local_group(key, replaced);
   }
   std::erase_if(members_, [&](const auto& entry) {
-    const auto& [place, held] = entry;
-    if (place.first != key || (held.group == join.group && place.second != join.device))
+    const auto& [place, registration] = entry;
+    if (place.first != key || (registration.group == join.group && place.second != join.device))
       return false;
-    end_actor(held.member, replaced);
+    end_actor(registration.member, replaced);
     return true;
   });
   if (members_.size() >= max_members) {
-    fail(Code::resource_exhausted, "the session has {} seats in groups already", max_members);
+    fail(Code::resource_exhausted, "the session is in {} groups already", max_members);
   }
   if (!member) member = spawn_member(*system_, services_, join, nullptr);
   adopt_(caf::actor_cast<caf::actor>(member));
@@ -33,24 +33,24 @@ const MemberActor& GroupTable::take_seat(const Join& join, MemberActor member) {
 const MemberActor& GroupTable::member_for(const Collective& request) {
   const int key = request.group_key;
   auto found = members_.find({key, ""});
-  if (found != members_.end()) return found->second.living();
+  if (found != members_.end()) return found->second.get_or_throw();
   const auto any = members_.lower_bound({key, ""});
   const bool is_declared = any != members_.end() && any->first.first == key &&
                            std::ranges::count(local_groups_, key, &LocalGroup::key) == 0;
   LocalGroup* local = is_declared ? nullptr : &local_group_for(request);
   found = members_.find({key, request.device});
   if (found == members_.end() && is_declared && DeviceName::parse(request.device).type != "CPU") {
-    // The host acts for an accelerator that has no seat of its own.
+    // The CPU's member serves an accelerator that has no member of its own.
     found = members_.find({key, to_string(services_->devices.front()->name())});
   }
-  if (found != members_.end()) return found->second.living();
+  if (found != members_.end()) return found->second.get_or_throw();
   require(local != nullptr, "{} is not a member of group {}", request.device, key);
   require(local->devices.contains(request.device) || std::ssize(local->devices) < local->size,
           "{} cannot join group {}, which has its {} members", request.device, key, local->size);
   local->devices.insert(request.device);
-  return take_seat({local->coordinator,
-                    {.key = key, .size = local->size, .seat = {request.device}},
-                    request.device});
+  return add_member({local->coordinator,
+                     {.key = key, .size = local->size, .info = {request.device}},
+                     request.device});
 }
 
 GroupTable::LocalGroup& GroupTable::local_group_for(const Collective& request) {
@@ -106,7 +106,7 @@ void GroupTable::forget(const caf::actor_addr& member, const Status& reason) {
   }
 }
 
-const MemberActor& GroupTable::Held::living() const {
+const MemberActor& GroupTable::Registration::get_or_throw() const {
   if (!end.ok()) throw Error(end);
   return member;
 }

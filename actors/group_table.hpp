@@ -11,29 +11,30 @@ namespace troupe {
 
 struct Collective;
 
-/// A session's members, by group key and device. Where an op names a key that nobody has declared,
-/// it forms a group of the session's own devices that come.
+/// A session's members, by group key and device. If an op names a key that nobody has declared, the
+/// table forms a local group of the session's devices that run such an op.
 class GroupTable {
  public:
   static constexpr std::size_t max_members = 1024;
-  /// Beyond this, the one that has been idle longest ends.
+  /// Beyond this, the least recently used local group ends.
   static constexpr std::size_t max_local_groups = 32;
 
   /// `adopt` makes an actor the session's child.
   GroupTable(caf::actor_system& system, ServicesPtr services, std::function<void(caf::actor)> adopt)
       : system_(&system), services_(std::move(services)), adopt_(std::move(adopt)) {}
 
-  /// Starts a member, unless one is given. Those of other groups under its key end.
-  const MemberActor& take_seat(const Join& join, MemberActor member = {});
+  /// Starts a member, unless one is given. Members of other groups with the same key end.
+  const MemberActor& add_member(const JoinGroup& join, MemberActor member = {});
   /// Throws if the collective has no group, and cannot form one.
   const MemberActor& member_for(const Collective& request);
-  /// If it was aborted in a declared group, that stays the answer to the group's collectives.
+  /// Forgets a member that has exited. If it was aborted in a declared group, that group's later
+  /// collectives fail with the same reason.
   void forget(const caf::actor_addr& member, const Status& reason);
 
  private:
-  struct Held {
-    /// Throws if it has ended.
-    const MemberActor& living() const;
+  struct Registration {
+    /// Throws if the member has ended.
+    const MemberActor& get_or_throw() const;
 
     GroupActor group;
     MemberActor member;
@@ -53,8 +54,8 @@ class GroupTable {
   caf::actor_system* system_;
   ServicesPtr services_;
   std::function<void(caf::actor)> adopt_;
-  std::map<std::pair<int, std::string>, Held> members_;
-  /// The last used first.
+  std::map<std::pair<int, std::string>, Registration> members_;
+  /// The most recently used comes first.
   std::list<LocalGroup> local_groups_;
 };
 

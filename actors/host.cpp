@@ -14,9 +14,9 @@ std::shared_ptr<ThreadPool> make_pool(const Host::Options& options) {
   return std::make_shared<ComputeThreads>(count);
 }
 
-std::shared_ptr<Links> make_links(const Host::Options& options) {
+std::shared_ptr<Transport> make_transport(const Host::Options& options) {
   if (options.system != nullptr) return nullptr;
-  return make_tcp_links(options.network);
+  return make_tcp_transport(options.network);
 }
 
 void require_room_for(const Host::Options& options) {
@@ -30,12 +30,12 @@ void require_room_for(const Host::Options& options) {
 }  // namespace
 
 Host::Parts::Parts(const Options& options)
-    : links(make_links(options)),
+    : transport(make_transport(options)),
       compute(make_pool(options)),
       services(std::make_shared<const Services>(Services{.devices = options.devices,
                                                          .split = options.split,
                                                          .compute = compute,
-                                                         .links = links.get(),
+                                                         .transport = transport.get(),
                                                          .advertised = options.advertised,
                                                          .log = options.network.log,
                                                          .hire = options.hire})),
@@ -48,7 +48,7 @@ Host::Parts::~Parts() {
   end_actor(node.actor, {Code::cancelled, "it has shut down"});
   if (own_system) own_system->await_all_actors_done();
   compute->stop();
-  links.reset();
+  transport.reset();
 }
 
 Host::Host(const Options& options)
@@ -59,10 +59,10 @@ Host::Host(const Options& options)
       services_(parts_->services),
       borrowed_system_(options.system) {
   if (!options.network.listen) return;
-  port_ = parts_->links->port();
-  parts_->links->serve([&system = *parts_->system,
-                        node = caf::actor_cast<caf::strong_actor_ptr>(parts_->node.actor)](
-                           int socket) { serve_over(system, socket, node); });
+  port_ = parts_->transport->port();
+  parts_->transport->serve([&system = *parts_->system,
+                            node = caf::actor_cast<caf::strong_actor_ptr>(parts_->node.actor)](
+                               int socket) { serve_over(system, socket, node); });
 }
 
 Host::~Host() = default;

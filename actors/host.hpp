@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "actors/links/tcp_links.hpp"
+#include "actors/links/tcp_transport.hpp"
 #include "actors/services.hpp"
 
 namespace caf {

@@ -14,7 +14,7 @@ struct Host::Parts {
   Parts& operator=(const Parts&) = delete;
   ~Parts();
 
-  std::shared_ptr<Links> links;
+  std::shared_ptr<Transport> transport;
   std::shared_ptr<ThreadPool> compute;
   ServicesPtr services;
   /// Both are absent within the application's actor system.

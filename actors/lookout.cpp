@@ -20,8 +20,8 @@ bool has_ended(const RemoteNode& node) {
 struct Lookout::Parts {
   /// Dials only once, so that a node's log does not get a connection for each look.
   RemoteNode node_at(const Address& address, Deadline deadline) {
-    Links* links = host.services->links;
-    if (links == nullptr) {
+    Transport* transport = host.services->transport;
+    if (transport == nullptr) {
       fail(Code::unimplemented, "an observer in the application's actor system cannot reach nodes");
     }
     const std::string name = to_string(address);
@@ -29,7 +29,7 @@ struct Lookout::Parts {
     std::erase_if(nodes, [](const auto& entry) { return has_ended(entry.second); });
     if (const auto found = nodes.find(name); found != nodes.end()) return found->second;
     lock.unlock();
-    auto node = caf::actor_cast<RemoteNode>(reach(*host.system, *links, address, deadline));
+    auto node = caf::actor_cast<RemoteNode>(reach(*host.system, *transport, address, deadline));
     lock.lock();
     if (nodes.size() < max_remembered_nodes) nodes[name] = node;
     return node;

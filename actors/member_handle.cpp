@@ -4,7 +4,7 @@
 
 #include "actors/actor.hpp"
 #include "actors/basp.hpp"
-#include "actors/collectives/entry.hpp"
+#include "actors/collectives/collective_call.hpp"
 #include "actors/collectives/polling_caller.hpp"
 #include "actors/session_parts.hpp"
 #include "messages/descriptor.hpp"
@@ -17,7 +17,7 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-constexpr std::chrono::milliseconds redial_interval{50};
+constexpr std::chrono::milliseconds reconnect_interval{50};
 constexpr std::chrono::seconds max_time_to_leave{10};
 
 GroupActor find_coordinator(const SessionHandle::Parts& session, const Address& address,
@@ -25,13 +25,14 @@ GroupActor find_coordinator(const SessionHandle::Parts& session, const Address& 
   while (true) {
     try {
       return caf::actor_cast<GroupActor>(
-          reach(session.system, *session.services->links, address, deadline));
+          reach(session.system, *session.services->transport, address, deadline));
     } catch (const Error& error) {
-      if (error.code() != Code::unavailable || Clock::now() + (2 * redial_interval) >= deadline) {
+      if (error.code() != Code::unavailable ||
+          Clock::now() + (2 * reconnect_interval) >= deadline) {
         rethrow_at("cannot reach rank 0 at " + to_string(address));
       }
     }
-    std::this_thread::sleep_for(redial_interval);
+    std::this_thread::sleep_for(reconnect_interval);
   }
 }
 
@@ -49,53 +50,55 @@ struct MemberHandle::Parts {
 
   int key = 0;
   Address address;
-  std::shared_ptr<Standing> standing = std::make_shared<Standing>();
+  std::shared_ptr<MemberStatus> status = std::make_shared<MemberStatus>();
   GroupActor group;
   bool hosts_group = false;
   MemberActor member;
-  Links::Port port;
+  Transport::Port port;
 };
 
 MemberHandle::MemberHandle(SessionHandle& handle, const Options& options, Deadline deadline)
     : parts_(std::make_unique<Parts>()) {
   const SessionHandle::Parts& session = *handle.parts_;
-  if (session.services->links == nullptr) {
+  if (session.services->transport == nullptr) {
     fail(Code::unimplemented, "a context in the application's actor system cannot join a group");
   }
-  Parts& own = *parts_;
-  own.key = options.key;
+  Parts& state = *parts_;
+  state.key = options.key;
   std::function<void(int)> take_socket = [](int socket) { const Descriptor unwanted(socket); };
-  if (options.place == 0) {
-    own.group = spawn_open_group(session.system, session.services, options.key, options.size);
-    own.hosts_group = true;
-    handle.adopt(caf::actor_cast<caf::actor>(own.group));
-    take_socket = [&system = session.system, group = own.group](int socket) {
+  if (options.slot == 0) {
+    state.group = spawn_open_group(session.system, session.services, options.key, options.size);
+    state.hosts_group = true;
+    handle.adopt(caf::actor_cast<caf::actor>(state.group));
+    take_socket = [&system = session.system, group = state.group](int socket) {
       serve_over(system, socket, caf::actor_cast<caf::strong_actor_ptr>(group));
     };
   }
-  own.port = session.services->links->open_port(options.listen, options.is_insecure, take_socket);
-  own.address = options.advertised;
-  if (own.address.port == 0) own.address.port = own.port.address.port;
-  if (!own.hosts_group) own.group = find_coordinator(session, options.coordinator, deadline);
+  state.port =
+      session.services->transport->open_port(options.listen, options.is_insecure, take_socket);
+  state.address = options.advertised;
+  if (state.address.port == 0) state.address.port = state.port.address.port;
+  if (!state.hosts_group) state.group = find_coordinator(session, options.coordinator, deadline);
 
-  const Seat seat{fmt::format("rank {} at {}", options.place, to_string(own.address)), own.address};
-  const Join join{own.group, {options.key, options.size, options.place, seat}};
-  own.member = spawn_member(session.system, session.services, join, own.standing);
-  Courier().send(session.session, Attach{join, own.member});
-  const Standing::View view = own.standing->await(
-      deadline, [](const Standing::View& seen) { return seen.size > 0 || !seen.end.ok(); });
-  if (!view.end.ok()) throw Error(view.end);
-  if (view.size == 0) {
+  const MemberInfo info{fmt::format("rank {} at {}", options.slot, to_string(state.address)),
+                        state.address};
+  const JoinGroup join{state.group, {options.key, options.size, options.slot, info}};
+  state.member = spawn_member(session.system, session.services, join, state.status);
+  Courier().send(session.session, AttachMember{join, state.member});
+  const MemberStatus::Snapshot snapshot = state.status->await(
+      deadline, [](const MemberStatus::Snapshot& seen) { return seen.size > 0 || !seen.end.ok(); });
+  if (!snapshot.end.ok()) throw Error(snapshot.end);
+  if (snapshot.size == 0) {
     fail(Code::deadline_exceeded, "no group answers at {}", to_string(options.coordinator));
   }
 }
 
 MemberHandle::~MemberHandle() {
-  // Without memory for this, the others are told that the member is lost.
+  // If this runs out of memory, the others are told that the member is lost.
   attempt([this] {
-    caf::anon_send(parts_->group, Leave{parts_->member});
-    parts_->standing->await(Clock::now() + max_time_to_leave,
-                            [](const Standing::View& seen) { return !seen.end.ok(); });
+    caf::anon_send(parts_->group, LeaveRequest{parts_->member});
+    parts_->status->await(Clock::now() + max_time_to_leave,
+                          [](const MemberStatus::Snapshot& seen) { return !seen.end.ok(); });
   });
 }
 
@@ -103,8 +106,8 @@ const Address& MemberHandle::address() const {
   return parts_->address;
 }
 
-Standing::View MemberHandle::view() const {
-  return parts_->standing->view();
+MemberStatus::Snapshot MemberHandle::snapshot() const {
+  return parts_->status->snapshot();
 }
 
 Tensor MemberHandle::call(Collective&& request, Deadline deadline,
@@ -112,15 +115,16 @@ Tensor MemberHandle::call(Collective&& request, Deadline deadline,
   if (stop.stop_requested()) throw Error(stopped_status());
   const auto caller = std::make_shared<PollingCaller>();
   request.group_key = parts_->key;
-  Enter enter{std::make_shared<std::vector<Entry>>()};
-  enter.entries->emplace_back(std::move(request), deadline, caller->reply(), caller, caller.get());
+  StartCollectives enter{std::make_shared<std::vector<CollectiveCall>>()};
+  enter.calls->emplace_back(std::move(request), deadline, caller->reply(), caller, caller.get());
   Courier().send(parts_->member, std::move(enter));
-  const std::stop_callback cancel(
-      stop, [&] { Courier(false).send(parts_->member, Abandon{caller.get(), stopped_status()}); });
-  Outcome outcome = caller->wait(*parts_->standing);
+  const std::stop_callback cancel(stop, [&] {
+    Courier(false).send(parts_->member, CancelCollectives{caller.get(), stopped_status()});
+  });
+  Outcome outcome = caller->wait(*parts_->status);
   if (outcome.status.ok()) return std::move(outcome.answer.tensors[0]);
   // A member that has ended drops its messages, without saying why.
-  const Status end = view().end;
+  const Status end = snapshot().end;
   throw Error(end.ok() ? outcome.status : end);
 }
 

@@ -4,29 +4,29 @@
 #include <optional>
 #include <stop_token>
 
-#include "actors/collectives/standing.hpp"
+#include "actors/collectives/member_status.hpp"
 #include "actors/session_handle.hpp"
 #include "devices/ops/communication/collective.hpp"
 
 namespace troupe {
 
-/// A session's seat in a group of equals, which threads call directly. Place 0 hosts the
-/// coordinator. It must not outlive its session's handle.
+/// A session's membership in a group of peers, which application threads call directly. The member
+/// in slot 0 hosts the coordinator. The handle must not outlive its session's handle.
 class MemberHandle {
  public:
   struct Options {
     int key = 0;
     int size = 0;
-    int place = 0;
-    /// Where place 0 is reached.
+    int slot = 0;
+    /// The address of the member in slot 0.
     Address coordinator;
     Address listen;
-    /// Where the others reach this one. Port 0 stands for the one that it listens on.
+    /// Where the other members reach this one. Port 0 stands for the port that it listens on.
     Address advertised;
     bool is_insecure = false;
   };
 
-  /// Returns once it has its seat, which other places wait for by dialling again and again.
+  /// Returns once the member has a rank. It retries the connection to slot 0 until the deadline.
   MemberHandle(SessionHandle& session, const Options& options, Deadline deadline);
   MemberHandle(const MemberHandle&) = delete;
   MemberHandle& operator=(const MemberHandle&) = delete;
@@ -34,7 +34,7 @@ class MemberHandle {
   ~MemberHandle();
 
   const Address& address() const;
-  Standing::View view() const;
+  MemberStatus::Snapshot snapshot() const;
   Tensor call(Collective&& request, Deadline deadline, const std::stop_token& stop) const;
 
  private:

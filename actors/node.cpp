@@ -75,7 +75,8 @@ class Node final : public State<NodeActor> {
 
   void testify(const CensusPtr& census) override {
     const Journal& journal = *services().journal;
-    const Traffic traffic = services().links != nullptr ? services().links->traffic() : Traffic();
+    const Traffic traffic =
+        services().transport != nullptr ? services().transport->traffic() : Traffic();
     census->edit([&](NodeReport& report) {
       report.exits = journal.exits(now());
       report.devices = failed_devices_;

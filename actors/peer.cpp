@@ -3,7 +3,7 @@
 #include <unordered_map>
 
 #include "actors/errand.hpp"
-#include "actors/links/spinner.hpp"
+#include "actors/links/spin_wait.hpp"
 #include "actors/waiting_caller.hpp"
 #include "messages/batch.hpp"
 #include "messages/fail.hpp"
@@ -26,7 +26,7 @@ struct Peer::Books {
   struct Pending {
     Deadline deadline;
     std::optional<Deadline> since;
-    std::uint64_t parcel = 0;
+    std::uint64_t packet = 0;
     Errand::Receiver answered;
     Task prepared;
     std::unique_ptr<StopCallback> stop_callback;
@@ -35,13 +35,13 @@ struct Peer::Books {
   Line line;
   std::unordered_map<CallId, Pending> pending;
   Batch<schema::Orders> outbox{Cargo::orders};
-  std::uint64_t parcels_sent = 0;
+  std::uint64_t packets_sent = 0;
   google::protobuf::RepeatedPtrField<schema::ObjectId> releases;
   /// When `tend` will be called at the latest.
   Deadline alarm = Deadline::max();
 };
 
-Peer::Peer(std::string task, Address address, std::function<void(Parcel)> deliver)
+Peer::Peer(std::string task, Address address, std::function<void(Packet)> deliver)
     : task_(std::move(task)),
       address_(std::move(address)),
       name_(fmt::format("{} at {}", task_, to_string(address_))),
@@ -58,10 +58,10 @@ void Peer::require_open() const {
   if (!loss_.ok()) throw Error(loss_);
 }
 
-std::shared_ptr<const Invitation> Peer::invitation() const {
+std::shared_ptr<const MemberInvite> Peer::invite() const {
   const std::scoped_lock lock(mutex_);
   require_open();
-  return books_->line.invitation;
+  return books_->line.invite;
 }
 
 LinkPtr Peer::link() const {
@@ -102,7 +102,7 @@ void Peer::enter(Errand& errand) {
     order.set_timeout_ns(std::chrono::nanoseconds(errand.deadline - now).count());
     Books::Pending& pending = books.pending[order.id()] = {
         errand.deadline + grace, order.has_meet() ? std::nullopt : std::optional(now),
-        books.parcels_sent + 1, std::move(errand.answered), std::move(errand.prepared)};
+        books.packets_sent + 1, std::move(errand.answered), std::move(errand.prepared)};
     if (errand.stop.stop_possible()) {
       pending.stop_callback = std::make_unique<StopCallback>(
           errand.stop, [cancel = books.line.cancel, id = order.id()] { cancel(id); });
@@ -114,7 +114,7 @@ void Peer::enter(Errand& errand) {
 
 void Peer::send_outbox() {
   if (!loss_.ok() || books_->outbox.empty()) return;
-  ++books_->parcels_sent;
+  ++books_->packets_sent;
   books_->line.link->send(books_->outbox.seal());
 }
 
@@ -140,9 +140,9 @@ Outcome Peer::await(WaitingCaller& caller) const {
   lock.unlock();
   if (link) {
     // A small op is answered sooner than this thread and the link's could be woken.
-    for (Spinner spinner; !caller.is_called() && spinner.goes_on(link->poll());) {
+    for (SpinWait spin; !caller.is_called() && spin.keep_spinning(link->poll());) {
     }
-    link->rest(true);
+    link->stop_polling(true);
   }
   return caller.wait();
 }
@@ -156,9 +156,9 @@ void Peer::release(std::uint64_t id, int index) {
   if (books_->releases.size() == 1) wake_by(Deadline::clock::now() + release_delay);
 }
 
-void Peer::take(Parcel parcel) {
-  if (parcel.key == static_cast<std::uint64_t>(Cargo::delivery)) return deliver_(std::move(parcel));
-  Unloader<schema::Answers> unloader(std::move(parcel), "a node's answers");
+void Peer::take(Packet packet) {
+  if (packet.key == static_cast<std::uint64_t>(Cargo::delivery)) return deliver_(std::move(packet));
+  Unloader<schema::Answers> unloader(std::move(packet), "a node's answers");
   for (const schema::Answer& answer : unloader.note.answers()) {
     std::vector<Tensor> tensors;
     Status status = attempt([&] { tensors = unloader.take(answer.tensors()); });
@@ -189,11 +189,11 @@ void Peer::refuse(CallId order, const Status& reason) {
   if (entry) fail_errand(entry.mapped().answered, located(reason));
 }
 
-std::optional<std::uint64_t> Peer::parcel_of(CallId order) const {
+std::optional<std::uint64_t> Peer::packet_of(CallId order) const {
   const std::scoped_lock lock(mutex_);
   const auto found = books_->pending.find(order);
   if (found == books_->pending.end()) return {};
-  return found->second.parcel;
+  return found->second.packet;
 }
 
 Peer::Unanswered Peer::unanswered() const {

@@ -17,7 +17,7 @@ namespace troupe {
 
 class WaitingCaller;
 struct Errand;
-struct Invitation;
+struct MemberInvite;
 
 /// A client's session on a node. Orders go out on its link in batches, and each is ended once: by
 /// its answer, its deadline, or the loss of the node. Any thread may call any method, and none
@@ -29,14 +29,14 @@ class Peer final : public Destination {
   /// What its remote executor gives it.
   struct Line {
     LinkPtr link;
-    std::shared_ptr<const Invitation> invitation;
+    std::shared_ptr<const MemberInvite> invite;
     /// These ask for a call of `tend`, and for an order's recall. They run no handler.
     Task wake;
     std::function<void(CallId)> cancel;
   };
 
-  /// `deliver` gets the parcels that are for a rendezvous.
-  Peer(std::string task, Address address, std::function<void(Parcel)> deliver);
+  /// `deliver` gets the packets that are for a rendezvous.
+  Peer(std::string task, Address address, std::function<void(Packet)> deliver);
   Peer(const Peer&) = delete;
   Peer& operator=(const Peer&) = delete;
   ~Peer() override;
@@ -49,7 +49,7 @@ class Peer final : public Destination {
   const std::vector<OfferedDevice>& devices() const { return devices_; }
   const Address& advertised() const { return advertised_; }
   /// Both throw once it is lost.
-  std::shared_ptr<const Invitation> invitation() const;
+  std::shared_ptr<const MemberInvite> invite() const;
   LinkPtr link() const;
   void require_alive() const { link(); }
   const Tripwire::Ptr& lost() const { return lost_; }
@@ -76,11 +76,11 @@ class Peer final : public Destination {
   // The rest is for its remote executor.
 
   void open(Line line, std::vector<OfferedDevice> devices, Address advertised);
-  void take(Parcel parcel);
+  void take(Packet packet);
   /// Ends an order with a failure on the node's side.
   void refuse(CallId order, const Status& reason);
-  /// Which parcel a pending order is in, counted from 1.
-  std::optional<std::uint64_t> parcel_of(CallId order) const;
+  /// Which packet a pending order is in, counted from 1.
+  std::optional<std::uint64_t> packet_of(CallId order) const;
   /// The pending orders but for links, which are only answered when they end.
   struct Unanswered {
     std::size_t orders = 0;
@@ -103,7 +103,7 @@ class Peer final : public Destination {
   std::string task_;
   Address address_;
   std::string name_;
-  std::function<void(Parcel)> deliver_;
+  std::function<void(Packet)> deliver_;
   std::vector<OfferedDevice> devices_;
   Address advertised_;
   Tripwire::Ptr lost_ = std::make_shared<Tripwire>();

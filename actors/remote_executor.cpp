@@ -34,8 +34,8 @@ class RemoteExecutor final : public State<RemoteExecutorActor> {
         [this](Tend) { tend(); },
         [this](const Cancel& cancel) {
           // Only the node knows whether the call has committed, so it is the one that answers.
-          if (const auto parcel = peer().parcel_of(cancel.call)) {
-            send(desk_, Recall{cancel.call, *parcel});
+          if (const auto packet = peer().packet_of(cancel.call)) {
+            send(desk_, Recall{cancel.call, *packet});
           }
         },
         [this](const LinkLost& lost) {
@@ -71,7 +71,7 @@ class RemoteExecutor final : public State<RemoteExecutorActor> {
 
   void connect() {
     set_alarm(request_.deadline);
-    services().links->dial_actors(
+    services().transport->connect_actors(
         peer().address(), {[courier = courier(), self = handle(), &system = self_->system()](
                                int socket) { courier.send(self, connection_over(system, socket)); },
                            report_loss(0)});
@@ -96,15 +96,15 @@ class RemoteExecutor final : public State<RemoteExecutorActor> {
     require(opened.desk && !opened.devices.empty(), "{} offers no device", peer().name());
     self_->monitor(desk_ = opened.desk);
     const Address links = opened.advertised.host.empty() ? peer().address() : opened.advertised;
-    const auto take = [client = request_.peer, lost = report_loss(0)](Parcel parcel) {
-      if (Status status = attempt([&] { client->take(std::move(parcel)); }); !status.ok()) {
+    const auto take = [client = request_.peer, lost = report_loss(0)](Packet packet) {
+      if (Status status = attempt([&] { client->take(std::move(packet)); }); !status.ok()) {
         lost(std::move(status));
       }
     };
     peer().open(
-        {services().links->dial(peer().address(), opened.link_token,
-                                {take, report_loss(tensor_link)}),
-         std::make_shared<const Invitation>(Invitation{{peer().name(), links}, opened.session}),
+        {services().transport->connect(peer().address(), opened.link_token,
+                                       {take, report_loss(tensor_link)}),
+         std::make_shared<const MemberInvite>(MemberInvite{{peer().name(), links}, opened.session}),
          [self = handle()] { Courier(false).send(self, Tend{}); },
          [self = handle()](CallId order) { Courier(false).send(self, Cancel{order}); }},
         std::move(opened.devices), links);

@@ -23,7 +23,7 @@ struct Services {
   Splitter split = nullptr;
   std::shared_ptr<Runner> compute;
   /// It outlives the actors. Null within an application's actor system.
-  Links* links = nullptr;
+  Transport* transport = nullptr;
   bool lends_threads = true;
   /// Where other nodes dial this one. Without a host, where its client has.
   Address advertised;

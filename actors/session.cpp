@@ -1,5 +1,5 @@
 #include "actors/actor.hpp"
-#include "actors/collectives/entry.hpp"
+#include "actors/collectives/collective_call.hpp"
 #include "actors/group_table.hpp"
 #include "actors/spawn.hpp"
 #include "actors/turns.hpp"
@@ -24,11 +24,11 @@ class Session final : public State<SessionActor> {
 
   Behavior behavior() {
     return {
-        [this](const Join& join) { groups_.take_seat(join); },
-        [this](const Attach& attach) { groups_.take_seat(attach.join, attach.member); },
+        [this](const JoinGroup& join) { groups_.add_member(join); },
+        [this](const AttachMember& attach) { groups_.add_member(attach.join, attach.member); },
         [this](Start& request) { start(std::move(request.call)); },
         [this](const StepIdle& idle) { rest(finish(idle.call)); },
-        [this](const Enter& enter) { route(enter); },
+        [this](const StartCollectives& enter) { route(enter); },
         [this](const Adopt& request) { adopt(request); },
     };
   }
@@ -59,8 +59,8 @@ class Session final : public State<SessionActor> {
     end_actor(step, {Code::cancelled, "it is not needed"});
   }
 
-  void route(const Enter& enter) {
-    const Entry& first = enter.entries->front();
+  void route(const StartCollectives& enter) {
+    const CollectiveCall& first = enter.calls->front();
     const Status refusal = attempt([&] { send(groups_.member_for(first.request), enter); });
     if (!refusal.ok()) first.reply->deliver({refusal});
   }

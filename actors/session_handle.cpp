@@ -98,7 +98,7 @@ void SessionHandle::adopt(const caf::actor& child) {
 
 void SessionHandle::connect(const std::shared_ptr<Peer>& peer, const SessionTerms& terms,
                             Deadline::duration renewal, Deadline deadline) {
-  if (parts_->services->links == nullptr) {
+  if (parts_->services->transport == nullptr) {
     fail(Code::unimplemented, "a context in the application's actor system cannot reach nodes");
   }
   const Awaited connected;
@@ -111,18 +111,18 @@ void SessionHandle::connect(const std::shared_ptr<Peer>& peer, const SessionTerm
   throw Error(status);
 }
 
-std::shared_ptr<void> SessionHandle::form_group(int key, std::span<const Guest> guests,
+std::shared_ptr<void> SessionHandle::form_group(int key, std::span<const MemberSpec> members,
                                                 Deadline deadline) {
-  std::vector<Invitation> invitations;
-  for (const auto& [peer, device] : guests) {
-    Invitation& invitation = invitations.emplace_back(
-        peer ? *peer->invitation() : Invitation{{"this process"}, parts_->session});
-    invitation.device = device;
-    if (!device.empty()) invitation.seat.name = peer ? device + " of " + peer->name() : device;
+  std::vector<MemberInvite> invites;
+  for (const auto& [peer, device] : members) {
+    MemberInvite& invite = invites.emplace_back(
+        peer ? *peer->invite() : MemberInvite{{"this process"}, parts_->session});
+    invite.device = device;
+    if (!device.empty()) invite.info.name = peer ? device + " of " + peer->name() : device;
   }
   const Awaited formed;
   const GroupActor group =
-      spawn_group(parts_->system, parts_->services, key, std::move(invitations), formed.reply());
+      spawn_group(parts_->system, parts_->services, key, std::move(invites), formed.reply());
   auto ownership = own(hand_to(parts_->session, group), "its owner dropped it");
   formed.wait(deadline, fmt::format("a member of group {}", key));
   return ownership;

@@ -18,10 +18,10 @@ class Peer;
 struct OwnedRendezvous;
 
 /// A future member of a group.
-struct Guest {
+struct MemberSpec {
   /// Null for this session.
   std::shared_ptr<Peer> peer;
-  /// As in Join.
+  /// As in JoinGroup.
   std::string device;
 };
 
@@ -57,8 +57,8 @@ class SessionHandle {
   /// Opens the peer's session, and renews its lease at intervals of `renewal` unless that is 0.
   void connect(const std::shared_ptr<Peer>& peer, const SessionTerms& terms,
                Deadline::duration renewal, Deadline deadline);
-  /// Starts a coordinator, and waits until all `guests` are members. Dropping the result ends it.
-  std::shared_ptr<void> form_group(int key, std::span<const Guest> guests, Deadline deadline);
+  /// Starts a coordinator, and waits until all `members` are members. Dropping the result ends it.
+  std::shared_ptr<void> form_group(int key, std::span<const MemberSpec> members, Deadline deadline);
 
   /// Ends its actors, and with them every call, present or future.
   void close(const Status& reason);

@@ -13,7 +13,7 @@
 namespace troupe {
 
 class Peer;
-class Standing;
+class MemberStatus;
 
 using DeviceActors = std::map<const Device*, DeviceActor>;
 
@@ -23,10 +23,10 @@ struct LocalNode {
 };
 
 /// A seat, and the session that is to take it.
-struct Invitation {
-  Seat seat;
+struct MemberInvite {
+  MemberInfo info;
   RemoteSession session;
-  /// As in Join.
+  /// As in JoinGroup.
   std::string device;
 };
 
@@ -42,7 +42,7 @@ struct ConnectRequest {
 LocalNode spawn_node(caf::actor_system& system, const ServicesPtr& services);
 /// `formed` ends when every session has taken its seat. Nobody may call a collective before.
 GroupActor spawn_group(caf::actor_system& system, ServicesPtr services, int key,
-                       std::vector<Invitation> invitations, ReplyPtr formed);
+                       std::vector<MemberInvite> invites, ReplyPtr formed);
 /// For members that come by themselves.
 GroupActor spawn_open_group(caf::actor_system& system, ServicesPtr services, int key, int size);
 RemoteExecutorActor spawn_remote_executor(caf::actor_system& system, ServicesPtr services,
@@ -60,9 +60,9 @@ ExecutorActor spawn_executor(caf::actor_system& system, const ServicesPtr& servi
                              const JobQueuePtr& queue);
 StepActor spawn_step(caf::local_actor& parent, ServicesPtr services, SessionActor session,
                      DeviceActors devices);
-/// `standing` may be null.
-MemberActor spawn_member(caf::actor_system& system, ServicesPtr services, Join join,
-                         std::shared_ptr<Standing> standing);
+/// `status` may be null.
+MemberActor spawn_member(caf::actor_system& system, ServicesPtr services, JoinGroup join,
+                         std::shared_ptr<MemberStatus> status);
 RendezvousActor spawn_rendezvous(caf::actor_system& system, ServicesPtr services);
 
 }  // namespace troupe

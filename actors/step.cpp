@@ -75,7 +75,7 @@ class Step final : public State<StepActor> {
       return true;
     }
     std::string message = fmt::format("'{}' did not finish in time", call_.function->name());
-    if (const std::string cause = holdup_ ? holdup_->get() : ""; !cause.empty()) {
+    if (const std::string cause = stall_reason_ ? stall_reason_->get() : ""; !cause.empty()) {
       message += ": " + cause;
     } else if (!announcements_.empty()) {
       message += ": the GPU has yet to finish its kernels";
@@ -185,22 +185,23 @@ class Step final : public State<StepActor> {
   }
 
   void enter_collectives(int part, PlanExecution::Collectives bucket) {
-    if (!holdup_) holdup_ = std::make_shared<Holdup>();
+    if (!stall_reason_) stall_reason_ = std::make_shared<StallReason>();
     const std::shared_ptr<Pledge> awaited = bucket.awaited;
     // The call's own thread may be about to compute.
-    const Backing backing{waiter(part),
-                          courier(),
-                          now(),
-                          call_.deadline,
-                          awaited ? call_.runner : services().compute,
-                          holdup_,
-                          call_.budget,
-                          call_.collector,
-                          work_->run(part).plan().device.get()};
-    for (Enter& enter : entries_for(std::move(bucket), backing)) send(session_, std::move(enter));
+    const CollectiveContext context{waiter(part),
+                                    courier(),
+                                    now(),
+                                    call_.deadline,
+                                    awaited ? call_.runner : services().compute,
+                                    stall_reason_,
+                                    call_.budget,
+                                    call_.collector,
+                                    work_->run(part).plan().device.get()};
+    for (StartCollectives& enter : start_messages_for(std::move(bucket), context))
+      send(session_, std::move(enter));
     if (!awaited) return request_run(part);
-    waits_.begin(part, {Cause::collective, backing.now});
-    awaited->take([courier = courier(), waiter = backing.waiter](Tensor result) {
+    waits_.begin(part, {Cause::collective, context.now});
+    awaited->take([courier = courier(), waiter = context.waiter](Tensor result) {
       courier.send(waiter.step, Supply{waiter.call, waiter.part, std::move(result)});
     });
   }
@@ -223,7 +224,7 @@ class Step final : public State<StepActor> {
     services().journal->steps.fetch_add(1, std::memory_order_relaxed);
     waits_.end(StepWaits::whole_call);
     stop_callback_.reset();
-    holdup_.reset();
+    stall_reason_.reset();
     if (own_rendezvous_)
       end_actor(std::exchange(own_rendezvous_, {}), {Code::cancelled, "the call is over"});
     stop_depending();
@@ -294,7 +295,7 @@ class Step final : public State<StepActor> {
   /// By part, for those that wait for an accelerator. Each sends a Supply without a value.
   std::map<int, StopCallback> announcements_;
   /// Set once the call has started a collective.
-  std::shared_ptr<Holdup> holdup_;
+  std::shared_ptr<StallReason> stall_reason_;
 };
 
 }  // namespace

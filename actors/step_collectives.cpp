@@ -7,33 +7,33 @@
 namespace troupe {
 namespace {
 
-Deadline deadline_of(const Collective& request, const Backing& backing) {
+Deadline deadline_of(const Collective& request, const CollectiveContext& context) {
   const std::chrono::duration<double> timeout(request.timeout_seconds);
-  if (timeout.count() > 0 && timeout < backing.deadline - backing.now) {
-    return backing.now + std::chrono::duration_cast<Deadline::duration>(timeout);
+  if (timeout.count() > 0 && timeout < context.deadline - context.now) {
+    return context.now + std::chrono::duration_cast<Deadline::duration>(timeout);
   }
-  return backing.deadline;
+  return context.deadline;
 }
 
-ReplyPtr reply_for(std::shared_ptr<Pledge> pledge, const Backing& backing) {
-  return std::make_shared<Reply>([pledge = std::move(pledge), waiter = backing.waiter,
-                                  courier = backing.courier](Outcome outcome) {
+ReplyPtr reply_for(std::shared_ptr<Pledge> pledge, const CollectiveContext& context) {
+  return std::make_shared<Reply>([pledge = std::move(pledge), waiter = context.waiter,
+                                  courier = context.courier](Outcome outcome) {
     if (outcome.status.ok()) return pledge->fulfil(std::move(outcome.answer.tensors[0]));
     courier.send(waiter.step, Cancel{waiter.call, std::move(outcome.status)});
   });
 }
 
-/// Notes the collective if it succeeds, before `reply` lets the call go on.
-ReplyPtr recording(ReplyPtr reply, const Collective& request, const Backing& backing) {
-  if (!backing.collector) return reply;
+/// Records a successful collective in the trace, before `reply` lets the call go on.
+ReplyPtr recording(ReplyPtr reply, const Collective& request, const CollectiveContext& context) {
+  if (!context.collector) return reply;
   const RunMetadata::Activity begun{
       RunMetadata::Activity::Kind::collective,
       describe(request),
-      backing.device->full_name(),
+      context.device->full_name(),
       fmt::format("group {}, instance {}", request.group_key, request.instance_key.value_or(0)),
       request.type.byte_size(),
-      backing.now};
-  return std::make_shared<Reply>([reply = std::move(reply), collector = backing.collector,
+      context.now};
+  return std::make_shared<Reply>([reply = std::move(reply), collector = context.collector,
                                   activity = begun](Outcome outcome) mutable {
     activity.duration = Deadline::clock::now() - activity.start;
     if (outcome.status.ok()) collector->add(std::move(activity));
@@ -43,22 +43,23 @@ ReplyPtr recording(ReplyPtr reply, const Collective& request, const Backing& bac
 
 }  // namespace
 
-std::vector<Enter> entries_for(PlanExecution::Collectives bucket, const Backing& backing) {
-  std::vector<Enter> messages;
+std::vector<StartCollectives> start_messages_for(PlanExecution::Collectives bucket,
+                                                 const CollectiveContext& context) {
+  std::vector<StartCollectives> messages;
   for (auto& [request, pledge] : bucket.started) {
-    const Collective* last = messages.empty() ? nullptr : &messages.back().entries->back().request;
+    const Collective* last = messages.empty() ? nullptr : &messages.back().calls->back().request;
     if (last == nullptr || last->group_key != request.group_key ||
         last->group_size != request.group_size) {
-      messages.push_back({std::make_shared<std::vector<Entry>>(), backing.waiter.step});
+      messages.push_back({std::make_shared<std::vector<CollectiveCall>>(), context.waiter.step});
     }
-    const Deadline deadline = deadline_of(request, backing);
-    ReplyPtr reply = recording(reply_for(std::move(pledge), backing), request, backing);
-    messages.back().entries->push_back({.request = std::move(request),
-                                        .deadline = deadline,
-                                        .reply = std::move(reply),
-                                        .runner = backing.runner,
-                                        .holdup = backing.holdup,
-                                        .budget = backing.budget});
+    const Deadline deadline = deadline_of(request, context);
+    ReplyPtr reply = recording(reply_for(std::move(pledge), context), request, context);
+    messages.back().calls->push_back({.request = std::move(request),
+                                      .deadline = deadline,
+                                      .reply = std::move(reply),
+                                      .runner = context.runner,
+                                      .stall_reason = context.stall_reason,
+                                      .budget = context.budget});
   }
   return messages;
 }

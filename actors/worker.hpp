@@ -23,8 +23,8 @@ class Worker {
   /// Accepts the client's link. It is called once, first.
   virtual void open(std::uint64_t link_token, std::function<void(Status)> lost) = 0;
   /// Stops an order. If that has yet to be looked at, this returns false, and it will never start.
-  virtual bool recall(CallId order, std::uint64_t parcel) = 0;
-  /// Whether a parcel has come since the last time.
+  virtual bool recall(CallId order, std::uint64_t packet) = 0;
+  /// Whether a packet has come since the last time.
   virtual bool take_sign_of_life() = 0;
   /// The host memory that the client holds.
   virtual std::size_t bytes_held() const = 0;

@@ -4,15 +4,15 @@
 #include <utility>
 
 #include "messages/fail.hpp"
-#include "messages/parcel.hpp"
+#include "messages/packet.hpp"
 #include "messages/schema_codec.hpp"
 #include "messages/session_terms.hpp"
 
-// Orders and answers share parcels: the note lists them, and each says how many tensors are its
+// Orders and answers share packets: the note lists them, and each says how many tensors are its
 // own.
 namespace troupe {
 
-/// A parcel that is being filled.
+/// A packet that is being filled.
 template <class Note>
 class Batch {
  public:
@@ -20,7 +20,7 @@ class Batch {
 
   bool empty() const { return entries_ == 0; }
   bool is_full() const { return entries_ >= max_entries || bytes_ >= max_shared_bytes; }
-  /// A receiver refuses a parcel as a whole, so large tensors travel alone.
+  /// A receiver refuses a packet as a whole, so large tensors travel alone.
   bool should_leave_before(const std::vector<Tensor>& tensors) const {
     return bytes_of(tensors) >= max_shared_bytes;
   }
@@ -34,17 +34,17 @@ class Batch {
   }
 
   /// Leaves the batch empty.
-  Parcel seal() {
-    Parcel parcel{static_cast<std::uint64_t>(cargo_), note.SerializeAsString(),
+  Packet seal() {
+    Packet packet{static_cast<std::uint64_t>(cargo_), note.SerializeAsString(),
                   std::exchange(tensors_, {})};
     // Clearing keeps the entries' memory for the next ones, which is only good while that is small.
-    if (parcel.note.size() < max_shared_bytes) {
+    if (packet.header.size() < max_shared_bytes) {
       note.Clear();
     } else {
       Note().Swap(&note);
     }
     entries_ = bytes_ = 0;
-    return parcel;
+    return packet;
   }
 
   Note note;
@@ -68,22 +68,22 @@ class Batch {
   std::size_t bytes_ = 0;
 };
 
-/// A parcel that has come.
+/// A packet that has come.
 template <class Note>
 class Unloader {
  public:
   /// Throws DataLoss, naming `what`.
-  Unloader(Parcel parcel, std::string_view what) : parcel_(std::move(parcel)) {
-    parse_message(parcel_.note, note, what);
+  Unloader(Packet packet, std::string_view what) : packet_(std::move(packet)) {
+    parse_message(packet_.header, note, what);
   }
 
   /// The next entry's tensors. Throws if the link had to drop them.
   std::vector<Tensor> take(std::size_t count) {
     if (count == 0) return {};
-    if (!parcel_.refusal.ok()) throw Error(parcel_.refusal);
-    require(count <= parcel_.tensors.size() - taken_, "{} tensors are announced, but fewer came",
+    if (!packet_.drop_status.ok()) throw Error(packet_.drop_status);
+    require(count <= packet_.tensors.size() - taken_, "{} tensors are announced, but fewer came",
             count);
-    const auto first = std::make_move_iterator(parcel_.tensors.begin()) +
+    const auto first = std::make_move_iterator(packet_.tensors.begin()) +
                        static_cast<std::ptrdiff_t>(std::exchange(taken_, taken_ + count));
     return {first, first + static_cast<std::ptrdiff_t>(count)};
   }
@@ -91,7 +91,7 @@ class Unloader {
   Note note;
 
  private:
-  Parcel parcel_;
+  Packet packet_;
   std::size_t taken_ = 0;
 };
 

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "messages/memory_budget.hpp"
-#include "messages/parcel.hpp"
+#include "messages/packet.hpp"
 #include "troupe/status.hpp"
 
 namespace troupe {
@@ -46,7 +46,7 @@ class Runner {
 struct Outcome {
   Status status;
   /// A function's outputs are its tensors.
-  Parcel answer;
+  Packet answer;
   /// What has computed them, if that was in this process.
   std::shared_ptr<const Program> program;
 };

@@ -52,7 +52,7 @@ layers += static_library(
   'half.cpp',
   'memory_budget.cpp',
   'metadata_codec.cpp',
-  'parcel_codec.cpp',
+  'packet_codec.cpp',
   'process_limits.cpp',
   'random_token.cpp',
   'schema_codec.cpp',

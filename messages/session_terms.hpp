@@ -24,7 +24,7 @@ struct OfferedDevice {
   std::uint64_t incarnation = 0;
 };
 
-/// What a parcel between two sessions holds, as its key says.
+/// What a packet between two sessions holds, as its key says.
 enum class Cargo : std::uint8_t { orders, answers, delivery };
 
 }  // namespace troupe

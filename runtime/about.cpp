@@ -5,7 +5,7 @@
 
 #include <caf/config.hpp>
 
-#include "actors/links/greeting.hpp"
+#include "actors/links/hello.hpp"
 #include "devices/ops/schema/registry.hpp"
 
 namespace troupe {

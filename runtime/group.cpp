@@ -14,7 +14,8 @@
 namespace troupe {
 namespace {
 
-/// Calls take turns, so they need only one. It is far from those that models use.
+/// A group's calls run one at a time, so they share one instance key. It is far from the keys that
+/// models use.
 constexpr int instance_key = std::numeric_limits<int>::min();
 
 Attributes attributes_of(Reduction reduction) {
@@ -26,8 +27,8 @@ Attributes attributes_of(Reduction reduction) {
 
 class Group::Parts {
  public:
-  /// What one member executes.
-  struct Share {
+  /// The op that one member executes.
+  struct MemberOp {
     const char* op;
     Handles inputs;
     Attributes attributes;
@@ -38,15 +39,15 @@ class Group::Parts {
     require(!members.empty(), "a group needs a member");
     require(members.size() <= Collective::max_group_size, "a group has at most {} members",
             Collective::max_group_size);
-    for (const std::string& member : members) invite(context, member);
-    coordinator_ = core_->session().form_group(key_, guests_, deadline_after(timeout));
+    for (const std::string& member : members) add_member(context, member);
+    coordinator_ = core_->session().form_group(key_, members_, deadline_after(timeout));
   }
 
-  int size() const { return static_cast<int>(guests_.size()); }
+  int size() const { return static_cast<int>(members_.size()); }
   Handles keys() const { return {size(), key_, instance_key}; }
 
-  Share giving(const char* op, int rank, const TensorHandle& value,
-               Attributes attributes = {}) const {
+  MemberOp op_with_input(const char* op, int rank, const TensorHandle& value,
+                         Attributes attributes = {}) const {
     Handles inputs = keys();
     inputs.insert(inputs.begin(), place(value, rank));
     return {op, std::move(inputs), std::move(attributes)};
@@ -58,28 +59,29 @@ class Group::Parts {
     require(std::ssize(values) == size(), "the group has {} members, but {} tensors were given",
             size(), values.size());
     const auto type_of = [](const TensorHandle& x) { return TensorType{x.dtype(), x.shape()}; };
-    std::vector<Share> shares;
+    std::vector<MemberOp> ops;
     for (int rank = 0; rank < size(); ++rank) {
       require(type_of(values[rank]) == type_of(values[0]), "rank {} has {}, but rank 0 has {}",
               rank, to_string(type_of(values[rank])), to_string(type_of(values[0])));
-      shares.push_back(giving(op, rank, values[rank], attributes));
+      ops.push_back(op_with_input(op, rank, values[rank], attributes));
     }
-    return run(shares, options);
+    return run(ops, options);
   }
 
-  Handles run(const std::vector<Share>& shares, const CallOptions& options) {
+  Handles run(const std::vector<MemberOp>& ops, const CallOptions& options) {
     Settings settings = Frame::current(*core_, options);
     require(settings.trace == nullptr, "a group's calls cannot be traced, but collective ops can");
     const Deadline deadline = deadline_after(settings.timeout);
     // ThreadSanitizer does not know the lock that takes a steady clock.
-    const std::unique_lock turn(
+    const std::unique_lock lock(
         mutex_, std::chrono::system_clock::now() + (deadline - Deadline::clock::now()));
-    if (!turn) fail(Code::deadline_exceeded, "another call has kept group {} busy", key_);
-    // After a failure some members may have another still to come, so they all start afresh.
+    if (!lock) fail(Code::deadline_exceeded, "another call has kept group {} busy", key_);
+    // After a failure, some members may still have a failure to report, so the group is formed
+    // anew.
     if (std::exchange(has_failed_, true)) {
-      coordinator_ = core_->session().form_group(key_, guests_, deadline);
+      coordinator_ = core_->session().form_group(key_, members_, deadline);
     }
-    Handles results = execute_all(shares, std::move(settings));
+    Handles results = execute_all(ops, std::move(settings));
     has_failed_ = false;
     return results;
   }
@@ -91,39 +93,39 @@ class Group::Parts {
     return execute_op(core_, settings, definition_of("Identity"), {value}, {}).at(0);
   }
 
-  void invite(const Context& context, const std::string& member) {
+  void add_member(const Context& context, const std::string& member) {
     const DeviceName name = DeviceName::parse(member);
-    Guest guest{core_->cluster()->peer_of(name)};
+    MemberSpec spec{core_->cluster()->peer_of(name)};
     const DeviceInfo device = name.type ? context.find_device(member) : context.cpu_beside(member);
     const DeviceName found = DeviceName::parse(device.name);
-    if (name.type) guest.device = to_string(found.within_task());
-    for (const Guest& other : guests_) {
-      const bool overlaps = other.device == guest.device || other.device.empty() || !name.type;
-      require(other.peer != guest.peer || !overlaps, "{} is listed twice", member);
+    if (name.type) spec.device = to_string(found.within_task());
+    for (const MemberSpec& other : members_) {
+      const bool overlaps = other.device == spec.device || other.device.empty() || !name.type;
+      require(other.peer != spec.peer || !overlaps, "{} is listed twice", member);
     }
-    guests_.push_back(std::move(guest));
+    members_.push_back(std::move(spec));
     devices_.push_back(device.name);
     executors_.emplace_back(context, Executor::Mode::async);
   }
 
-  Handles execute_all(const std::vector<Share>& shares, Settings settings) {
+  Handles execute_all(const std::vector<MemberOp>& ops, Settings settings) {
     std::stop_source all;
     const std::stop_callback forward(settings.stop, [&] { all.request_stop(); });
     settings.stop = all.get_token();
     Handles results;
     Status failure = attempt([&] {
       for (int rank = 0; rank < size(); ++rank) {
-        const auto& [op, inputs, attributes] = shares[rank];
+        const auto& [op, inputs, attributes] = ops[rank];
         const Settings own =
             settings.with({.device = devices_[rank], .executor = &executors_[rank]}, *core_);
         results.push_back(execute_op(core_, own, definition_of(op), inputs, attributes).at(0));
       }
     });
-    // The ops keep the deadline, and say more about it than a sync can.
-    const CallOptions patient{.timeout = settings.timeout + std::chrono::seconds(1)};
+    // The ops enforce the deadline, and their errors name the stragglers, which a sync's cannot.
+    const CallOptions sync_options{.timeout = settings.timeout + std::chrono::seconds(1)};
     for (const Executor& executor : executors_) {
       if (!failure.ok()) all.request_stop();
-      Status status = attempt([&] { executor.sync(patient); });
+      Status status = attempt([&] { executor.sync(sync_options); });
       if (failure.ok()) failure = std::move(status);
     }
     if (!failure.ok()) throw Error(std::move(failure));
@@ -132,10 +134,10 @@ class Group::Parts {
 
   std::shared_ptr<ContextCore> core_;
   int key_;
-  std::vector<Guest> guests_;
-  /// The full name of the device that acts for each.
+  std::vector<MemberSpec> members_;
+  /// The full name of each member's device.
   std::vector<std::string> devices_;
-  /// Members must not wait for each other's turn, so each has its own.
+  /// One executor for each member, because the members' ops must run at the same time.
   std::vector<Executor> executors_;
 
   std::timed_mutex mutex_;
@@ -155,11 +157,11 @@ Handles Group::broadcast(const TensorHandle& value, int root, const CallOptions&
   require(root >= 0 && root < parts_->size(), "rank {} is outside a group of {}", root,
           parts_->size());
   const Shape shape = value.shape();
-  Parts::Share receive{"CollectiveBcastRecvV2", parts_->keys(), {{"T", value.dtype()}}};
+  Parts::MemberOp receive{"CollectiveBcastRecvV2", parts_->keys(), {{"T", value.dtype()}}};
   receive.inputs.emplace_back(Tensor::from(Ints(shape.begin(), shape.end())));
-  std::vector shares(parts_->size(), receive);
-  shares[root] = parts_->giving("CollectiveBcastSendV2", root, value);
-  return parts_->run(shares, options);
+  std::vector ops(parts_->size(), receive);
+  ops[root] = parts_->op_with_input("CollectiveBcastSendV2", root, value);
+  return parts_->run(ops, options);
 }
 
 Handles Group::all_gather(const Handles& values, const CallOptions& options) const {

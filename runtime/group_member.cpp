@@ -8,35 +8,35 @@ namespace {
 
 using Kind = Collective::Kind;
 
-MemberHandle::Options seat_options(const GroupMemberOptions& options) {
+MemberHandle::Options handle_options(const GroupMemberOptions& options) {
   require(options.size > 0 && options.size <= Collective::max_group_size,
           "size must be from 1 to {}, got {}", Collective::max_group_size, options.size);
   require(options.rank >= 0 && options.rank < options.size, "rank {} is outside a group of {}",
           options.rank, options.size);
-  MemberHandle::Options seat{.key = options.key,
-                             .size = options.size,
-                             .place = options.rank,
-                             .is_insecure = options.insecure};
-  seat.coordinator = at("coordinator", [&] { return Address::parse(options.coordinator); });
+  MemberHandle::Options handle{.key = options.key,
+                               .size = options.size,
+                               .slot = options.rank,
+                               .is_insecure = options.insecure};
+  handle.coordinator = at("coordinator", [&] { return Address::parse(options.coordinator); });
   const bool is_host = options.rank == 0;
-  require(is_host || seat.coordinator.port != 0, "rank {} needs the coordinator's port",
+  require(is_host || handle.coordinator.port != 0, "rank {} needs the coordinator's port",
           options.rank);
-  seat.listen = is_host ? seat.coordinator : Address{"127.0.0.1"};
-  if (!options.listen.empty()) seat.listen = Address::parse(options.listen);
-  seat.advertised = is_host ? seat.coordinator : seat.listen;
-  if (!options.advertise.empty()) seat.advertised = Address::parse(options.advertise);
-  const std::string& host = seat.advertised.host;
+  handle.listen = is_host ? handle.coordinator : Address{"127.0.0.1"};
+  if (!options.listen.empty()) handle.listen = Address::parse(options.listen);
+  handle.advertised = is_host ? handle.coordinator : handle.listen;
+  if (!options.advertise.empty()) handle.advertised = Address::parse(options.advertise);
+  const std::string& host = handle.advertised.host;
   require(host != "0.0.0.0" && host != "::", "others cannot dial {}: set 'advertise'", host);
-  return seat;
+  return handle;
 }
 
-Collective giving(Kind kind, const Tensor& value) {
+Collective request_with_input(Kind kind, const Tensor& value) {
   require(value.dtype() != DType::invalid, "the tensor is an empty handle");
   return {.kind = kind, .value = value, .type = type_of(value)};
 }
 
-Collective reducing(Kind kind, const Tensor& value, Reduction reduction) {
-  Collective request = giving(kind, value);
+Collective reduction_request(Kind kind, const Tensor& value, Reduction reduction) {
+  Collective request = request_with_input(kind, value);
   const ReductionTerms terms = terms_of(reduction);
   request.merge = terms.merge;
   request.averaged = terms.averaged;
@@ -55,7 +55,7 @@ class GroupMember::Parts {
  public:
   Parts(std::shared_ptr<ContextCore> core, const GroupMemberOptions& options)
       : core_(std::move(core)),
-        handle_(core_->session(), seat_options(options), deadline_after(options.timeout)) {}
+        handle_(core_->session(), handle_options(options), deadline_after(options.timeout)) {}
 
   const MemberHandle& handle() const { return handle_; }
 
@@ -82,33 +82,33 @@ std::string GroupMember::address() const {
 }
 
 int GroupMember::rank() const {
-  return parts_->handle().view().rank;
+  return parts_->handle().snapshot().rank;
 }
 
 int GroupMember::size() const {
-  return parts_->handle().view().size;
+  return parts_->handle().snapshot().size;
 }
 
 Tensor GroupMember::all_reduce(const Tensor& value, Reduction reduction,
                                const CallOptions& options) const {
-  return parts_->call(reducing(Kind::all_reduce, value, reduction), options);
+  return parts_->call(reduction_request(Kind::all_reduce, value, reduction), options);
 }
 
 Tensor GroupMember::broadcast(const Tensor& value, int root, const CallOptions& options) const {
-  return parts_->call(with_peer(giving(Kind::broadcast, value), root), options);
+  return parts_->call(with_peer(request_with_input(Kind::broadcast, value), root), options);
 }
 
 Tensor GroupMember::all_gather(const Tensor& value, const CallOptions& options) const {
-  return parts_->call(giving(Kind::all_gather, value), options);
+  return parts_->call(request_with_input(Kind::all_gather, value), options);
 }
 
 Tensor GroupMember::reduce_scatter(const Tensor& value, Reduction reduction,
                                    const CallOptions& options) const {
-  return parts_->call(reducing(Kind::reduce_scatter, value, reduction), options);
+  return parts_->call(reduction_request(Kind::reduce_scatter, value, reduction), options);
 }
 
 Tensor GroupMember::all_to_all(const Tensor& value, const CallOptions& options) const {
-  return parts_->call(giving(Kind::all_to_all, value), options);
+  return parts_->call(request_with_input(Kind::all_to_all, value), options);
 }
 
 void GroupMember::barrier(const CallOptions& options) const {
@@ -116,7 +116,7 @@ void GroupMember::barrier(const CallOptions& options) const {
 }
 
 void GroupMember::send(const Tensor& value, int to, int tag, const CallOptions& options) const {
-  parts_->call(with_peer(giving(Kind::send, value), to, tag), options);
+  parts_->call(with_peer(request_with_input(Kind::send, value), to, tag), options);
 }
 
 Tensor GroupMember::receive(int from, int tag, const CallOptions& options) const {

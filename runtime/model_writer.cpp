@@ -4,8 +4,8 @@
 
 #include "devices/plan/passes/functionalize.hpp"
 #include "messages/fail.hpp"
-#include "runtime/formats/checkpoint_writer.hpp"
-#include "runtime/formats/model_folder.hpp"
+#include "runtime/formats/checkpoint/checkpoint_writer.hpp"
+#include "runtime/formats/saved_model/model_folder.hpp"
 #include "runtime/saved_model_contents.hpp"
 
 namespace troupe {

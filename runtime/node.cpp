@@ -11,7 +11,7 @@ namespace {
 Host::Options node_options(const NodeOptions& options) {
   Host::Options host = host_options(options.environment);
   host.network.listen = listening_address(options.listen, options.insecure, options.environment);
-  host.network.admits_other_users = host.network.dials_other_users = options.insecure;
+  host.network.admits_other_users = host.network.connects_to_other_users = options.insecure;
   host.hire = hire_workers(options);
   if (!options.advertise.empty()) host.advertised = Address::parse(options.advertise);
   if (options.log) {

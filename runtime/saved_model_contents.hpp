@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/formats/loader.hpp"
+#include "runtime/formats/saved_model/loader.hpp"
 
 namespace troupe {
 

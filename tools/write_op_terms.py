@@ -71,4 +71,4 @@ if __name__ == "__main__":
     listed = re.findall(r"\w+", (ROOT / "docs/ops.md").read_text().split("## The list")[1])
     rows = [row(op) for op in listed if hasattr(tf.raw_ops, op)]
     heading = "// Written by tools/write_op_terms.py.\n"
-    (ROOT / "tools/cli/shell/op_terms.inc").write_text(heading + "".join(rows))
+    (ROOT / "tools/cli/shell/language/op_terms.inc").write_text(heading + "".join(rows))

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "actors/collectives/terms.hpp"
+#include "actors/collectives/signature.hpp"
 #include "messages/fail.hpp"
 #include "messages/overloaded.hpp"
 
@@ -12,15 +12,15 @@ namespace {
 
 using Id = Epoch::Id;
 
-/// A handler writes up to this itself. It takes about as long as handing it to a runner.
-constexpr std::size_t max_brief_bytes = std::size_t{32} << 10;
-/// How long before a deadline a member asks who is absent.
-constexpr std::chrono::milliseconds inquiry_time{500};
+/// A handler reduces or copies up to this much itself. Handing it to a runner would take as long.
+constexpr std::size_t max_inline_bytes = std::size_t{32} << 10;
+/// How long before a deadline a member asks for the stragglers.
+constexpr std::chrono::milliseconds straggler_query_lead{500};
 
 /// The upper half of an id says what its lower half is.
-enum class Space : std::uint32_t { instance_key, call_number, first_tag };
+enum class IdSpace : std::uint32_t { instance_key, call_number, first_tag };
 
-Id id_in(Space space, std::uint32_t number, int offset = 0) {
+Id id_in(IdSpace space, std::uint32_t number, int offset = 0) {
   return (static_cast<Id>(static_cast<std::uint32_t>(space) + offset) << 32U) | number;
 }
 
@@ -28,242 +28,250 @@ Id id_in(Space space, std::uint32_t number, int offset = 0) {
 
 std::string Epoch::name_of_instance(Id id) {
   const auto number = static_cast<std::int32_t>(id);
-  switch (static_cast<Space>(id >> 32U)) {
-    case Space::instance_key: return fmt::format("instance {}", number);
-    case Space::call_number: return fmt::format("call {}", number);
+  switch (static_cast<IdSpace>(id >> 32U)) {
+    case IdSpace::instance_key: return fmt::format("instance {}", number);
+    case IdSpace::call_number: return fmt::format("call {}", number);
     default: return fmt::format("tag {}", number);
   }
 }
 
-bool Epoch::has_entry_of(const void* owner) const {
-  const auto is_its = [&](const Instance& instance) { return instance.entry.owner == owner; };
-  return std::ranges::any_of(unnamed_, is_its) ||
+bool Epoch::has_call_of(const void* owner) const {
+  const auto is_its = [&](const Instance& instance) { return instance.call.owner == owner; };
+  return std::ranges::any_of(awaiting_rank_, is_its) ||
          std::ranges::any_of(instances_, [&](const auto& each) { return is_its(each.second); });
 }
 
-void Epoch::begin(int rank, std::vector<Seat> seats, std::uint64_t secret) {
-  if (ports_.links == nullptr) {
+void Epoch::begin(int rank, std::vector<MemberInfo> members, std::uint64_t secret) {
+  if (dependencies_.transport == nullptr) {
     fail(Code::unimplemented, "a context in the application's actor system has no links");
   }
-  roster_ = std::make_shared<const Roster>(rank, std::move(seats));
-  mesh_.emplace(roster_, secret, *ports_.links, ports_.link_events);
-  for (const Move& move : roster_->roll_call.moves) connect(move.peer);
-  // Setting out may end an instance.
+  membership_ = std::make_shared<const Membership>(rank, std::move(members));
+  links_.emplace(membership_, secret, *dependencies_.transport, dependencies_.link_events);
+  for (const ChunkTransfer& transfer : membership_->preflight.transfers) connect(transfer.peer);
+  // Starting an instance may finish and erase it.
   for (auto next = instances_.begin(); next != instances_.end();) {
     auto& [id, instance] = *next++;
-    set_out(id, instance);
+    start(id, instance);
   }
-  while (!unnamed_.empty()) {
-    Instance instance = std::move(unnamed_.front());
-    unnamed_.erase(unnamed_.begin());
-    name(std::move(instance));
+  while (!awaiting_rank_.empty()) {
+    Instance instance = std::move(awaiting_rank_.front());
+    awaiting_rank_.erase(awaiting_rank_.begin());
+    assign_id(std::move(instance));
   }
 }
 
-Deadline Epoch::enter(Entry&& entry, Deadline now) {
-  const Deadline inquiry =
-      entry.deadline - std::min<Deadline::duration>(inquiry_time, (entry.deadline - now) / 2);
-  ports_.standing->set_busy(true);
+Deadline Epoch::enter(CollectiveCall&& call, Deadline now) {
+  const Deadline straggler_query_at =
+      call.deadline - std::min<Deadline::duration>(straggler_query_lead, (call.deadline - now) / 2);
+  dependencies_.status->set_busy(true);
   if (size() == max_instances) {
-    entry.reply->deliver(
+    call.reply->deliver(
         {{Code::resource_exhausted, fmt::format("{} collectives are under way", max_instances)}});
-  } else if (entry.request.is_between_two() && !has_begun()) {
-    unnamed_.push_back({std::move(entry), now, inquiry});
+  } else if (call.request.is_between_two() && !has_begun()) {
+    awaiting_rank_.push_back({std::move(call), now, straggler_query_at});
   } else {
-    name(Instance{std::move(entry), now, inquiry});
+    assign_id(Instance{std::move(call), now, straggler_query_at});
   }
-  return inquiry;
+  return straggler_query_at;
 }
 
-void Epoch::name(Instance&& instance) {
-  const Collective& request = instance.entry.request;
+void Epoch::assign_id(Instance&& instance) {
+  const Collective& request = instance.call.request;
   Id id = 0;
   if (request.is_between_two()) {
     const int peer = std::clamp(request.peer.value(), 0, Collective::max_group_size - 1);
     const auto [from, to] = request.kind == Collective::Kind::send
-                                ? std::pair(roster_->rank(), peer)
-                                : std::pair(peer, roster_->rank());
-    id = id_in(Space::first_tag, request.instance_key.value(),
+                                ? std::pair(membership_->rank(), peer)
+                                : std::pair(peer, membership_->rank());
+    id = id_in(IdSpace::first_tag, request.instance_key.value(),
                (from * Collective::max_group_size) + to);
   } else if (request.instance_key) {
-    id = id_in(Space::instance_key, *request.instance_key);
+    id = id_in(IdSpace::instance_key, *request.instance_key);
   } else {
-    id = id_in(Space::call_number, calls_++);
+    id = id_in(IdSpace::call_number, calls_++);
   }
   if (instances_.contains(id)) {
-    return instance.entry.reply->deliver(
+    return instance.call.reply->deliver(
         {{Code::invalid_argument,
-          fmt::format("{} of group {} is in use", name_of_instance(id), ports_.group_key)}});
+          fmt::format("{} of group {} is in use", name_of_instance(id), dependencies_.group_key)}});
   }
   Instance& named = instances_.emplace(id, std::move(instance)).first->second;
-  if (has_begun()) set_out(id, named);
+  if (has_begun()) start(id, named);
 }
 
-void Epoch::set_out(Id id, Instance& instance) {
+void Epoch::start(Id id, Instance& instance) {
   if (is_halted_) return;
-  const Collective& request = instance.entry.request;
-  const int size = roster_->size();
+  const Collective& request = instance.call.request;
+  const int size = membership_->size();
   if (request.group_size.value_or(size) != size) {
     fail(Code::invalid_argument, "{} gave group_size {}, but group {} has {} members",
-         name_of(roster_->rank()), *request.group_size, ports_.group_key, size);
+         name_of(membership_->rank()), *request.group_size, dependencies_.group_key, size);
   }
-  if (request.is_on_accelerator) return embark(id, instance);
-  instance.walk = std::make_shared<Walk>(request, roster_, *ports_.host);
-  // No roll call tells that peer to open its end.
-  if (request.is_between_two() && mesh_->connect(*request.peer)) {
-    ports_.standing->set_links(mesh_->links());
-    ports_.introduce(roster_->rank(), *request.peer);
+  if (request.is_on_accelerator) return start_on_device(id, instance);
+  instance.on_host = std::make_shared<HostCollective>(request, membership_, *dependencies_.host);
+  // A send has no preflight, so the coordinator must tell the peer to open its end.
+  if (request.is_between_two() && links_->connect(*request.peer)) {
+    dependencies_.status->set_links(links_->links());
+    dependencies_.request_link(membership_->rank(), *request.peer);
   }
-  go_on(id, instance);
+  advance_on_host(id, instance);
 }
 
 void Epoch::connect(int peer) {
-  if (has_begun() && mesh_->connect(peer)) ports_.standing->set_links(mesh_->links());
+  if (has_begun() && links_->connect(peer)) dependencies_.status->set_links(links_->links());
 }
 
-void Epoch::connect_for(Walk& walk) {
-  if (walk.act() == nullptr) return;
-  for (const Move& move : walk.act()->moves()) connect(move.peer);
+void Epoch::connect_for(HostCollective& on_host) {
+  if (on_host.phase() == nullptr) return;
+  for (const ChunkTransfer& transfer : on_host.phase()->transfers()) connect(transfer.peer);
 }
 
-void Epoch::take(int peer, Parcel&& parcel) {
-  if (!parcel.refusal.ok()) throw Error(parcel.refusal);
-  const Id id = parcel.key;
+void Epoch::take(int peer, Packet&& packet) {
+  if (!packet.drop_status.ok()) throw Error(packet.drop_status);
+  const Id id = packet.key;
   const auto found = instances_.find(id);
-  // An instance that is not working has gone as far as the kept parcels let it.
-  const bool is_awaited = !is_halted_ && found != instances_.end() && found->second.walk &&
-                          !found->second.is_working &&
-                          found->second.walk->act()->next()->peer == peer;
-  if (!is_awaited) return mesh_.value().keep(peer, std::move(parcel));
-  if (take_chunk(id, found->second, parcel)) go_on(id, found->second);
+  // Unless it is on a runner, an instance has already consumed its buffered packets.
+  const bool is_awaited = !is_halted_ && found != instances_.end() && found->second.on_host &&
+                          !found->second.is_on_runner &&
+                          found->second.on_host->phase()->next()->peer == peer;
+  if (!is_awaited) return links_.value().buffer_early(peer, std::move(packet));
+  if (take_chunk(id, found->second, packet)) advance_on_host(id, found->second);
 }
 
 void Epoch::resume(Id id) {
   Instance& instance = instances_.at(id);
-  instance.is_working = false;
+  instance.is_on_runner = false;
   if (is_halted_) return;
-  if (instance.walk) return go_on(id, instance);
-  travel(id, instance);
+  if (instance.on_host) return advance_on_host(id, instance);
+  advance_on_device(id, instance);
 }
 
 void Epoch::flush() {
-  if (has_begun()) mesh_->flush();
+  if (has_begun()) links_->flush();
 }
 
-/// Makes moves until one has to wait.
-void Epoch::go_on(Id id, Instance& instance) {
-  Walk& walk = *instance.walk;
-  while (Act* act = walk.act()) {
-    const Move* move = act->next();
-    if (move == nullptr) {
-      if (!work(id, instance, [](Walk& each) { each.end_act(); })) return;
-      connect_for(walk);
-    } else if (move->kind == Move::Kind::send) {
-      Parcel parcel{id, walk.terms()};
-      parcel.tensors.push_back(act->send());
-      mesh_->send(move->peer, std::move(parcel));
+/// Makes transfers until one has to wait.
+void Epoch::advance_on_host(Id id, Instance& instance) {
+  HostCollective& on_host = *instance.on_host;
+  while (CollectivePhase* phase = on_host.phase()) {
+    const ChunkTransfer* transfer = phase->next();
+    if (transfer == nullptr) {
+      if (!run_or_post(id, instance, [](HostCollective& each) { each.end_phase(); })) return;
+      connect_for(on_host);
+    } else if (transfer->kind == ChunkTransfer::Kind::send) {
+      Packet packet{id, on_host.signature()};
+      packet.tensors.push_back(phase->send());
+      links_->send(transfer->peer, std::move(packet));
     } else {
-      std::optional<Parcel> parcel = mesh_->take(move->peer, id);
-      if (!parcel || !take_chunk(id, instance, *parcel)) return;
+      std::optional<Packet> packet = links_->take(transfer->peer, id);
+      if (!packet || !take_chunk(id, instance, *packet)) return;
     }
   }
-  if (instance.passage) return travel(id, instance);
-  finish(id, walk.result());
+  if (instance.on_device) return advance_on_device(id, instance);
+  finish(id, on_host.result());
 }
 
 void Epoch::finish(Id id, const Tensor& result) {
   const auto ended = instances_.extract(id);
   const Instance& instance = ended.mapped();
-  ports_.standing->set_busy(!is_idle());
-  if (!instance.inquiry && instance.entry.holdup) instance.entry.holdup->set({});
-  ports_.completed->fetch_add(1, std::memory_order_relaxed);
+  dependencies_.status->set_busy(!is_idle());
+  if (!instance.straggler_query_at && instance.call.stall_reason)
+    instance.call.stall_reason->set({});
+  dependencies_.completed->fetch_add(1, std::memory_order_relaxed);
   Outcome outcome;
   outcome.answer.tensors.push_back(result);
-  instance.entry.reply->deliver(std::move(outcome));
+  instance.call.reply->deliver(std::move(outcome));
 }
 
-void Epoch::embark(Id id, Instance& instance) {
-  const Entry& entry = instance.entry;
-  Interconnect* carrier = entry.request.prepared ? entry.request.prepared->interconnect : nullptr;
-  if (carrier != nullptr && !convoy_) {
-    convoy_.emplace(*carrier, roster_, ports_.group_key, *ports_.log);
+void Epoch::start_on_device(Id id, Instance& instance) {
+  const CollectiveCall& call = instance.call;
+  Interconnect* interconnect =
+      call.request.prepared ? call.request.prepared->interconnect : nullptr;
+  if (interconnect != nullptr && !launch_queue_) {
+    launch_queue_.emplace(*interconnect, membership_, dependencies_.group_key, *dependencies_.log);
   }
-  Convoy* convoy = convoy_ && &convoy_->interconnect() == carrier ? &*convoy_ : nullptr;
-  instance.passage = std::make_shared<Passage>(entry.request, convoy,
-                                               [id, runner = entry.runner, worked = ports_.worked] {
-                                                 runner->post([id, worked] { worked(id, {}); });
-                                               });
-  travel(id, instance);
+  LaunchQueue* launch_queue =
+      launch_queue_ && &launch_queue_->interconnect() == interconnect ? &*launch_queue_ : nullptr;
+  instance.on_device = std::make_shared<DeviceCollective>(
+      call.request, launch_queue, [id, runner = call.runner, task_done = dependencies_.task_done] {
+        runner->post([id, task_done] { task_done(id, {}); });
+      });
+  advance_on_device(id, instance);
 }
 
-/// Takes the next step of a passage.
-void Epoch::travel(Id id, Instance& instance) {
-  const Entry& entry = instance.entry;
-  Passage::Step step = instance.passage->next(std::exchange(instance.walk, {}).get());
-  std::visit(Overloaded{
-                 [&](Passage::RollCall& roll_call) {
-                   instance.walk = std::make_shared<Walk>(entry.request, roster_, *ports_.host,
-                                                          std::move(roll_call.answers));
-                   go_on(id, instance);
-                 },
-                 [&](Passage::Job& job) { hand_off(id, entry, std::move(job.work)); },
-                 [](Passage::Underway) {},
-                 [&](const Passage::OnHost& staged) {
-                   instance.passage.reset();
-                   instance.walk = std::make_shared<Walk>(staged.request, roster_, *ports_.host);
-                   go_on(id, instance);
-                 },
-                 [&](const Passage::Arrived& arrived) { finish(id, arrived.result); },
-             },
-             step);
+/// Takes the next step of a DeviceCollective.
+void Epoch::advance_on_device(Id id, Instance& instance) {
+  const CollectiveCall& call = instance.call;
+  DeviceCollective::Step step = instance.on_device->next(std::exchange(instance.on_host, {}).get());
+  std::visit(
+      Overloaded{
+          [&](DeviceCollective::Preflight& preflight) {
+            instance.on_host = std::make_shared<HostCollective>(
+                call.request, membership_, *dependencies_.host, std::move(preflight.contribution));
+            advance_on_host(id, instance);
+          },
+          [&](DeviceCollective::Job& job) { run_on_runner(id, call, std::move(job.work)); },
+          [](DeviceCollective::Launched) {},
+          [&](const DeviceCollective::StagedOnHost& staged) {
+            instance.on_device.reset();
+            instance.on_host =
+                std::make_shared<HostCollective>(staged.request, membership_, *dependencies_.host);
+            advance_on_host(id, instance);
+          },
+          [&](const DeviceCollective::Finished& finished) { finish(id, finished.result); },
+      },
+      step);
 }
 
-/// False if it has left the move to a runner.
-bool Epoch::take_chunk(Id id, Instance& instance, Parcel& parcel) {
-  Walk& walk = *instance.walk;
-  const int peer = walk.act()->next()->peer;
-  if (!walk.agrees_with(parcel) && !walk.mix_with(parcel)) {
+/// False if it has left the transfer to a runner.
+bool Epoch::take_chunk(Id id, Instance& instance, Packet& packet) {
+  HostCollective& on_host = *instance.on_host;
+  const int peer = on_host.phase()->next()->peer;
+  if (!on_host.matches(packet) && !on_host.accept_as_mixed(packet)) {
     fail(Code::invalid_argument, "members disagree on {}: {} sent {}, and {} sent {}",
-         name_of_instance(id), name_of(peer), describe_terms(parcel.note), name_of(roster_->rank()),
-         describe(instance.entry.request));
+         name_of_instance(id), name_of(peer), describe_signature(packet.header),
+         name_of(membership_->rank()), describe(instance.call.request));
   }
-  return work(id, instance,
-              [theirs = std::move(parcel.tensors[0])](Walk& each) { each.act()->take(theirs); });
+  return run_or_post(id, instance, [theirs = std::move(packet.tensors[0])](HostCollective& each) {
+    each.phase()->take(theirs);
+  });
 }
 
 /// False if it has left the job to a runner.
 template <class Work>
-bool Epoch::work(Id id, Instance& instance, Work job) {
-  if (instance.walk->act()->work() <= max_brief_bytes) {
-    const MemoryBudget::Scope charged(instance.entry.budget);
-    job(*instance.walk);
+bool Epoch::run_or_post(Id id, Instance& instance, Work job) {
+  if (instance.on_host->phase()->bytes_to_write() <= max_inline_bytes) {
+    const MemoryBudget::Scope charged(instance.call.budget);
+    job(*instance.on_host);
     return true;
   }
-  instance.is_working = true;
-  hand_off(id, instance.entry, [walk = instance.walk, job = std::move(job)] { job(*walk); });
+  instance.is_on_runner = true;
+  run_on_runner(id, instance.call,
+                [on_host = instance.on_host, job = std::move(job)] { job(*on_host); });
   return false;
 }
 
 template <class Work>
-void Epoch::hand_off(Id id, const Entry& entry, Work job) const {
-  entry.runner->post([id, job = std::move(job), budget = entry.budget, worked = ports_.worked] {
-    worked(id, attempt([&] {
-             const MemoryBudget::Scope charged(budget);
-             job();
-           }));
-  });
+void Epoch::run_on_runner(Id id, const CollectiveCall& call, Work job) const {
+  call.runner->post(
+      [id, job = std::move(job), budget = call.budget, task_done = dependencies_.task_done] {
+        task_done(id, attempt([&] {
+                    const MemoryBudget::Scope charged(budget);
+                    job();
+                  }));
+      });
 }
 
 std::vector<const void*> Epoch::fail_all(const Status& reason) {
-  convoy_.reset();
-  std::vector<Instance> failed = std::exchange(unnamed_, {});
+  launch_queue_.reset();
+  std::vector<Instance> failed = std::exchange(awaiting_rank_, {});
   for (auto& [id, instance] : std::exchange(instances_, {})) failed.push_back(std::move(instance));
-  ports_.standing->set_busy(false);
-  ports_.standing->set_links(nullptr);
+  dependencies_.status->set_busy(false);
+  dependencies_.status->set_links(nullptr);
   std::vector<const void*> owners;
   for (const Instance& instance : failed) {
-    owners.push_back(instance.entry.owner);
-    instance.entry.reply->deliver({reason});
+    owners.push_back(instance.call.owner);
+    instance.call.reply->deliver({reason});
   }
   return owners;
 }

@@ -5,10 +5,10 @@
 #include <map>
 #include <optional>
 
-#include "actors/collectives/entry.hpp"
-#include "actors/collectives/mesh.hpp"
-#include "actors/collectives/passage.hpp"
-#include "actors/collectives/walk.hpp"
+#include "actors/collectives/collective_call.hpp"
+#include "actors/collectives/device_collective.hpp"
+#include "actors/collectives/host_collective.hpp"
+#include "actors/collectives/peer_links.hpp"
 
 namespace troupe {
 
@@ -16,29 +16,29 @@ namespace troupe {
 /// throws, the epoch has to end.
 class Epoch {
  public:
-  /// What a collective is known by on all members.
+  /// Identifies a collective on all members.
   using Id = std::uint64_t;
   static constexpr std::size_t max_instances = 4096;
 
-  struct Ports {
+  struct Dependencies {
     int group_key = 0;
-    Links* links = nullptr;
+    Transport* transport = nullptr;
     Device* host = nullptr;
-    Standing* standing = nullptr;
+    MemberStatus* status = nullptr;
     const Log* log = nullptr;
     /// Counts the collectives that succeed.
     std::atomic<std::uint64_t>* completed = nullptr;
     std::function<Link::Events(int peer)> link_events;
     /// Called by a runner, and must lead to `resume`, or to the epoch's end after a failure.
-    std::function<void(Id, Status)> worked;
+    std::function<void(Id, Status)> task_done;
     /// Makes the other rank call `connect`.
-    std::function<void(int from, int to)> introduce;
-    /// Asks who has not entered that collective, which leads to `note_absent`.
-    std::function<void(Id)> inquire;
+    std::function<void(int from, int to)> request_link;
+    /// Asks who has not entered that collective. The answer leads to `record_stragglers`.
+    std::function<void(Id)> query_stragglers;
   };
 
   /// A collective that has yet to end.
-  struct Overdue {
+  struct Outstanding {
     Id id = 0;
     /// As in "all-reduce 7".
     std::string name;
@@ -47,73 +47,73 @@ class Epoch {
     std::optional<int> peer;
   };
 
-  explicit Epoch(Ports ports) : ports_(std::move(ports)) {}
+  explicit Epoch(Dependencies dependencies) : dependencies_(std::move(dependencies)) {}
 
-  bool has_begun() const { return mesh_.has_value(); }
-  bool is_idle() const { return instances_.empty() && unnamed_.empty(); }
-  std::size_t size() const { return instances_.size() + unnamed_.size(); }
+  bool has_begun() const { return links_.has_value(); }
+  bool is_idle() const { return instances_.empty() && awaiting_rank_.empty(); }
+  std::size_t size() const { return instances_.size() + awaiting_rank_.size(); }
   bool has_entered(Id id) const { return instances_.contains(id); }
-  bool has_entry_of(const void* owner) const;
-  const std::string& name_of(int rank) const { return roster_->name_of(rank); }
+  bool has_call_of(const void* owner) const;
+  const std::string& name_of(int rank) const { return membership_->name_of(rank); }
 
-  void begin(int rank, std::vector<Seat> seats, std::uint64_t secret);
+  void begin(int rank, std::vector<MemberInfo> members, std::uint64_t secret);
   /// Returns when `check_deadlines` is first due for it.
-  Deadline enter(Entry&& entry, Deadline now);
-  void take(int peer, Parcel&& parcel);
+  Deadline enter(CollectiveCall&& call, Deadline now);
+  void take(int peer, Packet&& packet);
   void resume(Id id);
   void connect(int peer);
-  /// Must follow any of the above.
+  /// Writes the queued packets. Call it after any of the five methods above.
   void flush();
 
   /// Throws DeadlineExceeded for a collective that has expired. Returns when it is due again.
   std::optional<Deadline> check_deadlines(Deadline now);
-  void note_absent(Id id, const std::string& names);
-  std::optional<Overdue> oldest(Deadline now) const;
+  void record_stragglers(Id id, const std::string& names);
+  std::optional<Outstanding> oldest(Deadline now) const;
 
-  /// It makes no further move, and waits for `fail_all`.
+  /// Stops all transfers. The collectives then wait for `fail_all`.
   void halt() { is_halted_ = true; }
-  /// Returns the owners of the entries that it has failed. It aborts the communicator, and the
-  /// links stay open.
+  /// Returns the owners of the calls that it has failed. It aborts the communicator, and leaves the
+  /// links open.
   std::vector<const void*> fail_all(const Status& reason);
 
  private:
   struct Instance {
-    Entry entry;
+    CollectiveCall call;
     Deadline since;
-    /// When it asks who is absent.
-    std::optional<Deadline> inquiry;
-    std::string absent;
-    std::shared_ptr<Walk> walk;
-    /// A runner has the walk.
-    bool is_working = false;
-    /// Set while its tensors are on an accelerator. It then has a walk only for each roll call.
-    std::shared_ptr<Passage> passage;
+    /// When to ask for the stragglers. Empty once they have been asked for.
+    std::optional<Deadline> straggler_query_at;
+    std::string stragglers;
+    std::shared_ptr<HostCollective> on_host;
+    /// Another thread is using `on_host`.
+    bool is_on_runner = false;
+    /// Set while the tensors are on an accelerator. `on_host` then runs only the preflights.
+    std::shared_ptr<DeviceCollective> on_device;
   };
 
   static std::string name_of_instance(Id id);
-  void name(Instance&& instance);
-  void set_out(Id id, Instance& instance);
-  void connect_for(Walk& walk);
-  void go_on(Id id, Instance& instance);
+  void assign_id(Instance&& instance);
+  void start(Id id, Instance& instance);
+  void connect_for(HostCollective& on_host);
+  void advance_on_host(Id id, Instance& instance);
   void finish(Id id, const Tensor& result);
-  void embark(Id id, Instance& instance);
-  void travel(Id id, Instance& instance);
-  bool take_chunk(Id id, Instance& instance, Parcel& parcel);
+  void start_on_device(Id id, Instance& instance);
+  void advance_on_device(Id id, Instance& instance);
+  bool take_chunk(Id id, Instance& instance, Packet& packet);
   template <class Work>
-  bool work(Id id, Instance& instance, Work job);
+  bool run_or_post(Id id, Instance& instance, Work job);
   template <class Work>
-  void hand_off(Id id, const Entry& entry, Work job) const;
-  std::string holdup_of(Id id, const Instance& instance) const;
+  void run_on_runner(Id id, const CollectiveCall& call, Work job) const;
+  std::string describe_stall(Id id, const Instance& instance) const;
   Deadline check_deadline(Id id, Instance& instance, Deadline now);
 
-  Ports ports_;
-  std::shared_ptr<const Roster> roster_;
-  std::optional<Mesh> mesh_;
-  /// For the first accelerator that this member has prepared a collective on.
-  std::optional<Convoy> convoy_;
+  Dependencies dependencies_;
+  std::shared_ptr<const Membership> membership_;
+  std::optional<PeerLinks> links_;
+  /// For the first accelerator on which this member runs a collective.
+  std::optional<LaunchQueue> launch_queue_;
   std::map<Id, Instance> instances_;
-  /// Sends and receives, which cannot be named before this member's rank is known.
-  std::vector<Instance> unnamed_;
+  /// Sends and receives, whose ids depend on this member's rank.
+  std::vector<Instance> awaiting_rank_;
   std::uint32_t calls_ = 0;
   bool is_halted_ = false;
 };

@@ -2,21 +2,21 @@
 
 #include <utility>
 
-#include "actors/links/spinner.hpp"
+#include "actors/links/spin_wait.hpp"
 
 namespace troupe {
 namespace {
 
 /// A member's links, while one thread polls them.
-class Polled {
+class PolledLinks {
  public:
-  explicit Polled(const Standing& standing) : standing_(&standing) {}
+  explicit PolledLinks(const MemberStatus& status) : status_(&status) {}
 
   bool poll() {
-    if (const std::uint64_t version = standing_->links_version(); version != version_) {
-      rest(true);
+    if (const std::uint64_t version = status_->links_version(); version != version_) {
+      stop_polling(true);
       version_ = version;
-      links_ = standing_->links();
+      links_ = status_->links();
     }
     if (!links_) return false;
     bool has_moved = false;
@@ -24,15 +24,15 @@ class Polled {
     return has_moved;
   }
 
-  void rest(bool expects_parcels) const {
+  void stop_polling(bool expects_packets) const {
     if (!links_) return;
-    for (const LinkPtr& link : *links_) link->rest(expects_parcels);
+    for (const LinkPtr& link : *links_) link->stop_polling(expects_packets);
   }
 
  private:
-  const Standing* standing_;
+  const MemberStatus* status_;
   std::uint64_t version_ = 0;
-  Standing::LinkList links_;
+  MemberStatus::LinkList links_;
 };
 
 }  // namespace
@@ -41,7 +41,7 @@ ReplyPtr PollingCaller::reply() {
   return std::make_shared<Reply>([self = shared_from_this()](Outcome outcome) {
     const std::scoped_lock lock(self->mutex_);
     self->outcome_ = std::move(outcome);
-    self->has_news_ = true;
+    self->has_work_ = true;
     self->changed_.notify_one();
   });
 }
@@ -50,13 +50,13 @@ void PollingCaller::post(Task task) {
   const std::scoped_lock lock(mutex_);
   if (outcome_) return;
   tasks_.push_back(std::move(task));
-  has_news_ = true;
+  has_work_ = true;
   changed_.notify_one();
 }
 
-bool PollingCaller::take_news() {
+bool PollingCaller::run_tasks() {
   std::unique_lock lock(mutex_);
-  has_news_ = false;
+  has_work_ = false;
   const std::vector<Task> tasks = std::exchange(tasks_, {});
   const bool has_ended = outcome_.has_value();
   lock.unlock();
@@ -67,20 +67,20 @@ bool PollingCaller::take_news() {
 
 void PollingCaller::sleep() {
   std::unique_lock lock(mutex_);
-  changed_.wait(lock, [this] { return has_news_.load(); });
+  changed_.wait(lock, [this] { return has_work_.load(); });
 }
 
-Outcome PollingCaller::wait(const Standing& standing) {
-  Polled links(standing);
-  Spinner spinner;
+Outcome PollingCaller::wait(const MemberStatus& status) {
+  PolledLinks links(status);
+  SpinWait spin;
   while (true) {
-    const bool has_news = has_news_;
-    if (has_news && !take_news()) break;
-    if (spinner.goes_on(has_news || links.poll())) continue;
-    links.rest(true);
+    const bool has_work = has_work_;
+    if (has_work && !run_tasks()) break;
+    if (spin.keep_spinning(has_work || links.poll())) continue;
+    links.stop_polling(true);
     sleep();
   }
-  links.rest(standing.is_busy());
+  links.stop_polling(status.is_busy());
   return std::move(*outcome_);
 }
 

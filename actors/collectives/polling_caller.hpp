@@ -5,29 +5,29 @@
 #include <mutex>
 #include <optional>
 
-#include "actors/collectives/standing.hpp"
+#include "actors/collectives/member_status.hpp"
 
 namespace troupe {
 
-/// The thread of someone who waits for one collective. It reads the member's links and does its
-/// merging, so a collective whose members come at about the same time wakes no thread at all.
+/// The thread of a caller that waits for one collective. It reads the member's links and runs its
+/// reductions, so a collective whose members arrive at about the same time wakes no thread.
 class PollingCaller final : public Runner, public std::enable_shared_from_this<PollingCaller> {
  public:
   /// The reply that ends `wait`.
   ReplyPtr reply();
   void post(Task task) override;
 
-  /// The member keeps the deadline.
-  Outcome wait(const Standing& standing);
+  /// Needs no deadline, because the member enforces the collective's.
+  Outcome wait(const MemberStatus& status);
 
  private:
   /// Runs the tasks that have been posted. False if the reply has come.
-  bool take_news();
+  bool run_tasks();
   void sleep();
 
   std::mutex mutex_;
   std::condition_variable changed_;
-  std::atomic<bool> has_news_ = false;
+  std::atomic<bool> has_work_ = false;
   std::vector<Task> tasks_;
   std::optional<Outcome> outcome_;
 };

@@ -8,7 +8,7 @@
 namespace troupe {
 namespace {
 
-constexpr std::size_t max_pieces_per_write = 256;
+constexpr std::size_t max_segments_per_write = 256;
 
 iovec to_iovec(std::span<const std::byte> bytes) {
   return {const_cast<std::byte*>(bytes.data()), bytes.size()};
@@ -16,23 +16,23 @@ iovec to_iovec(std::span<const std::byte> bytes) {
 
 }  // namespace
 
-void FrameWriter::push(Parcel&& parcel) {
-  std::string header = encode_header(parcel);
-  const Outgoing& outgoing = parcels_.emplace_back(std::move(header), std::move(parcel));
+void FrameWriter::push(Packet&& packet) {
+  std::string header = encode_preamble(packet);
+  const Outgoing& outgoing = packets_.emplace_back(std::move(header), std::move(packet));
   const auto add = [this](const void* data, std::size_t bytes) {
-    if (bytes > 0) pieces_.push_back({{static_cast<const std::byte*>(data), bytes}});
+    if (bytes > 0) segments_.push_back({{static_cast<const std::byte*>(data), bytes}});
     unframed_bytes_ += bytes;
   };
   add(outgoing.header.data(), outgoing.header.size());
-  for (const Tensor& tensor : outgoing.parcel.tensors) {
+  for (const Tensor& tensor : outgoing.packet.tensors) {
     if (tensor.dtype() != DType::string) add(tensor.data(), tensor.byte_size());
   }
-  pieces_.back().ends_parcel = true;
+  segments_.back().ends_packet = true;
 }
 
 bool FrameWriter::has_work() const {
-  return header_left_ + bytes_left_ > 0 || (unframed_bytes_ > 0 && credit_ > 0) || is_beat_due_ ||
-         granted_ >= FrameHeader::window / 4;
+  return header_left_ + bytes_left_ > 0 || (unframed_bytes_ > 0 && credit_ > 0) ||
+         is_heartbeat_due_ || granted_ >= FrameHeader::window / 4;
 }
 
 void FrameWriter::begin_frame() {
@@ -42,71 +42,71 @@ void FrameWriter::begin_frame() {
   header_ = {static_cast<std::uint32_t>(bytes_left_),
              static_cast<std::uint32_t>(std::exchange(granted_, 0))};
   header_left_ = sizeof header_;
-  is_beat_due_ = false;
+  is_heartbeat_due_ = false;
 }
 
-bool FrameWriter::write(Pipe& pipe, std::vector<Parcel>& written) {
+bool FrameWriter::write(ByteStream& stream, std::vector<Packet>& written) {
   if (!has_work()) return false;
   if (header_left_ + bytes_left_ == 0) begin_frame();
-  std::array<iovec, max_pieces_per_write> list;
+  std::array<iovec, max_segments_per_write> list;
   std::size_t count = 0;
   list[count++] = to_iovec(std::as_bytes(std::span(&header_, 1)).last(header_left_));
-  auto piece = pieces_.begin();
-  for (std::size_t left = bytes_left_; left > 0 && count < list.size(); ++piece) {
-    const std::size_t bytes = std::min(left, piece->bytes.size());
-    list[count++] = to_iovec(piece->bytes.first(bytes));
+  auto segment = segments_.begin();
+  for (std::size_t left = bytes_left_; left > 0 && count < list.size(); ++segment) {
+    const std::size_t bytes = std::min(left, segment->bytes.size());
+    list[count++] = to_iovec(segment->bytes.first(bytes));
     left -= bytes;
   }
-  const std::size_t bytes = pipe.write(std::span(list).first(count));
+  const std::size_t bytes = stream.write(std::span(list).first(count));
   const std::size_t of_header = std::min(bytes, header_left_);
   header_left_ -= of_header;
   consume(bytes - of_header, written);
   return bytes > 0;
 }
 
-void FrameWriter::consume(std::size_t bytes, std::vector<Parcel>& written) {
+void FrameWriter::consume(std::size_t bytes, std::vector<Packet>& written) {
   total_ += bytes;
   bytes_left_ -= bytes;
   while (bytes > 0) {
-    Piece& piece = pieces_.front();
-    if (bytes < piece.bytes.size()) {
-      piece.bytes = piece.bytes.subspan(bytes);
+    Segment& segment = segments_.front();
+    if (bytes < segment.bytes.size()) {
+      segment.bytes = segment.bytes.subspan(bytes);
       return;
     }
-    bytes -= piece.bytes.size();
-    if (piece.ends_parcel) {
-      written.push_back(std::move(parcels_.front().parcel));
-      parcels_.pop_front();
+    bytes -= segment.bytes.size();
+    if (segment.ends_packet) {
+      written.push_back(std::move(packets_.front().packet));
+      packets_.pop_front();
     }
-    pieces_.pop_front();
+    segments_.pop_front();
   }
 }
 
-FrameReader::Harvest FrameReader::read(Pipe& pipe) {
+FrameReader::ReadResult FrameReader::read(ByteStream& stream) {
   const auto room = [this] {
-    return parcels_.room().first(std::min(parcels_.room().size(), bytes_left_));
+    return packets_.room().first(std::min(packets_.room().size(), bytes_left_));
   };
   const bool is_direct = room().size() >= min_direct_bytes;
-  const std::size_t count = pipe.read(is_direct ? room() : buffer_);
-  Harvest harvest{.is_heard = count > 0};
+  const std::size_t count = stream.read(is_direct ? room() : buffer_);
+  ReadResult result{.has_input = count > 0};
   if (is_direct) {
-    advance(count, harvest);
-    return harvest;
+    advance(count, result);
+    return result;
   }
   for (std::span<const std::byte> rest(buffer_.data(), count); !rest.empty();) {
     if (bytes_left_ == 0) {
-      rest = rest.subspan(take_header(rest, harvest));
+      rest = rest.subspan(take_header(rest, result));
       continue;
     }
     const std::size_t bytes = std::min(rest.size(), room().size());
     std::memcpy(room().data(), rest.data(), bytes);
     rest = rest.subspan(bytes);
-    advance(bytes, harvest);
+    advance(bytes, result);
   }
-  return harvest;
+  return result;
 }
 
-std::size_t FrameReader::take_header(std::span<const std::byte> bytes, Harvest& harvest) {
+std::size_t FrameReader::take_header(std::span<const std::byte> bytes, ReadResult& result) {
   const std::size_t count = std::min(bytes.size(), sizeof header_ - header_read_);
   std::memcpy(reinterpret_cast<std::byte*>(&header_) + header_read_, bytes.data(), count);
   header_read_ = (header_read_ + count) % sizeof header_;
@@ -116,16 +116,16 @@ std::size_t FrameReader::take_header(std::span<const std::byte> bytes, Harvest& 
          header_.credit);
   }
   bytes_left_ = header_.bytes;
-  harvest.credit += header_.credit;
+  result.credit += header_.credit;
   return count;
 }
 
-void FrameReader::advance(std::size_t bytes, Harvest& harvest) {
+void FrameReader::advance(std::size_t bytes, ReadResult& result) {
   bytes_left_ -= bytes;
-  parcel_bytes_ += bytes;
-  harvest.bytes += bytes;
-  if (std::optional<Parcel> parcel = parcels_.advance(bytes)) {
-    deliver_(std::move(*parcel), std::exchange(parcel_bytes_, 0));
+  packet_bytes_ += bytes;
+  result.bytes += bytes;
+  if (std::optional<Packet> packet = packets_.advance(bytes)) {
+    deliver_(std::move(*packet), std::exchange(packet_bytes_, 0));
   }
 }
 

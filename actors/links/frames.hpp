@@ -4,11 +4,11 @@
 #include <functional>
 #include <vector>
 
-#include "actors/links/pipe.hpp"
-#include "messages/parcel_codec.hpp"
+#include "actors/links/byte_stream.hpp"
+#include "messages/packet_codec.hpp"
 
-// A link's parcels form one stream of bytes, which travels in frames. Credits and heartbeats thus
-// never wait for the end of a large parcel.
+// A link's packets form one stream of bytes, which travels in frames. Credits and heartbeats thus
+// never wait for the end of a large packet.
 namespace troupe {
 
 struct FrameHeader {
@@ -16,54 +16,54 @@ struct FrameHeader {
   /// The credit that each side starts with.
   static constexpr std::size_t window = std::size_t{16} << 20;
 
-  /// Of the stream. A frame without any is a heartbeat.
+  /// The length of the payload. A frame without one is a heartbeat.
   std::uint32_t bytes = 0;
-  /// How many more the frame's receiver may send.
+  /// How many more bytes the frame's receiver may send.
   std::uint32_t credit = 0;
 };
 
 class FrameWriter {
  public:
-  void push(Parcel&& parcel);
-  /// From the peer.
+  void push(Packet&& packet);
+  /// Adds credit that the peer has granted.
   void add_credit(std::size_t bytes) { credit_ += bytes; }
-  /// For the peer. It goes with the next frame, or makes one if it is much.
+  /// Grants credit to the peer. It goes with the next frame, or in its own if it is large.
   void grant(std::size_t bytes) { granted_ += bytes; }
   /// Asks for a frame, even an empty one.
-  void beat() { is_beat_due_ = true; }
+  void heartbeat() { is_heartbeat_due_ = true; }
 
-  /// Whether only a lack of room keeps it from writing.
+  /// Whether it has something to write that credit allows.
   bool has_work() const;
-  /// Writes once, and adds the parcels that this completes to `written`. False if nothing has
+  /// Writes once, and adds the packets that this completes to `written`. False if nothing has
   /// moved.
-  bool write(Pipe& pipe, std::vector<Parcel>& written);
-  /// The bytes of parcels that it has written so far.
+  bool write(ByteStream& stream, std::vector<Packet>& written);
+  /// The bytes of packets that it has written so far.
   std::uint64_t total() const { return total_; }
 
  private:
   struct Outgoing {
     std::string header;
-    Parcel parcel;
+    Packet packet;
   };
 
-  struct Piece {
+  struct Segment {
     std::span<const std::byte> bytes;
-    bool ends_parcel = false;
+    bool ends_packet = false;
   };
 
   void begin_frame();
-  void consume(std::size_t bytes, std::vector<Parcel>& written);
+  void consume(std::size_t bytes, std::vector<Packet>& written);
 
-  std::deque<Outgoing> parcels_;
-  /// What is left of them.
-  std::deque<Piece> pieces_;
+  std::deque<Outgoing> packets_;
+  /// The bytes of those packets that are still unwritten.
+  std::deque<Segment> segments_;
   std::size_t unframed_bytes_ = 0;
   std::uint64_t total_ = 0;
   std::size_t credit_ = FrameHeader::window;
   std::size_t granted_ = 0;
-  bool is_beat_due_ = false;
+  bool is_heartbeat_due_ = false;
   FrameHeader header_;
-  /// Of the frame that is under way.
+  /// What is still unwritten of the current frame.
   std::size_t header_left_ = 0;
   std::size_t bytes_left_ = 0;
 };
@@ -71,34 +71,34 @@ class FrameWriter {
 class FrameReader {
  public:
   /// What one read has brought.
-  struct Harvest {
-    /// Whether there was anything, be it a heartbeat.
-    bool is_heard = false;
+  struct ReadResult {
+    /// Whether anything has arrived, even just a heartbeat.
+    bool has_input = false;
     std::size_t bytes = 0;
     std::size_t credit = 0;
   };
-  /// Takes a parcel, and the number of bytes that it took on the wire.
-  using Deliver = std::function<void(Parcel&&, std::size_t)>;
+  /// Takes a packet, and the number of bytes that it took on the wire.
+  using Deliver = std::function<void(Packet&&, std::size_t)>;
 
-  FrameReader(MemoryBudget::Ptr budget, ParcelReader::Allocate allocate, Deliver deliver)
-      : parcels_(std::move(budget), std::move(allocate)), deliver_(std::move(deliver)) {}
+  FrameReader(MemoryBudget::Ptr budget, PacketReader::Allocate allocate, Deliver deliver)
+      : packets_(std::move(budget), std::move(allocate)), deliver_(std::move(deliver)) {}
 
-  /// Reads once. Throws at the pipe's end, or if the bytes make no sense.
-  Harvest read(Pipe& pipe);
+  /// Reads once. Throws at the end of the stream, or if the bytes are malformed.
+  ReadResult read(ByteStream& stream);
 
  private:
-  /// Less than this goes through a buffer, so that one read brings many small parcels.
+  /// Less than this goes through a buffer, so that one read brings many small packets.
   static constexpr std::size_t min_direct_bytes = std::size_t{16} << 10;
 
-  std::size_t take_header(std::span<const std::byte> bytes, Harvest& harvest);
-  void advance(std::size_t bytes, Harvest& harvest);
+  std::size_t take_header(std::span<const std::byte> bytes, ReadResult& result);
+  void advance(std::size_t bytes, ReadResult& result);
 
-  ParcelReader parcels_;
+  PacketReader packets_;
   Deliver deliver_;
   FrameHeader header_;
   std::size_t header_read_ = 0;
   std::size_t bytes_left_ = 0;
-  std::size_t parcel_bytes_ = 0;
+  std::size_t packet_bytes_ = 0;
   std::array<std::byte, min_direct_bytes> buffer_{};
 };
 

@@ -9,20 +9,20 @@
 namespace troupe {
 namespace {
 
-using Word = Greeting::Word;
+using Kind = Hello::Kind;
 
-Status meaning_of(Word answer) {
+Status status_of_answer(Kind answer) {
   switch (answer) {
-    case Word::welcome: return {};
-    case Word::needs_tls: return {Code::unauthenticated, "the node admits only peers with TLS"};
-    case Word::is_full: return {Code::resource_exhausted, "the node has too many connections"};
-    case Word::is_another_user:
+    case Kind::accepted: return {};
+    case Kind::needs_tls: return {Code::unauthenticated, "the node admits only peers with TLS"};
+    case Kind::is_full: return {Code::resource_exhausted, "the node has too many connections"};
+    case Kind::is_another_user:
       return {Code::permission_denied,
               "it admits only its own user; for others, start it with --tls or --insecure"};
-    case Word::cannot_tell_user:
+    case Kind::cannot_tell_user:
       return {Code::permission_denied,
               "it cannot tell whose connection this is; start it with --tls or --insecure"};
-    case Word::lacks_descriptors:
+    case Kind::lacks_descriptors:
       return {Code::resource_exhausted, "the node is out of file descriptors"};
     default: return {Code::unavailable, "the answer is not one of Troupe's"};
   }
@@ -30,10 +30,10 @@ Status meaning_of(Word answer) {
 
 }  // namespace
 
-Handshake::Handshake(asio::io_context& io, Trust trust, Done done)
+Handshake::Handshake(asio::io_context& io, PeerTrust trust, Done done)
     : trust_(trust), done_(std::move(done)), resolver_(io), timer_(io), socket_(io) {}
 
-Stream::Done Handshake::then(Next next) {
+AsyncSocket::Done Handshake::then(Next next) {
   return [self = shared_from_this(), next = std::move(next)](const Status& status) {
     if (!self->done_) return;
     if (const Status ended = status.ok() ? attempt(next) : status; !ended.ok()) self->finish(ended);
@@ -41,29 +41,29 @@ Stream::Done Handshake::then(Next next) {
 }
 
 void Handshake::start_timer() {
-  timer_.expires_after(Greeting::time_limit);
+  timer_.expires_after(Hello::time_limit);
   timer_.async_wait([self = shared_from_this()](const IoError&) {
     self->finish({Code::deadline_exceeded,
-                  fmt::format("it did not answer within {} s", Greeting::time_limit.count())});
+                  fmt::format("it did not answer within {} s", Hello::time_limit.count())});
   });
 }
 
-void Handshake::dial(const Address& address, const Greeting& greeting) {
-  ours_ = greeting;
+void Handshake::start_as_client(const Address& address, const Hello& hello) {
+  ours_ = hello;
   then([this, address] { connect(address); })({});
 }
 
 void Handshake::connect(const Address& address) {
-  // For the connection, and for what a link or a client opens next.
+  // Descriptors for the connection, and for what a link or a client opens next.
   constexpr int descriptors = 6;
   require_descriptors(descriptors);
   start_timer();
-  const Next greet = [this] {
-    stream_->write({asio::buffer(&ours_, sizeof ours_)},
-                   then([this] { hear_greeting([this] { check_answer(); }); }));
+  const Next send_hello = [this] {
+    connection_->write({asio::buffer(&ours_, sizeof ours_)},
+                       then([this] { read_hello([this] { check_answer(); }); }));
   };
-  const Stream::Done connected =
-      then([this, greet] { open_stream(trust_.tls != nullptr, false, greet); });
+  const AsyncSocket::Done connected =
+      then([this, send_hello] { open_connection(trust_.tls != nullptr, false, send_hello); });
   const auto connect_to = [this, connected](const auto& endpoints) {
     asio::async_connect(socket_, endpoints, [connected](const IoError& failure, const auto&) {
       connected(to_status(failure));
@@ -82,40 +82,41 @@ void Handshake::connect(const Address& address) {
       });
 }
 
-void Handshake::answer(Tcp::socket socket, Doorkeeper doorkeeper) {
+void Handshake::start_as_server(Tcp::socket socket, AcceptPolicy policy) {
   socket_ = std::move(socket);
-  doorkeeper_ = std::move(doorkeeper);
+  policy_ = std::move(policy);
   start_timer();
-  // A plain greeting is heard out even by a node with TLS, so that it can be told what it lacks.
-  const Stream::Done peeked = then([this] {
-    const bool is_secure = trust_.tls != nullptr && theirs_.magic[0] != Greeting::expected_magic[0];
-    if (trust_.tls != nullptr && !is_secure) ours_.word = Word::needs_tls;
-    open_stream(is_secure, true, [this] { hear_greeting([this] { give_answer(); }); });
+  // Even a node with TLS reads a plaintext hello, so that it can tell the client that TLS is
+  // needed.
+  const AsyncSocket::Done peeked = then([this] {
+    const bool is_secure = trust_.tls != nullptr && theirs_.magic[0] != Hello::expected_magic[0];
+    if (trust_.tls != nullptr && !is_secure) ours_.kind = Kind::needs_tls;
+    open_connection(is_secure, true, [this] { read_hello([this] { send_answer(); }); });
   });
   socket_.async_receive(asio::buffer(theirs_.magic.data(), 1), Tcp::socket::message_peek,
                         [peeked](const IoError& error, std::size_t) { peeked(to_status(error)); });
 }
 
-void Handshake::open_stream(bool is_secure, bool is_server, const Next& next) {
+void Handshake::open_connection(bool is_secure, bool is_server, const Next& next) {
   IoError error;
   if (socket_.set_option(Tcp::no_delay(true), error)) return finish(to_status(error));
   our_end_ = socket_.local_endpoint(error);
   if (!error) their_end_ = socket_.remote_endpoint(error);
   if (error) return finish(to_status(error));
   if (is_secure) {
-    stream_ = trust_.tls->secure(std::move(socket_), is_server, then(next));
+    connection_ = trust_.tls->secure(std::move(socket_), is_server, then(next));
   } else {
-    stream_ = plain_stream(std::move(socket_));
+    connection_ = plain_socket(std::move(socket_));
     next();
   }
 }
 
-void Handshake::hear_greeting(Next next) {
-  stream_->read({asio::buffer(&theirs_, sizeof theirs_)}, then(std::move(next)));
+void Handshake::read_hello(Next next) {
+  connection_->read({asio::buffer(&theirs_, sizeof theirs_)}, then(std::move(next)));
 }
 
 Status Handshake::check_theirs() const {
-  if (theirs_.magic != Greeting::expected_magic) {
+  if (theirs_.magic != Hello::expected_magic) {
     return {Code::unavailable, "it does not speak Troupe's protocol"};
   }
   if (theirs_.version == protocol_version) return {};
@@ -130,26 +131,27 @@ Status Handshake::check_user() const {
 
 void Handshake::check_answer() {
   Status status = check_theirs();
-  if (status.ok()) status = meaning_of(theirs_.word);
-  // Dialling a local address gives both ends that address, unless it is a loopback one.
+  if (status.ok()) status = status_of_answer(theirs_.kind);
+  // Connecting to a local address gives both ends that address, unless it is a loopback one.
   const bool is_local =
       their_end_.address().is_loopback() || their_end_.address() == our_end_.address();
   finish(status.ok() && is_local ? check_user() : status);
 }
 
-void Handshake::give_answer() {
+void Handshake::send_answer() {
   Status status = check_theirs();
-  if (theirs_.magic != Greeting::expected_magic) return finish(status);
-  if (status.ok() && ours_.word == Word::welcome) ours_.word = doorkeeper_(theirs_);
-  if (status.ok() && ours_.word == Word::welcome) {
+  if (theirs_.magic != Hello::expected_magic) return finish(status);
+  if (status.ok() && ours_.kind == Kind::accepted) ours_.kind = policy_(theirs_);
+  if (status.ok() && ours_.kind == Kind::accepted) {
     status = check_user();
     if (!status.ok()) {
-      ours_.word =
-          status.code == Code::permission_denied ? Word::is_another_user : Word::cannot_tell_user;
+      ours_.kind =
+          status.code == Code::permission_denied ? Kind::is_another_user : Kind::cannot_tell_user;
     }
   }
-  stream_->write({asio::buffer(&ours_, sizeof ours_)},
-                 then([this, status] { finish(status.ok() ? meaning_of(ours_.word) : status); }));
+  connection_->write({asio::buffer(&ours_, sizeof ours_)}, then([this, status] {
+                       finish(status.ok() ? status_of_answer(ours_.kind) : status);
+                     }));
 }
 
 void Handshake::finish(const Status& status) {
@@ -158,8 +160,8 @@ void Handshake::finish(const Status& status) {
   resolver_.cancel();
   IoError ignored;
   std::ignore = socket_.close(ignored);
-  if (!status.ok() && stream_) stream_->close();
-  std::exchange(done_, {})(status, theirs_, status.ok() ? stream_ : nullptr);
+  if (!status.ok() && connection_) connection_->close();
+  std::exchange(done_, {})(status, theirs_, status.ok() ? connection_ : nullptr);
 }
 
 }  // namespace troupe

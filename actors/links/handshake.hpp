@@ -2,62 +2,62 @@
 
 #include <optional>
 
-#include "actors/links/greeting.hpp"
+#include "actors/links/hello.hpp"
 #include "actors/links/tls.hpp"
 #include "messages/address.hpp"
 
 namespace troupe {
 
 /// Who may be at the other end of a connection.
-struct Trust {
-  /// If set, it alone decides. It outlives all handshakes.
+struct PeerTrust {
+  /// If it is set, certificates alone decide. It outlives all handshakes.
   const Tls* tls = nullptr;
   /// Whether a peer on this host may be another user.
   bool admits_other_users = false;
 };
 
-/// What comes before a connection is used: TLS if there is any, and the greetings. Nothing that a
-/// stranger sends gets further than this, or makes it allocate. Only the I/O thread uses it.
+/// What comes before a connection is used: TLS if there is any, and the hellos. Nothing that an
+/// untrusted peer sends gets further than this, or makes it allocate. Only the I/O thread uses it.
 class Handshake : public std::enable_shared_from_this<Handshake> {
  public:
-  /// Called once. The stream is null after a failure.
-  using Done = std::function<void(const Status&, const Greeting& theirs, StreamPtr)>;
-  /// Chooses the answer to a greeting of the right version.
-  using Doorkeeper = std::function<Greeting::Word(const Greeting&)>;
+  /// Called once. The connection is null after a failure.
+  using Done = std::function<void(const Status&, const Hello& theirs, AsyncSocketPtr)>;
+  /// Chooses the answer to a hello of the right version.
+  using AcceptPolicy = std::function<Hello::Kind(const Hello&)>;
 
-  Handshake(asio::io_context& io, Trust trust, Done done);
+  Handshake(asio::io_context& io, PeerTrust trust, Done done);
 
-  void dial(const Address& address, const Greeting& greeting);
-  void answer(Tcp::socket socket, Doorkeeper doorkeeper);
-  /// Ends it, unless it has ended.
+  void start_as_client(const Address& address, const Hello& hello);
+  void start_as_server(Tcp::socket socket, AcceptPolicy policy);
+  /// Ends the handshake, unless it has ended.
   void finish(const Status& status);
 
  private:
   using Next = std::function<void()>;
 
   /// A handler that goes on with `next`, or fails.
-  Stream::Done then(Next next);
+  AsyncSocket::Done then(Next next);
   void start_timer();
   void connect(const Address& address);
-  void open_stream(bool is_secure, bool is_server, const Next& next);
-  void hear_greeting(Next next);
+  void open_connection(bool is_secure, bool is_server, const Next& next);
+  void read_hello(Next next);
   void check_answer();
-  void give_answer();
+  void send_answer();
   Status check_theirs() const;
   Status check_user() const;
 
-  Trust trust_;
+  PeerTrust trust_;
   Done done_;
-  Doorkeeper doorkeeper_;
+  AcceptPolicy policy_;
   Tcp::resolver resolver_;
   asio::steady_timer timer_;
-  /// Until there is a stream.
+  /// Holds the socket until there is a `connection_`.
   Tcp::socket socket_;
   Tcp::endpoint our_end_;
   Tcp::endpoint their_end_;
-  StreamPtr stream_;
-  Greeting ours_;
-  Greeting theirs_;
+  AsyncSocketPtr connection_;
+  Hello ours_;
+  Hello theirs_;
 };
 
 }  // namespace troupe

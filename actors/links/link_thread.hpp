@@ -12,61 +12,61 @@
 
 namespace troupe {
 
-class Channel;
+class LinkState;
 
-/// Pumps the channels that nobody polls, and keeps their heartbeats. It spins for a moment on those
-/// that have just been busy. Asio cannot serve: it wakes for each packet, even one that a waiter is
-/// about to read. Any thread may call any method.
+/// Reads and writes the links that nobody polls, and sends their heartbeats. It spins for a moment
+/// on links that have just been busy. Asio cannot serve: it wakes for each packet, even one that a
+/// waiter is about to read. Any thread may call any method.
 class LinkThread {
  public:
   /// Fixed, because the two sides' timeouts may differ.
-  static constexpr std::chrono::milliseconds beat_interval{250};
+  static constexpr std::chrono::milliseconds heartbeat_interval{250};
 
   LinkThread();
   LinkThread(const LinkThread&) = delete;
   LinkThread& operator=(const LinkThread&) = delete;
   ~LinkThread() { stop(); }
 
-  /// Has the channel pumped soon. From then on it is kept until it has ended.
-  void wake(Channel& channel);
-  /// Ends the thread, and every channel without an event.
+  /// Has the link pumped soon. From then on the thread keeps it until it has ended.
+  void wake(LinkState& state);
+  /// Ends the thread, and all links, without raising their events.
   void stop();
 
-  void add_socket(int socket, Channel& channel);
-  /// Wakes the channel once, at the first of these epoll events.
-  void watch_socket(int socket, std::uint32_t events, Channel& channel);
+  void add_socket(int socket, LinkState& state);
+  /// Wakes the link once, at the first of these epoll events.
+  void watch_socket(int socket, std::uint32_t events, LinkState& state);
   void remove_socket(int socket);
 
-  /// Its channels count these.
+  /// The links add to these counters.
   std::atomic<std::uint64_t> bytes_sent = 0;
   std::atomic<std::uint64_t> bytes_received = 0;
 
  private:
   using Clock = std::chrono::steady_clock;
 
-  struct Entry {
-    std::shared_ptr<Channel> channel;
-    /// When it has last moved something, if it is hot.
+  struct Registration {
+    std::shared_ptr<LinkState> state;
+    /// While spinning, when the link last read or wrote something.
     Clock::time_point busy_at;
-    bool is_hot = false;
+    bool is_spinning = false;
   };
 
   void run(const std::stop_token& stop);
   void take_events(int timeout_ms);
-  void heat(Entry& entry);
-  bool pump_hot_channels();
-  void beat();
+  void begin_spinning(Registration& entry);
+  bool pump_spinning_links();
+  void heartbeat();
 
   Descriptor epoll_;
-  Descriptor bell_;
+  Descriptor wakeup_fd_;
   std::mutex mutex_;
-  std::vector<std::shared_ptr<Channel>> woken_;
+  std::vector<std::shared_ptr<LinkState>> woken_;
   bool is_stopped_ = false;
   std::jthread thread_;
 
   // For the thread alone.
-  std::map<const Channel*, Entry> entries_;
-  std::vector<Entry*> hot_;
+  std::map<const LinkState*, Registration> links_;
+  std::vector<Registration*> spinning_;
 };
 
 }  // namespace troupe

@@ -4,7 +4,7 @@
 
 namespace troupe {
 
-Listener::Listener(asio::io_context& io, const Address& address, Trust trust)
+Listener::Listener(asio::io_context& io, const Address& address, PeerTrust trust)
     : io_(&io), trust_(trust), acceptor_(io), pause_(io) {
   try {
     acceptor_ = Tcp::acceptor(io, {asio::ip::make_address(address.host), address.port});
@@ -15,8 +15,8 @@ Listener::Listener(asio::io_context& io, const Address& address, Trust trust)
   port_ = acceptor_.local_endpoint().port();
 }
 
-void Listener::start(Handshake::Doorkeeper doorkeeper, Admit admit) {
-  doorkeeper_ = std::move(doorkeeper);
+void Listener::start(Handshake::AcceptPolicy policy, Admit admit) {
+  policy_ = std::move(policy);
   admit_ = std::move(admit);
   asio::post(*io_, [self = shared_from_this()] { self->accept_next(); });
 }
@@ -34,7 +34,7 @@ void Listener::accept_next() {
       peer_, [this, self = shared_from_this()](const IoError& error, Tcp::socket socket) {
         if (!acceptor_.is_open()) return;
         if (!error) {
-          greet(std::move(socket));
+          send_hello(std::move(socket));
           return accept_next();
         }
         // Out of descriptors, most likely. Retrying at once would spin.
@@ -43,7 +43,7 @@ void Listener::accept_next() {
       });
 }
 
-void Listener::greet(Tcp::socket socket) {
+void Listener::send_hello(Tcp::socket socket) {
   if (handshakes_.size() == max_handshakes) {
     std::shared_ptr(handshakes_.front())
         ->finish({Code::resource_exhausted, "newer connections need its place"});
@@ -52,11 +52,11 @@ void Listener::greet(Tcp::socket socket) {
   *place = std::make_shared<Handshake>(
       *io_, trust_,
       [this, place, peer = to_string(Address{peer_.address().to_string(), peer_.port()})](
-          const Status& status, const Greeting& theirs, StreamPtr stream) {
+          const Status& status, const Hello& theirs, AsyncSocketPtr connection) {
         handshakes_.erase(place);
-        admit_(peer, status, theirs, std::move(stream));
+        admit_(peer, status, theirs, std::move(connection));
       });
-  (*place)->answer(std::move(socket), doorkeeper_);
+  (*place)->start_as_server(std::move(socket), policy_);
 }
 
 }  // namespace troupe

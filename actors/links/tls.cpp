@@ -14,21 +14,21 @@ namespace ssl = asio::ssl;
 namespace {
 
 /// Trusts the certificate in the file that has signed our own, and no other. A root above it would
-/// vouch for other authorities too.
-void trust_own_authority(SSL_CTX* context, const std::filesystem::path& credentials) {
+/// vouch for other CAs too.
+void trust_own_ca(SSL_CTX* context, const std::filesystem::path& credentials) {
   X509_STORE* store = SSL_CTX_get_cert_store(context);
   X509_STORE_set_flags(store, X509_V_FLAG_PARTIAL_CHAIN);
   const std::unique_ptr<BIO, decltype(&BIO_free)> file(BIO_new_file(credentials.c_str(), "r"),
                                                        BIO_free);
-  bool has_authority = false;
+  bool has_ca = false;
   while (X509* candidate = PEM_read_bio_X509(file.get(), nullptr, nullptr, nullptr)) {
     if (X509_verify(SSL_CTX_get0_certificate(context), X509_get0_pubkey(candidate)) == 1) {
-      has_authority = X509_STORE_add_cert(store, candidate) == 1;
+      has_ca = X509_STORE_add_cert(store, candidate) == 1;
     }
     X509_free(candidate);
   }
   ERR_clear_error();
-  require(has_authority, "it lacks the certificate of the authority that has signed its own");
+  require(has_ca, "it lacks the certificate of the authority that has signed its own");
 }
 
 void verify_own_certificate(SSL_CTX* context, int purpose) {
@@ -67,7 +67,7 @@ Tls::Tls(const std::filesystem::path& credentials, bool listens)
   at(credentials.native(), [&] {
     SSL_CTX* const context = context_->native_handle();
     require(SSL_CTX_check_private_key(context) == 1, "its key is not that of its certificate");
-    trust_own_authority(context, credentials);
+    trust_own_ca(context, credentials);
     verify_own_certificate(context, X509_PURPOSE_SSL_CLIENT);
     if (listens) verify_own_certificate(context, X509_PURPOSE_SSL_SERVER);
   });
@@ -76,20 +76,20 @@ Tls::Tls(const std::filesystem::path& credentials, bool listens)
   SSL_CTX_set_num_tickets(context_->native_handle(), 0);
 }
 
-StreamPtr Tls::secure(Tcp::socket socket, bool is_server, Stream::Done done) const {
-  auto stream =
-      std::make_shared<SocketStream<ssl::stream<Tcp::socket>>>(std::move(socket), *context_);
-  stream->socket().async_handshake(
+AsyncSocketPtr Tls::secure(Tcp::socket socket, bool is_server, AsyncSocket::Done done) const {
+  auto connection =
+      std::make_shared<AsioSocket<ssl::stream<Tcp::socket>>>(std::move(socket), *context_);
+  connection->socket().async_handshake(
       is_server ? ssl::stream_base::server : ssl::stream_base::client,
-      [stream, done = std::move(done)](const IoError& error) {
+      [connection, done = std::move(done)](const IoError& error) {
         if (!error) return done({});
-        const long verdict = SSL_get_verify_result(stream->socket().native_handle());
+        const long verdict = SSL_get_verify_result(connection->socket().native_handle());
         done({Code::unauthenticated, verdict == X509_V_OK
                                          ? "the TLS handshake failed: " + to_status(error).message
                                          : fmt::format("its certificate is not trusted: {}",
                                                        X509_verify_cert_error_string(verdict))});
       });
-  return stream;
+  return connection;
 }
 
 }  // namespace troupe

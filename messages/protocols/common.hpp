@@ -24,8 +24,8 @@ struct Adopt {
 };
 
 /// From a link. An actor with several tells them apart by epoch and peer.
-struct ParcelArrived {
-  Parcel parcel;
+struct PacketArrived {
+  Packet packet;
   std::uint64_t epoch = 0;
   int peer = 0;
 };
@@ -41,5 +41,5 @@ struct LinkLost {
 TROUPE_LOCAL_MESSAGE(Wake)
 TROUPE_LOCAL_MESSAGE(Cancel)
 TROUPE_LOCAL_MESSAGE(Adopt)
-TROUPE_LOCAL_MESSAGE(ParcelArrived)
+TROUPE_LOCAL_MESSAGE(PacketArrived)
 TROUPE_LOCAL_MESSAGE(LinkLost)

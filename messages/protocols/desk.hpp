@@ -8,10 +8,10 @@ namespace troupe {
 /// and so may come before the order does.
 struct Recall {
   CallId order = 0;
-  /// Which of the link's parcels of orders it is in, counted from 1.
-  std::uint64_t parcel = 0;
+  /// Which of the link's packets of orders it is in, counted from 1.
+  std::uint64_t packet = 0;
 };
-TROUPE_FIELDS(Recall, x.order, x.parcel)
+TROUPE_FIELDS(Recall, x.order, x.packet)
 
 /// Keeps an idle session's lease from running out.
 struct Renew {};

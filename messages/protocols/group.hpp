@@ -4,36 +4,36 @@
 
 namespace troupe {
 
-/// Which seat of which group.
-struct Booking {
-  static constexpr int any_place = -1;
+/// Which slot of which group a member asks for.
+struct JoinSpec {
+  static constexpr int any_slot = -1;
 
   int key = 0;
   int size = 0;
-  /// The first epoch's rank. Members that give none are ranked by name.
-  int place = any_place;
-  Seat seat;
+  /// The member's rank in the first epoch. Members that give none are ranked by name.
+  int slot = any_slot;
+  MemberInfo info;
 };
-TROUPE_FIELDS(Booking, x.key, x.size, x.place, x.seat)
+TROUPE_FIELDS(JoinSpec, x.key, x.size, x.slot, x.info)
 
-/// From a new member. It is answered with Seated or Dismissed.
-struct Enrol {
-  Booking booking;
+/// From a new member. It is answered with RankAssigned or MemberRemoved.
+struct JoinRequest {
+  JoinSpec spec;
   RemoteMember member;
 };
-TROUPE_FIELDS(Enrol, x.booking, x.member)
+TROUPE_FIELDS(JoinRequest, x.spec, x.member)
 
-/// Asks that `member` be dismissed, once the others have all that they need of it.
-struct Leave {
+/// Asks the coordinator to remove `member`, once the others have received all that it has sent.
+struct LeaveRequest {
   RemoteMember member;
 };
-TROUPE_FIELDS(Leave, x.member)
+TROUPE_FIELDS(LeaveRequest, x.member)
 
 /// A member has a collective to run, and needs `epoch` to begin.
-struct Ready {
+struct RequestEpoch {
   std::uint64_t epoch = 0;
 };
-TROUPE_FIELDS(Ready, x.epoch)
+TROUPE_FIELDS(RequestEpoch, x.epoch)
 
 /// A member cannot go on in `epoch`, whether that has begun or not.
 struct EpochFailed {
@@ -42,31 +42,31 @@ struct EpochFailed {
 };
 TROUPE_FIELDS(EpochFailed, x.epoch, x.reason)
 
-/// A member's answer to an Inquiry.
-struct Presence {
-  Inquiry inquiry;
+/// A member's answer to an StragglerQuery.
+struct StragglerReply {
+  StragglerQuery query;
   bool has_entered = false;
 };
-TROUPE_FIELDS(Presence, x.inquiry, x.has_entered)
+TROUPE_FIELDS(StragglerReply, x.query, x.has_entered)
 
-using GroupActor =
-    Accepts<Enrol, Leave, Settle, Ready, EpochFailed, Inquiry, Presence, Introduction, Wake>;
+using GroupActor = Accepts<JoinRequest, LeaveRequest, Quiesce, RequestEpoch, EpochFailed,
+                           StragglerQuery, StragglerReply, LinkRequest, Wake>;
 
-/// Asks a session to take a seat in a group.
-struct Join {
+/// Asks a session to start a member of a group.
+struct JoinGroup {
   GroupActor group;
-  Booking booking;
-  /// As in "/device:CPU:1". Without it, the seat is for all of the session's devices.
+  JoinSpec spec;
+  /// As in "/device:CPU:1". If it is empty, the member serves all of the session's devices.
   std::string device;
 };
-TROUPE_FIELDS(Join, x.group, x.booking, x.device)
+TROUPE_FIELDS(JoinGroup, x.group, x.spec, x.device)
 
 /// Gives a session a member that has been started for it.
-struct Attach {
-  Join join;
+struct AttachMember {
+  JoinGroup join;
   MemberActor member;
 };
 
 }  // namespace troupe
 
-TROUPE_LOCAL_MESSAGE(Attach)
+TROUPE_LOCAL_MESSAGE(AttachMember)

@@ -1,97 +1,98 @@
 #pragma once
 
+#include "messages/member_info.hpp"
 #include "messages/protocols/step.hpp"
-#include "messages/seat.hpp"
 
 namespace troupe {
 
-struct Entry;
+struct CollectiveCall;
 
-TROUPE_FIELDS(Seat, x.name, x.links)
+TROUPE_FIELDS(MemberInfo, x.name, x.links)
 
 // From the coordinator.
 
-/// A member's place in the epoch that comes next.
-struct Seated {
+/// A member's rank in the next epoch.
+struct RankAssigned {
   std::uint64_t epoch = 0;
   int rank = 0;
   int size = 0;
 };
-TROUPE_FIELDS(Seated, x.epoch, x.rank, x.size)
+TROUPE_FIELDS(RankAssigned, x.epoch, x.rank, x.size)
 
-/// The member has no seat, or may now leave it.
-struct Dismissed {
+/// The coordinator has refused the member, or has let it leave.
+struct MemberRemoved {
   Status reason;
 };
-TROUPE_FIELDS(Dismissed, x.reason)
+TROUPE_FIELDS(MemberRemoved, x.reason)
 
 struct EpochBegun {
   std::uint64_t epoch = 0;
   int rank = 0;
-  /// By rank.
-  std::vector<Seat> seats;
-  /// What the tokens of the epoch's links derive from.
+  /// Indexed by rank.
+  std::vector<MemberInfo> members;
+  /// The tokens of the epoch's links derive from this random number.
   std::uint64_t secret = 0;
 };
-TROUPE_FIELDS(EpochBegun, x.epoch, x.rank, x.seats, x.secret)
+TROUPE_FIELDS(EpochBegun, x.epoch, x.rank, x.members, x.secret)
 
-/// With the first cause that the coordinator has heard of.
+/// `reason` is the first failure that the coordinator has heard of.
 struct EpochEnded {
   Status reason;
-  Seated next;
+  RankAssigned next;
 };
 TROUPE_FIELDS(EpochEnded, x.reason, x.next)
 
-/// The answer to an Inquiry.
-struct Absence {
+/// The coordinator's answer to a StragglerQuery: who has not entered the collective.
+struct StragglerReport {
   std::uint64_t epoch = 0;
   std::uint64_t instance = 0;
-  /// Of the first few.
+  /// The names of up to 8 missing members. `ranks` lists the same members.
   std::string names;
   std::vector<int> ranks;
 };
-TROUPE_FIELDS(Absence, x.epoch, x.instance, x.names, x.ranks)
+TROUPE_FIELDS(StragglerReport, x.epoch, x.instance, x.names, x.ranks)
 
-/// Someone wants to leave. A member sends it back once it no longer depends on the others.
-struct Settle {
+/// A member wants to leave. Every member echoes this once none of its collectives depends on the
+/// others any more.
+struct Quiesce {
   std::uint64_t round = 0;
 };
-TROUPE_FIELDS(Settle, x.round)
+TROUPE_FIELDS(Quiesce, x.round)
 
 // From a member, by way of the coordinator.
 
 /// Asks who has not entered a collective.
-struct Inquiry {
+struct StragglerQuery {
   std::uint64_t epoch = 0;
   std::uint64_t instance = 0;
 };
-TROUPE_FIELDS(Inquiry, x.epoch, x.instance)
+TROUPE_FIELDS(StragglerQuery, x.epoch, x.instance)
 
 /// Asks rank `to` for a link.
-struct Introduction {
+struct LinkRequest {
   std::uint64_t epoch = 0;
   int from = 0;
   int to = 0;
 };
-TROUPE_FIELDS(Introduction, x.epoch, x.from, x.to)
+TROUPE_FIELDS(LinkRequest, x.epoch, x.from, x.to)
 
 // From this process.
 
-/// Collectives of one device in one group. Those of a step come by way of its session.
-struct Enter {
-  std::shared_ptr<std::vector<Entry>> entries;
+/// Starts collectives of one device in one group. A step sends this by way of its session.
+struct StartCollectives {
+  std::shared_ptr<std::vector<CollectiveCall>> calls;
   /// Null for a direct call.
   StepActor step;
 };
 
-/// The owner of some entries no longer waits for them.
-struct Abandon {
+/// The owner of some collectives no longer waits for them. That ends the epoch.
+struct CancelCollectives {
   const void* owner = nullptr;
   Status reason;
 };
 
-/// From a runner: it has made a move of that collective.
-struct Worked {
+/// A task that the member handed to another thread, such as a large reduction, has finished.
+struct CollectiveTaskDone {
   std::uint64_t generation = 0;
   std::uint64_t instance = 0;
   Status status;
@@ -99,16 +100,16 @@ struct Worked {
 
 }  // namespace troupe
 
-TROUPE_LOCAL_MESSAGE(Enter)
-TROUPE_LOCAL_MESSAGE(Abandon)
-TROUPE_LOCAL_MESSAGE(Worked)
+TROUPE_LOCAL_MESSAGE(StartCollectives)
+TROUPE_LOCAL_MESSAGE(CancelCollectives)
+TROUPE_LOCAL_MESSAGE(CollectiveTaskDone)
 
 namespace troupe {
 
 /// A member, as other processes see it.
-using RemoteMember =
-    Accepts<Seated, Dismissed, EpochBegun, EpochEnded, Absence, Settle, Inquiry, Introduction>;
-using MemberActor =
-    AlsoAccepts<RemoteMember, Enter, Abandon, Worked, ParcelArrived, LinkLost, Wake>;
+using RemoteMember = Accepts<RankAssigned, MemberRemoved, EpochBegun, EpochEnded, StragglerReport,
+                             Quiesce, StragglerQuery, LinkRequest>;
+using MemberActor = AlsoAccepts<RemoteMember, StartCollectives, CancelCollectives,
+                                CollectiveTaskDone, PacketArrived, LinkLost, Wake>;
 
 }  // namespace troupe

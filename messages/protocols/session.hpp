@@ -22,7 +22,8 @@ TROUPE_LOCAL_MESSAGE(StepIdle)
 namespace troupe {
 
 /// A session, as a client in another process sees it.
-using RemoteSession = Accepts<Join>;
-using SessionActor = AlsoAccepts<RemoteSession, Start, StepIdle, Enter, Attach, Adopt>;
+using RemoteSession = Accepts<JoinGroup>;
+using SessionActor =
+    AlsoAccepts<RemoteSession, Start, StepIdle, StartCollectives, AttachMember, Adopt>;
 
 }  // namespace troupe

@@ -54,8 +54,8 @@ PeerPtr Cluster::open_session(const std::string& task, const Address& address, D
                            soft_placement_};
   lock.unlock();
   auto peer =
-      std::make_shared<Peer>(task, address, [weak = std::weak_ptr(switchboard_)](Parcel parcel) {
-        if (const auto switchboard = weak.lock()) switchboard->take(std::move(parcel));
+      std::make_shared<Peer>(task, address, [weak = std::weak_ptr(switchboard_)](Packet packet) {
+        if (const auto switchboard = weak.lock()) switchboard->take(std::move(packet));
       });
   session_->connect(peer, terms, lease_ / 2, deadline);
   switchboard_->add_route(task, peer->link());

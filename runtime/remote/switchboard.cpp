@@ -96,15 +96,15 @@ RendezvousPtr Switchboard::find(std::uint64_t channel) {
   return found;
 }
 
-void Switchboard::take(Parcel parcel) {
+void Switchboard::take(Packet packet) {
   schema::Delivery delivery;
-  parse_message(parcel.note, delivery, "a delivery");
-  require(parcel.tensors.size() == 1 || !parcel.refusal.ok(), "a delivery has {} values",
-          parcel.tensors.size());
+  parse_message(packet.header, delivery, "a delivery");
+  require(packet.tensors.size() == 1 || !packet.drop_status.ok(), "a delivery has {} values",
+          packet.tensors.size());
   if (const RendezvousPtr rendezvous = find(delivery.channel())) {
-    parcel.tensors.resize(1);
-    SessionHandle::deliver(*rendezvous->owned, delivery.key(), std::move(parcel.tensors[0]),
-                           std::move(parcel.refusal));
+    packet.tensors.resize(1);
+    SessionHandle::deliver(*rendezvous->owned, delivery.key(), std::move(packet.tensors[0]),
+                           std::move(packet.drop_status));
   }
 }
 

@@ -33,7 +33,7 @@ class Switchboard : public std::enable_shared_from_this<Switchboard> {
   /// Until there is a route, all keys count as this task's.
   void add_route(const std::string& task, const LinkPtr& link);
   /// Takes a delivery from a link. Throws if it is malformed.
-  void take(Parcel parcel);
+  void take(Packet packet);
 
  private:
   RendezvousPtr make(std::uint64_t channel);

@@ -44,13 +44,13 @@ Clerk::Clerk(const Workplace& workplace, const Premises& premises, std::shared_p
       dispatcher_(
           std::make_shared<Dispatcher>(session_->services().placement({}), options_for(workplace))),
       switchboard_(std::make_shared<Switchboard>(session_, workplace.terms.task)),
-      meetings_(*session_->services().links, switchboard_, counter_, budget_) {}
+      meetings_(*session_->services().transport, switchboard_, counter_, budget_) {}
 
-void Clerk::take(Parcel parcel, Deadline arrival) {
+void Clerk::take(Packet packet, Deadline arrival) {
   const MemoryBudget::Scope charged(budget_);
-  for (const Tensor& tensor : parcel.tensors) bytes_received_ += tensor.byte_size();
-  Unloader<schema::Orders> unloader(std::move(parcel), "a client's orders");
-  counter_->begin_parcel();
+  for (const Tensor& tensor : packet.tensors) bytes_received_ += tensor.byte_size();
+  Unloader<schema::Orders> unloader(std::move(packet), "a client's orders");
+  counter_->begin_packet();
   for (const schema::Order& order : unloader.note.orders()) {
     for (const schema::ObjectId& object : order.releases()) {
       if (object.index() == Kept::channel_index) switchboard_->release(object.id());
@@ -66,7 +66,7 @@ void Clerk::take(Parcel parcel, Deadline arrival) {
     if (status.ok()) status = attempt([&] { carry_out(item); });
     if (!status.ok()) fail_order(item, status);
   }
-  counter_->end_parcel();
+  counter_->end_packet();
 }
 
 Counter::DrainPolicy Clerk::drain_policy_of(const schema::Order& order) const {

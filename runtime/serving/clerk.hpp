@@ -23,8 +23,8 @@ class Clerk {
   const MemoryBudget::Ptr& budget() const { return budget_; }
   const std::shared_ptr<Switchboard>& switchboard() const { return switchboard_; }
 
-  /// Each order is answered, now or later. Throws only if the parcel makes no sense as a whole.
-  void take(Parcel parcel, Deadline arrival);
+  /// Each order is answered, now or later. Throws only if the packet makes no sense as a whole.
+  void take(Packet packet, Deadline arrival);
 
  private:
   /// An order with what came along.

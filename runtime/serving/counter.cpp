@@ -16,15 +16,15 @@ void Counter::close() {
   for (const auto& [order, ticket] : tickets) ticket.stop.request_stop();
 }
 
-void Counter::begin_parcel() {
+void Counter::begin_packet() {
   const std::scoped_lock lock(mutex_);
-  is_in_parcel_ = true;
+  is_in_packet_ = true;
 }
 
-void Counter::end_parcel() {
+void Counter::end_packet() {
   const std::scoped_lock lock(mutex_);
-  is_in_parcel_ = false;
-  ++parcels_done_;
+  is_in_packet_ = false;
+  ++packets_done_;
   seen_.clear();
   flush();
 }
@@ -45,7 +45,7 @@ std::stop_token Counter::admit(CallId order, DrainPolicy policy) {
   return entry->second.stop.get_token();
 }
 
-bool Counter::recall(CallId order, std::uint64_t parcel) {
+bool Counter::recall(CallId order, std::uint64_t packet) {
   std::unique_lock lock(mutex_);
   if (const auto found = tickets_.find(order); found != tickets_.end()) {
     const std::stop_source stop = found->second.stop;
@@ -53,7 +53,7 @@ bool Counter::recall(CallId order, std::uint64_t parcel) {
     stop.request_stop();
     return true;
   }
-  const bool is_answered = parcel <= parcels_done_ || std::ranges::count(seen_, order) > 0;
+  const bool is_answered = packet <= packets_done_ || std::ranges::count(seen_, order) > 0;
   if (is_answered || recalled_.size() >= max_pending) return true;
   recalled_.insert(order);
   return false;
@@ -102,14 +102,14 @@ void Counter::write(CallId order, schema::Answer answer, std::vector<Tensor> ten
   answer.set_id(order);
   answer.set_tensors(outbox_.load(std::move(tensors)));
   *outbox_.note.add_answers() = std::move(answer);
-  if (!is_in_parcel_ || outbox_.is_full()) flush();
+  if (!is_in_packet_ || outbox_.is_full()) flush();
 }
 
 void Counter::flush() {
   if (!link_ || outbox_.empty()) return;
-  Parcel parcel = outbox_.seal();
-  parcel.receipt = std::make_shared<decltype(admitted_)>(std::exchange(admitted_, {}));
-  link_->send(std::move(parcel));
+  Packet packet = outbox_.seal();
+  packet.keepalive = std::make_shared<decltype(admitted_)>(std::exchange(admitted_, {}));
+  link_->send(std::move(packet));
 }
 
 }  // namespace troupe

@@ -32,14 +32,14 @@ class Counter {
   void close();
 
   /// Answers collect from the first of these to the second, and then leave together.
-  void begin_parcel();
-  void end_parcel();
+  void begin_packet();
+  void end_packet();
 
-  /// Registers an order of the current parcel, and returns what stops it. Throws if it must not
+  /// Registers an order of the current packet, and returns what stops it. Throws if it must not
   /// start.
   std::stop_token admit(CallId order, DrainPolicy policy);
   /// As Worker::recall.
-  bool recall(CallId order, std::uint64_t parcel);
+  bool recall(CallId order, std::uint64_t packet);
 
   /// Tells the client that the order has computed. `commit` runs if that says so.
   void prepare(CallId order, Task commit);
@@ -72,9 +72,9 @@ class Counter {
   /// Those of the orders in the outbox, which a draining node waits for until they are written.
   std::vector<std::shared_ptr<void>> admitted_;
   std::unordered_map<CallId, Ticket> tickets_;
-  std::uint64_t parcels_done_ = 0;
-  bool is_in_parcel_ = false;
-  /// The orders of the current parcel that have been looked at.
+  std::uint64_t packets_done_ = 0;
+  bool is_in_packet_ = false;
+  /// The orders of the current packet that have been looked at.
   std::vector<CallId> seen_;
   /// Those that were recalled before they came.
   std::set<CallId> recalled_;

@@ -13,17 +13,17 @@ void Meetings::open(CallId order, const schema::Order::Meet& meet) {
       open->conclude(order, {Code::unavailable, fmt::format("lost {}: {}", name, why.message)});
     }
   };
-  const auto take = [switchboard = std::weak_ptr(switchboard_), lose](Parcel parcel) {
+  const auto take = [switchboard = std::weak_ptr(switchboard_), lose](Packet packet) {
     const auto open = switchboard.lock();
     if (!open) return;
-    if (const Status status = attempt([&] { open->take(std::move(parcel)); }); !status.ok()) {
+    if (const Status status = attempt([&] { open->take(std::move(packet)); }); !status.ok()) {
       lose(status);
     }
   };
   const Link::Events events{take, lose, budget_};
   LinkPtr link = meet.address().empty()
-                     ? links_->accept(meet.token(), events)
-                     : links_->dial(Address::parse(meet.address()), meet.token(), events);
+                     ? transport_->accept(meet.token(), events)
+                     : transport_->connect(Address::parse(meet.address()), meet.token(), events);
   switchboard_->add_route(meet.task(), link);
   const Meeting replaced = std::exchange(meetings_[meet.task()], {order, std::move(link)});
   if (replaced.link) counter_->conclude(replaced.order, {Code::aborted, "the link was replaced"});

@@ -10,9 +10,9 @@ class Meetings {
  public:
   static constexpr std::size_t max_links = 4096;
 
-  Meetings(Links& links, std::shared_ptr<Switchboard> switchboard, std::shared_ptr<Counter> counter,
-           MemoryBudget::Ptr budget)
-      : links_(&links),
+  Meetings(Transport& transport, std::shared_ptr<Switchboard> switchboard,
+           std::shared_ptr<Counter> counter, MemoryBudget::Ptr budget)
+      : transport_(&transport),
         switchboard_(std::move(switchboard)),
         counter_(std::move(counter)),
         budget_(std::move(budget)) {}
@@ -26,7 +26,7 @@ class Meetings {
     LinkPtr link;
   };
 
-  Links* links_;
+  Transport* transport_;
   std::shared_ptr<Switchboard> switchboard_;
   std::shared_ptr<Counter> counter_;
   MemoryBudget::Ptr budget_;

@@ -2,14 +2,14 @@
 
 #include <deque>
 
-#include "actors/links/spinner.hpp"
+#include "actors/links/spin_wait.hpp"
 #include "messages/cgroup_limits.hpp"
 #include "runtime/serving/clerk.hpp"
 
 namespace troupe {
 namespace {
 
-/// Takes parcels from the client's link, and has the clerk work through them on a compute thread.
+/// Takes packets from the client's link, and has the clerk work through them on a compute thread.
 class Reception final : public Worker, public std::enable_shared_from_this<Reception> {
  public:
   Reception(const Workplace& workplace, const Premises& premises)
@@ -19,19 +19,19 @@ class Reception final : public Worker, public std::enable_shared_from_this<Recep
 
   void open(std::uint64_t link_token, std::function<void(Status)> lost) override {
     lost_ = lost;
-    const auto arrived = [weak = weak_from_this()](Parcel parcel) {
-      if (const auto self = weak.lock()) self->take(std::move(parcel));
+    const auto arrived = [weak = weak_from_this()](Packet packet) {
+      if (const auto self = weak.lock()) self->take(std::move(packet));
     };
     // Nothing comes before the client has been told the token.
-    const LinkPtr link = session_->services().links->accept(
+    const LinkPtr link = session_->services().transport->accept(
         link_token, {arrived, std::move(lost), clerk_.budget(), true});
     link_ = link;
     counter_->open(link);
     clerk_.switchboard()->add_route(std::string(local_task), link);
   }
 
-  bool recall(CallId order, std::uint64_t parcel) override {
-    return counter_->recall(order, parcel);
+  bool recall(CallId order, std::uint64_t packet) override {
+    return counter_->recall(order, packet);
   }
   bool take_sign_of_life() override { return has_heard_.exchange(false); }
 
@@ -44,17 +44,17 @@ class Reception final : public Worker, public std::enable_shared_from_this<Recep
 
  private:
   struct Arrival {
-    Parcel parcel;
+    Packet packet;
     Deadline time;
   };
 
-  void take(Parcel parcel) {
+  void take(Packet packet) {
     has_heard_ = true;
-    if (parcel.key == static_cast<std::uint64_t>(Cargo::delivery)) {
-      return guarded([&] { clerk_.switchboard()->take(std::move(parcel)); });
+    if (packet.key == static_cast<std::uint64_t>(Cargo::delivery)) {
+      return guarded([&] { clerk_.switchboard()->take(std::move(packet)); });
     }
     std::unique_lock lock(mutex_);
-    inbox_.push_back({std::move(parcel), Deadline::clock::now()});
+    inbox_.push_back({std::move(packet), Deadline::clock::now()});
     if (std::exchange(is_working_, true)) return;
     lock.unlock();
     schedule();
@@ -64,13 +64,13 @@ class Reception final : public Worker, public std::enable_shared_from_this<Recep
     session_->services().compute->post([self = shared_from_this()] { self->work(); });
   }
 
-  // One parcel at a time, so that what its orders have started gets the thread next.
+  // One packet at a time, so that what its orders have started gets the thread next.
   void work() {
     std::unique_lock lock(mutex_);
     Arrival arrival = std::move(inbox_.front());
     inbox_.pop_front();
     lock.unlock();
-    if (!is_closed_) guarded([&] { clerk_.take(std::move(arrival.parcel), arrival.time); });
+    if (!is_closed_) guarded([&] { clerk_.take(std::move(arrival.packet), arrival.time); });
     if (const LinkPtr link = link_.lock()) linger(*link);
     lock.lock();
     is_working_ = !inbox_.empty();
@@ -82,9 +82,9 @@ class Reception final : public Worker, public std::enable_shared_from_this<Recep
   /// The next order often comes sooner than the link's thread, and then this one, could be woken.
   /// While orders follow each other, the link stays with this thread.
   void linger(Link& link) {
-    for (Spinner spinner; counter_->is_idle() && !has_mail() && spinner.goes_on(link.poll());) {
+    for (SpinWait spin; counter_->is_idle() && !has_mail() && spin.keep_spinning(link.poll());) {
     }
-    link.rest(!has_mail());
+    link.stop_polling(!has_mail());
   }
 
   bool has_mail() {

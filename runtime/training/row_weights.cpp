@@ -18,7 +18,7 @@ class RowWeighter {
         rewriter_(graph),
         emit_(rewriter_.target(), "row_weight"),
         is_summed_(graph.nodes.size()) {
-    for (auto i = std::ssize(graph.nodes) - 1; i >= 0; --i) survey(static_cast<int>(i));
+    for (auto i = std::ssize(graph.nodes) - 1; i >= 0; --i) analyse(static_cast<int>(i));
   }
 
   Graph run() {
@@ -42,7 +42,7 @@ class RowWeighter {
            (size == nullptr || size->values<std::int32_t>()[0] != 1);
   }
 
-  void survey(int index) {
+  void analyse(int index) {
     const GraphNode& node = graph_->nodes[index];
     if (is_sum_over_group(node)) {
       sums_of_[node.inputs[0].node].insert(index);

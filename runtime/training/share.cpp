@@ -31,7 +31,7 @@ NamedTensors inputs_for(const Share& share) {
   return inputs;
 }
 
-Graph taking_share(const Graph& step, Signature& signature) {
+Graph with_share_inputs(const Graph& step, Signature& signature) {
   Graph graph;
   const Emitter emit(graph, "share");
   std::vector<Value> arguments;

@@ -25,7 +25,7 @@ Share share_of(std::int64_t batch_rows, std::int64_t rank, std::int64_t members)
 
 NamedTensors inputs_for(const Share& share);
 /// Appends those inputs to a step and its signature.
-Graph taking_share(const Graph& step, Signature& signature);
+Graph with_share_inputs(const Graph& step, Signature& signature);
 /// The variable through which they reach the bodies of If and While too.
 inline constexpr const char* share_variable = "__troupe_share";
 
@@ -40,7 +40,7 @@ class Emitter {
   Value cast(Value value, DType dtype) const { return (*this)("Cast", {value}, {{"DstT", dtype}}); }
   Value variable(const std::string& name) const;
 
-  /// For a graph that will go through `taking_share`, or a body within one.
+  /// For a graph that will go through `with_share_inputs`, or a body within one.
   ShareOf<Value> share() const;
   /// The rows that the member is fed.
   Value rows_fed() const { return (*this)("Maximum", {share().rows, number(1)}); }

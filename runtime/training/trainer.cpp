@@ -6,10 +6,10 @@
 #include "runtime/internals.hpp"
 #include "runtime/local_devices.hpp"
 #include "runtime/serving/reception.hpp"
-#include "runtime/training/director.hpp"
 #include "runtime/training/divergence.hpp"
-#include "runtime/training/door.hpp"
-#include "runtime/training/node_crew.hpp"
+#include "runtime/training/elastic_coordinator.hpp"
+#include "runtime/training/join_listener.hpp"
+#include "runtime/training/node_worker_pool.hpp"
 
 namespace troupe {
 namespace {
@@ -18,7 +18,8 @@ TrainerOptions checked(TrainerOptions options, const Signature& signature) {
   const std::vector<std::string>& nodes = options.nodes;
   require(options.batch != nullptr, "a trainer needs a source of batches");
   require(options.steps_done >= 0, "steps_done must not be negative, got {}", options.steps_done);
-  require(nodes.size() <= Scout::max_nodes, "a job has {} nodes at most", Scout::max_nodes);
+  require(nodes.size() <= NodeProber::max_nodes, "a job has {} nodes at most",
+          NodeProber::max_nodes);
   for (const std::string& node : nodes) {
     Address::parse(node);
     require(std::ranges::count(nodes, node) == 1, "{} is listed twice", node);
@@ -28,7 +29,7 @@ TrainerOptions checked(TrainerOptions options, const Signature& signature) {
               std::ranges::count(signature.ops, "CollectiveReduceV2") > 0,
           "signature '{}' has no collective, so it trains on one worker only", signature.name);
   if (nodes.empty() && !is_open) options.nodes.emplace_back();
-  const std::size_t most = is_open ? Scout::max_nodes : nodes.size();
+  const std::size_t most = is_open ? NodeProber::max_nodes : nodes.size();
   require(options.min_members >= 1 && std::cmp_less_equal(options.min_members, most),
           "the least number of members must be from 1 to {}, got {}", most, options.min_members);
   return options;
@@ -36,7 +37,7 @@ TrainerOptions checked(TrainerOptions options, const Signature& signature) {
 
 Host::Options coordinator_options(const TrainerOptions& options) {
   Host::Options host = host_options(options.environment);
-  host.network.admits_other_users = host.network.dials_other_users = options.insecure;
+  host.network.admits_other_users = host.network.connects_to_other_users = options.insecure;
   if (options.listen.empty()) return host;
   host.network.listen = listening_address(options.listen, options.insecure, options.environment);
   // A shell connects to a job as it does to any node.
@@ -50,12 +51,12 @@ struct Trainer::Parts {
   Parts(const SavedModel& model, const TrainerOptions& options, const Host::Options& place)
       : saved(model),
         host(std::make_shared<Host>(place)),
-        crew(Internals::environment(host), CountedStep(model, options), options),
-        director(crew, options, crew.step().first_variables()) {
+        pool(Internals::environment(host), ElasticStep(model, options), options),
+        coordinator(pool, options, pool.step().initial_variables()) {
     if (!place.network.listen) return;
     address = to_string(Address{place.network.listen->host, host->port()});
-    door.emplace(*host->services().links,
-                 [this](const std::string& node) { crew.scout().offer(node); });
+    join_listener.emplace(*host->services().transport,
+                          [this](const std::string& node) { pool.prober().offer(node); });
   }
 
   /// A step may also make variables of its own, which no checkpoint has a place for.
@@ -66,10 +67,10 @@ struct Trainer::Parts {
 
   SavedModel saved;
   std::shared_ptr<Host> host;
-  NodeCrew crew;
-  Director director;
+  NodeWorkerPool pool;
+  ElasticCoordinator coordinator;
   std::string address;
-  std::optional<Door> door;
+  std::optional<JoinListener> join_listener;
 };
 
 Trainer::Trainer(const SavedModel& saved, const TrainerOptions& options)
@@ -83,29 +84,29 @@ std::string Trainer::address() const {
 }
 
 void Trainer::train_until(std::int64_t step, const std::stop_token& stop) {
-  parts_->director.run_until(step, stop);
+  parts_->coordinator.run_until(step, stop);
 }
 
 std::int64_t Trainer::steps_done() const {
-  return parts_->director.applied();
+  return parts_->coordinator.applied();
 }
 
 NamedTensors Trainer::variables() {
-  return parts_->in_checkpoint(parts_->director.state().variables);
+  return parts_->in_checkpoint(parts_->coordinator.state().variables);
 }
 
 std::vector<std::int64_t> Trainer::random_streams() {
-  return parts_->crew.step().random_streams(parts_->director.state());
+  return parts_->pool.step().random_streams(parts_->coordinator.state());
 }
 
 std::vector<std::string> Trainer::members() const {
-  return parts_->director.members();
+  return parts_->coordinator.members();
 }
 
 NamedTensors Trainer::variables_of(int rank) const {
-  const std::size_t size = parts_->director.members().size();
+  const std::size_t size = parts_->coordinator.members().size();
   require(rank >= 0 && std::cmp_less(rank, size), "{} members have no rank {}", size, rank);
-  return parts_->in_checkpoint(parts_->crew.fetch(rank).variables);
+  return parts_->in_checkpoint(parts_->pool.fetch(rank).variables);
 }
 
 void Trainer::require_agreement() {

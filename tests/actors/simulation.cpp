@@ -4,7 +4,7 @@
 #include <random>
 
 #include "actors/actor.hpp"
-#include "actors/collectives/entry.hpp"
+#include "actors/collectives/collective_call.hpp"
 #include "actors/spawn.hpp"
 #include "devices/common/strided_copy.hpp"
 #include "devices/cpu/cpu_device.hpp"
@@ -32,15 +32,15 @@ struct TaskList final : Runner {
 };
 
 /// Links in memory, which deliver only when they are told to.
-class SimulatedLinks final : public Links {
+class SimulatedTransport final : public Transport {
  public:
   struct End {
     Link::Events events;
     /// Nothing stands for the other end's closing.
-    std::deque<std::optional<Parcel>> inbox;
+    std::deque<std::optional<Packet>> inbox;
 
     void deliver() {
-      std::optional<Parcel> next = std::move(inbox.front());
+      std::optional<Packet> next = std::move(inbox.front());
       inbox.pop_front();
       if (next) return events.arrived(std::move(*next));
       std::exchange(events, {}).lost({Code::unavailable, "the connection was closed"});
@@ -49,7 +49,7 @@ class SimulatedLinks final : public Links {
 
   // The simulated nodes share one actor system.
   void serve(std::function<void(int)> /*take_socket*/) override {}
-  void dial_actors(const Address& /*address*/, ActorEvents events) override {
+  void connect_actors(const Address& /*address*/, ActorEvents events) override {
     events.lost({Code::unimplemented, "there are no sockets"});
   }
 
@@ -62,7 +62,7 @@ class SimulatedLinks final : public Links {
   LinkPtr accept(std::uint64_t token, Link::Events events) override {
     return open(token, 0, std::move(events));
   }
-  LinkPtr dial(const Address& /*address*/, std::uint64_t token, Link::Events events) override {
+  LinkPtr connect(const Address& /*address*/, std::uint64_t token, Link::Events events) override {
     return open(token, 1, std::move(events));
   }
 
@@ -117,13 +117,13 @@ class SimulatedLinks final : public Links {
       theirs_->inbox.emplace_back();
       ++wire_->closed_ends;
     }
-    void send(Parcel parcel) override { send_all({&parcel, 1}); }
-    void send_all(std::span<Parcel> parcels) override {
+    void send(Packet packet) override { send_all({&packet, 1}); }
+    void send_all(std::span<Packet> packets) override {
       ++*writes_;
-      for (Parcel& parcel : parcels) {
+      for (Packet& packet : packets) {
         // What a real link delivers is its receiver's alone.
-        for (Tensor& tensor : parcel.tensors) tensor = copy_of(tensor);
-        theirs_->inbox.emplace_back(std::move(parcel));
+        for (Tensor& tensor : packet.tensors) tensor = copy_of(tensor);
+        theirs_->inbox.emplace_back(std::move(packet));
       }
     }
 
@@ -166,7 +166,7 @@ struct Simulation::World {
   explicit World(unsigned seed) : random(seed) {}
 
   bool step() {
-    const auto ends = links.deliverable(scheduler.clock().now());
+    const auto ends = transport.deliverable(scheduler.clock().now());
     auto& jobs = scheduler.jobs;
     auto& tasks = compute->tasks;
     const std::size_t choices = jobs.size() + tasks.size() + ends.size();
@@ -188,7 +188,7 @@ struct Simulation::World {
 
   std::mt19937 random;
   std::vector<std::size_t> history;
-  SimulatedLinks links;
+  SimulatedTransport transport;
   SimulationConfig config;
   caf::actor_system system{config};
   caf::scheduler::test_coordinator& scheduler =
@@ -201,23 +201,23 @@ struct Simulation::World {
 
 Simulation::Simulation(int nodes, unsigned seed, int hosts)
     : world_(std::make_unique<World>(seed)) {
-  std::vector<Invitation> invitations;
+  std::vector<MemberInvite> invites;
   for (int rank = 0; rank < nodes; ++rank) {
     World::Node& node = world_->nodes.emplace_back();
     node.services = std::make_shared<const Services>(Services{.devices = {make_cpu_device(1)},
                                                               .split = split_across_devices,
                                                               .compute = world_->compute,
-                                                              .links = &world_->links,
+                                                              .transport = &world_->transport,
                                                               .lends_threads = false});
     const auto [actor, devices] = spawn_node(world_->system, node.services);
     node.actor = actor;
     node.session = spawn_session(world_->system, node.services, devices);
     Courier(false).send(actor, Adopt{caf::actor_cast<caf::actor>(node.session), unheard()});
-    invitations.push_back(
+    invites.push_back(
         {{fmt::format("rank {}", rank), {fmt::format("host {}", rank % hosts)}}, node.session});
   }
   world_->group =
-      spawn_group(world_->system, world_->nodes[0].services, group_key, invitations, unheard());
+      spawn_group(world_->system, world_->nodes[0].services, group_key, invites, unheard());
   run();
 }
 
@@ -263,17 +263,17 @@ void Simulation::kill(int node) {
 Simulation::Result Simulation::enter(int node, Collective request, std::chrono::seconds timeout) {
   auto result = std::make_shared<std::optional<Outcome>>();
   request.group_key = group_key;
-  const Entry entry{
+  const CollectiveCall entry{
       std::move(request), world_->scheduler.clock().now() + timeout,
       std::make_shared<Reply>([result](Outcome outcome) { *result = std::move(outcome); }),
       world_->compute};
   Courier(false).send(world_->nodes.at(node).session,
-                      Enter{std::make_shared<std::vector<Entry>>(1, entry)});
+                      StartCollectives{std::make_shared<std::vector<CollectiveCall>>(1, entry)});
   return result;
 }
 
 void Simulation::silence_a_link(std::chrono::seconds time) {
-  world_->links.silence(world_->random(), world_->scheduler.clock().now(), time);
+  world_->transport.silence(world_->random(), world_->scheduler.clock().now(), time);
 }
 
 bool Simulation::run(std::size_t events) {
@@ -290,7 +290,7 @@ Runner& Simulation::runner() const {
 }
 
 std::size_t Simulation::writes() const {
-  return world_->links.writes();
+  return world_->transport.writes();
 }
 
 void Simulation::pass(std::chrono::seconds time) {

@@ -14,7 +14,7 @@
 namespace troupe::test {
 
 /// Nodes with their real actors, on one thread and a simulated clock. A seeded generator picks what
-/// happens next: an actor takes a message, a compute task runs, or a link delivers a parcel.
+/// happens next: an actor takes a message, a compute task runs, or a link delivers a packet.
 class Simulation {
  public:
   static constexpr int group_key = 1;
@@ -50,7 +50,7 @@ class Simulation {
   void stall(std::chrono::milliseconds time);
   void pass(std::chrono::seconds time);
 
-  /// How many writes, of one parcel or of several, all links have made.
+  /// How many writes, of one packet or of several, all links have made.
   std::size_t writes() const;
 
   /// Its tasks run when the generator picks them.

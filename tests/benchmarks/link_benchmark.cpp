@@ -10,8 +10,8 @@
 #include <numeric>
 #include <semaphore>
 
-#include "actors/links/spinner.hpp"
-#include "actors/links/tcp_links.hpp"
+#include "actors/links/spin_wait.hpp"
+#include "actors/links/tcp_transport.hpp"
 #include "messages/descriptor.hpp"
 
 namespace troupe {
@@ -58,17 +58,17 @@ std::array<Descriptor, 2> tcp_pair() {
 
 /// Answers each tensor with its last element, and each transfer on the socket with a byte.
 void serve(const Descriptor& bare) {
-  const auto links = make_tcp_links({.listen = Address{"127.0.0.1"}});
-  links->serve({});
+  const auto transport = make_tcp_transport({.listen = Address{"127.0.0.1"}});
+  transport->serve({});
   std::array<LinkPtr, 2> ends;
   for (const std::uint64_t token : {tcp_token, memory_token}) {
     LinkPtr& end = ends.at(token - 1);
-    end = links->accept(token, {[&end](const Parcel& parcel) {
-                          const Tensor& tensor = parcel.tensors.at(0);
-                          end->send({.tensors = {tensor.rows(tensor.shape()[0] - 1, 1)}});
-                        }});
+    end = transport->accept(token, {[&end](const Packet& packet) {
+                              const Tensor& tensor = packet.tensors.at(0);
+                              end->send({.tensors = {tensor.rows(tensor.shape()[0] - 1, 1)}});
+                            }});
   }
-  const std::uint16_t port = links->port();
+  const std::uint16_t port = transport->port();
   send_all(bare, &port, sizeof port);
   std::vector<std::byte> room(bulk_bytes);
   for (int round = 0; round < bulk_rounds; ++round) {
@@ -81,19 +81,19 @@ void serve(const Descriptor& bare) {
 class Caller {
  public:
   Caller(std::uint16_t port, std::uint64_t token)
-      : links_(make_tcp_links({.shares_memory = token == memory_token})),
-        link_(links_->dial({"127.0.0.1", port}, token, {[this](const Parcel& parcel) {
-                             answer_ = parcel.tensors.at(0).values<std::int32_t>()[0];
-                             answered_.release();
-                           }})) {}
+      : transport_(make_tcp_transport({.shares_memory = token == memory_token})),
+        link_(transport_->connect({"127.0.0.1", port}, token, {[this](const Packet& packet) {
+                                    answer_ = packet.tensors.at(0).values<std::int32_t>()[0];
+                                    answered_.release();
+                                  }})) {}
 
   void round_trip(const Tensor& tensor) {
-    link_->send({.note = "a note of the length of an order", .tensors = {tensor}});
+    link_->send({.header = "a note of the length of an order", .tensors = {tensor}});
     bool is_answered = false;
-    for (Spinner spinner; !is_answered && spinner.goes_on(link_->poll());) {
+    for (SpinWait spin; !is_answered && spin.keep_spinning(link_->poll());) {
       is_answered = answered_.try_acquire();
     }
-    link_->rest(!is_answered);
+    link_->stop_polling(!is_answered);
     require(is_answered || answered_.try_acquire_for(std::chrono::seconds(60)), "no answer came");
     require(answer_ == tensor.values<std::int32_t>().back(), "the answer is wrong");
   }
@@ -101,7 +101,7 @@ class Caller {
  private:
   std::int32_t answer_ = 0;
   std::binary_semaphore answered_{0};
-  std::shared_ptr<Links> links_;
+  std::shared_ptr<Transport> transport_;
   LinkPtr link_;
 };
 

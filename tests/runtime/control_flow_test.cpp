@@ -1,7 +1,7 @@
 #include "devices/ops/schema/registry.hpp"
 #include "messages/fail.hpp"
 #include "messages/schema_codec.hpp"
-#include "runtime/formats/graph_import.hpp"
+#include "runtime/formats/graphdef/graph_import.hpp"
 #include "tests/support/check.hpp"
 #include "tests/support/imported_graphs.hpp"
 #include "tests/support/op_cases.hpp"

@@ -3,7 +3,7 @@
 #include "devices/ops/schema/registry.hpp"
 #include "messages/schema_codec.hpp"
 #include "messages/wire_codec.hpp"
-#include "runtime/formats/input_file.hpp"
+#include "runtime/formats/io/input_file.hpp"
 #include "runtime/function_library.hpp"
 #include "tests/support/check.hpp"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/formats/graph_import.hpp"
+#include "runtime/formats/graphdef/graph_import.hpp"
 #include "tests/support/op_cases.hpp"
 
 namespace troupe::test {

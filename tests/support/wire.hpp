@@ -3,31 +3,31 @@
 #include <cstring>
 #include <string_view>
 
-#include "messages/parcel_codec.hpp"
+#include "messages/packet_codec.hpp"
 
 namespace troupe::test {
 
-inline std::string to_wire(const Parcel& parcel) {
-  std::string bytes = encode_header(parcel);
-  for (const Tensor& tensor : parcel.tensors) {
+inline std::string to_wire(const Packet& packet) {
+  std::string bytes = encode_preamble(packet);
+  for (const Tensor& tensor : packet.tensors) {
     if (tensor.dtype() == DType::string) continue;
     bytes.append(static_cast<const char*>(tensor.data()), tensor.byte_size());
   }
   return bytes;
 }
 
-/// The complete parcels in `bytes`, which are read `piece` at a time.
-inline std::vector<Parcel> read_parcels(std::string_view bytes, MemoryBudget::Ptr budget = nullptr,
+/// The complete packets in `bytes`, which are read `piece` at a time.
+inline std::vector<Packet> read_packets(std::string_view bytes, MemoryBudget::Ptr budget = nullptr,
                                         std::size_t piece = SIZE_MAX) {
-  ParcelReader reader(std::move(budget));
-  std::vector<Parcel> parcels;
+  PacketReader reader(std::move(budget));
+  std::vector<Packet> packets;
   while (!bytes.empty()) {
     const std::size_t count = std::min({bytes.size(), piece, reader.room().size()});
     std::memcpy(reader.room().data(), bytes.data(), count);
     bytes.remove_prefix(count);
-    if (auto parcel = reader.advance(count)) parcels.push_back(std::move(*parcel));
+    if (auto packet = reader.advance(count)) packets.push_back(std::move(*packet));
   }
-  return parcels;
+  return packets;
 }
 
 }  // namespace troupe::test

@@ -16,7 +16,7 @@ FOR_ACTORS = 0
 WELCOME = 2
 
 
-def greeting(word=FOR_ACTORS, version=4):
+def greeting(word=FOR_ACTORS, version=5):
     return struct.pack("<8sIIQ", b"TROUPE\r\n", version, word, 0)
 
 
@@ -96,7 +96,7 @@ def test_n2_an_address_without_a_node_is_named(troupe, residual):
 @pytest.mark.parametrize(
     ("answer", "expected"),
     [
-        (greeting(WELCOME, version=99), "it speaks protocol 99, not 4"),
+        (greeting(WELCOME, version=99), "it speaks protocol 99, not 5"),
         (b"HTTP/1.1 400 Bad Request\r\n\r\n", "it does not speak Troupe's protocol"),
         (greeting(WELCOME), "it has been silent for 1 s"),
     ],

@@ -8,7 +8,7 @@
 #include <fstream>
 #include <troupe/status.hpp>
 
-#include "json.hpp"
+#include "support/json.hpp"
 
 namespace troupe::cli {
 

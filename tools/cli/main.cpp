@@ -1,13 +1,12 @@
 #include <CLI/CLI.hpp>
 #include <iostream>
 
-#include "client_flags.hpp"
-#include "commands.hpp"
 #include "config.hpp"
 #include "flag_values.hpp"
-#include "printable.hpp"
-#include "reference/outline.hpp"
-#include "train/worker_process.hpp"
+#include "reference/command_specs.hpp"
+#include "support/flags.hpp"
+#include "support/printable.hpp"
+#include "support/worker_process.hpp"
 
 namespace troupe::cli {
 namespace {
@@ -171,7 +170,7 @@ int exit_status_of(bool is_worker, const Command& command) {
     return 0;
   } catch (const Error& error) {
     if (!is_worker || error.code() != Code::resource_exhausted) throw;
-    return WorkerProcess::exit_exhausted;
+    return WorkerProcess::exit_resource_exhausted;
   }
 }
 
@@ -227,10 +226,10 @@ void add_reference_commands(CLI::App& app) {
                                  ->required()
                                  ->check(CLI::IsMember({"bash", "fish", "zsh"}));
   completions.callback(
-      [&app, shell] { std::cout << completion_script(outline_of(app), shell->results().at(0)); });
+      [&app, shell] { std::cout << completion_script(spec_of(app), shell->results().at(0)); });
   // For the build, which installs the page.
   app.add_subcommand("man-page")->group("")->callback([&app] {
-    std::cout << man_page(outline_of(app));
+    std::cout << man_page(spec_of(app));
   });
 }
 

@@ -68,7 +68,7 @@ class TROUPE_API SavedModel {
  private:
   friend class Model;
   friend class ModelWriter;
-  friend class CountedStep;
+  friend class ElasticStep;
   struct Contents;
 
   explicit SavedModel(std::shared_ptr<const Contents> contents) : contents_(std::move(contents)) {}

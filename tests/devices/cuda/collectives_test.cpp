@@ -74,7 +74,7 @@ TEST_CASE("members that NCCL cannot serve all use the host") {
       CHECK_MESSAGE((line.starts_with("staging") && line.ends_with(reason)), line);
     }
   };
-  check({{}, {}, {{"NCCL_HOSTID", "host 0"}}}, "share a card");
+  check({{}, {}, {{"NCCL_HOSTID", "host 0"}}}, "share a GPU");
   check({{}, {{"TROUPE_NCCL", "off"}}, {}}, "has turned it off");
 }
 

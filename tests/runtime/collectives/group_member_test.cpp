@@ -226,7 +226,7 @@ TEST_CASE_FIXTURE(Equals,
                   "X2, X3: a rank that is taken, out of range or of another group is refused") {
   GroupMemberOptions options = options_of(1);
   CHECK_ERROR(Equal(options), invalid_argument,
-              "its seat is taken by rank 1 at " + at(1).address());
+              "its slot is taken by rank 1 at " + at(1).address());
   options.size = 4;
   CHECK_ERROR(Equal(options), invalid_argument, "size 4, but the group has key 1 and size 3");
   CHECK_ERROR(Equal(options_of(3)), invalid_argument, "rank 3 is outside a group of 3");

@@ -9,8 +9,8 @@
 #include <sstream>
 #include <troupe/troupe.hpp>
 
-#include "runtime/formats/checkpoint_index.hpp"
-#include "runtime/formats/input_file.hpp"
+#include "runtime/formats/checkpoint/checkpoint_index.hpp"
+#include "runtime/formats/io/input_file.hpp"
 #include "tests/support/check.hpp"
 
 namespace troupe::test {

@@ -2,7 +2,7 @@
 #include <troupe/troupe.hpp>
 
 #include "messages/schema_codec.hpp"
-#include "runtime/formats/slices.hpp"
+#include "runtime/formats/checkpoint/slices.hpp"
 #include "tests/support/check.hpp"
 
 namespace troupe::test {

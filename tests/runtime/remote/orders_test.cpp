@@ -19,7 +19,7 @@ namespace {
 struct BareClient {
   PeerPtr open(const SessionTerms& terms) const {
     auto opened =
-        std::make_shared<Peer>(first, Address::parse(node.address()), [](const Parcel&) {});
+        std::make_shared<Peer>(first, Address::parse(node.address()), [](const Packet&) {});
     Internals::core(context)->session().connect(opened, terms, {}, deadline_after(1min));
     return opened;
   }

@@ -1,8 +1,8 @@
 #include <fmt/core.h>
 
 #include "messages/fail.hpp"
-#include "runtime/training/director.hpp"
-#include "tests/runtime/training/simulated_crew.hpp"
+#include "runtime/training/elastic_coordinator.hpp"
+#include "tests/runtime/training/simulated_worker_pool.hpp"
 #include "tests/support/check.hpp"
 #include "tests/support/seeds.hpp"
 
@@ -16,29 +16,29 @@ class SimulatedJob {
   static constexpr std::int64_t calm_steps = 2;
 
   explicit SimulatedJob(unsigned seed)
-      : random_(seed), options_(chosen_options()), crew_(options_.nodes, seed) {
-    crew_.expect(reported_);
+      : random_(seed), options_(chosen_options()), pool_(options_.nodes, seed) {
+    pool_.expect(reported_);
   }
 
   /// How it has ended. Throws std::logic_error for any broken promise.
   std::string run() {
-    Director director(crew_, options_, reported_.variables);
-    crew_.set_fault_rate(1 + (random_() % 60));
+    ElasticCoordinator coordinator(pool_, options_, reported_.variables);
+    pool_.set_fault_rate(1 + (random_() % 60));
     try {
-      while (director.applied() < stormy_steps) train_and_save(director);
+      while (coordinator.applied() < stormy_steps) train_and_save(coordinator);
       // Faults from before the calm may show as late as in the last of these steps.
-      crew_.set_fault_rate(0);
-      director.run_until(director.applied() + calm_steps, {});
+      pool_.set_fault_rate(0);
+      coordinator.run_until(coordinator.applied() + calm_steps, {});
     } catch (const Error& error) {
-      return justified(error.status(), director);
+      return justified(error.status(), coordinator);
     }
-    crew_.set_fault_rate(0);
-    director.run_until(director.applied() + 1, {});
-    check_agreement(director);
+    pool_.set_fault_rate(0);
+    coordinator.run_until(coordinator.applied() + 1, {});
+    check_agreement(coordinator);
     return "finished";
   }
 
-  const SimulatedCrew& crew() const { return crew_; }
+  const SimulatedWorkerPool& pool() const { return pool_; }
   std::int64_t history() const { return SimulatedReplica::history_in(reported_.variables); }
 
  private:
@@ -54,7 +54,7 @@ class SimulatedJob {
     options.min_members = 1 + static_cast<int>(random_() % options.nodes.size());
     options.on_step = [this](const TrainingStep& step) { take(step); };
     options.on_event = [this](const TrainingEvent& event) {
-      if (event.name == "waiting" && !waiting_since_) waiting_since_ = crew_.now();
+      if (event.name == "waiting" && !waiting_since_) waiting_since_ = pool_.now();
     };
     return options;
   }
@@ -64,19 +64,20 @@ class SimulatedJob {
     insist(std::ssize(step.shares) >= options_.min_members, "too few members took a step");
     reported_ = {step.number, SimulatedReplica::variables_with(
                                   SimulatedReplica::history_after(history(), step))};
-    crew_.expect(reported_);
+    pool_.expect(reported_);
     waiting_since_.reset();
     if (random_() % 20 == 0) stop_.request_stop();
   }
 
-  void train_and_save(Director& director) {
-    const std::int64_t goal = director.applied() + 1 + static_cast<int>(random_() % 6);
+  void train_and_save(ElasticCoordinator& coordinator) {
+    const std::int64_t goal = coordinator.applied() + 1 + static_cast<int>(random_() % 6);
     stop_ = {};
-    director.run_until(goal, stop_.get_token());
-    insist(director.applied() == goal || (stop_.stop_requested() && director.applied() < goal),
-           "it has missed its goal");
-    insist(crew_.unplaced_survivors().empty(), "a survivor is no member");
-    check_state(director.state());
+    coordinator.run_until(goal, stop_.get_token());
+    insist(
+        coordinator.applied() == goal || (stop_.stop_requested() && coordinator.applied() < goal),
+        "it has missed its goal");
+    insist(pool_.unplaced_survivors().empty(), "a survivor is no member");
+    check_state(coordinator.state());
   }
 
   void check_state(const TrainingState& state) const {
@@ -85,35 +86,35 @@ class SimulatedJob {
         "a state differs from the steps that were reported");
   }
 
-  void check_agreement(Director& director) {
-    insist(director.members().size() == options_.nodes.size() + 1, "a live node is left out");
-    for (int rank = 0; rank < std::ssize(director.members()); ++rank) {
-      check_state(crew_.fetch(rank));
+  void check_agreement(ElasticCoordinator& coordinator) {
+    insist(coordinator.members().size() == options_.nodes.size() + 1, "a live node is left out");
+    for (int rank = 0; rank < std::ssize(coordinator.members()); ++rank) {
+      check_state(pool_.fetch(rank));
     }
   }
 
-  std::string justified(const Status& failure, Director& director) {
+  std::string justified(const Status& failure, ElasticCoordinator& coordinator) {
     if (failure.message.starts_with("no member is left")) {
-      insist(!crew_.had_survivor(), "it gave up although a member had the state");
+      insist(!pool_.had_survivor(), "it gave up although a member had the state");
       return "lost all members";
     }
     // In the other cases, the job can still be saved.
-    check_state(director.state());
+    check_state(coordinator.state());
     if (failure.message.find("after waiting") != std::string::npos) {
-      insist(waiting_since_ && crew_.now() - *waiting_since_ >= options_.timeout,
+      insist(waiting_since_ && pool_.now() - *waiting_since_ >= options_.timeout,
              "it gave up waiting too soon");
       return "lacked members";
     }
-    insist(crew_.broken_epochs() >= Director::max_fruitless_epochs,
+    insist(pool_.broken_epochs() >= ElasticCoordinator::max_failed_epochs,
            "it failed: " + failure.message);
     return "lacked links";
   }
 
   std::mt19937 random_;
   TrainerOptions options_;
-  SimulatedCrew crew_;
+  SimulatedWorkerPool pool_;
   TrainingState reported_{0, SimulatedReplica::variables_with(1)};
-  std::optional<Crew::Time> waiting_since_;
+  std::optional<WorkerPool::Time> waiting_since_;
   std::stop_source stop_;
 };
 
@@ -126,8 +127,8 @@ TEST_CASE("N8, N9: each step is applied once and survivors agree, in any order o
     INFO("seed ", seed);
     SimulatedJob job(seed);
     REQUIRE_NOTHROW(++counts[job.run()]);
-    counts["adopted steps"] += job.crew().adopted_steps();
-    counts["faults"] += job.crew().faults();
+    counts["adopted steps"] += job.pool().adopted_steps();
+    counts["faults"] += job.pool().faults();
   }
   for (const auto& [what, count] : counts) MESSAGE(fmt::format("{}: {}", what, count));
   if (seeds.size() < quick_seeds) return;
@@ -143,7 +144,7 @@ TEST_CASE("a seed replays its simulated job") {
   const auto ending = [](unsigned seed) {
     SimulatedJob job(seed);
     job.run();
-    return std::pair(job.history(), job.crew().now().time_since_epoch().count());
+    return std::pair(job.history(), job.pool().now().time_since_epoch().count());
   };
   for (unsigned seed = 0; seed < 5; ++seed) {
     CHECK((ending(seed) == ending(seed)));

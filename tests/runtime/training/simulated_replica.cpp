@@ -55,7 +55,7 @@ SimulatedReplica::SimulatedReplica(const TrainingState& state, std::int64_t epoc
       epoch_(epoch),
       started_(state.step) {}
 
-void SimulatedReplica::take_seat(Simulation& world, int rank, int size) {
+void SimulatedReplica::assign_rank(Simulation& world, int rank, int size) {
   world_ = &world;
   rank_ = rank;
   step_ = world.bind(rank, training_step(size), variables_);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/training/crew.hpp"
+#include "runtime/training/worker_pool.hpp"
 #include "tests/actors/simulation.hpp"
 
 namespace troupe::test {
@@ -18,7 +18,7 @@ class SimulatedReplica {
   SimulatedReplica(const TrainingState& state, std::int64_t epoch);
 
   /// `world` is needed for as long as `start_next` is called.
-  void take_seat(Simulation& world, int rank, int size);
+  void assign_rank(Simulation& world, int rank, int size);
   /// Starts the next step up to `last`, unless one is under way or has failed.
   void start_next(std::int64_t last);
   /// Cancels the step that is under way, or else the next one.

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "reference/outline.hpp"
-#include "shell/fault.hpp"
+#include "reference/command_specs.hpp"
+#include "shell/syntax/diagnostic.hpp"
 
 namespace troupe::cli {
 namespace {
@@ -34,16 +34,16 @@ constexpr std::string_view bash_frame = R"(_troupe() {{
 complete -o default -F _troupe troupe
 )";
 
-std::string bash(const Outline& outline) {
+std::string bash(const CommandSpecs& specs) {
   Words paths;
   std::string after_flags;
   std::string after_commands;
-  for (const CommandOutline& command : outline) {
-    if (&command != outline.data()) paths.push_back("'" + command.path + "'");
+  for (const CommandSpec& command : specs) {
+    if (&command != specs.data()) paths.push_back("'" + command.path + "'");
     Words words;
     Words flags;
     for (const auto& [name, summary] : command.subcommands) words.push_back(name);
-    for (const FlagOutline& flag : command.flags) {
+    for (const FlagSpec& flag : command.flags) {
       if (flag.is_positional()) {
         words.insert(words.end(), flag.choices.begin(), flag.choices.end());
         continue;
@@ -64,7 +64,7 @@ std::string fish_quoted(std::string_view text) {
 }
 
 /// That the words so far have named `command`, and none below it.
-std::string fish_condition(const CommandOutline& command) {
+std::string fish_condition(const CommandSpec& command) {
   Words tests;
   for (std::size_t space = command.path.find(' '); space != std::string::npos;) {
     const std::size_t next = command.path.find(' ', space + 1);
@@ -78,14 +78,14 @@ std::string fish_condition(const CommandOutline& command) {
   return fish_quoted(joined(tests, "; and "));
 }
 
-std::string fish(const Outline& outline) {
+std::string fish(const CommandSpecs& specs) {
   std::string text;
-  for (const CommandOutline& command : outline) {
+  for (const CommandSpec& command : specs) {
     const std::string start = "complete -c troupe -n " + fish_condition(command);
     for (const auto& [name, summary] : command.subcommands) {
       text += fmt::format("{} -f -a {} -d {}\n", start, name, fish_quoted(summary));
     }
-    for (const FlagOutline& flag : command.flags) {
+    for (const FlagSpec& flag : command.flags) {
       if (flag.is_positional() && flag.choices.empty()) continue;
       text += start;
       if (flag.name.starts_with("--")) {
@@ -110,7 +110,7 @@ std::string zsh_quoted(std::string_view text) {
   return '"' + escaped(text, "\"\\`$") + '"';
 }
 
-std::string zsh_specification(const FlagOutline& flag) {
+std::string zsh_specification(const FlagSpec& flag) {
   std::string action = flag.takes_file() ? "_files" : " ";
   if (flag.value.starts_with("KEY=")) action = "{compset -P '*='; _files}";
   if (!flag.choices.empty()) action = "(" + joined(flag.choices, " ") + ")";
@@ -129,15 +129,15 @@ constexpr std::string_view zsh_dispatch = R"( '1:command:->command' '*::argument
     argument) (($+functions[{1}_$words[1]])) && {1}_$words[1] ;;
   esac)";
 
-std::string zsh(const Outline& outline) {
+std::string zsh(const CommandSpecs& specs) {
   std::string text = "#compdef troupe\n";
-  for (const CommandOutline& command : outline) {
+  for (const CommandSpec& command : specs) {
     const std::string function = zsh_function(command.path);
     text += fmt::format(
         "\n{}() {{\n  local context state state_descr line\n  local -A opt_args\n"
         "  _arguments",
         function);
-    for (const FlagOutline& flag : command.flags) {
+    for (const FlagSpec& flag : command.flags) {
       text += " \\\n    " + zsh_quoted(zsh_specification(flag));
     }
     Words below;
@@ -152,9 +152,9 @@ std::string zsh(const Outline& outline) {
 
 }  // namespace
 
-std::string completion_script(const Outline& outline, const std::string& shell) {
-  if (shell == "bash") return bash(outline);
-  return shell == "fish" ? fish(outline) : zsh(outline);
+std::string completion_script(const CommandSpecs& specs, const std::string& shell) {
+  if (shell == "bash") return bash(specs);
+  return shell == "fish" ? fish(specs) : zsh(specs);
 }
 
 }  // namespace troupe::cli

@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 
-#include "reference/outline.hpp"
-#include "shell/commands.hpp"
+#include "reference/command_specs.hpp"
+#include "shell/language/command_table.hpp"
 
 namespace troupe::cli {
 namespace {
@@ -77,18 +77,18 @@ std::string entry(std::string_view term, std::string_view value, std::string_vie
                      value.empty() ? "" : " \\fI" + roff(value) + "\\fR", roff(meaning));
 }
 
-std::string synopsis(const CommandOutline& command) {
+std::string synopsis(const CommandSpec& command) {
   std::string text = fmt::format("\\fB{}\\fR", command.path);
-  for (const FlagOutline& flag : command.flags) {
+  for (const FlagSpec& flag : command.flags) {
     const std::string name = fmt::format("\\fI{}\\fR{}", flag.name, flag.repeats ? "..." : "");
     if (flag.is_positional()) text += flag.is_required ? " " + name : " [" + name + "]";
   }
   return text + " [\\fIFLAGS\\fR]\n";
 }
 
-std::string section(const CommandOutline& command) {
+std::string section(const CommandSpec& command) {
   std::string text = fmt::format(".SS {}\n{}.\n", command.path, roff(command.summary));
-  for (const FlagOutline& flag : command.flags) {
+  for (const FlagSpec& flag : command.flags) {
     if (flag.name == "--help") continue;
     const bool has_value = !flag.is_positional() || !flag.choices.empty();
     text += entry(flag.name, has_value ? flag.value : "",
@@ -99,24 +99,24 @@ std::string section(const CommandOutline& command) {
 
 }  // namespace
 
-std::string man_page(const Outline& outline) {
+std::string man_page(const CommandSpecs& specs) {
   std::string synopses;
   std::string sections;
-  for (const CommandOutline& command : outline) {
+  for (const CommandSpec& command : specs) {
     if (!command.subcommands.empty()) continue;
     synopses += synopsis(command) + ".br\n";
     sections += section(command);
   }
   sections += ".SH THE SHELL'S COMMANDS\nBeside these, \\fBhelp\\fR explains its expressions.\n";
-  for (const shell::Family& family : shell::families()) {
-    for (const shell::Command& each : family.commands) {
+  for (const shell::CommandCategory& category : shell::command_categories()) {
+    for (const shell::Command& each : category.commands) {
       sections += entry(each.name, each.arguments, each.summary);
     }
   }
   return fmt::format(
       ".TH TROUPE 1 \"\" \"troupe {}\" \"User Commands\"\n.SH NAME\ntroupe \\- {}\n"
       ".SH SYNOPSIS\n{}\\fBtroupe \\-\\-version\\fR\n{}.SH COMMANDS\n{}{}",
-      TROUPE_VERSION, outline[0].summary, synopses, description, sections, ending);
+      TROUPE_VERSION, specs[0].summary, synopses, description, sections, ending);
 }
 
 }  // namespace troupe::cli

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "printable.hpp"
-#include "shell/commands.hpp"
-#include "shell/evaluation.hpp"
-#include "shell/op_terms.hpp"
-#include "shell/splitter.hpp"
+#include "shell/language/command_table.hpp"
+#include "shell/language/evaluator.hpp"
+#include "shell/language/op_terms.hpp"
+#include "shell/syntax/splitter.hpp"
+#include "support/printable.hpp"
 
 namespace troupe::cli::shell {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "shell/session.hpp"
+#include "shell/language/session.hpp"
 
 namespace troupe::cli::shell {
 

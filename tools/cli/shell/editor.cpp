@@ -10,8 +10,8 @@
 #include <cwchar>
 #include <filesystem>
 
-#include "shell/console.hpp"
-#include "shell/lexer.hpp"
+#include "shell/syntax/lexer.hpp"
+#include "shell/terminal/console.hpp"
 
 namespace troupe::cli::shell {
 namespace {
@@ -19,7 +19,7 @@ namespace {
 constexpr int history_size = 1000;
 constexpr std::size_t max_completions = 200;
 /// Encloses what takes no room in a prompt.
-constexpr char unseen = '\1';
+constexpr char invisible_marker = '\1';
 
 // What readline's users expect, beyond libedit's own bindings.
 constexpr auto bindings =
@@ -81,7 +81,8 @@ Editor::Editor(Signals& signals, Completer completer)
   el_set(line, EL_CLIENTDATA, this);
   el_set(line, EL_EDITOR, "emacs");
   el_set(line, EL_HIST, history, history_.get());
-  el_set(line, EL_PROMPT_ESC, +[](EditLine* own) { return of(own).prompt_.data(); }, unseen);
+  el_set(
+      line, EL_PROMPT_ESC, +[](EditLine* own) { return of(own).prompt_.data(); }, invisible_marker);
   el_set(line, EL_GETCFN, +[](EditLine* own, wchar_t* to) { return of(own).read_character(*to); });
   // The narrow form never frees its copies of these texts.
   el_wset(
@@ -92,8 +93,8 @@ Editor::Editor(Signals& signals, Completer completer)
 }
 
 std::optional<std::string> Editor::read(const std::string& prompt) {
-  const std::string bold = std::string{unseen} + "\x1b[1;32m" + unseen;
-  const std::string plain = std::string{unseen} + "\x1b[0m" + unseen;
+  const std::string bold = std::string{invisible_marker} + "\x1b[1;32m" + invisible_marker;
+  const std::string plain = std::string{invisible_marker} + "\x1b[0m" + invisible_marker;
   prompt_ = (has_colour(STDOUT_FILENO) ? bold + prompt + plain : prompt) + " ";
   el_resize(line_.get());
   // Before the prompt appears, so that the terminal does not echo what is typed right after it.

@@ -6,7 +6,7 @@
 #include <memory>
 
 #include "shell/completion.hpp"
-#include "shell/signals.hpp"
+#include "shell/terminal/signals.hpp"
 
 namespace troupe::cli::shell {
 

@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <sstream>
 
-#include "shell/console.hpp"
 #include "shell/editor.hpp"
-#include "shell/interpreter.hpp"
-#include "shell/line_reader.hpp"
+#include "shell/language/interpreter.hpp"
+#include "shell/terminal/console.hpp"
+#include "shell/terminal/line_reader.hpp"
 
 namespace troupe::cli::shell {
 namespace {
@@ -33,7 +33,8 @@ class Shell {
  private:
   bool run_input(const ShellFlags& flags) {
     const bool reads_input = flags.commands.empty() && flags.script.empty();
-    if (reads_input && isatty(STDIN_FILENO) == 1 && isatty(STDOUT_FILENO) == 1) return converse();
+    if (reads_input && isatty(STDIN_FILENO) == 1 && isatty(STDOUT_FILENO) == 1)
+      return run_interactively();
     // A script that is not there should not cost the commands' work.
     std::optional<LineReader> script;
     const std::string file = reads_input ? "-" : flags.script;
@@ -102,7 +103,7 @@ class Shell {
     return splitter.is_within_brackets() ? std::string(text.size() - 2, ' ') + "..." : text + ">";
   }
 
-  bool converse() {
+  bool run_interactively() {
     session_.is_interactive = true;
     print(
         {{"Troupe " TROUPE_VERSION, Style::bold}, {". Type help for help, and Ctrl-D to leave."}});

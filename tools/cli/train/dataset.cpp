@@ -5,7 +5,7 @@
 #include <cstring>
 #include <numeric>
 
-#include "specs.hpp"
+#include "support/specs.hpp"
 #include "train/sha256.hpp"
 
 namespace troupe::cli {

@@ -3,7 +3,7 @@
 #include <random>
 #include <span>
 
-#include "commands.hpp"
+#include "support/flags.hpp"
 
 namespace troupe::cli {
 

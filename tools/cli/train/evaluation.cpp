@@ -1,7 +1,7 @@
 #include "train/evaluation.hpp"
 
-#include "invocation.hpp"
-#include "specs.hpp"
+#include "support/model_call.hpp"
+#include "support/specs.hpp"
 
 namespace troupe::cli {
 namespace {

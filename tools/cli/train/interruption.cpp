@@ -6,7 +6,7 @@
 #include <iostream>
 #include <optional>
 
-#include "ending_signals.hpp"
+#include "support/termination_signals.hpp"
 
 namespace troupe::cli {
 namespace {
@@ -20,7 +20,7 @@ constexpr int exit_by_signal = 128;
 }  // namespace
 
 Interruption::Interruption() {
-  const sigset_t signals = block_ending_signals();
+  const sigset_t signals = block_termination_signals();
   listener_ = std::jthread([this, signals](const std::stop_token& unwanted) {
     const std::stop_callback wake(unwanted,
                                   [self = pthread_self()] { pthread_kill(self, SIGINT); });

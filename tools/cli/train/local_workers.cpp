@@ -4,8 +4,8 @@
 
 #include <cstdlib>
 
-#include "join.hpp"
-#include "train/cards.hpp"
+#include "support/address.hpp"
+#include "support/gpu_assignment.hpp"
 
 namespace troupe::cli {
 namespace {
@@ -40,9 +40,9 @@ std::vector<std::string> node_flags(const TrainFlags& flags) {
 LocalWorkers::LocalWorkers(const TrainFlags& flags) {
   if (count_of(flags) == 0) return;
   const std::vector<std::string> arguments = node_flags(flags);
-  const Cards cards(Context(flags.environment()), flags.device);
+  const GpuAssignment gpus(Context(flags.environment()), flags.device);
   for (int i = 0; i < count_of(flags); ++i) {
-    std::vector<std::string> settings = cards.settings_of(i);
+    std::vector<std::string> settings = gpus.environment_of(i);
     // NCCL prefers any other interface, even for a job that stays on loopback.
     if (flags.listen.empty() && secure_getenv("NCCL_SOCKET_IFNAME") == nullptr) {
       settings.emplace_back("NCCL_SOCKET_IFNAME=lo");

@@ -2,8 +2,8 @@
 
 #include <list>
 
-#include "commands.hpp"
-#include "train/worker_process.hpp"
+#include "support/flags.hpp"
+#include "support/worker_process.hpp"
 
 namespace troupe::cli {
 

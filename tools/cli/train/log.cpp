@@ -4,7 +4,7 @@
 
 #include <cerrno>
 
-#include "json.hpp"
+#include "support/json.hpp"
 
 namespace troupe::cli {
 namespace {

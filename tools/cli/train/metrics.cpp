@@ -1,6 +1,6 @@
 #include "train/metrics.hpp"
 
-#include "specs.hpp"
+#include "support/specs.hpp"
 
 namespace troupe::cli {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "commands.hpp"
+#include "support/flags.hpp"
 
 namespace troupe::cli {
 

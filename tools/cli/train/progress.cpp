@@ -33,7 +33,7 @@ void ProgressBar::end_line() {
   if (std::exchange(is_line_open_, false)) std::cerr << '\n';
 }
 
-void ProgressBar::remark(const std::string& text) {
+void ProgressBar::print_to_stderr(const std::string& text) {
   end_line();
   std::cerr << text + "\n";
 }

@@ -20,7 +20,7 @@ class ProgressBar {
   double elapsed_s() const;
   void show(std::int64_t step, const Metrics& metrics);
   /// Writes a line of its own, which stays.
-  void remark(const std::string& text);
+  void print_to_stderr(const std::string& text);
   /// Leaves the bar as it is, so that other output starts on a line of its own.
   void end_line();
 

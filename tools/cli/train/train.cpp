@@ -2,9 +2,9 @@
 
 #include <iostream>
 
-#include "output_paths.hpp"
-#include "specs.hpp"
-#include "trace_file.hpp"
+#include "support/output_paths.hpp"
+#include "support/specs.hpp"
+#include "support/trace_file.hpp"
 #include "train/checkpoints.hpp"
 #include "train/evaluation.hpp"
 #include "train/interruption.hpp"
@@ -94,7 +94,8 @@ class Job {
       std::cout << "listening on " << trainer_.address() << '\n' << std::flush;
     }
     if (checkpoints_.lacks_room_to_repeat()) {
-      progress_.remark(flags_->save + " has room for one save only, which comes at the end");
+      progress_.print_to_stderr(flags_->save +
+                                " has room for one save only, which comes at the end");
     }
     trace_.write_after([this] { train(); });
     progress_.end_line();
@@ -192,8 +193,8 @@ class Job {
     } catch (const Error& error) {
       // Then the values are at fault, or the workers are gone.
       if (error.code() == Code::invalid_argument || error.code() == Code::unavailable) throw;
-      progress_.remark(fmt::format("after step {}: going on without a save: {}",
-                                   trainer_.steps_done(), error.status().message));
+      progress_.print_to_stderr(fmt::format("after step {}: going on without a save: {}",
+                                            trainer_.steps_done(), error.status().message));
     }
   }
 
@@ -203,7 +204,7 @@ class Job {
       save();
     } catch (const Error& error) {
       if (checkpoints_.is_unsaved(trainer_.steps_done())) {
-        progress_.remark("while saving: " + error.status().message);
+        progress_.print_to_stderr("while saving: " + error.status().message);
       }
     }
   }
@@ -215,7 +216,7 @@ class Job {
       throw Error(Code::cancelled,
                   fmt::format("interrupted after step {}, with nothing saved", done));
     }
-    progress_.remark(
+    progress_.print_to_stderr(
         fmt::format("interrupted after step {}; --resume goes on from {}", done, flags_->save));
     require_agreement();
     log_.done(trainer_);
@@ -255,11 +256,12 @@ class Job {
     // Workers leave on the signal that has interrupted the job.
     if (is_interrupted() || (event.name == "waiting" && has_lost_all_workers())) return;
     if (event.name != "formed") {
-      progress_.remark(fmt::format("after step {}: {}{}", event.step, event.reason,
-                                   event.name == "waiting" ? "; waiting for more" : ""));
+      progress_.print_to_stderr(fmt::format("after step {}: {}{}", event.step, event.reason,
+                                            event.name == "waiting" ? "; waiting for more" : ""));
     } else if (!is_first) {
-      progress_.remark(fmt::format("after step {}: going on with {} worker{}", event.step,
-                                   event.nodes.size(), event.nodes.size() == 1 ? "" : "s"));
+      progress_.print_to_stderr(fmt::format("after step {}: going on with {} worker{}", event.step,
+                                            event.nodes.size(),
+                                            event.nodes.size() == 1 ? "" : "s"));
     }
   }
 

@@ -1,0 +1,233 @@
+#include "runtime/formats/checkpoint/checkpoint.hpp"
+
+#include <isa-l/crc.h>
+#include <sys/stat.h>
+
+#include <bit>
+
+#include "messages/descriptor.hpp"
+#include "messages/fail.hpp"
+#include "messages/schema_codec.hpp"
+#include "messages/varint.hpp"
+#include "runtime/formats/checkpoint/checkpoint_index.hpp"
+#include "runtime/formats/checkpoint/slices.hpp"
+#include "runtime/formats/checkpoint/variables_folder.hpp"
+#include "runtime/formats/io/input_file.hpp"
+
+namespace troupe {
+namespace {
+
+constexpr int max_shards = 99'999;
+/// Further ones are opened for each read. Troupe's own saves have one.
+constexpr int max_open_shards = 32;
+constexpr int max_tries_to_open = 100;
+
+ino_t inode_of(const Descriptor& file) {
+  struct stat info{};
+  if (fstat(file.get(), &info) != 0) fail_with_errno("read it");
+  return info.st_ino;
+}
+
+class Checksum {
+ public:
+  void add(const void* data, std::size_t count) {
+    constexpr std::size_t max_piece = std::size_t{1} << 30;
+    // ISA-L only reads them.
+    auto* bytes = static_cast<unsigned char*>(const_cast<void*>(data));
+    for (std::size_t done = 0; done < count; done += max_piece) {
+      const auto piece = static_cast<int>(std::min(count - done, max_piece));
+      state_ = crc32_iscsi(bytes + done, piece, state_);
+    }
+  }
+  std::uint32_t masked() const { return std::rotr(~state_, 15) + 0xa282ead8U; }
+
+  void verify(const schema::CheckpointEntry& entry) const {
+    if (masked() != entry.masked_crc32c()) {
+      fail(Code::data_loss, "it is damaged: the checksum does not match");
+    }
+  }
+
+ private:
+  std::uint32_t state_ = ~0U;
+};
+
+void require_within(const Descriptor& shard, const schema::CheckpointEntry& entry) {
+  if (entry.offset() < 0 || entry.size() < 0 ||
+      entry.size() > size_of_file(shard) - entry.offset()) {
+    fail(Code::data_loss, "it is cut short");
+  }
+}
+
+Tensor read_raw(const Descriptor& shard, const schema::CheckpointEntry& entry) {
+  require_within(shard, entry);
+  return Tensor::build(DType::uint8, {entry.size()},
+                       [&](void* memory) { read_at(shard, entry.offset(), memory, entry.size()); });
+}
+
+Tensor read_numbers(const Descriptor& shard, const schema::CheckpointEntry& entry,
+                    const TensorType& type) {
+  if (std::cmp_not_equal(entry.size(), type.byte_size())) {
+    fail(Code::data_loss, "{} cannot take {} bytes", to_string(type), entry.size());
+  }
+  require_within(shard, entry);
+  return Tensor::build(type.dtype, type.shape, [&](void* memory) {
+    read_at(shard, entry.offset(), memory, entry.size());
+    Checksum checksum;
+    checksum.add(memory, entry.size());
+    checksum.verify(entry);
+    normalise_bools(type.dtype, memory, entry.size());
+  });
+}
+
+// Their lengths as varints, a checksum of those, and their bytes. The entry's checksum covers all
+// three, with each length as four bytes.
+Tensor read_strings(const Descriptor& shard, const schema::CheckpointEntry& entry,
+                    const Shape& shape) {
+  const Tensor raw = read_raw(shard, entry);
+  std::string_view rest(static_cast<const char*>(raw.data()), raw.byte_size());
+  const auto take = [&](std::size_t count) {
+    if (count > rest.size()) fail(Code::data_loss, "it is damaged: its strings do not fit");
+    return std::exchange(rest, rest.substr(count)).substr(0, count);
+  };
+  Checksum checksum;
+  std::vector<std::uint32_t> lengths;
+  while (std::ssize(lengths) < shape.elements()) {
+    const std::optional<std::uint32_t> length = take_varint(rest);
+    if (!length) fail(Code::data_loss, "it is damaged: its strings have no lengths");
+    lengths.push_back(*length);
+  }
+  checksum.add(lengths.data(), lengths.size() * sizeof(std::uint32_t));
+  checksum.add(rest.data(), rest.size());
+  checksum.verify(entry);
+  take(sizeof(std::uint32_t));
+  return Tensor::build(DType::string, shape, [&](void* memory) {
+    auto* next = static_cast<std::string*>(memory);
+    for (const std::uint32_t length : lengths) *next++ = take(length);
+  });
+}
+
+Slice slice_of(const schema::CheckpointEntry::Slice& stored) {
+  Slice slice;
+  for (const auto& extent : stored.extents()) {
+    slice.extents.push_back({extent.start(), extent.has_length() ? extent.length() : Slice::all});
+  }
+  return slice;
+}
+
+TensorType declared_type(const schema::CheckpointEntry& entry) {
+  const auto dtype = static_cast<DType>(entry.dtype());
+  if (size_of(dtype) == 0 || dtype == DType::variant || dtype == DType::resource) {
+    fail(Code::unimplemented, "variables of {} are not supported", dtype);
+  }
+  return {dtype, decode_shape(entry.shape())};
+}
+
+}  // namespace
+
+std::uint32_t masked_checksum(const Tensor& tensor) {
+  Checksum checksum;
+  checksum.add(tensor.data(), tensor.byte_size());
+  return checksum.masked();
+}
+
+Checkpoint::Checkpoint(std::filesystem::path prefix) : prefix_(std::move(prefix)) {
+  at(index_path(), [&] {
+    for (int tries = 1; !open_files(); ++tries) {
+      if (tries == max_tries_to_open) fail(Code::unavailable, "it is replaced all the time");
+    }
+  });
+}
+
+bool Checkpoint::open_files() {
+  const Descriptor index = open_saved_file(index_path());
+  entries_ = parse_checkpoint_index(read_whole(index));
+  schema::CheckpointHeader header;
+  parse_message(entries_[""], header, "its header");
+  if (header.shards() <= 0 || header.shards() > max_shards) {
+    fail(Code::data_loss, "it has no header");
+  }
+  if (header.endianness() != 0) fail(Code::unimplemented, "it is big-endian");
+  shards_ = header.shards();
+  open_shards_.clear();
+  for (int i = 0; i < std::min(shards_, max_open_shards); ++i) {
+    attempt([&] { open_shards_.emplace(i, shard(i)); });
+  }
+  return inode_of(index) == inode_of(open_saved_file(index_path()));
+}
+
+std::shared_ptr<const Descriptor> Checkpoint::shard(int index) const {
+  if (open_shards_.contains(index)) return open_shards_.at(index);
+  return std::make_shared<const Descriptor>(open_saved_file(shard_path(index)));
+}
+
+schema::CheckpointEntry Checkpoint::entry(const std::string& key) const {
+  const auto found = entries_.find(key);
+  if (found == entries_.end()) fail(Code::not_found, "there is no such entry");
+  schema::CheckpointEntry entry;
+  parse_message(found->second, entry, "the entry");
+  return entry;
+}
+
+Checkpoint::Restored Checkpoint::read(const std::string& name, const std::string& slice) const {
+  struct Piece {
+    std::string key;
+    schema::CheckpointEntry entry;
+    Block block;
+  };
+  std::vector<Piece> pieces;
+  DType dtype = DType::invalid;
+  const std::string in_index = fmt::format("'{}' in {}", name, index_path());
+  const Block wanted = at(in_index, [&] {
+    const schema::CheckpointEntry whole = entry(name);
+    const TensorType type = declared_type(whole);
+    dtype = type.dtype;
+    Block asked(Slice::parse(slice, type.shape), type.shape);
+    const auto add_if_needed = [&](const std::string& key, const Slice& stored) {
+      const Block block(stored, type.shape);
+      if (asked.overlap(block)) pieces.push_back({key, entry(key), block});
+    };
+    if (whole.slices().empty()) add_if_needed(name, Slice::parse("", type.shape));
+    for (const auto& stored : whole.slices()) {
+      add_if_needed(slice_of(stored).key(name), slice_of(stored));
+    }
+    return asked;
+  });
+  std::vector<Fragment> fragments;
+  std::int64_t uncovered = wanted.size.elements();
+  for (const Piece& piece : pieces) {
+    // A slice that is listed again and again must not be read each time.
+    if (uncovered < 0) break;
+    uncovered -= wanted.overlap(piece.block).value().size.elements();
+    const std::string path = shard_path(piece.entry.shard());
+    fragments.push_back({piece.block, at(fmt::format("'{}' in {}", name, path), [&] {
+                           const auto file = shard(piece.entry.shard());
+                           return dtype == DType::string
+                                      ? read_strings(*file, piece.entry, piece.block.size)
+                                      : read_numbers(*file, piece.entry, {dtype, piece.block.size});
+                         })});
+  }
+  Restored restored{at(in_index, [&] { return assemble(dtype, wanted, fragments); })};
+  if (pieces.size() == 1 && pieces[0].block == wanted && dtype != DType::string) {
+    restored.key = pieces[0].key;
+  }
+  return restored;
+}
+
+Tensor Checkpoint::read_bytes(const std::string& key) const {
+  const auto stored = at(fmt::format("'{}' in {}", key, index_path()), [&] { return entry(key); });
+  const std::string path = shard_path(stored.shard());
+  return at(fmt::format("'{}' in {}", key, path),
+            [&] { return read_raw(*shard(stored.shard()), stored); });
+}
+
+std::size_t Checkpoint::shard_bytes() const {
+  std::size_t bytes = 0;
+  for (int i = 0; i < shards_; ++i) attempt([&] { bytes += size_of_file(*shard(i)); });
+  return bytes;
+}
+
+std::string Checkpoint::shard_path(int shard) const {
+  return fmt::format("{}.data-{:05}-of-{:05}", prefix_.string(), shard, shards_);
+}
+
+}  // namespace troupe

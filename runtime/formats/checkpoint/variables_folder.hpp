@@ -1,0 +1,48 @@
+#pragma once
+
+#include <functional>
+#include <set>
+
+#include "runtime/formats/io/durable_files.hpp"
+
+namespace troupe {
+
+/// Opens a file of a model's variables/ as of the last save that was committed. Its errors do not
+/// name it.
+Descriptor open_saved_file(const std::filesystem::path& file);
+
+/// A model's variables/, whose checkpoint and notes are replaced at one moment.
+///
+/// Usually that is an exchange of the whole folder. But the folder stays if it is a link or a mount
+/// point, holds files of the user's, or cannot be exchanged. Then the commit is the appearance of
+/// the subfolder `.troupe-next`, whose files are moved up one by one. Until they all are,
+/// `open_saved_file` prefers them, and whoever saves there next finishes the work.
+class VariablesFolder {
+ public:
+  using Fill = std::function<void(const std::filesystem::path& empty_folder)>;
+
+  /// `model` must be locked. A new variables/ is as private as `original`, which is another one.
+  VariablesFolder(const std::filesystem::path& model, std::filesystem::path original);
+
+  const std::filesystem::path& path() const { return path_; }
+  bool has_checkpoint() const;
+  bool frees_room_when_replaced() const;
+  /// Throws unless it can take so many more saves of `bytes` each. `staging` is the model's.
+  void require_room(const StagingFolder& staging, std::size_t bytes, int saves) const;
+  void replace(const StagingFolder& staging, const Fill& fill);
+
+ private:
+  bool is_ours(const std::filesystem::path& name) const;
+  void stage(const std::filesystem::path& staged, const Fill& fill);
+  /// `staged` is left wherever it has got to.
+  bool exchange(const StagingFolder& staging, std::filesystem::path& staged) const;
+  void replace_in_place(const std::filesystem::path& staged) const;
+  void finish_commit() const;
+
+  std::filesystem::path path_;
+  std::filesystem::path original_;
+  /// What earlier saves have written.
+  std::set<std::filesystem::path> written_;
+};
+
+}  // namespace troupe

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "messages/graph.hpp"
+#include "runtime/formats/graphdef/import_order.hpp"
+#include "troupe_graph.pb.h"
+
+// From TensorFlow's graphs, whose edges are names, to Troupe's. Calls stay calls, and
+// TensorFlow 1's branches and loops become If and While.
+namespace troupe {
+
+/// A part of a top-level graph. Tensors are named "node:0".
+struct Subgraph {
+  /// These become the parameters.
+  std::vector<std::string> feeds;
+  /// These become the results.
+  std::vector<std::string> fetches;
+  /// Nodes that run for their effects.
+  std::vector<std::string> targets;
+};
+
+/// The positions of the outputs of each function in a library, by their names. A node whose op is
+/// a function's name needs them.
+using FunctionOutputs = std::map<std::string, std::map<std::string, int, std::less<>>>;
+
+FunctionOutputs function_outputs(const schema::Graph& graph);
+
+Graph import_subgraph(const schema::Graph& graph, const Subgraph& subgraph);
+SourceNodes nodes_of(const schema::Function& function);
+Graph import_function(const schema::Function& function, const SourceNodes& nodes,
+                      const FunctionOutputs& library = {});
+
+}  // namespace troupe

@@ -1,0 +1,116 @@
+#include "runtime/formats/io/durable_files.hpp"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cstdio>
+
+#include "messages/fail.hpp"
+
+namespace troupe {
+namespace {
+
+namespace fs = std::filesystem;
+
+void check(bool has_worked, const fs::path& path, std::string_view action) {
+  if (!has_worked) at(path.native(), [&] { fail_with_errno(action); });
+}
+
+}  // namespace
+
+Descriptor open_path(const fs::path& path, int flags) {
+  Descriptor opened(open(path.c_str(), flags | O_CLOEXEC, DEFFILEMODE));
+  check(static_cast<bool>(opened), path, "open it");
+  return opened;
+}
+
+bool path_exists(const fs::path& path) {
+  const bool is_found = access(path.c_str(), F_OK) == 0;
+  check(is_found || errno == ENOENT || errno == ENOTDIR, path, "reach it");
+  return is_found;
+}
+
+std::vector<fs::path> names_in(const fs::path& folder) {
+  std::vector<fs::path> names;
+  if (!path_exists(folder)) return names;
+  std::error_code error;
+  for (const fs::path& entry : fs::directory_iterator(folder, error)) {
+    names.push_back(entry.filename());
+  }
+  errno = error.value();
+  check(!error, folder, "list it");
+  return names;
+}
+
+void reserve_file(const fs::path& file, std::size_t bytes) {
+  const Descriptor output = open_path(file, O_RDWR | O_CREAT | O_TRUNC);
+  errno = posix_fallocate(output.get(), 0, static_cast<off_t>(bytes));
+  if (errno != 0) fail_with_errno(fmt::format("reserve {} bytes", bytes));
+}
+
+void write_file(const fs::path& file, const std::vector<std::string_view>& pieces) {
+  const Descriptor output = open_path(file, O_WRONLY | O_CREAT | O_TRUNC);
+  for (std::string_view rest : pieces) {
+    while (!rest.empty()) {
+      const ssize_t count = ::write(output.get(), rest.data(), rest.size());
+      check(count >= 0 || errno == EINTR, file, "write it");
+      if (count > 0) rest.remove_prefix(count);
+    }
+  }
+  check(fsync(output.get()) == 0, file, "write it");
+}
+
+void sync_folder(const fs::path& folder) {
+  const Descriptor opened = open_path(folder, O_RDONLY | O_DIRECTORY);
+  check(fsync(opened.get()) == 0, folder, "write it");
+}
+
+bool make_folder(const fs::path& folder) {
+  std::error_code unreadable;
+  if (fs::is_directory(folder, unreadable)) return false;
+  const fs::path parent = fs::absolute(folder).parent_path();
+  make_folder(parent);
+  // "a/" is there once its parent "a" is.
+  if (mkdir(folder.c_str(), ACCESSPERMS) != 0) {
+    if (errno != EEXIST) check(false, folder, "create it");
+    require(fs::is_directory(folder, unreadable), "{} is not a folder", folder.native());
+  }
+  sync_folder(parent);
+  return true;
+}
+
+void move_path(const fs::path& from, const fs::path& to) {
+  check(std::rename(from.c_str(), to.c_str()) == 0, to, "create it");
+  sync_folder(to.parent_path());
+}
+
+bool exchange_paths(const fs::path& from, const fs::path& to) {
+  if (renameat2(AT_FDCWD, from.c_str(), AT_FDCWD, to.c_str(), RENAME_EXCHANGE) != 0) {
+    check(errno == EINVAL || errno == ENOSYS || errno == EOPNOTSUPP || errno == EXDEV, to,
+          "replace it");
+    return false;
+  }
+  sync_folder(to.parent_path());
+  return true;
+}
+
+StagingFolder::StagingFolder(const fs::path& parent) : path_(parent / name) {
+  check(mkdir(path_.c_str(), S_IRWXU) == 0 || errno == EEXIST, path_, "create it");
+  if (!is_directory(fs::symlink_status(path_))) {
+    fail(Code::failed_precondition, "{} is in the way", path_.native());
+  }
+  clear();
+}
+
+StagingFolder::~StagingFolder() {
+  attempt([this] { clear(); });
+  if (!stays_) rmdir(path_.c_str());
+}
+
+void StagingFolder::clear() const {
+  std::error_code stays;
+  for (const fs::path& entry : names_in(path_)) fs::remove_all(path_ / entry, stays);
+}
+
+}  // namespace troupe

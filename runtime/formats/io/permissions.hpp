@@ -1,0 +1,15 @@
+#pragma once
+
+#include <filesystem>
+
+// Who may read a file or a folder that Troupe writes. Errors name the entry.
+namespace troupe {
+
+/// Gives `entry` the mode and ACLs of `original`, and its owner and group where that is allowed.
+void copy_permissions(const std::filesystem::path& original, const std::filesystem::path& entry);
+
+/// Closes `entry` to whoever may not read `original`, if that is there.
+void restrict_permissions_like(const std::filesystem::path& original,
+                               const std::filesystem::path& entry);
+
+}  // namespace troupe

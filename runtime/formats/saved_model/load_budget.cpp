@@ -1,0 +1,33 @@
+#include "runtime/formats/saved_model/load_budget.hpp"
+
+#include "messages/fail.hpp"
+#include "messages/schema_codec.hpp"
+
+namespace troupe {
+
+void LoadBudget::spend(std::size_t bytes) {
+  if (bytes > left_) {
+    fail(Code::resource_exhausted,
+         "the model's tensors would take more than 1 GiB plus {} times the size of its files",
+         per_byte_of_file);
+  }
+  left_ -= bytes;
+}
+
+void LoadBudget::spend_on(const schema::Node& node) {
+  for (const auto& [name, attribute] : node.attributes()) {
+    if (!attribute.has_tensor()) continue;
+    const schema::Tensor& tensor = attribute.tensor();
+    at("node '" + node.name() + "'", [&] {
+      const TensorType type = decode_type(tensor);
+      spend(type.byte_size());
+      // The last string is repeated to fill the shape.
+      const std::int64_t repeats = type.shape.elements() - tensor.strings_size();
+      if (type.dtype != DType::string || tensor.strings().empty() || repeats <= 0) return;
+      const std::size_t length = tensor.strings().rbegin()->size();
+      spend(length > left_ / repeats ? left_ + 1 : length * repeats);
+    });
+  }
+}
+
+}  // namespace troupe

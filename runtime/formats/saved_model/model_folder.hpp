@@ -1,0 +1,58 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "runtime/formats/checkpoint/variables_folder.hpp"
+#include "troupe/model_writer.hpp"
+
+namespace troupe {
+
+/// The folder that a SavedModel is saved to, again and again. Only variables/ differs between two
+/// saves, so replacing that is the commit. The first save's is saved_model.pb.
+class ModelFolder {
+ public:
+  /// Reads all of the model in `source` but for its variables, which take `variable_bytes`, and
+  /// locks `folder`. Throws if a save there would fail, or replace more than it may.
+  ModelFolder(const std::filesystem::path& source, const std::filesystem::path& folder,
+              std::size_t variable_bytes, Overwrite overwrite);
+
+  /// Whether a second save will fit beside the first.
+  bool has_room_to_repeat() const { return has_room_to_repeat_; }
+  void save(const VariablesFolder::Fill& fill);
+
+ private:
+  /// Makes the folder if it is missing, and removes it again if it is still empty.
+  class Lock {
+   public:
+    Lock(std::filesystem::path folder, const std::filesystem::path& original);
+    Lock(const Lock&) = delete;
+    Lock& operator=(const Lock&) = delete;
+    ~Lock();
+
+   private:
+    std::filesystem::path folder_;
+    bool is_new_;
+    Descriptor descriptor_;
+  };
+
+  /// The files that another model has in the place of ours.
+  std::vector<std::filesystem::path> conflicting_files() const;
+  void require_nothing_lost(Overwrite overwrite) const;
+  void require_room(std::size_t variable_bytes);
+  bool has_variables_alone() const;
+  void add_if_missing(const StagingFolder& staging, const std::filesystem::path& name) const;
+
+  std::filesystem::path source_;
+  std::filesystem::path graph_file_;
+  /// By their paths within the model.
+  std::map<std::filesystem::path, std::string> fixed_files_;
+  std::filesystem::path folder_;
+  Lock lock_;
+  VariablesFolder variables_;
+  /// What the first save removes.
+  std::vector<std::filesystem::path> conflicting_files_;
+  bool has_room_to_repeat_ = true;
+};
+
+}  // namespace troupe

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <filesystem>
+#include <string_view>
+
+// What people give in the place of a model. Each throws InvalidArgument, saying what it is and how
+// to get a model from it, or returns if it does not recognise it.
+namespace troupe {
+
+/// For the contents of a file that did not load.
+void reject_other_file_format(std::string_view bytes);
+/// For a folder without saved_model.pb, or a path at which there is nothing.
+void reject_other_folder_format(const std::filesystem::path& folder);
+
+}  // namespace troupe

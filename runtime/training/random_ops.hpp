@@ -1,0 +1,27 @@
+#pragma once
+
+#include "runtime/training/dependences.hpp"
+
+namespace troupe {
+
+/// Rewrites the random ops of a step, so that the members together draw one process's numbers.
+///
+/// A draw whose shape follows the rows becomes the member's part of the draw for the whole batch.
+/// A stateful op keeps its position in a variable, which commits and is recovered with the rest.
+class RandomOpRewriter {
+ public:
+  /// `seed` is for the stateful ops that have none of their own.
+  explicit RandomOpRewriter(std::uint64_t seed) : seed_(seed) {}
+
+  Graph rewrite(const Graph& graph, const Dependences& dependences);
+  /// Those variables, each an int64 scalar.
+  const std::vector<std::string>& streams() const { return streams_; }
+
+ private:
+  class OpBuilder;
+
+  std::uint64_t seed_;
+  std::vector<std::string> streams_;
+};
+
+}  // namespace troupe

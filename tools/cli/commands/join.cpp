@@ -1,0 +1,41 @@
+#include "commands/join.hpp"
+
+#include "support/address.hpp"
+
+namespace troupe::cli {
+namespace {
+
+// Signals wait for an offer to end.
+constexpr std::chrono::seconds max_offer_time{3};
+
+std::string reachable_address(const NodeFlags& flags, const std::string& listening) {
+  if (flags.advertise.empty()) return listening;
+  if (!flags.advertise.ends_with(":0")) return flags.advertise;
+  return host_of(flags.advertise) + listening.substr(listening.rfind(':'));
+}
+
+}  // namespace
+
+JoinClient::JoinClient(const NodeFlags& flags, const std::string& address,
+                       std::function<void(const NodeEvent&)> log)
+    : flags_(&flags), address_(reachable_address(flags, address)), log_(std::move(log)) {
+  if (!flags.join.empty() && is_wildcard(address_)) {
+    throw Error(Code::invalid_argument,
+                "the job cannot dial " + address_ + ", so --join needs --advertise");
+  }
+}
+
+void JoinClient::repeat() {
+  if (flags_->join.empty()) return;
+  std::string failure;
+  try {
+    offer_node(flags_->join, address_, flags_->tls, max_offer_time);
+  } catch (const Error& error) {
+    if (!last_failure_ && error.code() == Code::invalid_argument) throw;
+    failure = error.status().message;
+  }
+  if (std::exchange(last_failure_, failure) == failure) return;
+  log_({failure.empty() ? "job_found" : "job_not_found", flags_->join, failure});
+}
+
+}  // namespace troupe::cli

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <troupe/observer.hpp>
+
+#include "shell/language/command_table.hpp"
+
+// What the commands that observe actors have in common: which processes they look at.
+namespace troupe::cli::shell {
+
+struct Process {
+  /// Empty for the shell's own.
+  std::string address;
+  /// What follows the @ in the names of its actors: "here", a task's number or else its address.
+  std::string label;
+  /// The report is empty unless this is OK.
+  Status status;
+  NodeReport report;
+
+  std::string name_of(std::uint64_t actor) const;
+  /// As in "task 0 at 127.0.0.1:7460".
+  std::string title() const;
+};
+
+/// By "here", a task, its number or any address. It has no report yet.
+Process process_named(const Session& session, const Word& word);
+Words process_names(Session& session);
+
+/// Reports of the processes that `words` name. Without any: of the shell, of its nodes, and of the
+/// nodes on which those have sessions, such as a training job's workers.
+std::vector<Process> collect_reports(Session& session, const std::vector<Word>& words);
+/// Says which have not answered.
+void print_failures(const std::vector<Process>& processes);
+
+/// As in "12 s".
+std::string age_text(std::chrono::nanoseconds age);
+
+void top(const Request& request);
+
+}  // namespace troupe::cli::shell

@@ -1,0 +1,126 @@
+#pragma once
+
+#include "shell/language/session.hpp"
+#include "shell/syntax/parser.hpp"
+
+namespace troupe::cli::shell {
+
+struct Argument {
+  Value value;
+  Span span;
+  /// Empty if it is given by position.
+  std::string name;
+  Span name_span;
+};
+
+struct Call {
+  std::string name;
+  Span span;
+  std::vector<Argument> arguments;
+  /// Whether an `@` follows this very call.
+  bool is_placed = false;
+
+  /// One argument for each of `parameters`, by position or by name. Those after the first
+  /// `required` are null if they are left out.
+  std::vector<const Argument*> bind(const Words& parameters, std::size_t required) const;
+  /// Removes the one of this name.
+  std::optional<Argument> take(std::string_view parameter);
+};
+
+/// Computes the expressions of one statement.
+class Evaluator {
+ public:
+  Evaluator(Session& its_session, bool async) : session(its_session), is_async(async) {}
+
+  Value evaluate(const Expression& expression);
+  /// Records `body` as a function of `parameters`.
+  GraphFunction trace(const std::string& name, const Words& parameters, const Expression& body);
+
+  /// Runs an op or a function. All ops go this way, so that a job knows its last one.
+  Handles execute(std::string_view name, const Handles& inputs, const Attributes& attributes = {});
+  using Write = void (Variable::*)(const TensorHandle&, const CallOptions&) const;
+  void write(Write how, const Variable& variable, const Value& value);
+  /// Notes work that has not gone that way.
+  void record_work(Work work);
+  const Work& last_work() const { return last_work_; }
+
+  /// Reads a variable, stacks a list of tensors, and gives a literal `dtype` unless that is
+  /// invalid.
+  TensorHandle handle_of(const Value& value, DType dtype = DType::invalid);
+  /// The same, for a tensor that is to be kept or shown, and so needs a device.
+  TensorHandle materialize(const Value& value);
+  /// That of a tensor's or a variable's elements, which may take waiting. Invalid within a trace.
+  DType dtype_of(const Value& value);
+  /// A tensor's elements as a literal, and any other value as it is.
+  Value plain(const Value& value);
+  /// Waits for a Pending's outputs, and leaves any other value as it is.
+  Value resolved(const Value& value);
+  /// These three throw a Diagnostic for another kind of value.
+  std::int64_t integer(const Argument& argument);
+  std::string text(const Argument& argument);
+  /// It may start with "~/".
+  std::string path(const Argument& argument);
+
+  bool is_tracing() const { return is_tracing_; }
+  /// That of the innermost `@`, or empty.
+  const std::string& device() const { return device_; }
+
+  Session& session;
+  const bool is_async;
+
+ private:
+  /// Stands in for the work of a call that has side effects and no output.
+  void record_side_effect();
+  Value lookup(const Expression& name) const;
+  const Value* find(std::string_view name) const;
+  Value compute(const Expression& expression);
+  Value operate(const Expression& operation);
+  Value apply(const Expression& operation, const std::vector<Value>& operands);
+  Value place(const Expression& placed);
+  Value call(const Expression& expression);
+  Value call_by_name(Call& call);
+
+  Names parameters_;
+  bool is_tracing_ = false;
+  std::string device_;
+  const Expression* placed_ = nullptr;
+  /// Whether the latest result came from an op under the innermost `@`.
+  bool is_on_device_ = false;
+  Work last_work_;
+};
+
+/// The host's CPU.
+inline constexpr std::string_view host = "CPU:0";
+
+// Each kind of call, and each suffix, has a file of its own.
+
+Value call_op(Evaluator& evaluator, const Call& call);
+/// The attributes that a call of `op` may give.
+Words attribute_names(const Context& context, const std::string& op);
+/// `kind` is TensorFlow's, and follows from the value if it is empty.
+Attribute attribute_from(Evaluator& evaluator, const Value& value, std::string_view kind);
+
+Value load_model(Evaluator& evaluator, Call& call);
+Value call_signature(Evaluator& evaluator, const ModelSignature& signature, const Call& call);
+Outputs outputs_from(const Context& context, const NamedTensors& tensors);
+
+Value form_group(Evaluator& evaluator, Call& call);
+Value call_collective(Evaluator& evaluator, const GroupMethod& method, Call& call);
+
+Value member(Evaluator& evaluator, const Value& owner, const std::string& name, Span span);
+Value index(Evaluator& evaluator, const Expression& expression);
+
+struct Builtin {
+  std::string_view name;
+  std::string_view parameters;
+  std::string_view summary;
+  Value (*call)(Evaluator&, Call&);
+};
+const std::vector<Builtin>& builtins();
+/// Null if there is none.
+const Builtin* find_builtin(std::string_view name);
+Value cast(Evaluator& evaluator, DType dtype, const Call& call);
+/// All that can be called by name: builtins, dtypes, functions and ops.
+Words callable_names(const Session& session);
+
+}  // namespace troupe::cli::shell

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "support/flags.hpp"
+
+// These throw if a command would write over one of its inputs, or write two things to one file.
+namespace troupe::cli {
+
+void check_output_paths(const RunFlags& flags);
+void check_output_paths(const TrainFlags& flags);
+
+}  // namespace troupe::cli

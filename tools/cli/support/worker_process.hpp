@@ -1,0 +1,35 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <string>
+#include <vector>
+
+namespace troupe::cli {
+
+/// A `troupe` child process. It ends with this object, and with this process however that
+/// ends.
+class WorkerProcess {
+ public:
+  /// How a worker says that the system has denied it something. The loader says so in the same way.
+  static constexpr int exit_resource_exhausted = 127;
+
+  /// For the main thread only: the kernel ties the child to the thread that started it.
+  /// `settings` are NAME=VALUE, and replace what the child would inherit under those names.
+  explicit WorkerProcess(std::vector<std::string> flags,
+                         const std::vector<std::string>& command = {"node"},
+                         std::vector<std::string> settings = {});
+  WorkerProcess(const WorkerProcess&) = delete;
+  WorkerProcess& operator=(const WorkerProcess&) = delete;
+  ~WorkerProcess();
+
+  pid_t pid() const { return pid_; }
+  /// Waits until it listens, and returns where.
+  std::string await_address() const;
+
+ private:
+  pid_t pid_ = 0;
+  int output_ = -1;
+};
+
+}  // namespace troupe::cli
