@@ -193,7 +193,7 @@ layers += static_library(
   'plan/execute/plan_execution.cpp',
   'plan/execute/run_inline.cpp',
   'plan/execute/single_kernel_plan.cpp',
-  'plan/fusion/clusters.cpp',
+  'plan/fusion/elementwise_chains.cpp',
   'plan/fusion/fuse_attention.cpp',
   'plan/fusion/fuse_elementwise.cpp',
   'plan/fusion/fuse_epilogues.cpp',

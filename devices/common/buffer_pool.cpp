@@ -22,7 +22,8 @@ std::size_t size_class(std::size_t bytes) {
   return (bytes + step - 1) / step * step;
 }
 
-/// The system gets its pages back when the pool drops it. malloc would keep those of many sizes.
+/// Uses mmap, so that the operating system gets the pages back when the pool drops the buffer.
+/// malloc would keep them for many sizes.
 class MappedBuffer final : public Buffer {
  public:
   static constexpr std::size_t min_bytes = std::size_t{1} << 20;
@@ -44,17 +45,17 @@ class MappedBuffer final : public Buffer {
 
 }  // namespace
 
-class BufferPool::Loan final : public Buffer {
+class BufferPool::PooledBuffer final : public Buffer {
  public:
-  Loan(Block block, std::weak_ptr<BufferPool> pool, MemoryBudget::Charge charge)
+  PooledBuffer(Block block, std::weak_ptr<BufferPool> pool, MemoryBudget::Charge charge)
       : Buffer(block.buffer->data()),
         block_(std::move(block)),
         pool_(std::move(pool)),
         charge_(std::move(charge)) {}
-  Loan(const Loan&) = delete;
-  Loan& operator=(const Loan&) = delete;
+  PooledBuffer(const PooledBuffer&) = delete;
+  PooledBuffer& operator=(const PooledBuffer&) = delete;
 
-  ~Loan() override {
+  ~PooledBuffer() override {
     if (const auto pool = pool_.lock()) pool->give_back(std::move(block_));
   }
 
@@ -69,36 +70,37 @@ std::shared_ptr<Buffer> BufferPool::allocate(std::size_t bytes, bool is_short_li
   MemoryBudget::Charge charge = MemoryBudget::charge(bytes);
   Block block = take(bytes, is_short_lived);
   if (!block.buffer) {
-    // The loan is charged, and not the block, which other sessions will borrow too.
-    const MemoryBudget::Ptr nobody;
-    const MemoryBudget::Scope uncharged(nobody);
+    // The memory budget is charged for this use, not for the block, which other sessions will
+    // reuse.
+    const MemoryBudget::Ptr no_budget;
+    const MemoryBudget::Scope uncharged(no_budget);
     block.buffer = block.bytes < MappedBuffer::min_bytes
                        ? Buffer::allocate(block.bytes)
                        : std::make_shared<MappedBuffer>(block.bytes);
   }
   const std::scoped_lock lock(mutex_);
-  loaned_bytes_ += block.bytes;
-  peak_loaned_bytes_ = std::max(peak_loaned_bytes_, loaned_bytes_);
-  return std::make_shared<Loan>(std::move(block), weak_from_this(), std::move(charge));
+  used_bytes_ += block.bytes;
+  peak_used_bytes_ = std::max(peak_used_bytes_, used_bytes_);
+  return std::make_shared<PooledBuffer>(std::move(block), weak_from_this(), std::move(charge));
 }
 
-bool BufferPool::is_sole_loan(const Tensor& tensor) {
-  return dynamic_cast<const Loan*>(&Buffer::of(tensor)) != nullptr &&
+bool BufferPool::is_sole_owner(const Tensor& tensor) {
+  return dynamic_cast<const PooledBuffer*>(&Buffer::of(tensor)) != nullptr &&
          Buffer::has_holders(tensor, 1);
 }
 
 BufferPool::Block BufferPool::take(std::size_t bytes, bool is_short_lived) {
   const std::size_t wanted = size_class(bytes);
   const std::scoped_lock lock(mutex_);
-  // Of equal ones, the latest is the warmest.
+  // Among blocks of equal size, the most recently used is the likeliest to be in the cache.
   auto best = idle_.rend();
   for (auto block = idle_.rbegin(); block != idle_.rend(); ++block) {
     if (block->bytes >= bytes && (best == idle_.rend() || block->bytes < best->bytes)) best = block;
     if (block->bytes == wanted) break;
   }
-  const std::size_t peak = std::max(peak_loaned_bytes_, loaned_bytes_ + wanted);
-  const std::size_t room = peak + std::min(peak, max_spare_bytes) - loaned_bytes_ - wanted;
-  // A far larger buffer is lent only where a new one would push others out.
+  const std::size_t peak = std::max(peak_used_bytes_, used_bytes_ + wanted);
+  const std::size_t room = peak + std::min(peak, max_spare_bytes) - used_bytes_ - wanted;
+  // A far larger buffer is used only if allocating a new one would evict others.
   const bool takes_any = is_short_lived && idle_bytes_ > room;
   if (best == idle_.rend() || (!takes_any && best->bytes / 2 > wanted)) {
     trim_to(room);
@@ -112,7 +114,7 @@ BufferPool::Block BufferPool::take(std::size_t bytes, bool is_short_lived) {
 
 void BufferPool::give_back(Block block) {
   const std::scoped_lock lock(mutex_);
-  loaned_bytes_ -= block.bytes;
+  used_bytes_ -= block.bytes;
   idle_bytes_ += block.bytes;
   idle_.push_back(std::move(block));
   trim_to(max_idle_bytes);

@@ -88,7 +88,7 @@ void combine_strings(const void* source, std::int64_t from, std::int64_t step, v
   }
 }
 
-/// In the order of Combine. Null where there is none.
+/// Indexed by Combine. An entry is null if the dtype does not support that operation.
 using Combiners = std::array<Combiner, names.size()>;
 
 template <class K>

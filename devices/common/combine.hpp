@@ -35,12 +35,12 @@ using Combiner = void (*)(const void* source, std::int64_t from, std::int64_t st
 /// bool. Throws if `dtype` cannot be combined so.
 Combiner combiner(Combine how, DType dtype);
 
-/// One number of any dtype.
+/// A scalar of any numeric dtype.
 struct alignas(16) AnyNumber {
   std::array<std::byte, 16> bytes{};
 
   static AnyNumber of(DType dtype, double value);
-  /// What a reduction starts from. For a minimum or maximum it is finite.
+  /// The initial value of a reduction. For a minimum or a maximum it is finite.
   static AnyNumber neutral(DType dtype, Combine how);
 };
 

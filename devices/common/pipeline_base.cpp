@@ -17,10 +17,10 @@ class PipelineBase::Assembled final : public Kernel {
     for (const Step& step : steps_) {
       const Needs& needs = step.kernel->needs();
       needs_.scratch_bytes = std::max(needs_.scratch_bytes, arrays_bytes_ + needs.scratch_bytes);
-      if (!needs.absorbed_input) continue;
-      const Place& place = places_[step.inputs[*needs.absorbed_input]];
+      if (!needs.prepacked_input) continue;
+      const Place& place = places_[step.inputs[*needs.prepacked_input]];
       if (place.kind == Place::Kind::input && place.readers == 1) {
-        needs_.absorbed_input = static_cast<int>(place.position);
+        needs_.prepacked_input = static_cast<int>(place.position);
       }
     }
   }

@@ -45,7 +45,7 @@ class PipelineBase {
     enum class Kind : std::uint8_t { input, output, constant, scratch };
 
     Kind kind;
-    /// Of the input or output, or else the offset in scratch memory.
+    /// The index of the input or output, or else the offset in scratch memory.
     std::size_t position = 0;
     std::size_t bytes = 0;
     Tensor constant;

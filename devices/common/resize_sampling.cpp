@@ -42,7 +42,7 @@ float lanczos(float x, float radius) {
   return x <= 1e-3F ? 1 : radius * std::sin(angle) * std::sin(angle / radius) / (angle * angle);
 }
 
-/// It is cut off at three standard deviations.
+/// A Gaussian that is cut off at three standard deviations.
 float gaussian(float x, float radius) {
   const float deviations = 3 * x / radius;
   return x < radius ? std::exp(-deviations * deviations / 2) : 0;
@@ -66,27 +66,27 @@ constexpr std::array filters{
 
 }  // namespace
 
-Between Between::at(float position, std::int64_t extent) {
+InterpolationPoint InterpolationPoint::at(float position, std::int64_t extent) {
   const float lower = std::floor(position);
   return {clamped(lower, extent), clamped(std::ceil(position), extent), position - lower};
 }
 
-ResizedAxis::ResizedAxis(std::int64_t from, std::int64_t to, Alignment alignment)
+ResizedAxis::ResizedAxis(std::int64_t from, std::int64_t to, PixelAlignment alignment)
     : from_(from),
       alignment_(alignment),
-      scale_(alignment == Alignment::corners && from > 1 && to > 1
+      scale_(alignment == PixelAlignment::corners && from > 1 && to > 1
                  ? static_cast<float>(from - 1) / static_cast<float>(to - 1)
                  : static_cast<float>(from) / static_cast<float>(to)) {}
 
 float ResizedAxis::position(std::int64_t pixel) const {
   const auto x = static_cast<float>(pixel);
-  return alignment_ == Alignment::centres ? ((x + 0.5F) * scale_) - 0.5F : x * scale_;
+  return alignment_ == PixelAlignment::centres ? ((x + 0.5F) * scale_) - 0.5F : x * scale_;
 }
 
 std::int64_t ResizedAxis::nearest(std::int64_t pixel) const {
   const float x =
-      (static_cast<float>(pixel) + (alignment_ == Alignment::centres ? 0.5F : 0)) * scale_;
-  return clamped(alignment_ == Alignment::corners ? std::round(x) : std::floor(x), from_);
+      (static_cast<float>(pixel) + (alignment_ == PixelAlignment::centres ? 0.5F : 0)) * scale_;
+  return clamped(alignment_ == PixelAlignment::corners ? std::round(x) : std::floor(x), from_);
 }
 
 Blend ResizedAxis::linear_blend(std::int64_t pixel) const {
@@ -100,7 +100,7 @@ Blend ResizedAxis::cubic_blend(std::int64_t pixel) const {
   const float whole = std::floor(position(pixel));
   const float fraction = std::nearbyint((position(pixel) - whole) * steps) / steps;
   // With centres, pixels beyond the edge have no weight. Otherwise the edge repeats.
-  const bool centres = alignment_ == Alignment::centres;
+  const bool centres = alignment_ == PixelAlignment::centres;
   Blend blend;
   for (int step = -1; step <= 2; ++step) {
     const std::int64_t wanted = static_cast<std::int64_t>(whole) + step;
@@ -125,15 +125,16 @@ Blend ResizedAxis::area_blend(std::int64_t pixel) const {
   return blend;
 }
 
-Resizing::Resizing(const Operation& op)
+ResizeGeometry::ResizeGeometry(const Operation& op)
     : backward(op.op().ends_with("Grad")),
       from(backward ? op.output().shape : op.shape(0)),
       to(backward ? op.shape(0) : op.output().shape) {
-  if (op.attributes().get("align_corners", false)) alignment = Alignment::corners;
-  if (op.attributes().get("half_pixel_centers", false)) alignment = Alignment::centres;
+  if (op.attributes().get("align_corners", false)) alignment = PixelAlignment::corners;
+  if (op.attributes().get("half_pixel_centers", false)) alignment = PixelAlignment::centres;
 }
 
-std::vector<Blend> Resizing::blends(int index, FunctionRef<Blend(std::int64_t)> forward) const {
+std::vector<Blend> ResizeGeometry::blends(int index,
+                                          FunctionRef<Blend(std::int64_t)> forward) const {
   std::vector<Blend> all(backward ? from[index] : 0);
   for (std::int64_t pixel = 0; pixel < to[index]; ++pixel) {
     Blend blend = forward(pixel);

@@ -7,23 +7,23 @@
 #include "devices/function_ref.hpp"
 #include "devices/ops/schema/operation.hpp"
 
-// Where, along one axis, a resized image takes its pixels from. The arithmetic is in float32 and in
-// TensorFlow's order, because rounding decides which pixel is read.
+// Which source pixels each pixel of a resized image reads, along one axis. The arithmetic is in
+// float32 and in TensorFlow's order, because rounding decides which pixel is read.
 namespace troupe {
 
 /// A point between two neighbouring pixels.
-struct Between {
+struct InterpolationPoint {
   std::int64_t lower;
   std::int64_t upper;
   float fraction;
 
-  /// Beyond either end of `extent` pixels, both are the last one.
-  static Between at(float position, std::int64_t extent);
+  /// Beyond either end of `extent` pixels, both neighbours are the edge pixel.
+  static InterpolationPoint at(float position, std::int64_t extent);
 };
 
 /// Writes the channels of the point at `x` that lies `down` of the way from one row to the next.
-inline void interpolate(const float* top, const float* bottom, float down, const Between& x,
-                        std::int64_t channels, float* out) {
+inline void interpolate(const float* top, const float* bottom, float down,
+                        const InterpolationPoint& x, std::int64_t channels, float* out) {
   const std::int64_t left = x.lower * channels;
   const std::int64_t right = x.upper * channels;
   const float across = x.fraction;
@@ -39,18 +39,20 @@ struct WeightedPixel {
   float weight;
 };
 
-/// What one resized pixel is the sum of.
+/// The weighted source pixels whose sum is one resized pixel.
 using Blend = std::vector<WeightedPixel>;
 
-enum class Alignment : std::uint8_t { origins, corners, centres };
+enum class PixelAlignment : std::uint8_t { origins, corners, centres };
 
-/// An axis of `from` pixels that is resized to `to`. Both are positive.
+/// An axis of `from` pixels that is resized to `to` pixels. Both sizes are positive.
 class ResizedAxis {
  public:
-  ResizedAxis(std::int64_t from, std::int64_t to, Alignment alignment);
+  ResizedAxis(std::int64_t from, std::int64_t to, PixelAlignment alignment);
 
   std::int64_t nearest(std::int64_t pixel) const;
-  Between between(std::int64_t pixel) const { return Between::at(position(pixel), from_); }
+  InterpolationPoint between(std::int64_t pixel) const {
+    return InterpolationPoint::at(position(pixel), from_);
+  }
 
   Blend nearest_blend(std::int64_t pixel) const { return {{nearest(pixel), 1}}; }
   Blend linear_blend(std::int64_t pixel) const;
@@ -61,22 +63,22 @@ class ResizedAxis {
   float position(std::int64_t pixel) const;
 
   std::int64_t from_;
-  Alignment alignment_;
+  PixelAlignment alignment_;
   float scale_;
 };
 
-/// Axes 1 and 2 of the images, in the direction of the forward op.
-struct Resizing {
-  explicit Resizing(const Operation& op);
+/// The height and width of a resize op or its gradient, in the direction of the forward op.
+struct ResizeGeometry {
+  explicit ResizeGeometry(const Operation& op);
 
   ResizedAxis axis(int index) const { return {from[index], to[index], alignment}; }
-  /// One for each pixel of the output along an axis. A gradient's are the forward op's, transposed.
+  /// One blend for each output pixel along an axis. A gradient uses the forward op's, transposed.
   std::vector<Blend> blends(int index, FunctionRef<Blend(std::int64_t pixel)> forward) const;
 
   bool backward;
   Shape from;
   Shape to;
-  Alignment alignment = Alignment::origins;
+  PixelAlignment alignment = PixelAlignment::origins;
 };
 
 /// One of ScaleAndTranslate's kernels.

@@ -46,8 +46,8 @@ class StridedCursor {
   std::array<std::int64_t, StridedView::max_rank> counters_{};
 };
 
-/// Calls `body(count, cursors...)` for each stretch of [first, last) that is one run of all
-/// cursors.
+/// Splits [first, last) into ranges in which every cursor has a constant stride, and calls
+/// `body(count, cursors...)` for each.
 template <class Body, class... Cursors>
 void for_each_run(std::int64_t first, std::int64_t last, const Body& body, Cursors... cursors) {
   while (first < last) {
@@ -62,7 +62,7 @@ void for_each_run(std::int64_t first, std::int64_t last, const Body& body, Curso
 void copy_elements(DType dtype, std::int64_t count, const void* source, StridedCursor from,
                    void* target, StridedCursor to);
 
-/// Copies the elements of a stretch of `bytes`.
+/// Copies `bytes` of contiguous elements, which may be strings.
 void copy_contiguous(DType dtype, const void* source, void* target, std::size_t bytes);
 
 }  // namespace troupe

@@ -16,7 +16,7 @@ class ShapeTrace;
 class Tripwire;
 class DeviceStream;
 
-/// Memory and kernels of one kind. Any thread may call any method.
+/// A CPU or a GPU: its memory and its kernels. All methods are thread-safe.
 class Device {
  public:
   Device(DeviceName name, int threads);
@@ -24,50 +24,49 @@ class Device {
   Device& operator=(const Device&) = delete;
   virtual ~Device() = default;
 
-  /// Its type and index.
+  /// The device's type and index, without a job or task.
   const DeviceName& name() const { return name_; }
   /// As in "/job:localhost/replica:0/task:0/device:CPU:0".
   const std::string& full_name() const { return full_name_; }
-  /// Tells it from an earlier device of the same name.
+  /// Distinguishes this device from an earlier one of the same name, as in TensorFlow.
   std::uint64_t incarnation() const { return incarnation_; }
-  /// Whether it computes in host memory.
   bool is_host() const { return is_host_; }
-  /// The host threads that all its runs together may keep busy.
+  /// How many host threads all plans on this device may keep busy together.
   int threads() const { return threads_; }
 
   virtual std::shared_ptr<Buffer> allocate(std::size_t bytes) = 0;
-  /// The same for memory that is given back when a run ends.
+  /// Allocates a plan's arena, which is freed as soon as the execution ends.
   virtual std::shared_ptr<Buffer> allocate_arena(std::size_t bytes) { return allocate(bytes); }
-  /// `tensor` itself if it is in this device's memory, or else a copy that is.
+  /// Returns `tensor` if it is in this device's memory, or else a copy that is.
   virtual Tensor adopt(const Tensor& tensor) = 0;
 
-  /// Whether a run may write to `tensor`, because it came from `allocate` and has no other holder.
+  /// Whether a kernel may overwrite `tensor`: it came from `allocate` and has no other owner.
   virtual bool may_overwrite(const Tensor& /*tensor*/) const { return false; }
 
-  /// Whether it has a kernel for some dtypes of the op called `op`.
+  /// Whether the device has a kernel for the op called `op`, for at least one dtype.
   virtual bool knows(std::string_view op) const = 0;
-  /// Whether `prepare` would succeed. The host says yes to all, being the last resort.
+  /// Whether `prepare` would succeed. The CPU accepts every op, because it is the fallback.
   virtual bool accepts(const Operation& operation) const = 0;
-  /// Rewrites a specialised graph into the ops that it runs best.
-  /// `trace` is the one that it was specialised with, if any.
+  /// Runs the device's fusion passes on a specialised graph. `trace` is the one that the graph was
+  /// specialised with, or null.
   virtual Graph optimise(Graph graph, ShapeTrace* trace) const = 0;
   virtual KernelPtr prepare(const Operation& operation, int threads) = 0;
 
-  /// Sets up the calling thread for kernels of up to `threads`, calls `body`, and restores it.
+  /// Calls `body` with the calling thread set up to run kernels on up to `threads` threads.
   virtual void enter(int threads, FunctionRef<void()> body) = 0;
-  /// Waits for the kernels that have been started, and throws if one failed.
+  /// Waits for all kernels that have been launched, and throws if one failed.
   virtual void finish() = 0;
 
-  // These are null on the host.
+  // The CPU has none of the following.
 
-  /// Where its kernels wait for their turn. Asking for it starts the device.
+  /// The stream that kernels are queued on. The first call initialises the device.
   virtual DeviceStream* stream() { return nullptr; }
-  /// Trips when it has failed for good.
+  /// Trips when the device has failed permanently.
   virtual const Tripwire* failure() const { return nullptr; }
-  /// What carries its tensors to other accelerators without the host, if anything does.
+  /// The direct path for collectives between GPUs, such as NCCL, or null.
   virtual Interconnect* interconnect() { return nullptr; }
 
-  /// Of its own memory, which the host has none of. It does not start the device.
+  /// Allocated device memory. Asking does not initialise the device.
   virtual std::size_t bytes_in_use() const { return 0; }
 
  private:
@@ -83,10 +82,12 @@ using DevicePtr = std::shared_ptr<Device>;
 /// A node's devices. The first is the host's CPU.
 using Devices = std::vector<DevicePtr>;
 
-/// `device.adopt(tensor)`. Unless memory is short, a failure is Internal, as in TensorFlow.
+/// Calls `device.adopt(tensor)`. A failure is reported as Internal, as in TensorFlow, unless the
+/// device is out of memory.
 Tensor copy_to(Device& device, const Tensor& tensor);
 
-/// The first device of `name`'s type and index. Throws InvalidArgument, listing them all.
+/// The first device with `name`'s type and index. Otherwise it throws InvalidArgument, which lists
+/// all devices.
 const DevicePtr& find_device(const Devices& devices, const DeviceName& name);
 
 }  // namespace troupe

@@ -11,16 +11,16 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-constexpr std::chrono::milliseconds spin{5};
-constexpr std::chrono::microseconds nap{50};
+constexpr std::chrono::milliseconds spin_time{5};
+constexpr std::chrono::microseconds sleep_interval{50};
 
 }  // namespace
 
 Tensor StreamBuffer::to_host(const Tensor& tensor) const {
-  return troupe::to_host(tensor, Clock::now() + longest_device_wait, {});
+  return troupe::to_host(tensor, Clock::now() + max_device_wait, {});
 }
 
-// Every run asks this of its arguments, and a dynamic_cast that fails is slow.
+// Every execution calls this for each argument, and a failing dynamic_cast is slow.
 DeviceStream* stream_of(const Tensor& tensor) {
   if (tensor.dtype() == DType::invalid) return nullptr;
   const Buffer& buffer = Buffer::of(tensor);
@@ -28,41 +28,41 @@ DeviceStream* stream_of(const Tensor& tensor) {
   return &static_cast<const StreamBuffer&>(buffer).stream();
 }
 
-bool is_resident(const Tensor& tensor, const DeviceStream& queue) {
-  return stream_of(tensor) == &queue &&
+bool is_resident(const Tensor& tensor, const DeviceStream& stream) {
+  return stream_of(tensor) == &stream &&
          reinterpret_cast<std::uintptr_t>(tensor.data()) % Buffer::alignment == 0;
 }
 
-bool poll_until(Deadline deadline, FunctionRef<bool()> is_over) {
+bool poll_until(Deadline deadline, FunctionRef<bool()> is_done) {
   const Deadline start = Clock::now();
-  while (!is_over()) {
+  while (!is_done()) {
     const Deadline now = Clock::now();
     if (now >= deadline) return false;
-    if (now < start + spin) {
+    if (now < start + spin_time) {
       std::this_thread::yield();
     } else {
-      std::this_thread::sleep_for(nap);
+      std::this_thread::sleep_for(sleep_interval);
     }
   }
   return true;
 }
 
-void drain(DeviceStream& queue, Deadline deadline, const std::stop_token& stop) {
-  const std::unique_ptr<DeviceEvent> event = queue.record_event();
-  const auto is_over = [&] {
+void drain(DeviceStream& stream, Deadline deadline, const std::stop_token& stop) {
+  const std::unique_ptr<DeviceEvent> event = stream.record_event();
+  const auto is_done = [&] {
     if (stop.stop_requested()) throw Error(stopped_status());
     return event->is_complete();
   };
-  if (!poll_until(deadline, is_over)) {
+  if (!poll_until(deadline, is_done)) {
     fail(Code::deadline_exceeded, "the GPU did not finish its kernels in time");
   }
 }
 
 Tensor to_host(const Tensor& tensor, Deadline deadline, const std::stop_token& stop) {
-  DeviceStream* queue = stream_of(tensor);
-  if (queue == nullptr) return tensor;
-  drain(*queue, deadline, stop);
-  return queue->fetch(tensor);
+  DeviceStream* stream = stream_of(tensor);
+  if (stream == nullptr) return tensor;
+  drain(*stream, deadline, stop);
+  return stream->fetch(tensor);
 }
 
 }  // namespace troupe

@@ -8,100 +8,102 @@
 #include "devices/function_ref.hpp"
 #include "messages/buffer.hpp"
 
-// How an accelerator differs from the host: its kernels are queued, and run later in that order.
+// The asynchronous side of a GPU, without CUDA's headers: kernels are queued on a stream, and run
+// later in that order.
 namespace troupe {
 
-/// The point after all the work that a queue had when this was made.
+/// Completes when all work that its stream had at the time of recording has finished.
 class DeviceEvent {
  public:
   virtual ~DeviceEvent() = default;
 
-  /// It does not wait. Throws if the device has failed.
+  /// Does not block. Throws if the device has failed.
   virtual bool is_complete() const = 0;
-  /// A token that another thread fires once it is reached, or the device has failed.
+  /// A token that another thread fires once the event completes, or the device fails.
   virtual std::stop_token completion_token() const = 0;
 };
 
-/// Kernels, with their addresses, that are queued as one.
+/// A sequence of kernels with fixed addresses that is launched as one: a CUDA graph.
 class CapturedGraph {
  public:
   virtual ~CapturedGraph() = default;
-  virtual void replay() const = 0;
+  virtual void launch() const = 0;
 };
 
-/// Keeps device memory that it could do without.
+/// A cache of device memory that is emptied when the device runs out.
 class EvictableCache {
  public:
   virtual ~EvictableCache() = default;
   virtual void release() = 0;
 };
 
-/// Between two aligned places in device memory.
+/// A copy between two aligned addresses in device memory.
 struct ByteCopy {
   const void* from = nullptr;
   void* to = nullptr;
   std::size_t bytes = 0;
 };
 
-/// An accelerator's kernels and memory. Memory may be dropped as soon as its last kernel has been
-/// queued. Any thread may use it.
+/// A GPU's stream of kernels and its stream-ordered memory: a buffer may be freed as soon as its
+/// last kernel has been queued. All methods are thread-safe.
 class DeviceStream {
  public:
   virtual ~DeviceStream() = default;
 
   virtual std::unique_ptr<DeviceEvent> record_event() = 0;
-  /// Copies a tensor to the host, beside any kernels. Those that wrote it must have finished.
+  /// Copies a tensor to the host, concurrently with kernels. The kernels that wrote the tensor must
+  /// have finished.
   virtual Tensor fetch(const Tensor& finished) = 0;
 
   virtual bool can_capture() const = 0;
-  /// Takes down the kernels that `launches` would queue. Null if one of them cannot be recorded.
-  /// This, `copy` and a replay are for a thread that has entered the device.
+  /// Captures the kernels that `launches` queues, without running them. Returns null if one of them
+  /// cannot be captured. Like `copy` and `CapturedGraph::launch`, call it within `Device::enter`.
   virtual std::unique_ptr<CapturedGraph> capture(FunctionRef<void()> launches) = 0;
   virtual void copy(std::span<const ByteCopy> copies) = 0;
 
-  /// How much more its limit allows.
+  /// How many more bytes the memory limit allows.
   virtual std::size_t spare_bytes() const = 0;
-  /// `hoard` is released before an allocation fails.
-  virtual void add_evictable(std::weak_ptr<EvictableCache> hoard) = 0;
+  /// Registers a cache to be released before an allocation fails.
+  virtual void add_evictable(std::weak_ptr<EvictableCache> cache) = 0;
 
-  /// Another library's memory, as that library's `stream` will leave it. `owner` is dropped after
-  /// the last kernel that reads it.
+  /// Wraps another library's memory as a tensor, ordered after the work on that library's `stream`.
+  /// `owner` is dropped after the last kernel that reads the tensor.
   virtual Tensor borrow(const void* data, const TensorType& type, void* stream,
                         std::shared_ptr<void> owner) = 0;
   /// Lets another library's `stream` read `tensor` for as long as the result exists.
   virtual std::shared_ptr<void> lend(const Tensor& tensor, void* stream) = 0;
 };
 
-/// A queue's memory.
+/// Device memory that belongs to a stream.
 class StreamBuffer final : public Buffer {
  public:
-  StreamBuffer(void* data, std::shared_ptr<DeviceStream> queue)
-      : Buffer(static_cast<std::byte*>(data)), queue_(std::move(queue)) {}
+  StreamBuffer(void* data, std::shared_ptr<DeviceStream> stream)
+      : Buffer(static_cast<std::byte*>(data)), stream_(std::move(stream)) {}
 
-  DeviceStream& stream() const { return *queue_; }
+  DeviceStream& stream() const { return *stream_; }
   Tensor to_host(const Tensor& tensor) const override;
 
  private:
-  std::shared_ptr<DeviceStream> queue_;
+  std::shared_ptr<DeviceStream> stream_;
 };
 
-/// Null for a tensor in host memory.
+/// The stream that owns `tensor`'s memory, or null for a tensor in host memory.
 DeviceStream* stream_of(const Tensor& tensor);
-/// Whether the kernels of `queue` can read `tensor` where it is. They count on its alignment.
-bool is_resident(const Tensor& tensor, const DeviceStream& queue);
+/// Whether kernels on `stream` can read `tensor` in place, which requires it to be aligned.
+bool is_resident(const Tensor& tensor, const DeviceStream& stream);
 
-/// For the waits on an accelerator that no call's deadline bounds.
-inline constexpr std::chrono::minutes longest_device_wait{5};
+/// The timeout for waits on a GPU that have no call's deadline.
+inline constexpr std::chrono::minutes max_device_wait{5};
 
-/// Asks `is_over` until it says yes or the deadline passes, and returns its last answer. It spins
-/// at first, because a thread takes longer to wake than most kernels take to run.
-bool poll_until(std::chrono::steady_clock::time_point deadline, FunctionRef<bool()> is_over);
+/// Polls `is_done` until it returns true or the deadline passes, and returns its last result. It
+/// spins at first, because waking a thread takes longer than most kernels run.
+bool poll_until(std::chrono::steady_clock::time_point deadline, FunctionRef<bool()> is_done);
 
-/// Waits for the work that `queue` has now. Throws DeadlineExceeded or Cancelled.
-void drain(DeviceStream& queue, std::chrono::steady_clock::time_point deadline,
+/// Waits for the work that is now on `stream`. Throws DeadlineExceeded or Cancelled.
+void drain(DeviceStream& stream, std::chrono::steady_clock::time_point deadline,
            const std::stop_token& stop = {});
 
-/// `tensor` in host memory. It throws as `drain` does.
+/// Returns `tensor` in host memory, after waiting as `drain` does.
 Tensor to_host(const Tensor& tensor, std::chrono::steady_clock::time_point deadline,
                const std::stop_token& stop);
 

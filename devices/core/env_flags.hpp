@@ -20,7 +20,7 @@ inline bool wants_fusion() {
   return env_flag("TROUPE_FUSION", true);
 }
 
-/// Whether a GPU may round the operands of float32 products to 11 bits, for its tensor cores.
+/// Whether a GPU may use TF32, which rounds the operands of float32 matmuls to 11 bits.
 inline bool allows_tf32() {
   return env_flag("TROUPE_TF32", false);
 }

@@ -6,29 +6,29 @@
 #include "devices/ops/communication/collective.hpp"
 #include "troupe/status.hpp"
 
-// What carries collectives between accelerators, without host memory. On NVIDIA's cards it is NCCL.
+// Collectives that go directly between GPUs, without host memory. The implementation is NCCL.
 namespace troupe {
 
 class Interconnect;
 
-/// One member's share of a collective, with all that its interconnect needs to carry it.
+/// One rank's part of a collective, with the buffers that its interconnect needs.
 struct PreparedCollective {
-  PreparedCollective(Interconnect& carrier, Tensor memory)
-      : interconnect(&carrier), result(std::move(memory)) {}
+  PreparedCollective(Interconnect& owner, Tensor memory)
+      : interconnect(&owner), result(std::move(memory)) {}
   PreparedCollective(const PreparedCollective&) = delete;
   PreparedCollective& operator=(const PreparedCollective&) = delete;
   virtual ~PreparedCollective() = default;
 
   Interconnect* interconnect;
-  /// It holds garbage, unless the launch has succeeded on every rank.
+  /// Undefined unless the launch has succeeded on every rank.
   Tensor result;
 };
 
-/// One rank's end of a group of accelerators. No method waits, nor does the destructor. That aborts
-/// whatever is under way, and no `Done` is called or kept after it.
+/// One rank's handle on a group of GPUs. No method blocks, nor does the destructor. Destroying it
+/// aborts all pending collectives, and their callbacks are dropped without being called.
 class Communicator {
  public:
-  /// Any thread may call it, under a lock, so it must do no more than post a task.
+  /// Called on any thread, with a lock held, so it must do no more than post a task.
   using Done = std::function<void(const Status&)>;
 
   virtual ~Communicator() = default;
@@ -38,25 +38,27 @@ class Communicator {
 
 class Interconnect {
  public:
-  /// The length of an invitation, in int64.
+  /// The length of a communicator's unique id, in int64 elements.
   static constexpr int unique_id_length = 16;
 
   virtual ~Interconnect() = default;
 
-  /// For the run that has queued the work on the request's value. Null if it cannot be carried.
+  /// Call it after queueing the kernels that compute the request's value. Returns null if the
+  /// interconnect does not support this collective.
   virtual std::shared_ptr<PreparedCollective> prepare(const Collective& request) = 0;
 
-  // These two may take long.
+  // `hardware_id` and `make_unique_id` may block.
 
-  /// A positive number, which ranks of one communicator must not share. 0 if it cannot be used.
+  /// A positive number for the physical GPU, which two ranks of one communicator must not share. It
+  /// is 0 if the interconnect is unusable.
   virtual std::int64_t hardware_id() = 0;
-  /// What one rank makes, and all pass to `connect`.
+  /// One rank makes this id, and all ranks pass it to `connect`.
   virtual Tensor make_unique_id() = 0;
 
-  virtual std::unique_ptr<Communicator> connect(const Tensor& invitation, int rank, int size) = 0;
+  virtual std::unique_ptr<Communicator> connect(const Tensor& unique_id, int rank, int size) = 0;
 
-  /// An interconnect neither encrypts nor checks its peers, so this turns it off, unless the user
-  /// has asked for it. It must come before any other call.
+  /// Disables the interconnect unless the user has asked for it, because it neither encrypts nor
+  /// authenticates. Call it before any other method.
   virtual void disable_by_default() = 0;
 };
 

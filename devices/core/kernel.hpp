@@ -10,14 +10,14 @@ namespace troupe {
 
 struct StepState;
 
-/// The memory of one run of a kernel, all on its device.
+/// The arguments of one kernel call. All addresses are in the kernel's device's memory.
 struct KernelCall {
   std::span<const void* const> inputs;
   std::span<void* const> outputs;
   std::byte* scratch = nullptr;
-  /// The most threads that it may use. Always what the kernel was prepared for.
+  /// The number of threads that the kernel was prepared for, and may use.
   int threads = 1;
-  /// Always set for an application's kernel.
+  /// May be null, except for a custom op's kernel.
   StepState* step = nullptr;
 
   template <class T>
@@ -31,20 +31,21 @@ struct KernelCall {
   }
 };
 
-/// An op, prepared for fixed attributes and shapes. Several threads may run it at once. It is
-/// never prepared or run for outputs that are all empty, unless it has side effects.
+/// An op, prepared for fixed attributes and shapes. Several threads may run one kernel at once. An
+/// op whose outputs are all empty gets no kernel, unless it has side effects.
 class Kernel {
  public:
-  /// What the plan needs to know to lay out memory.
+  /// What the compiler needs to know to lay out memory.
   struct Needs {
     std::size_t scratch_bytes = 0;
-    /// A constant input that the kernel holds in a form of its own, and so never reads.
-    std::optional<int> absorbed_input;
-    /// If it is set, the inputs from this one on are constants that it read when it was prepared.
+    /// A constant input of which the kernel keeps a packed copy, so that it never reads the
+    /// original.
+    std::optional<int> prepacked_input;
+    /// If set, the inputs from this one on are constants that were read on the host at preparation.
     std::optional<int> first_host_input;
     /// An input that may share its memory with the first output.
     std::optional<int> reusable_input;
-    /// Whether it serves for all other sizes that its op's shape rule admits.
+    /// Whether the kernel can be reused for any other shapes that its op's shape rule admits.
     bool fits_any_size = false;
   };
 

@@ -33,7 +33,7 @@ class SharedConstants {
   static constexpr std::size_t min_sweep = 256;
 
   struct Entry {
-    /// Its address is part of the key, so it must not be freed or changed meanwhile.
+    /// The source's address is part of the key, so it must stay allocated and unchanged.
     Tensor source;
     Tensor result;
   };
@@ -52,12 +52,12 @@ class SharedConstants {
 
 }  // namespace
 
-Tensor derived_from(const Tensor& source, const Fingerprint& form, FunctionRef<Tensor()> make) {
+Tensor derived_from(const Tensor& source, const Fingerprint& recipe, FunctionRef<Tensor()> make) {
   Fingerprinter key;
   key.add(source.data());
   key.add(source.dtype());
   key.add(source.byte_size());
-  key.add_print(form);
+  key.add_print(recipe);
   return SharedConstants::instance().find_or_make(key.finish(), source, make);
 }
 
@@ -66,7 +66,8 @@ Tensor interned(const Tensor& tensor) {
   if (holds_objects(tensor.dtype()) || tensor.byte_size() < min_bytes) return tensor;
   Fingerprinter key;
   key.add_values(tensor);
-  // The hash is not a cryptographic one, and sessions must not be able to plant their values.
+  // The hash is not cryptographic, so compare the bytes: one session must not be able to substitute
+  // its values for another's.
   const Tensor found =
       SharedConstants::instance().find_or_make(key.finish(), {}, [&] { return tensor; });
   const bool is_same = found.data() == tensor.data() ||

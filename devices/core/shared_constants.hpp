@@ -3,15 +3,17 @@
 #include "devices/function_ref.hpp"
 #include "messages/fingerprint.hpp"
 
-// Lets all plans of the process share what is computed from weights. Nothing is kept here: a tensor
-// is found again for as long as some plan holds it. Any thread may call these.
+// Lets all plans of the process share tensors that are computed from weights. The table holds weak
+// references, so a tensor is found only while some plan holds it. Both functions are thread-safe.
 namespace troupe {
 
-/// What `make` computes from `source`. `form` stands for all else that the result depends on. The
-/// result keeps `source` alive.
-Tensor derived_from(const Tensor& source, const Fingerprint& form, FunctionRef<Tensor()> make);
+/// Returns what `make` computes from `source`, or an earlier result for the same `source` and
+/// `recipe`. `recipe` must cover everything else that the result depends on. The result keeps
+/// `source` alive.
+Tensor derived_from(const Tensor& source, const Fingerprint& recipe, FunctionRef<Tensor()> make);
 
-/// An earlier tensor with the same type and contents, or else `tensor`, which is in host memory.
+/// Returns an earlier tensor with the same type and contents, or else `tensor`, which must be in
+/// host memory.
 Tensor interned(const Tensor& tensor);
 
 }  // namespace troupe

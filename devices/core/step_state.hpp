@@ -9,11 +9,11 @@ namespace troupe {
 
 class MetadataCollector;
 
-/// What the runs of one call share with its step.
+/// The state that all plan executions of one call share with its step.
 struct StepState {
   StepContainer& container() { return supplied_container ? *supplied_container : own_container; }
 
-  /// Raised when the step exits. Runs read it between kernels.
+  /// Set when the step exits. Executions check it between kernels.
   std::atomic<bool> cancelled = false;
   /// Null unless metadata is being collected.
   std::shared_ptr<MetadataCollector> collector;

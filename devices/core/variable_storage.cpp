@@ -13,15 +13,15 @@
 namespace troupe {
 namespace {
 
-// One call may use the variables of several models. The lock is held only to copy handles,
-// and rows.
-std::shared_mutex& cell_mutex() {
+// One lock covers all variables, because a call may use those of several models. It is held only to
+// copy handles and rows.
+std::shared_mutex& variables_mutex() {
   static std::shared_mutex mutex;
   return mutex;
 }
 
-/// Memory that a storage has allocated, and may therefore change. Other tensors may be the caller's
-/// own, or be known to a cache by their address.
+/// Memory that a variable has allocated, and may therefore change in place. Other tensors may
+/// belong to the caller, or be known to a cache by their address.
 class WritableBuffer final : public Buffer {
  public:
   explicit WritableBuffer(const TensorDraft& draft)
@@ -55,7 +55,7 @@ std::vector<VariableStorage::Contents> VariableStorage::read(Span storages) {
   std::vector<Contents> copies;
   if (storages.empty()) return copies;
   copies.reserve(storages.size());
-  const std::shared_lock lock(cell_mutex());
+  const std::shared_lock lock(variables_mutex());
   for (const VariableStoragePtr& storage : storages) copies.push_back(storage->contents_);
   return copies;
 }
@@ -70,25 +70,26 @@ void VariableStorage::write(Span storages, std::span<Tensor> values,
   // The old values are freed after the lock has been released.
   std::vector<Contents> old;
   old.reserve(storages.size());
-  std::unique_lock lock(cell_mutex());
+  std::unique_lock lock(variables_mutex());
   const auto needs_copy = [&](const RowUpdate& update) {
-    return !storages[update.storage]->is_writable(values[update.storage]);
+    return !storages[update.variable]->is_writable(values[update.variable]);
   };
-  // A reader may take a value while another is being copied, but none can take a copy.
+  // While the lock is released, a reader may take another of the values, so check them all again.
+  // No reader can take a copy, so the loop ends.
   for (auto next = updates.end();
        (next = std::ranges::find_if(updates, needs_copy)) != updates.end();) {
     lock.unlock();
-    values[next->storage] = writable_copy(values[next->storage]);
+    values[next->variable] = writable_copy(values[next->variable]);
     lock.lock();
   }
-  for (const RowUpdate& update : updates) apply_rows(update, values[update.storage]);
+  for (const RowUpdate& update : updates) apply_rows(update, values[update.variable]);
   for (std::size_t i = 0; i < storages.size(); ++i) {
     old.push_back(std::exchange(storages[i]->contents_, {std::move(values[i])}));
   }
 }
 
 void VariableStorage::make_writable(Tensor& value) const {
-  std::unique_lock lock(cell_mutex());
+  std::unique_lock lock(variables_mutex());
   if (is_writable(value)) return;
   lock.unlock();
   value = writable_copy(value);
@@ -100,8 +101,8 @@ bool VariableStorage::is_writable(const Tensor& value) const {
     return false;
   }
   const int holders = Buffer::shared(contents_.value) == Buffer::shared(value) ? 2 : 1;
-  // A lookup soon lets go, and the lock keeps new ones out. This waits a small part of a copy's
-  // time.
+  // A reader soon releases the value, and the lock keeps new readers out. So wait, but only for a
+  // small part of the time that a copy would take.
   constexpr std::size_t bytes_per_nanosecond = 64;
   constexpr std::chrono::nanoseconds max_wait = std::chrono::milliseconds(5);
   const auto now = std::chrono::steady_clock::now;

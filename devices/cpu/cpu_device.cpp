@@ -56,7 +56,7 @@ class CpuDevice final : public Device {
   }
   Tensor adopt(const Tensor& tensor) override { return to_host(tensor); }
   bool may_overwrite(const Tensor& tensor) const override {
-    return BufferPool::is_sole_loan(tensor);
+    return BufferPool::is_sole_owner(tensor);
   }
 
   bool knows(std::string_view op) const override { return find_op(op) != nullptr; }
@@ -65,8 +65,8 @@ class CpuDevice final : public Device {
     if (!fuses_) return graph;
     if (std::ranges::any_of(graph.nodes, is_loop)) {
       CpuDevice folder(1, 0, true);
-      graph = specialise_rest(index_sequences(std::move(graph)), folder, trace);
-      graph = scan_loops(std::move(graph), folder, trace);
+      graph = specialise_rest(hoist_loop_inputs(std::move(graph)), folder, trace);
+      graph = convert_loops_to_scans(std::move(graph), folder, trace);
     }
     const auto accepts = [](const Operation& op) { return is_worth_fusing(op); };
     for (const auto pass :
@@ -74,8 +74,8 @@ class CpuDevice final : public Device {
       graph = pass(std::move(graph), accepts);
     }
     graph = fuse_elementwise(
-        fuse_separable(fuse_linear(graph, {.defers_scales = true, .trace = trace}), accepts));
-    return pair_scans(std::move(graph), threads(), trace);
+        fuse_separable(fuse_epilogues(graph, {.defers_scales = true, .trace = trace}), accepts));
+    return parallelise_scans(std::move(graph), threads(), trace);
   }
 
   KernelPtr prepare(const Operation& operation, int threads) override {

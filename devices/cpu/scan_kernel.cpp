@@ -42,7 +42,7 @@ class StepPlans {
   }
 
   StepPlans(const Scan& scan, const DevicePtr& device)
-      : scan_(scan), programs_("step", with_open_rows(scan), {device, {device}}) {}
+      : scan_(scan), programs_("step", with_dynamic_batch(scan), {device, {device}}) {}
 
   std::shared_ptr<const Plan> for_rows(std::int64_t rows) {
     JitFunction::Key key(scan_.step->parameters);

@@ -33,7 +33,7 @@ class ScanWalk::Pass {
         first_row_(first_row),
         steps_(*static_cast<const std::int32_t*>(call.inputs.back())) {
     for (const Plan::Instruction& instruction : plan_->instructions) {
-      for (const Plan::Slot& input : instruction.inputs) {
+      for (const Plan::StorageRef& input : instruction.inputs) {
         const std::optional<Part>& part = walk.places_[input.storage].input;
         if (part && part->step_bytes > 0) moving_.emplace_back(addresses_.size(), input.storage);
         addresses_.push_back(address(input.storage));

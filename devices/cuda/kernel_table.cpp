@@ -42,7 +42,7 @@ Graph fuse(Graph graph, int card, ShapeTrace* trace) {
   graph = fuse_layer_norms(std::move(graph), [&](const Operation& op) {
     return ShapeTrace::guard(trace, op, "has kernel", has_kernel);
   });
-  return fuse_chains(fuse_linear(graph, {.with_halves = true, .trace = trace}), trace);
+  return fuse_chains(fuse_epilogues(graph, {.with_halves = true, .trace = trace}), trace);
 }
 
 }  // namespace troupe::cuda

@@ -76,7 +76,7 @@ TEST_CASE("what follows a shape that depends on data is fused, and planned once 
   f.returning({f.op("Tanh", {f.op("Square", {f.op("Reshape", f.in)})})});
   const auto plan = plan_after_call(f.graph, {noise({6}), ints({2, 3})});
   REQUIRE(plan->instructions.size() == 2);
-  REQUIRE(plan->instructions[1].kind == Kind::stage);
+  REQUIRE(plan->instructions[1].kind == Kind::dynamic_region);
   const auto stage = body_plan(plan->instructions[1], {{DType::float32, {2, 3}}});
   REQUIRE(stage->instructions.size() == 1);
   CHECK(stage->instructions[0].kind == Kind::kernel);

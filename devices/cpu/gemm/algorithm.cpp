@@ -33,7 +33,7 @@ class WeightedKernel final : public Kernel {
                           threads);
           },
           method_->panel_depth());
-      needs_.absorbed_input = 1;
+      needs_.prepacked_input = 1;
     } else {
       packed_offset_ = Buffer::aligned_size(needs_.scratch_bytes);
       needs_.scratch_bytes = packed_offset_ + (method_->packed_floats() * sizeof(float));

@@ -8,7 +8,7 @@
 namespace troupe::cpu::avx {
 namespace {
 
-/// The line at `storage × stride + phase` of the padded input gets only the filter's rows that lie
+/// The line at `cell × stride + phase` of the padded input gets only the filter's rows that lie
 /// at `phase` modulo the stride. So each phase is a matmul over lines of the output's gradient. It
 /// gives each of their pixels a row of taps, which are then added to the line.
 class Transposed final : public Method {
@@ -79,12 +79,12 @@ class Transposed final : public Method {
   struct Phase {
     /// Of the filter.
     Ints rows;
-    /// Of the lines that they meet, from the start of a storage's window.
+    /// Of the lines that they meet, from the start of a cell's window.
     Ints starts;
     std::int64_t packed_offset = 0;
   };
 
-  /// The window over the output's gradient, for each storage that has lines of the input.
+  /// The window over the output's gradient, for each cell that has lines of the input.
   static Sliding::Axis cells_of(const Window& window) {
     const std::int64_t stride = window.strides[0];
     const std::int64_t behind = (window.dilated_size(0) - 1) / stride;
@@ -109,10 +109,9 @@ class Transposed final : public Method {
                     taps, columns_},
                    (cells.last - cells.first) * pixels, 1);
     }
-    for (std::int64_t storage = cells.first; storage < cells.last;
-         ++storage, taps += pixels * columns_) {
+    for (std::int64_t cell = cells.first; cell < cells.last; ++cell, taps += pixels * columns_) {
       const std::int64_t y =
-          (storage * window_.strides[0]) + phase - (window_.pad_before[0] % window_.strides[0]);
+          (cell * window_.strides[0]) + phase - (window_.pad_before[0] % window_.strides[0]);
       if (y < 0 || y >= window_.input[1]) continue;
       std::fill_n(out + (y * line_floats), line_floats, 0.0F);
       if (!rows.empty()) add_taps(taps, out + (y * line_floats));

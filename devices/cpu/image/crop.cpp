@@ -13,7 +13,7 @@ namespace {
 /// CropAndResize or its gradient. Input 1 has the boxes, and input 2 says which image each is in.
 struct Cropping {
   /// Nothing for a point outside the image.
-  using Points = std::vector<std::optional<Between>>;
+  using Points = std::vector<std::optional<InterpolationPoint>>;
 
   Shape images;
   Shape crops;
@@ -47,7 +47,7 @@ struct Cropping {
     for (std::int64_t i = 0; i < count; ++i) {
       const float x = origin + (static_cast<float>(i) * step);
       if (x >= 0 && x <= last)
-        result[i] = Between::at(takes_nearest ? std::round(x) : x, images[axis]);
+        result[i] = InterpolationPoint::at(takes_nearest ? std::round(x) : x, images[axis]);
     }
     return result;
   }

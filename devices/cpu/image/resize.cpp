@@ -13,7 +13,7 @@ namespace {
 
 KernelPtr nearest(const Operation& op) {
   return make_kernel(
-      [resizing = Resizing(op), size = size_of(op.dtype(0))](const KernelCall& call) {
+      [resizing = ResizeGeometry(op), size = size_of(op.dtype(0))](const KernelCall& call) {
         const Shape& from = resizing.from;
         const Shape& to = resizing.to;
         const std::size_t pixel_bytes = from[3] * size;
@@ -38,19 +38,19 @@ KernelPtr bilinear(const Operation& op) {
     Pipeline pipeline(op);
     return pipeline.finish(pipeline.cast(pipeline.input(0), DType::float32));
   }
-  const auto run = [resizing = Resizing(op)](const KernelCall& call) {
+  const auto run = [resizing = ResizeGeometry(op)](const KernelCall& call) {
     const Shape& from = resizing.from;
     const Shape& to = resizing.to;
     const std::int64_t channels = to[3];
     const std::int64_t row_size = from[2] * channels;
-    std::vector<Between> columns(to[2]);
+    std::vector<InterpolationPoint> columns(to[2]);
     for (std::int64_t x = 0; x < to[2]; ++x) columns[x] = resizing.axis(2).between(x);
     parallel_for(call.threads, to[0] * to[1], [&](std::int64_t first, std::int64_t last) {
       float* out = call.output<float>() + (first * to[2] * channels);
       for (std::int64_t row = first; row < last; ++row) {
         const float* image = call.input<float>(0) + (row / to[1] * from[1] * row_size);
-        const Between y = resizing.axis(1).between(row % to[1]);
-        for (const Between& x : columns) {
+        const InterpolationPoint y = resizing.axis(1).between(row % to[1]);
+        for (const InterpolationPoint& x : columns) {
           interpolate(image + (y.lower * row_size), image + (y.upper * row_size), y.fraction, x,
                       channels, out);
           out += channels;
@@ -97,7 +97,7 @@ KernelPtr separable(const Operation& op, const Sampler& sampler) {
   if (op.shape(0).elements() == 0) return zeros(op);
   const DType dtype = op.output().dtype == DType::float32 ? DType::float32 : DType::float64;
   const auto blend = dtype == DType::float32 ? blend_images<float> : blend_images<double>;
-  const auto run = [=, resizing = Resizing(op), input = op.shape(0)](const KernelCall& call) {
+  const auto run = [=, resizing = ResizeGeometry(op), input = op.shape(0)](const KernelCall& call) {
     const auto along = [&](int axis) {
       return resizing.blends(axis, [&](std::int64_t pixel) { return sampler(call, axis, pixel); });
     };
@@ -108,17 +108,18 @@ KernelPtr separable(const Operation& op, const Sampler& sampler) {
 
 template <Blend (ResizedAxis::*method)(std::int64_t) const>
 KernelPtr blending(const Operation& op) {
-  return separable(op, [resizing = Resizing(op)](const KernelCall&, int axis, std::int64_t pixel) {
-    return (resizing.axis(axis).*method)(pixel);
-  });
+  return separable(
+      op, [resizing = ResizeGeometry(op)](const KernelCall&, int axis, std::int64_t pixel) {
+        return (resizing.axis(axis).*method)(pixel);
+      });
 }
 
 KernelPtr scale_and_translate(const Operation& op) {
   const auto filter =
       SamplingFilter::named(op.attributes().get<std::string>("kernel_type", "lanczos3"));
   return separable(
-      op, [filter, antialias = op.attributes().get("antialias", true), from = Resizing(op).from](
-              const KernelCall& call, int axis, std::int64_t pixel) {
+      op, [filter, antialias = op.attributes().get("antialias", true),
+           from = ResizeGeometry(op).from](const KernelCall& call, int axis, std::int64_t pixel) {
         const float scale = call.input<float>(2)[axis - 1];
         require(scale > 0, "a scale must be positive, got {}", scale);
         return filter.blend(pixel, from[axis], scale, call.input<float>(3)[axis - 1], antialias);

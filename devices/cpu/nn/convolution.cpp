@@ -134,7 +134,7 @@ class FilteringKernel final : public Kernel {
     if (pieces_.fused.residual) needs_.reusable_input = epilogue_.residual_input();
     if (op.constant(1) != nullptr) {
       packed_ = pack_.is_needed() ? pack_constant(op) : plain_weights(op);
-      needs_.absorbed_input = 1;
+      needs_.prepacked_input = 1;
     } else if (pack_.is_needed()) {
       packed_offset_ = Buffer::aligned_size(std::max(needs_.scratch_bytes, pack_.scratch_bytes()));
       needs_.scratch_bytes = packed_offset_ + pieces_.filter.get_size();
@@ -142,8 +142,8 @@ class FilteringKernel final : public Kernel {
   }
 
   void run(const KernelCall& call) const override {
-    const void* filter = needs_.absorbed_input ? packed_.data() : call.inputs[1];
-    if (!needs_.absorbed_input && pack_.is_needed()) {
+    const void* filter = needs_.prepacked_input ? packed_.data() : call.inputs[1];
+    if (!needs_.prepacked_input && pack_.is_needed()) {
       pack_.run(filter, call.scratch + packed_offset_, call.scratch);
       filter = call.scratch + packed_offset_;
     }

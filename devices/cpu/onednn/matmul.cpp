@@ -102,12 +102,12 @@ class BlockedProduct final : public Kernel {
     needs_.scratch_bytes = planned_threads() * room_;
     if (op.constant(1) == nullptr) return;
     weights_ = plain_weights(op);
-    needs_.absorbed_input = 1;
+    needs_.prepacked_input = 1;
   }
 
   void run(const KernelCall& call) const override {
     const auto* right =
-        static_cast<const float*>(needs_.absorbed_input ? weights_.data() : call.inputs[1]);
+        static_cast<const float*>(needs_.prepacked_input ? weights_.data() : call.inputs[1]);
     for_each_task(call.threads, std::ssize(blocks_), [&](std::int64_t i, int share) {
       const Block& block = blocks_[i];
       primitives_[block.primitive].run({{DNNL_ARG_SRC, call.input<float>(0) + block.left},

@@ -25,8 +25,8 @@ class Widened final : public Kernel {
     for (int i = 0; i < std::ssize(*node.types); ++i) stage(i, (*node.types)[i], outputs_);
 
     inner_ = factory(Operation(node, std::move(operands)));
-    needs_.absorbed_input = inner_->needs().absorbed_input;
-    std::erase_if(inputs_, [&](const Copy& copy) { return copy.index == needs_.absorbed_input; });
+    needs_.prepacked_input = inner_->needs().prepacked_input;
+    std::erase_if(inputs_, [&](const Copy& copy) { return copy.index == needs_.prepacked_input; });
     needs_.scratch_bytes = copies_bytes_ + inner_->needs().scratch_bytes;
   }
 

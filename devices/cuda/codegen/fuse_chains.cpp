@@ -3,7 +3,7 @@
 
 #include "devices/cuda/codegen/chain.hpp"
 #include "devices/ops/schema/registry.hpp"
-#include "devices/plan/fusion/clusters.hpp"
+#include "devices/plan/fusion/elementwise_chains.hpp"
 #include "devices/plan/passes/rewriter.hpp"
 #include "devices/plan/passes/shape_trace.hpp"
 #include "messages/fail.hpp"
@@ -108,7 +108,7 @@ std::optional<ShapeTrace::Derived> look_through(const Graph& graph, Value& value
   return ShapeTrace::derive(trace, op, fmt::format("view {}", moved.output), rule);
 }
 
-/// A recurrent storage splits its gates, and a mean's gradient is a tile. Neither needs a copy.
+/// A recurrent cell splits its gates, and a mean's gradient is a tile. Neither needs a copy.
 Graph read_through_copies(const Graph& graph, ShapeTrace* trace) {
   Rewriter rewriter(graph);
   Graph& target = rewriter.target();

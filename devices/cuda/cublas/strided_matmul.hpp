@@ -15,7 +15,7 @@ struct StridedProduct {
 
   DType dtype;
   MatMulDims sizes;
-  /// Between the stored rows of a matrix.
+  /// InterpolationPoint the stored rows of a matrix.
   Distances pitches;
   /// Which of the kernel's inputs the operands are.
   int left = 0;

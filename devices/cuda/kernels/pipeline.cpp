@@ -59,7 +59,7 @@ Pipeline::Array Pipeline::transposed(const Array& array, const Ints& order) {
   if (std::ranges::is_sorted(moved)) return array.reshaped(shape);
   const Tensor permutation = index_tensor(order, DType::int64);
   if (!array.constant) return rearranged("Transpose", array, {permutation});
-  absorbed_input_ = array.place;
+  prepacked_input_ = array.place;
   Fingerprinter form;
   form.add(stream_.get());
   form.add_type(*array.constant);
@@ -90,7 +90,7 @@ Pipeline::Array Pipeline::cropped(const Array& array, const Ints& margins) {
 KernelPtr Pipeline::finish(const Array& result) {
   KernelPtr kernel = assemble(result);
   Kernel::Needs needs = kernel->needs();
-  needs.absorbed_input = absorbed_input_;
+  needs.prepacked_input = prepacked_input_;
   return make_kernel([kernel = std::move(kernel)](const KernelCall& call) { kernel->run(call); },
                      needs);
 }

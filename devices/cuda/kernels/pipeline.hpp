@@ -28,7 +28,7 @@ class Pipeline : public PipelineBase {
   Array rearranged(std::string op, const Array& array, const std::vector<Tensor>& settings);
 
   StreamPtr stream_;
-  std::optional<int> absorbed_input_;
+  std::optional<int> prepacked_input_;
 };
 
 }  // namespace troupe::cuda

@@ -55,7 +55,7 @@ struct Resample {
   std::int64_t pixel_size;
   std::int64_t row_size;
   std::int64_t image_size;
-  /// Between two taps. Unlike a weighted sum, that keeps a flat area exact.
+  /// InterpolationPoint two taps. Unlike a weighted sum, that keeps a flat area exact.
   bool interpolates;
   Numbers images;
   Results results;
@@ -90,7 +90,7 @@ struct Resample {
 }  // namespace
 
 KernelPtr resize(const Operation& op, const StreamPtr& stream) {
-  const Resizing resizing(op);
+  const ResizeGeometry resizing(op);
   const TensorType& input = op.input(0);
   const TensorType& output = op.output();
   const bool is_bilinear = op.op().starts_with("ResizeBilinear") && input.shape != output.shape;

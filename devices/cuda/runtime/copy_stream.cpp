@@ -21,7 +21,7 @@ void CopyLane::abandon() {
 
 std::byte* CopyLane::await_stage(std::size_t piece) const {
   const Event& copied = copied_.at(piece % stages);
-  if (!poll_until(std::chrono::steady_clock::now() + longest_device_wait,
+  if (!poll_until(std::chrono::steady_clock::now() + max_device_wait,
                   [&] { return copied.has_happened(); })) {
     fail(Code::deadline_exceeded, "the GPU did not finish a copy in time");
   }

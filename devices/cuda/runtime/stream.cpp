@@ -24,7 +24,7 @@ class CudaGraph final : public CapturedGraph {
     executable_ = {executable, cudaGraphExecDestroy};
   }
 
-  void replay() const override {
+  void launch() const override {
     check(cudaGraphLaunch(executable_.get(), stream_), "launch a graph");
   }
 
@@ -124,7 +124,7 @@ std::unique_ptr<DeviceEvent> Stream::record_event() {
 }
 
 void Stream::synchronize() {
-  drain(*this, Clock::now() + longest_device_wait);
+  drain(*this, Clock::now() + max_device_wait);
 }
 
 std::unique_ptr<CapturedGraph> Stream::capture(FunctionRef<void()> launches) {

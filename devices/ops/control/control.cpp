@@ -57,7 +57,7 @@ void add_dataflow_ops(OpDefinitions& ops) {
 Control::Kind Control::kind_of(std::string_view op) {
   if (op.ends_with("While")) return Kind::loop;
   if (op.ends_with("Case")) return Kind::numbered_case;
-  return op == stage_op ? Kind::stage : Kind::if_else;
+  return op == dynamic_region_op ? Kind::dynamic_region : Kind::if_else;
 }
 
 Control Control::of(const GraphNode& node) {
@@ -65,7 +65,7 @@ Control Control::of(const GraphNode& node) {
   switch (control.kind) {
     case Kind::if_else: control.attributes = {"then_branch", "else_branch"}; break;
     case Kind::loop: control.attributes = {"cond", "body"}; break;
-    case Kind::stage: control.attributes = {"body"}; break;
+    case Kind::dynamic_region: control.attributes = {"body"}; break;
     case Kind::numbered_case:
       while (control.attributes.size() < node.attributes.list<FunctionName>("branches").size()) {
         control.attributes.push_back(fmt::format("Branch{}", control.attributes.size()));
@@ -107,7 +107,7 @@ OpDefinitions control_ops() {
       {"StatelessCase", arity, Family::control, {}, {"branches", "output_shapes"}},
       {"While", arity, Family::control, {}, loop},
       {"StatelessWhile", arity, Family::control, {}, loop},
-      {stage_op, arity, Family::control},
+      {dynamic_region_op, arity, Family::control},
       {"DeviceIndex", {0}, Family::metadata, device_index, {"device_names"}},
       {"FakeParam", {0}, Family::metadata, fake_param, {"dtype", "shape"}},
       {"Placeholder", {0}, Family::metadata, unfed, {"dtype", "shape"}},

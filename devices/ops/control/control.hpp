@@ -9,7 +9,7 @@
 namespace troupe {
 
 /// Runs its one body. The planner makes it of nodes whose shapes are known only at run time.
-inline constexpr std::string_view stage_op = "_Stage";
+inline constexpr std::string_view dynamic_region_op = "_DynamicRegion";
 
 /// A node that has bodies among its attributes, as graphs once calls have been inlined.
 ///
@@ -17,7 +17,7 @@ inline constexpr std::string_view stage_op = "_Stage";
 /// values, which its first body tests and its second advances. A test that writes variables returns
 /// all the loop's values after its verdict.
 struct Control {
-  enum class Kind : std::uint8_t { if_else, numbered_case, loop, stage };
+  enum class Kind : std::uint8_t { if_else, numbered_case, loop, dynamic_region };
 
   Kind kind;
   /// The branches for true and false, those of a Case by number, or the test and the step.

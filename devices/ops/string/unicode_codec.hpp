@@ -11,7 +11,7 @@
 
 struct UConverter;
 
-// Between strings and code points, as the attributes of the Unicode ops say.
+// InterpolationPoint strings and code points, as the attributes of the Unicode ops say.
 namespace troupe {
 
 using CodePoints = std::vector<std::int32_t>;

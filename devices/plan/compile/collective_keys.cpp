@@ -11,7 +11,7 @@
 namespace troupe {
 namespace {
 
-/// group_size and group_key, if it takes them.
+/// The node's group_size and group_key inputs, if it has them.
 std::span<const Value> group_inputs_of(const GraphNode& node) {
   constexpr int count = 2;
   const int first = first_key_of(node.op);
@@ -19,7 +19,7 @@ std::span<const Value> group_inputs_of(const GraphNode& node) {
   return std::span(node.inputs).subspan(first, count);
 }
 
-bool is_lone_all_reduce(const GraphNode& node, const Graph& graph) {
+bool is_single_member_all_reduce(const GraphNode& node, const Graph& graph) {
   if (node.op != "CollectiveReduceV2" || !node.types || !node.device.empty()) return false;
   const Tensor* size = graph.constant(group_inputs_of(node)[0]);
   return size != nullptr && size->values<std::int32_t>()[0] == 1;
@@ -45,7 +45,7 @@ std::vector<int> find_group_parameters(const Graph& graph) {
 }
 
 std::uint64_t constant_id_of_key(const Tensor& value) {
-  // The ids of variables' values count up from 1, and never get here.
+  // The ids of variables' values count up from 1, and never reach this.
   constexpr std::uint64_t first_id = std::uint64_t{1} << 63U;
   if (value.dtype() != DType::int32 || value.shape().rank() > 0 || stream_of(value) != nullptr) {
     return 0;
@@ -53,13 +53,15 @@ std::uint64_t constant_id_of_key(const Tensor& value) {
   return first_id + static_cast<std::uint32_t>(value.values<std::int32_t>()[0]);
 }
 
-Graph drop_lone_all_reduces(Graph graph) {
-  const auto is_lone = [&](const GraphNode& node) { return is_lone_all_reduce(node, graph); };
-  if (std::ranges::none_of(graph.nodes, is_lone)) return graph;
+Graph drop_single_member_all_reduces(Graph graph) {
+  const auto is_single_member = [&](const GraphNode& node) {
+    return is_single_member_all_reduce(node, graph);
+  };
+  if (std::ranges::none_of(graph.nodes, is_single_member)) return graph;
   Rewriter rewriter(graph);
   for (int i = 0; i < std::ssize(graph.nodes); ++i) {
     GraphNode node = rewriter.translated(i);
-    if (is_lone(graph.nodes[i])) {
+    if (is_single_member(graph.nodes[i])) {
       rewriter.replace(i, {node.inputs[0]});
     } else {
       rewriter.emit(i, std::move(node));
@@ -81,7 +83,7 @@ void keep_keys_on_host(Schedule& schedule) {
       }
     }
   }
-  for (const Plan::Slot& result : schedule.results) others.push_back(result.storage);
+  for (const Plan::StorageRef& result : schedule.results) others.push_back(result.storage);
   for (const int storage : others) schedule.storages[storage].stays_on_host = false;
 }
 

@@ -13,156 +13,160 @@ namespace {
 using Instruction = Plan::Instruction;
 using Storage = Plan::Storage;
 
-// A replay is three launches: the copies in, the recording and the copies out.
+// A segment takes three launches: the copies in, the graph, and the copies out.
 constexpr std::ptrdiff_t min_kernels = 6;
-// A card copies about this much in the time that one launch takes.
+// A GPU copies about this much in the time that one launch takes.
 constexpr std::size_t max_copied_bytes_per_kernel = std::size_t{2} << 20;
 constexpr std::int64_t max_backoff = 1 << 16;
 
 // A kernel with side effects, such as a random one, is launched with other arguments each time.
-bool can_be_recorded(const Instruction& instruction) {
+bool can_be_captured(const Instruction& instruction) {
   return instruction.kind == Instruction::Kind::kernel && !has_side_effects(instruction.node);
 }
 
 }  // namespace
 
-std::shared_ptr<Replays> Replays::of(const Plan& plan) {
+std::shared_ptr<GraphCaptureCache> GraphCaptureCache::of(const Plan& plan) {
   if (plan.device->is_host() || std::ssize(plan.instructions) < min_kernels) return nullptr;
-  DeviceStream* queue = plan.device->stream();
-  if (queue == nullptr || !queue->can_capture()) return nullptr;
-  auto replays = std::make_shared<Replays>(plan);
-  if (replays->stretches_.empty()) return nullptr;
-  queue->add_evictable(replays);
-  return replays;
+  DeviceStream* stream = plan.device->stream();
+  if (stream == nullptr || !stream->can_capture()) return nullptr;
+  auto cache = std::make_shared<GraphCaptureCache>(plan);
+  if (cache->segments_.empty()) return nullptr;
+  stream->add_evictable(cache);
+  return cache;
 }
 
-Replays::Replays(const Plan& plan) : bytes_(Buffer::aligned_size(plan.arena_bytes)) {
+GraphCaptureCache::GraphCaptureCache(const Plan& plan)
+    : bytes_(Buffer::aligned_size(plan.arena_bytes)) {
   const std::size_t count = plan.instructions.size();
   for (std::size_t first = 0, end = 0; end <= count; ++end) {
-    if (end < count && can_be_recorded(plan.instructions[end])) continue;
-    consider(plan, first, end);
+    if (end < count && can_be_captured(plan.instructions[end])) continue;
+    try_add_segment(plan, first, end);
     first = end + 1;
   }
 }
 
-void Replays::consider(const Plan& plan, std::size_t first, std::size_t end) {
+void GraphCaptureCache::try_add_segment(const Plan& plan, std::size_t first, std::size_t end) {
   const auto instructions = std::span(plan.instructions).subspan(first, end - first);
-  Stretch stretch{end};
-  std::set<int> met;
+  CaptureSegment segment{end};
+  std::set<int> seen;
   std::size_t bytes = 0;
-  const auto meet = [&](int index, std::vector<int>& copied) {
+  const auto note_copy = [&](int index, std::vector<int>& copied) {
     const Storage& storage = plan.storages[index];
-    // What an earlier stretch has copied in, or written, is still in its place.
-    if (storage.kind != Storage::Kind::tensor || places_.contains(index)) return;
-    if (!met.insert(index).second) return;
+    // What an earlier segment has copied in or written is still in the workspace.
+    if (storage.kind != Storage::Kind::tensor || offsets_.contains(index)) return;
+    if (!seen.insert(index).second) return;
     copied.push_back(index);
     bytes += plan.type_of(index).byte_size();
   };
   std::ptrdiff_t kernels = 0;
   for (const Instruction& instruction : instructions) {
-    for (const Plan::Slot& input : instruction.inputs) meet(input.storage, stretch.taken);
-    for (const int output : instruction.outputs) meet(output, stretch.given);
+    for (const Plan::StorageRef& input : instruction.inputs)
+      note_copy(input.storage, segment.inputs);
+    for (const int output : instruction.outputs) note_copy(output, segment.outputs);
     if (plan.launch_of(instruction).kernel) ++kernels;
   }
   if (kernels < min_kernels || bytes > kernels * max_copied_bytes_per_kernel) return;
-  for (const int index : met) {
-    places_[index] = bytes_;
+  for (const int index : seen) {
+    offsets_[index] = bytes_;
     bytes_ += Buffer::aligned_size(plan.type_of(index).byte_size());
   }
-  stretches_[first] = std::move(stretch);
+  segments_[first] = std::move(segment);
 }
 
-std::shared_ptr<Workspace> Replays::lease(Device& device) {
-  std::shared_ptr<Workspace> workspace = take_or_make(device);
+std::shared_ptr<CaptureWorkspace> GraphCaptureCache::acquire(Device& device) {
+  std::shared_ptr<CaptureWorkspace> workspace = take_or_allocate(device);
   if (!workspace) return nullptr;
-  return {workspace.get(), [self = shared_from_this(), workspace](Workspace*) mutable {
+  return {workspace.get(), [self = shared_from_this(), workspace](CaptureWorkspace*) mutable {
             const std::scoped_lock lock(self->mutex_);
             self->idle_.push_back(std::move(workspace));
           }};
 }
 
-std::shared_ptr<Workspace> Replays::take_or_make(Device& device) {
+std::shared_ptr<CaptureWorkspace> GraphCaptureCache::take_or_allocate(Device& device) {
   std::unique_lock lock(mutex_);
   if (!idle_.empty()) {
-    std::shared_ptr<Workspace> workspace = std::move(idle_.back());
+    std::shared_ptr<CaptureWorkspace> workspace = std::move(idle_.back());
     idle_.pop_back();
     return workspace;
   }
-  if (plain_runs_ > 0) {
-    --plain_runs_;
+  if (uncaptured_runs_ > 0) {
+    --uncaptured_runs_;
     return nullptr;
   }
-  // The run needs room for its tensors too.
+  // The execution needs room for its own tensors too.
   if (workspaces_ == max_workspaces || bytes_ > device.stream()->spare_bytes() / 2) return nullptr;
   ++workspaces_;
   // Allocating may call `release`.
   lock.unlock();
   std::shared_ptr<Buffer> memory;
   if (attempt([&] { memory = device.allocate(bytes_); }).ok()) {
-    return std::make_shared<Workspace>(*this, std::move(memory));
+    return std::make_shared<CaptureWorkspace>(*this, std::move(memory));
   }
   lock.lock();
   --workspaces_;
   return nullptr;
 }
 
-// CapturedGraph costs more than a plain run, so under lasting pressure it is tried ever more
-// seldom.
-void Replays::release() {
-  std::vector<std::shared_ptr<Workspace>> freed;
+// Capturing costs more than a plain execution, so under lasting memory pressure it backs off.
+void GraphCaptureCache::release() {
+  std::vector<std::shared_ptr<CaptureWorkspace>> freed;
   const std::scoped_lock lock(mutex_);
   freed.swap(idle_);
   workspaces_ -= static_cast<int>(freed.size());
-  if (!freed.empty()) plain_runs_ = std::exchange(backoff_, std::min(2 * backoff_, max_backoff));
+  if (!freed.empty())
+    uncaptured_runs_ = std::exchange(backoff_, std::min(2 * backoff_, max_backoff));
 }
 
-bool Workspace::replay(const Plan& plan, std::size_t& next, std::span<Tensor> tensors) {
-  const auto found = replays_->stretches_.find(next);
-  if (found == replays_->stretches_.end()) return false;
-  const Stretch& stretch = found->second;
-  const auto kernels = std::span(plan.instructions).subspan(next, stretch.end - next);
-  DeviceStream& queue = *plan.device->stream();
-  if (!recordings_.contains(next))
-    recordings_[next] = queue.capture([&] { launch(plan, kernels); });
+bool CaptureWorkspace::launch_segment(const Plan& plan, std::size_t& next,
+                                      std::span<Tensor> tensors) {
+  const auto found = cache_->segments_.find(next);
+  if (found == cache_->segments_.end()) return false;
+  const CaptureSegment& segment = found->second;
+  const auto kernels = std::span(plan.instructions).subspan(next, segment.end - next);
+  DeviceStream& stream = *plan.device->stream();
+  if (!graphs_.contains(next))
+    graphs_[next] = stream.capture([&] { launch_kernels(plan, kernels); });
 
   std::vector<ByteCopy> copies;
-  for (const int index : stretch.taken) {
-    copies.push_back({tensors[index].data(), place_of(index), plan.type_of(index).byte_size()});
+  for (const int index : segment.inputs) {
+    copies.push_back({tensors[index].data(), address_of(index), plan.type_of(index).byte_size()});
   }
-  queue.copy(copies);
-  if (const auto& recording = recordings_[next]) {
-    recording->replay();
-    ++replays_->count_;
+  stream.copy(copies);
+  if (const auto& graph = graphs_[next]) {
+    graph->launch();
+    ++cache_->launch_count_;
   } else {
-    launch(plan, kernels);
+    launch_kernels(plan, kernels);
   }
   copies.clear();
-  for (const int index : stretch.given) {
+  for (const int index : segment.outputs) {
     const TensorType& type = plan.type_of(index);
     std::shared_ptr<Buffer> buffer = plan.device->allocate(type.byte_size());
-    copies.push_back({place_of(index), buffer->data(), type.byte_size()});
+    copies.push_back({address_of(index), buffer->data(), type.byte_size()});
     tensors[index] = Buffer::view(std::move(buffer), type);
   }
-  queue.copy(copies);
+  stream.copy(copies);
 
   for (const Instruction& instruction : kernels) {
     for (const int index : instruction.released) tensors[index] = {};
   }
-  next = stretch.end;
+  next = segment.end;
   return true;
 }
 
-void Workspace::launch(const Plan& plan, std::span<const Instruction> kernels) const {
+void CaptureWorkspace::launch_kernels(const Plan& plan,
+                                      std::span<const Instruction> kernels) const {
   const auto writable = [&](int index) {
     const Storage& storage = plan.storages[index];
     return storage.kind == Storage::Kind::arena ? memory_->data() + plan.offsets[index]
-                                                : place_of(index);
+                                                : address_of(index);
   };
   for (const Instruction& instruction : kernels) {
     const Plan::Launch& prepared = plan.launch_of(instruction);
     if (!prepared.kernel) continue;
     std::vector<const void*> sources;
-    for (const Plan::Slot& input : instruction.inputs) {
+    for (const Plan::StorageRef& input : instruction.inputs) {
       const Storage& storage = plan.storages[input.storage];
       sources.push_back(storage.kind == Storage::Kind::constant
                             ? plan.on_device(input.storage).data()

@@ -7,81 +7,86 @@
 #include "devices/core/device_stream.hpp"
 #include "devices/plan/compile/plan.hpp"
 
-// A recording knows addresses, and a run's arguments, variables and results have new ones each
-// time. So recorded kernels work in a memory of their own, and those tensors are copied in and out.
+// Launches sequences of GPU kernels as CUDA graphs. A captured graph has fixed addresses, but the
+// arguments, variables and results of each execution have new ones. So captured kernels work in a
+// workspace of their own, and those tensors are copied in and out.
 namespace troupe {
 
-class Workspace;
+class CaptureWorkspace;
 
-/// Consecutive kernels that are worth a recording.
-struct Stretch {
-  /// The instruction after its last.
+/// Consecutive kernels that are worth capturing as one graph.
+struct CaptureSegment {
+  /// The index after the segment's last instruction.
   std::size_t end = 0;
-  /// The storages of the tensors that are copied in before it, and out after it.
-  std::vector<int> taken;
-  std::vector<int> given;
+  /// The storages that are copied into the workspace before the launch, and out of it afterwards.
+  std::vector<int> inputs;
+  std::vector<int> outputs;
 };
 
-/// A plan's stretches, and the workspaces that they were recorded in. Any thread may use it.
-class Replays final : public EvictableCache, public std::enable_shared_from_this<Replays> {
+/// A plan's segments, and the workspaces that they are captured in. It is thread-safe.
+class GraphCaptureCache final : public EvictableCache,
+                                public std::enable_shared_from_this<GraphCaptureCache> {
  public:
   static constexpr int max_workspaces = 4;
 
-  /// Null unless the plan's device can record, and it has a stretch.
-  static std::shared_ptr<Replays> of(const Plan& plan);
-  explicit Replays(const Plan& plan);
+  /// Returns null unless the plan's device can capture graphs, and the plan has a segment.
+  static std::shared_ptr<GraphCaptureCache> of(const Plan& plan);
+  explicit GraphCaptureCache(const Plan& plan);
 
-  /// A workspace that is the caller's until it is dropped. Null on the plan's first run, in which
-  /// libraries set themselves up, and when all are in use or memory is short.
-  std::shared_ptr<Workspace> lease(Device& device);
+  /// Returns a workspace that belongs to the caller until it is dropped. Returns null for the
+  /// plan's first execution, in which libraries initialise themselves, and if all workspaces are in
+  /// use or memory is short.
+  std::shared_ptr<CaptureWorkspace> acquire(Device& device);
   /// Frees the workspaces that are not in use.
   void release() override;
 
-  /// How many recordings have been queued.
-  std::int64_t count() const { return count_; }
+  /// How many captured graphs have been launched.
+  std::int64_t launch_count() const { return launch_count_; }
 
  private:
-  friend class Workspace;
+  friend class CaptureWorkspace;
 
-  void consider(const Plan& plan, std::size_t first, std::size_t end);
-  std::shared_ptr<Workspace> take_or_make(Device& device);
+  void try_add_segment(const Plan& plan, std::size_t first, std::size_t end);
+  std::shared_ptr<CaptureWorkspace> take_or_allocate(Device& device);
 
-  /// By their first instruction.
-  std::map<std::size_t, Stretch> stretches_;
-  /// Where in a workspace the stretches' tensors lie, by storage. The arena comes before them.
-  std::map<int, std::size_t> places_;
+  /// The segments, by the index of their first instruction.
+  std::map<std::size_t, CaptureSegment> segments_;
+  /// The offset in a workspace of each copied tensor, by storage. The arena comes before them.
+  std::map<int, std::size_t> offsets_;
   std::size_t bytes_;
-  std::atomic<std::int64_t> count_ = 0;
+  std::atomic<std::int64_t> launch_count_ = 0;
 
   std::mutex mutex_;
-  std::vector<std::shared_ptr<Workspace>> idle_;
+  std::vector<std::shared_ptr<CaptureWorkspace>> idle_;
   int workspaces_ = 0;
-  /// The runs that are to go without one yet, and how many will after the next shortage.
-  std::int64_t plain_runs_ = 1;
+  /// How many more executions go without a workspace, and how many will after the next eviction.
+  std::int64_t uncaptured_runs_ = 1;
   std::int64_t backoff_ = 2;
 };
 
-/// The memory of one run at a time, and the recordings that know it.
-class Workspace {
+/// Memory for one execution at a time, and the graphs that were captured with its addresses.
+class CaptureWorkspace {
  public:
-  Workspace(Replays& replays, std::shared_ptr<Buffer> memory)
-      : replays_(&replays), memory_(std::move(memory)) {}
+  CaptureWorkspace(GraphCaptureCache& cache, std::shared_ptr<Buffer> memory)
+      : cache_(&cache), memory_(std::move(memory)) {}
 
-  /// It starts with the plan's arena.
+  /// The plan's arena is at the start of this memory.
   const std::shared_ptr<Buffer>& memory() const { return memory_; }
 
-  /// If a stretch starts at instruction `next`, queues it, moves `next` past it and returns true.
-  /// `tensors` are the run's, by storage.
-  bool replay(const Plan& plan, std::size_t& next, std::span<Tensor> tensors);
+  /// If a segment starts at instruction `next`, launches it, moves `next` past it and returns true.
+  /// `tensors` are the execution's, by storage.
+  bool launch_segment(const Plan& plan, std::size_t& next, std::span<Tensor> tensors);
 
  private:
-  std::byte* place_of(int storage) const { return memory_->data() + replays_->places_.at(storage); }
-  void launch(const Plan& plan, std::span<const Plan::Instruction> kernels) const;
+  std::byte* address_of(int storage) const {
+    return memory_->data() + cache_->offsets_.at(storage);
+  }
+  void launch_kernels(const Plan& plan, std::span<const Plan::Instruction> kernels) const;
 
-  Replays* replays_;
+  GraphCaptureCache* cache_;
   std::shared_ptr<Buffer> memory_;
-  /// By first instruction. Null for a stretch that could not be recorded.
-  std::map<std::size_t, std::unique_ptr<CapturedGraph>> recordings_;
+  /// The graphs, by first instruction. An entry is null if its segment could not be captured.
+  std::map<std::size_t, std::unique_ptr<CapturedGraph>> graphs_;
 };
 
 }  // namespace troupe

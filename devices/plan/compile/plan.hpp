@@ -10,79 +10,79 @@
 namespace troupe {
 
 class JitFunction;
-class Replays;
+class GraphCaptureCache;
 struct Schedule;
 
-/// One device's part of a function, ready to run for fixed input shapes. It never changes, and any
-/// number of runs may share it.
+/// One device's part of a function, compiled for fixed input shapes. It is immutable, and any
+/// number of executions may share it.
 struct Plan {
-  /// Where a value, and every reshaped view of it, lives during a run.
+  /// Where a value, and every reshaped view of it, lives during an execution.
   struct Storage {
     enum class Kind : std::uint8_t {
-      /// At its offset in the run's arena.
+      /// At a fixed offset in the execution's arena.
       arena,
       constant,
-      /// In a tensor of its own: it comes from outside the run, or leaves it.
+      /// In a separate tensor, because the value enters or leaves the execution.
       tensor,
     };
 
     Kind kind = Kind::arena;
-    /// Only the host reads it, as a collective's key, so it is not copied to the device.
+    /// Set for a collective's key, which only the host reads, and so is not copied to the device.
     bool stays_on_host = false;
-    /// Among `types`, or -1 where it depends on data.
+    /// An index into `types`, or -1 if the shape depends on data.
     int type = -1;
-    /// Among `shape_constants`, or else -1 and its value.
+    /// An index into `shape_constants`, or -1 if `constant` holds the value.
     int shape_constant = -1;
     Tensor constant;
   };
 
-  /// A storage as one reader sees it.
-  struct Slot {
+  /// A storage with the type under which one instruction reads it.
+  struct StorageRef {
     int storage = -1;
     int type = -1;
-    /// Whether a kernel may know its value when it is prepared.
+    /// Whether the value is available to a kernel when it is prepared.
     bool is_known = false;
   };
 
   struct Instruction {
     enum class Kind : std::uint8_t {
       kernel,
-      /// Its outputs' shapes depend on data, so each run evaluates it from scratch.
-      late_bound,
-      /// Nodes that follow such a one, in a plan of their own.
-      stage,
+      /// A node whose output shapes depend on data. Each execution prepares its kernel anew.
+      dynamic,
+      /// The nodes after a dynamic one, as a body that is compiled at run time.
+      dynamic_region,
       branch,
       loop,
       send,
       receive,
-      /// Starts one. The run goes on, up to the `await` that has the same outputs.
+      /// Starts a collective. Execution continues up to the `await` that has the same outputs.
       collective,
       await,
     };
 
     Kind kind = Kind::kernel;
-    std::vector<Slot> inputs;
+    std::vector<StorageRef> inputs;
     std::vector<int> outputs;
-    /// The tensors that nothing later reads.
+    /// The storages of kind `tensor` that no later instruction reads.
     std::vector<int> released;
-    /// Without inputs and types.
+    /// The node's name, op and attributes, without its inputs and types.
     GraphNode node;
-    /// For a stage, a branch or a loop, in the order of Control::attributes.
+    /// The bodies of a dynamic region, a branch or a loop, in the order of `Control::attributes`.
     std::vector<std::shared_ptr<JitFunction>> bodies;
     /// By input, whether the bodies are specialised to its value.
     std::vector<bool> shape_arguments;
-    /// For a send or a receive.
+    /// The rendezvous key of a send or a receive.
     std::string key;
   };
 
-  /// What an instruction has for this plan's sizes.
+  /// The part of an instruction that depends on this plan's sizes.
   struct Launch {
-    /// Null if there is nothing to write.
+    /// Null if all outputs are empty.
     std::shared_ptr<const Kernel> kernel;
     std::size_t scratch_offset = 0;
     double work = 0;
     int threads = 1;
-    /// An input's storage that nothing later reads, and that the first output may take over, or -1.
+    /// The storage of a dead input that the first output may reuse, or -1.
     int overwritten = -1;
   };
 
@@ -94,37 +94,37 @@ struct Plan {
     const Storage& own = storages[storage];
     return own.shape_constant < 0 ? own.constant : shape_constants[own.shape_constant];
   }
-  /// A constant where the device's kernels read it.
+  /// A constant, in the memory that the device's kernels read.
   const Tensor& on_device(int storage) const {
     return uploads.empty() ? constant_of(storage) : uploads[storage];
   }
 
   DevicePtr device;
 
-  /// It holds the next four, which the plans for other sizes share.
+  /// Owns the next four arrays, which the plans for other sizes share.
   std::shared_ptr<const Schedule> schedule;
   std::span<const Storage> storages;
   std::span<const Instruction> instructions;
   /// The storage of each parameter, or -1 if it is not read.
   std::span<const int> parameters;
-  std::span<const Slot> results;
+  std::span<const StorageRef> results;
 
   Types types;
   std::vector<Tensor> shape_constants;
-  /// By storage, on an accelerator: its copies of the constants that it reads.
+  /// On a GPU, the device copies of the constants that kernels read, by storage.
   std::vector<Tensor> uploads;
-  /// By instruction.
+  /// One for each instruction.
   std::vector<Launch> launches;
-  /// By storage, for those in the arena.
+  /// The arena offset of each storage of kind `arena`.
   std::vector<std::size_t> offsets;
   std::size_t arena_bytes = 0;
-  /// Its share of the device's threads.
+  /// The most threads that any of its kernels uses.
   int threads = 1;
-  /// Whether it is a few microseconds of Troupe's own kernels, with nothing to wait for.
-  /// Supervising it would take as long as running it.
+  /// Whether the plan is only built-in kernels that take a few microseconds, with nothing to wait
+  /// for. Such a plan runs on its caller, because a step's messages would cost as much as the plan.
   bool is_inexpensive = false;
-  /// Set if an accelerator can record stretches of its kernels, and queue each as one.
-  std::shared_ptr<Replays> replays;
+  /// Set if the plan's kernels can be launched as CUDA graphs.
+  std::shared_ptr<GraphCaptureCache> graph_captures;
 };
 
 }  // namespace troupe

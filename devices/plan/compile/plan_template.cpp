@@ -20,26 +20,28 @@ using Storage = Plan::Storage;
 
 // About 20 microseconds. Below that, waking a second thread costs more than it saves.
 constexpr double min_parallel_work = 600'000;
-// Just after a kernel of theirs, the threads still spin, and its results are in their caches.
-constexpr double min_work_for_awake_helpers = 60'000;
-// An accelerator does this much in about the time that it would take to wait for it.
-constexpr double max_unwatched_work = 5e7;
-// A stage may turn out to need stages of its own. Each level copies nodes and multiplies the plans
-// that are kept, so beyond this one, nodes are evaluated one by one.
-constexpr int max_stage_depth = 3;
+// Just after a parallel kernel, the pool's threads still spin and have its results in their caches,
+// so less work is worth sharing.
+constexpr double min_work_for_awake_pool = 60'000;
+// A GPU does this much work in about the time that waiting for it would take.
+constexpr double max_inline_gpu_work = 5e7;
+// A dynamic region may contain further ones. Each level copies nodes and multiplies the cached
+// plans, so beyond this depth, nodes are evaluated one by one.
+constexpr int max_region_depth = 3;
 
-Graph arrange(const Graph& graph, Device& device, int stage_depth, ShapeTrace* trace) {
-  Graph arranged = hoist_collectives(device.optimise(graph, trace));
-  for_each_node(arranged, [&](const GraphNode& node) {
+Graph optimise_for(const Graph& graph, Device& device, int region_depth, ShapeTrace* trace) {
+  Graph optimised = hoist_collectives(device.optimise(graph, trace));
+  for_each_node(optimised, [&](const GraphNode& node) {
     for (const std::int64_t symbol : node.attributes.list<std::int64_t>(pinned_symbols_attribute)) {
       if (trace != nullptr) trace->pin(static_cast<int>(symbol));
     }
   });
-  return stage_depth < max_stage_depth ? gather_stages(std::move(arranged)) : arranged;
+  return region_depth < max_region_depth ? outline_dynamic_regions(std::move(optimised))
+                                         : optimised;
 }
 
 /// Whether all types that can change have symbols.
-bool is_traced(const Graph& graph) {
+bool has_all_symbols(const Graph& graph) {
   const auto varies = [&](Value input) { return graph.symbol(input) != no_symbol; };
   return std::ranges::all_of(graph.nodes, [&](const GraphNode& node) {
     return !node.types || node.symbols.size() == node.types->size() ||
@@ -61,12 +63,12 @@ Operation operation_of(const Plan& plan, const Instruction& instruction) {
   return operation;
 }
 
-/// A shape constant has a type of its own, which counts as changed with its value.
+/// Each shape constant has its own entry in `changed_types`, which is set when its value changes.
 void prepare_kernel(Plan& plan, int position, const std::vector<bool>& changed_types,
                     double min_shared_work) {
   const Instruction& instruction = plan.instructions[position];
   Plan::Launch& launch = plan.launches[position];
-  const Plan::Launch& first = plan.launches[plan.schedule->first_alike[position]];
+  const Plan::Launch& first = plan.launches[plan.schedule->first_same_kernel[position]];
   const auto threads_for = [&](double work) {
     return work >= min_shared_work ? plan.device->threads() : 1;
   };
@@ -100,10 +102,10 @@ void prepare_kernels(Plan& plan, const std::vector<bool>& changed_types) {
       if (!instruction.bodies.empty()) plan.threads = plan.device->threads();
       continue;
     }
-    const bool are_helpers_awake = plan.threads > 1 && serial_work < min_parallel_work;
+    const bool is_pool_awake = plan.threads > 1 && serial_work < min_parallel_work;
     try {
       prepare_kernel(plan, i, changed_types,
-                     are_helpers_awake ? min_work_for_awake_helpers : min_parallel_work);
+                     is_pool_awake ? min_work_for_awake_pool : min_parallel_work);
     } catch (...) {
       rethrow_at(describe(instruction.node));
     }
@@ -113,7 +115,7 @@ void prepare_kernels(Plan& plan, const std::vector<bool>& changed_types) {
   }
 }
 
-/// Copies to an accelerator the constants that it reads. All plans share one copy of each.
+/// Copies to a GPU the constants that its kernels read. All plans share one copy of each.
 void upload_constants(Plan& plan, const std::vector<bool>& changed_types) {
   std::vector<bool> is_read(plan.storages.size());
   for (const Instruction& instruction : plan.instructions) {
@@ -121,12 +123,12 @@ void upload_constants(Plan& plan, const std::vector<bool>& changed_types) {
     static const Kernel::Needs none;
     const Kernel::Needs& needs = kernel ? kernel->needs() : none;
     for (int i = 0; i < needs.first_host_input.value_or(std::ssize(instruction.inputs)); ++i) {
-      if (needs.absorbed_input != i) is_read[instruction.inputs[i].storage] = true;
+      if (needs.prepacked_input != i) is_read[instruction.inputs[i].storage] = true;
     }
   }
-  for (const Plan::Slot& result : plan.results) is_read[result.storage] = true;
-  Fingerprinter form;
-  form.add(plan.device->incarnation());
+  for (const Plan::StorageRef& result : plan.results) is_read[result.storage] = true;
+  Fingerprinter recipe;
+  recipe.add(plan.device->incarnation());
   plan.uploads.resize(plan.storages.size());
   for (int i = 0; i < std::ssize(plan.storages); ++i) {
     const Storage& storage = plan.storages[i];
@@ -138,7 +140,7 @@ void upload_constants(Plan& plan, const std::vector<bool>& changed_types) {
     const auto upload = [&] { return plan.device->adopt(constant); };
     copy = storage.stays_on_host
                ? constant
-               : derived_from(constant, form.finish(), upload).reshaped(constant.shape());
+               : derived_from(constant, recipe.finish(), upload).reshaped(constant.shape());
   }
 }
 
@@ -147,9 +149,10 @@ int find_overwritten(const Plan& plan, int position) {
   const auto& kernel = plan.launches[position].kernel;
   if (!kernel || !kernel->needs().reusable_input) return -1;
   const int input = instruction.inputs[*kernel->needs().reusable_input].storage;
-  const bool is_free = plan.storages[input].kind == plan.storages[instruction.outputs[0]].kind &&
-                       plan.schedule->last_readers[input] == position &&
-                       std::ranges::count(instruction.inputs, input, &Plan::Slot::storage) == 1;
+  const bool is_free =
+      plan.storages[input].kind == plan.storages[instruction.outputs[0]].kind &&
+      plan.schedule->last_readers[input] == position &&
+      std::ranges::count(instruction.inputs, input, &Plan::StorageRef::storage) == 1;
   return is_free ? input : -1;
 }
 
@@ -172,7 +175,7 @@ void lay_out_memory(Plan& plan) {
     const std::size_t scratch_bytes = launch.kernel ? launch.kernel->needs().scratch_bytes : 0;
     launch.scratch_offset = scratch_bytes > 0 ? arena.claim(scratch_bytes) : 0;
     if (scratch_bytes > 0) arena.release(launch.scratch_offset, scratch_bytes);
-    for (const int index : plan.schedule->endings[position]) {
+    for (const int index : plan.schedule->arena_releases[position]) {
       if (index == launch.overwritten) continue;
       arena.release(plan.offsets[index], sizes[plan.storages[index].type]);
     }
@@ -188,15 +191,15 @@ bool is_inexpensive(const Plan& plan) {
   const bool is_short = plan.device->is_host() ? work < min_parallel_work &&
                                                      std::ranges::count(plan.types, DType::string,
                                                                         &TensorType::dtype) == 0
-                                               : work < max_unwatched_work && !plan.replays;
+                                               : work < max_inline_gpu_work && !plan.graph_captures;
   return is_short && std::ranges::all_of(plan.instructions, is_kernel);
 }
 
-std::shared_ptr<const Plan> sized(Plan plan, const std::vector<bool>& changed_types) {
+std::shared_ptr<const Plan> finish_plan(Plan plan, const std::vector<bool>& changed_types) {
   prepare_kernels(plan, changed_types);
   if (!plan.device->is_host()) upload_constants(plan, changed_types);
   lay_out_memory(plan);
-  plan.replays = Replays::of(plan);
+  plan.graph_captures = GraphCaptureCache::of(plan);
   plan.is_inexpensive = is_inexpensive(plan);
   return std::make_shared<const Plan>(std::move(plan));
 }
@@ -205,9 +208,9 @@ std::shared_ptr<const Plan> sized(Plan plan, const std::vector<bool>& changed_ty
 
 PlanTemplate::PlanTemplate(const Graph& graph, const DevicePtr& device, const Nesting& nesting,
                            ShapeTrace* trace) {
-  const Graph arranged = arrange(graph, *device, nesting.stage_depth, trace);
-  is_resizable_ = is_traced(arranged);
-  const auto made = std::make_shared<Schedule>(schedule(arranged, device, nesting));
+  const Graph optimised = optimise_for(graph, *device, nesting.region_depth, trace);
+  is_resizable_ = has_all_symbols(optimised);
+  const auto made = std::make_shared<Schedule>(schedule(optimised, device, nesting));
   Plan plan{.device = device,
             .schedule = made,
             .storages = made->storages,
@@ -219,7 +222,7 @@ PlanTemplate::PlanTemplate(const Graph& graph, const DevicePtr& device, const Ne
             .launches = std::vector<Plan::Launch>(made->instructions.size()),
             .offsets = std::vector<std::size_t>(made->storages.size())};
   const std::vector all_types(plan.types.size(), true);
-  plan_ = sized(std::move(plan), all_types);
+  plan_ = finish_plan(std::move(plan), all_types);
 }
 
 void PlanTemplate::resize(const ShapeTrace& trace) {
@@ -234,7 +237,7 @@ void PlanTemplate::resize(const ShapeTrace& trace) {
     const int symbol = plan.schedule->shape_constant_symbols[i];
     if (trace.has_changed(symbol)) plan.shape_constants[i] = trace.binding(symbol).value;
   }
-  plan_ = sized(std::move(plan), changed_types);
+  plan_ = finish_plan(std::move(plan), changed_types);
 }
 
 std::size_t PlanTemplate::bytes() const {

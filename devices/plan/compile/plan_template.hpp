@@ -5,24 +5,24 @@
 
 namespace troupe {
 
-/// One device's optimised graph, from which it makes a plan for each set of sizes. One thread at a
-/// time may use it.
+/// One device's optimised and scheduled graph, from which a plan is made for each set of sizes. It
+/// is not thread-safe.
 class PlanTemplate {
  public:
-  /// Optimises a specialised graph, and makes the plan for its own sizes. `trace` is the one that
-  /// it was specialised with, if any, and learns what the passes have assumed.
+  /// Optimises a specialised graph, and makes the plan for its current sizes. `trace` is the one
+  /// that the graph was specialised with, or null. The passes' assumptions are added to it.
   PlanTemplate(const Graph& graph, const DevicePtr& device, const Nesting& nesting,
                ShapeTrace* trace);
 
-  /// The latest.
+  /// The plan for the most recent sizes.
   const std::shared_ptr<const Plan>& plan() const { return plan_; }
   /// False if a pass has made a node whose types the trace does not know.
   bool is_resizable() const { return is_resizable_; }
-  /// Makes the plan for what a replay has bound. It keeps the kernels of the latest plan that read
-  /// and write only symbols which have not changed.
+  /// Makes the plan for the sizes of `trace`'s latest replay. It reuses the previous plan's kernels
+  /// whose input and output types have not changed.
   void resize(const ShapeTrace& trace);
 
-  /// About how much memory it holds, without weights.
+  /// The template's approximate size in memory, without weights.
   std::size_t bytes() const;
 
  private:
@@ -30,10 +30,10 @@ class PlanTemplate {
   bool is_resizable_ = false;
 };
 
-/// The one plan of a graph that was specialised without a trace.
+/// Compiles a graph that was specialised without a trace.
 std::shared_ptr<const Plan> compile(const Graph& graph, const DevicePtr& device);
 
-/// About how much memory a plan holds beside its schedule, without weights.
+/// A plan's approximate size in memory, without its schedule and weights.
 std::size_t bytes_of(const Plan& plan);
 
 }  // namespace troupe

@@ -10,25 +10,26 @@
 namespace troupe {
 namespace {
 
-/// Keys that differ in this cannot share a template.
-Fingerprint outline_of(const JitFunction::Key& key) {
-  Fingerprinter outline;
+/// Two keys can share a template only if this fingerprint is equal.
+Fingerprint template_key_of(const JitFunction::Key& key) {
+  Fingerprinter template_key;
   for (const auto& [type, constant_id, shape_constant] : key) {
-    outline.add(constant_id);
-    outline.add(type.dtype);
-    outline.add(
+    template_key.add(constant_id);
+    template_key.add(type.dtype);
+    template_key.add(
         static_cast<std::int8_t>(shape_constant ? -1 - type.shape.rank() : type.shape.rank()));
     for (const std::int64_t size : type.shape) {
-      outline.add(static_cast<std::int8_t>(std::min<std::int64_t>(size, 2)));
+      template_key.add(static_cast<std::int8_t>(std::min<std::int64_t>(size, 2)));
     }
   }
-  return outline.finish();
+  return template_key.finish();
 }
 
-/// The latest, and those that were built for the most similar sizes. A model that pins a size
-/// needs a template for each, and trying them all would take longer than building another.
-std::vector<ProgramCache::TemplatePtr> likeliest(std::vector<ProgramCache::TemplatePtr> templates,
-                                                 std::span<const Operand> parameters) {
+/// Keeps the most recent template, and those that were built for the most similar sizes. A model
+/// that pins a size needs a template for each value, and trying them all would take longer than a
+/// build.
+std::vector<ProgramCache::TemplatePtr> best_candidates(
+    std::vector<ProgramCache::TemplatePtr> templates, std::span<const Operand> parameters) {
   constexpr std::size_t max_tries = 4;
   if (templates.size() <= max_tries) return templates;
   std::ranges::stable_sort(templates.begin() + 1, templates.end(), std::greater(),
@@ -62,7 +63,8 @@ ProgramPtr JitFunction::find_or_build(Key key, std::span<const Tensor> arguments
 
 ProgramPtr JitFunction::build(const Key& key, std::span<const Tensor> arguments,
                               bool collects_graphs) {
-  // Passes take a failure for a fault of the graph, and a template outlasts the step that made it.
+  // Passes would mistake a cancellation for an error in the graph, and a template outlives the step
+  // that builds it.
   const CancelScope uncancellable(nullptr);
   std::vector<Operand> parameters;
   parameters.reserve(key.size());
@@ -70,15 +72,15 @@ ProgramPtr JitFunction::build(const Key& key, std::span<const Tensor> arguments,
     const bool is_known = key[i].constant_id != 0 || key[i].shape_constant;
     parameters.push_back({key[i].type, is_known ? &arguments[i] : nullptr});
   }
-  const Fingerprint outline = outline_of(key);
-  // Only a build from the start lists the graphs.
+  const Fingerprint template_key = template_key_of(key);
+  // Only a full build can list the graphs.
   if (!collects_graphs) {
-    for (const auto& candidate : likeliest(cache_->templates_for(outline), parameters)) {
+    for (const auto& candidate : best_candidates(cache_->templates_for(template_key), parameters)) {
       ProgramPtr program;
-      // If the shapes are at fault, that build says how.
+      // If the shapes are invalid, the full build below reports why.
       attempt([&] { program = candidate->resize(parameters); });
       if (!program) continue;
-      cache_->add(outline, candidate);
+      cache_->add(template_key, candidate);
       return program;
     }
   }
@@ -86,7 +88,7 @@ ProgramPtr JitFunction::build(const Key& key, std::span<const Tensor> arguments,
   const auto built = std::make_shared<ProgramTemplate>(
       ProgramTemplate::Source{name_, graph_, placement_, nesting_}, key, parameters,
       collects_graphs);
-  if (built->is_resizable()) cache_->add(outline, built);
+  if (built->is_resizable()) cache_->add(template_key, built);
   return built->take_first();
 }
 

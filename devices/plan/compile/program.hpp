@@ -62,38 +62,38 @@ struct Program {
 
 using ProgramPtr = std::shared_ptr<const Program>;
 
-/// What a body has from the function that it lies in.
+/// What a body inherits from the function that contains it.
 struct Nesting {
-  /// The stages that it lies within.
-  int stage_depth = 0;
-  /// What the function and all its bodies have in their caches.
+  /// How many dynamic regions enclose the body.
+  int region_depth = 0;
+  /// The total size of the caches of the function and all its bodies.
   std::shared_ptr<std::atomic<std::size_t>> cached_bytes =
       std::make_shared<std::atomic<std::size_t>>(0);
 };
 
 class ProgramCache;
 
-/// A pure graph, with a program for each of the input shapes that it has seen lately. Any thread
-/// may call any method.
+/// A functional graph that is compiled on demand for each set of input shapes, with a cache of the
+/// resulting programs. All methods are thread-safe.
 class JitFunction {
  public:
   /// What a program assumes of one argument.
-  struct Assumption {
+  struct ArgumentKey {
     TensorType type;
-    /// Unless it is 0, the value is folded into the program, and this stands for it.
+    /// If nonzero, identifies the argument's value, which is folded into the program.
     std::uint64_t constant_id = 0;
-    /// If it is set, the value is a shape constant, and this stands for it.
+    /// If set, the argument is a shape constant, and this is the fingerprint of its value.
     std::optional<Fingerprint> shape_constant;
-    friend bool operator==(const Assumption&, const Assumption&) = default;
+    friend bool operator==(const ArgumentKey&, const ArgumentKey&) = default;
   };
-  using Key = std::vector<Assumption>;
+  using Key = std::vector<ArgumentKey>;
 
   JitFunction(std::string name, Graph graph, Placement placement, Nesting nesting = {});
 
   const std::string& name() const { return name_; }
   int parameters() const { return graph_.parameters; }
 
-  /// Null if it has yet to be built.
+  /// Returns null if no program for `key` is cached.
   ProgramPtr find(const Key& key);
   ProgramPtr find_or_build(Key key, std::span<const Tensor> arguments, bool collects_graphs);
 
@@ -104,7 +104,7 @@ class JitFunction {
   Graph graph_;
   Placement placement_;
   Nesting nesting_;
-  /// Guards the templates, and keeps callers that arrive together from each packing the weights.
+  /// Guards the templates, and keeps concurrent callers from each packing the same weights.
   std::mutex building_;
   std::shared_ptr<ProgramCache> cache_;
 };

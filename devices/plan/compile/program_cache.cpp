@@ -22,7 +22,7 @@ ProgramPtr ProgramCache::find(const JitFunction::Key& key) {
 }
 
 void ProgramCache::add(JitFunction::Key key, ProgramPtr program) {
-  std::size_t bytes = key.size() * sizeof(JitFunction::Assumption);
+  std::size_t bytes = key.size() * sizeof(JitFunction::ArgumentKey);
   for (const Program::Part& part : program->parts) bytes += bytes_of(*part.plan);
   decltype(programs_) evicted;
   const std::scoped_lock lock(mutex_);

@@ -52,7 +52,7 @@ ProgramTemplate::ProgramTemplate(const Source& source, const JitFunction::Key& k
     trace = nullptr;
   }
   graph = eliminate_common_subexpressions(graph);
-  if (!is_on_host) graph = drop_lone_all_reduces(std::move(graph));
+  if (!is_on_host) graph = drop_single_member_all_reduces(std::move(graph));
   std::vector<Piece> pieces = split_by_device(graph, source.placement, trace);
 
   std::optional<RunMetadata::Graphs> graphs;

@@ -4,8 +4,8 @@
 
 namespace troupe {
 
-/// A function, specialised, split and optimised for one set of input shapes. It then gives
-/// the programs for others, without doing any of that again. One thread at a time may use it.
+/// A function that has been specialised, partitioned and optimised for one set of input shapes. It
+/// then gives programs for other shapes without repeating that work. It is not thread-safe.
 class ProgramTemplate {
  public:
   struct Source {
@@ -21,12 +21,12 @@ class ProgramTemplate {
   /// The program for the shapes that it was built with.
   ProgramPtr take_first() { return std::move(first_); }
   bool is_resizable() const { return is_resizable_; }
-  /// How many of the sizes in `parameters` are those that it was built with.
+  /// How many of the sizes in `parameters` equal those that the template was built with.
   int count_equal_sizes(std::span<const Operand> parameters) const;
-  /// Null, or an exception, if `parameters` need a template of their own.
+  /// Returns null, or throws, if `parameters` need a template of their own.
   ProgramPtr resize(std::span<const Operand> parameters);
 
-  /// About how much memory it holds, without weights.
+  /// The template's approximate size in memory, without weights.
   std::size_t bytes() const { return bytes_; }
 
  private:

@@ -26,16 +26,17 @@ constexpr int read_at_the_end = std::numeric_limits<int>::max();
 Instruction::Kind kind_of(const GraphNode& node) {
   if (node.op == "_Send" || node.op == "Send") return Instruction::Kind::send;
   if (node.op == "_Recv" || node.op == "Recv") return Instruction::Kind::receive;
-  if (node.op == stage_op) return Instruction::Kind::stage;
+  if (node.op == dynamic_region_op) return Instruction::Kind::dynamic_region;
   if (definition_of(node.op).family == Family::control) {
     return Control::kind_of(node.op) == Control::Kind::loop ? Instruction::Kind::loop
                                                             : Instruction::Kind::branch;
   }
   if (is_collective(node.op)) return Instruction::Kind::collective;
-  return node.types ? Instruction::Kind::kernel : Instruction::Kind::late_bound;
+  return node.types ? Instruction::Kind::kernel : Instruction::Kind::dynamic;
 }
 
-/// Equal for instructions that need the same kernel at all sizes. Absent if it must have its own.
+/// A key that is equal for instructions that need the same kernel at all sizes. Returns nothing if
+/// the instruction cannot share its kernel.
 std::optional<Fingerprint> kernel_key(const Instruction& instruction,
                                       std::span<const Storage> storages) {
   const GraphNode& node = instruction.node;
@@ -65,7 +66,7 @@ class Scheduler {
         device_(std::move(device)),
         nesting_(std::move(nesting)),
         storages_of_(graph.nodes.size()) {
-    made_.parameters.assign(graph.parameters, -1);
+    schedule_.parameters.assign(graph.parameters, -1);
   }
 
   Schedule run() {
@@ -79,13 +80,13 @@ class Scheduler {
     }
     await_all();
     for (const Value result : graph_->results) {
-      made_.results.push_back(read(result, read_at_the_end));
-      keep_as_tensor(made_.results.back().storage);
+      schedule_.results.push_back(read(result, read_at_the_end));
+      keep_as_tensor(schedule_.results.back().storage);
     }
-    if (!device_->is_host()) keep_keys_on_host(made_);
-    find_endings();
-    find_first_alike();
-    return std::move(made_);
+    if (!device_->is_host()) keep_keys_on_host(schedule_);
+    find_releases();
+    find_same_kernels();
+    return std::move(schedule_);
   }
 
  private:
@@ -112,19 +113,19 @@ class Scheduler {
     }
     const bool is_constant = graph_->known({index, 0}) != nullptr;
     for (int i = 0; i < std::ssize(outputs); ++i) {
-      outputs[i] = static_cast<int>(made_.storages.size());
-      Storage& storage = made_.storages.emplace_back();
-      made_.last_readers.push_back(-1);
+      outputs[i] = static_cast<int>(schedule_.storages.size());
+      Storage& storage = schedule_.storages.emplace_back();
+      schedule_.last_readers.push_back(-1);
       if (!node.types || is_constant) continue;
       storage.type = type_index({index, i});
       if (holds_objects((*node.types)[i].dtype)) storage.kind = Storage::Kind::tensor;
     }
     if (is_constant) {
-      made_.storages.back().kind = Storage::Kind::constant;
+      schedule_.storages.back().kind = Storage::Kind::constant;
       unread_constants_[outputs[0]] = {index, 0};
     } else if (node.op == parameter_op) {
       keep_as_tensor(outputs[0]);
-      made_.parameters[parameter_index(node)] = outputs[0];
+      schedule_.parameters[parameter_index(node)] = outputs[0];
     } else {
       add_instruction(node, outputs);
     }
@@ -138,28 +139,29 @@ class Scheduler {
     Fingerprinter key;
     key.add(graph_->symbol(value));
     key.add_type(type->dtype, type->shape);
-    const auto [entry, is_new] = type_indices_.try_emplace(key.finish(), made_.types.size());
+    const auto [entry, is_new] = type_indices_.try_emplace(key.finish(), schedule_.types.size());
     if (is_new) {
-      made_.types.push_back(*type);
-      made_.type_symbols.push_back(graph_->symbol(value));
+      schedule_.types.push_back(*type);
+      schedule_.type_symbols.push_back(graph_->symbol(value));
     }
     return entry->second;
   }
 
-  /// Most shape constants only gave a view its shape, and no plan needs those.
-  void take_in_constant(int index) {
+  /// Stores a constant when it is first read. Most shape constants only gave a view its shape, and
+  /// no plan needs those.
+  void store_constant(int index) {
     const auto entry = unread_constants_.extract(index);
     if (!entry) return;
     const Value value = entry.mapped();
-    Storage& storage = made_.storages[index];
+    Storage& storage = schedule_.storages[index];
     storage.type = type_index(value);
     if (graph_->symbol(value) == no_symbol) {
       storage.constant = *graph_->known(value);
       return;
     }
-    storage.shape_constant = static_cast<int>(made_.shape_constants.size());
-    made_.shape_constants.push_back(*graph_->known(value));
-    made_.shape_constant_symbols.push_back(graph_->symbol(value));
+    storage.shape_constant = static_cast<int>(schedule_.shape_constants.size());
+    schedule_.shape_constants.push_back(*graph_->known(value));
+    schedule_.shape_constant_symbols.push_back(graph_->symbol(value));
   }
 
   /// Awaits the collectives whose results `node` reads, or which it may not overtake.
@@ -180,16 +182,16 @@ class Scheduler {
   void await(int storage) {
     const auto entry = unawaited_.extract(storage);
     if (!entry) return;
-    const Instruction& start = made_.instructions[entry.mapped()];
-    made_.last_readers[storage] = static_cast<int>(made_.instructions.size());
-    made_.instructions.push_back({.kind = Instruction::Kind::await,
-                                  .outputs = start.outputs,
-                                  .node = {start.node.name, start.node.op}});
+    const Instruction& start = schedule_.instructions[entry.mapped()];
+    schedule_.last_readers[storage] = static_cast<int>(schedule_.instructions.size());
+    schedule_.instructions.push_back({.kind = Instruction::Kind::await,
+                                      .outputs = start.outputs,
+                                      .node = {start.node.name, start.node.op}});
   }
 
   void add_instruction(const GraphNode& node, const std::vector<int>& outputs) {
     await_before(node);
-    const int position = static_cast<int>(made_.instructions.size());
+    const int position = static_cast<int>(schedule_.instructions.size());
     Instruction instruction{.kind = kind_of(node), .node = {node.name, node.op}};
     const bool takes_tensors = instruction.kind != Instruction::Kind::kernel;
     add_details(node, instruction);
@@ -199,21 +201,21 @@ class Scheduler {
     }
     for (const int output : outputs) {
       instruction.outputs.push_back(output);
-      made_.last_readers[output] = position;
+      schedule_.last_readers[output] = position;
       if (takes_tensors) keep_as_tensor(output);
     }
     if (instruction.kind == Instruction::Kind::collective) {
       require(outputs.size() == 1, "it has only one output");
       unawaited_[outputs[0]] = position;
     }
-    made_.instructions.push_back(std::move(instruction));
+    schedule_.instructions.push_back(std::move(instruction));
   }
 
   void add_details(const GraphNode& node, Instruction& instruction) {
     using Kind = Instruction::Kind;
     if (definition_of(node.op).family == Family::control) {
       const Control control = Control::of(node);
-      const Nesting inner{instruction.kind == Kind::stage ? nesting_.stage_depth + 1 : 0,
+      const Nesting inner{instruction.kind == Kind::dynamic_region ? nesting_.region_depth + 1 : 0,
                           nesting_.cached_bytes};
       for (int i = 0; i < control.bodies(); ++i) {
         instruction.bodies.push_back(std::make_shared<JitFunction>(
@@ -228,51 +230,52 @@ class Scheduler {
     }
   }
 
-  Plan::Slot read(Value value, int position) {
+  Plan::StorageRef read(Value value, int position) {
     const int storage = storage_of(value);
-    take_in_constant(storage);
-    made_.last_readers[storage] = std::max(made_.last_readers[storage], position);
+    store_constant(storage);
+    schedule_.last_readers[storage] = std::max(schedule_.last_readers[storage], position);
     return {storage, type_index(value), graph_->known(value) != nullptr};
   }
 
   void keep_as_tensor(int storage) {
-    Storage::Kind& kind = made_.storages[storage].kind;
+    Storage::Kind& kind = schedule_.storages[storage].kind;
     if (kind == Storage::Kind::arena) kind = Storage::Kind::tensor;
   }
 
-  /// Also tells each instruction which tensors it releases.
-  void find_endings() {
-    made_.endings.resize(made_.instructions.size());
-    for (int i = 0; i < std::ssize(made_.storages); ++i) {
-      const int reader = made_.last_readers[i];
+  /// Finds the arena storages and the tensors that are dead after each instruction.
+  void find_releases() {
+    schedule_.arena_releases.resize(schedule_.instructions.size());
+    for (int i = 0; i < std::ssize(schedule_.storages); ++i) {
+      const int reader = schedule_.last_readers[i];
       if (reader < 0 || reader == read_at_the_end) continue;
-      const Storage::Kind kind = made_.storages[i].kind;
-      if (kind == Storage::Kind::tensor) made_.instructions[reader].released.push_back(i);
-      if (kind == Storage::Kind::arena) made_.endings[reader].push_back(i);
+      const Storage::Kind kind = schedule_.storages[i].kind;
+      if (kind == Storage::Kind::tensor) schedule_.instructions[reader].released.push_back(i);
+      if (kind == Storage::Kind::arena) schedule_.arena_releases[reader].push_back(i);
     }
   }
 
-  void find_first_alike() {
+  void find_same_kernels() {
     std::unordered_map<Fingerprint, int, Fingerprint::Hash> seen;
-    for (int i = 0; i < std::ssize(made_.instructions); ++i) {
-      const auto key =
-          device_->is_host() ? kernel_key(made_.instructions[i], made_.storages) : std::nullopt;
-      made_.first_alike.push_back(key ? seen.try_emplace(*key, i).first->second : i);
+    for (int i = 0; i < std::ssize(schedule_.instructions); ++i) {
+      const auto key = device_->is_host()
+                           ? kernel_key(schedule_.instructions[i], schedule_.storages)
+                           : std::nullopt;
+      schedule_.first_same_kernel.push_back(key ? seen.try_emplace(*key, i).first->second : i);
     }
   }
 
   const Graph* graph_;
   DevicePtr device_;
   Nesting nesting_;
-  Schedule made_;
-  /// By node and output.
+  Schedule schedule_;
+  /// The storage of each value, by node and output.
   std::vector<std::vector<int>> storages_of_;
   std::unordered_map<Fingerprint, int, Fingerprint::Hash> type_indices_;
-  /// By storage.
+  /// The constants that nothing has read yet, by storage.
   std::map<int, Value> unread_constants_;
   /// The instructions that have started collectives, by the storage of their result.
   std::map<int, int> unawaited_;
-  /// Of those that have started since all were last awaited.
+  /// The keys of the collectives that have started since the last `await_all`.
   DistinctKeys keys_;
 };
 

@@ -10,9 +10,9 @@ struct Schedule {
   std::vector<Plan::Storage> storages;
   std::vector<Plan::Instruction> instructions;
   std::vector<int> parameters;
-  std::vector<Plan::Slot> results;
+  std::vector<Plan::StorageRef> results;
 
-  /// Those of the graph's own sizes, and the symbols that give them for others.
+  /// The types and shape constants for the graph's current sizes, and their symbols in the trace.
   Types types;
   std::vector<int> type_symbols;
   std::vector<Tensor> shape_constants;
@@ -20,10 +20,11 @@ struct Schedule {
 
   /// By storage, the last instruction that needs it, or -1 if none does.
   std::vector<int> last_readers;
-  /// By instruction, the storages in the arena that it is the last to need.
-  std::vector<std::vector<int>> endings;
-  /// By instruction, the first that needs the same kernel. A model's layers repeat each other.
-  std::vector<int> first_alike;
+  /// By instruction, the arena storages that are dead after it.
+  std::vector<std::vector<int>> arena_releases;
+  /// By instruction, the first instruction with an identical kernel. A model's layers repeat, so
+  /// they can share kernels.
+  std::vector<int> first_same_kernel;
 };
 
 /// Gives each value of an optimised graph a storage, and each node an instruction.

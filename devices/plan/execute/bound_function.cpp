@@ -14,49 +14,48 @@ PlacedFunction::PlacedFunction(std::string name, const Graph& graph, Placement p
     : PlacedFunction(std::move(name), functionalize(graph), std::move(placement)) {}
 
 PlacedFunction::PlacedFunction(std::string name, FunctionalGraph function, Placement placement)
-    : row_writes(placement.target->is_host() ? keep_rows_aside(function) : std::vector<int>()),
+    : row_writes(placement.target->is_host() ? defer_row_updates(function) : std::vector<int>()),
       variables(std::move(function.variables)),
       has_side_effects(!variables.writes.empty() || troupe::has_side_effects(function.graph)),
       group_parameters(placement.target->is_host() ? std::vector<int>()
                                                    : find_group_parameters(function.graph)),
-      programs(std::move(name), std::move(function.graph), std::move(placement)) {}
+      jit(std::move(name), std::move(function.graph), std::move(placement)) {}
 
-BoundFunction::BoundFunction(std::shared_ptr<PlacedFunction> routine,
+BoundFunction::BoundFunction(std::shared_ptr<PlacedFunction> placed,
                              FunctionRef<VariableStoragePtr(const std::string&)> variable_named)
-    : routine_(std::move(routine)) {
-  const VariableUse& use = routine_->variables;
+    : placed_(std::move(placed)) {
+  const VariableUse& use = placed_->variables;
   for (const std::string& variable : use.writes) writes_.push_back(variable_named(variable));
   for (const std::string& variable : use.reads) {
     reads_.push_back(variable_named(variable));
-    rewritten_.push_back(std::ranges::binary_search(use.writes, variable));
+    is_written_.push_back(std::ranges::binary_search(use.writes, variable));
   }
 }
 
 std::optional<BoundCall> BoundFunction::try_bind(std::span<const Tensor> inputs) const {
-  BoundCall invocation;
-  invocation.program = routine_->programs.find(gather_arguments(inputs, invocation.arguments));
-  if (!invocation.program) return {};
-  return invocation;
+  BoundCall call;
+  call.program = placed_->jit.find(gather_arguments(inputs, call.arguments));
+  if (!call.program) return {};
+  return call;
 }
 
 BoundCall BoundFunction::bind(std::span<const Tensor> inputs, bool collects_graphs) const {
-  BoundCall invocation;
-  JitFunction::Key key = gather_arguments(inputs, invocation.arguments);
-  invocation.program =
-      routine_->programs.find_or_build(std::move(key), invocation.arguments, collects_graphs);
-  return invocation;
+  BoundCall call;
+  JitFunction::Key key = gather_arguments(inputs, call.arguments);
+  call.program = placed_->jit.find_or_build(std::move(key), call.arguments, collects_graphs);
+  return call;
 }
 
 void BoundFunction::prepare_commit(std::span<Tensor> results) const {
   for (const VariableStorage::RowUpdate& update : row_updates_in(results)) {
-    writes_[update.storage]->make_writable(results[update.storage]);
+    writes_[update.variable]->make_writable(results[update.variable]);
   }
 }
 
 std::vector<VariableStorage::RowUpdate> BoundFunction::row_updates_in(
     std::span<const Tensor> results) const {
   std::vector<VariableStorage::RowUpdate> updates;
-  for (std::size_t next = writes_.size(); const int storage : routine_->row_writes) {
+  for (std::size_t next = writes_.size(); const int storage : placed_->row_writes) {
     if (results[next].shape().elements() > 0) {
       updates.push_back({storage, results[next], results[next + 1]});
     }
@@ -67,18 +66,18 @@ std::vector<VariableStorage::RowUpdate> BoundFunction::row_updates_in(
 
 std::vector<Tensor> BoundFunction::commit(std::vector<Tensor> results) const {
   if (writes_.empty()) return results;
-  // A branch that is not taken hands back what it was given.
+  // An uninitialised variable stays so if the branch that assigns it is not taken.
   for (Tensor& value : std::span(results).first(writes_.size())) {
     if (is_no_value(type_of(value))) value = {};
   }
   VariableStorage::write(writes_, results, row_updates_in(results));
-  results.erase(results.begin(), results.begin() + routine_->state_results());
+  results.erase(results.begin(), results.begin() + placed_->state_results());
   return results;
 }
 
 JitFunction::Key BoundFunction::gather_arguments(std::span<const Tensor> inputs,
                                                  std::vector<Tensor>& arguments) const {
-  const std::size_t total = routine_->programs.parameters();
+  const std::size_t total = placed_->jit.parameters();
   require(inputs.size() + reads_.size() == total, "expected {} inputs, got {}",
           total - reads_.size(), inputs.size());
   JitFunction::Key key;
@@ -88,14 +87,14 @@ JitFunction::Key BoundFunction::gather_arguments(std::span<const Tensor> inputs,
     key.push_back({type_of(input)});
     arguments.push_back(input);
   }
-  for (const int index : routine_->group_parameters) {
+  for (const int index : placed_->group_parameters) {
     if (index < std::ssize(inputs)) key[index].constant_id = constant_id_of_key(inputs[index]);
   }
   std::vector<VariableStorage::Contents> storages = VariableStorage::read(reads_);
   for (std::size_t i = 0; i < storages.size(); ++i) {
     auto& [value, constant_id] = storages[i];
     if (value.dtype() == DType::invalid) value = no_value();
-    key.push_back({type_of(value), rewritten_[i] ? 0 : constant_id});
+    key.push_back({type_of(value), is_written_[i] ? 0 : constant_id});
     arguments.push_back(std::move(value));
   }
   return key;

@@ -11,51 +11,52 @@
 
 namespace troupe {
 
-/// A function that is tied to its devices, and knows its variables by name.
+/// A function that is bound to its devices, and refers to its variables by name.
 struct PlacedFunction {
   PlacedFunction(std::string name, const Graph& graph, Placement placement);
 
-  /// How many of its programs' results are for variables. The outputs follow.
+  /// How many of a program's results are variable updates. The function's outputs follow them.
   int state_results() const {
     return static_cast<int>(variables.writes.size() + (2 * row_writes.size()));
   }
 
-  /// Those of `variables.writes` of which it writes only rows; see `keep_rows_aside`.
+  /// The indices in `variables.writes` of variables that get only row updates. See
+  /// `defer_row_updates`.
   std::vector<int> row_writes;
   VariableUse variables;
   bool has_side_effects;
-  /// The inputs that name its collectives' groups. An accelerator's programs fold their values.
+  /// The inputs that name the groups of its collectives. GPU programs constant-fold their values.
   std::vector<int> group_parameters;
-  JitFunction programs;
+  JitFunction jit;
 
  private:
   PlacedFunction(std::string name, FunctionalGraph function, Placement placement);
 };
 
-/// A program with the arguments of one call, the variables' values among them.
+/// A program with the arguments of one call, which include the variables' values.
 struct BoundCall {
   ProgramPtr program;
   std::vector<Tensor> arguments;
 };
 
-/// A routine that is tied to its variables too. Any thread may call any method.
+/// A placed function that is also bound to its variables. All methods are thread-safe.
 class BoundFunction {
  public:
-  BoundFunction(std::shared_ptr<PlacedFunction> routine,
+  BoundFunction(std::shared_ptr<PlacedFunction> placed,
                 FunctionRef<VariableStoragePtr(const std::string&)> variable_named);
 
-  const std::string& name() const { return routine_->programs.name(); }
+  const std::string& name() const { return placed_->jit.name(); }
   VariableStorage::Span writes() const { return writes_; }
-  bool has_side_effects() const { return routine_->has_side_effects; }
+  bool has_side_effects() const { return placed_->has_side_effects; }
 
-  /// Binds a call if its program is at hand, which takes next to no time.
+  /// Binds a call if its program is already compiled, which takes almost no time.
   std::optional<BoundCall> try_bind(std::span<const Tensor> inputs) const;
-  /// Binds a call, building its program if need be.
+  /// Binds a call, and compiles its program if necessary.
   BoundCall bind(std::span<const Tensor> inputs, bool collects_graphs = false) const;
 
   /// Whether the program's result at `position` is an output, and not a variable's new value.
-  bool is_output(int position) const { return position >= routine_->state_results(); }
-  /// Does the part of `commit` that can take long, or fail. It changes no variable.
+  bool is_output(int position) const { return position >= placed_->state_results(); }
+  /// Does the part of `commit` that can be slow or fail. It changes no variable.
   void prepare_commit(std::span<Tensor> results) const;
   /// Stores the variables' new values from a program's `results`, and returns the outputs.
   std::vector<Tensor> commit(std::vector<Tensor> results) const;
@@ -65,11 +66,11 @@ class BoundFunction {
   JitFunction::Key gather_arguments(std::span<const Tensor> inputs,
                                     std::vector<Tensor>& arguments) const;
 
-  std::shared_ptr<PlacedFunction> routine_;
+  std::shared_ptr<PlacedFunction> placed_;
   std::vector<VariableStoragePtr> reads_;
   std::vector<VariableStoragePtr> writes_;
   /// For each of `reads_`, whether it is also written, and so must not be folded.
-  std::vector<bool> rewritten_;
+  std::vector<bool> is_written_;
 };
 
 }  // namespace troupe

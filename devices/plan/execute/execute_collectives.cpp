@@ -1,4 +1,4 @@
-// How a run starts collectives, and goes on until it needs their results.
+// Collectives start asynchronously, and execution continues until it needs their results.
 
 #include <utility>
 
@@ -10,7 +10,8 @@
 namespace troupe {
 namespace {
 
-// Less than this is not worth a stop, and shares its writes with what follows.
+// Collectives are started in buckets of at least this size, which share one yield and their writes
+// to the links.
 constexpr std::size_t bucket_bytes = std::size_t{256} << 10;
 
 Collective request_on(Device& device, const GraphNode& node, std::vector<Tensor> inputs) {

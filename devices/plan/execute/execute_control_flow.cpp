@@ -1,4 +1,4 @@
-// How a run goes through a node with bodies: each is a run of its own, within the caller's slice.
+// Each body of a control flow node is a nested execution, within its caller's time slice.
 
 #include <algorithm>
 #include <utility>
@@ -17,16 +17,17 @@ void PlanExecution::start_branch(const Plan::Instruction& instruction) {
   start_body(instruction, branch, tensors_of(inputs.subspan(1)));
 }
 
-void PlanExecution::start_test(const Plan::Instruction& instruction, std::vector<Tensor> values) {
+void PlanExecution::start_condition(const Plan::Instruction& instruction,
+                                    std::vector<Tensor> values) {
   start_body(instruction, 0, values);
-  nested_.tested = std::move(values);
+  active_.loop_values = std::move(values);
 }
 
 void PlanExecution::start_body(const Plan::Instruction& instruction, int index,
                                std::vector<Tensor> arguments) {
-  JitFunction& programs = *instruction.bodies[index];
-  auto body = std::ranges::find(bodies_, &programs, &Body::programs);
-  if (body == bodies_.end()) body = bodies_.insert(body, {&programs});
+  JitFunction& jit = *instruction.bodies[index];
+  auto body = std::ranges::find(bodies_, &jit, &Body::jit);
+  if (body == bodies_.end()) body = bodies_.insert(body, {&jit});
   const auto fits = [](const Tensor& tensor, const TensorType& type) {
     return tensor.dtype() == type.dtype && tensor.shape() == type.shape;
   };
@@ -44,34 +45,34 @@ void PlanExecution::start_body(const Plan::Instruction& instruction, int index,
       value.add_values(argument);
       key.back().shape_constant = value.finish();
     }
-    auto plan = programs.find_or_build(std::move(key), arguments, false)->parts.front().plan;
+    auto plan = jit.find_or_build(std::move(key), arguments, false)->parts.front().plan;
     body->run = std::make_unique<PlanExecution>(std::move(plan), std::move(arguments));
-    body->run->is_repeated_ = is_repeated_ || instruction.kind == Plan::Instruction::Kind::loop;
+    body->run->is_in_loop_ = is_in_loop_ || instruction.kind == Plan::Instruction::Kind::loop;
   }
-  nested_.body = body->run.get();
+  active_.body = body->run.get();
 }
 
 std::optional<PlanExecution::Yield> PlanExecution::continue_body(
     const Plan::Instruction& instruction, TimeSlice& slice) {
-  Yield stop = nested_.body->proceed(slice);
-  auto* finished = std::get_if<Finished>(&stop);
-  if (finished == nullptr) return stop;
+  Yield yield = active_.body->run_slice(slice);
+  auto* finished = std::get_if<Finished>(&yield);
+  if (finished == nullptr) return yield;
 
-  std::optional<std::vector<Tensor>> tested = std::exchange(nested_, {}).tested;
+  std::optional<std::vector<Tensor>> loop_values = std::exchange(active_, {}).loop_values;
   std::vector<Tensor>& results = finished->results;
   if (instruction.kind != Plan::Instruction::Kind::loop) {
     store_outputs(instruction, results);
-  } else if (!tested) {
-    start_test(instruction, std::move(results));
+  } else if (!loop_values) {
+    start_condition(instruction, std::move(results));
   } else {
-    if (results.size() > 1) tested->assign(results.begin() + 1, results.end());
+    if (results.size() > 1) loop_values->assign(results.begin() + 1, results.end());
     if (is_true(results[0])) {
-      start_body(instruction, 1, std::move(*tested));
+      start_body(instruction, 1, std::move(*loop_values));
     } else {
-      store_outputs(instruction, *tested);
+      store_outputs(instruction, *loop_values);
     }
   }
-  if (nested_.body == nullptr && !is_repeated_) bodies_.clear();
+  if (active_.body == nullptr && !is_in_loop_) bodies_.clear();
   return {};
 }
 

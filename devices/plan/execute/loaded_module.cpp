@@ -21,9 +21,9 @@ LoadedModule::LoadedModule(const Module& module, const Placement& placement) {
 std::shared_ptr<BoundFunction> LoadedModule::load(const std::string& name, const Graph& graph,
                                                   const Placement& placement) {
   require_supported(graph);
-  auto routine = std::make_shared<PlacedFunction>(name, graph, placement);
-  routine->variables.require_none_returned();
-  return std::make_shared<BoundFunction>(std::move(routine), [this](const std::string& variable) {
+  auto placed = std::make_shared<PlacedFunction>(name, graph, placement);
+  placed->variables.require_none_returned();
+  return std::make_shared<BoundFunction>(std::move(placed), [this](const std::string& variable) {
     VariableStoragePtr& storage = storages_[variable];
     if (!storage) storage = std::make_shared<VariableStorage>();
     return storage;

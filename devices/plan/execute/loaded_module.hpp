@@ -16,9 +16,10 @@ class LoadedModule {
  public:
   LoadedModule(const Module& module, const Placement& placement);
 
-  /// Throws why the function cannot run, if it cannot. The others are not affected.
+  /// Throws the error that the function failed to load with, if any. Other functions are
+  /// unaffected.
   std::shared_ptr<BoundFunction> function(const std::string& name) const;
-  /// A variable that neither has a value nor is used gets an empty storage of its own.
+  /// A variable that is neither initialised nor used gets a new, empty storage.
   VariableStoragePtr variable(const std::string& name) const;
   /// Every variable that has a value, in host memory.
   VariableValues values() const;

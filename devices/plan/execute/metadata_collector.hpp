@@ -7,21 +7,22 @@
 
 namespace troupe {
 
-/// Collects the metadata of runs, from any thread.
+/// Collects the RunMetadata of calls. It is thread-safe.
 class MetadataCollector {
  public:
   static constexpr std::size_t max_graphs = 1024;
-  /// Of kernels, and of activities.
+  /// The most kernel timings, and separately the most activities, that are kept.
   static constexpr std::size_t max_spans = 100'000;
 
-  /// Takes the graphs that were collected when it was built, unless they have been taken.
+  /// Takes the graphs that were listed when `program` was built, unless another call has taken
+  /// them.
   void add_graphs_of(const Program& program);
   void add(RunMetadata::NodeStats stats);
   void add(RunMetadata::Activity activity);
-  /// What another process has recorded.
+  /// Merges the metadata of another process.
   void add(RunMetadata other);
   RunMetadata metadata() const;
-  /// The same, and starts anew.
+  /// Returns the metadata, and clears it.
   RunMetadata take();
   std::chrono::steady_clock::time_point made_at() const { return made_at_; }
 

@@ -16,20 +16,20 @@ using Instruction = Plan::Instruction;
 using Storage = Plan::Storage;
 
 // About 10 ms. Counting work instead of time keeps simulations repeatable.
-constexpr double work_per_turn = 5e8;
-// What it costs to start an instruction or a body, however little that does.
+constexpr double work_per_slice = 5e8;
+// The fixed cost of starting an instruction or a body.
 constexpr double work_per_start = 1e4;
 
 Tensor placed(const Plan& plan, int storage, const Tensor& value) {
   return plan.storages[storage].stays_on_host ? value : copy_to(*plan.device, value);
 }
 
-void refuse_variants(const PlanExecution::Yield& stop) {
-  const auto* transfer = std::get_if<PlanExecution::Transfer>(&stop);
+void refuse_variants(const PlanExecution::Yield& yield) {
+  const auto* transfer = std::get_if<PlanExecution::Transfer>(&yield);
   if (transfer != nullptr && transfer->value && transfer->value->dtype() == DType::variant) {
     fail(Code::unimplemented, "a tensor list, optional or tensor array cannot leave its device");
   }
-  const auto* finished = std::get_if<PlanExecution::Finished>(&stop);
+  const auto* finished = std::get_if<PlanExecution::Finished>(&yield);
   if (finished != nullptr &&
       std::ranges::count(finished->results, DType::variant, &Tensor::dtype) > 0) {
     fail(Code::unimplemented,
@@ -43,24 +43,25 @@ PlanExecution::PlanExecution(std::shared_ptr<const Plan> plan, std::vector<Tenso
     : plan_(std::move(plan)), arguments_(std::move(arguments)) {}
 
 void PlanExecution::supply(Tensor value) {
-  if (nested_.body) return nested_.body->supply(std::move(value));
+  if (active_.body) return active_.body->supply(std::move(value));
   supplied_ = std::move(value);
 }
 
 PlanExecution::Yield PlanExecution::advance(StepState& step, bool is_single_threaded) {
-  Yield stop;
+  Yield yield;
   TimeSlice slice{.step = step};
   const CancelScope cancellable(&step.cancelled);
-  plan_->device->enter(is_single_threaded ? 1 : plan_->threads, [&] { stop = proceed(slice); });
-  refuse_variants(stop);
-  return stop;
+  plan_->device->enter(is_single_threaded ? 1 : plan_->threads, [&] { yield = run_slice(slice); });
+  refuse_variants(yield);
+  return yield;
 }
 
 // Copying to a device is work, so it happens here and not in the constructor or in `supply`.
-void PlanExecution::take_in(const StepState& step) {
+void PlanExecution::load_inputs(const StepState& step) {
   if (!arena_) {
     // A collector times the kernels one by one.
-    if (plan_->replays && !step.collector) workspace_ = plan_->replays->lease(*plan_->device);
+    if (plan_->graph_captures && !step.collector)
+      workspace_ = plan_->graph_captures->acquire(*plan_->device);
     arena_ = workspace_ ? workspace_->memory() : plan_->device->allocate_arena(plan_->arena_bytes);
     tensors_.resize(plan_->storages.size());
   }
@@ -72,32 +73,33 @@ void PlanExecution::take_in(const StepState& step) {
   if (supplied_) store_supplied(plan_->instructions[next_ - 1], *std::exchange(supplied_, {}));
 }
 
-PlanExecution::Yield PlanExecution::proceed(TimeSlice& slice) {
-  take_in(slice.step);
-  while (nested_.body || next_ < plan_->instructions.size()) {
+PlanExecution::Yield PlanExecution::run_slice(TimeSlice& slice) {
+  load_inputs(slice.step);
+  while (active_.body || next_ < plan_->instructions.size()) {
     if (slice.step.cancelled.load(std::memory_order_relaxed)) check_cancelled();
-    if (slice.work > work_per_turn) return Paused{};
-    if (workspace_ && !nested_.body && workspace_->replay(*plan_, next_, tensors_)) continue;
-    const Instruction& instruction = plan_->instructions[nested_.body ? next_ - 1 : next_++];
+    if (slice.work > work_per_slice) return Paused{};
+    if (workspace_ && !active_.body && workspace_->launch_segment(*plan_, next_, tensors_))
+      continue;
+    const Instruction& instruction = plan_->instructions[active_.body ? next_ - 1 : next_++];
     slice.work += work_per_start + plan_->launch_of(instruction).work;
-    std::optional<Yield> stop;
+    std::optional<Yield> yield;
     try {
-      stop = nested_.body ? continue_body(instruction, slice) : execute(instruction, slice);
+      yield = active_.body ? continue_body(instruction, slice) : execute(instruction, slice);
     } catch (...) {
-      if (instruction.kind == Instruction::Kind::stage) throw;
+      if (instruction.kind == Instruction::Kind::dynamic_region) throw;
       rethrow_at(describe(instruction.node));
     }
     for (const int storage : instruction.released) tensors_[storage] = {};
-    if (stop) return std::move(*stop);
+    if (yield) return std::move(*yield);
   }
   if (!plan_->device->is_host()) {
-    // The next run's kernels are queued behind these, so it can have the memory now.
+    // The next execution's kernels are queued behind these, so it can reuse the memory at once.
     arena_.reset();
     workspace_.reset();
   }
   Finished finished{tensors_of(plan_->results)};
   // Whoever gets a result may write to it, if it is the only holder.
-  for (const Plan::Slot& result : plan_->results) tensors_[result.storage] = {};
+  for (const Plan::StorageRef& result : plan_->results) tensors_[result.storage] = {};
   return finished;
 }
 
@@ -108,13 +110,13 @@ std::optional<PlanExecution::Yield> PlanExecution::execute(const Instruction& in
   };
   switch (instruction.kind) {
     case Instruction::Kind::kernel:
-    case Instruction::Kind::late_bound: break;
-    case Instruction::Kind::stage:
+    case Instruction::Kind::dynamic: break;
+    case Instruction::Kind::dynamic_region:
       start_body(instruction, 0, tensors_of(instruction.inputs));
       return {};
     case Instruction::Kind::branch: start_branch(instruction); return {};
     case Instruction::Kind::loop:
-      start_test(instruction, tensors_of(instruction.inputs));
+      start_condition(instruction, tensors_of(instruction.inputs));
       return {};
     case Instruction::Kind::send:
       return Transfer{instruction.key, scope(), tensors_of(instruction.inputs)[0]};
@@ -150,7 +152,7 @@ void PlanExecution::run_kernel(const Instruction& instruction, StepState& step) 
   const Plan& plan = *plan_;
   const Plan::Launch& launch = plan.launch_of(instruction);
   sources_.clear();
-  for (const Plan::Slot& input : instruction.inputs) {
+  for (const Plan::StorageRef& input : instruction.inputs) {
     const int index = input.storage;
     switch (plan.storages[index].kind) {
       case Storage::Kind::arena: sources_.push_back(arena_->data() + plan.offsets[index]); break;
@@ -167,7 +169,8 @@ void PlanExecution::run_kernel(const Instruction& instruction, StepState& step) 
     const TensorType& type = plan.type_of(output);
     if (output == instruction.outputs[0] && launch.overwritten >= 0 &&
         plan.device->may_overwrite(tensors_[launch.overwritten])) {
-      // So a loop that writes rows of a tensor copies it once, and not in each iteration.
+      // Updating in place lets a loop that writes rows of a tensor copy it once, not in each
+      // iteration.
       tensors_[output] = tensors_[launch.overwritten].reshaped(type.shape);
       targets_.push_back(const_cast<void*>(tensors_[output].data()));
     } else if (holds_objects(type.dtype)) {
@@ -209,10 +212,10 @@ void PlanExecution::store_outputs(const Instruction& instruction, std::span<cons
   }
 }
 
-std::vector<Tensor> PlanExecution::tensors_of(std::span<const Plan::Slot> slots) const {
+std::vector<Tensor> PlanExecution::tensors_of(std::span<const Plan::StorageRef> refs) const {
   std::vector<Tensor> tensors;
-  tensors.reserve(slots.size());
-  for (const auto& [index, type, is_known] : slots) {
+  tensors.reserve(refs.size());
+  for (const auto& [index, type, is_known] : refs) {
     const bool is_constant = plan_->storages[index].kind == Storage::Kind::constant;
     Tensor& tensor = tensors.emplace_back(is_constant ? plan_->on_device(index) : tensors_[index]);
     if (type >= 0 && plan_->types[type].shape != tensor.shape()) {

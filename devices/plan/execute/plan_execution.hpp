@@ -13,21 +13,21 @@
 
 namespace troupe {
 
-class Workspace;
+class CaptureWorkspace;
 
-/// One execution of a plan. It never waits: where it needs someone else, `advance` returns and says
-/// what for, and the thread is free. One thread at a time may use it.
+/// One execution of a plan. It never blocks: when it needs a transfer or a collective, `advance`
+/// returns and says what it needs. It is not thread-safe.
 class PlanExecution {
  public:
-  /// It has worked for a while, and lets other runs have a turn.
+  /// The time slice is used up, so that other executions can have the threads.
   struct Paused {};
-  /// It has a value to leave at a rendezvous, or else needs one from there.
+  /// The execution has a value to send to a rendezvous, or else needs to receive one.
   struct Transfer {
     std::string key;
     RendezvousScope scope;
     std::optional<Tensor> value;
   };
-  /// It has collectives for their members, or needs the result of one, or both.
+  /// The execution has collectives to start, or needs the result of one, or both.
   struct Collectives {
     std::vector<std::pair<Collective, std::shared_ptr<Pledge>>> started;
     std::size_t bytes = 0;
@@ -36,20 +36,21 @@ class PlanExecution {
   struct Finished {
     std::vector<Tensor> results;
   };
-  /// After a Transfer, or if it awaits a collective, `supply` must be called before it can go on.
+  /// Why `advance` returned. After a Transfer or an awaited collective, call `supply` before
+  /// advancing again.
   using Yield = std::variant<Paused, Transfer, Collectives, Finished>;
 
   PlanExecution(std::shared_ptr<const Plan> plan, std::vector<Tensor> arguments);
 
   const Plan& plan() const { return *plan_; }
-  /// Empty once it has started. Until then, they may be replaced by copies.
+  /// Empty once execution has started. Until then, the caller may replace them by copies.
   std::span<Tensor> arguments() { return arguments_; }
 
-  /// Runs kernels until the next stop. An accelerator may have yet to finish them. Throws what a
-  /// kernel throws, or Cancelled.
-  /// If `is_single_threaded`, this thread does all shares of each kernel, with the same results.
+  /// Runs kernels until the next yield. A GPU may not have finished them yet. Throws what a kernel
+  /// throws, or Cancelled. If `is_single_threaded`, this thread runs all shards of each kernel,
+  /// with the same results.
   Yield advance(StepState& step, bool is_single_threaded = false);
-  /// After a send, the value is ignored.
+  /// Provides the value that the last yield asked for. After a send, the value is ignored.
   void supply(Tensor value);
 
  private:
@@ -59,23 +60,23 @@ class PlanExecution {
     double work = 0;
   };
 
-  /// The If or While that is under way.
-  struct Nested {
+  /// The state of the control flow instruction that is executing.
+  struct ActiveBody {
     /// One of `bodies_`.
     PlanExecution* body = nullptr;
-    /// A loop's values, while its condition is tested.
-    std::optional<std::vector<Tensor>> tested;
+    /// A loop's values, while its condition is being evaluated.
+    std::optional<std::vector<Tensor>> loop_values;
   };
 
-  /// A loop starts the same bodies again and again, so their runs and memory are kept meanwhile.
+  /// A loop starts the same bodies repeatedly, so their executions and memory are reused.
   struct Body {
-    const JitFunction* programs;
+    const JitFunction* jit;
     std::vector<TensorType> arguments;
     std::unique_ptr<PlanExecution> run;
   };
 
-  void take_in(const StepState& step);
-  Yield proceed(TimeSlice& slice);
+  void load_inputs(const StepState& step);
+  Yield run_slice(TimeSlice& slice);
   std::optional<Yield> execute(const Plan::Instruction& instruction, TimeSlice& slice);
   void compute(const Plan::Instruction& instruction, TimeSlice& slice);
   void run_kernel(const Plan::Instruction& instruction, StepState& step);
@@ -84,30 +85,29 @@ class PlanExecution {
   std::optional<Yield> await_collective(const Plan::Instruction& instruction);
 
   void start_branch(const Plan::Instruction& instruction);
-  void start_test(const Plan::Instruction& instruction, std::vector<Tensor> values);
+  void start_condition(const Plan::Instruction& instruction, std::vector<Tensor> values);
   void start_body(const Plan::Instruction& instruction, int index, std::vector<Tensor> arguments);
   std::optional<Yield> continue_body(const Plan::Instruction& instruction, TimeSlice& slice);
 
   void store_supplied(const Plan::Instruction& instruction, const Tensor& value);
   void store_outputs(const Plan::Instruction& instruction, std::span<const Tensor> values);
-  std::vector<Tensor> tensors_of(std::span<const Plan::Slot> slots) const;
+  std::vector<Tensor> tensors_of(std::span<const Plan::StorageRef> refs) const;
 
   std::shared_ptr<const Plan> plan_;
   std::vector<Tensor> arguments_;
   std::optional<Tensor> supplied_;
   std::size_t next_ = 0;
-  Nested nested_;
+  ActiveBody active_;
   std::vector<Body> bodies_;
-  /// Whether it is within a loop.
-  bool is_repeated_ = false;
-  /// The collectives that it has started since its last stop for them.
+  bool is_in_loop_ = false;
+  /// The collectives that have not been yielded to the caller yet.
   Collectives bucket_;
-  /// Of those that it has yet to await, by the storage of their result.
+  /// The results of the collectives that have not been awaited yet, by storage.
   std::map<int, std::shared_ptr<Pledge>> pledges_;
   std::shared_ptr<Buffer> arena_;
-  /// Set if the arena is one that recorded kernels know.
-  std::shared_ptr<Workspace> workspace_;
-  /// By storage, for those of kind `tensor`.
+  /// Set if the arena belongs to a workspace for CUDA graphs.
+  std::shared_ptr<CaptureWorkspace> workspace_;
+  /// The values of kind `tensor`, by storage.
   std::vector<Tensor> tensors_;
   std::vector<const void*> sources_;
   std::vector<void*> targets_;

@@ -11,21 +11,21 @@ bool is_inexpensive(const Program& program) {
   return program.parts.size() == 1 && program.parts[0].plan->is_inexpensive;
 }
 
-bool is_inexpensive(const BoundCall& invocation) {
-  if (!is_inexpensive(*invocation.program)) return false;
-  Device& device = *invocation.program->parts[0].plan->device;
-  return std::ranges::all_of(invocation.arguments, [&](const Tensor& argument) {
-    const DeviceStream* queue = stream_of(argument);
-    return queue == nullptr || queue == device.stream();
+bool is_inexpensive(const BoundCall& call) {
+  if (!is_inexpensive(*call.program)) return false;
+  Device& device = *call.program->parts[0].plan->device;
+  return std::ranges::all_of(call.arguments, [&](const Tensor& argument) {
+    const DeviceStream* stream = stream_of(argument);
+    return stream == nullptr || stream == device.stream();
   });
 }
 
-std::vector<Tensor> run_inline(BoundCall& invocation) {
-  PlanExecution run(invocation.program->parts[0].plan, std::move(invocation.arguments));
+std::vector<Tensor> run_inline(BoundCall& call) {
+  PlanExecution run(call.program->parts[0].plan, std::move(call.arguments));
   StepState step;
-  PlanExecution::Yield stop = run.advance(step);
-  while (std::holds_alternative<PlanExecution::Paused>(stop)) stop = run.advance(step);
-  return std::move(std::get<PlanExecution::Finished>(stop).results);
+  PlanExecution::Yield yield = run.advance(step);
+  while (std::holds_alternative<PlanExecution::Paused>(yield)) yield = run.advance(step);
+  return std::move(std::get<PlanExecution::Finished>(yield).results);
 }
 
 }  // namespace troupe

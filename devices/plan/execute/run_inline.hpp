@@ -4,14 +4,15 @@
 
 #include "devices/plan/execute/bound_function.hpp"
 
-// JitFunction that end sooner than a step could be told of them, or anything could cancel them.
+// Runs inexpensive programs on the calling thread. They finish sooner than a step could be started,
+// or a cancellation could reach them.
 namespace troupe {
 
 bool is_inexpensive(const Program& program);
-/// Not if it would have to wait for an argument that another accelerator computes.
-bool is_inexpensive(const BoundCall& invocation);
-/// Runs a brief program to its end on this thread, and returns its results. An accelerator has only
-/// queued their kernels.
-std::vector<Tensor> run_inline(BoundCall& invocation);
+/// Also false if an argument is on another GPU, whose kernels it would have to wait for.
+bool is_inexpensive(const BoundCall& call);
+/// Runs an inexpensive program to completion, and returns its results. On a GPU, their kernels have
+/// only been queued.
+std::vector<Tensor> run_inline(BoundCall& call);
 
 }  // namespace troupe

@@ -11,7 +11,7 @@ std::optional<SingleKernelPlan> SingleKernelPlan::of(const std::shared_ptr<const
   if (!plan->is_inexpensive || plan->instructions.size() != 1 || plan->results.size() != 1)
     return {};
   const Plan::Instruction& instruction = plan->instructions[0];
-  const Plan::Slot& result = plan->results[0];
+  const Plan::StorageRef& result = plan->results[0];
   if (!plan->launches[0].kernel || instruction.inputs.size() > max_inputs ||
       instruction.outputs != std::vector{result.storage} ||
       holds_objects(plan->type_of(result.storage).dtype) ||

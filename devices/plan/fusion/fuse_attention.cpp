@@ -9,8 +9,8 @@
 #include "devices/plan/fusion/pattern_match.hpp"
 #include "devices/plan/passes/rewriter.hpp"
 
-// Both products are read as equations with labelled axes, so that the order of the axes, and the
-// transposes that exporters put around the products, come down to strides.
+// Both matmuls are read as einsum equations, so that the order of the axes, and the transposes that
+// exporters put around the matmuls, reduce to strides.
 namespace troupe {
 namespace {
 
@@ -24,11 +24,11 @@ int only_one(const Labels& labels, const Labels& others) {
   return rest.size() == 1 ? rest[0] : no_label;
 }
 
-/// Absent unless `node` is a product of two operands, and has no diagonals.
+/// Returns nothing unless `node` is a matmul or an Einsum of two operands without diagonals.
 std::optional<Einsum> equation_of(const Graph& graph, const GraphNode& node) {
   const bool is_matmul =
       node.op == "MatMul" || node.op == "BatchMatMul" || node.op == "BatchMatMulV2";
-  if ((!is_matmul && node.op != "Einsum") || node.inputs.size() != 2 || !yields_floats(node))
+  if ((!is_matmul && node.op != "Einsum") || node.inputs.size() != 2 || !produces_floats(node))
     return {};
   const Operation op(node, graph);
   if (op.shape(0).elements() == 0 || op.shape(1).elements() == 0) return {};
@@ -40,18 +40,18 @@ std::optional<Einsum> equation_of(const Graph& graph, const GraphNode& node) {
     if (repeats(equation.output) || std::ranges::any_of(equation.inputs, repeats)) return {};
     return equation;
   }
-  const MatMulDims product = MatMulDims::of(op);
-  Einsum equation{{matrix_labels(op.shape(0), 'i', 'k', product.transpose_a),
-                   matrix_labels(op.shape(1), 'k', 'j', product.transpose_b)},
+  const MatMulDims matmul = MatMulDims::of(op);
+  Einsum equation{{matrix_labels(op.shape(0), 'i', 'k', matmul.transpose_a),
+                   matrix_labels(op.shape(1), 'k', 'j', matmul.transpose_b)},
                   matrix_labels(op.output().shape, 'i', 'j', false),
-                  {{'k', product.depth}}};
+                  {{'k', matmul.depth}}};
   for (int axis = 0; axis < op.output().shape.rank(); ++axis) {
     equation.sizes[equation.output[axis]] = op.output().shape[axis];
   }
   return equation;
 }
 
-/// The order of a Transpose's axes, or else none.
+/// A Transpose's permutation. It is empty for any other node.
 Ints permutation_of(const Graph& graph, const GraphNode& node) {
   if (node.op != "Transpose" || !node.types) return {};
   Ints order = Operation(node, graph).ints(1);
@@ -59,14 +59,14 @@ Ints permutation_of(const Graph& graph, const GraphNode& node) {
   return order;
 }
 
-struct Array {
+struct LabelledValue {
   Value value;
   Labels labels;
   float factor = 1;
 };
 
-/// What `array` is a transposed, and perhaps a scaled, copy of.
-Array original_of(const Graph& graph, Array array, bool may_be_scaled) {
+/// Looks through the transposes, and optionally the scalings, that produced `array`.
+LabelledValue original_of(const Graph& graph, LabelledValue array, bool may_be_scaled) {
   while (true) {
     const Scaled scaled = may_be_scaled ? unscaled(graph, array.value) : Scaled{array.value};
     const GraphNode& node = graph.nodes[scaled.value.node];
@@ -92,18 +92,18 @@ Attention::Axes axes_of(const Labels& labels, const Roles& roles) {
   return axes;
 }
 
-/// One match, which grows from the scores to the output.
-class Matcher {
+/// Matches one attention pattern, from the scores to the output.
+class AttentionMatcher {
  public:
-  Matcher(const Graph& graph, const std::vector<int>& readers)
+  AttentionMatcher(const Graph& graph, const std::vector<int>& readers)
       : graph_(&graph), readers_(&readers) {}
 
-  /// Whether `value` is the product of the weights and the values, or a transpose of it.
+  /// Whether `value` is the matmul of the attention weights and the values, or its transpose.
   bool match(Value value) {
     const Ints order = permutation_of(*graph_, node(value));
     const Value source = order.empty() ? value : node(value).inputs[0];
     const std::optional<Einsum> equation = equation_of(*graph_, node(source));
-    if (!equation || (source != value && !is_private(source))) return false;
+    if (!equation || (source != value && !has_single_reader(source))) return false;
     Labels out = equation->output;
     for (std::size_t axis = 0; axis < order.size(); ++axis)
       out[axis] = equation->output[order[axis]];
@@ -123,34 +123,34 @@ class Matcher {
  private:
   const GraphNode& node(Value value) const { return graph_->nodes[value.node]; }
   const Shape& shape(Value value) const { return graph_->type(value)->shape; }
-  /// What others read too would be computed twice.
-  bool is_private(Value value) const { return (*readers_)[value.node] == 1; }
+  /// A value with other readers would be computed twice after fusion.
+  bool has_single_reader(Value value) const { return (*readers_)[value.node] == 1; }
 
   bool match_weights(Value weights) {
-    if (node(weights).op != "Softmax" || !is_private(weights)) return false;
+    if (node(weights).op != "Softmax" || !has_single_reader(weights)) return false;
     scores_shape_ = shape(weights);
     const Value logits = node(weights).inputs[0];
     if (!is_sum(node(logits))) return match_scores(logits);
-    return is_private(logits) && std::ranges::any_of(std::array{0, 1}, [&](int side) {
+    return has_single_reader(logits) && std::ranges::any_of(std::array{0, 1}, [&](int side) {
              return match_scores(node(logits).inputs[side]) &&
                     match_bias(node(logits).inputs[1 - side]);
            });
   }
 
   bool match_scores(Value scores) {
-    const Scaled product = unscaled(*graph_, scores);
-    const std::optional<Einsum> equation = equation_of(*graph_, node(product.value));
-    if (!equation || !is_private(scores) || !is_private(product.value) ||
+    const Scaled matmul = unscaled(*graph_, scores);
+    const std::optional<Einsum> equation = equation_of(*graph_, node(matmul.value));
+    if (!equation || !has_single_reader(scores) || !has_single_reader(matmul.value) ||
         shape(scores) != scores_shape_ || scores_shape_.rank() < 2 || scores_shape_.rank() > 4) {
       return false;
     }
     const Labels& out = equation->output;
     const int key_side = has(equation->inputs[1], out.back()) ? 1 : 0;
     const auto operand = [&](int side) {
-      return original_of(*graph_, {node(product.value).inputs[side], equation->inputs[side]}, true);
+      return original_of(*graph_, {node(matmul.value).inputs[side], equation->inputs[side]}, true);
     };
-    const Array query = operand(1 - key_side);
-    const Array key = operand(key_side);
+    const LabelledValue query = operand(1 - key_side);
+    const LabelledValue key = operand(key_side);
     const int depth = only_one(query.labels, out);
     const auto rows = std::find_if(out.rbegin() + 1, out.rend(),
                                    [&](int label) { return !has(key.labels, label); });
@@ -160,7 +160,7 @@ class Matcher {
     }
     query_axis_ = static_cast<int>(out.rend() - rows) - 1;
     const auto [batch, head, queries, keys] = roles_among(out);
-    scale_ = product.factor * query.factor * key.factor;
+    scale_ = matmul.factor * query.factor * key.factor;
     axes_ = {axes_of(query.labels, {batch, head, queries, depth}),
              axes_of(key.labels, {batch, head, keys, depth})};
     axes_[Attention::bias_input].fill(-1);
@@ -179,7 +179,8 @@ class Matcher {
 
   bool match_values(const Einsum& equation, int weights_side, Value values, const Labels& out) {
     const Labels& weights = equation.inputs[weights_side];
-    const Array value = original_of(*graph_, {values, equation.inputs[1 - weights_side]}, false);
+    const LabelledValue value =
+        original_of(*graph_, {values, equation.inputs[1 - weights_side]}, false);
     const auto [batch, head, queries, keys] = roles_among(weights);
     const int columns = only_one(value.labels, weights);
     for (int axis = 0; axis < scores_shape_.rank(); ++axis) {
@@ -195,7 +196,7 @@ class Matcher {
     return true;
   }
 
-  /// For the scores' axes.
+  /// Assigns roles to `labels`, which name the axes of the scores.
   Roles roles_among(Labels labels) const {
     const int queries = labels[query_axis_];
     labels.erase(labels.begin() + query_axis_);
@@ -217,8 +218,8 @@ class Matcher {
 Graph fuse_attention(Graph graph, FusionFilter accepts) {
   if (!has_op(graph, "Softmax")) return graph;
   const std::vector<int> readers = count_readers(graph);
-  return replace_formulas(graph, accepts, [&](int index, Rewriter& rewriter) {
-    Matcher matcher(graph, readers);
+  return replace_patterns(graph, accepts, [&](int index, Rewriter& rewriter) {
+    AttentionMatcher matcher(graph, readers);
     return matcher.match({index, 0}) ? matcher.fused(rewriter) : std::optional<GraphNode>();
   });
 }

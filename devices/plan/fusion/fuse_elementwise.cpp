@@ -2,7 +2,7 @@
 
 #include "devices/ops/math/elementwise.hpp"
 #include "devices/ops/schema/registry.hpp"
-#include "devices/plan/fusion/clusters.hpp"
+#include "devices/plan/fusion/elementwise_chains.hpp"
 #include "devices/plan/fusion/fusion.hpp"
 
 namespace troupe {

@@ -33,8 +33,8 @@ bool is_absorbable(const GraphNode& node) {
   return node.types && std::ranges::count(ops, node.op) > 0 && !has_channels_first(node);
 }
 
-/// Whether the first input, broadcast to the second, repeats after elements that are all its own,
-/// one for each channel of the third.
+/// Whether input 0, broadcast to the shape of input 1, has exactly one element for each channel of
+/// input 2.
 bool has_one_per_channel(const Operation& op) {
   const Shape& operand = op.shape(0);
   const auto* first = std::ranges::find_if(operand, [](std::int64_t size) { return size != 1; });
@@ -46,17 +46,17 @@ Operand output_of(const GraphNode& node) {
   return {node.types.value()[0], nullptr, node.symbols.empty() ? no_symbol : node.symbols[0]};
 }
 
-// Each absorption emits a new copy of the linear node in place of its reader, where the reader's
-// other input exists already. The earlier copies are left dead, and pruned at the end.
-class LinearFuser {
+// Each fusion emits a new copy of the matmul or convolution at the position of its reader, where
+// the reader's other input already exists. The earlier copies are dead, and are pruned at the end.
+class EpilogueFuser {
  public:
-  LinearFuser(const Graph& graph, LinearFusion options)
+  EpilogueFuser(const Graph& graph, EpilogueFusionOptions options)
       : graph_(&graph), options_(options), readers_(count_readers(graph)), rewriter_(graph) {}
 
   Graph run() {
     for (int i = 0; i < std::ssize(graph_->nodes); ++i) {
       GraphNode node = rewriter_.translated(i);
-      if (node.op == "Einsum" && node.types) spell_as_matmul(node);
+      if (node.op == "Einsum" && node.types) rewrite_as_matmul(node);
       if (is_linear(node) && is_convolution(node)) absorb_padding(node);
       if (!fuse_into_producer(i, node)) rewriter_.emit(i, std::move(node));
     }
@@ -79,10 +79,10 @@ class LinearFuser {
   }
 
   /// A dense layer is often an Einsum, which takes no epilogue.
-  void spell_as_matmul(GraphNode& node) {
+  void rewrite_as_matmul(GraphNode& node) {
     const Operation op(node, target());
     if (op.input_count() != 2 || op.shape(0).rank() < 2 || op.shape(1).rank() != 2 ||
-        !yields_floats(node)) {
+        !produces_floats(node)) {
       return;
     }
     const Einsum equation = Einsum::of(op);
@@ -117,13 +117,13 @@ class LinearFuser {
     convolution.attributes.set("explicit_paddings", pads);
   }
 
-  /// What stands for the old `value`, without its reshapes. Absent if something else reads it.
-  std::optional<Value> private_source(Value value) {
+  /// The replacement of the old `value`, looking through reshapes, unless it has other readers.
+  std::optional<Value> single_reader_source(Value value) {
     for (; readers_[value.node] == 1; value = graph_->nodes[value.node].inputs[0]) {
       if (is_reshape(graph_->nodes[value.node])) continue;
       const Value source = rewriter_.translate(value);
       const GraphNode& node = target().nodes[source.node];
-      // An earlier absorption leaves one, which is as private as what it replaced.
+      // An earlier fusion may have left a reshape, which has no other reader either.
       return is_reshape(node) ? node.inputs[0] : source;
     }
     return {};
@@ -133,7 +133,7 @@ class LinearFuser {
     if (!is_absorbable(reader)) return false;
     const TensorType& type = reader.types->front();
     for (int side = 0; side < std::ssize(reader.inputs); ++side) {
-      const std::optional<Value> source = private_source(graph_->nodes[index].inputs[side]);
+      const std::optional<Value> source = single_reader_source(graph_->nodes[index].inputs[side]);
       if (!source || !is_linear(target().nodes[source->node]) ||
           *target().type(reader.inputs[side]) != type) {
         continue;
@@ -162,15 +162,15 @@ class LinearFuser {
     const Value other = reader.inputs[1 - side];
     const Shape result = linear.types->front().shape;
     const std::int64_t channels = result[result.rank() - 1];
-    // With one row, a residual has the shape of a bias, and should leave that place free.
+    // With one row, a residual has the shape of a bias, but must not take the bias's place.
     const bool is_residual = !epilogue.residual && *target().type(other) == reader.types->front() &&
                              target().constant(other) == nullptr;
     if (!is_residual && is_per_channel(other, reader, linear)) {
       const Value vector = reshaped(other, {channels}, {no_symbol});
-      // Behind a reshape, broadcasting no longer sees to it that the channels agree.
+      // After a reshape, broadcasting no longer guarantees that the channels agree.
       const bool is_reshaped = result != reader.types->front().shape;
-      if (is_reshaped) pin_in(linear, target().symbol(linear.inputs[1]));
-      if (is_reshaped || vector != other) pin_in(linear, target().symbol(other));
+      if (is_reshaped) add_pinned_symbol(linear, target().symbol(linear.inputs[1]));
+      if (is_reshaped || vector != other) add_pinned_symbol(linear, target().symbol(other));
       if (reader.op == "Mul") return !epilogue.residual && absorb_scale(vector, linear, epilogue);
       if (absorb_offset(vector, linear, epilogue)) return true;
     }
@@ -219,9 +219,9 @@ class LinearFuser {
     for (const Value input : scaled) {
       if (target().constant(input) == nullptr) return false;
     }
-    const Tensor factors = wide(scale);
+    const Tensor factors = as_float32(scale);
     for (Value& input : scaled.subspan(options_.defers_scales ? 1 : 0)) {
-      input = in_place_of(input, scale_channels(wide(input), factors));
+      input = add_replacement(input, scale_channels(as_float32(input), factors));
     }
     if (options_.defers_scales) {
       const Tensor* earlier = deferred_scale(linear.attributes);
@@ -241,29 +241,31 @@ class LinearFuser {
     if (target().constant(bias) == nullptr || target().constant(offset) == nullptr) return false;
     std::vector<float> sums = constant_floats(target(), bias);
     std::ranges::transform(sums, constant_floats(target(), offset), sums.begin(), std::plus());
-    bias = in_place_of(bias, Tensor::from(sums));
+    bias = add_replacement(bias, Tensor::from(sums));
     return true;
   }
 
-  Tensor wide(Value constant) { return target().constant(constant)->converted(DType::float32); }
+  Tensor as_float32(Value constant) {
+    return target().constant(constant)->converted(DType::float32);
+  }
 
   /// A new constant with the name and the dtype of `old`.
-  Value in_place_of(Value old, const Tensor& values) {
+  Value add_replacement(Value old, const Tensor& values) {
     return target().add_constant(target().nodes[old.node].name,
                                  interned(rounded(values, target().type(old)->dtype)));
   }
 
   const Graph* graph_;
-  LinearFusion options_;
+  EpilogueFusionOptions options_;
   std::vector<int> readers_;
   Rewriter rewriter_;
 };
 
 }  // namespace
 
-Graph fuse_linear(const Graph& graph, LinearFusion options) {
+Graph fuse_epilogues(const Graph& graph, EpilogueFusionOptions options) {
   const std::optional<Graph> lowered = lower_batch_norms(graph, options.with_halves);
-  return LinearFuser(lowered ? *lowered : graph, options).run();
+  return EpilogueFuser(lowered ? *lowered : graph, options).run();
 }
 
 }  // namespace troupe

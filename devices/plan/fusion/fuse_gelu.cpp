@@ -14,7 +14,7 @@ namespace {
 
 constexpr float root_of_half = std::numbers::sqrt2_v<float> / 2;
 
-/// Exporters write the root with six digits or more.
+/// Exporters write the square root with six digits or more.
 bool is_near(float value, float wanted) {
   return std::abs(value - wanted) <= 1e-6F;
 }
@@ -82,11 +82,11 @@ std::optional<GraphNode> gelu_with(const Graph& graph, Value value, Value x) {
   return {};
 }
 
-/// It reads the value of which `value` is the GELU.
+/// If `value` is a GELU, returns the fused node, whose input is a value of the old graph.
 std::optional<GraphNode> gelu_at(const Graph& graph, Value value) {
   const Scaled whole = unscaled(graph, value);
   const GraphNode& product = graph.nodes[whole.value.node];
-  if (product.op != "Mul" || !yields_floats(product)) return {};
+  if (product.op != "Mul" || !produces_floats(product)) return {};
   for (int side = 0; side < 2; ++side) {
     const Scaled x = unscaled(graph, product.inputs[side]);
     const Scaled phi = unscaled(graph, product.inputs[1 - side]);
@@ -103,7 +103,7 @@ std::optional<GraphNode> gelu_at(const Graph& graph, Value value) {
 
 Graph fuse_gelu(Graph graph, FusionFilter accepts) {
   if (!has_op(graph, "Erf") && !has_op(graph, "Erfc") && !has_op(graph, "Tanh")) return graph;
-  return replace_formulas(graph, accepts, [&](int index, Rewriter& rewriter) {
+  return replace_patterns(graph, accepts, [&](int index, Rewriter& rewriter) {
     std::optional<GraphNode> fused = gelu_at(graph, {index, 0});
     if (fused) fused->inputs[0] = rewriter.translate(fused->inputs[0]);
     return fused;

@@ -8,18 +8,18 @@
 #include "devices/plan/passes/rewriter.hpp"
 #include "messages/dtypes.hpp"
 
-// Each library multiplies a layer norm out in its own way. So this pass finds the variance, and
-// then expands what follows as a polynomial in x, its mean and its inverse deviation.
+// Each library writes a layer norm differently. So this pass finds the variance, and then expands
+// the nodes after it as a polynomial in x, its mean and its inverse standard deviation.
 namespace troupe {
 namespace {
 
-/// A product of those three is the sum of their bits.
+/// The polynomial's variables, as bits. A monomial is the union of its variables' bits.
 enum Symbol : std::uint8_t { one = 0, x = 1, mean = 2, inverse = 4 };
 /// One number, or one for each element of a row.
 using Coefficient = std::vector<float>;
 using Polynomial = std::map<int, Coefficient>;
 
-/// No spelling is deeper.
+/// No known exporter nests the arithmetic more deeply.
 constexpr int max_depth = 7;
 
 template <class Combine>
@@ -36,7 +36,7 @@ void add_term(Polynomial& sum, int symbols, const Coefficient& coefficient) {
   total = combined(total, coefficient, std::plus());
 }
 
-/// Absent if a symbol would be squared.
+/// Returns nothing if a variable would be squared.
 std::optional<Polynomial> product_of(const Polynomial& a, const Polynomial& b) {
   Polynomial product;
   for (const auto& [left, left_coefficient] : a) {
@@ -49,26 +49,27 @@ std::optional<Polynomial> product_of(const Polynomial& a, const Polynomial& b) {
   return product;
 }
 
-/// The rows of which `value` holds the means.
-std::optional<Value> averaged_by(const Graph& graph, Value value) {
+/// If `value` is a Mean over the last axis, its input.
+std::optional<Value> mean_input(const Graph& graph, Value value) {
   const GraphNode& node = graph.nodes[value.node];
-  if (node.op != "Mean" || !yields_floats(node)) return {};
+  if (node.op != "Mean" || !produces_floats(node)) return {};
   const Shape& rows = graph.type(node.inputs[0])->shape;
   const bool is_of_rows = rows.rank() > 0 && rows.elements() > 0 &&
                           node.types->front().shape == rows.with(rows.rank() - 1, 1);
   return is_of_rows ? std::optional(node.inputs[0]) : std::nullopt;
 }
 
-/// A root of variance + epsilon.
-struct Spread {
-  /// The Rsqrt or Sqrt.
+/// A matched square root of variance + epsilon.
+struct Deviation {
+  /// The index of the Rsqrt or Sqrt node.
   int root;
   Value rows;
   LayerNorm norm;
 };
 
-std::optional<Spread> spread_of(const Graph& graph, int root, Value variance, float epsilon) {
-  const std::optional<Value> squares = averaged_by(graph, variance);
+std::optional<Deviation> match_variance(const Graph& graph, int root, Value variance,
+                                        float epsilon) {
+  const std::optional<Value> squares = mean_input(graph, variance);
   if (!squares) return {};
   const GraphNode& square = graph.nodes[squares->node];
   const bool is_square = square.op == "Square" ||
@@ -77,33 +78,34 @@ std::optional<Spread> spread_of(const Graph& graph, int root, Value variance, fl
   if (!is_square && square.op != "SquaredDifference") return {};
   const GraphNode& difference = is_square ? graph.nodes[square.inputs[0].node] : square;
   const bool centres = (difference.op == "Sub" || !is_square) &&
-                       averaged_by(graph, difference.inputs[1]) == difference.inputs[0];
-  if (centres) return Spread{root, difference.inputs[0], {epsilon, true}};
-  return is_square ? std::optional(Spread{root, square.inputs[0], {epsilon, false}}) : std::nullopt;
+                       mean_input(graph, difference.inputs[1]) == difference.inputs[0];
+  if (centres) return Deviation{root, difference.inputs[0], {epsilon, true}};
+  return is_square ? std::optional(Deviation{root, square.inputs[0], {epsilon, false}})
+                   : std::nullopt;
 }
 
-std::optional<Spread> spread_at(const Graph& graph, int root) {
+std::optional<Deviation> match_deviation(const Graph& graph, int root) {
   const GraphNode& node = graph.nodes[root];
-  if ((node.op != "Rsqrt" && node.op != "Sqrt") || !yields_floats(node)) return {};
+  if ((node.op != "Rsqrt" && node.op != "Sqrt") || !produces_floats(node)) return {};
   const GraphNode& sum = graph.nodes[node.inputs[0].node];
   for (int side = 0; is_sum(sum) && side < 2; ++side) {
     const std::optional<float> epsilon = constant_number(graph, sum.inputs[side]);
-    if (epsilon) return spread_of(graph, root, sum.inputs[1 - side], *epsilon);
+    if (epsilon) return match_variance(graph, root, sum.inputs[1 - side], *epsilon);
   }
   return {};
 }
 
-class Expander {
+class PolynomialExpander {
  public:
-  Expander(const Graph& graph, const Spread& spread)
-      : graph_(&graph), spread_(spread), type_(*graph.type(spread.rows)) {}
+  PolynomialExpander(const Graph& graph, const Deviation& deviation)
+      : graph_(&graph), deviation_(deviation), type_(*graph.type(deviation.rows)) {}
 
   std::optional<Polynomial> expand(Value value, int depth = 0) const {
     const GraphNode& node = graph_->nodes[value.node];
-    if (value == spread_.rows) return symbol(x);
-    if (averaged_by(*graph_, value) == spread_.rows) return symbol(mean);
-    if (value.node == spread_.root) return node.op == "Rsqrt" ? symbol(inverse) : std::nullopt;
-    if (depth > max_depth || !yields_floats(node)) return {};
+    if (value == deviation_.rows) return symbol(x);
+    if (mean_input(*graph_, value) == deviation_.rows) return symbol(mean);
+    if (value.node == deviation_.root) return node.op == "Rsqrt" ? symbol(inverse) : std::nullopt;
+    if (depth > max_depth || !produces_floats(node)) return {};
     if (graph_->known(value) != nullptr) return constant(value);
     if (node.op == "Neg") return times(expand(node.inputs[0], depth + 1), minus_one());
     if (node.op == "Reciprocal") return reciprocal(node.inputs[0]);
@@ -126,7 +128,8 @@ class Expander {
       add_term(terms, symbols, zeros);
     }
     const Coefficient& scale = terms[x | inverse];
-    const Coefficient of_mean = spread_.norm.centres ? combined(zeros, scale, std::minus()) : zeros;
+    const Coefficient of_mean =
+        deviation_.norm.centres ? combined(zeros, scale, std::minus()) : zeros;
     if (terms.size() > 3 || scale == zeros || terms[mean | inverse] != of_mean) return {};
     return std::array{rounded(Tensor::from(scale, {length()}), type_.dtype),
                       rounded(Tensor::from(terms[one], {length()}), type_.dtype)};
@@ -143,7 +146,8 @@ class Expander {
   }
 
   std::optional<Polynomial> reciprocal(Value value) const {
-    const bool is_deviation = value.node == spread_.root && graph_->nodes[value.node].op == "Sqrt";
+    const bool is_deviation =
+        value.node == deviation_.root && graph_->nodes[value.node].op == "Sqrt";
     return is_deviation ? symbol(inverse) : std::nullopt;
   }
 
@@ -156,44 +160,45 @@ class Expander {
   }
 
   const Graph* graph_;
-  Spread spread_;
+  Deviation deviation_;
   TensorType type_;
 };
 
 }  // namespace
 
-// Each step that is a layer norm becomes one. Those that only lead to the next are pruned.
+// Every node that completes a layer norm is replaced by one. Replacements that only feed a later
+// one are pruned.
 Graph fuse_layer_norms(Graph graph, FusionFilter accepts) {
   if (!has_op(graph, "Mean")) return graph;
-  // For the nodes that are polynomials in a spread's symbols, that spread.
-  std::map<int, Spread> spreads;
-  return replace_formulas(
+  // For each node that is a polynomial in a deviation's variables, that deviation.
+  std::map<int, Deviation> deviations;
+  return replace_patterns(
       graph, accepts, [&](int index, Rewriter& rewriter) -> std::optional<GraphNode> {
         const GraphNode& node = graph.nodes[index];
-        std::optional<Spread> spread = spread_at(graph, index);
-        if (spread) {
-          spreads.emplace(index, *spread);
+        std::optional<Deviation> deviation = match_deviation(graph, index);
+        if (deviation) {
+          deviations.emplace(index, *deviation);
           return {};
         }
         for (const Value input : node.inputs) {
-          const auto known = spreads.find(input.node);
-          if (known != spreads.end() && (!spread || known->second.root > spread->root)) {
-            spread = known->second;
+          const auto known = deviations.find(input.node);
+          if (known != deviations.end() && (!deviation || known->second.root > deviation->root)) {
+            deviation = known->second;
           }
         }
-        if (!spread) return {};
-        const Expander expander(graph, *spread);
+        if (!deviation) return {};
+        const PolynomialExpander expander(graph, *deviation);
         const std::optional<Polynomial> terms = expander.expand({index, 0});
         if (!terms) return {};
-        spreads.emplace(index, *spread);
+        deviations.emplace(index, *deviation);
         const auto weights = expander.weights(*terms);
-        if (!weights || node.types->front() != *graph.type(spread->rows)) return {};
-        LayerNorm norm = spread->norm;
+        if (!weights || node.types->front() != *graph.type(deviation->rows)) return {};
+        LayerNorm norm = deviation->norm;
         norm.is_uniform =
             std::ranges::all_of(*terms, [](const auto& term) { return term.second.size() == 1; });
         Graph& target = rewriter.target();
         return GraphNode{.op = std::string(LayerNorm::op),
-                         .inputs = {rewriter.translate(spread->rows),
+                         .inputs = {rewriter.translate(deviation->rows),
                                     target.add_constant(node.name, (*weights)[0]),
                                     target.add_constant(node.name, (*weights)[1])},
                          .attributes = norm.to_attributes()};

@@ -14,7 +14,8 @@ class SeparableFuser {
  public:
   explicit SeparableFuser(const Graph& graph) : graph_(&graph), readers_(count_readers(graph)) {}
 
-  /// The longest that ends at `last`, with or without a convolution before the depthwise one.
+  /// The longest chain that ends at `last`. If `with_head`, a convolution must precede the
+  /// depthwise one.
   Chain chain_to(int last, bool with_head) const {
     Chain chain{last};
     if (is_layer(last, "Conv2D") && !extend(chain, "DepthwiseConv2dNative")) return {};
@@ -51,7 +52,7 @@ class SeparableFuser {
  private:
   bool is_layer(int index, std::string_view op) const {
     const GraphNode& node = graph_->nodes[index];
-    if (node.op != op || !yields_floats(node)) return false;
+    if (node.op != op || !produces_floats(node)) return false;
     const int weights = Epilogue::of(node.attributes).bias ? 2 : 1;
     return std::ranges::all_of(std::span(node.inputs).subspan(1, weights),
                                [&](Value input) { return graph_->constant(input) != nullptr; });
@@ -71,7 +72,7 @@ class SeparableFuser {
 
 }  // namespace
 
-// A chain may take the last layer of the one before it. What is left of that is fused already.
+// A chain may take the last layer of the previous chain, whose remaining layers are already fused.
 Graph fuse_separable(Graph graph, FusionFilter accepts) {
   if (!has_op(graph, "DepthwiseConv2dNative")) return graph;
   const SeparableFuser fuser(graph);

@@ -3,13 +3,13 @@
 #include "devices/function_ref.hpp"
 #include "devices/ops/schema/operation.hpp"
 
-// Rewrites of a specialised graph. Each keeps its results, up to rounding.
+// The fusion passes over a specialised graph. Each preserves the results, up to rounding.
 namespace troupe {
 
 class ShapeTrace;
 
-struct LinearFusion {
-  /// Whether it takes floats of 16 bits, besides float32.
+struct EpilogueFusionOptions {
+  /// Whether to fuse float16 and bfloat16 ops as well as float32.
   bool with_halves = false;
   /// Whether the device's kernels apply a `deferred_scale`. Otherwise the weights are scaled now.
   bool defers_scales = false;
@@ -17,22 +17,23 @@ struct LinearFusion {
 };
 
 /// Folds zero padding, per-channel scales and offsets, a residual sum and an activation into the
-/// convolution or matrix product that they surround.
-Graph fuse_linear(const Graph& graph, LinearFusion options = {});
+/// convolution or matmul that they surround.
+Graph fuse_epilogues(const Graph& graph, EpilogueFusionOptions options = {});
 
-/// Whether a device wants a fused node. If not, the nodes that it would replace stay.
+/// Whether a device wants a fused node. If not, the original nodes stay.
 using FusionFilter = FunctionRef<bool(const Operation&)>;
 
-// These write the ops of devices/ops/nn/fused.hpp, and go before the other passes.
+// The next passes emit the ops of devices/ops/nn/fused.hpp. Run them before the other passes, which
+// would break up their patterns.
 Graph fuse_attention(Graph graph, FusionFilter accepts);
 Graph fuse_gelu(Graph graph, FusionFilter accepts);
-/// Only where the scale and the offset are constant.
+/// Fuses only layer norms whose scale and offset are constant.
 Graph fuse_layer_norms(Graph graph, FusionFilter accepts);
 
-/// Masks and sums the gradient that enters a MaxPoolGrad, in the place of the one that leaves it.
+/// Moves ReluGrad and BiasAddGrad from the output of a MaxPoolGrad to its smaller input.
 Graph shrink_pooling_gradients(Graph graph, FusionFilter accepts);
 
-/// It follows `fuse_linear`.
+/// Fuses a depthwise convolution with its neighbouring convolutions. Run it after `fuse_epilogues`.
 Graph fuse_separable(Graph graph, FusionFilter accepts);
 
 /// Joins connected float32 elementwise ops of one shape into one pass over memory.

@@ -14,7 +14,8 @@ Graph replace_nodes(const Graph& graph, FusionFilter accepts,
   Rewriter rewriter(graph);
   for (int i = 0; i < std::ssize(graph.nodes); ++i) {
     const GraphNode& node = graph.nodes[i];
-    std::optional<GraphNode> fused = yields_floats(node) ? replacement(i, rewriter) : std::nullopt;
+    std::optional<GraphNode> fused =
+        produces_floats(node) ? replacement(i, rewriter) : std::nullopt;
     if (fused) {
       fused->name = node.name;
       fused->types = node.types;
@@ -26,7 +27,7 @@ Graph replace_nodes(const Graph& graph, FusionFilter accepts,
   return rewriter.finish();
 }
 
-Graph replace_formulas(const Graph& graph, FusionFilter accepts,
+Graph replace_patterns(const Graph& graph, FusionFilter accepts,
                        FunctionRef<std::optional<GraphNode>(int, Rewriter&)> replacement) {
   return replace_nodes(graph, accepts, [&](int index, Rewriter& rewriter) {
     std::optional<GraphNode> fused = replacement(index, rewriter);
@@ -35,10 +36,10 @@ Graph replace_formulas(const Graph& graph, FusionFilter accepts,
     for (std::vector stack{index}; fused && !stack.empty();) {
       const GraphNode& node = graph.nodes[stack.back()];
       stack.pop_back();
-      if (node.op == shape_constant_op) pin_in(*fused, node.symbols[0]);
+      if (node.op == shape_constant_op) add_pinned_symbol(*fused, node.symbols[0]);
       for (const Value input : node.inputs) {
         const bool is_read = std::ranges::count(fused->inputs, rewriter.translate(input)) > 0;
-        // A number may be both read and built in.
+        // A scalar may be both an input and built into the node.
         if ((!is_read || is_number(input)) && covered.insert(input.node).second) {
           stack.push_back(input.node);
         }
@@ -52,7 +53,7 @@ bool has_op(const Graph& graph, std::string_view op) {
   return std::ranges::find(graph.nodes, op, &GraphNode::op) != graph.nodes.end();
 }
 
-bool yields_floats(const GraphNode& node) {
+bool produces_floats(const GraphNode& node) {
   if (!node.types || node.types->size() != 1) return false;
   const auto& [dtype, shape] = node.types->front();
   return (dtype == DType::float32 || dtype == DType::float16 || dtype == DType::bfloat16) &&
@@ -61,7 +62,7 @@ bool yields_floats(const GraphNode& node) {
 
 std::vector<float> constant_floats(const Graph& graph, Value value) {
   const Tensor* constant = graph.known(value);
-  if (constant == nullptr || !yields_floats(graph.nodes[value.node])) return {};
+  if (constant == nullptr || !produces_floats(graph.nodes[value.node])) return {};
   const Tensor wide = rounded(*constant, DType::float32);
   return {wide.values<float>().begin(), wide.values<float>().end()};
 }
@@ -83,7 +84,7 @@ bool is_quotient(const GraphNode& node) {
 
 std::optional<Scaled> as_scaled(const Graph& graph, Value value) {
   const GraphNode& node = graph.nodes[value.node];
-  if (!yields_floats(node)) return {};
+  if (!produces_floats(node)) return {};
   if (node.op == "Neg") return Scaled{node.inputs[0], -1};
   const int sides = node.op == "Mul" ? 2 : static_cast<int>(is_quotient(node));
   for (int side = 0; side < sides; ++side) {
@@ -96,7 +97,7 @@ std::optional<Scaled> as_scaled(const Graph& graph, Value value) {
 }
 
 Scaled unscaled(const Graph& graph, Value value) {
-  // Every node of a long chain may ask.
+  // Without a bound, a long chain of scalings would take quadratic time.
   constexpr int max_factors = 4;
   Scaled result{value};
   for (int i = 0; i < max_factors; ++i) {

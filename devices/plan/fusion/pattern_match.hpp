@@ -3,28 +3,29 @@
 #include "devices/plan/fusion/fusion.hpp"
 #include "devices/plan/passes/rewriter.hpp"
 
-// What passes that recognise formulas ask of a specialised graph.
+// Helpers for the passes that match patterns in a specialised graph.
 namespace troupe {
 
-/// Offers each node for which `yields_floats` holds to `replacement`. That gets its index, and may
-/// answer with an op, its attributes and its inputs in the rewriter's graph.
+/// Calls `replacement` with the index of each node for which `produces_floats` holds. It may return
+/// a node with an op, attributes and inputs in the rewriter's graph, which then replaces the
+/// original.
 Graph replace_nodes(const Graph& graph, FusionFilter accepts,
                     FunctionRef<std::optional<GraphNode>(int, Rewriter&)> replacement);
 
-/// The same where the new node reads old values, and computes all that lies between those and the
-/// old node. It pins the shape constants there.
-Graph replace_formulas(const Graph& graph, FusionFilter accepts,
+/// Like `replace_nodes`, for a new node that computes the whole subgraph between its inputs and the
+/// original. The shape constants in that subgraph are pinned.
+Graph replace_patterns(const Graph& graph, FusionFilter accepts,
                        FunctionRef<std::optional<GraphNode>(int, Rewriter&)> replacement);
 
 bool has_op(const Graph& graph, std::string_view op);
 
-/// Whether its one output is known to be a non-empty tensor of floating-point numbers of 32 bits or
-/// fewer, which fused kernels compute in float32.
-bool yields_floats(const GraphNode& node);
+/// Whether the node's one output is a non-empty tensor of float32, float16 or bfloat16, all of
+/// which fused kernels compute in float32.
+bool produces_floats(const GraphNode& node);
 
-/// The elements of a constant, or a shape constant, for which `yields_floats` holds, or else none.
+/// The elements of a floating-point constant or shape constant. It is empty for any other value.
 std::vector<float> constant_floats(const Graph& graph, Value value);
-/// The same for a constant of one element.
+/// The value of a floating-point constant with one element.
 std::optional<float> constant_number(const Graph& graph, Value value);
 
 bool is_sum(const GraphNode& node);
@@ -36,9 +37,9 @@ struct Scaled {
   float factor = 1;
 };
 
-/// Absent unless `value` is a negation, or a product or a quotient with a constant number.
+/// Returns nothing unless `value` is a negation, or a multiplication or division by a constant.
 std::optional<Scaled> as_scaled(const Graph& graph, Value value);
-/// Takes that apart for as long as it can.
+/// Applies `as_scaled` repeatedly, and multiplies the factors.
 Scaled unscaled(const Graph& graph, Value value);
 
 }  // namespace troupe

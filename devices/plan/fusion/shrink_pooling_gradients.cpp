@@ -2,8 +2,9 @@
 
 #include "devices/plan/fusion/pattern_match.hpp"
 
-// Max pooling's gradient hands each element to the place of its window's maximum, and leaves zeros
-// elsewhere. So what masks or sums its result can work on its input instead, which is smaller.
+// MaxPoolGrad routes each element to the position of its window's maximum, and leaves zeros
+// elsewhere. So an op that masks or sums its output can work on its input instead, which is
+// smaller.
 namespace troupe {
 namespace {
 
@@ -11,7 +12,7 @@ bool is_channels_last(const GraphNode& node) {
   return node.attributes.get("data_format", std::string("NHWC")) == "NHWC";
 }
 
-/// Whether it is the gradient of a pooling in this graph, over rows and columns only.
+/// Whether `node` is the gradient of a MaxPool in this graph that pools only over height and width.
 bool is_pooling_gradient(const Graph& graph, const GraphNode& node) {
   if (node.op != "MaxPoolGrad" || !node.types || !is_channels_last(node)) return false;
   const GraphNode& pooling = graph.nodes[node.inputs[1].node];

@@ -9,15 +9,16 @@ namespace troupe {
 class Device;
 class ShapeTrace;
 
-/// Where a loop reads a list that was made of a tensor, has it index the tensor, so that its step
-/// has known shapes. The products of those rows with constant weights become one, before the loop.
-Graph index_sequences(Graph graph);
+/// Where a loop reads a list that was made from a tensor, makes it index the tensor instead, so
+/// that its body has known shapes. Matmuls of those rows with constant weights are hoisted out of
+/// the loop as one batched matmul.
+Graph hoist_loop_inputs(Graph graph);
 
-/// Makes one kernel of each While whose number of steps and whose shapes are known, and specialises
-/// what follows it. It follows `index_sequences`.
-Graph scan_loops(Graph graph, Device& host, ShapeTrace* trace);
+/// Replaces each While whose trip count and shapes are known by one Scan kernel, and specialises
+/// the nodes after it. Run it after `hoist_loop_inputs`.
+Graph convert_loops_to_scans(Graph graph, Device& host, ShapeTrace* trace);
 
-/// Lets two small scans run at once, as a bidirectional layer's can.
-Graph pair_scans(Graph graph, int threads, ShapeTrace* trace);
+/// Runs pairs of small, independent scans in parallel, such as those of a bidirectional layer.
+Graph parallelise_scans(Graph graph, int threads, ShapeTrace* trace);
 
 }  // namespace troupe

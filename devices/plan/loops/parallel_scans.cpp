@@ -10,26 +10,27 @@
 namespace troupe {
 namespace {
 
-/// About 20 microseconds. All threads share a step that takes longer.
-constexpr double max_step_work = 600'000;
+/// About 20 microseconds. An iteration that takes longer already uses all threads.
+constexpr double max_iteration_work = 600'000;
 
 /// Whether a scan alone could use no more than two threads, by giving each some rows.
-bool is_narrow(const Graph& graph, const GraphNode& node, int threads, ShapeTrace* trace) {
+bool uses_few_threads(const Graph& graph, const GraphNode& node, int threads, ShapeTrace* trace) {
   if (node.op != Scan::op) return false;
   return ShapeTrace::guard(trace, Operation(node, graph), "narrow", [threads](const Operation& op) {
     const Scan scan = Scan::of(op);
     const std::int64_t rows = scan.rows_of(op);
-    return std::min<std::int64_t>(rows, threads) <= 2 && scan.work_per_step(rows) < max_step_work;
+    return std::min<std::int64_t>(rows, threads) <= 2 &&
+           scan.work_per_step(rows) < max_iteration_work;
   });
 }
 
 struct Partner {
   int index;
-  /// The nodes before it that need the first scan, and so must wait for both.
+  /// The nodes between the two scans that depend on the first, and so must wait for both.
   std::set<int> waiting;
 };
 
-/// The next scan, if it can run beside `first`.
+/// The next scan, if it can run in parallel with `first`.
 std::optional<Partner> partner_of(const Graph& graph, int first,
                                   FunctionRef<bool(const GraphNode&)> is_wanted) {
   std::set<int> waiting;
@@ -75,11 +76,11 @@ void emit_pair(const Graph& graph, std::array<int, 2> indices, Rewriter& rewrite
 
 }  // namespace
 
-Graph pair_scans(Graph graph, int threads, ShapeTrace* trace) {
+Graph parallelise_scans(Graph graph, int threads, ShapeTrace* trace) {
   if (threads < 2 || !has_op(graph, Scan::op)) return graph;
   Rewriter rewriter(graph);
   const auto is_wanted = [&](const GraphNode& node) {
-    return is_narrow(graph, node, threads, trace);
+    return uses_few_threads(graph, node, threads, trace);
   };
   const auto keep = [&](int index) { rewriter.emit(index, rewriter.translated(index)); };
   for (int i = 0; i < std::ssize(graph.nodes); ++i) {

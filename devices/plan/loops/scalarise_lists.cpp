@@ -9,10 +9,10 @@ namespace {
 
 constexpr std::int64_t max_elements = 2048;
 
-// The list ops stay in the graph, for whatever still reads them. Pruning drops the rest.
-class ListResolver {
+// The list ops stay in the graph for nodes that still read them. Pruning drops the rest.
+class ListScalariser {
  public:
-  explicit ListResolver(const Graph& graph) : graph_(&graph), rewriter_(graph) {}
+  explicit ListScalariser(const Graph& graph) : graph_(&graph), rewriter_(graph) {}
 
   Graph run() {
     for (int i = 0; i < std::ssize(graph_->nodes); ++i) {
@@ -31,9 +31,9 @@ class ListResolver {
  private:
   struct List {
     DType dtype;
-    /// What its elements must have.
+    /// The shape that every element must have.
     PartialShape shape;
-    /// Its elements are the rows of a tensor, or else those that have been set.
+    /// The elements are the rows of this tensor if it is set, or else `elements`.
     std::optional<Value> rows;
     std::vector<std::optional<Value>> elements;
   };
@@ -52,7 +52,7 @@ class ListResolver {
     return index >= 0 && index < limit ? std::optional(index) : std::nullopt;
   }
 
-  std::optional<PartialShape> stated_shape(Value value) {
+  std::optional<PartialShape> declared_shape(Value value) {
     const Tensor* constant = target().constant(value);
     if (constant == nullptr || constant->dtype() != DType::int32) return {};
     const auto dims = constant->values<std::int32_t>();
@@ -82,11 +82,11 @@ class ListResolver {
 
   std::optional<List> list_made_by(const GraphNode& node) {
     if (node.op == "TensorListFromTensor") {
-      const auto shape = stated_shape(node.inputs[1]);
+      const auto shape = declared_shape(node.inputs[1]);
       if (shape) return List{element_dtype(node), *shape, node.inputs[0]};
     }
     if (node.op == "TensorListReserve") {
-      const auto shape = stated_shape(node.inputs[0]);
+      const auto shape = declared_shape(node.inputs[0]);
       const auto size = index_below(max_elements, node.inputs[1]);
       if (shape && size)
         return List{element_dtype(node), *shape, {}, decltype(List::elements)(*size)};
@@ -100,7 +100,7 @@ class ListResolver {
     return after;
   }
 
-  /// What stands for the node's one output, if it reads elements that are known.
+  /// The replacement for the node's one output, if the node reads only known elements.
   std::optional<Value> resolve(const GraphNode& node) {
     // This is how a loop indexes a sequence. A slice can be read in place.
     if (node.op == "GatherV2" && node.attributes.get<std::int64_t>("batch_dims", 0) == 0) {
@@ -120,7 +120,7 @@ class ListResolver {
 
   std::optional<Value> stacked(const GraphNode& node, const List& list) {
     const auto expected = node.attributes.get<std::int64_t>("num_elements", -1);
-    const auto shape = stated_shape(node.inputs[1]);
+    const auto shape = declared_shape(node.inputs[1]);
     if (!shape || list.elements.empty() ||
         std::ranges::count(list.elements, std::optional<Value>()) > 0 ||
         (expected != -1 && expected != std::ssize(list.elements))) {
@@ -134,14 +134,14 @@ class ListResolver {
 
   const Graph* graph_;
   Rewriter rewriter_;
-  /// By their values in the new graph.
+  /// The known lists, by their values in the new graph.
   std::map<Value, List> lists_;
 };
 
 }  // namespace
 
-Graph resolve_lists(const Graph& graph) {
-  return ListResolver(graph).run();
+Graph scalarise_lists(const Graph& graph) {
+  return ListScalariser(graph).run();
 }
 
 }  // namespace troupe

@@ -10,12 +10,12 @@
 namespace troupe {
 namespace {
 
-/// Whether it can mix rows only in ways that show in the shapes of its outputs.
-bool keeps_rows_apart(const Operation& op, const Operation& whole) {
+/// Whether the op can mix rows only in ways that would show in its output shapes.
+bool keeps_rows_independent(const Operation& op, const Operation& original) {
   constexpr std::array<std::string_view, 9> plain{
       "Cast", "ConcatV2", "Pack", "Select", "SelectV2", "Softmax", "Split", "SplitV", "Tile"};
   if (op.op() == "MatMul") {
-    return !op.attributes().get("transpose_a", false) && op.input(1) == whole.input(1);
+    return !op.attributes().get("transpose_a", false) && op.input(1) == original.input(1);
   }
   if (op.op() == "StridedSlice") {
     return std::ranges::all_of(op.ints(3), [](std::int64_t stride) { return stride == 1; });
@@ -23,11 +23,12 @@ bool keeps_rows_apart(const Operation& op, const Operation& whole) {
   return op.definition().family == Family::elementwise || std::ranges::count(plain, op.op()) > 0;
 }
 
-bool takes_rows(const Operation& op, const Operation& whole) {
-  return op.input_types() != whole.input_types();
+bool takes_rows(const Operation& op, const Operation& original) {
+  return op.input_types() != original.input_types();
 }
 
-/// The step for a row more, or else absent if its rows could meet. Views get the first size -1.
+/// The body for a batch with one more row, or nothing if rows might mix. Reshapes get -1 as their
+/// first size.
 std::optional<Graph> with_extra_row(const Scan& scan) {
   const Graph& step = *scan.step;
   const std::int64_t rows = scan.batch_size();
@@ -37,10 +38,10 @@ std::optional<Graph> with_extra_row(const Scan& scan) {
   Rewriter rewriter(step);
   for (int i = 0; i < std::ssize(step.nodes); ++i) {
     GraphNode node = rewriter.translated(i);
-    const Operation whole(step.nodes[i], step);
+    const Operation original(step.nodes[i], step);
     const Operation op(node, rewriter.target());
     const bool is_parameter = node.op == parameter_op;
-    if (is_parameter ? has_rows(whole.output(), rows) : takes_rows(op, whole)) {
+    if (is_parameter ? has_rows(original.output(), rows) : takes_rows(op, original)) {
       if (!std::ranges::all_of(*node.types, is_batch)) return {};
       for (TensorType& type : *node.types) type.shape = type.shape.with(0, rows + 1);
       if (op.definition().family == Family::view) {
@@ -51,7 +52,7 @@ std::optional<Graph> with_extra_row(const Scan& scan) {
       } else if (!is_parameter) {
         bool fits = false;
         const auto check = [&] {
-          fits = keeps_rows_apart(op, whole) && infer_types(op) == node.types;
+          fits = keeps_rows_independent(op, original) && infer_types(op) == node.types;
         };
         if (!attempt(check).ok() || !fits) return {};
       }
@@ -61,8 +62,9 @@ std::optional<Graph> with_extra_row(const Scan& scan) {
   return rewriter.finish();
 }
 
-/// The sizes of all inputs, with -1 for the rows, which the first has.
-Tensor sizes_but_rows(const Operation& op) {
+/// The sizes of all inputs, with -1 in place of the batch size, which is taken from the first
+/// input.
+Tensor sizes_without_batch(const Operation& op) {
   Ints sizes;
   for (int i = 0; i < op.input_count(); ++i) {
     sizes.insert(sizes.end(), op.shape(i).begin(), op.shape(i).end());
@@ -79,7 +81,7 @@ std::int64_t find_row_work(const Scan& scan) {
   return static_cast<std::int64_t>(work_of(*wider)) - scan.step_work;
 }
 
-void guard_rows(const Graph& step, const Scan& scan, ShapeTrace& trace) {
+void guard_all_but_batch_size(const Graph& step, const Scan& scan, ShapeTrace& trace) {
   std::vector<Operand> values;
   const auto add = [&](Value value) {
     values.push_back({*step.type(value), nullptr, trace.type_symbol(step.symbol(value))});
@@ -101,11 +103,12 @@ void guard_rows(const Graph& step, const Scan& scan, ShapeTrace& trace) {
       std::ranges::for_each(node.inputs, pin_if_constant);
   }
   const GraphNode blank;
-  trace.pin(ShapeTrace::derive(&trace, Operation(blank, values), "sizes but rows", sizes_but_rows)
-                .symbol);
+  trace.pin(
+      ShapeTrace::derive(&trace, Operation(blank, values), "sizes but rows", sizes_without_batch)
+          .symbol);
 }
 
-Graph with_open_rows(const Scan& scan) {
+Graph with_dynamic_batch(const Scan& scan) {
   Graph step = with_extra_row(scan).value();
   for (GraphNode& node : step.nodes) {
     if (node.op != "Const") node.types.reset();

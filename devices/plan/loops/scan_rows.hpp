@@ -3,18 +3,19 @@
 #include "devices/ops/nn/fused.hpp"
 #include "devices/plan/passes/shape_trace.hpp"
 
-// A scan whose rows never meet takes a batch of any size, and threads can each take some rows. The
-// rows are the first axis of the step's parameters that have the batch size there.
+// If the rows of a scan's batch are independent, the scan accepts any batch size, and each thread
+// can take some rows. The rows are the first axis of those parameters of the body that have the
+// batch size there.
 namespace troupe {
 
-/// Scan::row_work.
+/// Computes `Scan::row_work`: the cost of one more row, or 0 if the rows are not independent.
 std::int64_t find_row_work(const Scan& scan);
 
-/// Has replays insist that nothing but its rows changes in `step`, which is the scan's own as
-/// `trace` has specialised it, with whole sequences for parameters.
-void guard_rows(const Graph& step, const Scan& scan, ShapeTrace& trace);
+/// Makes replays fail if anything but the batch size changes in `step`. That is the scan's body as
+/// `trace` has specialised it, with whole sequences as its parameters.
+void guard_all_but_batch_size(const Graph& step, const Scan& scan, ShapeTrace& trace);
 
-/// The scan's step, to be specialised for any number of rows.
-Graph with_open_rows(const Scan& scan);
+/// The scan's body without types, ready to be specialised for any batch size.
+Graph with_dynamic_batch(const Scan& scan);
 
 }  // namespace troupe

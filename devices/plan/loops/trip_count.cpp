@@ -18,37 +18,39 @@ std::optional<int> parameter_of(const Graph& body, Value value) {
   return node.op == parameter_op ? std::optional(parameter_index(node)) : std::nullopt;
 }
 
-std::optional<std::int64_t> constant_count(const Graph& graph, Value value) {
+std::optional<std::int64_t> constant_int32(const Graph& graph, Value value) {
   const Tensor* constant = graph.known(value);
   if (constant == nullptr || type_of(*constant) != TensorType{DType::int32, {}}) return {};
   return constant->values<std::int32_t>()[0];
 }
 
-std::optional<std::int64_t> first_count(const Graph& graph, const GraphNode& loop,
-                                        const Graph& body, Value value) {
+std::optional<std::int64_t> counter_start(const Graph& graph, const GraphNode& loop,
+                                          const Graph& body, Value value) {
   const std::optional<int> counter = parameter_of(body, value);
   if (!counter) return {};
-  const Graph& step = Control::of(loop).body(loop, 1);
-  const GraphNode& next = step.nodes[step.results[*counter].node];
-  const bool counts = is_sum(next) && parameter_of(step, next.inputs[0]) == counter &&
-                      constant_count(step, next.inputs[1]) == 1;
-  return counts ? constant_count(graph, loop.inputs[*counter]) : std::nullopt;
+  const Graph& loop_body = Control::of(loop).body(loop, 1);
+  const GraphNode& next = loop_body.nodes[loop_body.results[*counter].node];
+  const bool counts = is_sum(next) && parameter_of(loop_body, next.inputs[0]) == counter &&
+                      constant_int32(loop_body, next.inputs[1]) == 1;
+  return counts ? constant_int32(graph, loop.inputs[*counter]) : std::nullopt;
 }
 
-std::optional<std::int64_t> count_steps(const Graph& graph, const GraphNode& loop) {
-  const Graph& test = Control::of(loop).body(loop, 0);
-  if (test.results.size() != 1 || has_side_effects(test)) return {};
-  const GraphNode& verdict = test.nodes[test.results[0].node];
-  std::optional<std::int64_t> steps;
-  for (const Value condition : verdict.op == "LogicalAnd" ? verdict.inputs : test.results) {
-    const GraphNode& less = test.nodes[condition.node];
+std::optional<std::int64_t> trip_count(const Graph& graph, const GraphNode& loop) {
+  const Graph& loop_condition = Control::of(loop).body(loop, 0);
+  if (loop_condition.results.size() != 1 || has_side_effects(loop_condition)) return {};
+  const GraphNode& predicate = loop_condition.nodes[loop_condition.results[0].node];
+  std::optional<std::int64_t> iterations;
+  for (const Value condition :
+       predicate.op == "LogicalAnd" ? predicate.inputs : loop_condition.results) {
+    const GraphNode& less = loop_condition.nodes[condition.node];
     if (less.op != "Less") return {};
-    const std::optional<std::int64_t> first = first_count(graph, loop, test, less.inputs[0]);
-    const std::optional<std::int64_t> limit = constant_count(test, less.inputs[1]);
+    const std::optional<std::int64_t> first =
+        counter_start(graph, loop, loop_condition, less.inputs[0]);
+    const std::optional<std::int64_t> limit = constant_int32(loop_condition, less.inputs[1]);
     if (!first || !limit) return {};
-    steps = std::min(steps.value_or(*limit - *first), *limit - *first);
+    iterations = std::min(iterations.value_or(*limit - *first), *limit - *first);
   }
-  return steps;
+  return iterations;
 }
 
 }  // namespace troupe

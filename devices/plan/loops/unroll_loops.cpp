@@ -18,7 +18,7 @@ namespace {
 
 constexpr int max_iterations = 1024;
 constexpr std::size_t max_nodes = 100'000;
-// A loop's count may be known only once the loop before it, or around it, is gone.
+// A trip count may become known only once the preceding or enclosing loop is unrolled.
 constexpr int max_unroll_rounds = 16;
 
 bool is_control(const GraphNode& node) {
@@ -33,13 +33,14 @@ std::ptrdiff_t count_host_nodes(const Graph& graph) {
 bool is_candidate(const GraphNode& node) {
   if (!is_loop(node)) return false;
   const Control control = Control::of(node);
-  // Its peers may not unroll theirs, and would then start collectives in another order.
-  bool has_peers = false;
+  // Other ranks might not unroll this loop, and would then start collectives in a different order.
+  bool communicates = false;
   for_each_node(control.body(node, 1), [&](const GraphNode& each) {
-    has_peers = has_peers || definition_of(each.op).family == Family::exchange;
+    communicates = communicates || definition_of(each.op).family == Family::exchange;
   });
-  const Graph& test = control.body(node, 0);
-  return node.device.empty() && !has_peers && test.results.size() == 1 && !has_side_effects(test);
+  const Graph& condition = control.body(node, 0);
+  return node.device.empty() && !communicates && condition.results.size() == 1 &&
+         !has_side_effects(condition);
 }
 
 Graph specialised_to(const Graph& body, std::span<const Value> values, const Graph& outer,
@@ -54,8 +55,8 @@ Graph specialised_to(const Graph& body, std::span<const Value> values, const Gra
   return graph;
 }
 
-/// Appends the iterations to `target`, and returns the loop's results. If it cannot, it appends
-/// nothing. Unless the count depends on data, it sets `is_counted`.
+/// Appends the iterations to `target`, and returns the loop's results. On failure it appends
+/// nothing. It sets `is_counted` unless the trip count depends on data.
 std::optional<std::vector<Value>> unroll(const GraphNode& loop, Graph& target, Device& host,
                                          bool& is_counted) {
   const Control control = Control::of(loop);
@@ -63,22 +64,22 @@ std::optional<std::vector<Value>> unroll(const GraphNode& loop, Graph& target, D
   const bool were_others_counted = std::exchange(is_counted, true);
   std::vector<Value> values = loop.inputs;
   // What follows from the weights alone is folded once, for all iterations.
-  const Graph step = specialise(control.body(loop, 1), std::vector<Operand>(values.size()), host);
+  const Graph body = specialise(control.body(loop, 1), std::vector<Operand>(values.size()), host);
   for (int i = 0; i <= max_iterations && target.nodes.size() < max_nodes; ++i) {
-    const Graph test = specialised_to(control.body(loop, 0), values, target, host);
-    const Tensor* verdict = test.constant(test.results[0]);
-    if (verdict == nullptr) {
+    const Graph condition = specialised_to(control.body(loop, 0), values, target, host);
+    const Tensor* predicate = condition.constant(condition.results[0]);
+    if (predicate == nullptr) {
       is_counted = were_others_counted;
       break;
     }
-    if (!is_true(*verdict)) return values;
-    values = splice(specialised_to(step, values, target, host), values, target);
+    if (!is_true(*predicate)) return values;
+    values = splice(specialised_to(body, values, target, host), values, target);
   }
   target.nodes.resize(size_before);
   return {};
 }
 
-/// Nothing if no loop could be unrolled.
+/// Returns nothing if no loop could be unrolled.
 std::optional<Graph> unroll_each(const Graph& graph, Device& host, bool& is_counted) {
   Rewriter rewriter(graph);
   bool has_unrolled = false;
@@ -121,19 +122,19 @@ std::optional<Graph> unroll_loops(const Graph& traced, std::span<const Operand> 
   Graph graph = without_symbols(traced);
   bool is_counted = false;
   std::optional<Graph> unrolled;
-  // A body's fault counts only if it runs, and then the loop reports it.
+  // An error in a body counts only if the body runs, and then the loop reports it.
   const Status status = attempt([&] {
     for (int round = 0; round < max_unroll_rounds; ++round) {
       const auto next =
-          unroll_each(index_sequences(unrolled ? *unrolled : graph), host, is_counted);
+          unroll_each(hoist_loop_inputs(unrolled ? *unrolled : graph), host, is_counted);
       if (!next) break;
-      unrolled = specialise(resolve_lists(*next), parameters, host);
+      unrolled = specialise(scalarise_lists(*next), parameters, host);
     }
   });
   if (!is_counted) return {};
-  const bool pays =
+  const bool is_profitable =
       status.ok() && unrolled && count_host_nodes(*unrolled) < count_host_nodes(graph);
-  return pays ? share_constants(*unrolled) : std::move(graph);
+  return is_profitable ? share_constants(*unrolled) : std::move(graph);
 }
 
 }  // namespace troupe

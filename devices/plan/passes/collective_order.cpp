@@ -9,14 +9,15 @@
 namespace troupe {
 namespace {
 
-/// Between the parts of one function, whose collectives may need each other.
-bool is_crossing(const GraphNode& node) {
+/// Whether the node is a transfer between partitions of one function, whose collectives may depend
+/// on each other.
+bool is_internal_transfer(const GraphNode& node) {
   return node.op == "_Send" || node.op == "_Recv";
 }
 
-class Hoister {
+class CollectiveHoister {
  public:
-  explicit Hoister(const Graph& graph) : graph_(&graph), is_placed_(graph.nodes.size()) {}
+  explicit CollectiveHoister(const Graph& graph) : graph_(&graph), is_placed_(graph.nodes.size()) {}
 
   /// The old positions of the nodes, in their new order.
   std::vector<int> run() {
@@ -68,7 +69,7 @@ class Hoister {
   std::vector<bool> is_placed_;
   int placed_below_ = 0;
   std::vector<int> order_;
-  /// The all-reduces and sends since the last fence, and the keys of the former.
+  /// The all-reduces and sends since the last fence, and the keys of those all-reduces.
   std::vector<int> early_;
   DistinctKeys keys_;
 };
@@ -84,16 +85,16 @@ bool DistinctKeys::add(const GraphNode& collective, const Graph& graph) {
 }
 
 bool is_fence(const GraphNode& node) {
-  return !is_collective(node.op) && !is_crossing(node) &&
+  return !is_collective(node.op) && !is_internal_transfer(node) &&
          (has_side_effects(node) ||
-          (definition_of(node.op).family == Family::control && node.op != stage_op));
+          (definition_of(node.op).family == Family::control && node.op != dynamic_region_op));
 }
 
 Graph hoist_collectives(Graph graph) {
   if (std::ranges::none_of(graph.nodes, may_start_early)) return graph;
   std::vector<int> positions(graph.nodes.size());
   std::vector<GraphNode> nodes;
-  for (const int old : Hoister(graph).run()) {
+  for (const int old : CollectiveHoister(graph).run()) {
     positions[old] = static_cast<int>(nodes.size());
     for (Value& input : nodes.emplace_back(std::move(graph.nodes[old])).inputs) {
       input.node = positions[input.node];

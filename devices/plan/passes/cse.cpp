@@ -9,7 +9,8 @@
 namespace troupe {
 namespace {
 
-// Larger constants are weights, which are hardly ever equal. Bodies hold them too.
+// Larger constants are weights, which are hardly ever equal. Control flow nodes are skipped too,
+// because their bodies hold such weights.
 constexpr std::size_t max_compared_bytes = 64;
 
 bool is_worth_comparing(const Graph& graph, int index) {

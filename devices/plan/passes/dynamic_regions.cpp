@@ -9,7 +9,7 @@
 namespace troupe {
 namespace {
 
-/// Whether knowing its inputs' shapes is likely to give it a kernel.
+/// Whether the node is likely to get a prepared kernel once its inputs' shapes are known.
 bool waits_for_shapes(const GraphNode& node, const Graph& graph) {
   if (node.types) return false;
   const Family family = definition_of(node.op).family;
@@ -20,29 +20,29 @@ bool waits_for_shapes(const GraphNode& node, const Graph& graph) {
 
 }  // namespace
 
-Graph gather_stages(Graph graph) {
+Graph outline_dynamic_regions(Graph graph) {
   const auto waits = [&](const GraphNode& node) { return waits_for_shapes(node, graph); };
   if (std::ranges::none_of(graph.nodes, waits)) return graph;
   Outliner outliner(graph);
-  bool stage_has_effects = false;
+  bool region_has_effects = false;
   for (int i = 0; i < std::ssize(graph.nodes); ++i) {
     const GraphNode& node = graph.nodes[i];
     if (waits(node)) {
       outliner.join(i);
-      stage_has_effects = stage_has_effects || has_side_effects(node);
+      region_has_effects = region_has_effects || has_side_effects(node);
       continue;
     }
-    const auto is_in_stage = [&](Value input) { return outliner.is_in_open_group(input.node); };
-    if (std::ranges::any_of(node.inputs, is_in_stage) ||
-        (stage_has_effects && has_side_effects(node))) {
+    const auto is_in_region = [&](Value input) { return outliner.is_in_open_group(input.node); };
+    if (std::ranges::any_of(node.inputs, is_in_region) ||
+        (region_has_effects && has_side_effects(node))) {
       outliner.close();
-      stage_has_effects = false;
+      region_has_effects = false;
     }
     outliner.pass(i);
   }
   return outliner.outline(true, [&](int first, Graph& body, std::vector<Value>& arguments) {
     return GraphNode{graph.nodes[first].name,
-                     std::string(stage_op),
+                     std::string(dynamic_region_op),
                      std::move(arguments),
                      {{"body", std::make_shared<const Graph>(std::move(body))}}};
   });

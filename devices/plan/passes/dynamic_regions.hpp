@@ -4,8 +4,9 @@
 
 namespace troupe {
 
-/// Gathers the nodes of a specialised graph that lack types only because their inputs do. Each run
-/// of them becomes a stage, which is planned for the shapes that turn up, like any other body.
-Graph gather_stages(Graph graph);
+/// Finds the nodes of a specialised graph that lack types only because their inputs' shapes depend
+/// on data. Each sequence of them is outlined as a dynamic region: a body that is compiled at run
+/// time, for the shapes that it then receives.
+Graph outline_dynamic_regions(Graph graph);
 
 }  // namespace troupe

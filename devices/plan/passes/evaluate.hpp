@@ -10,7 +10,7 @@ namespace troupe {
 
 struct Evaluation {
   std::vector<Tensor> outputs;
-  /// As `estimate_work` counts it.
+  /// The cost, in the units of `estimate_work`.
   double work = 0;
 };
 
@@ -19,13 +19,13 @@ struct Evaluation {
 Evaluation evaluate(const GraphNode& untyped, std::span<const Tensor> inputs, Device& host,
                     StepState& step, int threads = 1);
 
-/// The same for an operation that knows its outputs, and whose inputs are all constant.
+/// Evaluates an operation whose output types are set, and whose inputs are all constant.
 Evaluation evaluate(const Operation& operation, Device& host, StepState& step, int threads = 1);
 
 /// `inputs` as the constant operands of an operation.
 std::vector<Operand> operands_of(std::span<const Tensor> inputs);
 
-/// False if it has nothing to write, and no side effects.
+/// False if all of the operation's outputs are empty and it has no side effects.
 bool needs_kernel(const Operation& operation);
 
 }  // namespace troupe

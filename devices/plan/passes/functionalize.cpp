@@ -11,9 +11,9 @@
 namespace troupe {
 namespace {
 
-class Purifier {
+class Functionalizer {
  public:
-  explicit Purifier(const Graph& graph) : graph_(&graph), rewriter_(graph) {}
+  explicit Functionalizer(const Graph& graph) : graph_(&graph), rewriter_(graph) {}
 
   FunctionalGraph run() {
     for (int i = 0; i < std::ssize(graph_->nodes); ++i) {
@@ -66,7 +66,7 @@ class Purifier {
     } else if (const StatefulOp* stateful = find_stateful_op(definition.name)) {
       rewriter_.replace(index, lower(*stateful, op));
     } else {
-      rewriter_.replace(index, pass_on(op));
+      rewriter_.replace(index, lower_identity(op));
     }
   }
 
@@ -84,9 +84,9 @@ class Purifier {
     return outputs;
   }
 
-  /// An identity vanishes, unless it names a device and so moves its values there. That of a
-  /// reference shares the variable's memory in TensorFlow, and so its readers see later writes.
-  std::vector<Value> pass_on(Lowering& op) {
+  /// An identity is removed, unless it names a device and so moves its values there. In TensorFlow,
+  /// the identity of a reference variable aliases the variable, so its readers see later writes.
+  std::vector<Value> lower_identity(Lowering& op) {
     const GraphNode& node = op.node();
     if (node.op == "Snapshot") op.read_references();
     std::vector<Value> values = node.inputs;
@@ -99,25 +99,25 @@ class Purifier {
   }
 
   std::vector<Value> lower_control(Lowering& op) {
-    const std::map<int, Value> references = embed_references(op.node(), target());
+    const std::map<int, Value> references = inline_ref_variables(op.node(), target());
     op.read_references();
-    FunctionalControl pure = functionalize_control(std::move(op.node()), target());
+    FunctionalControl functional = functionalize_control(std::move(op.node()), target());
     const auto handle_named = [&](const std::string& name) {
-      return pure.handles.contains(name) ? pure.handles[name] : variable_handle(name);
+      return functional.handles.contains(name) ? functional.handles[name] : variable_handle(name);
     };
-    for (const std::string& name : pure.variables.reads) {
-      pure.node.inputs.push_back(op.peek(name, handle_named(name).device));
+    for (const std::string& name : functional.variables.reads) {
+      functional.node.inputs.push_back(op.peek(name, handle_named(name).device));
     }
-    Value next = target().add(std::move(pure.node));
+    Value next = target().add(std::move(functional.node));
     std::vector<Value> outputs;
-    for (int i = 0; i < pure.outputs; ++i) {
-      if (pure.variables.returned.contains(i)) {
-        outputs.push_back(target().add(handle_named(pure.variables.returned[i])));
+    for (int i = 0; i < functional.outputs; ++i) {
+      if (functional.variables.returned.contains(i)) {
+        outputs.push_back(target().add(handle_named(functional.variables.returned[i])));
       } else {
         outputs.push_back({next.node, next.output++});
       }
     }
-    for (const std::string& name : pure.variables.writes)
+    for (const std::string& name : functional.variables.writes)
       op.write(name, {next.node, next.output++});
     for (const auto& [position, reference] : references) outputs.at(position) = reference;
     return outputs;
@@ -136,7 +136,7 @@ void VariableUse::require_none_returned() const {
 }
 
 FunctionalGraph functionalize(const Graph& graph) {
-  return Purifier(graph).run();
+  return Functionalizer(graph).run();
 }
 
 std::string variable_name(const GraphNode& handle) {

@@ -8,35 +8,36 @@
 
 namespace troupe {
 
-/// What a function does with variables.
+/// The variables that a function reads, writes and returns, by name.
 struct VariableUse {
   std::vector<std::string> reads;
-  /// Sorted.
+  /// Sorted by name.
   std::vector<std::string> writes;
   /// The variables that it returns, by position among its results.
   std::map<int, std::string> returned;
 
-  /// Throws Unimplemented, for callers that take tensors only.
+  /// Throws Unimplemented if the function returns a variable.
   void require_none_returned() const;
 };
 
-/// A function that touches no variable. The values that it read are further parameters, after its
-/// own, and the values that it wrote are further results, before its own. Nothing changes until
-/// someone stores those, which is what makes a call all-or-nothing. Returned variables are left out
-/// of its results.
+/// A graph without variable ops. The values that it reads are extra parameters, after its own, and
+/// the values that it writes are extra results, before its own. No variable changes until the
+/// caller stores those results, which makes a call all-or-nothing. Variables that the function
+/// returns are left out of the results.
 struct FunctionalGraph {
   Graph graph;
   VariableUse variables;
 };
 
-/// Removes variable ops and identities, within the bodies of If and While too.
+/// Rewrites variable ops as parameters and results, and removes identities. It recurses into the
+/// bodies of If, Case and While.
 FunctionalGraph functionalize(const Graph& graph);
 
 /// The variable that a VarHandleOp stands for.
 std::string variable_name(const GraphNode& handle);
 GraphNode variable_handle(const std::string& name, std::string device = {});
 
-/// `graph` with a VarHandleOp in the place of some parameters. The others close ranks.
+/// Replaces the given parameters of `graph` by VarHandleOps, and renumbers the others.
 Graph bind_variables(const Graph& graph, const std::map<int, GraphNode>& handles);
 
 }  // namespace troupe

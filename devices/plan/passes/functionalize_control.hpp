@@ -6,8 +6,9 @@ namespace troupe {
 
 /// An If or While whose bodies take and return the values of the variables that they use.
 struct FunctionalControl {
-  /// Without the inputs that were variables. The values of `variables.reads` must be appended. Its
-  /// outputs are the original's, less the returned variables, and then those of `variables.writes`.
+  /// The node without its variable inputs. The caller must append the values of `variables.reads`.
+  /// Its outputs are the original's, less the returned variables, and then the new values of
+  /// `variables.writes`.
   GraphNode node;
   VariableUse variables;
   /// How many outputs the original has.
@@ -16,7 +17,7 @@ struct FunctionalControl {
   std::map<std::string, GraphNode> handles;
 };
 
-/// `node`'s inputs are in `graph`.
+/// Functionalizes the bodies of `node`, whose inputs are values of `graph`.
 FunctionalControl functionalize_control(GraphNode node, const Graph& graph);
 
 }  // namespace troupe

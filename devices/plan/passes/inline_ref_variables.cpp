@@ -15,7 +15,7 @@ bool returns_first_input(const GraphNode& node) {
   return op != nullptr ? op->effect == StatefulOp::Effect::updates : node.op.ends_with("Identity");
 }
 
-/// Whether a reference that enters `loop` at `position` is still there after each step.
+/// Whether a reference that enters `loop` at `position` is still there after each iteration.
 bool is_kept(const GraphNode& loop, int position) {
   const Graph& body = *loop.attributes.get<GraphPtr>("body");
   if (position >= std::ssize(body.results)) return false;
@@ -30,7 +30,8 @@ bool is_kept(const GraphNode& loop, int position) {
   }
 }
 
-GraphPtr with_handles(const Graph& body, const std::map<int, GraphNode>& handles, bool is_step) {
+GraphPtr with_handles(const Graph& body, const std::map<int, GraphNode>& handles,
+                      bool is_loop_body) {
   Graph graph;
   std::vector<Value> parameters;
   std::vector<Value> arguments;
@@ -40,14 +41,14 @@ GraphPtr with_handles(const Graph& body, const std::map<int, GraphNode>& handles
   }
   graph.results = splice(body, arguments, graph);
   for (const auto& [position, handle] : handles) {
-    if (is_step) graph.results.at(position) = parameters.at(position);
+    if (is_loop_body) graph.results.at(position) = parameters.at(position);
   }
   return std::make_shared<const Graph>(std::move(graph));
 }
 
 }  // namespace
 
-std::map<int, Value> embed_references(GraphNode& node, Graph& graph) {
+std::map<int, Value> inline_ref_variables(GraphNode& node, Graph& graph) {
   const int first = is_while(node) ? 0 : 1;
   std::map<int, GraphNode> handles;
   std::map<int, Value> returned;

@@ -6,10 +6,10 @@
 
 namespace troupe {
 
-/// Puts the reference variables among the inputs of an If or While into its bodies, so that those
-/// can assign them and see each other's writes. That leaves out a loop's values that only start as
-/// a variable's. Returns the references that a loop gives back, by their position among its
-/// outputs. `node`'s inputs are in `graph`, which is being functionalized.
-std::map<int, Value> embed_references(GraphNode& node, Graph& graph);
+/// Moves TensorFlow 1's reference variables from the inputs of an If or While into its bodies, so
+/// that the bodies can assign them and see each other's writes. A loop value that is merely
+/// initialised from a variable stays an input. Returns the references that a loop outputs, by
+/// output position. `node`'s inputs are values of `graph`, which is being functionalized.
+std::map<int, Value> inline_ref_variables(GraphNode& node, Graph& graph);
 
 }  // namespace troupe

@@ -14,7 +14,7 @@ void Outliner::join(int node) {
 
 void Outliner::close() {
   if (open_.empty()) return;
-  steps_.push_back(std::exchange(open_, {}));
+  order_.push_back(std::exchange(open_, {}));
   ++groups_;
 }
 
@@ -22,12 +22,12 @@ std::vector<std::vector<Value>> Outliner::find_exports() const {
   std::vector<std::vector<Value>> exports(groups_);
   const auto read = [&](Value value, int reading_group) {
     const int group = group_of_[value.node];
-    if (group != alone && group != reading_group) exports[group].push_back(value);
+    if (group != ungrouped && group != reading_group) exports[group].push_back(value);
   };
   for (int i = 0; i < std::ssize(graph_->nodes); ++i) {
     for (const Value input : graph_->nodes[i].inputs) read(input, group_of_[i]);
   }
-  for (const Value result : graph_->results) read(result, alone);
+  for (const Value result : graph_->results) read(result, ungrouped);
   for (std::vector<Value>& values : exports) {
     std::ranges::sort(values);
     values.erase(std::ranges::unique(values).begin(), values.end());
@@ -66,14 +66,14 @@ Graph Outliner::outline(bool copies_constants, Wrap wrap) {
   Graph outlined{.parameters = graph_->parameters};
   std::vector<int> positions(graph_->nodes.size());
   const auto translate = [&](Value value) -> Value {
-    if (group_of_[value.node] == alone) return {positions[value.node], value.output};
+    if (group_of_[value.node] == ungrouped) return {positions[value.node], value.output};
     const std::vector<Value>& values = exports[group_of_[value.node]];
     return {positions[value.node],
             static_cast<int>(std::ranges::lower_bound(values, value) - values.begin())};
   };
-  for (const std::vector<int>& members : steps_) {
+  for (const std::vector<int>& members : order_) {
     GraphNode node;
-    if (const int group = group_of_[members[0]]; group == alone) {
+    if (const int group = group_of_[members[0]]; group == ungrouped) {
       node = graph_->nodes[members[0]];
     } else {
       Body body = extract(members, exports[group], copies_constants);

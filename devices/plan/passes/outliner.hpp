@@ -7,28 +7,31 @@
 
 namespace troupe {
 
-/// A new order for a graph's nodes, in which some form groups. A group runs where it is closed.
+/// Moves groups of a graph's nodes into bodies of their own, the reverse of inlining. The caller
+/// visits the nodes in order. Each group runs at the point where it was closed.
 class Outliner {
  public:
-  explicit Outliner(const Graph& graph) : graph_(&graph), group_of_(graph.nodes.size(), alone) {}
+  explicit Outliner(const Graph& graph)
+      : graph_(&graph), group_of_(graph.nodes.size(), ungrouped) {}
 
-  /// Lets the node run on its own, before the open group.
-  void pass(int node) { steps_.push_back({node}); }
+  /// Keeps the node in the outer graph, ahead of the open group.
+  void pass(int node) { order_.push_back({node}); }
   /// Adds the node to the open group, opening one if there is none.
   void join(int node);
   void close();
   bool is_in_open_group(int node) const { return group_of_[node] == groups_; }
 
-  /// Makes a node that runs `body` on `arguments`, for the group whose first member is `first`. It
-  /// may move from both.
+  /// Makes the node that runs `body` on `arguments`, for the group whose first member is `first`.
+  /// It may move from `body` and `arguments`.
   using Wrap = FunctionRef<GraphNode(int first, Graph& body, std::vector<Value>& arguments)>;
 
-  /// The graph with one node for each group. `wrap` works with the values of the old graph, and may
-  /// add inputs that belong to no group. If `copies_constants`, bodies get their own.
+  /// Returns the graph with one node for each group. `wrap` works with values of the old graph, and
+  /// may add inputs that belong to no group. If `copies_constants`, constants are copied into the
+  /// bodies instead of being passed.
   Graph outline(bool copies_constants, Wrap wrap);
 
  private:
-  static constexpr int alone = -1;
+  static constexpr int ungrouped = -1;
 
   struct Body {
     Graph graph;
@@ -44,8 +47,8 @@ class Outliner {
   std::vector<int> group_of_;
   int groups_ = 0;
   std::vector<int> open_;
-  /// Each is one node, or a group's members.
-  std::vector<std::vector<int>> steps_;
+  /// The new order. Each entry is a single node, or the members of a group.
+  std::vector<std::vector<int>> order_;
 };
 
 }  // namespace troupe

@@ -6,11 +6,11 @@
 
 namespace troupe {
 
-/// Infers the types of a pure graph's results, for parameters whose shapes change from call to
-/// call. Any thread may use it.
+/// Infers the result types of a functional graph whose parameter shapes change from call to call.
+/// It is thread-safe.
 class ResultTypes {
  public:
-  /// Each is absent if it depends on data.
+  /// One type for each result, or nothing if its shape depends on data.
   using Answer = std::vector<std::optional<TensorType>>;
 
   explicit ResultTypes(Graph graph) : graph_(std::move(graph)) {}
@@ -24,7 +24,7 @@ class ResultTypes {
   Graph graph_;
   std::mutex mutex_;
   std::optional<ShapeTrace> trace_;
-  /// As the trace has recorded them.
+  /// The results' types at the time of recording, and their symbols in the trace.
   Answer types_;
   std::vector<int> symbols_;
 };

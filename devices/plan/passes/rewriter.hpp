@@ -15,19 +15,19 @@ class Rewriter {
   Graph& target() { return target_; }
   const Graph& target() const { return target_; }
 
-  /// What stands for the old `value`. Throws if its node has no such output.
+  /// The new value that replaces the old `value`. Throws if its node has no such output.
   Value translate(Value value) const;
-  /// Old node `index`, reading the new values.
+  /// A copy of old node `index` whose inputs are the new values.
   GraphNode translated(int index) const;
 
-  /// Lets `node` stand for old node `index`, output for output.
+  /// Adds `node` as the replacement of old node `index`.
   void emit(int index, GraphNode node);
-  /// Lets new node `node` stand for old node `index`, output for output.
+  /// Makes the existing new node `node` the replacement of old node `index`.
   void forward(int index, int node);
-  /// Lets `values` stand for the outputs of old node `index`.
+  /// Makes `values` the replacements of old node `index`'s outputs.
   void replace(int index, std::vector<Value> values);
 
-  /// The new graph with the old one's results appended to its own, and without dead nodes.
+  /// Appends the translated results to the new graph, prunes it and returns it.
   Graph finish();
 
  private:
@@ -47,7 +47,8 @@ Graph prune(Graph graph);
 /// Appends the nodes of `callee` to `target`, reading `arguments`, and returns its results there.
 std::vector<Value> splice(const Graph& callee, std::span<const Value> arguments, Graph& target);
 
-/// A Reshape of `value` with its type, to be added to `graph`, which gets its dimensions.
+/// Returns a typed Reshape of `value` for the caller to add. Its shape constant is added to
+/// `graph`.
 GraphNode reshape_node(Graph& graph, std::string name, Value value, const Shape& shape);
 
 /// How many inputs and results read each node.

@@ -25,7 +25,7 @@ bool has_scatter(const Graph& graph) {
   return found;
 }
 
-/// It hands on its first input, and needs only the types of its inputs.
+/// Whether the node returns its first input, and reads only its inputs' types.
 bool only_checks(const GraphNode& node) {
   return node.op == "_Read" || node.op == "_OptimizerInputs";
 }
@@ -36,23 +36,27 @@ bool is_on_host(const GraphNode& node) {
 
 /// A variable's value, as an earlier one and the rows that have been written since.
 struct Table {
-  /// The one that it started as.
+  /// The parameter that holds the variable's initial value.
   int parameter;
   Value base;
   std::optional<PendingRows> pending;
   bool is_updated = false;
-  /// Then its rows are of another length than those of a gather or a further scatter.
+  /// Set after a TensorScatter op, whose rows may differ in length from those of a gather or of
+  /// another scatter.
   bool is_by_coordinates = false;
 };
 
-/// By a control node and the inputs that are tables. Each depth of nesting asks for them again.
-using Rewrites = std::map<std::pair<const GraphNode*, std::vector<int>>, std::optional<RowControl>>;
+/// Memoises rewrites by control flow node and table inputs, because each level of nesting asks
+/// again.
+using Rewrites =
+    std::map<std::pair<const GraphNode*, std::vector<int>>, std::optional<RowUpdateControl>>;
 
-// The scatters stay in the graph, for whatever needs a whole table. Pruning drops the rest.
+// The original scatters stay in the graph for nodes that need a whole table. Pruning drops the
+// rest.
 class RowTracker {
  public:
-  /// Follows the tables that are these `parameters`. A body takes their pending rows as well, after
-  /// its other parameters.
+  /// Tracks the tables in `parameters`. A body also takes their pending rows, after its other
+  /// parameters.
   RowTracker(const Graph& graph, std::span<const int> parameters, bool is_body, Rewrites& rewrites)
       : graph_(&graph), rewrites_(&rewrites), rewriter_(graph) {
     std::map<int, std::optional<PendingRows>> given;
@@ -76,7 +80,8 @@ class RowTracker {
     return found != tables_.end() ? &found->second : nullptr;
   }
 
-  /// The results at `positions` become bases, and their pending rows are inserted before `next`.
+  /// Replaces the results at `positions` by their bases, and inserts their pending rows before
+  /// `next`.
   Graph finish(std::span<const int> positions, std::size_t next) {
     std::vector<Value>& results = target().results;
     for (const Value value : graph_->results) results.push_back(rewriter_.translate(value));
@@ -141,7 +146,7 @@ class RowTracker {
                            true, is_by_coordinates};
   }
 
-  /// Passes pending rows through the bodies of `node`. Returns false if no table gains by that.
+  /// Passes pending rows through the bodies of `node`. Returns false if no table would benefit.
   bool track_control(int index, const GraphNode& node) {
     const std::vector<Value>& old_inputs = graph_->nodes[index].inputs;
     const Control control = Control::of(node);
@@ -157,7 +162,7 @@ class RowTracker {
       }
     }
     if (inputs.empty()) return false;
-    RowControl by_rows = rewrite_of(index, inputs).value();
+    RowUpdateControl by_rows = rewrite_of(index, inputs).value();
     by_rows.node.inputs = node.inputs;
     for (const int input : inputs) {
       const Table& table = tables_.at(old_inputs[input]);
@@ -165,7 +170,7 @@ class RowTracker {
       std::ranges::copy(table.pending ? *table.pending : add_no_rows(target()),
                         std::back_inserter(by_rows.node.inputs));
     }
-    const int chosen = add_rows_or_tables(target(), node, by_rows);
+    const int chosen = add_cheaper_update(target(), node, by_rows);
     std::vector<Value> outputs(by_rows.own_outputs);
     for (int i = 0; i < by_rows.own_outputs; ++i) outputs[i] = {chosen, i};
     for (int next = by_rows.own_outputs; const auto [input, output] : by_rows.tables) {
@@ -178,30 +183,30 @@ class RowTracker {
     return true;
   }
 
-  const std::optional<RowControl>& rewrite_of(int index, const std::vector<int>& inputs) {
+  const std::optional<RowUpdateControl>& rewrite_of(int index, const std::vector<int>& inputs) {
     const GraphNode& node = graph_->nodes[index];
     const auto [entry, is_new] = rewrites_->try_emplace({&node, inputs});
     if (is_new) entry->second = with_pending_rows(node, inputs);
     return entry->second;
   }
 
-  /// Absent unless the bodies scatter into each of these `inputs`, and need none of them whole.
-  std::optional<RowControl> with_pending_rows(const GraphNode& node,
-                                              const std::vector<int>& inputs) {
+  /// Returns nothing unless the bodies scatter into each of `inputs`, and need none of them whole.
+  std::optional<RowUpdateControl> with_pending_rows(const GraphNode& node,
+                                                    const std::vector<int>& inputs) {
     const Control control = Control::of(node);
     std::vector<int> parameters;
     for (const int input : inputs) parameters.push_back(input - control.first_argument());
-    RowControl by_rows{node};
+    RowUpdateControl by_rows{node};
     std::vector<int> agreed = control.is_loop() ? inputs : std::vector<int>();
     bool is_updated = false;
     for (int i = 0; i < control.bodies(); ++i) {
       const Graph& body = control.body(node, i);
-      const bool is_test = control.is_loop() && i == 0;
+      const bool is_condition = control.is_loop() && i == 0;
       RowTracker tracker(body, parameters, true, *rewrites_);
-      const auto outputs = is_test ? std::vector<int>() : tracker.find_results(parameters);
-      if (is_test ? body.results.size() > 1 : outputs.size() < inputs.size()) return {};
-      if (!is_test && !agreed.empty() && outputs != agreed) return {};
-      if (!is_test) agreed = outputs;
+      const auto outputs = is_condition ? std::vector<int>() : tracker.find_results(parameters);
+      if (is_condition ? body.results.size() > 1 : outputs.size() < inputs.size()) return {};
+      if (!is_condition && !agreed.empty() && outputs != agreed) return {};
+      if (!is_condition) agreed = outputs;
       for (const int output : outputs) {
         is_updated = is_updated || tracker.table_of(body.results[output])->is_updated;
       }
@@ -217,7 +222,7 @@ class RowTracker {
     return by_rows;
   }
 
-  /// The last result that each of these has become, if any has.
+  /// For each of `parameters` that reaches a result, the position of the last such result.
   std::vector<int> find_results(std::span<const int> parameters) const {
     std::vector<int> positions;
     for (const int parameter : parameters) {
@@ -244,13 +249,13 @@ class RowTracker {
   const Graph* graph_;
   Rewrites* rewrites_;
   Rewriter rewriter_;
-  /// By their values in the old graph.
+  /// The tracked tables, by their values in the old graph.
   std::map<Value, Table> tables_;
 };
 
 }  // namespace
 
-std::vector<int> keep_rows_aside(FunctionalGraph& function) {
+std::vector<int> defer_row_updates(FunctionalGraph& function) {
   if (!has_scatter(function.graph)) return {};
   const auto& [reads, writes, returned] = function.variables;
   const int first = function.graph.parameters - static_cast<int>(reads.size());

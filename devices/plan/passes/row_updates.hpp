@@ -4,10 +4,10 @@
 
 namespace troupe {
 
-/// Where a function only scatters into a variable, has it compute the new rows, and not a new
-/// table. The variable's result is then an earlier value, and two more results follow those of all
-/// variables: the rows' positions, and the rows. Returns these variables, by position among the
-/// writes.
-std::vector<int> keep_rows_aside(FunctionalGraph& function);
+/// Makes sparse updates cost only their rows. Where a function only scatters into a variable, it
+/// now computes the new rows instead of a whole new table. The variable's result is then its
+/// earlier value, and two extra results, the row numbers and the rows, follow the results of all
+/// variables. Returns the indices of these variables in `function.variables.writes`.
+std::vector<int> defer_row_updates(FunctionalGraph& function);
 
 }  // namespace troupe

@@ -8,7 +8,7 @@ namespace {
 
 // Costs are in elements that could be copied in the same time.
 
-/// Of the plans that pending rows of a new length need.
+/// The cost of compiling plans for a new number of pending rows.
 constexpr std::int64_t cost_of_new_shapes = 1 << 17;
 
 Value add_number(Graph& graph, std::int64_t number) {
@@ -26,10 +26,11 @@ Value adjust_budget(Graph& graph, Value budget, const std::string& op,
   return budget;
 }
 
-/// What pending rows may cost, before a copy of the tables among `inputs` would have been cheaper.
-Value add_budget(Graph& graph, std::span<const Value> inputs, const RowControl& by_rows) {
+/// Adds the budget: how much pending rows may cost before copying the tables among `inputs` would
+/// have been cheaper.
+Value add_budget(Graph& graph, std::span<const Value> inputs, const RowUpdateControl& by_rows) {
   std::vector<Value> bases;
-  for (const RowControl::Ports ports : by_rows.tables) bases.push_back(inputs[ports.input]);
+  for (const RowUpdateControl::Ports ports : by_rows.tables) bases.push_back(inputs[ports.input]);
   return adjust_budget(graph, add_number(graph, 0), "AddV2", bases);
 }
 
@@ -62,11 +63,11 @@ Value add_if_budget(Graph& graph, std::string name, Value budget, std::vector<Va
 }
 
 /// Applies the pending rows, runs `original`, and returns no rows.
-Graph by_tables(GraphNode original, const RowControl& by_rows) {
+Graph update_by_copy(GraphNode original, const RowUpdateControl& by_rows) {
   Graph graph = identity(by_rows.node.inputs.size());
   auto next = graph.results.begin() + std::ssize(original.inputs);
   original.inputs.assign(graph.results.begin(), next);
-  for (const RowControl::Ports ports : by_rows.tables) {
+  for (const RowUpdateControl::Ports ports : by_rows.tables) {
     Value& table = original.inputs[ports.input];
     table = add_whole_table(graph, table, {next[0], next[1]});
     next += 2;
@@ -78,31 +79,33 @@ Graph by_tables(GraphNode original, const RowControl& by_rows) {
   return graph;
 }
 
-/// A loop whose last value is a budget, which each step spends on its pending rows.
-GraphNode within_budget(const RowControl& by_rows) {
+/// Adds a budget as the loop's last value. Each iteration spends the size of its pending rows, and
+/// the loop stops when the budget is gone.
+GraphNode within_budget(const RowUpdateControl& by_rows) {
   GraphNode loop = by_rows.node;
   const Control control = Control::of(loop);
   const std::size_t values = loop.inputs.size();
 
-  Graph test = identity(values);
-  Graph refusal = identity(values);
-  refusal.results = {refusal.add_constant("spent", Tensor::scalar(false))};
-  test.results = {add_if_budget(test, loop.name, test.add_parameter("budget"), test.results,
-                                control.body(loop, 0), std::move(refusal))};
+  Graph condition = identity(values);
+  Graph exhausted = identity(values);
+  exhausted.results = {exhausted.add_constant("spent", Tensor::scalar(false))};
+  condition.results = {add_if_budget(condition, loop.name, condition.add_parameter("budget"),
+                                     condition.results, control.body(loop, 0),
+                                     std::move(exhausted))};
 
-  Graph step = control.body(loop, 1);
+  Graph body = control.body(loop, 1);
   std::vector<Value> rows;
-  for (std::size_t i = by_rows.own_outputs + 1; i < values; i += 2) rows.push_back(step.results[i]);
-  step.results.push_back(adjust_budget(step, step.add_parameter("budget"), "Sub", rows));
+  for (std::size_t i = by_rows.own_outputs + 1; i < values; i += 2) rows.push_back(body.results[i]);
+  body.results.push_back(adjust_budget(body, body.add_parameter("budget"), "Sub", rows));
 
-  loop.attributes.set(control.attributes[0], shared(std::move(test)));
-  loop.attributes.set(control.attributes[1], shared(std::move(step)));
+  loop.attributes.set(control.attributes[0], shared(std::move(condition)));
+  loop.attributes.set(control.attributes[1], shared(std::move(body)));
   return loop;
 }
 
-/// Each step of a loop copies all rows that are pending. Once that has cost as much as a copy of
-/// the tables, the other steps work in such a copy.
-Graph by_rows_at_first(const GraphNode& original, const RowControl& by_rows) {
+/// Each iteration copies all pending rows. Once that has cost as much as copying the tables, the
+/// remaining iterations update such a copy instead.
+Graph update_rows_then_copy(const GraphNode& original, const RowUpdateControl& by_rows) {
   const std::size_t values = by_rows.node.inputs.size();
   Graph graph = identity(values);
   GraphNode loop = within_budget(by_rows);
@@ -111,12 +114,12 @@ Graph by_rows_at_first(const GraphNode& original, const RowControl& by_rows) {
   const Value first = graph.add(std::move(loop));
   const Value rest =
       add_if_budget(graph, original.name, {first.node, static_cast<int>(values)},
-                    outputs_of(first, values), identity(values), by_tables(original, by_rows));
+                    outputs_of(first, values), identity(values), update_by_copy(original, by_rows));
   graph.results = outputs_of(rest, values);
   return graph;
 }
 
-Graph by_rows_alone(const RowControl& by_rows) {
+Graph update_rows_only(const RowUpdateControl& by_rows) {
   Graph graph = identity(by_rows.node.inputs.size());
   GraphNode node = by_rows.node;
   node.inputs = graph.results;
@@ -145,12 +148,12 @@ Value add_whole_table(Graph& graph, Value base, PendingRows pending) {
 }
 
 // The sizes are known when the graph is specialised, and then only one branch is left.
-int add_rows_or_tables(Graph& graph, const GraphNode& original, const RowControl& by_rows) {
+int add_cheaper_update(Graph& graph, const GraphNode& original, const RowUpdateControl& by_rows) {
   const std::vector<Value>& inputs = by_rows.node.inputs;
-  Graph large = Control::of(original).is_loop() ? by_rows_at_first(original, by_rows)
-                                                : by_rows_alone(by_rows);
+  Graph large = Control::of(original).is_loop() ? update_rows_then_copy(original, by_rows)
+                                                : update_rows_only(by_rows);
   return add_if_budget(graph, original.name, add_budget(graph, inputs, by_rows), inputs,
-                       std::move(large), by_tables(original, by_rows))
+                       std::move(large), update_by_copy(original, by_rows))
       .node;
 }
 

@@ -7,19 +7,20 @@
 // Chooses how an If, a Case or a While updates a table: by pending rows, or in a copy of its own.
 namespace troupe {
 
-/// The positions and the rows that have been written since a table's base, as _UpdateRows has them.
+/// The row numbers and the rows that have been written since a table's base value, in the form that
+/// _UpdateRows returns.
 using PendingRows = std::array<Value, 2>;
 
-/// It applies pending rows to a copy of their base.
+/// The op that applies pending rows to a copy of their base.
 inline constexpr std::string_view whole_table_op = "_ApplyRows";
 
 PendingRows add_pending_parameters(Graph& graph);
 PendingRows add_no_rows(Graph& graph);
 Value add_whole_table(Graph& graph, Value base, PendingRows pending);
 
-/// A control node that takes and returns bases in the place of some tables. Their pending rows
-/// follow its own inputs, and its own outputs.
-struct RowControl {
+/// A control flow node that takes and returns base values in place of some tables. Their pending
+/// rows are extra inputs and extra outputs, after its own.
+struct RowUpdateControl {
   struct Ports {
     int input;
     int output;
@@ -30,8 +31,8 @@ struct RowControl {
   int own_outputs = 0;
 };
 
-/// Adds a node with the inputs and outputs of `by_rows`, which runs that where it is cheaper than
-/// `original`. Returns its index.
-int add_rows_or_tables(Graph& graph, const GraphNode& original, const RowControl& by_rows);
+/// Adds a node with the inputs and outputs of `by_rows`, which runs either `by_rows` or `original`,
+/// whichever is cheaper. Returns the node's index.
+int add_cheaper_update(Graph& graph, const GraphNode& original, const RowUpdateControl& by_rows);
 
 }  // namespace troupe

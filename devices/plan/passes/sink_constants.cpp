@@ -21,7 +21,7 @@ GraphPtr with_constants(Graph body, std::span<const Tensor* const> constants) {
   return std::make_shared<const Graph>(std::move(body));
 }
 
-/// For each input, whether the bodies get it as it is.
+/// For each input, whether the bodies always receive it unchanged.
 std::vector<bool> find_fixed_arguments(const GraphNode& node) {
   const Control control = Control::of(node);
   if (control.is_loop()) return find_invariants(node);
@@ -34,12 +34,12 @@ std::vector<bool> find_fixed_arguments(const GraphNode& node) {
 
 std::vector<bool> find_invariants(const GraphNode& loop) {
   const Control control = Control::of(loop);
-  const Graph& test = control.body(loop, 0);
-  const Graph& step = control.body(loop, 1);
+  const Graph& condition = control.body(loop, 0);
+  const Graph& body = control.body(loop, 1);
   std::vector<bool> invariants(loop.inputs.size());
   for (int i = 0; i < std::ssize(invariants); ++i) {
-    invariants[i] = returns_parameter(step, i, i) &&
-                    (test.results.size() == 1 || returns_parameter(test, i + 1, i));
+    invariants[i] = returns_parameter(body, i, i) &&
+                    (condition.results.size() == 1 || returns_parameter(condition, i + 1, i));
   }
   return invariants;
 }

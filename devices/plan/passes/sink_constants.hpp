@@ -9,13 +9,15 @@ namespace troupe {
 /// For each value of a While, whether every iteration leaves it as it is.
 std::vector<bool> find_invariants(const GraphNode& loop);
 
-/// Copies the constants among a control node's arguments, which are in `graph`, into its bodies, so
-/// that they are folded and packed once there. A loop's must be invariant.
+/// Copies the constant arguments of a control flow node into its bodies, so that they are folded
+/// and packed once there. For a loop, only invariant arguments are copied. The node's inputs are
+/// values of `graph`.
 void sink_constants(GraphNode& node, const Graph& graph);
-/// The same with `constants`, of which there is one or null for each of the node's inputs.
+/// Copies `constants` into the bodies. It has one entry, possibly null, for each of the node's
+/// inputs.
 void sink_constants(GraphNode& node, std::span<const Tensor* const> constants);
 
-/// For each input of a control node, whether it is a small shape constant that its bodies are
+/// For each input of a control flow node, whether it is a small shape constant that the bodies are
 /// specialised to.
 std::vector<bool> find_shape_arguments(const GraphNode& node, const Graph& graph);
 

@@ -77,26 +77,28 @@ class Specialiser {
   }
 
   void visit_typed(int index, GraphNode node) {
-    Verdict verdict = judge({node, target()}, *host_);
+    NodeSpecialisation outcome = specialise_node({node, target()}, *host_);
     std::vector<int> symbols;
-    if (trace_ != nullptr) symbols = trace_->add(node, target(), verdict);
-    switch (verdict.kind) {
-      case Verdict::Kind::forwarded: return rewriter_.replace(index, {node.inputs[verdict.input]});
-      case Verdict::Kind::folded:
-        if (symbols.empty()) share(verdict.values, node);
-        return fold(index, verdict.values, symbols);
-      case Verdict::Kind::reshaped:
-        node = reshape_node(target(), node.name, node.inputs[0], verdict.types[0].shape);
+    if (trace_ != nullptr) symbols = trace_->add(node, target(), outcome);
+    switch (outcome.kind) {
+      case NodeSpecialisation::Kind::forwarded:
+        return rewriter_.replace(index, {node.inputs[outcome.input]});
+      case NodeSpecialisation::Kind::folded:
+        if (symbols.empty()) intern_folded(outcome.values, node);
+        return fold(index, outcome.values, symbols);
+      case NodeSpecialisation::Kind::reshaped:
+        node = reshape_node(target(), node.name, node.inputs[0], outcome.types[0].shape);
         break;
-      case Verdict::Kind::kept: node.types = std::move(verdict.types); break;
-      case Verdict::Kind::untyped: break;
+      case NodeSpecialisation::Kind::kept: node.types = std::move(outcome.types); break;
+      case NodeSpecialisation::Kind::untyped: break;
     }
     node.symbols = std::move(symbols);
     rewriter_.emit(index, std::move(node));
   }
 
-  /// Other signatures and shapes fold the same weights. A view of them is shared already.
-  void share(std::vector<Tensor>& values, const GraphNode& node) {
+  /// Other signatures and shapes fold the same weights, so intern the results. A view of the
+  /// weights is shared already.
+  void intern_folded(std::vector<Tensor>& values, const GraphNode& node) {
     const Tensor* first = node.inputs.empty() ? nullptr : target().constant(node.inputs[0]);
     for (Tensor& value : values) {
       if (first == nullptr || first->data() != value.data()) value = interned(value);
@@ -130,8 +132,8 @@ class Specialiser {
     rewriter_.replace(index, splice(graph, arguments, target()));
   }
 
-  /// They are known if all branches agree, or if a loop's values keep their types. Each body is
-  /// looked at once at most, or nested loops would take exponential time.
+  /// The output types are known if all branches agree, or if a loop's values keep their types. Each
+  /// body is specialised at most once, or nested loops would take exponential time.
   void find_control_types(GraphNode& node, const Control& control) {
     if (control.is_loop() && control.body(node, 0).results.size() > 1) return;
     const std::vector<bool> is_known = find_shape_arguments(node, target());
@@ -146,7 +148,7 @@ class Specialiser {
     auto results = control.is_loop() ? arguments : results_of(control.body(node, 0), arguments);
     for (int i = 1; results && i < control.bodies(); ++i) {
       const std::optional<Operands> others = results_of(control.body(node, i), arguments);
-      if (!others || !insist_on_same_types(*results, *others)) results.reset();
+      if (!others || !guard_same_types(*results, *others)) results.reset();
     }
     if (!results) return;
     node.types.emplace();
@@ -154,13 +156,13 @@ class Specialiser {
     for (const int symbol : results->symbols) node.symbols.push_back(type_symbol(symbol));
   }
 
-  /// Only their types.
+  /// The types of the body's results, without their values.
   std::optional<Operands> results_of(const Graph& body, const Operands& arguments) {
     Graph graph;
     const auto specialise_body = [&] {
       graph = specialise(body, arguments.operands, *host_, trace_, arguments.symbols);
     };
-    // A body's fault counts only if it runs, and other shapes may not have it.
+    // An error in a body counts only if the body runs, and other shapes may not cause it.
     if (!attempt(specialise_body).ok()) {
       for (const int symbol : arguments.symbols) pin(symbol);
       return {};
@@ -174,8 +176,8 @@ class Specialiser {
     return results;
   }
 
-  /// False if they differ. Otherwise the trace sees to it that they never do.
-  bool insist_on_same_types(const Operands& a, const Operands& b) {
+  /// Returns false if the types differ. Otherwise it makes replays fail if they ever do.
+  bool guard_same_types(const Operands& a, const Operands& b) {
     if (!std::ranges::equal(a.operands, b.operands, {}, &Operand::type, &Operand::type))
       return false;
     for (std::size_t i = 0; i < a.symbols.size(); ++i) {

@@ -6,16 +6,17 @@
 
 namespace troupe {
 
-/// Specialises a pure graph to `parameters`: gives each node its types, and folds whatever follows
-/// from shapes and constants. A node whose shape depends on data is left without types, as is
-/// a parameter of DType::invalid.
+/// Specialises a functional graph to `parameters`: infers each node's types, and folds whatever
+/// follows from shapes and constants. A node whose shape depends on data is left without types, and
+/// so is a parameter of DType::invalid.
 Graph specialise(const Graph& graph, std::span<const Operand> parameters, Device& host);
 
-/// The same, recording in `trace` all that follows from the parameters which have `symbols`.
+/// Specialises as above, and records in `trace` everything that follows from the parameters that
+/// have `symbols`.
 Graph specialise(const Graph& graph, std::span<const Operand> parameters, Device& host,
                  ShapeTrace* trace, std::span<const int> symbols);
 
-/// Goes on with a specialised graph in which a pass has found more types.
+/// Resumes specialising a graph in which a pass has made more types known.
 Graph specialise_rest(const Graph& graph, Device& host, ShapeTrace* trace);
 
 }  // namespace troupe

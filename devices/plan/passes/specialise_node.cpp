@@ -11,10 +11,11 @@
 namespace troupe {
 namespace {
 
-// Folding a Fill or a Tile trades memory for time. Beyond this growth it is left to each run.
+// Folding a Fill or a Tile trades memory for time. A node that grows by more than this is not
+// folded.
 constexpr std::size_t max_folded_growth = std::size_t{1} << 20;
 
-/// Whether it would copy its input as it is, like a Transpose that moves only axes of 1.
+/// Whether the op would copy its input unchanged, like a Transpose that moves only axes of size 1.
 bool keeps_order(const Rearrangement& moves, const TensorType& input) {
   if (moves.outputs.size() != 1 || moves.outputs[0].dtype != input.dtype) return false;
   const std::int64_t count = moves.outputs[0].shape.elements();
@@ -52,30 +53,30 @@ bool is_worth_folding(const Operation& operation) {
   return written <= allowed;
 }
 
-Verdict forwarding(int input) {
-  return {.kind = Verdict::Kind::forwarded, .input = input};
+NodeSpecialisation forwarding(int input) {
+  return {.kind = NodeSpecialisation::Kind::forwarded, .input = input};
 }
 
-Verdict folding_to(Tensors values) {
-  return {.kind = Verdict::Kind::folded, .values = std::move(values)};
+NodeSpecialisation folding_to(Tensors values) {
+  return {.kind = NodeSpecialisation::Kind::folded, .values = std::move(values)};
 }
 
-Verdict reshaping(const Operation& operation, Types types) {
+NodeSpecialisation reshaping(const Operation& operation, Types types) {
   if (types[0] == operation.input(0)) return forwarding(0);
   if (const Tensor* value = operation.constant(0))
     return folding_to({value->reshaped(types[0].shape)});
-  return {Verdict::Kind::reshaped, std::move(types)};
+  return {NodeSpecialisation::Kind::reshaped, std::move(types)};
 }
 
-Verdict judge_or_need_value(Operation& operation, Device& host) {
+NodeSpecialisation specialise_or_throw(Operation& operation, Device& host) {
   const OpDefinition& definition = operation.definition();
   if (definition.family == Family::metadata ||
       (definition.family == Family::data_dependent && !definition.has_side_effects &&
        has_constant_inputs(operation))) {
     Tensors values = std::get<ValueRule>(definition.rule)(operation);
-    // A variant has no bytes by which to compare it or move it, so each run makes its own.
+    // A variant has no bytes to compare or to copy, so each execution makes its own.
     const bool folds = std::ranges::count(values, DType::variant, &Tensor::dtype) == 0;
-    return folds ? folding_to(std::move(values)) : Verdict();
+    return folds ? folding_to(std::move(values)) : NodeSpecialisation();
   }
   if (std::holds_alternative<ValueRule>(definition.rule)) return {};
   // A node that names a device moves its value there, and so cannot be left out.
@@ -95,19 +96,19 @@ Verdict judge_or_need_value(Operation& operation, Device& host) {
   if (const auto kept = unscaled_input(operation); kept && may_vanish) return forwarding(*kept);
   if (definition.has_side_effects || definition.family == Family::custom ||
       !has_constant_inputs(operation)) {
-    return {Verdict::Kind::kept, std::move(types)};
+    return {NodeSpecialisation::Kind::kept, std::move(types)};
   }
   operation.set_outputs(types);
-  if (!is_worth_folding(operation)) return {Verdict::Kind::kept, std::move(types)};
+  if (!is_worth_folding(operation)) return {NodeSpecialisation::Kind::kept, std::move(types)};
   StepState step;
   return folding_to(evaluate(operation, host, step).outputs);
 }
 
 }  // namespace
 
-Verdict judge(Operation operation, Device& host) {
+NodeSpecialisation specialise_node(Operation operation, Device& host) {
   try {
-    return judge_or_need_value(operation, host);
+    return specialise_or_throw(operation, host);
   } catch (const ValueNeeded&) {
     return {};
   }

@@ -4,18 +4,18 @@
 
 namespace troupe {
 
-/// What specialising makes of one node whose inputs have types.
-struct Verdict {
+/// The result of specialising one node whose inputs have types.
+struct NodeSpecialisation {
   enum class Kind : std::uint8_t {
-    /// Its outputs' shapes depend on data.
+    /// The node's output shapes depend on data.
     untyped,
-    /// It stays, with `types`.
+    /// The node stays, with `types`.
     kept,
-    /// It becomes the constants `values`.
+    /// The node is replaced by the constants `values`.
     folded,
-    /// It becomes a view of its first input, with `types`.
+    /// The node is replaced by a reshape of its first input, with `types`.
     reshaped,
-    /// It gives its `input` as it is.
+    /// The node is replaced by its input number `input`.
     forwarded,
   };
 
@@ -25,7 +25,7 @@ struct Verdict {
   int input = 0;
 };
 
-/// Throws what the op's shape rule throws. It is not for nodes with bodies.
-Verdict judge(Operation operation, Device& host);
+/// Throws what the op's shape rule throws. Not for control flow nodes.
+NodeSpecialisation specialise_node(Operation operation, Device& host);
 
 }  // namespace troupe

@@ -22,7 +22,7 @@ std::int64_t replays_of(const BoundFunction& function, const std::vector<Tensor>
   std::int64_t count = 0;
   const ProgramPtr program = function.bind(inputs).program;
   for (const Program::Part& part : program->parts) {
-    if (part.plan->replays) count += part.plan->replays->count();
+    if (part.plan->graph_captures) count += part.plan->graph_captures->launch_count();
   }
   return count;
 }
@@ -102,7 +102,7 @@ TEST_CASE("a capture that a kernel spoils gives no recording, and leaves the str
     CHECK(!stream.capture([&] { cudaStreamSynchronize(stream.handle()); }));
     const auto recording = stream.capture([&] { stream.copy(copies); });
     REQUIRE(recording.get() != nullptr);
-    recording->replay();
+    recording->launch();
   });
   CHECK_SAME(to_host(Buffer::view(target, type_of(source))), floats({1, 2, 3}));
 }

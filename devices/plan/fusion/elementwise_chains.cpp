@@ -1,4 +1,4 @@
-#include "devices/plan/fusion/clusters.hpp"
+#include "devices/plan/fusion/elementwise_chains.hpp"
 
 #include <map>
 
@@ -7,8 +7,8 @@
 namespace troupe {
 namespace {
 
-// A chain stays open, and unwritten, until a node outside it reads it. Open chains read only nodes
-// that are already written, so joining them can never close a cycle.
+// A chain stays open, and is not emitted, until a node outside it reads it. Open chains read only
+// nodes that are already emitted, so joining them can never create a cycle.
 class ChainJoiner {
  public:
   ChainJoiner(const Graph& graph, const ChainRules& rules)
@@ -25,7 +25,7 @@ class ChainJoiner {
   }
 
  private:
-  /// Nodes in the graph's order. A chain is known by its last one.
+  /// A chain's nodes, in graph order. Its last node identifies it.
   using Chain = std::set<int>;
   static constexpr int none = -1;
 
