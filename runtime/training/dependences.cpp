@@ -35,7 +35,7 @@ Dependence Dependences::of_node(const GraphNode& node) const {
   return all;
 }
 
-/// As in `tf.shape(x)[1:]`.
+/// Whether the node reads only dimensions after the first, as in `tf.shape(x)[1:]`.
 bool Dependences::takes_later_dimensions(const GraphNode& node) const {
   if (node.op != "StridedSlice" || graph_->nodes[node.inputs.at(0).node].op != "Shape") {
     return false;

@@ -8,11 +8,11 @@ namespace troupe {
 
 /// How a value of a training step depends on the way in which its batch is cut.
 struct Dependence {
-  /// It is computed from the member's own rows, or from their number.
+  /// The value is computed from the member's own rows, or from their number.
   bool on_rows = false;
-  /// It is computed from the result of a collective.
+  /// The value is computed from the result of a collective.
   bool on_collective = false;
-  /// It is the group's size, perhaps as another dtype.
+  /// The value is the group's size, perhaps as another dtype.
   bool is_group_size = false;
 };
 

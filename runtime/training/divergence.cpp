@@ -10,7 +10,7 @@
 namespace troupe {
 namespace {
 
-/// Of a variable's largest magnitude.
+/// The tolerance, relative to a variable's largest magnitude.
 constexpr double max_rounding = 1e-4;
 
 bool copies_agree(const Tensor& ours, const Tensor& theirs) {

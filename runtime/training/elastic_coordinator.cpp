@@ -90,7 +90,7 @@ void ElasticCoordinator::await_members(const std::stop_token& stop) {
 
 void ElasticCoordinator::step(std::int64_t last) {
   collect_candidates({}, {});
-  // The steps under way end first, so that neither a newcomer nor a bad batch costs any work.
+  // The steps in flight end first, so that neither a newcomer nor a bad batch costs any work.
   while (candidates_.empty() && cause_.ok() &&
          started_ < std::min(last, applied_ + pipeline_depth())) {
     cause_ = attempt([&] { pool_->start(started_ + 1); });
@@ -143,7 +143,7 @@ std::map<std::string, Status> ElasticCoordinator::collect_state() {
   };
   std::multimap<std::int64_t, int, std::greater<>> ranks_by_step;
   for (int rank = 0; rank < std::ssize(members_); ++rank) {
-    answers(rank, [&] { ranks_by_step.emplace(pool_->report(rank), rank); });
+    answers(rank, [&] { ranks_by_step.emplace(pool_->last_committed_step(rank), rank); });
   }
   for (const auto& entry : ranks_by_step) {
     if (entry.first == state_.step) break;

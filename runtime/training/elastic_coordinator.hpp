@@ -9,28 +9,29 @@ namespace troupe {
 
 /// The state machine of elastic training. It has no thread, clock or socket of its own.
 ///
-///     gathering --(enough members, group formed)--> stepping
-///     stepping --(a step fails, or a node turns up)--> recovering
-///     recovering --(sealed, the highest state held)--> gathering
+/// - gathering -> stepping: there are enough members, and their group has formed.
+/// - stepping -> recovering: a step fails, or a node wants to join.
+/// - recovering -> gathering: the epoch is aborted, and the most advanced state is fetched.
 ///
 /// A step counts as applied once every member has committed it, or recovery has adopted it. So
-/// every member of an epoch is at least at the last applied step, and any survivor can be the
-/// donor.
+/// every member of an epoch is at least at the last applied step, and any survivor can supply the
+/// state.
 class ElasticCoordinator {
  public:
-  /// Members get their next batches while they compute, and so never wait for the director.
+  /// Members get their next batches while they compute, and so never wait for the coordinator.
   static constexpr int max_steps_in_flight = 4;
-  /// Slower steps gain nothing from that, and would use up the deadlines of those behind them.
+  /// Slower steps gain nothing from pipelining, and would use up the deadlines of those behind
+  /// them.
   static constexpr std::chrono::milliseconds max_pipelined_step{250};
-  /// Over all members. A context makes further calls wait, and a failure would go unheard
-  /// meanwhile.
+  /// The bound for all members together. Beyond it, a context makes calls wait, and a failure would
+  /// go unnoticed meanwhile.
   static constexpr int max_calls_in_flight = 256;
   /// Epochs in a row that may fail without a step applied or a member lost.
   static constexpr int max_failed_epochs = 3;
-  /// How long a node is ignored that answers, but is of no use.
+  /// How long a node is ignored that is reachable but cannot take part.
   static constexpr std::chrono::seconds pause_after_refusal{30};
 
-  /// Enlists `options.nodes`, and throws if one of them fails. `pool` must outlive it.
+  /// Adds `options.nodes` as workers, and throws if one of them fails. `pool` must outlive it.
   ElasticCoordinator(WorkerPool& pool, TrainerOptions options, NamedTensors variables);
 
   void run_until(std::int64_t step, const std::stop_token& stop);
@@ -46,10 +47,10 @@ class ElasticCoordinator {
   void gather(const std::stop_token& stop);
   void await_members(const std::stop_token& stop);
   void step(std::int64_t last);
-  /// How many steps may be under way.
+  /// How many steps may be in flight.
   std::int64_t pipeline_depth() const;
   void recover();
-  /// Holds the highest state that a member can give. Returns the members that did not answer.
+  /// Fetches the most advanced state that a member has. Returns the members that did not answer.
   std::map<std::string, Status> collect_state();
   /// Deals with an epoch that has failed although every member is alive.
   void classify_failure(std::vector<std::string>& survivors);
@@ -58,7 +59,7 @@ class ElasticCoordinator {
   bool run_or_recover(const std::function<void()>& action);
   /// Runs `action`. If it throws, the job is over.
   void run_or_terminate(const std::function<void()>& action);
-  /// Runs one of the user's callbacks. What it throws is kept until no step is under way.
+  /// Runs one of the user's callbacks. What it throws is kept until no step is in flight.
   void notify(const std::function<void()>& listener);
   void apply_next();
   void exclude(const std::string& node, const Status& reason, Timeout pause = {});
@@ -75,9 +76,9 @@ class ElasticCoordinator {
   /// Whether this epoch's last step was quick.
   bool is_pipelined_ = false;
 
-  /// By rank.
+  /// Indexed by rank.
   std::vector<std::string> members_;
-  /// Those that the next epoch is to have as well.
+  /// The nodes that the next epoch is to add.
   std::vector<std::string> candidates_;
   /// The members that have joined since the last applied step.
   std::set<std::string> newcomers_;

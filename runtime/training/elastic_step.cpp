@@ -11,7 +11,7 @@
 namespace troupe {
 namespace {
 
-constexpr const char* counter = ElasticStep::report;
+constexpr const char* counter = ElasticStep::counter_signature;
 
 Graph with_step_counter(Graph step) {
   const Value handle = step.add(variable_handle(counter, ""));
@@ -89,8 +89,10 @@ ElasticStep::ElasticStep(SavedModel saved, const TrainerOptions& options)
 
 SavedModel ElasticStep::model(const TrainingState& state) const {
   auto contents = std::make_shared<SavedModel::Contents>(*saved_.contents_);
-  contents->signatures = {signature_, {.name = report, .outputs = {{report, DType::int64}}}};
-  contents->module.functions = {{signature_.name, graph_}, {report, step_counter_reader()}};
+  contents->signatures = {
+      signature_, {.name = counter_signature, .outputs = {{counter_signature, DType::int64}}}};
+  contents->module.functions = {{signature_.name, graph_},
+                                {counter_signature, step_counter_reader()}};
   contents->module.is_training_state = true;
   contents->module.variables = state.variables;
   contents->module.variables[counter] = Tensor::scalar(state.step);

@@ -14,7 +14,7 @@ namespace {
 /// "join.job". Other links' tokens are random.
 constexpr std::uint64_t join_token = 0x6a6f696e2e6a6f62;
 constexpr std::size_t max_address_bytes = 300;
-/// How long one silent visitor can keep the others out.
+/// How long one silent client can keep the others out.
 constexpr std::chrono::seconds request_timeout{5};
 
 /// The first packet on a link and its loss, for a thread that waits.

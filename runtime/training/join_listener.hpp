@@ -8,11 +8,12 @@ namespace troupe {
 
 class Transport;
 
-/// Where `offer_node` reaches a job. An offer is a link under a fixed token, with one packet each
-/// way: the node's address, and then the reason for a refusal, or nothing.
+/// Accepts the requests of `offer_node` to join a job. A request is a link under a fixed token,
+/// with one packet each way: the node's address, and then the reason for a refusal, or nothing.
 class JoinListener {
  public:
-  /// `take` is called on the door's own thread, and throws to refuse. `links` must outlive this.
+  /// `take` is called on the listener's own thread, and throws to refuse. `transport` must outlive
+  /// this.
   JoinListener(Transport& transport, std::function<void(const std::string& node)> take);
 
  private:

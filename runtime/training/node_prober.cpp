@@ -33,7 +33,8 @@ std::vector<std::string> NodeProber::take_reachable(Timeout timeout, const std::
   return std::exchange(reachable_, {});
 }
 
-// Joining an earlier search under the lock is safe: saying how it ended was its last act.
+// Joining an earlier probe under the lock is safe, because it takes the lock no more after its
+// result.
 void NodeProber::start_probe(const std::string& node, NodeRecord& record, Timeout pause) {
   record.probe = std::jthread([this, node, &record, pause](const std::stop_token& stop) {
     probe(node, record, pause, stop);

@@ -8,21 +8,21 @@
 
 namespace troupe {
 
-/// Knows the nodes of a job, and looks for those that are not in it. Each search has a thread of
-/// its own, so that a frozen node delays neither the others nor the training. Any thread may use
-/// it.
+/// Knows the nodes of a job, and probes those that are not in it. Each probe has a thread of its
+/// own, so that a frozen node delays neither the others nor the training. Any thread may use it.
 class NodeProber {
  public:
   static constexpr std::size_t max_nodes = 256;
   static constexpr std::chrono::milliseconds retry_interval{200};
 
-  /// The `first` nodes count as found, and are never given up. `timeout` is for one attempt.
+  /// The `first` nodes count as members, and are probed for ever once lost. `timeout` is for one
+  /// attempt.
   NodeProber(Environment environment, const std::vector<std::string>& first, Timeout timeout);
 
-  /// Starts to look for a node, unless it is known. One that came this way is forgotten as soon as
-  /// it does not answer. Throws ResourceExhausted if there are too many.
+  /// Starts to probe a node, unless it is known. Such a node is forgotten as soon as it does not
+  /// answer. Throws ResourceExhausted if there are too many.
   void offer(const std::string& node);
-  /// These two are as in WorkerPool.
+  /// WorkerPool describes `start_probing` and `take_reachable`.
   void start_probing(const std::string& node, Timeout pause);
   std::vector<std::string> take_reachable(Timeout timeout, const std::stop_token& stop);
 

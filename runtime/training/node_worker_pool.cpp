@@ -97,7 +97,7 @@ TrainingStep NodeWorkerPool::pop_result(std::int64_t step) {
 }
 
 void NodeWorkerPool::abort_epoch() {
-  // The last first, so that no step can start in the place of one that was withdrawn.
+  // In reverse, so that no step can start in the place of one that was cancelled.
   for (auto step = epoch_->calls.rbegin(); step != epoch_->calls.rend(); ++step) {
     for (const Pending& call : step->second) call.cancel();
   }
@@ -107,9 +107,9 @@ void NodeWorkerPool::abort_epoch() {
   }
 }
 
-std::int64_t NodeWorkerPool::report(int rank) {
-  const Function read = epoch_->members.at(rank).model.signature(ElasticStep::report);
-  return read({}).at(ElasticStep::report).values<std::int64_t>()[0];
+std::int64_t NodeWorkerPool::last_committed_step(int rank) {
+  const Function read = epoch_->members.at(rank).model.signature(ElasticStep::counter_signature);
+  return read({}).at(ElasticStep::counter_signature).values<std::int64_t>()[0];
 }
 
 TrainingState NodeWorkerPool::fetch(int rank) {

@@ -9,8 +9,8 @@
 
 namespace troupe {
 
-/// The crew of real nodes. Each epoch has a context of its own, and so new sessions: nothing that
-/// an old one still does, on a node that thaws or behind a cut cable, can reach the job.
+/// The pool of real nodes. Each epoch has a context of its own, and so new sessions. Nothing that
+/// an old session still does, on a node that resumes or behind a partition, can reach the job.
 class NodeWorkerPool final : public WorkerPool {
  public:
   /// The empty address stands for this process.
@@ -25,7 +25,7 @@ class NodeWorkerPool final : public WorkerPool {
   void await(std::int64_t step) override;
   TrainingStep pop_result(std::int64_t step) override;
   void abort_epoch() override;
-  std::int64_t report(int rank) override;
+  std::int64_t last_committed_step(int rank) override;
   TrainingState fetch(int rank) override;
   void reset() override;
 
@@ -49,7 +49,7 @@ class NodeWorkerPool final : public WorkerPool {
     Context context;
     std::vector<Member> members;
     std::optional<Group> group;
-    /// By step, and then by rank.
+    /// Keyed by step, and then indexed by rank.
     std::map<std::int64_t, std::vector<Pending>> calls;
   };
 
@@ -58,7 +58,7 @@ class NodeWorkerPool final : public WorkerPool {
   Environment environment_;
   ElasticStep step_;
   TrainerOptions options_;
-  /// By step, until that is applied.
+  /// A step's batch is kept until the step is applied, because it may be run again.
   std::map<std::int64_t, NamedTensors> batches_;
   std::optional<Epoch> epoch_;
   NodeProber prober_;

@@ -39,7 +39,7 @@ const Distribution* distribution_of(std::string_view op) {
 
 }  // namespace
 
-/// The ops that take the place of one draw. Keys and counters are int64 in between, for AddV2.
+/// Builds the ops that replace one random op. Keys and counters are int64 in between, for AddV2.
 class RandomOpRewriter::OpBuilder {
  public:
   /// The inputs of `node` are in `graph`.
@@ -81,7 +81,7 @@ class RandomOpRewriter::OpBuilder {
  private:
   bool is_shuffle() const { return op_ == "StatelessShuffle"; }
 
-  /// As many as the stateful kernel would set aside for the whole batch.
+  /// The Philox blocks that the stateful kernel would reserve for the whole batch.
   Value blocks_reserved() const {
     const auto whole = [&](Value count) {
       return follows_rows_ ? emit_.for_whole_batch(count) : count;
@@ -147,7 +147,7 @@ class RandomOpRewriter::OpBuilder {
 
   Value elements() const { return product(emit_.cast(node_.inputs[0], DType::int64)); }
   Value samples() const { return emit_.cast(node_.inputs.at(1), DType::int64); }
-  /// Of the first input. A scalar has one.
+  /// The rows of the first input. A scalar has one.
   Value rows() const {
     const Value shape = emit_("Shape", {node_.inputs[0]}, {{"out_type", DType::int64}});
     const Value longer =
@@ -192,7 +192,8 @@ Graph RandomOpRewriter::rewrite(const Graph& graph, const Dependences& dependenc
     }
     const RandomInputs inputs = RandomInputs::of(node.op);
     const bool is_stateful = inputs.origin == RandomOrigin::stream;
-    // No offset leads to a row's place in such a loop, but no two rows may get the same numbers.
+    // In such a loop, no offset gives a row the numbers that one process would draw. But no two
+    // rows may get the same numbers.
     const bool repeats_by_row =
         dependences.is_in_loop_over_rows() && (is_stateful || !follows_rows(inputs.first));
     if (!is_stateful && !repeats_by_row && !follows_rows(0)) {

@@ -14,7 +14,7 @@ class RandomOpRewriter {
   explicit RandomOpRewriter(std::uint64_t seed) : seed_(seed) {}
 
   Graph rewrite(const Graph& graph, const Dependences& dependences);
-  /// Those variables, each an int64 scalar.
+  /// The variables that hold the stateful ops' positions, each an int64 scalar.
   const std::vector<std::string>& streams() const { return streams_; }
 
  private:

@@ -28,7 +28,8 @@ class RowWeighter {
       if (weighted_.contains(i)) node.inputs[0] = weighted_[i];
       scale_group_size(i, node);
       rewriter_.emit(i, std::move(node));
-      // Right behind their sources, because that order decides when all-reduces start.
+      // Weights are applied right behind their sources, because that order decides when all-reduces
+      // start.
       for (const int sum : sums_of_[i]) weighted_[sum] = weighted_input_of(sum);
     }
     return rewriter_.finish();
@@ -97,7 +98,7 @@ class RowWeighter {
   const Dependences* dependences_;
   Rewriter rewriter_;
   Emitter emit_;
-  /// By node: whether it flows into a sum over the group, and the sums that read it directly.
+  /// For each node: whether it flows into a sum over the group, and the sums that read it directly.
   std::vector<bool> is_summed_;
   std::map<int, std::set<int>> sums_of_;
   /// The nodes whose result is divided by the group's size.

@@ -26,7 +26,7 @@ Share share_of(std::int64_t batch_rows, std::int64_t rank, std::int64_t members)
 NamedTensors inputs_for(const Share& share);
 /// Appends those inputs to a step and its signature.
 Graph with_share_inputs(const Graph& step, Signature& signature);
-/// The variable through which they reach the bodies of If and While too.
+/// The variable through which those inputs reach the bodies of If and While.
 inline constexpr const char* share_variable = "__troupe_share";
 
 /// Adds ops to a graph, all under one name.

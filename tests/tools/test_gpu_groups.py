@@ -1,4 +1,4 @@
-"""Workers on GPUs. These need one card, or a program that is linked with the emulator."""
+"""Workers on GPUs. These need one GPU, or a program that is linked with the emulator."""
 
 import json
 import os
@@ -19,7 +19,7 @@ def gpu(troupe, residual, monkeypatch):
 
 
 def start_nodes(troupe, *settings):
-    """NCCL takes each for another host, and so lets them share a card."""
+    """NCCL takes each for another host, and so lets them share a GPU."""
     nodes = [
         troupe.node(prefix=["env", f"NCCL_HOSTID=host{i}", *each])
         for i, each in enumerate(settings)
@@ -59,7 +59,7 @@ def test_an_nccl_job_survives_a_lost_rank(troupe, watch, classifier, check_steps
     assert transports(nodes[1]) == ["nccl rank 1 of 3", f"nccl rank {min(rank, 1)} of 2"]
 
 
-def test_local_workers_share_the_cards_and_survive_a_loss(watch, classifier, check_steps):
+def test_local_workers_share_the_gpus_and_survive_a_loss(watch, classifier, check_steps):
     job = watch(*classifier, *STEPS, ON_GPU, "--workers=3")
     job.await_step(10, members=3)
     os.kill(job.pids[1], signal.SIGKILL)
@@ -86,7 +86,7 @@ class TestOnTheEmulator:
         check_steps(watch(*classifier, *STEPS, ON_GPU, connect), 2)
         assert transports(nodes[0]) == ["nccl rank 0 of 2"] * 2
 
-    def test_workers_get_a_card_each_and_use_nccl(self, troupe, monkeypatch):
+    def test_workers_get_a_gpu_each_and_use_nccl(self, troupe, monkeypatch):
         monkeypatch.setenv("TROUPE_EMULATED_CARDS", "3")
         monkeypatch.setenv("TROUPE_EMULATED_NCCL", "fail:2")
         bench = ["bench", "allreduce", "--bytes=64", "--seconds=0.05", "--device=GPU:1"]
@@ -106,7 +106,7 @@ def test_tls_turns_nccl_off(troupe, classifier, tmp_path):
 
 @pytest.mark.parametrize("link", ["shm", "tcp"])
 @pytest.mark.parametrize(("workers", "size"), [(1, 4), (3, 1_000_004)])
-def test_it_times_sums_across_cards(troupe, link, workers, size):
+def test_bench_allreduce_times_sums_across_gpus(troupe, link, workers, size):
     flags = [f"--workers={workers}", f"--bytes={size}", f"--link={link}", ON_GPU]
     timing = json.loads(troupe("bench", "allreduce", *flags, "--seconds=0.05", "--json"))
     assert 0 < timing["median_us"] <= timing["p99_us"]

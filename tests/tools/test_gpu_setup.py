@@ -1,4 +1,4 @@
-"""What of the GPU's settings and checks needs no card."""
+"""What of the GPU's settings and checks needs no GPU."""
 
 import os
 import subprocess
@@ -29,7 +29,7 @@ def test_seeded_weights_come_back_bit_for_bit(tmp_path):
     assert data.read_bytes() == original
 
 
-def test_the_checks_say_that_they_skip_without_a_card(tmp_path, monkeypatch):
+def test_the_checks_say_that_they_skip_without_a_gpu(tmp_path, monkeypatch):
     (tmp_path / "nvidia-smi").symlink_to("/bin/false")
     monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
     dev = Path(__file__).parents[2] / "tools/dev"

@@ -24,7 +24,7 @@ std::string in_decimal(const std::string& text) {
   return std::is_floating_point_v<Number> ? text : std::to_string(number);
 }
 
-/// A number and perhaps a unit.
+/// Parses a number, which a unit may follow.
 std::string size_in_decimal(const std::string& text) {
   const std::size_t unit = std::min(text.find_first_not_of("+-.0123456789"), text.size());
   return in_decimal<std::uint64_t>(text.substr(0, unit == 0 ? text.size() : unit)) +

@@ -37,7 +37,7 @@ void skip(std::string_view& text, std::string_view characters) {
   text.remove_prefix(std::min(text.size(), text.find_first_not_of(characters)));
 }
 
-/// The header is a Python dict. This is its text from the value of `key` on.
+/// The header is a Python dict. Returns its text from the value of `key` on.
 std::string_view value_of(std::string_view header, std::string_view key) {
   const std::size_t found = header.find(key);
   if (found == std::string_view::npos) fail_as_damaged();
@@ -47,7 +47,7 @@ std::string_view value_of(std::string_view header, std::string_view key) {
   return header;
 }
 
-/// As in "<f4".
+/// numpy's type descriptor, as in "<f4".
 std::string_view descriptor_of(std::string_view header) {
   const std::string_view text = value_of(header, "descr");
   if (text[0] == '[') fail(Code::unimplemented, "structured arrays are not supported");

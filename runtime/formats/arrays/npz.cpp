@@ -74,7 +74,7 @@ Tensor read_member(zip_t* archive, zip_uint64_t position, std::uintmax_t archive
 }
 
 void add_member(zip_t* archive, const std::string& name, const NpyBytes& bytes) {
-  // libzip only reads them.
+  // libzip only reads the bytes, despite its signature.
   const auto piece = [](const void* data, std::size_t size) {
     return zip_buffer_fragment_t{static_cast<zip_uint8_t*>(const_cast<void*>(data)), size};
   };
@@ -113,7 +113,7 @@ Tensor read_npz(const std::filesystem::path& file, std::string_view name, bool i
 }
 
 void write_npz(const std::filesystem::path& file, const std::map<std::string, Tensor>& tensors) {
-  // They are read when the archive is closed.
+  // libzip reads the members when the archive is closed, so they must live until then.
   std::list<NpyBytes> members;
   Archive archive = open_archive(file, ZIP_CREATE | ZIP_TRUNCATE);
   for (const auto& [name, tensor] : tensors) {

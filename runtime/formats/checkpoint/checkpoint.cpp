@@ -18,7 +18,7 @@ namespace troupe {
 namespace {
 
 constexpr int max_shards = 99'999;
-/// Further ones are opened for each read. Troupe's own saves have one.
+/// Further shards are opened for each read. Troupe's own saves have one shard.
 constexpr int max_open_shards = 32;
 constexpr int max_tries_to_open = 100;
 
@@ -32,7 +32,7 @@ class Checksum {
  public:
   void add(const void* data, std::size_t count) {
     constexpr std::size_t max_piece = std::size_t{1} << 30;
-    // ISA-L only reads them.
+    // ISA-L only reads the bytes, despite its signature.
     auto* bytes = static_cast<unsigned char*>(const_cast<void*>(data));
     for (std::size_t done = 0; done < count; done += max_piece) {
       const auto piece = static_cast<int>(std::min(count - done, max_piece));
@@ -79,8 +79,8 @@ Tensor read_numbers(const Descriptor& shard, const schema::CheckpointEntry& entr
   });
 }
 
-// Their lengths as varints, a checksum of those, and their bytes. The entry's checksum covers all
-// three, with each length as four bytes.
+// A string tensor is stored as its lengths in varints, a checksum of those, and its bytes. The
+// entry's checksum covers all three, with each length as four bytes.
 Tensor read_strings(const Descriptor& shard, const schema::CheckpointEntry& entry,
                     const Shape& shape) {
   const Tensor raw = read_raw(shard, entry);

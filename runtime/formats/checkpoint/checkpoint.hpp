@@ -30,11 +30,11 @@ class Checkpoint {
   /// The tensor called `name`, or a slice of it in RestoreV2's notation, however it was cut when it
   /// was saved. Verifies checksums. Errors name the file and the tensor.
   Restored read(const std::string& name, const std::string& slice = "") const;
-  /// Of all shards that are there.
+  /// The total size of the shards that exist.
   std::size_t shard_bytes() const;
-  /// An entry of any kind, as its shard holds it.
+  /// The raw bytes of an entry of any kind.
   Tensor read_bytes(const std::string& key) const;
-  /// Serialised, with the header under the empty key.
+  /// The serialised entries, with the header under the empty key.
   const std::map<std::string, std::string>& entries() const { return entries_; }
 
  private:
@@ -47,7 +47,7 @@ class Checkpoint {
 
   std::filesystem::path prefix_;
   int shards_ = 0;
-  /// By number. A shard that is missing is a fault only if it is needed.
+  /// Keyed by shard number. A missing shard is an error only if it is needed.
   std::map<int, std::shared_ptr<const Descriptor>> open_shards_;
   std::map<std::string, std::string> entries_;
 };

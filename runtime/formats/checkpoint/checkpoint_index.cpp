@@ -13,7 +13,8 @@ namespace troupe {
 namespace {
 
 constexpr int footer_bytes = 48;
-// Keys share their beginnings and blocks can be listed twice, so a table could grow without bound.
+// Keys are prefix-compressed and blocks can be listed twice, so a small table could expand without
+// bound.
 constexpr std::size_t max_growth = 64;
 
 void check(const leveldb::Status& status) {

@@ -49,7 +49,7 @@ CheckpointWriter::CheckpointWriter(const Checkpoint& source, const std::set<std:
 }
 
 std::size_t CheckpointWriter::bytes() const {
-  // For the table's own parts, and for notes.
+  // Room for the table's own blocks, and for the small files that are saved beside it.
   constexpr std::size_t margin = 16 << 10;
   std::size_t total = margin;
   for (const auto& [key, serialised] : entries_) {

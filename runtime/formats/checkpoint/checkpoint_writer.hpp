@@ -13,7 +13,7 @@ class CheckpointWriter {
   /// Reads the entries that are not `replaced` now, so that `source` is not needed later.
   CheckpointWriter(const Checkpoint& source, const std::set<std::string>& replaced);
 
-  /// What its files will take, or slightly more.
+  /// An upper bound of the size of the files that `write` creates.
   std::size_t bytes() const;
 
   /// `values` has a tensor of the entry's own type for each replaced key.

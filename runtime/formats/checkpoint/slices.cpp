@@ -9,8 +9,8 @@
 namespace troupe {
 namespace {
 
-// Keys are in a code that sorts as its values do. A signed number takes n bytes, of which the first
-// n bits are flipped.
+// Keys use TensorFlow's OrderedCode, which sorts as its values do. A signed number takes n bytes,
+// of which the first n bits are flipped.
 void append_ordered(std::string& key, std::int64_t number) {
   int bytes = 1;
   while (bytes < 8 && (number < 0 ? ~number : number) >> ((7 * bytes) - 1) != 0) ++bytes;
@@ -107,7 +107,7 @@ Tensor assemble(DType dtype, const Block& wanted, std::span<const Fragment> frag
   }
   if (fragments.size() == 1 && fragments[0].block == wanted) return fragments[0].values;
   return Tensor::build(dtype, wanted.size, [&](void* memory) {
-    // Slices that were made to overlap would leave a gap.
+    // Overlapping slices in a crafted file would leave a gap, which must not be uninitialised.
     if (dtype != DType::string) std::memset(memory, 0, covered * size_of(dtype));
     for (const auto& [stored, values] : fragments) {
       const Block shared = wanted.overlap(stored).value();

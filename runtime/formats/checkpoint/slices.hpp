@@ -20,8 +20,8 @@ struct Slice {
     std::int64_t length = all;
   };
 
-  /// From RestoreV2's "4 6 0,2:-": the whole's shape, which must be `whole`, and each extent. The
-  /// empty text is all of it.
+  /// Parses RestoreV2's "4 6 0,2:-": the tensor's shape, which must be `whole`, and then each
+  /// extent. The empty text means the whole tensor.
   static Slice parse(const std::string& text, const Shape& whole);
 
   /// The key of the entry that holds this slice of the tensor `name`.
@@ -32,7 +32,7 @@ struct Slice {
 
 /// A slice that is known to lie within its tensor.
 struct Block {
-  /// Throws InvalidArgument if it does not.
+  /// Throws InvalidArgument if the slice does not lie within `whole`.
   Block(const Slice& slice, const Shape& whole);
 
   /// What it shares with `other`, if anything.

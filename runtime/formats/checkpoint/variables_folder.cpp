@@ -17,7 +17,7 @@ namespace fs = std::filesystem;
 constexpr const char* variables_name = "variables";
 constexpr const char* next_name = ".troupe-next";
 constexpr const char* index_name = "variables.index";
-/// A training job's note, which would misplace any other values.
+/// A training job's position. It describes one save, so the next must replace or remove it.
 constexpr const char* position_name = "troupe_training.json";
 
 bool is_shard(const fs::path& name) {
@@ -64,7 +64,7 @@ bool VariablesFolder::frees_room_when_replaced() const {
   return has_checkpoint() && std::ranges::none_of(names_in(path_), is_shared);
 }
 
-bool VariablesFolder::is_ours(const fs::path& name) const {
+bool VariablesFolder::is_written_by_saves(const fs::path& name) const {
   return name == index_name || is_shard(name) || name == position_name || written_.contains(name);
 }
 
@@ -104,7 +104,7 @@ void VariablesFolder::replace(const StagingFolder& staging, const Fill& fill) {
     stage(staging / variables_name, fill);
     return move_path(staging / variables_name, path_);
   }
-  // Inside, because the folder may be on another file system than the model.
+  // Staged inside the folder, because that may be on another file system than the model.
   const StagingFolder inside(path_);
   fs::path staged = inside / variables_name;
   stage(staged, fill);
@@ -113,7 +113,7 @@ void VariablesFolder::replace(const StagingFolder& staging, const Fill& fill) {
 
 bool VariablesFolder::exchange(const StagingFolder& staging, fs::path& staged) const {
   const auto may_be_replaced = [&](const fs::path& name) {
-    return name == StagingFolder::name || is_ours(name);
+    return name == StagingFolder::name || is_written_by_saves(name);
   };
   if (fs::is_symlink(path_) || !std::ranges::all_of(names_in(path_), may_be_replaced)) return false;
   // This fails if the folder is a mount point.
@@ -123,10 +123,11 @@ bool VariablesFolder::exchange(const StagingFolder& staging, fs::path& staged) c
 }
 
 void VariablesFolder::replace_in_place(const fs::path& staged) const {
-  // An old note must never stand beside new values, while an old shard is needed until the commit.
+  // An old position must never stand beside new values, while an old shard is needed until the
+  // commit.
   std::vector<fs::path> old_shards;
   for (const fs::path& name : names_in(path_)) {
-    if (!is_ours(name) || path_exists(staged / name)) continue;
+    if (!is_written_by_saves(name) || path_exists(staged / name)) continue;
     if (is_shard(name)) {
       old_shards.push_back(name);
     } else {

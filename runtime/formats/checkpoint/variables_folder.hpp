@@ -11,7 +11,7 @@ namespace troupe {
 /// name it.
 Descriptor open_saved_file(const std::filesystem::path& file);
 
-/// A model's variables/, whose checkpoint and notes are replaced at one moment.
+/// A model's variables/, whose checkpoint and extra files are replaced atomically.
 ///
 /// Usually that is an exchange of the whole folder. But the folder stays if it is a link or a mount
 /// point, holds files of the user's, or cannot be exchanged. Then the commit is the appearance of
@@ -21,7 +21,7 @@ class VariablesFolder {
  public:
   using Fill = std::function<void(const std::filesystem::path& empty_folder)>;
 
-  /// `model` must be locked. A new variables/ is as private as `original`, which is another one.
+  /// `model` must be locked. A new variables/ is as private as `original`, the source model's.
   VariablesFolder(const std::filesystem::path& model, std::filesystem::path original);
 
   const std::filesystem::path& path() const { return path_; }
@@ -32,9 +32,9 @@ class VariablesFolder {
   void replace(const StagingFolder& staging, const Fill& fill);
 
  private:
-  bool is_ours(const std::filesystem::path& name) const;
+  bool is_written_by_saves(const std::filesystem::path& name) const;
   void stage(const std::filesystem::path& staged, const Fill& fill);
-  /// `staged` is left wherever it has got to.
+  /// False if the folder cannot be exchanged. `staged` may have moved, and is then updated.
   bool exchange(const StagingFolder& staging, std::filesystem::path& staged) const;
   void replace_in_place(const std::filesystem::path& staged) const;
   void finish_commit() const;

@@ -11,10 +11,11 @@
 namespace troupe {
 namespace {
 
-// Each output of a _SwitchN, which a lowered Case has, takes some nodes to import.
+// Bounds a _SwitchN, which a lowered Case has. Each of its outputs becomes several nodes.
 constexpr int max_branches = 256;
 
-/// For a node that vanishes, and so escapes the later check. Null if it has none.
+/// The first unknown attribute, or null. Nodes that the import removes escape the later check for
+/// unsupported attributes, so they are checked here.
 const std::string* unknown_attribute(const schema::Node& node) {
   const OpDefinition& op = definition_of(node.op());
   for (const auto& [name, value] : node.attributes()) {
@@ -65,7 +66,7 @@ class Importer {
   }
 
  private:
-  /// What a node of the file has become: a node with the same outputs, or else some ports.
+  /// What a node of the file has become: a node with the same outputs, or else a list of values.
   struct Imported {
     Guard guard = Guard::always;
     int node = -1;
@@ -80,7 +81,7 @@ class Importer {
 
   struct Inputs {
     std::vector<GuardedValue> data;
-    /// Of all inputs, control inputs too.
+    /// The conjunction of all inputs' guards, including those of control inputs.
     Guard guard = Guard::always;
   };
 
@@ -255,9 +256,9 @@ class Importer {
   const FunctionOutputs* functions_;
   NodeNames names_;
   ImportOrder order_;
-  /// By node.
+  /// Indexed by the file's nodes.
   std::vector<Imported> imported_;
-  /// The first is no loop, and only has a body.
+  /// Frame 0 is the top level. It uses only its LoopFrame's body.
   std::vector<Frame> frames_{1};
 };
 

@@ -8,15 +8,15 @@
 #include "runtime/formats/graphdef/import_order.hpp"
 #include "troupe_graph.pb.h"
 
-// From TensorFlow's graphs, whose edges are names, to Troupe's. Calls stay calls, and
+// Converts TensorFlow's graphs, whose edges are names, to Troupe's. Calls stay calls, and
 // TensorFlow 1's branches and loops become If and While.
 namespace troupe {
 
 /// A part of a top-level graph. Tensors are named "node:0".
 struct Subgraph {
-  /// These become the parameters.
+  /// The tensors that become the parameters.
   std::vector<std::string> feeds;
-  /// These become the results.
+  /// The tensors that become the results.
   std::vector<std::string> fetches;
   /// Nodes that run for their effects.
   std::vector<std::string> targets;

@@ -15,7 +15,8 @@ using namespace std::string_view_literals;
 // Up to this version, a placeholder without dimensions had any shape.
 constexpr int last_version_without_scalar_placeholders = 21;
 
-// Graphs are usually cut at these. Their first input and their output are of the dtype "T".
+// Graphs are usually fed or fetched at these ops. Their first input and their output have the dtype
+// "T".
 constexpr std::array dtype_preserving_ops{"Add"sv,
                                           "AddV2"sv,
                                           "AvgPool"sv,

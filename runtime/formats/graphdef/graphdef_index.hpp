@@ -14,7 +14,7 @@ std::string full_tensor_name(std::string_view tensor);
 DType base_dtype(int dtype);
 bool is_placeholder(const schema::Node& node);
 
-/// What can be said of a top-level graph without importing it.
+/// Answers questions about a top-level GraphDef without importing it.
 class GraphDefIndex {
  public:
   explicit GraphDefIndex(const schema::Graph& graph);

@@ -11,7 +11,7 @@ namespace {
 // Branches that are nested deeper still work, but what follows them stays in an If.
 constexpr int max_steps_outwards = 64;
 
-/// The counterpart of `body` for when it is dead.
+/// The branch that runs instead of `body` when that is dead. It returns dummies.
 GraphPtr skip(const Graph& body) {
   Graph graph{.parameters = body.parameters};
   graph.results.assign(body.results.size(), graph.add_constant("dead", Tensor::scalar(false)));

@@ -14,7 +14,7 @@ namespace troupe {
 /// outputs, a node with a dead input is dead, and a Merge is alive if any input is.
 enum class Guard : int { always, never };
 
-/// A tensor that exists only if its guard holds. Otherwise its value is a stand-in.
+/// A tensor that exists only if its guard holds. Otherwise its value is a dummy.
 struct GuardedValue {
   Value value;
   Guard guard = Guard::always;
@@ -34,9 +34,9 @@ class GuardedGraph {
   /// The value of a boolean constant.
   std::optional<bool> known_truth(Value value) const;
 
-  /// Within `outer`, where `predicate` is `side`.
+  /// The guard that holds where `outer` does and `predicate` equals `side`.
   Guard when(Guard outer, Value predicate, bool side);
-  /// Within `outer`, one for each value of `index`. The last takes all that are out of range.
+  /// One guard within `outer` for each value of `index`. The last takes all that are out of range.
   std::vector<Guard> cases(Guard outer, Value index, int count);
   Guard both(Guard a, Guard b);
   Guard either(Guard a, Guard b);
@@ -61,7 +61,7 @@ class GuardedGraph {
   Value choose(const std::string& name, Guard guard, Value if_true, Value if_false);
 
   Graph graph_;
-  /// By node.
+  /// The guard of each node.
   std::vector<Guard> guards_;
   std::vector<Condition> conditions_;
   std::map<std::tuple<Guard, Value, bool>, Guard> known_;

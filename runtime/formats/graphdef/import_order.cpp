@@ -9,8 +9,8 @@ namespace {
 
 using Edges = std::vector<std::vector<int>>;
 
-/// The order of `roots` decides wherever the edges do not. It has a stack of its own, because
-/// chains are as long as graphs are.
+/// The order of `roots` breaks ties. It does not recurse, because a chain can be as long as the
+/// graph.
 std::vector<int> sort_topologically(const SourceNodes& nodes, const std::vector<int>& roots,
                                     const Edges& sources) {
   enum class State : std::uint8_t { unseen, under_way, done };
@@ -30,7 +30,7 @@ std::vector<int> sort_topologically(const SourceNodes& nodes, const std::vector<
       }
       states[vertex] = State::under_way;
       const int source = sources[vertex][next];
-      // Of two neighbours, only one can be the end of a frame.
+      // At least one of the two vertices is a node, and not the end of a frame.
       require(states[source] != State::under_way, "node '{}' is in a cycle that is no loop",
               nodes[std::min({vertex, source, nodes.size() - 1})].name());
       if (states[source] == State::unseen) stack.emplace_back(source, 0);

@@ -30,7 +30,7 @@ struct ImportOrder {
   /// the end of frame f, which comes after all within it and before its Exits.
   std::vector<int> steps;
   std::vector<Frame> frames{1};
-  /// By node, where its outputs are.
+  /// For each node, the frame in which its outputs are.
   std::vector<int> frame_of;
 };
 

@@ -4,14 +4,14 @@
 
 namespace troupe {
 
-/// One of TensorFlow 1's loops, on its way to becoming a While. The While's step is the whole
-/// frame, condition and all, and its test only reads whether the last step reached the
+/// Builds a While from one of TensorFlow 1's loops. The While's body is the whole frame, including
+/// the condition. Its own condition only reads whether the last iteration reached the
 /// NextIterations.
 class LoopFrame {
  public:
   GuardedGraph& body() { return body_; }
 
-  /// Takes a tensor in. It stays the same until `repeat` says otherwise.
+  /// Imports an Enter. The value is loop-invariant unless `repeat` is called for it.
   Value enter(const std::string& name, GuardedValue outside);
   /// Makes `next` the value of what has entered, in the following iteration.
   void repeat(Value entered, GuardedValue next);
@@ -27,7 +27,7 @@ class LoopFrame {
   int carry(GuardedValue initial, Value next);
 
   GuardedGraph body_;
-  /// By loop value.
+  /// Both are indexed by loop value.
   std::vector<GuardedValue> initial_;
   std::vector<Value> next_;
   std::optional<Guard> continues_;

@@ -62,7 +62,7 @@ ImportOrder NodeNames::order_for(const std::vector<std::string>& roots) const {
       if (const auto source = need(input)) sources[node].push_back(*source);
     }
   }
-  // The file's order is the program's.
+  // Where edges do not decide, nodes run in the file's order.
   std::ranges::sort(needed);
   return order_nodes(*nodes_, needed, std::move(sources));
 }

@@ -28,7 +28,7 @@ class NodeNames {
   Value fed(const Reference& tensor) const { return fed_.at({tensor.node, tensor.index}); }
   /// The node behind `reference`, unless a parameter stands in for it.
   std::optional<int> source_of(const Reference& reference) const;
-  /// Of the nodes that `roots` need.
+  /// The order in which to import the nodes that `roots` need.
   ImportOrder order_for(const std::vector<std::string>& roots) const;
 
  private:

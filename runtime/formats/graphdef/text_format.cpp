@@ -21,12 +21,12 @@ namespace {
 
 namespace pb = google::protobuf;
 
-// The same as for binary files.
+// protobuf's limit for binary files.
 constexpr int max_nesting = 100;
 
 constexpr std::string_view package = "troupe.schema.";
 
-// By number. A reference to each is 100 more.
+// Indexed by TensorFlow's DataType. The number of each reference type is 100 more.
 constexpr std::array dtype_names{"INVALID",
                                  "FLOAT",
                                  "DOUBLE",
@@ -61,8 +61,8 @@ constexpr std::array dtype_names{"INVALID",
                                  "INT2",
                                  "UINT2"};
 
-/// Whether a field that our schema lacks can only be a misspelling, which would change a result
-/// without a word. Around the nodes, a newer TensorFlow's fields are let through.
+/// Whether a field that our schema lacks can only be a misspelling, which would silently change a
+/// result. Outside the nodes, unknown fields may come from a newer TensorFlow, and are ignored.
 bool is_misspelt(const std::string& type, const std::string& field) {
   // What TensorFlow's messages have beyond ours.
   static const std::map<std::string, std::set<std::string>> unread{
@@ -132,7 +132,7 @@ class TensorFlowNames final : public pb::TextFormat::Finder {
 
   const pb::Descriptor* FindAnyType(const pb::Message& /*any*/, const std::string& /*prefix*/,
                                     const std::string& name) const override {
-    // Only assets are read, so a message whose one field is rare does for the others.
+    // Only assets are read. Any other type is parsed as a message that ignores nearly every field.
     return counterpart(name == "tensorflow.AssetFileDef" ? schema::Asset::descriptor()
                                                          : schema::SavedModel::descriptor());
   }

@@ -40,7 +40,7 @@ struct ListMetadata {
   }
 };
 
-/// It is listed, or else packed behind its length.
+/// The variant is either listed in `variants`, or packed into `content` behind its length.
 schema::Tensor::Variant only_variant(const schema::Tensor& constant) {
   if (decode_shape(constant.shape()).rank() != 0) {
     fail(Code::unimplemented, "a variant constant must be a scalar");

@@ -71,7 +71,7 @@ bool make_folder(const fs::path& folder) {
   if (fs::is_directory(folder, unreadable)) return false;
   const fs::path parent = fs::absolute(folder).parent_path();
   make_folder(parent);
-  // "a/" is there once its parent "a" is.
+  // "a/" exists once its parent "a" does.
   if (mkdir(folder.c_str(), ACCESSPERMS) != 0) {
     if (errno != EEXIST) check(false, folder, "create it");
     require(fs::is_directory(folder, unreadable), "{} is not a folder", folder.native());

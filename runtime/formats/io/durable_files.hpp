@@ -12,30 +12,31 @@ namespace troupe {
 /// Opens a file or a folder. `flags` are those of open(2).
 Descriptor open_path(const std::filesystem::path& path, int flags);
 
-/// Throws if that cannot be told, because what is taken for absent may be replaced.
+/// Throws if existence cannot be determined, because a path that is taken for absent may be
+/// replaced.
 bool path_exists(const std::filesystem::path& path);
 /// The names in a folder. None if it is not there.
 std::vector<std::filesystem::path> names_in(const std::filesystem::path& folder);
 
-/// Creates a file that takes so many bytes of the disk.
+/// Creates a file, and allocates `bytes` of disk space for it.
 void reserve_file(const std::filesystem::path& file, std::size_t bytes);
 /// Creates the file with `pieces` as its contents. Its name is durable only after `sync_folder`.
 void write_file(const std::filesystem::path& file, const std::vector<std::string_view>& pieces);
 void sync_folder(const std::filesystem::path& folder);
-/// With any parents that it lacks. False if it was there.
+/// Creates the folder and its missing parents. False if it existed.
 bool make_folder(const std::filesystem::path& folder);
 
-/// Atomic.
+/// Renames atomically.
 void move_path(const std::filesystem::path& from, const std::filesystem::path& to);
-/// Atomic too. Returns false, and changes nothing, where the file system cannot do it: on NFS, or
-/// for a folder in a lower layer of overlayfs.
+/// Swaps two paths atomically. Returns false, and changes nothing, where the file system cannot do
+/// it: on NFS, or for a folder in a lower layer of overlayfs.
 [[nodiscard]] bool exchange_paths(const std::filesystem::path& from,
                                   const std::filesystem::path& to);
 
 /// An empty folder, for its owner alone, that is removed with all that it then holds.
 class StagingFolder {
  public:
-  /// The name under which one is made in the folder that it serves.
+  /// The staging folder's name within its parent.
   static constexpr const char* name = ".troupe-partial";
 
   explicit StagingFolder(const std::filesystem::path& parent);

@@ -75,7 +75,7 @@ InputFile::InputFile(const std::filesystem::path& path) {
     if (error != Z_OK) fail(Code::data_loss, "its gzip stream is damaged or cut short");
     return received;
   };
-  // A pipe has no size, and gets the largest.
+  // A pipe has no size. `file_size` then returns its maximum, which sets no bound.
   std::error_code has_no_size;
   source_.max_bytes = std::filesystem::file_size(path, has_no_size);
   if (!has_no_size && gzdirect(opened) == 0) source_.max_bytes *= max_compression_ratio;

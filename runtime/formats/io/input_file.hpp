@@ -9,7 +9,7 @@
 
 namespace troupe {
 
-/// A file's bytes as they are. Its errors do not name it: callers do.
+/// Reads a whole file. Errors do not name the file, because the callers do.
 std::string read_whole(const std::filesystem::path& path);
 std::string read_whole(const Descriptor& file);
 
@@ -28,17 +28,17 @@ class InputFile {
   struct Source {
     /// Reads as many of `count` bytes as there are, and says how many.
     std::function<std::size_t(void* memory, std::size_t count)> read;
-    /// No more than this can come of it.
+    /// An upper bound of the bytes that `read` can yield.
     std::size_t max_bytes = 0;
   };
 
-  /// Unpacks it if it is gzipped.
+  /// Decompresses the file if it is gzipped.
   explicit InputFile(const std::filesystem::path& path);
   explicit InputFile(Source source) : source_(std::move(source)) {}
 
   /// Up to `count` bytes.
   std::string read_some(std::size_t count);
-  /// These throw DataLoss if the file ends first.
+  /// Both overloads throw DataLoss if the file ends first.
   std::string read(std::size_t count);
   Tensor read(const TensorType& type, bool big_endian);
 

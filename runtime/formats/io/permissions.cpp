@@ -37,7 +37,7 @@ void copy_permissions(const fs::path& original, const fs::path& entry) {
       at(entry.native(), [] { fail_with_errno("set its ACL"); });
     }
   }
-  // Another group gets no more than anyone had.
+  // If the group could not be copied, it gets only the permissions that everyone had.
   const mode_t as_others = (wanted.st_mode & ~S_IRWXG) | ((wanted.st_mode & S_IRWXO) << 3U);
   set_mode(entry, has_group ? wanted.st_mode : as_others);
 }

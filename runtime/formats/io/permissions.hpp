@@ -8,7 +8,7 @@ namespace troupe {
 /// Gives `entry` the mode and ACLs of `original`, and its owner and group where that is allowed.
 void copy_permissions(const std::filesystem::path& original, const std::filesystem::path& entry);
 
-/// Closes `entry` to whoever may not read `original`, if that is there.
+/// Takes access to `entry` away from whoever may not read `original`, if that exists.
 void restrict_permissions_like(const std::filesystem::path& original,
                                const std::filesystem::path& entry);
 

@@ -50,7 +50,7 @@ class PathTracer {
     }
   }
 
-  /// Null if it is computed.
+  /// Null if the value is computed at run time.
   const Tensor* value_of(Value value) {
     const Value source = skip_identities(*graph_, value);
     if (is_handle(graph_->nodes[source.node])) {

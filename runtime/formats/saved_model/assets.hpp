@@ -19,8 +19,8 @@ std::string read_model_part(const std::filesystem::path& folder, const std::file
 std::map<std::string, std::string> asset_paths(const schema::MetaGraph& model,
                                                const std::filesystem::path& folder);
 
-/// Has each op that would fill a table from a file take the file's contents instead. The file's
-/// name may be in one of `variables`.
+/// Rewrites each op that would fill a table from a file, so that it takes the file's contents
+/// instead. The file's name may be in one of `variables`.
 Graph with_asset_contents(Graph graph, const VariableValues& variables,
                           const std::filesystem::path& folder, LoadBudget& budget);
 

@@ -17,7 +17,7 @@ std::set<std::string> handle_names(const Graph& graph) {
 
 void InitErrors::add(const Graph& graph, const Status& status) {
   const auto error = std::make_shared<InitError>(InitError{status, unsupported_for(graph)});
-  // Where it is left, the checkpoint's entry is at fault, and the status says so.
+  // A restore node is left only if its checkpoint entry is at fault, and the status says so.
   error->unsupported.erase(std::string(restored_op));
   for (const std::string& name : handle_names(graph)) init_errors_.try_emplace(name, error);
 }

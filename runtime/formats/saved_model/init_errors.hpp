@@ -12,12 +12,12 @@ namespace troupe {
 /// The variables and tables that did not get their values while a model loaded, and why.
 class InitErrors {
  public:
-  /// For all those in `graph`, which was to set them.
+  /// Records `status` for every variable and table in `graph`, which was to initialise them.
   void add(const Graph& graph, const Status& status);
 
-  /// Throws the fault of the first one in `graph` that has one.
+  /// Throws the error of the first variable or table in `graph` that has one.
   void require_none_in(const Graph& graph) const;
-  /// The ops that Troupe lacks, in `graph` and in whatever was to set those in it.
+  /// The unsupported ops in `graph`, and in the initialisers of its variables and tables.
   std::set<std::string> unsupported_for(const Graph& graph) const;
 
  private:

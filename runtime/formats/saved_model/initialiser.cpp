@@ -30,7 +30,7 @@ class DisjointSets {
   std::vector<int> parents_;
 };
 
-// A constant joins nothing: each reader gets a copy.
+// Constants do not connect their readers, because each reader gets a copy.
 DisjointSets group_nodes(const Graph& graph) {
   DisjointSets groups(graph.nodes.size());
   std::map<std::string, int> handles;

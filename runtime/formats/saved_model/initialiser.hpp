@@ -18,7 +18,7 @@ std::vector<Graph> independent_parts(const Graph& graph);
 /// Runs graphs on the host while a model loads, and keeps what they write.
 class Initialiser {
  public:
-  /// For all runs together, without the time between them.
+  /// The limit for all runs together.
   static constexpr std::chrono::seconds time_limit{60};
 
   /// Changes nothing if it throws.

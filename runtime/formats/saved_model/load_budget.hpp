@@ -6,16 +6,16 @@
 
 namespace troupe {
 
-/// The memory that a model may ask for while it loads. A few bytes can declare a constant of any
-/// size, and any number of nodes can restore the same entry, so it is tied to the size of its
-/// files.
+/// Bounds the memory that a model may ask for while it loads. A few bytes can declare a constant of
+/// any size, and any number of nodes can restore the same entry, so the bound follows the size of
+/// the model's files.
 class LoadBudget {
  public:
   void add_file(std::size_t bytes) { left_ += bytes * per_byte_of_file; }
 
-  /// These throw ResourceExhausted beyond it.
+  /// Throws ResourceExhausted if the budget is used up.
   void spend(std::size_t bytes);
-  /// For the tensors among its attributes, before they are decoded.
+  /// Spends what the node's tensor attributes will take, before they are decoded.
   void spend_on(const schema::Node& node);
 
  private:

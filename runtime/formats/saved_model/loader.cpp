@@ -114,7 +114,8 @@ class Loader {
     initialiser_.run(with_assets(part));
   }
 
-  /// Damage spoils the model. What Troupe lacks spoils only the signatures that depend on it.
+  /// A damaged checkpoint fails the load. An unsupported op fails only the signatures that depend
+  /// on it.
   void restore() {
     const fs::path prefix = path_ / "variables" / "variables";
     Restorer restorer(prefix, budget_);
@@ -157,7 +158,7 @@ class Loader {
     std::set<std::string> used;
     for (const auto& [name, graph] : loaded_.module.functions) used.merge(handle_names(graph));
     VariableValues& values = loaded_.module.variables;
-    // From the last, because a copy can have a copy.
+    // In reverse, because a copy can have a copy.
     const std::vector<VariableCopy> copies = saved_copies(model(), index_);
     for (const auto& [copy, original] : std::vector(copies.rbegin(), copies.rend())) {
       if (!values.contains(copy) || !values.emplace(original, values[copy]).second) continue;

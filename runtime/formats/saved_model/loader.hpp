@@ -12,7 +12,8 @@ struct LoadedModel {
   std::vector<Signature> signatures;
   /// A function for each signature that can run. Parameters and results are in its order.
   Module module;
-  /// Where it was read, and the checkpoint's key for each variable that a save can replace.
+  /// Where the model was read from, and the checkpoint's key for each variable that a save can
+  /// replace.
   std::filesystem::path folder;
   std::map<std::string, std::string> checkpoint_keys;
   /// The variables that come from the checkpoint in some other way, as tables and strings do.

@@ -10,7 +10,7 @@ namespace troupe {
 
 /// A model's graph, with what its file says about it.
 struct ModelFile {
-  /// Of a GraphDef, the graph alone.
+  /// For a GraphDef, only its graph is set.
   schema::MetaGraph meta_graph;
   std::filesystem::path path;
   std::size_t bytes = 0;

@@ -162,7 +162,7 @@ void ModelFolder::save(const VariablesFolder::Fill& fill) {
     add_if_missing(staging, graph_file_);
     unlink((folder_ / "fingerprint.pb").c_str());
   });
-  // After half of a first save, it stays as the sign that variables/ is ours.
+  // After half of a first save, the staging folder stays as the sign that variables/ is ours.
   staging.keep(has_variables_alone());
   if (!status.ok()) throw Error(status);
 }

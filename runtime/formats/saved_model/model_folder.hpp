@@ -9,7 +9,7 @@
 namespace troupe {
 
 /// The folder that a SavedModel is saved to, again and again. Only variables/ differs between two
-/// saves, so replacing that is the commit. The first save's is saved_model.pb.
+/// saves, so replacing that is the commit. The first save commits by adding saved_model.pb.
 class ModelFolder {
  public:
   /// Reads all of the model in `source` but for its variables, which take `variable_bytes`, and
@@ -36,7 +36,7 @@ class ModelFolder {
     Descriptor descriptor_;
   };
 
-  /// The files that another model has in the place of ours.
+  /// The files of another model that a save would replace.
   std::vector<std::filesystem::path> conflicting_files() const;
   void require_nothing_lost(Overwrite overwrite) const;
   void require_room(std::size_t variable_bytes);
@@ -45,7 +45,7 @@ class ModelFolder {
 
   std::filesystem::path source_;
   std::filesystem::path graph_file_;
-  /// By their paths within the model.
+  /// The files that no save changes, keyed by their paths within the model.
   std::map<std::filesystem::path, std::string> fixed_files_;
   std::filesystem::path folder_;
   Lock lock_;

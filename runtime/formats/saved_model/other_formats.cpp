@@ -43,7 +43,7 @@ constexpr std::array formats{
   fail(Code::invalid_argument, "it is {}; {}", name, advice);
 }
 
-// Its first field is a small version number, as a SavedModel's is, but that one is 1.
+// An ONNX file's first field is a small version number. So is a SavedModel's, but that one is 1.
 bool is_onnx(std::string_view bytes) {
   return bytes.size() > 2 && bytes[0] == '\x08' && bytes[1] >= 3 && bytes[1] < 32;
 }

@@ -3,8 +3,8 @@
 #include <filesystem>
 #include <string_view>
 
-// What people give in the place of a model. Each throws InvalidArgument, saying what it is and how
-// to get a model from it, or returns if it does not recognise it.
+// Recognises what people give in the place of a model. Each function throws InvalidArgument, saying
+// what the path holds and how to get a model from it, or returns if it does not recognise it.
 namespace troupe {
 
 /// For the contents of a file that did not load.

@@ -12,7 +12,8 @@ GraphNode restored_node(const std::string& name, const std::string& slice, DType
   return {name, std::string(restored_op), {}, {{"name", name}, {"slice", slice}, {"dtype", dtype}}};
 }
 
-/// One for each output. None unless it is a restore op that asks for constant names.
+/// One `restored_op` node for each output. Nothing unless `node` is a restore op with constant
+/// names.
 std::optional<std::vector<GraphNode>> split(const Graph& graph, const GraphNode& node) {
   const bool has_slices = node.op == "RestoreV2" || node.op == "RestoreSlice";
   if (!has_slices && node.op != "Restore") return {};

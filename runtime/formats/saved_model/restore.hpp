@@ -14,7 +14,7 @@
 // file.
 namespace troupe {
 
-/// Whether it stands for a variable or a table, whose name is then `variable_name(node)`.
+/// Whether the node is a variable or a table, whose name is then `variable_name(node)`.
 bool is_handle(const GraphNode& node);
 Value skip_identities(const Graph& graph, Value value);
 /// The variable whose value `node` replaces by its second input, if it does.
@@ -31,7 +31,8 @@ struct VariableCopy {
 /// while signatures read the originals.
 std::vector<VariableCopy> saved_copies(const schema::MetaGraph& model, const GraphDefIndex& index);
 
-/// One tensor from the checkpoint. Its attributes are "name", "slice" and "dtype".
+/// The op that stands for one tensor from the checkpoint. Its attributes are "name", "slice" and
+/// "dtype".
 inline constexpr std::string_view restored_op = "_Restored";
 
 /// Gives each tensor that `graph` restores a node of its own, so that they share nothing.
@@ -44,7 +45,7 @@ class Restorer {
   Restorer(std::filesystem::path prefix, LoadBudget& budget)
       : prefix_(std::move(prefix)), budget_(&budget) {}
 
-  /// Turns those nodes into constants.
+  /// Replaces the `restored_op` nodes by constants.
   void fill(Graph& graph);
   /// For a model without a saver: a graph that restores each variable from the entry of its name.
   Graph restore_by_name(const schema::Graph& model);

@@ -10,7 +10,7 @@
 namespace troupe {
 namespace {
 
-// Each is imported on its own, from a graph of any size.
+// Each signature is imported on its own, from a graph of any size.
 constexpr std::size_t max_signatures = 1024;
 constexpr std::size_t max_listed_names = 20;
 
@@ -18,7 +18,6 @@ struct NamedTensor {
   std::string tensor;
   TensorSpec spec;
 };
-/// By key.
 using TensorsByKey = std::map<std::string, NamedTensor>;
 
 void add_tensors(const std::string& key, const schema::TensorInfo& info, TensorsByKey& by_key) {
@@ -77,7 +76,7 @@ std::string first_keys(const TensorsByKey& by_key) {
   return text.empty() ? "none" : text;
 }
 
-/// Each of `keys`, as one of the `usual` ports or else as a tensor.
+/// Resolves each of `keys`, as a key of the `usual` signature or else as a tensor's name.
 TensorsByKey choose(const std::vector<std::string>& keys, const TensorsByKey& usual,
                     const GraphDefIndex& index, bool are_inputs) {
   TensorsByKey by_key;

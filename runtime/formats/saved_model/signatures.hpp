@@ -14,7 +14,8 @@ struct SignatureTensors {
   Subgraph subgraph;
 };
 
-/// A SavedModel's own. Each part of a sparse or ragged tensor has a key of its own.
+/// The signatures that a SavedModel declares. Each part of a sparse or ragged tensor has a key of
+/// its own.
 std::vector<SignatureTensors> declared_signatures(const schema::MetaGraph& model,
                                                   const GraphDefIndex& index);
 

@@ -88,7 +88,7 @@ TEST_CASE("all ranks end with the same bits, whatever the sizes") {
   }
 }
 
-TEST_CASE("O1: an all-reduce merges by product, maximum or minimum too") {
+TEST_CASE("an all-reduce merges by product, maximum or minimum too") {
   Simulation world(2, 1);
   for (const auto& [merge, expected] :
        {std::pair("Mul", ints({6, -20})), std::pair("Max", ints({3, 5})),
@@ -100,40 +100,41 @@ TEST_CASE("O1: an all-reduce merges by product, maximum or minimum too") {
   }
 }
 
-TEST_CASE("N6, X4: ranks that disagree all learn who sent what, and the next call works") {
-  struct Odd {
+TEST_CASE("ranks that disagree all learn who sent what, and the next call works") {
+  struct Mismatch {
     Graph graph;
     Tensor value;
-    const char* terms;
+    const char* signature;
   };
   // The long one would take a ring, where the others double.
-  const std::array odds{
-      Odd{all_reduce(3), noise({3, 2}), "(Add, Id) of float32[3,2]"},
-      Odd{all_reduce(3), noise({20'000}), "(Add, Id) of float32[20000]"},
-      Odd{all_reduce(3), ints({1, 2, 3, 4, 5, 6}, {2, 3}), "(Add, Id) of int32[2,3]"},
-      Odd{all_reduce(3, "Max"), noise({2, 3}), "(Max, Id) of float32[2,3]"},
-      Odd{all_reduce(3, "Add", "Div"), noise({2, 3}), "(Add, Div) of float32[2,3]"}};
+  const std::array mismatches{
+      Mismatch{all_reduce(3), noise({3, 2}), "(Add, Id) of float32[3,2]"},
+      Mismatch{all_reduce(3), noise({20'000}), "(Add, Id) of float32[20000]"},
+      Mismatch{all_reduce(3), ints({1, 2, 3, 4, 5, 6}, {2, 3}), "(Add, Id) of int32[2,3]"},
+      Mismatch{all_reduce(3, "Max"), noise({2, 3}), "(Max, Id) of float32[2,3]"},
+      Mismatch{all_reduce(3, "Add", "Div"), noise({2, 3}), "(Add, Div) of float32[2,3]"}};
   for (unsigned seed = 0; seed < 60; ++seed) {
     INFO("seed ", seed);
     Simulation world(3, seed);
-    const Odd& odd = odds.at(seed % odds.size());
-    const int odd_rank = static_cast<int>(seed % 3);
+    const Mismatch& mismatch = mismatches.at(seed % mismatches.size());
+    const int mismatched_rank = static_cast<int>(seed % 3);
     Results results;
     for (int rank = 0; rank < 3; ++rank) {
-      results.push_back(rank == odd_rank ? world.call(rank, odd.graph, {odd.value})
-                                         : world.call(rank, all_reduce(3), {noise({2, 3})}));
+      results.push_back(rank == mismatched_rank ? world.call(rank, mismatch.graph, {mismatch.value})
+                                                : world.call(rank, all_reduce(3), {noise({2, 3})}));
     }
     world.run();
     for (const auto& result : results) {
-      CHECK_ERROR(output(result), invalid_argument,
-                  "rank " + std::to_string(odd_rank) + " sent all-reduce " + odd.terms);
+      CHECK_ERROR(
+          output(result), invalid_argument,
+          "rank " + std::to_string(mismatched_rank) + " sent all-reduce " + mismatch.signature);
       CHECK_ERROR(output(result), invalid_argument, "sent all-reduce (Add, Id) of float32[2,3]");
     }
     check_sum_works(world, 3);
   }
 }
 
-TEST_CASE("N5: at the deadline all survivors name the absent rank and the op, but no slow rank") {
+TEST_CASE("at the deadline all survivors name the absent rank and the op, but no slow rank") {
   for (unsigned seed = 0; seed < 50; ++seed) {
     INFO("seed ", seed);
     Simulation world(5, seed);
@@ -153,7 +154,7 @@ TEST_CASE("N5: at the deadline all survivors name the absent rank and the op, bu
   }
 }
 
-TEST_CASE("N5: a rank that is only slow stays") {
+TEST_CASE("a rank that is only slow stays") {
   Simulation world(2, 1);
   const auto early = world.call(0, all_reduce(2), {ints({1})});
   world.pass(59s);
@@ -162,7 +163,7 @@ TEST_CASE("N5: a rank that is only slow stays") {
   for (const auto& result : {early, late}) CHECK_SAME(output(result), ints({3}));
 }
 
-TEST_CASE("N7: what was sent in an epoch that has ended enters no result") {
+TEST_CASE("what was sent in an epoch that has ended enters no result") {
   for (unsigned seed = 0; seed < 200; ++seed) {
     INFO("seed ", seed);
     Simulation world(2, seed);
@@ -193,7 +194,7 @@ TEST_CASE("a step's small all-reduces leave in one write") {
   CHECK(world.writes() == before + 2);
 }
 
-TEST_CASE("X6: a rank that never comes fails the others at their deadline") {
+TEST_CASE("a rank that never comes fails the others at their deadline") {
   Simulation world(2, 1);
   const auto result = world.call(0, all_reduce(2), {ints({1})}, 5s);
   world.run();

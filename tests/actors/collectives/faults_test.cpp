@@ -16,8 +16,18 @@ using namespace std::chrono_literals;
 using Kind = Collective::Kind;
 using Numbers = std::vector<std::int64_t>;
 
-enum class Turn { meet, reduce, step, broadcast, gather, scatter, swap, barrier, pass_on };
-constexpr int turns = 9;
+enum class Action {
+  exchange_ids,
+  reduce,
+  step,
+  broadcast,
+  gather,
+  scatter,
+  all_to_all,
+  barrier,
+  send_receive
+};
+constexpr int action_count = 9;
 
 /// Two all-reduces side by side, and a third of the first one's result.
 Graph training_step() {
@@ -37,33 +47,33 @@ Graph training_step() {
   return graph;
 }
 
-class Ordeal {
+class FaultyRun {
  public:
-  Ordeal(unsigned seed, bool has_cards)
+  FaultyRun(unsigned seed, bool has_gpus)
       : random_(seed),
         members_(1 + below(below(8) == 0 ? 17 : 5)),
         width_(below(16) == 0 ? 9000 / std::ssize(members_) + 1 : 1),
-        cards_(has_cards ? static_cast<int>(members_.size()) : 0, seed),
+        gpus_(has_gpus ? static_cast<int>(members_.size()) : 0, seed),
         world_(static_cast<int>(members_.size()), seed, 1 + below(3)) {
-    for (int i = 0; i < 3; ++i) script_.push_back(static_cast<Turn>(1 + below(turns - 1)));
-    if (!has_cards) return;
+    for (int i = 0; i < 3; ++i) script_.push_back(static_cast<Action>(1 + below(action_count - 1)));
+    if (!has_gpus) return;
     host_odds_ = below(2) == 0 ? 8 : 1000;
-    if (below(8) == 0) cards_.set_identity(0, below(3));
+    if (below(8) == 0) gpus_.set_identity(0, below(3));
   }
 
   void run() {
     const int rounds = 4 + below(40);
     for (int round = 0; round < rounds; ++round) {
       if (below(8) == 0) cause_a_fault();
-      tend_members(2);
+      advance_members(2);
       world_.run(below(12 * static_cast<int>(members_.size())));
     }
-    cards_.calm_down();
+    gpus_.clear_faults();
     // Whatever has happened, the survivors must get through the script together.
-    first_calm_ticket_ = last_ticket_ + 1;
+    first_faultless_pass_ = last_pass_id_ + 1;
     for (int seconds = 0, rounds_left = 10'000; !have_recovered(); --rounds_left) {
       REQUIRE((seconds < 30 && rounds_left > 0));
-      if (tend_members(1) || world_.run(1)) {
+      if (advance_members(1) || world_.run(1)) {
         world_.run();
       } else {
         world_.stall(1s);
@@ -72,12 +82,12 @@ class Ordeal {
     }
     world_.pass(6s);
     for (const Member& member : members_) REQUIRE((!member.call || member.call->has_value()));
-    // Nothing is left on a card, but the communicators of an epoch that goes on.
-    REQUIRE(cards_.unfinished() == 0);
-    REQUIRE(cards_.communicators() <= std::ranges::count(members_, false, &Member::is_dead));
+    // Nothing is left on a GPU, but the communicators of an epoch that goes on.
+    REQUIRE(gpus_.unfinished() == 0);
+    REQUIRE(gpus_.communicators() <= std::ranges::count(members_, false, &Member::is_dead));
   }
 
-  int launches() const { return cards_.launches(); }
+  int launches() const { return gpus_.launches(); }
 
   int failures() const { return failures_; }
 
@@ -85,10 +95,10 @@ class Ordeal {
   struct Member {
     bool is_dead = false;
     std::size_t position = 0;
-    /// Numbers this pass through the script. No two passes of any members share one.
-    std::int64_t ticket = 0;
-    /// Those of all members of the pass, by rank.
-    Numbers party;
+    /// Identifies this pass through the script. No two passes of any members share an id.
+    std::int64_t pass_id = 0;
+    /// The pass ids of all members of this pass, by rank.
+    Numbers group;
     Simulation::Result call;
     bool has_recovered = false;
   };
@@ -97,7 +107,7 @@ class Ordeal {
 
   void cause_a_fault() {
     const int victim = below(static_cast<int>(members_.size()));
-    if (host_odds_ > 0 && below(3) == 0) return cards_.spoil_next_launch(victim);
+    if (host_odds_ > 0 && below(3) == 0) return gpus_.break_next_launch(victim);
     switch (below(4)) {
       case 0: return world_.silence_a_link(std::chrono::seconds(1 + below(8)));
       case 1: return world_.stall(std::chrono::milliseconds(below(7000)));
@@ -111,15 +121,15 @@ class Ordeal {
                                [](const Member& m) { return m.is_dead || m.has_recovered; });
   }
 
-  /// Each takes its result and makes its next call, with a chance of one in `odds`.
-  bool tend_members(int odds) {
+  /// Each member takes its result and makes its next call, with a chance of one in `odds`.
+  bool advance_members(int odds) {
     bool has_called = false;
     for (int node = 0; node < std::ssize(members_); ++node) {
       Member& member = members_[node];
       if ((member.call && !member.call->has_value()) || below(odds) != 0) continue;
       if (member.call) take(member, std::exchange(member.call, {})->value());
       if (member.is_dead) continue;
-      if (member.position == 0) member.ticket = ++last_ticket_;
+      if (member.position == 0) member.pass_id = ++last_pass_id_;
       member.call = start(node, member);
       has_called = true;
     }
@@ -127,7 +137,7 @@ class Ordeal {
   }
 
   static int rank_of(const Member& member) {
-    return static_cast<int>(std::ranges::find(member.party, member.ticket) - member.party.begin());
+    return static_cast<int>(std::ranges::find(member.group, member.pass_id) - member.group.begin());
   }
 
   /// `rows` rows of a tensor whose element i is start + step * i.
@@ -139,41 +149,42 @@ class Ordeal {
     });
   }
 
-  static std::int64_t start_of(std::int64_t ticket, std::size_t position) {
-    return ticket * ticket * 1000 * static_cast<std::int64_t>(position);
+  static std::int64_t start_of(std::int64_t pass_id, std::size_t position) {
+    return pass_id * pass_id * 1000 * static_cast<std::int64_t>(position);
   }
 
   Simulation::Result start(int node, const Member& member) {
-    const int size = static_cast<int>(member.party.size());
-    const Turn turn = script_[member.position];
-    const Tensor value = turn == Turn::meet
-                             ? Tensor{member.ticket}
-                             : ramp(start_of(member.ticket, member.position), 1, size);
+    const int size = static_cast<int>(member.group.size());
+    const Action action = script_[member.position];
+    const Tensor value = action == Action::exchange_ids
+                             ? Tensor{member.pass_id}
+                             : ramp(start_of(member.pass_id, member.position), 1, size);
     Collective request{.value = value, .type = type_of(value)};
-    switch (turn) {
-      case Turn::step: return world_.call(node, step_, {value, Tensor::scalar(size)}, 5s);
-      case Turn::reduce: break;
-      case Turn::meet:
-      case Turn::gather: request.kind = Kind::all_gather; break;
-      case Turn::scatter: request.kind = Kind::reduce_scatter; break;
-      case Turn::swap: request.kind = Kind::all_to_all; break;
-      case Turn::barrier: request.kind = Kind::barrier; break;
-      case Turn::broadcast:
+    switch (action) {
+      case Action::step: return world_.call(node, step_, {value, Tensor::scalar(size)}, 5s);
+      case Action::reduce: break;
+      case Action::exchange_ids:
+      case Action::gather: request.kind = Kind::all_gather; break;
+      case Action::scatter: request.kind = Kind::reduce_scatter; break;
+      case Action::all_to_all: request.kind = Kind::all_to_all; break;
+      case Action::barrier: request.kind = Kind::barrier; break;
+      case Action::broadcast:
         request.kind = Kind::broadcast;
         request.peer = size - 1;
         break;
-      case Turn::pass_on: request = pass_on(std::move(request), member); break;
+      case Action::send_receive: request = send_receive(std::move(request), member); break;
     }
-    if (host_odds_ > 0 && turn != Turn::barrier && turn != Turn::pass_on && below(host_odds_) > 0) {
-      request = cards_.place(node, std::move(request), world_.runner());
+    if (host_odds_ > 0 && action != Action::barrier && action != Action::send_receive &&
+        below(host_odds_) > 0) {
+      request = gpus_.place(node, std::move(request), world_.runner());
     }
     return world_.enter(node, std::move(request), 5s);
   }
 
   /// Ranks pair off from the outside in, and the lower one sends. One in the middle stays out.
-  static Collective pass_on(Collective request, const Member& member) {
+  static Collective send_receive(Collective request, const Member& member) {
     const int rank = rank_of(member);
-    request.peer = static_cast<int>(member.party.size()) - 1 - rank;
+    request.peer = static_cast<int>(member.group.size()) - 1 - rank;
     request.kind = rank < request.peer ? Kind::send : Kind::receive;
     request.instance_key = 0;
     return request;
@@ -190,32 +201,32 @@ class Ordeal {
     check(member, outcome.answer.tensors);
     do {
       member.position = (member.position + 1) % script_.size();
-    } while (script_[member.position] == Turn::pass_on &&
-             2 * rank_of(member) + 1 == std::ssize(member.party));
-    if (member.position != 0 || first_calm_ticket_ == 0) return;
+    } while (script_[member.position] == Action::send_receive &&
+             2 * rank_of(member) + 1 == std::ssize(member.group));
+    if (member.position != 0 || first_faultless_pass_ == 0) return;
     member.has_recovered =
         member.has_recovered ||
-        (member.ticket >= first_calm_ticket_ &&
-         std::ssize(member.party) == std::ranges::count(members_, false, &Member::is_dead));
+        (member.pass_id >= first_faultless_pass_ &&
+         std::ssize(member.group) == std::ranges::count(members_, false, &Member::is_dead));
   }
 
-  void check_party(Member& member, const Tensor& tickets) {
-    member.party.assign(tickets.values<std::int64_t>().begin(),
-                        tickets.values<std::int64_t>().end());
-    REQUIRE(std::ranges::count(member.party, member.ticket) == 1);
-    for (const std::int64_t ticket : member.party) {
-      REQUIRE(parties_.try_emplace(ticket, member.party).first->second == member.party);
+  void check_group(Member& member, const Tensor& pass_ids) {
+    member.group.assign(pass_ids.values<std::int64_t>().begin(),
+                        pass_ids.values<std::int64_t>().end());
+    REQUIRE(std::ranges::count(member.group, member.pass_id) == 1);
+    for (const std::int64_t pass_id : member.group) {
+      REQUIRE(groups_.try_emplace(pass_id, member.group).first->second == member.group);
     }
   }
 
   void check(Member& member, const std::vector<Tensor>& results) {
     const Tensor& result = results.at(0);
-    const Turn turn = script_[member.position];
-    if (turn == Turn::meet) return check_party(member, result);
-    const std::int64_t size = std::ssize(member.party);
+    const Action action = script_[member.position];
+    if (action == Action::exchange_ids) return check_group(member, result);
+    const std::int64_t size = std::ssize(member.group);
     const std::int64_t own_row = rank_of(member) * width_;
     const auto start = [&](std::int64_t rank) {
-      return start_of(member.party[rank], member.position);
+      return start_of(member.group[rank], member.position);
     };
     std::int64_t total = 0;
     for (int rank = 0; rank < size; ++rank) total += start(rank);
@@ -223,16 +234,18 @@ class Ordeal {
       REQUIRE(type_of(actual) == type_of(expected));
       REQUIRE(std::memcmp(actual.data(), expected.data(), expected.byte_size()) == 0);
     };
-    if (turn == Turn::reduce || turn == Turn::step) expect(result, ramp(total, size, size));
-    if (turn == Turn::step) expect(results.at(1), ramp(total * size, size * size, size));
-    if (turn == Turn::broadcast) expect(result, ramp(start(size - 1), 1, size));
-    if (turn == Turn::scatter) expect(result, ramp(total + (size * own_row), size, 1));
-    if (turn == Turn::pass_on && 2 * rank_of(member) >= size) {
+    if (action == Action::reduce || action == Action::step) expect(result, ramp(total, size, size));
+    if (action == Action::step) expect(results.at(1), ramp(total * size, size * size, size));
+    if (action == Action::broadcast) expect(result, ramp(start(size - 1), 1, size));
+    if (action == Action::scatter) expect(result, ramp(total + (size * own_row), size, 1));
+    if (action == Action::send_receive && 2 * rank_of(member) >= size) {
       expect(result, ramp(start(size - 1 - rank_of(member)), 1, size));
     }
     for (int rank = 0; rank < size; ++rank) {
-      if (turn == Turn::gather) expect(result.rows(rank * size, size), ramp(start(rank), 1, size));
-      if (turn == Turn::swap) expect(result.rows(rank, 1), ramp(start(rank) + own_row, 1, 1));
+      if (action == Action::gather)
+        expect(result.rows(rank * size, size), ramp(start(rank), 1, size));
+      if (action == Action::all_to_all)
+        expect(result.rows(rank, 1), ramp(start(rank) + own_row, 1, 1));
     }
   }
 
@@ -240,42 +253,41 @@ class Ordeal {
   std::vector<Member> members_;
   /// The length of a row. A wide one makes all-reduces go round a ring.
   std::int64_t width_;
-  SimulatedGpus cards_;
-  /// With cards, one call in so many is on the host all the same.
+  SimulatedGpus gpus_;
+  /// With GPUs, one call in so many is on the host all the same.
   int host_odds_ = 0;
   Simulation world_;
-  std::vector<Turn> script_{Turn::meet};
+  std::vector<Action> script_{Action::exchange_ids};
   Graph step_ = training_step();
-  std::int64_t last_ticket_ = 0;
-  std::int64_t first_calm_ticket_ = 0;
-  /// The party that each ticket has been seen in.
-  std::map<std::int64_t, Numbers> parties_;
+  std::int64_t last_pass_id_ = 0;
+  std::int64_t first_faultless_pass_ = 0;
+  /// The group that each pass has been seen in.
+  std::map<std::int64_t, Numbers> groups_;
   int failures_ = 0;
 };
 
-void run_ordeals(bool has_cards) {
+void run_seeds(bool has_gpus) {
   const auto seeds = wanted_seeds(500);
-  unsigned troubled = 0;
-  unsigned carried = 0;
+  unsigned with_failures = 0;
+  unsigned with_launches = 0;
   for (const unsigned seed : seeds) {
     INFO("seed ", seed);
-    Ordeal ordeal(seed, has_cards);
-    ordeal.run();
-    if (ordeal.failures() > 0) ++troubled;
-    if (ordeal.launches() > 0) ++carried;
+    FaultyRun faulty(seed, has_gpus);
+    faulty.run();
+    if (faulty.failures() > 0) ++with_failures;
+    if (faulty.launches() > 0) ++with_launches;
   }
   if (seeds.size() == 1) return;
-  CHECK(troubled > seeds.size() / 4);
-  CHECK((carried > seeds.size() / 4) == has_cards);
+  CHECK(with_failures > seeds.size() / 4);
+  CHECK((with_launches > seeds.size() / 4) == has_gpus);
 }
 
-TEST_CASE(
-    "X6, N7, N9: through any faults every call ends, no value is wrong, and survivors agree") {
-  run_ordeals(false);
+TEST_CASE("under random faults every call ends, no value is wrong, and survivors agree") {
+  run_seeds(false);
 }
 
-TEST_CASE("X6, X7: the same holds on cards, whose launches fail, hang and end with garbage") {
-  run_ordeals(true);
+TEST_CASE("every call ends and no value is wrong when GPU launches fail, hang or give garbage") {
+  run_seeds(true);
 }
 
 }  // namespace

@@ -82,8 +82,8 @@ struct TwoEnds {
   std::shared_ptr<Transport> client;
 };
 
-struct ImpatientNodes : TwoEnds {
-  ImpatientNodes() : TwoEnds(std::chrono::seconds(1)) {}
+struct ShortTimeout : TwoEnds {
+  ShortTimeout() : TwoEnds(std::chrono::seconds(1)) {}
 };
 
 TEST_CASE_FIXTURE(TwoEnds, "a link carries packets both ways, sent before its other end exists") {
@@ -193,13 +193,12 @@ TEST_CASE_FIXTURE(TwoEnds, "a link lives on after a packet that its budget has n
   CHECK(events.budget->used() == 1 << 18);
 }
 
-TEST_CASE_FIXTURE(ImpatientNodes,
-                  "N3: 3 GiB reach a slow peer in bounded memory, and nobody is lost" *
-                      doctest::test_suite("measured")) {
+TEST_CASE_FIXTURE(ShortTimeout, "3 GiB reach a slow peer in bounded memory, and nobody is lost" *
+                                    doctest::test_suite("measured")) {
   constexpr std::size_t packet_bytes = 4 << 20;
   constexpr std::size_t count = (std::size_t{3} << 30) / packet_bytes;
   Link::Events events = at_server.events();
-  // Whatever exceeded this would come as a refusal.
+  // A packet beyond this budget would arrive without its tensors.
   events.budget = std::make_shared<MemoryBudget>((2 * FrameHeader::window) + (2 * packet_bytes));
   events.is_paced = true;
   const LinkPtr accepted = server->accept(1, events);

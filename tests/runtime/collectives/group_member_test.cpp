@@ -92,8 +92,7 @@ TEST_CASE("equal peers run each collective, from no elements to many chunks") {
   }
 }
 
-TEST_CASE_FIXTURE(Equals,
-                  "R1, R2: a send ends once its tensor is received, and needs no third rank") {
+TEST_CASE_FIXTURE(Equals, "a send ends once its tensor is received, and needs no third rank") {
   const Tensor texts = Tensor::from(std::vector<std::string>{"", "text"});
   auto sent = std::async(std::launch::async, [&] { at(1).send(texts, 2); });
   CHECK(sent.wait_for(50ms) == std::future_status::timeout);
@@ -106,8 +105,7 @@ TEST_CASE_FIXTURE(Equals,
   CHECK(copy.data() != large.data());
 }
 
-TEST_CASE_FIXTURE(Equals,
-                  "R3, R4: a tag pairs one send with one receive, while other calls go on") {
+TEST_CASE_FIXTURE(Equals, "a tag pairs one send with one receive, while other calls go on") {
   const auto receive = [&] { return error_of([&] { at(0).receive(1, 7); }); };
   std::array twins{std::async(std::launch::async, receive),
                    std::async(std::launch::async, receive)};
@@ -126,8 +124,7 @@ TEST_CASE_FIXTURE(Equals,
   CHECK(errors[1] == "no error");
 }
 
-TEST_CASE_FIXTURE(Equals,
-                  "R5, X6: a cancel fails what waits on every member, and the group goes on") {
+TEST_CASE_FIXTURE(Equals, "a cancel fails what waits on every member, and the group goes on") {
   check_sum_works();
   auto waiting = std::async(std::launch::async, [&] { return at(1).receive(2); });
   const std::stop_source source;
@@ -145,7 +142,7 @@ TEST_CASE_FIXTURE(Equals,
   check_sum_works();
 }
 
-TEST_CASE_FIXTURE(Equals, "N6: 98 elements against 102, or another collective, are told to all") {
+TEST_CASE_FIXTURE(Equals, "98 elements against 102, or another collective, are told to all") {
   for (const auto& sum : on_all([](const GroupMember& me) {
          return me.all_reduce(noise({me.rank() == 2 ? 98 : 102}));
        })) {
@@ -162,7 +159,7 @@ TEST_CASE_FIXTURE(Equals, "N6: 98 elements against 102, or another collective, a
   check_sum_works();
 }
 
-TEST_CASE_FIXTURE(Equals, "N8, N9: survivors go on without a member, and take it back") {
+TEST_CASE_FIXTURE(Equals, "survivors go on without a member, and take it back") {
   check_sum_works();
   peers[1].value().context.reset();
   CHECK_ERROR(at(1).barrier(), cancelled, "the context was destroyed");
@@ -181,8 +178,7 @@ TEST_CASE_FIXTURE(Equals, "N8, N9: survivors go on without a member, and take it
   }
 }
 
-TEST_CASE_FIXTURE(Equals,
-                  "N11: when the coordinator's process ends, members fail and stay failed") {
+TEST_CASE_FIXTURE(Equals, "when the coordinator's process ends, members fail and stay failed") {
   check_sum_works();
   auto waiting = std::async(std::launch::async, [&] { at(1).barrier(); });
   peers[0].value().context.reset();
@@ -222,8 +218,7 @@ TEST_CASE_FIXTURE(Equals, "a member's context runs collective ops under its key"
   }
 }
 
-TEST_CASE_FIXTURE(Equals,
-                  "X2, X3: a rank that is taken, out of range or of another group is refused") {
+TEST_CASE_FIXTURE(Equals, "a rank that is taken, out of range or of another group is refused") {
   GroupMemberOptions options = options_of(1);
   CHECK_ERROR(Equal(options), invalid_argument,
               "its slot is taken by rank 1 at " + at(1).address());
@@ -236,7 +231,7 @@ TEST_CASE_FIXTURE(Equals,
   check_sum_works();
 }
 
-TEST_CASE("N4: a member waits for a rank 0 that starts late, but not beyond its timeout") {
+TEST_CASE("a member waits for a rank 0 that starts late, but not beyond its timeout") {
   const std::string address = Equal({"127.0.0.1:0"}).member.value().address();
   CHECK_ERROR(Equal({.coordinator = address, .rank = 1, .size = 2, .timeout = 2s}), unavailable,
               "cannot reach rank 0 at " + address);

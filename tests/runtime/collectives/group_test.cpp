@@ -26,7 +26,7 @@ struct Driven {
   std::vector<std::string> members;
 };
 
-TEST_CASE_FIXTURE(Driven, "X8, R2: a context drives each collective on nodes and its own devices") {
+TEST_CASE_FIXTURE(Driven, "a context drives each collective on nodes and its own devices") {
   const Group group(context, 1, members);
   const Handles sums = group.all_reduce(rows());
   check(sums, {ints({111, 222, 333})});
@@ -49,7 +49,7 @@ TEST_CASE_FIXTURE(Driven, "a group refuses what does not fit it, and goes on") {
   check(group.all_reduce(rows()), {ints({111, 222, 333})});
 }
 
-TEST_CASE_FIXTURE(Driven, "R6, X3: members are resolved when the group forms, and must differ") {
+TEST_CASE_FIXTURE(Driven, "members are resolved when the group forms, and must differ") {
   CHECK_ERROR(Group(context, 1, {"CPU:0", "CPU:7"}), invalid_argument, "no device");
   CHECK_ERROR(Group(context, 1, {"CPU:0", "/job:worker/task:5"}), invalid_argument, "task:5");
   CHECK_ERROR(Group(context, 1, {"CPU:1", cpu(1)}), invalid_argument, "listed twice");
@@ -60,7 +60,7 @@ TEST_CASE_FIXTURE(Driven, "R6, X3: members are resolved when the group forms, an
               invalid_argument, "/device:CPU:1 is not a member of group 1");
 }
 
-TEST_CASE_FIXTURE(Driven, "R6: a node that has restarted is not taken for the member that it was") {
+TEST_CASE_FIXTURE(Driven, "a node that has restarted is not taken for the member that it was") {
   const Group group(context, 1, members);
   group.barrier();
   const std::string address = nodes[0].value().address();
@@ -79,7 +79,7 @@ TEST_CASE_FIXTURE(Driven,
   check(group.all_reduce(rows()), {ints({111, 222, 333})});
 }
 
-TEST_CASE_FIXTURE(TwoNodes, "W5: steps on nodes share one group, which forgets a step that fails") {
+TEST_CASE_FIXTURE(TwoNodes, "steps on nodes share one group, which forgets a step that fails") {
   const Group group(context, 1, {first, second});
   const auto reduce = [&](const std::string& task, const TensorHandle& x) {
     return context.execute("CollectiveReduceV2", {x, 2, 1, 1},

@@ -51,7 +51,7 @@ struct ThreeDevices {
   Tensor no_assignment = ints({});
 };
 
-TEST_CASE_FIXTURE(ThreeDevices, "O1: every merge_op and final_op, whatever the subdivision") {
+TEST_CASE_FIXTURE(ThreeDevices, "every merge_op and final_op, whatever the subdivision") {
   const auto check = [&](const Attributes& attributes, const Tensor& expected) {
     const auto body = [&](int rank) { return reduce(rank, {rank + 2, -4 * rank}, 3, attributes); };
     for (const auto& result : on_ranks(3, body)) CHECK_SAME(result.get(), expected);
@@ -69,7 +69,7 @@ TEST_CASE_FIXTURE(ThreeDevices, "O1: every merge_op and final_op, whatever the s
   CHECK_ERROR(run(0, "ReduceV2", {1, Tensor{3}, 1, 1}, merging()), invalid_argument, "int32[1]");
 }
 
-TEST_CASE_FIXTURE(ThreeDevices, "X5: all numeric dtypes reduce, and others are refused by name") {
+TEST_CASE_FIXTURE(ThreeDevices, "all numeric dtypes reduce, and others are refused by name") {
   const auto check_mean = [&](const Tensor& first, const Tensor& second, const Tensor& expected) {
     INFO(to_string(expected.dtype()));
     for (const auto& mean : on_ranks(2, [&](int rank) {
@@ -100,7 +100,7 @@ TEST_CASE_FIXTURE(ThreeDevices, "X5: all numeric dtypes reduce, and others are r
   CHECK_ERROR(reduce(0, {true}, 2), invalid_argument, "of bool");
 }
 
-TEST_CASE_FIXTURE(ThreeDevices, "O2, X3: a gather goes by the devices' order, not their arrival") {
+TEST_CASE_FIXTURE(ThreeDevices, "a gather goes by the devices' order, not their arrival") {
   const Executor third(context, Executor::Mode::async);
   const Executor second(context, Executor::Mode::async);
   const auto gather = [&](int rank, const Executor* executor) {
@@ -112,7 +112,7 @@ TEST_CASE_FIXTURE(ThreeDevices, "O2, X3: a gather goes by the devices' order, no
   CHECK_ERROR(run(0, "GatherV2", {1.0, 3, 1, 1}), invalid_argument, "needs a dimension");
 }
 
-TEST_CASE_FIXTURE(ThreeDevices, "O3, X4: a broadcast needs one sender, whose tensor all get") {
+TEST_CASE_FIXTURE(ThreeDevices, "a broadcast needs one sender, whose tensor all get") {
   const auto broadcast = [&](unsigned senders, const Tensor& value) {
     return on_ranks(3, [&](int rank) {
       if (((senders >> rank) & 1U) != 0) return run(rank, "BcastSendV2", {value, 3, 1, 1}).get();
@@ -131,7 +131,7 @@ TEST_CASE_FIXTURE(ThreeDevices, "O3, X4: a broadcast needs one sender, whose ten
   }
 }
 
-TEST_CASE_FIXTURE(ThreeDevices, "O4: slice j of rank i's all-to-all is slice i of rank j") {
+TEST_CASE_FIXTURE(ThreeDevices, "slice j of rank i's all-to-all is slice i of rank j") {
   const auto results = on_ranks(3, [&](int rank) {
     return run(rank, "AllToAllV2", {Tensor{10 * rank, (10 * rank) + 1, (10 * rank) + 2}, 3, 1, 1})
         .get();
@@ -140,7 +140,7 @@ TEST_CASE_FIXTURE(ThreeDevices, "O4: slice j of rank i's all-to-all is slice i o
   CHECK_ERROR(run(0, "AllToAllV2", {Tensor{1, 2}, 3, 1, 1}), invalid_argument, "one row for each");
 }
 
-TEST_CASE_FIXTURE(ThreeDevices, "O5: rank i keeps block i of a reduce-scatter") {
+TEST_CASE_FIXTURE(ThreeDevices, "rank i keeps block i of a reduce-scatter") {
   const auto results = on_ranks(3, [&](int rank) {
     return run(rank, "ReduceScatterV2", {Tensor{rank, 1, 2, 3, 4, 5}, 3, 1, 1}, merging()).get();
   });
@@ -151,7 +151,7 @@ TEST_CASE_FIXTURE(ThreeDevices, "O5: rank i keeps block i of a reduce-scatter") 
               "does not divide among 3");
 }
 
-TEST_CASE_FIXTURE(ThreeDevices, "O6: a device gets the size and the key of its row") {
+TEST_CASE_FIXTURE(ThreeDevices, "a device gets the size and the key of its row") {
   const auto assign = [&](int device, int base_key) {
     return context.execute("CollectiveAssignGroupV2", {Tensor{{0, 3}, {2, 1}}, device, base_key});
   };
@@ -161,8 +161,7 @@ TEST_CASE_FIXTURE(ThreeDevices, "O6: a device gets the size and the key of its r
   CHECK_ERROR(assign(1, -1), invalid_argument, "0 cannot be a group's key");
 }
 
-TEST_CASE_FIXTURE(ThreeDevices,
-                  "O7, X3: a communicator refuses ranks that are out of range or twice") {
+TEST_CASE_FIXTURE(ThreeDevices, "a communicator refuses ranks that are out of range or twice") {
   CHECK_ERROR(communicator(0, 3), invalid_argument, "rank 3 is outside a group of 3");
   for (const auto& made :
        on_ranks(3, [&](int device) { return communicator(device, device / 2); })) {
@@ -170,7 +169,7 @@ TEST_CASE_FIXTURE(ThreeDevices,
   }
 }
 
-TEST_CASE_FIXTURE(ThreeDevices, "O8: a communicator's ops meet in order, and follow its ranks") {
+TEST_CASE_FIXTURE(ThreeDevices, "a communicator's ops meet in order, and follow its ranks") {
   const auto results = on_ranks(3, [&](int device) {
     const int rank = (device + 1) % 3;
     const TensorHandle own = communicator(device, rank);
@@ -189,7 +188,7 @@ TEST_CASE_FIXTURE(ThreeDevices, "O8: a communicator's ops meet in order, and fol
               "not a communicator");
 }
 
-TEST_CASE("O9, O1 to O8: all collective ops run as TensorFlow has exported them") {
+TEST_CASE("all collective ops run as TensorFlow has exported them") {
   Context context(three_cpus());
   const SavedModel saved(fixture("models/collectives"));
   const auto results = on_ranks(2, [&](int rank) {
@@ -213,8 +212,7 @@ TEST_CASE("O9, O1 to O8: all collective ops run as TensorFlow has exported them"
   }
 }
 
-TEST_CASE_FIXTURE(ThreeDevices,
-                  "O10, X6, R5: a timeout ends one epoch, and keeps its code on all") {
+TEST_CASE_FIXTURE(ThreeDevices, "a timeout ends one epoch, and keeps its code on all") {
   // Of only two, the late one might finish with the other's term before it hears of the end.
   check_sum_works();
   CHECK_ERROR(reduce(0, {1}, 3, with(merging(), {{"timeout_seconds", 0.05F}})), deadline_exceeded,
@@ -225,7 +223,7 @@ TEST_CASE_FIXTURE(ThreeDevices,
   check_sum_works();
 }
 
-TEST_CASE_FIXTURE(ThreeDevices, "O11: ordering tokens are taken, and never read") {
+TEST_CASE_FIXTURE(ThreeDevices, "ordering tokens are taken, and never read") {
   const Variable token = context.variable(Tensor{0});
   const GraphFunction twice = context.trace("twice", [&](const TensorHandle& x) {
     const auto once = [&](const TensorHandle& value) {
@@ -243,8 +241,7 @@ TEST_CASE_FIXTURE(ThreeDevices, "O11: ordering tokens are taken, and never read"
       ints({5}));
 }
 
-TEST_CASE_FIXTURE(ThreeDevices,
-                  "X1, X8: the parts of one call meet each other, in each turn of a loop") {
+TEST_CASE_FIXTURE(ThreeDevices, "the parts of one call meet each other, in each turn of a loop") {
   const GraphFunction both = context.trace("both", [&](const TensorHandle& x) {
     // The second member's term comes from the first one's device, after that has used its sum.
     const TensorHandle used = negative(run(0, "ReduceV2", {x, 2, 1, 1}, merging()), cpu(0));
@@ -267,22 +264,21 @@ TEST_CASE_FIXTURE(ThreeDevices,
   }
 }
 
-TEST_CASE_FIXTURE(ThreeDevices,
-                  "X2, N7: a key serves groups of 3, 2 and 3, but no surplus device") {
+TEST_CASE_FIXTURE(ThreeDevices, "a key serves groups of 3, 2 and 3, but no surplus device") {
   for (const int size : {3, 2, 2, 3, 2}) check_sum_works(size);
   CHECK_ERROR(reduce(2, {1}, 2), invalid_argument, "CPU:2 cannot join group 1, which has its 2");
   CHECK_ERROR(reduce(0, {1}, 4), failed_precondition, "needs 4 members");
   check_sum_works(2);
 }
 
-TEST_CASE_FIXTURE(ThreeDevices, "X2: members that give different sizes both learn of it") {
+TEST_CASE_FIXTURE(ThreeDevices, "members that give different sizes both learn of it") {
   for (const auto& result : on_ranks(2, [&](int rank) { return reduce(rank, {1}, 2 + rank); })) {
     CHECK_ERROR(result.get(), invalid_argument, "gave group_size");
   }
   check_sum_works();
 }
 
-TEST_CASE_FIXTURE(ThreeDevices, "X2: a member that waits for its group can be cancelled") {
+TEST_CASE_FIXTURE(ThreeDevices, "a member that waits for its group can be cancelled") {
   const Executor executor(context, Executor::Mode::async);
   const std::stop_source source;
   const TensorHandle waiting = run(0, "ReduceV2", {1, 3, 1, 1}, merging(),
@@ -292,7 +288,7 @@ TEST_CASE_FIXTURE(ThreeDevices, "X2: a member that waits for its group can be ca
   CHECK_ERROR(waiting.get(), cancelled, "");
 }
 
-TEST_CASE_FIXTURE(ThreeDevices, "X4: the keys of different contexts never collide") {
+TEST_CASE_FIXTURE(ThreeDevices, "the keys of different contexts never collide") {
   const Context other(context.environment());
   const auto sums = on_ranks(4, [&](int i) {
     return (i < 2 ? context : other)
@@ -302,7 +298,7 @@ TEST_CASE_FIXTURE(ThreeDevices, "X4: the keys of different contexts never collid
   for (int i = 0; i < 4; ++i) CHECK(sums[i].get() == (i < 2 ? 3 : 12));
 }
 
-TEST_CASE_FIXTURE(ThreeDevices, "X7: ranks may launch their collectives in opposite orders") {
+TEST_CASE_FIXTURE(ThreeDevices, "ranks may launch their collectives in opposite orders") {
   const auto reduce_under = [&](int key, const TensorHandle& value) {
     const Attributes keys{{"group_size", 2},
                           {"group_key", 1},

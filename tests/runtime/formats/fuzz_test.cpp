@@ -129,7 +129,7 @@ void damage_an_entry(const fs::path& index, Random& random) {
   REQUIRE(builder.Finish().ok());
 }
 
-TEST_CASE_FIXTURE(Copies, "M3: damaged checkpoints load or are refused") {
+TEST_CASE_FIXTURE(Copies, "damaged checkpoints load or are refused") {
   for (const char* name : {"sliced", "dtypes"}) {
     const fs::path index = folder / name / "variables/variables.index";
     fuzz_bytes(index, loading(name));
@@ -138,7 +138,7 @@ TEST_CASE_FIXTURE(Copies, "M3: damaged checkpoints load or are refused") {
   fuzz_bytes(folder / "dtypes/variables/variables.data-00000-of-00001", loading("dtypes"));
 }
 
-TEST_CASE("M8: damaged arrays load or are refused") {
+TEST_CASE("damaged arrays load or are refused") {
   const Scratch scratch;
   const fs::path file = scratch / "array";
   for (const Tensor& tensor : {noise({2, 3}), Tensor::from(std::vector<std::string>{"a", "bcd"})}) {

@@ -62,7 +62,7 @@ TEST_CASE("a Keras variable is saved under the key of its copy") {
   CHECK_SAME(SavedModel(scratch / "saved").variables().at(bias), floats({7}));
 }
 
-TEST_CASE("M3: a slice must lie within its tensor, and fragments must cover it") {
+TEST_CASE("a slice must lie within its tensor, and fragments must cover it") {
   const Shape whole{4, 6};
   CHECK(Block(Slice::parse("4 6 1,2:-", whole), whole).size == Shape{2, 6});
   for (const char* text :

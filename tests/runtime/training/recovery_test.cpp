@@ -9,11 +9,11 @@
 namespace troupe::test {
 namespace {
 
-/// One job under the real director, with a size and a rate of faults that follow from its seed.
+/// One job under the real coordinator, with a size and a rate of faults that follow from its seed.
 class SimulatedJob {
  public:
-  static constexpr std::int64_t stormy_steps = 8;
-  static constexpr std::int64_t calm_steps = 2;
+  static constexpr std::int64_t faulty_steps = 8;
+  static constexpr std::int64_t faultless_steps = 2;
 
   explicit SimulatedJob(unsigned seed)
       : random_(seed), options_(chosen_options()), pool_(options_.nodes, seed) {
@@ -25,12 +25,12 @@ class SimulatedJob {
     ElasticCoordinator coordinator(pool_, options_, reported_.variables);
     pool_.set_fault_rate(1 + (random_() % 60));
     try {
-      while (coordinator.applied() < stormy_steps) train_and_save(coordinator);
+      while (coordinator.applied() < faulty_steps) train_and_save(coordinator);
       // Faults from before the calm may show as late as in the last of these steps.
       pool_.set_fault_rate(0);
-      coordinator.run_until(coordinator.applied() + calm_steps, {});
+      coordinator.run_until(coordinator.applied() + faultless_steps, {});
     } catch (const Error& error) {
-      return justified(error.status(), coordinator);
+      return explain_failure(error.status(), coordinator);
     }
     pool_.set_fault_rate(0);
     coordinator.run_until(coordinator.applied() + 1, {});
@@ -42,7 +42,7 @@ class SimulatedJob {
   std::int64_t history() const { return SimulatedReplica::history_in(reported_.variables); }
 
  private:
-  static void insist(bool holds, const std::string& violation) {
+  static void check_invariant(bool holds, const std::string& violation) {
     if (!holds) throw std::logic_error(violation);
   }
 
@@ -60,8 +60,8 @@ class SimulatedJob {
   }
 
   void take(const TrainingStep& step) {
-    insist(step.number == reported_.step + 1, "a step is reported out of order");
-    insist(std::ssize(step.shares) >= options_.min_members, "too few members took a step");
+    check_invariant(step.number == reported_.step + 1, "a step is reported out of order");
+    check_invariant(std::ssize(step.shares) >= options_.min_members, "too few members took a step");
     reported_ = {step.number, SimulatedReplica::variables_with(
                                   SimulatedReplica::history_after(history(), step))};
     pool_.expect(reported_);
@@ -73,40 +73,41 @@ class SimulatedJob {
     const std::int64_t goal = coordinator.applied() + 1 + static_cast<int>(random_() % 6);
     stop_ = {};
     coordinator.run_until(goal, stop_.get_token());
-    insist(
+    check_invariant(
         coordinator.applied() == goal || (stop_.stop_requested() && coordinator.applied() < goal),
         "it has missed its goal");
-    insist(pool_.unplaced_survivors().empty(), "a survivor is no member");
+    check_invariant(pool_.unplaced_survivors().empty(), "a survivor is no member");
     check_state(coordinator.state());
   }
 
   void check_state(const TrainingState& state) const {
-    insist(
+    check_invariant(
         state.step == reported_.step && SimulatedReplica::history_in(state.variables) == history(),
         "a state differs from the steps that were reported");
   }
 
   void check_agreement(ElasticCoordinator& coordinator) {
-    insist(coordinator.members().size() == options_.nodes.size() + 1, "a live node is left out");
+    check_invariant(coordinator.members().size() == options_.nodes.size() + 1,
+                    "a live node is left out");
     for (int rank = 0; rank < std::ssize(coordinator.members()); ++rank) {
       check_state(pool_.fetch(rank));
     }
   }
 
-  std::string justified(const Status& failure, ElasticCoordinator& coordinator) {
+  std::string explain_failure(const Status& failure, ElasticCoordinator& coordinator) {
     if (failure.message.starts_with("no member is left")) {
-      insist(!pool_.had_survivor(), "it gave up although a member had the state");
+      check_invariant(!pool_.had_survivor(), "it gave up although a member had the state");
       return "lost all members";
     }
     // In the other cases, the job can still be saved.
     check_state(coordinator.state());
     if (failure.message.find("after waiting") != std::string::npos) {
-      insist(waiting_since_ && pool_.now() - *waiting_since_ >= options_.timeout,
-             "it gave up waiting too soon");
+      check_invariant(waiting_since_ && pool_.now() - *waiting_since_ >= options_.timeout,
+                      "it gave up waiting too soon");
       return "lacked members";
     }
-    insist(pool_.broken_epochs() >= ElasticCoordinator::max_failed_epochs,
-           "it failed: " + failure.message);
+    check_invariant(pool_.broken_epochs() >= ElasticCoordinator::max_failed_epochs,
+                    "it failed: " + failure.message);
     return "lacked links";
   }
 
@@ -120,7 +121,7 @@ class SimulatedJob {
 
 constexpr unsigned quick_seeds = 200;
 
-TEST_CASE("N8, N9: each step is applied once and survivors agree, in any order of faults") {
+TEST_CASE("each step is applied once and survivors agree, in any order of faults") {
   const auto seeds = wanted_seeds(quick_seeds);
   std::map<std::string, unsigned> counts;
   for (const unsigned seed : seeds) {

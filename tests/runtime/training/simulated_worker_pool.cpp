@@ -7,12 +7,12 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// A director that needs more is going round in circles.
+/// A coordinator that needs more is going round in circles.
 constexpr int max_actions = 200'000;
 /// A step takes each member some dozens of messages, tasks and deliveries.
 constexpr std::size_t max_burst_per_member = 12;
 
-void insist(bool holds, const char* violation) {
+void check_invariant(bool holds, const char* violation) {
   if (!holds) throw std::logic_error(violation);
 }
 
@@ -25,7 +25,7 @@ void insist(bool holds, const char* violation) {
 SimulatedWorkerPool::SimulatedWorkerPool(const std::vector<std::string>& nodes, unsigned seed)
     : random_(seed) {
   for (const std::string& node : nodes) nodes_[node];
-  nodes_["joiner"] = {.is_up = false, .sought_from = now_};
+  nodes_["joiner"] = {.is_up = false, .probed_from = now_};
 }
 
 void SimulatedWorkerPool::set_fault_rate(unsigned per_thousand) {
@@ -36,7 +36,7 @@ void SimulatedWorkerPool::set_fault_rate(unsigned per_thousand) {
 }
 
 void SimulatedWorkerPool::pass_time() {
-  insist(++actions_ < max_actions, "the job never ends");
+  check_invariant(++actions_ < max_actions, "the job never ends");
   for (auto events = random_() % 6; events > 0; --events) {
     now_ += 1ms;
     if (world_) {
@@ -44,7 +44,7 @@ void SimulatedWorkerPool::pass_time() {
       advance(members_[random_() % members_.size()]);
     }
     if (random_() % 1000 >= fault_rate_) continue;
-    strike(std::next(nodes_.begin(), static_cast<int>(random_() % nodes_.size()))->first);
+    inject_fault(std::next(nodes_.begin(), static_cast<int>(random_() % nodes_.size()))->first);
   }
 }
 
@@ -53,7 +53,7 @@ void SimulatedWorkerPool::advance(Member& member) const {
   if (member.is_running) member.replica.start_next(started_);
 }
 
-void SimulatedWorkerPool::strike(const std::string& node) {
+void SimulatedWorkerPool::inject_fault(const std::string& node) {
   bool& is_up = nodes_.at(node).is_up;
   if (!std::exchange(is_up, true)) return;
   ++faults_;
@@ -92,13 +92,14 @@ const SimulatedWorkerPool::Member& SimulatedWorkerPool::reach(int rank) {
 
 void SimulatedWorkerPool::add_worker(const std::string& node, const TrainingState& state) {
   pass_time();
-  insist(!world_ && !is_sealed_, "a member is added to an epoch that has begun");
-  insist(std::ranges::count(members_, node, &Member::node) == 0, "a node has two ranks");
-  insist(!nodes_.at(node).sought_from, "a node that was left out is enlisted");
-  insist(state.step == expected_.step, "a member starts from another step than the last applied");
-  insist(SimulatedReplica::history_in(state.variables) ==
-             SimulatedReplica::history_in(expected_.variables),
-         "a member starts from other steps than those that were reported");
+  check_invariant(!world_ && !is_aborted_, "a member is added to an epoch that has begun");
+  check_invariant(std::ranges::count(members_, node, &Member::node) == 0, "a node has two ranks");
+  check_invariant(!nodes_.at(node).probed_from, "a node that was left out is added");
+  check_invariant(state.step == expected_.step,
+                  "a member starts from another step than the last applied");
+  check_invariant(SimulatedReplica::history_in(state.variables) ==
+                      SimulatedReplica::history_in(expected_.variables),
+                  "a member starts from other steps than those that were reported");
   if (!nodes_.at(node).is_up) lose(node);
   unplaced_survivors_.erase(node);
   members_.push_back({node, SimulatedReplica(state, epoch_), state.step});
@@ -114,13 +115,13 @@ void SimulatedWorkerPool::form_group() {
 }
 
 void SimulatedWorkerPool::start(std::int64_t step) {
-  insist(world_ && !is_sealed_, "a step starts outside an epoch");
-  insist(step == ++started_, "a step is skipped or repeated");
+  check_invariant(world_ && !is_aborted_, "a step starts outside an epoch");
+  check_invariant(step == ++started_, "a step is skipped or repeated");
   pass_time();
 }
 
 void SimulatedWorkerPool::await(std::int64_t step) {
-  insist(step <= started_, "a step is awaited that has not started");
+  check_invariant(step <= started_, "a step is awaited that has not started");
   while (std::ranges::any_of(members_, [&](const Member& it) { return it.answered < step; })) {
     if (one_in(3)) report_failure();
     pass_time();
@@ -129,14 +130,14 @@ void SimulatedWorkerPool::await(std::int64_t step) {
 
 TrainingStep SimulatedWorkerPool::pop_result(std::int64_t step) {
   const auto has_it = [&](const Member& it) { return it.replica.state().step >= step; };
-  insist(std::ranges::any_of(members_, has_it), "a step is applied that nobody has taken");
+  check_invariant(std::ranges::any_of(members_, has_it), "a step is applied that nobody has taken");
   adopted_steps_ += std::ranges::all_of(members_, has_it) ? 0 : 1;
   broken_epochs_ = is_broken_ ? 1 : 0;
   return {step, std::vector(members_.size(), TrainingStep::Share{.rows = epoch_})};
 }
 
 void SimulatedWorkerPool::abort_epoch() {
-  is_sealed_ = true;
+  is_aborted_ = true;
   // It reaches the members one by one, and never one that is cut off.
   for (Member& member : members_) {
     pass_time();
@@ -148,7 +149,7 @@ void SimulatedWorkerPool::abort_epoch() {
   while (std::ranges::any_of(members_, is_awaited)) pass_time();
 }
 
-std::int64_t SimulatedWorkerPool::report(int rank) {
+std::int64_t SimulatedWorkerPool::last_committed_step(int rank) {
   return reach(rank).replica.state().step;
 }
 
@@ -161,18 +162,18 @@ void SimulatedWorkerPool::reset() {
   world_.reset();
   for (const Member& member : std::exchange(members_, {})) {
     if (member.is_reachable) unplaced_survivors_.insert(member.node);
-    insist(!member.replica.is_busy(), "a call outlives its node");
-    insist(member.replica.state().step == member.replica.succeeded(),
-           "a call's outcome differs from what it has committed");
+    check_invariant(!member.replica.is_busy(), "a call outlives its node");
+    check_invariant(member.replica.state().step == member.replica.succeeded(),
+                    "a call's outcome differs from what it has committed");
   }
-  is_broken_ = is_sealed_ = false;
+  is_broken_ = is_aborted_ = false;
   ++epoch_;
 }
 
 void SimulatedWorkerPool::start_probing(const std::string& node, Timeout pause) {
-  std::optional<Time>& from = nodes_.at(node).sought_from;
+  std::optional<Time>& from = nodes_.at(node).probed_from;
   unplaced_survivors_.erase(node);
-  insist(!from, "a node is sought twice");
+  check_invariant(!from, "a node is probed twice");
   from = now_ + std::chrono::duration_cast<Time::duration>(pause);
 }
 
@@ -183,9 +184,9 @@ std::vector<std::string> SimulatedWorkerPool::take_reachable(Timeout timeout,
   while (true) {
     pass_time();
     for (auto& [name, node] : nodes_) {
-      const bool is_due = node.is_up && node.sought_from && *node.sought_from <= now_;
+      const bool is_due = node.is_up && node.probed_from && *node.probed_from <= now_;
       if (!is_due || (fault_rate_ > 0 && !one_in(3))) continue;
-      node.sought_from.reset();
+      node.probed_from.reset();
       found.push_back(name);
     }
     if (!found.empty() || now_ >= deadline) return found;

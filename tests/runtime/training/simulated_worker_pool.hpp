@@ -9,7 +9,7 @@
 namespace troupe::test {
 
 /// Nodes on one thread and a simulated clock, with new actors for each epoch. Around each of the
-/// director's actions, a seeded generator lets those actors run, delivers or delays the members'
+/// coordinator's actions, a seeded generator lets those actors run, delivers or delays the members'
 /// answers, and kills, freezes, cuts off and revives them. A broken promise throws
 /// std::logic_error.
 class SimulatedWorkerPool final : public WorkerPool {
@@ -21,7 +21,7 @@ class SimulatedWorkerPool final : public WorkerPool {
   void set_fault_rate(unsigned per_thousand);
   /// Whether the last epoch had a member that could still be reached at its end.
   bool had_survivor() const { return had_survivor_; }
-  /// Those of such members that have been neither enlisted nor left out since.
+  /// The survivors that have been neither added nor excluded since.
   const std::set<std::string>& unplaced_survivors() const { return unplaced_survivors_; }
   /// Epochs in which a step has failed on a live member, since a step was last applied.
   int broken_epochs() const { return broken_epochs_; }
@@ -37,7 +37,7 @@ class SimulatedWorkerPool final : public WorkerPool {
   void await(std::int64_t step) override;
   TrainingStep pop_result(std::int64_t step) override;
   void abort_epoch() override;
-  std::int64_t report(int rank) override;
+  std::int64_t last_committed_step(int rank) override;
   TrainingState fetch(int rank) override;
   void reset() override;
   void start_probing(const std::string& node, Timeout pause) override;
@@ -47,16 +47,16 @@ class SimulatedWorkerPool final : public WorkerPool {
  private:
   struct Node {
     bool is_up = true;
-    /// Set while the director has left it out: when it may turn up again.
-    std::optional<Time> sought_from;
+    /// Set while the coordinator has left it out: when it may turn up again.
+    std::optional<Time> probed_from;
   };
 
   struct Member {
     std::string node;
     SimulatedReplica replica;
-    /// The last step whose answer has reached the director.
+    /// The last step whose answer has reached the coordinator.
     std::int64_t answered = 0;
-    /// A member that is only cut off from the director goes on computing.
+    /// A member that is only cut off from the coordinator goes on computing.
     bool is_running = true;
     bool is_reachable = true;
   };
@@ -65,9 +65,9 @@ class SimulatedWorkerPool final : public WorkerPool {
   /// A few events.
   void pass_time();
   void advance(Member& member) const;
-  void strike(const std::string& node);
+  void inject_fault(const std::string& node);
   void cut_off(int rank);
-  /// Throws a failure that the director could have heard of by now, if there is one.
+  /// Throws a failure that the coordinator could have heard of by now, if there is one.
   void report_failure() const;
   const Member& reach(int rank);
 
@@ -84,7 +84,7 @@ class SimulatedWorkerPool final : public WorkerPool {
   std::optional<Simulation> world_;
   std::int64_t started_ = 0;
   bool is_broken_ = false;
-  bool is_sealed_ = false;
+  bool is_aborted_ = false;
 
   bool had_survivor_ = true;
   std::set<std::string> unplaced_survivors_;

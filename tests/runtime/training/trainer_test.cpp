@@ -86,7 +86,7 @@ TEST_CASE_FIXTURE(Training, "a trainer's variables outlive the member that it as
   CHECK(trainer.members() == std::vector{options.nodes[1]});
 }
 
-TEST_CASE_FIXTURE(Training, "N10: members take uneven shares, or none if there are few rows") {
+TEST_CASE_FIXTURE(Training, "members take uneven shares, or none if there are few rows") {
   add_nodes(3);
   Trainer trainer(saved, options);
   for (const auto& [batch, first_share] : {std::pair{7, 3}, {2, 1}, {1, 1}}) {
@@ -168,7 +168,7 @@ TEST_CASE_FIXTURE(Training, "a trainer that loses all its members says which ste
   CHECK_ERROR(trainer.variables(), unavailable, "no member is left");
 }
 
-TEST_CASE_FIXTURE(Training, "N9: the wait for members is announced, and has a deadline") {
+TEST_CASE_FIXTURE(Training, "the wait for members is announced, and has a deadline") {
   options.listen = "127.0.0.1:0";
   options.timeout = 50ms;
   CHECK_ERROR(Trainer(saved, options).train_until(1), unavailable, "0 of at least 1 members");

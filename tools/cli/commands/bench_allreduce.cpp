@@ -24,7 +24,7 @@ Tensor pattern(std::size_t bytes, int scale, float first) {
   return Tensor::from(values);
 }
 
-/// One process's share. Rank 0 ends the benchmark by making the sum's first element 1.
+/// One process of the benchmark. Rank 0 ends it by making the sum's first element 1.
 class AllReduceWorker {
  public:
   explicit AllReduceWorker(const AllReduceFlags& flags)
@@ -79,7 +79,7 @@ class AllReduceWorker {
   Tensor input_;
   Tensor expected_;
   Tensor sum_;
-  /// The rest is for a GPU, whose tensors only ops can take.
+  /// The remaining members are for a GPU, whose tensors only ops can take.
   std::string gpu_;
   Handles inputs_;
   Attributes addition_{{"merge_op", "Add"}, {"final_op", "Id"}};
@@ -93,7 +93,7 @@ void bench_allreduce(const AllReduceFlags& flags) {
     throw Error(Code::invalid_argument,
                 fmt::format("{} bytes are no whole number of floats", flags.bytes));
   }
-  // They must outlive rank 0, which lets them finish.
+  // The other workers must outlive rank 0, which lets them finish.
   std::deque<WorkerProcess> others;
   AllReduceWorker worker(flags);
   if (flags.rank > 0) {

@@ -17,7 +17,7 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view ca_name = "authority";
 constexpr int ca_days = 36500;
-// Clocks differ.
+// Certificates are valid from a day ago, because clocks differ.
 constexpr long backdating_s = 24L * 60 * 60;
 
 template <class T>
@@ -42,7 +42,7 @@ void add_extension(X509* certificate, X509* issuer, int what, const char* value)
   check(extension && X509_add_ext(certificate, extension.get(), -1) == 1);
 }
 
-/// Without an `ca`, it is one itself.
+/// Without a `ca`, it issues a self-signed CA certificate.
 Identity issue(const std::string& name, int days, const Identity* ca) {
   const Identity made{{EVP_EC_gen("P-256"), EVP_PKEY_free}, {X509_new(), X509_free}};
   const Owned<BIGNUM> serial(BN_new(), BN_free);

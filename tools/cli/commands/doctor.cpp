@@ -52,7 +52,7 @@ Status attempt(const std::function<void()>& check) {
     check();
     return {};
   } catch (const Error& error) {
-    // Which task a node became is chance here, and its address follows.
+    // Removes task names from the message. They are arbitrary here, and the address follows each.
     Status status = error.status();
     for (std::size_t task = 0; (task = status.message.find("/job:", task)) != std::string::npos;
          ++task) {
@@ -75,7 +75,7 @@ std::string cuda_driver() {
   return fmt::format("{}.{}", version / 1000, version % 1000 / 10);
 }
 
-/// Has each device whose name starts with `task` compute a product.
+/// Has each device whose name starts with `task` compute a matmul.
 std::vector<DeviceCheck> check_devices(const Context& context, const std::string& task) {
   std::vector<DeviceCheck> checks;
   for (const DeviceInfo& device : context.devices()) {
@@ -115,7 +115,7 @@ LinkCheck check_link(const Context& context, const NodeCheck& from, const NodeCh
   return {from.address, to.address, status};
 }
 
-/// Side by side, so that those that never answer cost one timeout together.
+/// Runs the checks concurrently, so that those that never answer cost one timeout together.
 template <class Check>
 auto check_each(std::size_t count, const Check& check) {
   std::vector<std::future<decltype(check(0))>> pending;
@@ -177,7 +177,7 @@ void print_checks_json(const Report& found, bool all_ok) {
                         {"links", links}});
 }
 
-/// Each check: what was checked, its outcome, and what there is to say if that is good.
+/// One line of the report. `detail` is shown if the check has passed.
 struct Line {
   std::string subject;
   Status status;

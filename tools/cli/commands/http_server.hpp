@@ -13,7 +13,7 @@ class HttpServer {
     unsigned status = 200;
     std::string body;
   };
-  /// It is given a path without its query. What it throws is answered with 503.
+  /// Is given a path without its query. What it throws is answered with 503.
   using Handler = std::function<Page(std::string_view path)>;
 
   /// Throws if it cannot listen at "HOST:PORT".
@@ -22,7 +22,7 @@ class HttpServer {
   HttpServer& operator=(const HttpServer&) = delete;
   ~HttpServer();
 
-  /// With the port that it has picked.
+  /// The address that it listens on, with the actual port.
   std::string address() const;
 
  private:

@@ -47,7 +47,7 @@ std::size_t total_bytes(const NamedTensors& variables) {
   return bytes;
 }
 
-/// Of a GraphDef, or of all that a SavedModel's folder holds.
+/// The size of a GraphDef, or of all that a SavedModel's folder holds.
 std::uintmax_t file_bytes(const fs::path& model) {
   const auto size_of_file = [](const fs::path& file) {
     std::error_code is_no_file;

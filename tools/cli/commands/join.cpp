@@ -5,7 +5,7 @@
 namespace troupe::cli {
 namespace {
 
-// Signals wait for an offer to end.
+// Short, because the node handles signals only between two attempts.
 constexpr std::chrono::seconds max_offer_time{3};
 
 std::string reachable_address(const NodeFlags& flags, const std::string& listening) {

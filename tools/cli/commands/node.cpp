@@ -48,7 +48,8 @@ class EventLog {
   std::uint64_t dropped_ = 0;
 };
 
-/// Each client takes several, and 1,024 is a common soft limit. Nothing here uses select(2).
+/// Each client takes several descriptors, and 1,024 is a common soft limit. Nothing here uses
+/// select(2).
 void raise_descriptor_limit() {
   rlimit limit{};
   if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
@@ -62,7 +63,7 @@ bool is_told_to_drain(const sigset_t& signals, const NodeFlags& flags) {
   const int signal = sigtimedwait(&signals, nullptr, &timeout);
   if (signal < 0) return false;
   if (!flags.is_local_worker || signal == SIGTERM) return true;
-  // Not the same signal, which `train` may have had too, and would take for a second one.
+  // Passes it on as another signal. `train` may have had the same one, and would count it twice.
   kill(getppid(), SIGRTMIN);
   return false;
 }

@@ -14,7 +14,7 @@ struct Timing {
   double per_second = 0;
 };
 
-/// Of rounds that took `elapsed` in all.
+/// Summarises rounds that took `elapsed` in all.
 Timing summarise(std::vector<float> times_us, Timeout elapsed);
 
 /// What one thread repeats. `check` follows each round, and is not part of the round's time.
@@ -23,7 +23,7 @@ struct Caller {
   std::function<void()> check;
 };
 
-/// Times the callers side by side for `duration`, after a tenth of that to warm up. The first runs
+/// Times the callers concurrently for `duration`, after a tenth of that to warm up. The first runs
 /// on this thread, and each of the others on one of its own.
 Timing measure(Timeout duration, const std::vector<Caller>& callers);
 

@@ -11,9 +11,9 @@ class App;
 namespace troupe::cli {
 
 struct FlagSpec {
-  /// With its dashes, unless it is given by position.
+  /// The name with its dashes, unless the argument is positional.
   std::string name;
-  /// What stands for its value. Empty if it takes none.
+  /// The placeholder of the flag's value. Empty if it takes none.
   std::string value;
   std::string help;
   std::vector<std::string> choices;
@@ -29,7 +29,7 @@ struct CommandSpec {
   std::string path;
   std::string summary;
   std::vector<FlagSpec> flags;
-  /// The names and summaries of those right below it.
+  /// The names and summaries of its direct subcommands.
   std::vector<std::pair<std::string, std::string>> subcommands;
 };
 
@@ -38,10 +38,10 @@ using CommandSpecs = std::vector<CommandSpec>;
 CommandSpecs spec_of(const CLI::App& program);
 
 std::string man_page(const CommandSpecs& specs);
-/// For bash, fish or zsh.
+/// `shell` is bash, fish or zsh.
 std::string completion_script(const CommandSpecs& specs, const std::string& shell);
 
-/// With a backslash before each of `special`.
+/// `text` with a backslash before each character of `special`.
 std::string escaped(std::string_view text, std::string_view special);
 
 }  // namespace troupe::cli

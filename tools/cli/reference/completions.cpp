@@ -11,7 +11,7 @@ namespace {
 using shell::joined;
 using shell::Words;
 
-/// It finds the command by following the words, and leaves files to bash.
+/// The script finds the command by following the words, and leaves file names to bash.
 constexpr std::string_view bash_frame = R"(_troupe() {{
   local word=${{COMP_WORDS[COMP_CWORD]}} previous=${{COMP_WORDS[COMP_CWORD - 1]}}
   local command=troupe each words='' flags=''
@@ -63,7 +63,7 @@ std::string fish_quoted(std::string_view text) {
   return "'" + escaped(text, "'\\") + "'";
 }
 
-/// That the words so far have named `command`, and none below it.
+/// The condition that the words so far have named `command`, and none of its subcommands.
 std::string fish_condition(const CommandSpec& command) {
   Words tests;
   for (std::size_t space = command.path.find(' '); space != std::string::npos;) {

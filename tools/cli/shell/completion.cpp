@@ -14,7 +14,7 @@ namespace {
 
 constexpr std::size_t max_files = 10'000;
 
-/// Removes the characters at the end of `text` that belong, and returns them.
+/// Removes the trailing characters of `text` for which `belongs` is true, and returns them.
 std::string take_last(std::string_view& text, bool (*belongs)(char)) {
   std::size_t start = text.size();
   while (start > 0 && belongs(text[start - 1])) --start;
@@ -36,7 +36,7 @@ struct Position {
   std::string_view statement;
   /// What is called by the innermost bracket that is open.
   std::string_view callee;
-  /// From its quote on, if it is within a string.
+  /// The string literal that the cursor is in, from its opening quote on.
   std::string_view string;
 };
 
@@ -160,7 +160,7 @@ Completion anywhere(Session& session, Position position) {
 Completion complete(Session& session, std::string_view line) {
   Completion found = anywhere(session, position_in(line));
   Words& words = found.candidates;
-  // Capitals count only where they tell candidates apart.
+  // Case is ignored unless some candidate matches exactly.
   const auto fits = [&](const std::string& word) { return word.starts_with(found.typed); };
   const bool has_exact = std::ranges::any_of(words, fits);
   std::erase_if(words, [&, typed = lower_case(found.typed)](const std::string& word) {

@@ -19,7 +19,7 @@ class Editor {
   Editor(const Editor&) = delete;
   Editor& operator=(const Editor&) = delete;
 
-  /// Nothing after Ctrl-D or Ctrl-C, which `signals` tells apart.
+  /// Returns nothing after Ctrl-D or Ctrl-C, which `signals` tells apart.
   std::optional<std::string> read(const std::string& prompt);
 
  private:

@@ -19,7 +19,7 @@ class Shell {
   Shell(const Shell&) = delete;
   Shell& operator=(const Shell&) = delete;
 
-  /// This and those below return false once they have reported an error.
+  /// This method and those below return false once they have reported an error.
   bool run_all(const ShellFlags& flags) {
     return attempt({},
                    [&] {
@@ -35,7 +35,7 @@ class Shell {
     const bool reads_input = flags.commands.empty() && flags.script.empty();
     if (reads_input && isatty(STDIN_FILENO) == 1 && isatty(STDOUT_FILENO) == 1)
       return run_interactively();
-    // A script that is not there should not cost the commands' work.
+    // The script is opened first, so that a missing one fails before the commands run.
     std::optional<LineReader> script;
     const std::string file = reads_input ? "-" : flags.script;
     if (!file.empty()) script.emplace(file, signals_);

@@ -32,7 +32,7 @@ struct ModelFlags {
         {.threads = threads, .tls_credentials = tls, .peer_timeout = Timeout(peer_timeout_s)});
   }
   Timeout timeout() const { return Timeout(timeout_s); }
-  /// A node that is there answers at once, however long its calls may take.
+  /// A node that is up answers at once, however long its calls may take.
   Timeout connect_timeout() const { return Timeout(std::min(timeout_s, 10.0)); }
 };
 
@@ -92,7 +92,7 @@ struct AllReduceFlags {
   std::string device;
   double seconds = 3;
   bool json = false;
-  /// Rank 0 gives these two to the processes that it starts.
+  /// Rank 0 passes `rank` and `coordinator` to the processes that it starts.
   int rank = 0;
   std::string coordinator = "127.0.0.1:0";
 };
@@ -155,9 +155,9 @@ void bench_allreduce(const AllReduceFlags& flags);
 void train(const TrainFlags& flags);
 void serve_node(const NodeFlags& flags);
 void make_certificates(const CertsFlags& flags);
-/// Returns false after an error that ends it, which it has reported.
+/// Returns false after an error, which it has reported.
 bool run_shell(const ShellFlags& flags);
-/// Prints its findings, and then throws if any is bad.
+/// Prints its checks, and then throws if any has failed.
 void doctor(const DoctorFlags& flags);
 
 }  // namespace troupe::cli

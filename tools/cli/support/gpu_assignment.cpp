@@ -22,7 +22,7 @@ GpuAssignment::GpuAssignment(const Context& context, const std::string& device) 
 
 std::vector<std::string> GpuAssignment::environment_of(int worker) const {
   if (names_.empty()) return {};
-  // Hiding the other cards would keep NCCL from copying straight to them.
+  // Hiding the other GPUs would keep NCCL from copying directly to them.
   std::vector<std::string> order = names_;
   std::ranges::rotate(order, order.begin() + (worker % std::ssize(order)));
   return {fmt::format("CUDA_VISIBLE_DEVICES={}", fmt::join(order, ","))};

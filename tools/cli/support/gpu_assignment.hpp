@@ -6,18 +6,18 @@
 
 namespace troupe::cli {
 
-/// Deals this machine's cards out to local workers, if they compute on a GPU. All workers name the
-/// same device, and each sees the cards in another order: worker i's is i cards further on.
+/// Assigns this machine's GPUs to local workers. All workers name the same device, and each sees
+/// the GPUs in another order: worker i's list is rotated by i.
 class GpuAssignment {
  public:
   /// Throws if there is no such device.
   GpuAssignment(const Context& context, const std::string& device);
 
-  /// What that worker's process environment needs, as NAME=VALUE.
+  /// The environment variables for that worker, as NAME=VALUE.
   std::vector<std::string> environment_of(int worker) const;
 
  private:
-  /// As CUDA_VISIBLE_DEVICES names them. Empty for a CPU.
+  /// The GPUs as CUDA_VISIBLE_DEVICES names them. Empty if the workers compute on the CPU.
   std::vector<std::string> names_;
 };
 

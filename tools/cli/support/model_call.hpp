@@ -4,7 +4,7 @@
 
 namespace troupe::cli {
 
-/// In the place of an output's file.
+/// The file name that prints an output instead of saving it.
 inline constexpr std::string_view standard_output = "-";
 
 /// The call that `run`'s flags describe, with its model loaded and its input files read.

@@ -2,7 +2,8 @@
 
 #include "support/flags.hpp"
 
-// These throw if a command would write over one of its inputs, or write two things to one file.
+// Both overloads throw if a command would overwrite one of its inputs, or write two things to one
+// file.
 namespace troupe::cli {
 
 void check_output_paths(const RunFlags& flags);

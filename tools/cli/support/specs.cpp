@@ -9,7 +9,7 @@ namespace {
 
 bool has_op(const Signature& signature, std::initializer_list<std::string_view> starts) {
   return std::ranges::any_of(signature.ops, [&](const std::string& op) {
-    // It makes a new tensor, unlike the others of its name.
+    // ScatterNd makes a new tensor, unlike the other Scatter ops.
     return op != "ScatterNd" &&
            std::ranges::any_of(starts, [&](auto start) { return op.starts_with(start); });
   });

@@ -22,7 +22,7 @@ bool is_random(const Signature& signature);
 
 /// Whether `troupe` feeds this input itself, to tell a step's collectives their group.
 bool is_group_input(const std::string& name);
-/// Adds those that `signature` has and `inputs` lacks.
+/// Adds the group inputs that `signature` has and `inputs` lacks.
 void feed_group(const Signature& signature, int size, int key, NamedTensors& inputs);
 
 /// The value of a tensor of one integer or float.

@@ -51,7 +51,7 @@ struct Arrow {
   const Span* to;
 };
 
-/// From each send to its receive. `spans` have one key, and are in order.
+/// Adds an arrow from each send to its receive. `spans` have one key, and are in order.
 void link_transfers(const std::vector<const Span*>& spans, std::vector<Arrow>& arrows) {
   auto receive = spans.begin();
   for (const Span* send : spans) {
@@ -62,8 +62,8 @@ void link_transfers(const std::vector<const Span*>& spans, std::vector<Arrow>& a
   }
 }
 
-/// From the member that came last, and so held up the others, to each of them. Keys come again with
-/// each step, so a collective ends where a member turns up for the second time.
+/// Adds an arrow from the member that came last, and so held up the others, to each of them. Keys
+/// recur with each step, so a collective ends where a member appears for the second time.
 void link_collectives(const std::vector<const Span*>& spans, std::vector<Arrow>& arrows) {
   for (auto first = spans.begin(), next = first; first != spans.end(); first = next) {
     const auto belongs = [&](const Span& span) {
@@ -74,7 +74,8 @@ void link_collectives(const std::vector<const Span*>& spans, std::vector<Arrow>&
     while (next != spans.end() && belongs(**next)) ++next;
     const Span* last = *(next - 1);
     for (auto other = first; *other != last; ++other) {
-      // One whose partners' records were lost must not be taken for a member of the next.
+      // A span whose partners' records were lost must not be taken for a member of the next
+      // collective.
       if ((*other)->end > last->start) arrows.push_back({last, *other});
     }
   }

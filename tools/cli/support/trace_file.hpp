@@ -28,7 +28,7 @@ class TraceFile {
     std::uint64_t bytes = 0;
     std::chrono::steady_clock::time_point start;
     std::chrono::steady_clock::time_point end;
-    /// Its row within its process, once it has one.
+    /// The span's row within its process, once it has been placed.
     int row = 0;
   };
 

@@ -11,7 +11,8 @@ namespace troupe::cli {
 /// ends.
 class WorkerProcess {
  public:
-  /// How a worker says that the system has denied it something. The loader says so in the same way.
+  /// A worker's exit status if it lacks threads, descriptors or memory. The dynamic loader uses the
+  /// same status.
   static constexpr int exit_resource_exhausted = 127;
 
   /// For the main thread only: the kernel ties the child to the thread that started it.

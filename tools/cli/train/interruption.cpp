@@ -13,7 +13,8 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-// Supervisors such as timeout(1) signal both a process and its group.
+// Supervisors such as timeout(1) signal both a process and its group, so a signal that follows
+// within this time counts as the same one.
 constexpr std::chrono::seconds echo_time{1};
 constexpr int exit_by_signal = 128;
 

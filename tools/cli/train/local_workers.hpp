@@ -14,7 +14,7 @@ class LocalWorkers {
   explicit LocalWorkers(const TrainFlags& flags);
 
   const std::vector<std::string>& addresses() const { return addresses_; }
-  /// Of the process that was started with this address, if any.
+  /// The pid of the worker that listens at this address, if any.
   std::optional<pid_t> pid_at(const std::string& address) const;
 
  private:

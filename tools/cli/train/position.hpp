@@ -9,18 +9,18 @@ struct Position {
   static constexpr const char* file_name = "troupe_training.json";
 
   std::int64_t step = 0;
-  /// Over all epochs.
+  /// The rows that have been trained on, over all epochs.
   std::int64_t rows_taken = 0;
-  /// Of the data.
+  /// The number of rows in the data.
   std::int64_t rows = 0;
   /// Absent if the rows are not shuffled.
   std::optional<std::uint64_t> seed;
 
-  // A file of version 1 has none of the rest.
+  // A file of version 1 has none of the following fields.
 
   /// A hash of the weights that the first job started from.
   std::string model_sha256;
-  /// As Dataset::digests and Trainer::random_streams.
+  /// The results of Dataset::digests and Trainer::random_streams.
   std::map<std::string, std::string> data_sha256;
   std::vector<std::int64_t> random_streams;
 };

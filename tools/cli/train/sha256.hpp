@@ -8,7 +8,7 @@
 
 namespace troupe::cli {
 
-/// In hexadecimal.
+/// The SHA-256 of `bytes`, in hexadecimal.
 inline std::string sha256_of(std::string_view bytes) {
   std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
   SHA256(reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size(), digest.data());

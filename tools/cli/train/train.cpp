@@ -198,7 +198,7 @@ class Job {
     }
   }
 
-  /// The steps before a failure are as good as any. The failure itself stays the one to report.
+  /// Saves the steps before a failure. The failure itself stays the error to report.
   void save_what_is_left() {
     try {
       save();
@@ -280,7 +280,7 @@ class Job {
   /// After the trainer, so that a job that cannot start leaves an earlier log as it was.
   TrainingLog log_;
   ProgressBar progress_;
-  /// Of the last step.
+  /// The outputs of the last step.
   Metrics outputs_;
   bool has_had_event_ = false;
   /// Ends the running `train_until`.

@@ -17,7 +17,7 @@ constexpr std::size_t max_events_shown = 40;
 /// A real tree has five levels.
 constexpr int max_tree_depth = 16;
 
-// Looking
+// Commands that only observe
 
 class Tree {
  public:
@@ -101,14 +101,14 @@ void events(const Request& request) {
   print_failures(processes);
 }
 
-// Telling
+// Commands that send to an actor
 
 struct Target {
   Process process;
   Actor actor;
 };
 
-/// By "ID@NODE", or by "KIND@NODE" if it is the only one there.
+/// Finds an actor by "ID@NODE", or by "KIND@NODE" if it is the only one of its kind there.
 Target target_named(Session& session, const Word& word) {
   const std::size_t sign = word.text.find('@');
   const std::string which = word.text.substr(0, sign);

@@ -10,7 +10,7 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-/// By its name, its number or its node's address.
+/// Finds a task by its name, its number or its node's address.
 std::string task_named(const Session& session, const Word& word) {
   for (const auto& [task, address] : session.addresses) {
     if (word.text == task || word.text == address || task.ends_with(":" + word.text)) return task;
@@ -55,7 +55,7 @@ void reconnect(const Request& request) {
   });
 }
 
-/// Puts a tensor there, which takes one round trip.
+/// Pings the task by copying a scalar to it, which takes one round trip.
 std::string state_of(const Session& session, const std::string& task) {
   const Clock::time_point start = Clock::now();
   try {

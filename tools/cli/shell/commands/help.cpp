@@ -96,7 +96,7 @@ void explain_op(const Context& context, const std::string& op) {
                     signature.has_side_effects ? " It has side effects." : ""));
 }
 
-/// Those that contain `part`, in either case.
+/// The ops whose names contain `part`, ignoring case.
 Words ops_like(const std::string& part) {
   Words found = op_names();
   std::erase_if(found, [wanted = lower_case(part)](const std::string& op) {

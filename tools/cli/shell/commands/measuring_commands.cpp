@@ -79,7 +79,8 @@ void print_kernels(const RunMetadata& metadata) {
 
 void trace(const Request& request) {
   Context& context = request.session.context;
-  // Only what is compiled anew tells its graphs. Clearing would wait for the jobs.
+  // Graphs are recorded only when they are compiled. Clearing the caches would wait for pending
+  // jobs.
   if (request.session.jobs.pending().empty()) context.clear_caches();
   context.collect_metadata(true);
   Value value;

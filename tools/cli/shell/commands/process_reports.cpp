@@ -18,7 +18,7 @@ std::string number_of(const std::string& task) {
   return task.substr(task.rfind(':') + 1);
 }
 
-/// Side by side, so that frozen ones cost one timeout between them.
+/// Asks concurrently, so that frozen processes cost one timeout between them.
 void ask_all(const Observer& observer, std::span<Process> processes) {
   std::vector<std::jthread> askers;
   for (Process& process : processes) {
@@ -92,7 +92,7 @@ std::vector<Process> collect_reports(Session& session, const std::vector<Word>& 
     ask_all(observer, std::span(*processes).subspan(asked));
     return Value();
   });
-  // Whoever names a node wants that one.
+  // A node that was named must answer. Others are only listed as silent.
   for (std::size_t i = 0; i < words.size(); ++i) {
     if (!(*processes)[i].status.ok()) throw Diagnostic((*processes)[i].status, words[i].span);
   }

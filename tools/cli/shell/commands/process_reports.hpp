@@ -4,11 +4,11 @@
 
 #include "shell/language/command_table.hpp"
 
-// What the commands that observe actors have in common: which processes they look at.
+// Collects the reports that the commands for observing actors show.
 namespace troupe::cli::shell {
 
 struct Process {
-  /// Empty for the shell's own.
+  /// The node's address. Empty for the shell's own process.
   std::string address;
   /// What follows the @ in the names of its actors: "here", a task's number or else its address.
   std::string label;
@@ -21,14 +21,14 @@ struct Process {
   std::string title() const;
 };
 
-/// By "here", a task, its number or any address. It has no report yet.
+/// Finds a process by "here", a task, its number or any address. It has no report yet.
 Process process_named(const Session& session, const Word& word);
 Words process_names(Session& session);
 
 /// Reports of the processes that `words` name. Without any: of the shell, of its nodes, and of the
 /// nodes on which those have sessions, such as a training job's workers.
 std::vector<Process> collect_reports(Session& session, const std::vector<Word>& words);
-/// Says which have not answered.
+/// Prints the processes that have not answered.
 void print_failures(const std::vector<Process>& processes);
 
 /// As in "12 s".

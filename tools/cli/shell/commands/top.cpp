@@ -19,7 +19,7 @@ using Clock = std::chrono::steady_clock;
 constexpr std::chrono::seconds interval{1};
 constexpr int poll_ms = 20;
 
-/// Hands over each key at once and without an echo, for as long as it exists.
+/// Makes the terminal deliver each key at once and without an echo, for as long as it exists.
 class RawTerminalMode {
  public:
   RawTerminalMode() {
@@ -37,8 +37,8 @@ class RawTerminalMode {
   termios before_{};
 };
 
-/// False if the user has had enough.
-bool rest(const Session& session) {
+/// Waits for the next refresh. False if the user has pressed q or Ctrl-C.
+bool wait_for_refresh(const Session& session) {
   for (const Clock::time_point end = Clock::now() + interval; Clock::now() < end;) {
     if (session.stop.stop_requested()) return false;
     pollfd keyboard{.fd = session.is_interactive ? STDIN_FILENO : -1, .events = POLLIN};
@@ -87,7 +87,7 @@ void add_rows(const Process& process, const std::vector<Process>& before,
   using Totals = NodeReport::Totals;
   const NodeReport& report = process.report;
   const auto earlier = std::ranges::find(before, process.address, &Process::address);
-  // One that is new, or has restarted, is measured from its start.
+  // A process that is new, or has restarted, is measured from its start.
   const NodeReport start;
   const bool is_known = earlier != before.end() && earlier->report.uptime < report.uptime;
   const Change change(is_known ? earlier->report : start, report);
@@ -120,7 +120,7 @@ void top(const Request& request) {
   std::optional<RawTerminalMode> keys;
   if (session.is_interactive) keys.emplace();
   std::vector<Process> before = collect_reports(session, request.words);
-  while (rest(session)) {
+  while (wait_for_refresh(session)) {
     std::vector<Process> after = collect_reports(session, request.words);
     if (session.is_interactive) clear_screen();
     draw(before, after);

@@ -83,7 +83,7 @@ DType Evaluator::dtype_of(const Value& value) {
   return is_tracing_ ? DType::invalid : handle_of(value).dtype();
 }
 
-Value Evaluator::plain(const Value& value) {
+Value Evaluator::to_literal(const Value& value) {
   if (value.is<TensorHandle>() || value.is<Variable>()) return literal_from(handle_of(value).get());
   return value;
 }
@@ -97,14 +97,14 @@ Value Evaluator::resolved(const Value& value) {
 }
 
 std::int64_t Evaluator::integer(const Argument& argument) {
-  const Value value = at(argument.span, [&] { return plain(argument.value); });
+  const Value value = at(argument.span, [&] { return to_literal(argument.value); });
   if (!value.is<std::int64_t>())
     refuse(argument.span, "expected an integer, got " + kind_of(value));
   return *value.as<std::int64_t>();
 }
 
 std::string Evaluator::text(const Argument& argument) {
-  const Value value = at(argument.span, [&] { return plain(argument.value); });
+  const Value value = at(argument.span, [&] { return to_literal(argument.value); });
   if (!value.is<std::string>()) refuse(argument.span, "expected a string, got " + kind_of(value));
   return *value.as<std::string>();
 }

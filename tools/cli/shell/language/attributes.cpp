@@ -61,7 +61,7 @@ std::string kind_like(const Value& value) {
 
 Attribute attribute_from(Evaluator& evaluator, const Value& value, std::string_view kind) {
   if (kind == "tensor") return evaluator.handle_of(value).get();
-  const Value plain = evaluator.plain(value);
+  const Value plain = evaluator.to_literal(value);
   if (kind.empty()) return attribute_from(evaluator, plain, kind_like(plain));
   if (kind == "bool") return exactly<bool>(plain, "true or false");
   if (kind == "int") return to_integer(plain);

@@ -32,7 +32,7 @@ Tensor to_save(Evaluator& evaluator, const Value& value, Span span) {
   return tensor;
 }
 
-/// Those without a name get numpy's.
+/// Arguments without a name are called arr_0, arr_1 and so on, as in numpy.
 NamedTensors to_archive(Evaluator& evaluator, std::span<const Argument> arguments) {
   NamedTensors tensors;
   const auto add = [&](std::string name, const Value& value, Span span) {

@@ -9,7 +9,7 @@ struct Line {
   std::string_view text;
   std::size_t start = 0;
   bool is_async = false;
-  /// How many commands it follows.
+  /// How many commands, such as `time`, come before it.
   int depth = 0;
 };
 
@@ -21,7 +21,7 @@ struct Word {
 /// What a command is given.
 struct Request {
   Session& session;
-  /// What follows its name: as words, which spaces, commas or brackets part, and as it is.
+  /// What follows the command's name: split at spaces, commas and brackets, and as raw text.
   std::vector<Word> words;
   Line rest;
 };
@@ -30,7 +30,7 @@ struct Command {
   static constexpr std::size_t any = -1;
 
   std::string_view name;
-  /// As `help` shows them. Those of a command that runs another contain "STATEMENT".
+  /// The arguments as `help` shows them. For a command that runs another, they contain "STATEMENT".
   std::string_view arguments;
   std::string_view summary;
   void (*run)(const Request&) = nullptr;
@@ -44,7 +44,7 @@ struct Command {
 };
 
 /// Commands that belong together, in one file. Help, completion and the man page all follow from
-/// the list of families.
+/// the list of categories.
 struct CommandCategory {
   std::string_view title;
   std::vector<Command> commands;

@@ -23,7 +23,7 @@ struct Call {
   /// One argument for each of `parameters`, by position or by name. Those after the first
   /// `required` are null if they are left out.
   std::vector<const Argument*> bind(const Words& parameters, std::size_t required) const;
-  /// Removes the one of this name.
+  /// Removes and returns the argument of this name.
   std::optional<Argument> take(std::string_view parameter);
 };
 
@@ -40,36 +40,36 @@ class Evaluator {
   Handles execute(std::string_view name, const Handles& inputs, const Attributes& attributes = {});
   using Write = void (Variable::*)(const TensorHandle&, const CallOptions&) const;
   void write(Write how, const Variable& variable, const Value& value);
-  /// Notes work that has not gone that way.
+  /// Records work that has not gone through `execute`.
   void record_work(Work work);
   const Work& last_work() const { return last_work_; }
 
-  /// Reads a variable, stacks a list of tensors, and gives a literal `dtype` unless that is
-  /// invalid.
+  /// Converts a value to a tensor: reads a variable, stacks a list, or gives a literal `dtype`
+  /// unless that is invalid.
   TensorHandle handle_of(const Value& value, DType dtype = DType::invalid);
-  /// The same, for a tensor that is to be kept or shown, and so needs a device.
+  /// Like `handle_of`, but a literal is also placed on a device, so that it can be kept or shown.
   TensorHandle materialize(const Value& value);
-  /// That of a tensor's or a variable's elements, which may take waiting. Invalid within a trace.
+  /// The dtype of a value's elements, which may take waiting. Invalid within a trace.
   DType dtype_of(const Value& value);
-  /// A tensor's elements as a literal, and any other value as it is.
-  Value plain(const Value& value);
+  /// Converts a tensor or a variable to a literal, and leaves any other value as it is.
+  Value to_literal(const Value& value);
   /// Waits for a Pending's outputs, and leaves any other value as it is.
   Value resolved(const Value& value);
-  /// These three throw a Diagnostic for another kind of value.
+  /// `integer`, `text` and `path` throw a Diagnostic for another kind of value.
   std::int64_t integer(const Argument& argument);
   std::string text(const Argument& argument);
-  /// It may start with "~/".
+  /// Expands a leading "~/".
   std::string path(const Argument& argument);
 
   bool is_tracing() const { return is_tracing_; }
-  /// That of the innermost `@`, or empty.
+  /// The device of the innermost `@`, or empty.
   const std::string& device() const { return device_; }
 
   Session& session;
   const bool is_async;
 
  private:
-  /// Stands in for the work of a call that has side effects and no output.
+  /// Records a stand-in for the work of a call that has side effects and no output.
   void record_side_effect();
   Value lookup(const Expression& name) const;
   const Value* find(std::string_view name) const;
@@ -92,7 +92,7 @@ class Evaluator {
 /// The host's CPU.
 inline constexpr std::string_view host = "CPU:0";
 
-// Each kind of call, and each suffix, has a file of its own.
+// Each kind of call has a file of its own.
 
 Value call_op(Evaluator& evaluator, const Call& call);
 /// The attributes that a call of `op` may give.

@@ -17,7 +17,7 @@ int small_integer(Evaluator& evaluator, const Argument& argument) {
 }
 
 void add_members(Evaluator& evaluator, const Argument& argument, Words& members) {
-  const Value value = evaluator.plain(argument.value);
+  const Value value = evaluator.to_literal(argument.value);
   if (const auto* list = value.as<List>()) {
     for (const Value& item : list->items) add_members(evaluator, {item, argument.span}, members);
     return;
@@ -45,7 +45,7 @@ void refuse_names(const Call& call, const Words& known) {
   }
 }
 
-/// One for each member: the arguments, or the results of an earlier collective.
+/// One tensor for each member: the arguments, or the results of an earlier collective.
 Handles member_inputs(Evaluator& evaluator, const Call& call, std::size_t members) {
   Handles inputs;
   for (const Argument& each : call.arguments) {

@@ -8,7 +8,7 @@ namespace troupe::cli::shell {
 /// that it leaves behind.
 void run(Session& session, std::string_view text, const std::stop_token& interrupt);
 
-/// For a command that runs another. Returns what is to be shown.
+/// Runs the statement that follows a command such as `time`. Returns what is to be shown.
 Value execute(Session& session, const Line& line);
 /// Prints a result, and keeps it as `_`.
 void present(Session& session, const Value& value);

@@ -11,7 +11,7 @@
 namespace troupe::cli::shell {
 namespace {
 
-/// Beyond it, the oldest that have ended are forgotten. The executor bounds the pending ones.
+/// Beyond this, the oldest finished jobs are forgotten. The executor bounds the pending ones.
 constexpr std::size_t max_jobs = 1000;
 constexpr std::chrono::microseconds job_poll_interval{100};
 
@@ -90,7 +90,7 @@ void Jobs::cancel(int number) {
 
 void Jobs::cancel_all() {
   update();
-  // From the back, so that none gets its turn meanwhile.
+  // In reverse, so that no job starts in the place of one that was cancelled.
   for (auto job = jobs_.rbegin(); job != jobs_.rend(); ++job) {
     if (!job->outcome) job->stop.request_stop();
   }

@@ -19,15 +19,15 @@ void await(const Work& work, const std::stop_token& stop);
 /// The statements that have run in async mode since the last sync.
 class Jobs {
  public:
-  /// Returns its number.
+  /// Returns the job's number.
   int add(std::string_view statement, Work work, std::stop_source stop);
   int last_number() const { return last_number_; }
-  /// Those that have not ended.
+  /// The numbers of the jobs that have not ended.
   std::vector<int> pending();
-  /// The number, state, statement and error of each.
+  /// The number, state, statement and error of each job.
   std::vector<Words> rows();
 
-  /// Throws NotFound or FailedPrecondition unless it is pending.
+  /// Throws NotFound or FailedPrecondition unless the job is pending.
   void cancel(int number);
   void cancel_all();
   void await(int number, const std::stop_token& stop);
@@ -36,7 +36,7 @@ class Jobs {
   /// Whether the executor holds a failure that only stems from cancelled jobs.
   bool has_only_cancellations();
   void forget_cancellations() { has_cancellation_ = false; }
-  /// Drops those that have ended, and returns the first failure that nobody has asked for.
+  /// Drops the jobs that have ended, and returns the first failure that no cancel has caused.
   std::optional<Status> take_first_failure();
 
  private:
@@ -48,7 +48,7 @@ class Jobs {
     std::optional<Status> outcome;
   };
 
-  /// Notes the outcomes, which also lets go of the results.
+  /// Records the outcomes of finished jobs, and releases their results.
   void update();
 
   std::deque<Job> jobs_;

@@ -10,7 +10,7 @@
 namespace troupe::cli::shell {
 namespace {
 
-/// In the order of a call's positions, in which those that may be left out come last.
+/// The inputs in positional order, in which the optional ones come last.
 std::vector<TensorSpec> inputs_of(const Signature& signature) {
   std::vector<TensorSpec> inputs = signature.inputs;
   std::ranges::stable_partition(inputs,

@@ -21,18 +21,18 @@ struct Session {
   /// Runs `work`, which takes no stop token, on another thread. Ctrl-C leaves it behind to end by
   /// its own deadline, so it must own all that it uses, apart from the context.
   Value interruptibly(std::function<Value()> work);
-  /// Returns its task.
+  /// Returns the node's task name.
   std::string connect(const std::string& address);
   /// Waits for all jobs, and throws the first failure among those that were not cancelled.
   void sync();
-  /// Syncs an idle executor whose only failures were asked for, so that it takes side effects
+  /// Syncs an idle executor whose only failures are cancellations, so that it accepts side effects
   /// again.
   void forget_cancellations();
   /// The short names of all devices.
   Words device_names() const;
 
   Context context;
-  /// That of async mode.
+  /// The executor of async mode.
   Executor queue;
   Observer observer;
   bool is_async = false;
@@ -45,11 +45,11 @@ struct Session {
   Names names;
   /// The text of each function, by its name.
   std::map<std::string, std::string, std::less<>> definitions;
-  /// By task.
+  /// Each node's address, keyed by its task.
   std::map<std::string, std::string> addresses;
   Jobs jobs;
 
-  /// That of the current statement. Ctrl-C fires it while the statement runs, and `cancel` later.
+  /// Stops the current statement. Ctrl-C fires it while the statement runs, and `cancel` later.
   std::stop_source stop;
   bool is_interactive = false;
   bool has_ended = false;
@@ -58,7 +58,7 @@ struct Session {
   std::list<std::future<Value>> abandoned_calls_;
 };
 
-/// With the user's home folder in the place of a leading "~".
+/// Expands a leading "~" to the user's home folder.
 std::string with_home(const std::string& path);
 
 template <class Map>

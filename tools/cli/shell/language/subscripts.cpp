@@ -101,7 +101,7 @@ Value index(Evaluator& evaluator, const Expression& expression) {
   if (const auto* name = key.as<std::string>()) return member(evaluator, owner, *name, first.span);
   if (const auto* outputs = owner.as<Outputs>()) {
     Value output = output_at(*outputs, evaluator.integer({key, first.span}), first.span);
-    // It is where its own op has left it.
+    // Selecting an output runs no op, so the result does not count as being on the `@` device.
     evaluator.record_work(evaluator.last_work());
     return output;
   }

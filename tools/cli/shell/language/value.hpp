@@ -11,7 +11,8 @@ namespace troupe::cli::shell {
 
 struct Value;
 
-/// As it was written. It becomes a tensor, a list of inputs or an attribute, as its use demands.
+/// A list as it was written. It becomes a tensor, a list of inputs or an attribute, as its use
+/// demands.
 struct List {
   std::vector<Value> items;
 };
@@ -24,7 +25,7 @@ struct Outputs {
 
 struct LoadedModel {
   std::string path;
-  /// A full name.
+  /// The device's full name.
   std::string device;
   SavedModel saved;
   Model model;
@@ -77,7 +78,7 @@ const Words& dtype_names();
 /// Invalid for any other name.
 DType dtype_named(std::string_view name);
 
-/// Without the parts that go without saying, as "CPU:0" or "/job:worker/task:1/device:CPU:0".
+/// A device's name without its default parts, as in "CPU:0" or "/job:worker/task:1/device:CPU:0".
 std::string short_device(std::string full_name);
 
 }  // namespace troupe::cli::shell

@@ -14,7 +14,7 @@ constexpr std::size_t max_compared = 64;
 constexpr std::size_t max_suggested = 3;
 constexpr std::size_t max_listed = 12;
 
-/// The letters to add, drop, replace or swap with their neighbour, to turn `a` into `b`.
+/// The Damerau-Levenshtein distance: insertions, deletions, substitutions and adjacent swaps.
 std::size_t edit_distance(std::string_view a, std::string_view b) {
   std::vector<std::size_t> row(b.size() + 1);
   std::iota(row.begin(), row.end(), 0);
@@ -33,7 +33,7 @@ std::size_t edit_distance(std::string_view a, std::string_view b) {
   return row.back();
 }
 
-/// Without what tells `top_k` from `TopKV2`.
+/// Normalises a name, so that `top_k` and `TopKV2` are equal.
 std::string stem(std::string_view name) {
   std::string text = lower_case(name.substr(0, max_compared));
   std::erase(text, '_');

@@ -9,7 +9,7 @@ namespace troupe::cli::shell {
 
 using Words = std::vector<std::string>;
 
-/// Bytes of a statement's text.
+/// A range of bytes in a statement's text.
 struct Span {
   std::size_t begin = 0;
   std::size_t end = 0;
@@ -31,7 +31,7 @@ struct Diagnostic : Error {
 [[noreturn]] void refuse_unknown(Span span, std::string_view kind, std::string_view name,
                                  const Words& known, const std::string& advice = {});
 
-/// Calls `action`, and blames `span` for an error that has no place yet.
+/// Calls `action`, and attaches `span` to an error that has no span yet.
 template <class Action>
 decltype(auto) at(Span span, const Action& action) {
   try {

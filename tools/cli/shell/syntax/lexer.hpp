@@ -19,7 +19,7 @@ struct Token {
   Constant constant;
 };
 
-/// The tokens of `text` from `start` on, of which the last is an end.
+/// The tokens of `text` from `start` on. The last one has the kind `end`.
 std::vector<Token> tokenise(std::string_view text, std::size_t start);
 
 bool is_in_name(char character);

@@ -15,7 +15,7 @@ using Expressions = std::vector<Expression>;
 /// Bounds the stack that parsing, evaluating and destroying an expression take.
 constexpr int max_depth = 200;
 
-/// A later one binds more tightly.
+/// Precedence levels. A later one binds more tightly.
 enum Level { disjunction, conjunction, negation, comparison, sum, product, sign, power };
 
 struct Operator {
@@ -97,7 +97,7 @@ class Parser {
     refuse(peek().span, fmt::format("expected {}, not '{}'", wanted, peek().text), hint);
   }
 
-  /// It ends with the last token that was taken.
+  /// Makes a node whose span ends with the last token that was taken.
   Expression node(Kind kind, std::size_t begin, Span focus, std::string_view text = {},
                   Expressions parts = {}) const {
     Expression made{kind, {begin, last().span.end}, focus, std::string(text), {}, std::move(parts)};
@@ -130,7 +130,7 @@ class Parser {
                 only(std::move(inner)));
   }
 
-  /// With the operators from `lowest` up.
+  /// Parses binary operators of level `lowest` and above.
   Expression operation(int lowest) {
     if (++depth_ > max_depth) refuse_depth(peek().span);
     const std::size_t begin = peek().span.begin;
@@ -200,7 +200,7 @@ class Parser {
                 std::move(parts));
   }
 
-  /// Those after an opening bracket, up to and with `closing`.
+  /// Parses the items after an opening bracket, up to and including `closing`.
   void items(Expressions& parts, std::string_view closing, Expression (Parser::*item)()) {
     const Token& opening = last();
     const auto require_more = [&] {

@@ -5,7 +5,7 @@
 namespace troupe::cli::shell {
 
 struct Expression {
-  /// What each has as its `text`, and as its `parts`.
+  /// The comment on each kind says what its `text` and its `parts` hold.
   enum class Kind {
     absent,     // A slice's bound that is left out
     constant,   //

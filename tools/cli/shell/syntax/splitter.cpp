@@ -6,7 +6,7 @@ namespace troupe::cli::shell {
 namespace {
 
 constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
-// Text that is copied from a web page has them.
+// Text that is copied from a web page has these in the place of spaces.
 constexpr std::string_view no_break_space = "\xC2\xA0";
 
 }  // namespace

@@ -23,8 +23,8 @@ class Splitter {
 
   explicit Splitter(std::string file = {}) : next_{.file = std::move(file)} {}
 
-  /// The statements that this line ends. One beyond `max_bytes` ends early, for its reader to
-  /// refuse.
+  /// Returns the statements that this line completes. A statement beyond `max_bytes` ends early, so
+  /// that its reader can refuse it.
   std::vector<Source> take(std::string_view line);
   /// What the input has left unfinished.
   std::optional<Source> finish();

@@ -17,7 +17,7 @@ using Positions = std::vector<std::int64_t>;
 constexpr std::int64_t max_full_elements = 1000;
 constexpr std::int64_t usual_edge = 3;
 constexpr std::size_t line_width = 75;
-// Where numpy has no bound. Beyond the first, each axis shows only its two ends.
+// Bounds that numpy lacks. Beyond `max_shown_elements`, each axis shows only its two ends.
 constexpr std::int64_t max_shown_elements = 10'000;
 constexpr std::size_t max_string_bytes = 1000;
 
@@ -56,7 +56,7 @@ Tensor shown_elements(const Tensor& tensor, std::int64_t edge) {
   });
 }
 
-/// As Python writes bytes.
+/// Formats bytes as Python's repr does.
 std::string bytes_text(std::string_view bytes) {
   const bool prefers_double =
       bytes.find('\'') != std::string_view::npos && bytes.find('"') == std::string_view::npos;

@@ -20,7 +20,7 @@ namespace {
 constexpr std::array<std::string_view, 6> style_codes{"", "1", "2", "1;31", "33", "36"};
 constexpr std::size_t default_width = 80;
 constexpr std::size_t max_message_bytes = 4000;
-/// Of a long line, what is shown before a fault, and from there on.
+/// How much of a long line is shown before an error's position, and how much after it.
 constexpr std::size_t excerpt_bytes = 70;
 
 void write(std::FILE* stream, std::span<const StyledText> pieces) {

@@ -15,19 +15,19 @@ struct StyledText {
   Style style = Style::plain;
 };
 
-/// Each prints one line to stdout.
+/// Prints one line to stdout.
 void print(std::initializer_list<StyledText> pieces);
 void print(const std::string& text);
-/// One line to stderr, from any thread.
+/// Prints one line to stderr, from any thread.
 void print_to_stderr(std::initializer_list<StyledText> pieces);
 
-/// Aligned columns. A table's first row is its heading, and a list's first column stands out.
+/// Prints aligned columns. A table's first row is its heading, and a list's first column is bold.
 void print_table(const std::vector<Words>& rows);
 void print_list(const std::vector<Words>& rows);
-/// As many on each line as the terminal has room for.
+/// Prints as many words on each line as the terminal has room for.
 void print_columns(const Words& words);
 
-/// The error, and for a Diagnostic its line of `source`, a caret and its hint.
+/// Prints the error, and for a Diagnostic its line of `source`, a caret and its hint.
 void report(const Error& error, const Source& source);
 
 /// Only for a terminal.
@@ -35,7 +35,7 @@ void clear_screen();
 bool has_colour(int descriptor);
 /// As in "1.25 ms".
 std::string time_text(double seconds);
-/// On one line, and cut to fit a table.
+/// `text` on one line, and cut to fit a table.
 std::string abridged(std::string_view text);
 
 }  // namespace troupe::cli::shell

@@ -10,7 +10,7 @@ namespace troupe::cli::shell {
 /// The elements of an array, all in one notation and of one width.
 std::vector<std::string> float_column(const std::vector<double>& values, DType dtype,
                                       bool with_plus = false);
-/// A scalar. The parts of a complex number do without the ".0" of a whole number.
+/// Formats a scalar. The parts of a complex number do without the ".0" of a whole number.
 std::string scalar_float_text(double value, DType dtype, bool with_point = true);
 
 }  // namespace troupe::cli::shell

@@ -16,7 +16,7 @@ class LineReader {
   LineReader& operator=(const LineReader&) = delete;
   ~LineReader();
 
-  /// Nothing at the end. It throws for a line that is too long, and after Ctrl-C.
+  /// Returns nothing at the end. Throws for a line that is too long, and after Ctrl-C.
   std::optional<std::string> next();
 
  private:

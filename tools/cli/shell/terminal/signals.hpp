@@ -7,8 +7,8 @@
 
 namespace troupe::cli::shell {
 
-/// Hears Ctrl-C, and that the terminal has changed. It must be made before any other thread, so
-/// that all inherit its signal mask.
+/// Handles Ctrl-C and changes of the terminal. It must be made before any other thread, so that all
+/// inherit its signal mask.
 class Signals {
  public:
   enum class Event { input, interrupt, redraw };
@@ -18,7 +18,7 @@ class Signals {
   Signals& operator=(const Signals&) = delete;
   ~Signals();
 
-  /// It fires with the first Ctrl-C since `forget_interrupt`.
+  /// The token fires with the first Ctrl-C since `forget_interrupt`.
   std::stop_token interrupt() const;
   void forget_interrupt();
   /// Waits until `descriptor` can be read, or for a signal.

@@ -13,11 +13,11 @@ import numpy as np
 import pytest
 
 FOR_ACTORS = 0
-WELCOME = 2
+ACCEPTED = 2
 
 
-def greeting(word=FOR_ACTORS, version=5):
-    return struct.pack("<8sIIQ", b"TROUPE\r\n", version, word, 0)
+def hello(kind=FOR_ACTORS, version=5):
+    return struct.pack("<8sIIQ", b"TROUPE\r\n", version, kind, 0)
 
 
 def connect(address):
@@ -80,7 +80,7 @@ def test_ops_on_a_node_are_timed(troupe, flags):
     assert result["median_us"] > 0
 
 
-def test_n2_an_address_without_a_node_is_named(troupe, residual):
+def test_an_address_without_a_node_is_named(troupe, residual):
     with socket.socket() as unanswered:
         unanswered.bind(("127.0.0.1", 0))
         address = f"127.0.0.1:{unanswered.getsockname()[1]}"
@@ -96,12 +96,12 @@ def test_n2_an_address_without_a_node_is_named(troupe, residual):
 @pytest.mark.parametrize(
     ("answer", "expected"),
     [
-        (greeting(WELCOME, version=99), "it speaks protocol 99, not 5"),
+        (hello(ACCEPTED, version=99), "it speaks protocol 99, not 5"),
         (b"HTTP/1.1 400 Bad Request\r\n\r\n", "it does not speak Troupe's protocol"),
-        (greeting(WELCOME), "it has been silent for 1 s"),
+        (hello(ACCEPTED), "it has been silent for 1 s"),
     ],
 )
-def test_n2_a_strange_server_is_told_apart(troupe, residual, answer, expected):
+def test_a_strange_server_is_told_apart(troupe, residual, answer, expected):
     with socket.create_server(("127.0.0.1", 0)) as server:
         address = f"127.0.0.1:{server.getsockname()[1]}"
 
@@ -123,17 +123,17 @@ def test_junk_silence_and_huge_lengths_cost_a_node_nothing(troupe, residual):
     huge_frame = struct.pack(">B3xI24x", 2, 2**32 - 1)
     for payload in [
         *(noise.randbytes(size) for size in (24, 100, 5000)),
-        *(greeting() + noise.randbytes(200) for _ in range(20)),
+        *(hello() + noise.randbytes(200) for _ in range(20)),
         huge_frame,
-        greeting() + huge_frame,
-        greeting(),
+        hello() + huge_frame,
+        hello(),
     ]:
         with connect(address) as connection:
             connection.sendall(payload)
             read_to_end(connection)
     with connect(address) as connection:
-        connection.sendall(greeting(version=1))
-        assert read_to_end(connection) == greeting(WELCOME)
+        connection.sendall(hello(version=1))
+        assert read_to_end(connection) == hello(ACCEPTED)
 
     silent = [connect(address) for _ in range(400)]
     assert troupe("run", *residual, f"--connect={address}") == expected
@@ -164,7 +164,7 @@ def test_a_dead_or_frozen_client_loses_its_session(troupe, endless, residual, fa
     assert "reason" not in next(line for line in stop(node) if line["event"] == "stopping")
 
 
-def test_e9_a_busy_node_stays_alive_and_ends_a_loop_at_its_deadline(troupe, endless):
+def test_a_busy_node_stays_alive_and_ends_a_loop_at_its_deadline(troupe, endless):
     address = troupe.node("--peer-timeout=1")[1]
     flags = [f"--connect={address}", "--peer-timeout=1", "--timeout=2.5"]
     assert troupe.error(*endless, *flags).startswith("DeadlineExceeded")

@@ -3,8 +3,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from program import ROOT
 
-DEMO = Path(__file__).parents[2] / "examples/fashion_mnist/model"
+DEMO = ROOT / "examples/fashion_mnist/model"
 FASHION = Path("/usr/share/datasets/fashion-mnist")
 
 

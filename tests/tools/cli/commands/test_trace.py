@@ -54,7 +54,7 @@ def test_a_call_holds_its_kernels(troupe, residual, trace):
         assert call["ts"] <= kernel["ts"] <= kernel["end"] <= call["end"]
 
 
-def test_a_remote_call_lies_between_its_order_and_its_answer(troupe, residual, trace):
+def test_a_remote_call_lies_between_its_request_and_its_response(troupe, residual, trace):
     address = troupe.node()[1]
     troupe("run", *residual, f"--connect={address}", trace.flag)
     (order, arrival), (answer, result) = sorted(trace.read().arrows, key=lambda x: x[0]["ts"])

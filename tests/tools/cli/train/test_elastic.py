@@ -61,7 +61,7 @@ def test_a_thawed_worker_takes_the_current_state(endless):
     interrupt_and_check(job, 2)
 
 
-def test_n5_a_worker_that_is_only_slow_stays(endless):
+def test_a_worker_that_is_only_slow_stays(endless):
     job = endless("--workers=3", "--peer-timeout=60")
     for _ in range(3):
         step = job.await_step()["step"]
@@ -74,7 +74,7 @@ def test_n5_a_worker_that_is_only_slow_stays(endless):
 
 
 @pytest.mark.parametrize("is_noticed", [False, True])
-def test_n8_a_node_that_restarts_at_its_address_rejoins(troupe, endless, is_noticed):
+def test_a_node_that_restarts_at_its_address_rejoins(troupe, endless, is_noticed):
     (first, address), (_, other) = troupe.node(), troupe.node()
     job = endless(f"--connect={address},{other}", "--peer-timeout=60")
     job.await_step()
@@ -92,7 +92,7 @@ def test_n8_a_node_that_restarts_at_its_address_rejoins(troupe, endless, is_noti
     interrupt_and_check(job, 2)
 
 
-def test_n10_more_nodes_join_than_a_batch_has_rows(troupe, watch, classifier, tmp_path):
+def test_more_nodes_join_than_a_batch_has_rows(troupe, watch, classifier, tmp_path):
     flags = ["--workers=0", "--listen=127.0.0.1:0", "--batch=2", f"--save={tmp_path}/saved"]
     job = watch(*classifier, ENDLESS[1], *flags)
     job.await_event("waiting")
@@ -105,7 +105,7 @@ def test_n10_more_nodes_join_than_a_batch_has_rows(troupe, watch, classifier, tm
 
 
 @pytest.mark.parametrize("cue", ["lost", "formed"])
-def test_n9_a_member_dies_while_the_group_forms_again(endless, cue):
+def test_a_member_dies_while_the_group_forms_again(endless, cue):
     job = endless("--workers=4")
     job.await_step()
     os.kill(job.pids[3], signal.SIGKILL)
@@ -115,7 +115,7 @@ def test_n9_a_member_dies_while_the_group_forms_again(endless, cue):
     interrupt_and_check(job, 2)
 
 
-def test_n9_too_few_workers_wait_for_another(troupe, endless):
+def test_too_few_workers_wait_for_another(troupe, endless):
     job = endless("--workers=2", "--min-workers=2")
     job.await_step()
     os.kill(job.pids[0], signal.SIGKILL)
@@ -126,7 +126,7 @@ def test_n9_too_few_workers_wait_for_another(troupe, endless):
     assert sizes(job) == [2]
 
 
-def test_n9_a_job_that_waits_in_vain_saves_and_fails(endless):
+def test_a_job_that_waits_in_vain_saves_and_fails(endless):
     job = endless("--workers=2", "--min-workers=2", "--timeout=5")
     job.await_step()
     os.kill(job.pids[1], signal.SIGKILL)
@@ -137,7 +137,7 @@ def test_n9_a_job_that_waits_in_vain_saves_and_fails(endless):
 
 
 @pytest.mark.parametrize("fault", [signal.SIGKILL, signal.SIGSTOP])
-def test_n11_nodes_outlive_the_coordinator_and_serve_its_successor(troupe, endless, fault):
+def test_nodes_outlive_the_coordinator_and_serve_its_successor(troupe, endless, fault):
     nodes = [troupe.node() for _ in range(2)]
     flags = ["--connect=" + ",".join(address for _, address in nodes), "--checkpoint-every=25"]
     job = endless(*flags)

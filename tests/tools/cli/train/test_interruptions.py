@@ -121,7 +121,7 @@ def refuse_exchanges():
 
 
 @pytest.mark.parametrize("prepare", [None, refuse_exchanges])
-def test_m9_kills_while_saving_leave_a_whole_save(troupe, watch, saving, folder, log, prepare):
+def test_kills_while_saving_leave_a_whole_save(troupe, watch, saving, folder, log, prepare):
     troupe(*saving, "--steps=1")
     confirmed = 1
     for delay in random.Random(1).sample(range(100), 15):

@@ -8,8 +8,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from program import ROOT
 
-FORMATS = Path(__file__).parents[1] / "fixtures/formats"
+FORMATS = ROOT / "tests/fixtures/formats"
 WORDS = ["cherry", "date", "apple"]
 X = np.float32([[1, 2], [3, -4]])
 Y = [[5, 0], [0, 5]]
@@ -55,7 +56,7 @@ def name_the_asset(model, name):
     file.write_text(re.sub(rf'type_url: "{kind}"\s+value: .*', asset, file.read_text()))
 
 
-def test_m1_an_asset_may_be_in_a_folder_of_its_own(compute, copy):
+def test_an_asset_may_be_in_a_folder_of_its_own(compute, copy):
     model = copy("sessions_text")
     (model / "assets/en").mkdir()
     (model / "assets/words.txt").rename(model / "assets/en/fruit")
@@ -64,7 +65,7 @@ def test_m1_an_asset_may_be_in_a_folder_of_its_own(compute, copy):
 
 
 @pytest.mark.parametrize("name", ["sessions", "sessions_text", "tables"])
-def test_m1_assets_come_from_the_loaded_folder(troupe, compute, copy, name):
+def test_assets_come_from_the_loaded_folder(troupe, compute, copy, name):
     model = copy(name)
     assert compute(model, {"words": WORDS}, "ids") == [2, -1, 0]
     (model / "assets/words.txt").write_text("date\ncherry\n")
@@ -73,13 +74,13 @@ def test_m1_assets_come_from_the_loaded_folder(troupe, compute, copy, name):
     assert compute(model, {"words": WORDS}, "ids", f"--connect={address}") == [1, 0, -1]
 
 
-def test_m1_a_signature_may_fill_its_own_table(troupe, compute):
+def test_a_signature_may_fill_its_own_table(troupe, compute):
     for flags in [[], [f"--connect={troupe.node()[1]}"]]:
         ids = compute(FORMATS / "tables", {"words": WORDS}, "ids", "--signature=filling", *flags)
         assert ids == [2, -1, 0]
 
 
-def test_m1_a_missing_asset_spoils_only_its_readers(troupe, compute, inputs, copy):
+def test_a_missing_asset_spoils_only_its_readers(troupe, compute, inputs, copy):
     model = copy("tables")
     (model / "assets/words.txt").unlink()
     error = troupe.error("run", model, *inputs({"words": WORDS}))
@@ -89,7 +90,7 @@ def test_m1_a_missing_asset_spoils_only_its_readers(troupe, compute, inputs, cop
 
 
 @pytest.mark.parametrize("way", ["dots", "absolute", "link", "linked folder", "pipe"])
-def test_m1_a_model_cannot_reach_outside_its_folder(troupe, inputs, copy, tmp_path, way):
+def test_a_model_cannot_reach_outside_its_folder(troupe, inputs, copy, tmp_path, way):
     model = copy("sessions_text")
     outside = Path(shutil.move(model / "assets", tmp_path / "outside")) / "words.txt"
     if way == "linked folder":
@@ -107,7 +108,7 @@ def test_m1_a_model_cannot_reach_outside_its_folder(troupe, inputs, copy, tmp_pa
 
 
 @pytest.mark.parametrize("layout", ["download cache", "tree of links"])
-def test_m1_a_model_of_links_loads(compute, copy, tmp_path, layout):
+def test_a_model_of_links_loads(compute, copy, tmp_path, layout):
     model = copy("sessions")
     for i, file in enumerate([path for path in model.rglob("*") if path.is_file()]):
         stored = tmp_path / "store" / (file.relative_to(model) if "tree" in layout else str(i))
@@ -117,30 +118,30 @@ def test_m1_a_model_of_links_loads(compute, copy, tmp_path, layout):
 
 
 @pytest.mark.parametrize("name", ["sessions", "sessions_text"])
-def test_m2_the_init_op_runs_once_after_the_restore(compute, name):
+def test_the_init_op_runs_once_after_the_restore(compute, name):
     assert compute(FORMATS / name, {"words": WORDS}, "starts") == 11
 
 
-def test_m2_tags_choose_the_graph(troupe, compute):
+def test_tags_choose_the_graph(troupe, compute):
     flags = ["--tags=gpu,train", "--signature=double"]
     assert compute(FORMATS / "sessions", {"words": WORDS}, "twice", *flags) == 22
     error = troupe.error("run", FORMATS / "sessions", "--tags=train")
     assert error.endswith("no graph has the tags [train]; there are: [serve], [gpu,train]")
 
 
-def test_m2_without_a_saver_variables_are_restored_by_name(compute, copy):
+def test_without_a_saver_variables_are_restored_by_name(compute, copy):
     model = copy("sessions_text")
     replace_in(model / "saved_model.pbtxt", "saver_def {", "forgotten {")
     assert compute(model, {"words": WORDS}, "starts") == 11
 
 
-def test_m3_slices_on_two_shards_are_restored_as_other_slices(compute):
+def test_slices_on_two_shards_are_restored_as_other_slices(compute):
     assert compute(FORMATS / "sliced", {"x": 1.0}, "grid") == np.arange(600).reshape(-1, 3).tolist()
 
 
 @pytest.mark.parametrize("shard", [0, 1])
 @pytest.mark.parametrize("damage", ["removed", "cut short", "flipped"])
-def test_m3_a_bad_shard_is_named_with_its_variable(troupe, copy, shard, damage):
+def test_a_bad_shard_is_named_with_its_variable(troupe, copy, shard, damage):
     model = copy("sliced")
     file = model / f"variables/variables.data-0000{shard}-of-00002"
     content = file.read_bytes()
@@ -151,7 +152,7 @@ def test_m3_a_bad_shard_is_named_with_its_variable(troupe, copy, shard, damage):
     assert troupe.error("inspect", model).startswith(f"{code}: 'grid' in {file}: ")
 
 
-def test_m3_variables_of_every_dtype_are_restored(troupe, tmp_path):
+def test_variables_of_every_dtype_are_restored(troupe, tmp_path):
     model = FORMATS / "dtypes"
     names = json.loads(troupe("inspect", model, "--json"))["variables"]
     assert len(names) == 16
@@ -174,7 +175,7 @@ def test_a_sparse_tensor_is_three_arrays(compute):
 
 
 @pytest.mark.parametrize("name", ["frozen.pb", "frozen.pbtxt"])
-def test_m4_any_tensor_of_a_graph_def_is_fed_or_fetched(troupe, compute, name):
+def test_any_tensor_of_a_graph_def_is_fed_or_fetched(troupe, compute, name):
     graph = FORMATS / name
     assert compute(graph, {"x": X}, "y:0") == Y
     assert compute(graph, {"x:0": X, "scale": 2.0}, "y") == [[10, 0], [0, 10]]
@@ -221,13 +222,13 @@ def test_inspect_and_bench_take_a_graph_def(troupe):
     assert "median" in troupe("bench", "model", graph, "--output=y=-", "--seconds=0.01")
 
 
-def test_m4_text_may_come_from_windows_or_a_newer_tensorflow(compute, tmp_path):
+def test_text_may_come_from_windows_or_a_newer_tensorflow(compute, tmp_path):
     text = (FORMATS / "frozen.pbtxt").read_text() + 'newer { a: [1, 2] b { c: "d" } }\n'
     (tmp_path / "graph").write_text("# a comment\n" + text, "utf-8-sig", newline="\r\n")
     assert compute(tmp_path / "graph", {"x": X}, "y") == Y
 
 
-def test_m4_text_may_have_functions(compute, tmp_path):
+def test_text_may_have_functions(compute, tmp_path):
     (tmp_path / "graph").write_text("""
         node { name: "x" op: "Placeholder" attr { key: "dtype" value { type: DT_FLOAT } } }
         node { name: "y" op: "PartitionedCall" input: "x"
@@ -240,7 +241,7 @@ def test_m4_text_may_have_functions(compute, tmp_path):
     assert compute(tmp_path / "graph", {"x": X}, "y") == [[1, 2], [3, 0]]
 
 
-def test_m4_a_fault_in_text_is_named_by_line(troupe, tmp_path):
+def test_a_fault_in_text_is_named_by_line(troupe, tmp_path):
     (tmp_path / "graph").write_text('node {\n name: "x"\n op: 5\n}')
     assert "graph: line 3, column 6: Expected string" in troupe.error("inspect", tmp_path / "graph")
 
@@ -258,13 +259,13 @@ FOREIGN = {
 
 
 @pytest.mark.parametrize("name", FOREIGN)
-def test_m4_another_kind_of_file_is_told_apart(troupe, tmp_path, name):
+def test_another_kind_of_file_is_told_apart(troupe, tmp_path, name):
     content, expected = FOREIGN[name]
     (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.read_bytes())
     assert expected in troupe.error("inspect", tmp_path / name)
 
 
-def test_m4_another_kind_of_folder_is_told_apart(troupe, compute, tmp_path):
+def test_another_kind_of_folder_is_told_apart(troupe, compute, tmp_path):
     assert "a folder of models" in troupe.error("inspect", FORMATS)
     assert "it is a checkpoint" in troupe.error("inspect", FORMATS / "sliced/variables/variables")
     renamed = shutil.copy(FORMATS / "frozen.pb", tmp_path / "saved_model.pb")
@@ -272,7 +273,7 @@ def test_m4_another_kind_of_folder_is_told_apart(troupe, compute, tmp_path):
     assert compute(renamed, {"x": X}, "y") == Y
 
 
-def test_m5_defaults_may_be_stripped_and_unknown_attributes_are_named(
+def test_defaults_may_be_stripped_and_unknown_attributes_are_named(
     troupe, compute, inputs, tmp_path
 ):
     assert compute(FORMATS / "stripped.pb", {"x": X}, "y") == Y
@@ -284,7 +285,7 @@ def test_m5_defaults_may_be_stripped_and_unknown_attributes_are_named(
     assert error.endswith("unsupported ops: MatMul.novel")
 
 
-def test_m6_inspect_lists_all_that_is_unsupported_and_other_signatures_run(troupe, compute):
+def test_inspect_lists_all_that_is_unsupported_and_other_signatures_run(troupe, compute):
     def unsupported(name):
         signatures = json.loads(troupe("inspect", FORMATS / name, "--json"))["signatures"]
         return {key: each["unsupported"] for key, each in signatures.items() if each["error"]}

@@ -2,12 +2,10 @@
 
 import re
 import subprocess
-from pathlib import Path
 
 import numpy as np
 import pytest
-
-ROOT = Path(__file__).parents[2]
+from program import ROOT
 
 
 def numbers(lines):

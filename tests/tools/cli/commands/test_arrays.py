@@ -71,7 +71,7 @@ READABLE = {
 
 
 @pytest.mark.parametrize("kind", READABLE)
-def test_m7_an_array_is_read(troupe, echo, tmp_path, kind):
+def test_an_array_is_read(troupe, echo, tmp_path, kind):
     troupe(*echo(READABLE[kind]))
     np.testing.assert_array_equal(np.load(tmp_path / "out.npy"), X, strict=True)
 
@@ -103,7 +103,7 @@ UNREADABLE = {
 
 
 @pytest.mark.parametrize("kind", UNREADABLE)
-def test_m8_a_bad_file_is_named_with_its_fault(troupe, echo, kind):
+def test_a_bad_file_is_named_with_its_fault(troupe, echo, kind):
     content, fault = UNREADABLE[kind]
     error = troupe.error(*echo(content))
     assert "my data" in error
@@ -142,7 +142,7 @@ CONVERTED = {
 
 
 @pytest.mark.parametrize("kind", CONVERTED)
-def test_m7_values_arrive_as_the_dtype_that_the_model_takes(troupe, through, tmp_path, kind):
+def test_values_arrive_as_the_dtype_that_the_model_takes(troupe, through, tmp_path, kind):
     array, dtype, expected = CONVERTED[kind]
     troupe(*through(array, dtype))
     np.testing.assert_array_equal(np.load(tmp_path / "out.npy"), expected, strict=True)
@@ -157,7 +157,7 @@ def test_m7_values_arrive_as_the_dtype_that_the_model_takes(troupe, through, tmp
         (["1"], "FLOAT", "expected float32, got string"),
     ],
 )
-def test_m7_what_does_not_convert_is_refused_by_name(troupe, through, array, dtype, fault):
+def test_what_does_not_convert_is_refused_by_name(troupe, through, array, dtype, fault):
     assert troupe.error(*through(array, dtype)) == f"InvalidArgument: input 'x': {fault}"
 
 

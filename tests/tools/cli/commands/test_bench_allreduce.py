@@ -14,7 +14,7 @@ def children_of(process):
 
 @pytest.mark.parametrize("link", ["shm", "tcp"])
 @pytest.mark.parametrize(("workers", "size"), [(1, 4), (2, 1024), (5, 3_000_004)])
-def test_it_times_sums_across_processes(troupe, link, workers, size):
+def test_bench_allreduce_times_sums_across_processes(troupe, link, workers, size):
     flags = [f"--workers={workers}", f"--bytes={size}", f"--link={link}"]
     status, stdout, stderr = troupe.finish(*BENCH, *flags, "--seconds=0.05", "--json")
     assert (status, stderr) == (0, "")
@@ -22,7 +22,7 @@ def test_it_times_sums_across_processes(troupe, link, workers, size):
     assert 0 < timing["median_us"] <= timing["p99_us"]
 
 
-def test_it_refuses_what_it_cannot_sum(troupe):
+def test_bench_allreduce_refuses_what_it_cannot_sum(troupe):
     assert "whole number of floats" in troupe.error(*BENCH, "--workers=2", "--bytes=6")
     assert "no device" in troupe.error(*BENCH, "--workers=2", "--bytes=8", "--device=TPU:0")
 

@@ -36,7 +36,7 @@ def test_another_user_cannot_join_a_job(troupe, watch, classifier, as_user):
     assert "only its own user" in await_log(joiner, "job_not_found")
 
 
-def test_a_job_gives_its_weights_to_no_other_user_that_it_dials(troupe, classifier, as_user):
+def test_a_job_gives_its_weights_to_no_other_user_that_it_connects_to(troupe, classifier, as_user):
     flags = [*classifier, "--batch=4", "--steps=1"]
     flags.append(f"--connect={troupe.node('--insecure', prefix=as_user)[1]}")
     assert re.match("PermissionDenied: .* it belongs to user", troupe.error(*flags))
@@ -103,7 +103,7 @@ def authorities(tmp_path):
     return Authorities(tmp_path)
 
 
-def test_credentials_trust_their_own_authority_and_not_its_sibling(troupe, residual, authorities):
+def test_credentials_trust_their_own_ca_and_not_its_sibling(troupe, residual, authorities):
     node, address = troupe.node(f"--tls={authorities.member('node', 'ours')}")
     troupe("run", *residual, f"--connect={address}", f"--tls={authorities.member('peer', 'ours')}")
 

@@ -133,7 +133,7 @@ def test_the_doctor_finds_nodes_that_cannot_reach_each_other(troupe, closed_port
     assert closed_port in report["links"][0]["error"]
 
 
-def test_both_take_tls_credentials(troupe, shell, tmp_path):
+def test_the_shell_and_the_doctor_take_tls_credentials(troupe, shell, tmp_path):
     troupe("certs", tmp_path, "node", "laptop")
     connect = "--connect=" + troupe.node("--quiet", f"--tls={tmp_path}/node.pem")[1]
     tls = f"--tls={tmp_path}/laptop.pem"

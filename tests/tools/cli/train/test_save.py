@@ -90,7 +90,7 @@ def test_a_disk_that_is_too_small_is_refused_before_training(troupe, saving, fol
     assert finish(28, "--steps=1")[0] == finish(64, "--steps=3", "--checkpoint-every=1")[0] == 0
 
 
-def test_m9_a_save_without_room_leaves_the_last_one(troupe, saving, folder):
+def test_a_save_without_room_leaves_the_last_one(troupe, saving, folder):
     def limit_files():
         signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
         resource.setrlimit(resource.RLIMIT_FSIZE, (300, 300))
