@@ -43,22 +43,22 @@ foreach layer, sources : {
     'messages/wire_codec_test.cpp',
   ],
   'devices': [
-    'devices/arrays_test.cpp',
-    'devices/control_test.cpp',
-    'devices/cpu_test.cpp',
-    'devices/fast_kernels_test.cpp',
-    'devices/formulas_test.cpp',
-    'devices/math_test.cpp',
-    'devices/op_list_test.cpp',
-    'devices/ops_test.cpp',
-    'devices/plan_test.cpp',
-    'devices/products_test.cpp',
-    'devices/row_updates_test.cpp',
-    'devices/scans_test.cpp',
-    'devices/shapes_test.cpp',
-    'devices/state_test.cpp',
-    'devices/text_and_signal_test.cpp',
-    'devices/threads_test.cpp',
+    'devices/cpu/array_test.cpp',
+    'devices/cpu/cpu_device_test.cpp',
+    'devices/cpu/gemm_test.cpp',
+    'devices/cpu/math_test.cpp',
+    'devices/cpu/nn_test.cpp',
+    'devices/cpu/threads_test.cpp',
+    'devices/ops/op_cases_test.cpp',
+    'devices/ops/op_list_test.cpp',
+    'devices/ops/state_test.cpp',
+    'devices/ops/string_and_signal_test.cpp',
+    'devices/plan/control_flow_test.cpp',
+    'devices/plan/fusion_test.cpp',
+    'devices/plan/loops_test.cpp',
+    'devices/plan/plan_test.cpp',
+    'devices/plan/row_updates_test.cpp',
+    'devices/plan/shape_reuse_test.cpp',
   ],
   'actors': [
     'actors/census_test.cpp',
@@ -140,12 +140,12 @@ if sanitizer == 'none'
   test('measured', unit_tests, args: '--test-suite=measured', is_parallel: false, priority: -1, timeout: 600)
 endif
 
-# Which kernels serve products depends on the processor, and each must be tested on any.
+# Which kernels serve matmuls depends on the processor, and each must be tested on any.
 foreach instructions : ['AVX2', 'AVX']
   test(
-    'products on ' + instructions,
+    'gemm on ' + instructions,
     unit_tests,
-    args: '--source-file=*fast_kernels_test*,*formulas_test*',
+    args: '--source-file=*cpu/gemm_test*,*plan/fusion_test*',
     env: {'ONEDNN_MAX_CPU_ISA': instructions},
     timeout: 600,
   )
@@ -154,9 +154,9 @@ endforeach
 # The tables of op cases alone, which is quicker to build while working on an op.
 executable(
   'op_tests',
-  'devices/arrays_test.cpp',
-  'devices/ops_test.cpp',
-  'devices/state_test.cpp',
+  'devices/cpu/array_test.cpp',
+  'devices/ops/op_cases_test.cpp',
+  'devices/ops/state_test.cpp',
   'support/main.cpp',
   dependencies: [testing, caf],
   link_with: [support, layers, cuda_layer],

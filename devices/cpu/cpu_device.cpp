@@ -29,15 +29,15 @@ KernelEntry find_kernel(const OpDefinition& definition) {
     case Family::reduction: return {op, reduce};
     default: break;
   }
-  static const auto own_kernels = [] {
+  static const auto kernels = [] {
     std::unordered_map<std::string_view, KernelEntry> by_op;
     for (const auto table : kernel_tables) {
       for (const KernelEntry& entry : table()) by_op.emplace(entry.op, entry);
     }
     return by_op;
   }();
-  const auto found = own_kernels.find(op);
-  if (found == own_kernels.end()) fail(Code::unimplemented, "the CPU has no kernel for {}", op);
+  const auto found = kernels.find(op);
+  if (found == kernels.end()) fail(Code::unimplemented, "the CPU has no kernel for {}", op);
   return found->second;
 }
 
@@ -48,11 +48,13 @@ bool has_halves(const Types& types) {
 class CpuDevice final : public Device {
  public:
   CpuDevice(int threads, int index, bool fuses)
-      : Device({.type = "CPU", .index = index}, threads), fuses_(fuses), helpers_(threads) {}
+      : Device({.type = "CPU", .index = index}, threads), fuses_(fuses), thread_pool_(threads) {}
 
-  std::shared_ptr<Buffer> allocate(std::size_t bytes) override { return pool_->allocate(bytes); }
+  std::shared_ptr<Buffer> allocate(std::size_t bytes) override {
+    return buffer_pool_->allocate(bytes);
+  }
   std::shared_ptr<Buffer> allocate_arena(std::size_t bytes) override {
-    return pool_->allocate(bytes, /*is_inexpensive=*/true);
+    return buffer_pool_->allocate(bytes, /*is_short_lived=*/true);
   }
   Tensor adopt(const Tensor& tensor) override { return to_host(tensor); }
   bool may_overwrite(const Tensor& tensor) const override {
@@ -64,9 +66,9 @@ class CpuDevice final : public Device {
   Graph optimise(Graph graph, ShapeTrace* trace) const override {
     if (!fuses_) return graph;
     if (std::ranges::any_of(graph.nodes, is_loop)) {
-      CpuDevice folder(1, 0, true);
-      graph = specialise_rest(hoist_loop_inputs(std::move(graph)), folder, trace);
-      graph = convert_loops_to_scans(std::move(graph), folder, trace);
+      CpuDevice constant_folder(1, 0, true);
+      graph = specialise_rest(hoist_loop_inputs(std::move(graph)), constant_folder, trace);
+      graph = convert_loops_to_scans(std::move(graph), constant_folder, trace);
     }
     const auto accepts = [](const Operation& op) { return is_worth_fusing(op); };
     for (const auto pass :
@@ -79,14 +81,14 @@ class CpuDevice final : public Device {
   }
 
   KernelPtr prepare(const Operation& operation, int threads) override {
-    // A scan's step is prepared on a device of its own, which should start no threads.
-    const ThreadScope scope(threads, current_pool() != nullptr ? current_pool() : &helpers_);
+    // A scan's body is prepared on a temporary device, which must not start threads of its own.
+    const ThreadScope scope(threads, current_pool() != nullptr ? current_pool() : &thread_pool_);
     if (operation.definition().family == Family::custom) return custom(operation, full_name());
     return interruptible(prepare_kernel(operation), operation, threads);
   }
 
   void enter(int threads, FunctionRef<void()> body) override {
-    const ThreadScope scope(threads, threads > 1 ? &helpers_ : nullptr);
+    const ThreadScope scope(threads, threads > 1 ? &thread_pool_ : nullptr);
     const FlushDenormals flush;
     body();
   }
@@ -94,7 +96,7 @@ class CpuDevice final : public Device {
   void finish() override {}
 
  private:
-  /// Fused, 16-bit floats would be rounded less often than TensorFlow rounds them.
+  /// Fusing 16-bit floats would round them less often than TensorFlow does.
   static bool is_worth_fusing(const Operation& op) {
     if (op.output().dtype != DType::float32) return false;
     if (op.op() == Separable::op) return avx::is_usable() && avx::suits_separable(op);
@@ -102,8 +104,8 @@ class CpuDevice final : public Device {
   }
 
   bool fuses_;
-  IntraOpPool helpers_;
-  std::shared_ptr<BufferPool> pool_ = std::make_shared<BufferPool>();
+  IntraOpPool thread_pool_;
+  std::shared_ptr<BufferPool> buffer_pool_ = std::make_shared<BufferPool>();
 };
 
 }  // namespace

@@ -4,8 +4,8 @@
 
 namespace troupe {
 
-/// The host's processor, as "CPU:<index>", using at most `threads` at a time. Unless it `fuses`,
-/// each node has a kernel of its own.
+/// The host's processor as "CPU:<index>", which uses at most `threads` threads at a time. If
+/// `fuses` is false, each node gets a kernel of its own.
 DevicePtr make_cpu_device(int threads, int index = 0, bool fuses = true);
 
 }  // namespace troupe

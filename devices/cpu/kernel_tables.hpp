@@ -2,7 +2,7 @@
 
 #include "devices/cpu/support/kernels.hpp"
 
-// One function for each file of kernels. Only the device includes this.
+// One function for each file of kernels. Only cpu_device.cpp includes this.
 namespace troupe::cpu {
 
 KernelTable audio_kernels();

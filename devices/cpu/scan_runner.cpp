@@ -8,8 +8,8 @@
 namespace troupe::cpu {
 namespace {
 
-/// One thread's stretch of each value.
-struct Stretch {
+/// One thread's share of the bytes of each value.
+struct ByteRange {
   std::int64_t first = 0;
   std::int64_t last = 1;
   std::int64_t count = 1;
@@ -23,19 +23,20 @@ struct Stretch {
 
 }  // namespace
 
-/// One run of a walk.
-class ScanWalk::Pass {
+/// One execution of all iterations.
+class ScanRunner::Execution {
  public:
-  Pass(const ScanWalk& walk, const KernelCall& call, std::int64_t first_row)
-      : walk_(&walk),
-        plan_(walk.plan_.get()),
+  Execution(const ScanRunner& runner, const KernelCall& call, std::int64_t first_row)
+      : runner_(&runner),
+        plan_(runner.plan_.get()),
         call_(&call),
         first_row_(first_row),
-        steps_(*static_cast<const std::int32_t*>(call.inputs.back())) {
+        iterations_(*static_cast<const std::int32_t*>(call.inputs.back())) {
     for (const Plan::Instruction& instruction : plan_->instructions) {
       for (const Plan::StorageRef& input : instruction.inputs) {
-        const std::optional<Part>& part = walk.places_[input.storage].input;
-        if (part && part->step_bytes > 0) moving_.emplace_back(addresses_.size(), input.storage);
+        const std::optional<Part>& part = runner.places_[input.storage].input;
+        if (part && part->iteration_bytes > 0)
+          varying_.emplace_back(addresses_.size(), input.storage);
         addresses_.push_back(address(input.storage));
       }
       for (const int output : instruction.outputs) addresses_.push_back(address(output));
@@ -43,25 +44,25 @@ class ScanWalk::Pass {
   }
 
   void run() {
-    for (const State& state : walk_->states_) {
-      Stretch().copy(input(state.initial), address(state.parameter), state.initial.bytes);
+    for (const State& state : runner_->states_) {
+      ByteRange().copy(input(state.initial), address(state.parameter), state.initial.bytes);
     }
     const int threads = plan_->threads;
-    for (; step_ < steps_; ++step_) {
+    for (; iteration_ < iterations_; ++iteration_) {
       check_cancelled();
-      for (const auto& [position, storage] : moving_) addresses_[position] = address(storage);
+      for (const auto& [position, storage] : varying_) addresses_[position] = address(storage);
       compute();
       // Each thread copies what it has most likely written, and will read.
       parallel_for(threads, threads, [&](std::int64_t first, std::int64_t last) {
-        leave_results({first, last, threads});
-        pass_on_states({first, last, threads});
+        store_results({first, last, threads});
+        carry_states({first, last, threads});
       });
     }
   }
 
  private:
   std::size_t offset_of(const Part& part) const {
-    return (step_ * part.step_bytes) + (first_row_ * part.row_bytes);
+    return (iteration_ * part.iteration_bytes) + (first_row_ * part.row_bytes);
   }
 
   const std::byte* input(const Part& part) const {
@@ -70,7 +71,7 @@ class ScanWalk::Pass {
 
   std::byte* address(int index) const {
     const Plan::Storage& storage = plan_->storages[index];
-    const Place& place = walk_->places_[index];
+    const Place& place = runner_->places_[index];
     if (storage.kind == Plan::Storage::Kind::constant) {
       return static_cast<std::byte*>(const_cast<void*>(plan_->constant_of(index).data()));
     }
@@ -95,41 +96,42 @@ class ScanWalk::Pass {
     }
   }
 
-  void leave_results(Stretch stretch) const {
-    for (const Part& part : walk_->outputs_) {
-      const bool is_kept = part.step_bytes > 0 || step_ + 1 == steps_;
+  void store_results(ByteRange range) const {
+    for (const Part& part : runner_->outputs_) {
+      const bool is_kept = part.iteration_bytes > 0 || iteration_ + 1 == iterations_;
       if (!is_kept || (part.row_bytes == 0 && first_row_ > 0)) continue;
-      stretch.copy(address(plan_->results[part.index].storage),
-                   call_->output<std::byte>(part.index) + offset_of(part), part.bytes);
+      range.copy(address(plan_->results[part.index].storage),
+                 call_->output<std::byte>(part.index) + offset_of(part), part.bytes);
     }
   }
 
-  void pass_on_states(Stretch stretch) const {
-    for (const auto& [initial, result, parameter, aside] : walk_->states_) {
-      if (aside) stretch.copy(address(result), call_->scratch + *aside, initial.bytes);
+  void carry_states(ByteRange range) const {
+    for (const auto& [initial, result, parameter, temporary] : runner_->states_) {
+      if (temporary) range.copy(address(result), call_->scratch + *temporary, initial.bytes);
     }
-    for (const auto& [initial, result, parameter, aside] : walk_->states_) {
-      stretch.copy(aside ? call_->scratch + *aside : address(result), address(parameter),
-                   initial.bytes);
+    for (const auto& [initial, result, parameter, temporary] : runner_->states_) {
+      range.copy(temporary ? call_->scratch + *temporary : address(result), address(parameter),
+                 initial.bytes);
     }
   }
 
-  const ScanWalk* walk_;
+  const ScanRunner* runner_;
   const Plan* plan_;
   const KernelCall* call_;
   std::int64_t first_row_;
-  std::int64_t steps_;
-  std::int64_t step_ = 0;
-  /// Of each instruction's inputs and outputs.
+  std::int64_t iterations_;
+  std::int64_t iteration_ = 0;
+  /// The addresses of each instruction's inputs and outputs.
   std::vector<void*> addresses_;
-  /// Those that change with the step, and their storages.
-  std::vector<std::pair<std::size_t, int>> moving_;
+  /// The indices of the addresses that change in each iteration, and their storages.
+  std::vector<std::pair<std::size_t, int>> varying_;
 };
 
-ScanWalk::ScanWalk(const Scan& scan, std::int64_t rows, std::shared_ptr<const Plan> plan)
+ScanRunner::ScanRunner(const Scan& scan, std::int64_t rows, std::shared_ptr<const Plan> plan)
     : plan_(std::move(plan)), places_(plan_->storages.size()) {
-  const auto part_of = [&](int index, const TensorType& own, const TensorType& stated, bool moves) {
-    const TensorType whole = scan.with_rows(stated, rows);
+  const auto part_of = [&](int index, const TensorType& own, const TensorType& declared,
+                           bool moves) {
+    const TensorType whole = scan.with_rows(declared, rows);
     return Part{index, own.byte_size(), own == whole ? 0 : own.byte_size() / own.shape[0],
                 moves ? whole.byte_size() : 0};
   };
@@ -151,7 +153,8 @@ ScanWalk::ScanWalk(const Scan& scan, std::int64_t rows, std::shared_ptr<const Pl
       continue;
     }
     State state{part, plan_->results[source - scan.next.begin()].storage, storage};
-    if (std::ranges::count(plan_->parameters, state.result) > 0) state.aside = claim(part.bytes);
+    if (std::ranges::count(plan_->parameters, state.result) > 0)
+      state.temporary = claim(part.bytes);
     states_.push_back(state);
   }
   for (std::size_t i = 0; i < places_.size(); ++i) {
@@ -162,11 +165,11 @@ ScanWalk::ScanWalk(const Scan& scan, std::int64_t rows, std::shared_ptr<const Pl
   }
 }
 
-void ScanWalk::run(const KernelCall& call, std::int64_t first_row) const {
-  Pass(*this, call, first_row).run();
+void ScanRunner::run(const KernelCall& call, std::int64_t first_row) const {
+  Execution(*this, call, first_row).run();
 }
 
-std::size_t ScanWalk::claim(std::size_t bytes) {
+std::size_t ScanRunner::claim(std::size_t bytes) {
   return std::exchange(scratch_bytes_, scratch_bytes_ + Buffer::aligned_size(bytes));
 }
 

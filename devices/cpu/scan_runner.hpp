@@ -5,50 +5,50 @@
 
 namespace troupe::cpu {
 
-/// Runs the plan of a scan's step again and again, with all its values at fixed places.
-class ScanWalk {
+/// Runs the plan of a scan's body repeatedly, with all its values at fixed addresses.
+class ScanRunner {
  public:
-  /// `plan` is the step's, for all of a batch of `rows` or for some.
-  ScanWalk(const Scan& scan, std::int64_t rows, std::shared_ptr<const Plan> plan);
+  /// `plan` is the body's, compiled for all of a batch of `rows`, or for some of them.
+  ScanRunner(const Scan& scan, std::int64_t rows, std::shared_ptr<const Plan> plan);
 
   std::size_t scratch_bytes() const { return scratch_bytes_; }
-  /// The results that have no rows are written only by the walk that has row 0.
+  /// Results without a batch axis are written only by the runner that has row 0.
   void run(const KernelCall& call, std::int64_t first_row) const;
 
  private:
-  /// The walk's part of an input or an output of the scan.
+  /// This runner's slice of one of the scan's inputs or outputs.
   struct Part {
     int index = 0;
     std::size_t bytes = 0;
-    /// 0 if it is the whole.
+    /// 0 if the slice is the whole tensor.
     std::size_t row_bytes = 0;
-    /// 0 if all steps have the same.
-    std::size_t step_bytes = 0;
+    /// 0 if all iterations use the same slice.
+    std::size_t iteration_bytes = 0;
   };
 
-  /// Of a storage that is no constant.
+  /// The location of a storage that is not a constant.
   struct Place {
-    /// In scratch memory.
+    /// The offset in scratch memory.
     std::size_t offset = 0;
-    /// Set if it is read where the input has it.
+    /// Set if the storage is read in place from one of the scan's inputs.
     std::optional<Part> input;
   };
 
-  /// A result that becomes a parameter of the next step.
+  /// A loop-carried value: a result that becomes a parameter of the next iteration.
   struct State {
     Part initial;
     int result = 0;
     int parameter = 0;
-    /// Where it waits in scratch memory, if the result is itself a parameter.
-    std::optional<std::size_t> aside;
+    /// The offset of a temporary copy, which is needed if the result is itself a parameter.
+    std::optional<std::size_t> temporary;
   };
 
-  class Pass;
+  class Execution;
 
   std::size_t claim(std::size_t bytes);
 
   std::shared_ptr<const Plan> plan_;
-  /// By storage.
+  /// Indexed by storage.
   std::vector<Place> places_;
   std::vector<State> states_;
   std::vector<Part> outputs_;

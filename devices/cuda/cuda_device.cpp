@@ -12,19 +12,19 @@ namespace troupe {
 namespace cuda {
 namespace {
 
-/// The libraries' handles belong to a card, which several devices may stand for.
-std::recursive_mutex& launch_mutex(int card) {
+/// The libraries' handles belong to a physical GPU, which several Device objects may share.
+std::recursive_mutex& launch_mutex(int gpu) {
   static std::mutex mutex;
-  static std::map<int, std::recursive_mutex> by_card;
+  static std::map<int, std::recursive_mutex> by_gpu;
   const std::scoped_lock lock(mutex);
-  return by_card[card];
+  return by_gpu[gpu];
 }
 
 class CudaDevice final : public Device {
  public:
   // One stream takes its work from one thread at a time.
-  CudaDevice(int card, const CudaOptions& options)
-      : Device({.type = "GPU", .index = card}, 1), card_(card), options_(options) {}
+  CudaDevice(int gpu, const CudaOptions& options)
+      : Device({.type = "GPU", .index = gpu}, 1), gpu_(gpu), options_(options) {}
 
   std::shared_ptr<Buffer> allocate(std::size_t bytes) override {
     return started_stream()->allocate(bytes);
@@ -35,7 +35,7 @@ class CudaDevice final : public Device {
   bool knows(std::string_view op) const override { return knows_op(op); }
   bool accepts(const Operation& operation) const override { return has_kernel(operation); }
   Graph optimise(Graph graph, ShapeTrace* trace) const override {
-    return fuse(std::move(graph), card_, trace);
+    return fuse(std::move(graph), gpu_, trace);
   }
 
   KernelPtr prepare(const Operation& operation, int /*threads*/) override {
@@ -60,14 +60,14 @@ class CudaDevice final : public Device {
   const StreamPtr& started_stream() {
     if (has_started_) return stream_;
     const std::scoped_lock lock(mutex_);
-    if (!stream_) stream_ = std::make_shared<Stream>(card_, options_, failure_);
+    if (!stream_) stream_ = std::make_shared<Stream>(gpu_, options_, failure_);
     has_started_ = true;
     return stream_;
   }
 
-  int card_;
+  int gpu_;
   CudaOptions options_;
-  std::recursive_mutex* launching_ = &launch_mutex(card_);
+  std::recursive_mutex* launching_ = &launch_mutex(gpu_);
   Tripwire::Ptr failure_ = std::make_shared<Tripwire>();
   std::mutex mutex_;
   std::atomic<bool> has_started_ = false;
@@ -79,11 +79,11 @@ class CudaDevice final : public Device {
 }  // namespace cuda
 
 Devices find_cuda_devices(const CudaOptions& options) {
-  int cards = 0;
-  if (cudaGetDeviceCount(&cards) != cudaSuccess) return {};
+  int gpus = 0;
+  if (cudaGetDeviceCount(&gpus) != cudaSuccess) return {};
   Devices devices;
-  for (int card = 0; card < cards; ++card)
-    devices.push_back(std::make_shared<cuda::CudaDevice>(card, options));
+  for (int gpu = 0; gpu < gpus; ++gpu)
+    devices.push_back(std::make_shared<cuda::CudaDevice>(gpu, options));
   return devices;
 }
 

@@ -5,8 +5,8 @@
 
 namespace troupe {
 
-/// This machine's NVIDIA cards, as "GPU:<index>". There are none without a driver, or in a build
-/// without CUDA. A card is not touched until something runs on it.
+/// This machine's NVIDIA GPUs, as "GPU:<index>". There are none without a driver, or in a build
+/// without CUDA. A GPU is not initialised until something runs on it.
 Devices find_cuda_devices(const CudaOptions& options = {});
 
 }  // namespace troupe

@@ -12,7 +12,7 @@ namespace troupe::cuda {
 namespace {
 
 std::optional<KernelEntry> find_entry(std::string_view op) {
-  const std::optional<KernelEntry> own = find_own_kernel(op);
+  const std::optional<KernelEntry> own = find_builtin_kernel(op);
   return own ? own : find_library_kernel(op);
 }
 
@@ -32,12 +32,12 @@ KernelPtr prepare_kernel(const Operation& op, const StreamPtr& stream) {
   return find_entry(op.op()).value().factory(op, stream);
 }
 
-Graph fuse(Graph graph, int card, ShapeTrace* trace) {
+Graph fuse(Graph graph, int gpu, ShapeTrace* trace) {
   if (!wants_fusion()) return graph;
   graph = fuse_attention(std::move(graph), [&](const Operation& op) {
     return ShapeTrace::guard(
-        trace, op, fmt::format("engine on {}", card),
-        [card](const Operation& each) { return has_attention_engine(each, card); });
+        trace, op, fmt::format("engine on {}", gpu),
+        [gpu](const Operation& each) { return has_attention_engine(each, gpu); });
   });
   graph = fuse_layer_norms(std::move(graph), [&](const Operation& op) {
     return ShapeTrace::guard(trace, op, "has kernel", has_kernel);

@@ -11,9 +11,9 @@ namespace troupe::cuda {
 /// Whether the op called `op` needs no kernel, or has one for some dtypes.
 bool knows_op(std::string_view op);
 bool has_kernel(const Operation& op);
-/// The stream's card must be the current one.
+/// The stream's GPU must be the current one.
 KernelPtr prepare_kernel(const Operation& op, const StreamPtr& stream);
 /// Rewrites a specialised graph into the ops that the GPU runs best.
-Graph fuse(Graph graph, int card, ShapeTrace* trace);
+Graph fuse(Graph graph, int gpu, ShapeTrace* trace);
 
 }  // namespace troupe::cuda

@@ -75,7 +75,7 @@ compile_kernels = generator(
     '-std=c++20',
     '-O2',
     '--expt-relaxed-constexpr',
-    # One PTX serves all cards. The kernels wait for memory, so a newer one would only double the build.
+    # One PTX serves all GPUs. The kernels wait for memory, so a newer one would only double the build.
     '--gpu-architecture=compute_75',
     '--gpu-code=sm_90,compute_75',
     '--compiler-options=-fPIC,-fvisibility=hidden',

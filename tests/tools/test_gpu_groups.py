@@ -79,7 +79,7 @@ def test_a_node_joins_an_nccl_job(troupe, watch, classifier, tmp_path):
     assert transports(nodes[0]) == ["nccl rank 0 of 2", "nccl rank 0 of 3"]
 
 
-@pytest.mark.skipif("TROUPE_EMULATED_CARDS" not in os.environ, reason="it needs the emulator")
+@pytest.mark.skipif("TROUPE_EMULATED_GPUS" not in os.environ, reason="it needs the emulator")
 class TestOnTheEmulator:
     def test_a_step_that_nccl_fails_is_not_committed(self, troupe, watch, classifier, check_steps):
         nodes, connect = start_nodes(troupe, [], ["TROUPE_EMULATED_NCCL=fail:50"])
@@ -87,7 +87,7 @@ class TestOnTheEmulator:
         assert transports(nodes[0]) == ["nccl rank 0 of 2"] * 2
 
     def test_workers_get_a_gpu_each_and_use_nccl(self, troupe, monkeypatch):
-        monkeypatch.setenv("TROUPE_EMULATED_CARDS", "3")
+        monkeypatch.setenv("TROUPE_EMULATED_GPUS", "3")
         monkeypatch.setenv("TROUPE_EMULATED_NCCL", "fail:2")
         bench = ["bench", "allreduce", "--bytes=64", "--seconds=0.05", "--device=GPU:1"]
         assert "NCCL could not" in troupe.finish(*bench, "--workers=3")[2]

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from xml.sax.saxutils import escape
 
-from contenders import LITERT, ONNX_RUNTIME, OPENVINO, TENSORFLOW, TROUPE
 from harness import duration
+from runtimes import LITERT, ONNX_RUNTIME, OPENVINO, TENSORFLOW, TROUPE
 
 COLOURS = {
     TENSORFLOW: "#b8bcc2",

@@ -1,4 +1,4 @@
-"""Times Troupe beside its peers, in turns, and checks all results. Fails if a target is missed."""
+"""Times Troupe beside its peers, interleaved, and checks all results. Fails if a target is missed."""
 
 import argparse
 import os
@@ -7,8 +7,8 @@ import tempfile
 from pathlib import Path
 
 from compare_models import TARGETS, Comparison
-from contenders import PEERS, Workload
 from harness import fail_if_any, is_machine_busy, parser_for, script
+from runtimes import PEERS, Workload
 
 TABLES = {"time": Comparison.time, "batch": Comparison.batch, "callers": Comparison.callers}
 # These have scripts of their own, whose rounds take such a multiple of --seconds.

@@ -1,4 +1,4 @@
-"""Times a float32 sum in Troupe, Open MPI and Gloo, in turns. Fails if a target is missed."""
+"""Times a float32 sum in Troupe, Open MPI and Gloo, interleaved. Fails if a target is missed."""
 
 import argparse
 import json
@@ -22,7 +22,7 @@ class Contest:
         self.args = args
         self.folder = folder
         for compiler, name, libraries in [("mpicxx", "mpi", []), ("c++", "gloo", ["-lgloo"])]:
-            source = HERE / f"{name}_allreduce.cpp"
+            source = HERE / "peers" / f"{name}_allreduce.cpp"
             output_of(compiler, "-std=c++20", "-O3", source, *libraries, "-o", folder / name)
 
     def troupe(self, link: str, size: int) -> float:
@@ -52,8 +52,8 @@ class Contest:
 
     def medians(self, link: str, size: int) -> list[float]:
         # Gloo has no shared memory.
-        contenders = [self.troupe, self.mpi, *([self.gloo] if link == "tcp" else [])]
-        times = medians_over(self.args.rounds, lambda: {it: it(link, size) for it in contenders})
+        runtimes = [self.troupe, self.mpi, *([self.gloo] if link == "tcp" else [])]
+        times = medians_over(self.args.rounds, lambda: {it: it(link, size) for it in runtimes})
         return list(times.values())
 
 

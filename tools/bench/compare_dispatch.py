@@ -1,4 +1,4 @@
-"""Times one eager op in Troupe and in TensorFlow's C API, in turns. Fails if a target is missed."""
+"""Times one eager op in Troupe and in TensorFlow's C API, interleaved. Fails if a target is missed."""
 
 import importlib.util
 import json
@@ -20,7 +20,7 @@ def build_peer(program: Path) -> None:
     if spec is None or spec.origin is None:
         sys.exit("TensorFlow is not installed")
     package = Path(spec.origin).parent
-    source = HERE / "tensorflow_dispatch.cpp"
+    source = HERE / "peers/tensorflow_dispatch.cpp"
     libraries = [package / "libtensorflow_cc.so.2", package / "libtensorflow_framework.so.2"]
     flags = ["-std=c++20", "-O2", f"-I{package}/include", f"-Wl,-rpath,{package}"]
     output_of("c++", *flags, source, *libraries, "-o", program)

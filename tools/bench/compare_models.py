@@ -6,8 +6,8 @@ from collections.abc import Iterator
 import chart
 import limits
 from cases import LARGE_BATCH, Case
-from contenders import ONNX_RUNTIME, OPENVINO, PEERS, TENSORFLOW, TROUPE, Figures, Workload
 from harness import ProgramError, duration, print_header, print_row, three_digits
+from runtimes import ONNX_RUNTIME, OPENVINO, PEERS, TENSORFLOW, TROUPE, Figures, Workload
 
 # The most that a call may take, as a multiple of a peer's time.
 TARGETS = {

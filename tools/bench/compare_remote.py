@@ -18,7 +18,7 @@ from harness import (
 
 # A share of TensorFlow's time in the same mode.
 MAX_RATIO = 0.3
-PEER = script("tensorflow_remote")
+PEER = script("peers/tensorflow_remote")
 
 
 @contextlib.contextmanager

@@ -11,7 +11,6 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from contenders import Workload
 from harness import (
     fail_if_any,
     medians_over,
@@ -21,6 +20,7 @@ from harness import (
     print_row,
     three_digits,
 )
+from runtimes import Workload
 
 # Of the time with one thread.
 MAX_RATIO = 1.2

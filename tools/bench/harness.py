@@ -1,4 +1,4 @@
-"""What the comparisons share: flags, running programs, taking turns, and tables."""
+"""What the comparisons share: flags, running programs, interleaving rounds, and tables."""
 
 import argparse
 import os
@@ -41,7 +41,7 @@ def output_of(
 
 
 def script(name: str) -> list[str]:
-    """The command that runs a script of this folder."""
+    """The command that runs a script of this folder, or of a subfolder."""
     return [sys.executable, str(HERE / f"{name}.py")]
 
 

@@ -1,4 +1,4 @@
-"""A run of `troupe train` that is followed line by line, to strike its workers on cue."""
+"""A run of `troupe train` that is followed line by line, to kill or freeze its workers at a given step."""
 
 import fcntl
 import json

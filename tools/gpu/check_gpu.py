@@ -1,4 +1,4 @@
-"""Checks Troupe on a card, from a kit. Every check runs, and it fails if any has."""
+"""Checks Troupe on a GPU, from a kit. Every check runs, and it fails if any has."""
 
 import argparse
 import dataclasses

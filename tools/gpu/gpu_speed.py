@@ -76,8 +76,8 @@ class Races:
 def compare(kit: Kit, seconds: float, rounds: int) -> None:
     """Prints the table. Raises if a row fails, or misses its target."""
     print(output_of("nvidia-smi", "--query-gpu=name,driver_version", "--format=csv").strip())
-    contenders = [TROUPE, GRAPH, EAGER, NCCL]
-    print_header("Work", *contenders, "Ratio", "Target")
+    runtimes = [TROUPE, GRAPH, EAGER, NCCL]
+    print_header("Work", *runtimes, "Ratio", "Target")
     missed = []
     for race in Races(kit, seconds):
         try:
@@ -87,7 +87,7 @@ def compare(kit: Kit, seconds: float, rounds: int) -> None:
             missed.append(race.work)
             continue
         ratio = times[TROUPE] / times[race.rival]
-        cells = [duration(times[each]) if each in times else "" for each in contenders]
+        cells = [duration(times[each]) if each in times else "" for each in runtimes]
         print_row(race.work, *cells, f"{ratio:.2f}", f"{race.max_ratio} of {race.rival}")
         if ratio > race.max_ratio:
             missed.append(race.work)

@@ -1,4 +1,4 @@
-"""Packs all that the GPU's checks need, for a machine with a card but no build and no TensorFlow.
+"""Packs all that the GPU's checks need, for a machine with a GPU but no build and no TensorFlow.
 
 A kit has stripped programs in bin/, the libraries that they need in lib/, and cases in cases/.
 """

@@ -8,15 +8,16 @@
 namespace troupe::cpu {
 namespace {
 
-using Axis = PatchCopy::Axis;
+using Axis = BlockedCopy::Axis;
 
-// Tall, narrow patches read a few long stretches, which the prefetcher follows.
-constexpr std::int64_t patch_height = 256;
+// Tall, narrow blocks read a few long runs, which the prefetcher follows.
+constexpr std::int64_t block_height = 256;
 constexpr std::int64_t patch_area = 2048;
 // From this length on, a library call for each contiguous run is faster.
 constexpr std::int64_t long_run = 8;
 
-/// The axes that both views can be walked by, innermost first. None if there are no such axes.
+/// The axes that both views have in common, innermost first. It is empty if they have no common
+/// split.
 std::vector<Axis> shared_axes(StridedView from, StridedView to) {
   std::vector<Axis> axes;
   while (from.rank > 0 && to.rank > 0) {
@@ -34,11 +35,11 @@ std::vector<Axis> shared_axes(StridedView from, StridedView to) {
 
 }  // namespace
 
-std::optional<PatchCopy> PatchCopy::of(const Rearrangement::Copy& copy, DType dtype) {
+std::optional<BlockedCopy> BlockedCopy::of(const Rearrangement::Copy& copy, DType dtype) {
   if (holds_objects(dtype) || size_of(dtype) > sizeof(std::uint64_t)) return {};
   std::vector<Axis> axes = shared_axes(copy.from, copy.to);
   if (axes.size() < 2 || std::ssize(axes) > StridedView::max_rank) return {};
-  PatchCopy result;
+  BlockedCopy result;
   Axis& columns = result.columns_ = axes[0];
   const bool is_transposing = std::abs(columns.from_stride) > 1;
   if (!is_transposing && columns.size >= long_run) return {};
@@ -52,8 +53,8 @@ std::optional<PatchCopy> PatchCopy::of(const Rearrangement::Copy& copy, DType dt
   axes.erase(chosen);
   // The inner loop takes the columns, so they should be the longer side.
   if (columns.size < std::min(rows.size, long_run)) std::swap(rows, columns);
-  rows.patch_size = std::min(rows.size, patch_height);
-  columns.patch_size = patch_area / rows.patch_size;
+  rows.block_size = std::min(rows.size, block_height);
+  columns.block_size = patch_area / rows.block_size;
 
   result.from_.offset = copy.from.offset;
   result.to_.offset = copy.to.offset;
@@ -66,20 +67,20 @@ std::optional<PatchCopy> PatchCopy::of(const Rearrangement::Copy& copy, DType dt
 }
 
 template <class Bits>
-void PatchCopy::run_as(const void* source, void* target, std::int64_t first,
-                       std::int64_t last) const {
-  // Copies, which the writes cannot alias.
+void BlockedCopy::run_as(const void* source, void* target, std::int64_t first,
+                         std::int64_t last) const {
+  // Local copies, which the compiler knows that the writes cannot alias.
   const Axis rows = rows_;
   const Axis columns = columns_;
-  const std::int64_t across = columns.patches();
-  const std::int64_t per_plane = rows.patches() * across;
+  const std::int64_t across = columns.blocks();
+  const std::int64_t per_plane = rows.blocks() * across;
   for (std::int64_t patch = first; patch < last; ++patch) {
     const Bits* read = static_cast<const Bits*>(source) + from_.position(patch / per_plane);
     Bits* write = static_cast<Bits*>(target) + to_.position(patch / per_plane);
-    const std::int64_t top = patch % per_plane / across * rows.patch_size;
-    const std::int64_t left = patch % per_plane % across * columns.patch_size;
-    const std::int64_t bottom = std::min(top + rows.patch_size, rows.size);
-    const std::int64_t right = std::min(left + columns.patch_size, columns.size);
+    const std::int64_t top = patch % per_plane / across * rows.block_size;
+    const std::int64_t left = patch % per_plane % across * columns.block_size;
+    const std::int64_t bottom = std::min(top + rows.block_size, rows.size);
+    const std::int64_t right = std::min(left + columns.block_size, columns.size);
     for (std::int64_t i = top; i < bottom; ++i) {
 #pragma GCC unroll 4
       for (std::int64_t j = left; j < right; ++j) {
@@ -90,7 +91,8 @@ void PatchCopy::run_as(const void* source, void* target, std::int64_t first,
   }
 }
 
-void PatchCopy::run(const void* source, void* target, std::int64_t first, std::int64_t last) const {
+void BlockedCopy::run(const void* source, void* target, std::int64_t first,
+                      std::int64_t last) const {
   switch (element_bytes_) {
     case 1: return run_as<std::uint8_t>(source, target, first, last);
     case 2: return run_as<std::uint16_t>(source, target, first, last);

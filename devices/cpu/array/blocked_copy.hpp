@@ -6,23 +6,23 @@
 
 namespace troupe::cpu {
 
-/// A copy whose runs are short or strided, done in two-dimensional patches that stay in the cache.
-/// It serves transpositions, and slices and joins along a narrow last axis.
-class PatchCopy {
+/// A cache-blocked copy, for views whose contiguous runs are short. It serves transposes, and
+/// slices and concatenations along a narrow last axis.
+class BlockedCopy {
  public:
-  /// Nothing if going run by run is as fast, or if the elements are objects.
-  static std::optional<PatchCopy> of(const Rearrangement::Copy& copy, DType dtype);
+  /// Returns nothing if copying run by run is as fast, or if the elements are objects.
+  static std::optional<BlockedCopy> of(const Rearrangement::Copy& copy, DType dtype);
 
-  std::int64_t patches() const { return from_.elements() * rows_.patches() * columns_.patches(); }
+  std::int64_t blocks() const { return from_.elements() * rows_.blocks() * columns_.blocks(); }
   void run(const void* source, void* target, std::int64_t first, std::int64_t last) const;
 
   struct Axis {
     std::int64_t size = 1;
     std::int64_t from_stride = 0;
     std::int64_t to_stride = 0;
-    std::int64_t patch_size = 1;
+    std::int64_t block_size = 1;
 
-    std::int64_t patches() const { return (size + patch_size - 1) / patch_size; }
+    std::int64_t blocks() const { return (size + block_size - 1) / block_size; }
   };
 
  private:

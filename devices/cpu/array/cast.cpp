@@ -86,14 +86,14 @@ Stage truncation(DType from, DType to) {
   return nullptr;
 }
 
-struct Passage {
+struct CastRoute {
   /// The C++ type through which a dtype is cast.
   DType plain;
   Stage to_plain = nullptr;
   Stage from_plain = nullptr;
 };
 
-Passage passage_of(DType dtype) {
+CastRoute cast_route_of(DType dtype) {
   using enum DType;
   switch (dtype) {
     case float16: return {float32, from_half<float16>, to_half<float16>};
@@ -120,8 +120,8 @@ std::vector<Stage> stages_of(const Operation& op) {
     stages.push_back(to == DType::complex64 ? convert<double, float, 2>
                                             : convert<float, double, 2>);
   } else {
-    const Passage first = passage_of(from);
-    const Passage last = passage_of(to);
+    const CastRoute first = cast_route_of(from);
+    const CastRoute last = cast_route_of(to);
     stages.insert(stages.end(),
                   {first.to_plain, conversion(first.plain, last.plain), last.from_plain});
   }
@@ -137,7 +137,8 @@ class Cast final : public TiledKernel {
         output_bytes_(size_of(op.output().dtype)) {}
 
  private:
-  /// In registers: between stages, an element is at most this many times as wide as the input's.
+  /// The registers for one stage: an intermediate element is at most this many times as wide as the
+  /// input's.
   static constexpr int room_per_stage = 8;
 
   void run_tile(const KernelCall& call, const Tile& tile) const override {
@@ -145,7 +146,7 @@ class Cast final : public TiledKernel {
     for (int i = 0; i < std::ssize(stages_); ++i) {
       void* target = i + 1 == std::ssize(stages_)
                          ? call.output<std::byte>() + (tile.start * output_bytes_)
-                         : tile.room_of(1 + (i % 2 * room_per_stage));
+                         : tile.register_memory(1 + (i % 2 * room_per_stage));
       stages_[i](source, target, tile.count);
       source = target;
     }

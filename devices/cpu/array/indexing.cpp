@@ -9,7 +9,7 @@
 namespace troupe::cpu {
 namespace {
 
-/// As a recurrent layer's step does. Its threads share the row.
+/// Gathers a single row, as a recurrent layer does in each iteration. All threads share the copy.
 KernelPtr gather_one_row(const Operation& op, const Gather& geometry) {
   return make_kernel([geometry, dtype = op.dtype(0),
                       index_dtype = op.dtype(1)](const KernelCall& call) {

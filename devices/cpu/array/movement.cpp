@@ -1,4 +1,4 @@
-// Ops that move elements, but in ways that a fixed list of copies cannot say.
+// Ops that move elements in ways that a fixed list of strided copies cannot express.
 #include "devices/common/combine.hpp"
 #include "devices/common/strided_copy.hpp"
 #include "devices/cpu/support/index_reader.hpp"
@@ -29,7 +29,7 @@ KernelPtr conjugate_transpose(const Operation& op) {
       });
 }
 
-/// Takes each of MirrorPad's copies backwards, and adds.
+/// Reverses each of MirrorPad's copies, and accumulates.
 KernelPtr mirror_pad_grad(const Operation& op) {
   return make_kernel([copies = mirrored(op, op.output().shape).copies,
                       whole = RowMover(op.dtype(0), op.output().shape.elements()),

@@ -11,37 +11,39 @@
 namespace troupe::cpu {
 namespace {
 
-/// Each thread gets so many parts of each copy, so that a long one can stop between them.
+/// Each thread gets this many parts of each copy, so that a long copy can be cancelled between
+/// them.
 constexpr std::int64_t parts_per_thread = 256;
 
-/// The parts of a copy from `share` up to `end`.
-void copy_share(DType dtype, const Rearrangement::Copy& copy,
-                const std::optional<PatchCopy>& patched, const KernelCall& call, std::int64_t share,
-                std::int64_t end) {
+/// Copies the parts from `shard` up to `end`.
+void copy_shard(DType dtype, const Rearrangement::Copy& copy,
+                const std::optional<BlockedCopy>& blocked, const KernelCall& call,
+                std::int64_t shard, std::int64_t end) {
   const void* source = call.inputs[copy.input];
   void* target = call.outputs[copy.output];
-  const std::int64_t count = patched ? patched->patches() : copy.from.elements();
+  const std::int64_t count = blocked ? blocked->blocks() : copy.from.elements();
   const std::int64_t parts = call.threads * parts_per_thread;
-  const std::int64_t first = share == 0 ? 0 : count * share / parts;
+  const std::int64_t first = shard == 0 ? 0 : count * shard / parts;
   const std::int64_t last = end == parts ? count : count * end / parts;
   if (first == last) return;
-  if (patched) return patched->run(source, target, first, last);
+  if (blocked) return blocked->run(source, target, first, last);
   copy_elements(dtype, last - first, source, {copy.from, first}, target, {copy.to, first});
 }
 
-/// For one thread, and copies that are one run each. Small ones would spend longer on cursors.
+/// A fast path for one thread and contiguous copies. Small ones would spend most of their time on
+/// cursors.
 KernelPtr plain_copies(const Rearrangement& moves, std::size_t element_bytes) {
-  struct Stretch {
+  struct ByteRun {
     int input, output;
     std::size_t from, to, bytes;
   };
-  std::vector<Stretch> stretches;
+  std::vector<ByteRun> runs;
   for (const auto& copy : moves.copies) {
-    stretches.push_back({copy.input, copy.output, copy.from.offset * element_bytes,
-                         copy.to.offset * element_bytes, copy.from.elements() * element_bytes});
+    runs.push_back({copy.input, copy.output, copy.from.offset * element_bytes,
+                    copy.to.offset * element_bytes, copy.from.elements() * element_bytes});
   }
-  return make_kernel([stretches](const KernelCall& call) {
-    for (const auto& [input, output, from, to, bytes] : stretches) {
+  return make_kernel([runs](const KernelCall& call) {
+    for (const auto& [input, output, from, to, bytes] : runs) {
       std::memcpy(call.output<std::byte>(output) + to, call.input<std::byte>(input) + from, bytes);
     }
   });
@@ -63,23 +65,23 @@ KernelPtr rearrange(const Operation& op) {
       !holds_objects(dtype) && std::ranges::all_of(moves.copies, is_one_run)) {
     return plain_copies(moves, size_of(dtype));
   }
-  std::vector<std::optional<PatchCopy>> patched;
-  for (const auto& copy : moves.copies) patched.push_back(PatchCopy::of(copy, dtype));
+  std::vector<std::optional<BlockedCopy>> blocked;
+  for (const auto& copy : moves.copies) blocked.push_back(BlockedCopy::of(copy, dtype));
   // Copies that fill the outputs exactly cannot overlap, so threads need not wait between them.
   std::int64_t excess = 0;
   for (const auto& copy : moves.copies) excess += copy.from.elements();
   for (const TensorType& output : moves.outputs) excess -= output.shape.elements();
-  const std::size_t together = excess == 0 && !moves.zeroed ? patched.size() : 1;
-  return make_kernel([moves = std::move(moves), patched = std::move(patched), together,
+  const std::size_t together = excess == 0 && !moves.zeroed ? blocked.size() : 1;
+  return make_kernel([moves = std::move(moves), blocked = std::move(blocked), together,
                       dtype](const KernelCall& call) {
     for (std::size_t i = 0; moves.zeroed && i < moves.outputs.size(); ++i) {
       std::memset(call.outputs[i], 0, moves.outputs[i].byte_size());
     }
-    for (std::size_t start = 0; start < patched.size(); start += together) {
+    for (std::size_t start = 0; start < blocked.size(); start += together) {
       parallel_for(call.threads, call.threads * parts_per_thread,
-                   [&](std::int64_t share, std::int64_t end) {
+                   [&](std::int64_t shard, std::int64_t end) {
                      for (std::size_t i = start; i < start + together; ++i) {
-                       copy_share(dtype, moves.copies[i], patched[i], call, share, end);
+                       copy_shard(dtype, moves.copies[i], blocked[i], call, shard, end);
                      }
                    });
     }

@@ -1,4 +1,4 @@
-// The kernels of scatters that keep their rows aside, and of gathers that see those rows.
+// The kernels of scatters that defer their row updates, and of gathers that see those pending rows.
 #include <algorithm>
 #include <bit>
 
@@ -18,7 +18,7 @@ class RowEntries {
     return slots_for(count) * sizeof(std::int64_t);
   }
 
-  /// It starts with `positions` up to the first that is -1, and may grow to all of them.
+  /// The table starts with `positions` up to the first -1, and may grow to all of them.
   RowEntries(std::byte* memory, std::span<const std::int64_t> positions)
       : slots_(reinterpret_cast<std::int64_t*>(memory), slots_for(std::ssize(positions))),
         positions_(positions.data()) {
@@ -27,7 +27,7 @@ class RowEntries {
       entry(positions[i]) = i;
   }
 
-  /// -1 if it has none.
+  /// The row's entry, which is -1 if it has none.
   std::int64_t& entry(std::int64_t position) {
     constexpr std::uint64_t golden_ratio = 0x9E3779B97F4A7C15;
     for (std::size_t i = position * golden_ratio >> std::countl_zero(slots_.size() - 1);; ++i) {
@@ -95,7 +95,7 @@ class RowUpdater final : public Kernel {
   std::int64_t entries_;
   std::int64_t width_;
   RowMover mover_;
-  /// The entries of the update before it.
+  /// How many entries the previous update has left.
   std::int64_t earlier_;
   std::int64_t count_;
   /// 0 if one scalar serves for all updates.

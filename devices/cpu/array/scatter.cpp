@@ -16,7 +16,7 @@ void start_from_input(const RowMover& whole, const KernelCall& call) {
   if (call.inputs[0] != call.outputs[0]) whole.copy(call.inputs[0], 0, call.outputs[0], 0);
 }
 
-/// Combines the updates into the output. They follow the indices among the inputs.
+/// Combines the updates into the output. The updates are the input after the indices.
 auto updating(const Operation& op, int input, Combine how) {
   return [input, coordinates = Coordinates::of(op, input, op.output().shape),
           combine = combiner(how, op.output().dtype),

@@ -68,7 +68,8 @@ KernelPtr check_numerics(const Operation& op) {
   return op.dtype(0) == DType::float32 ? check_finite<float>(op) : check_finite<double>(op);
 }
 
-/// Whichever stream the model names: standard output is the application's.
+/// Prints to standard error, whichever stream the model names, because standard output belongs to
+/// the application.
 void show(const std::string& text) {
   std::fwrite(text.data(), 1, text.size(), stderr);
 }

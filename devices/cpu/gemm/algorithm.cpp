@@ -16,27 +16,27 @@ float* floats_of(std::byte* memory) {
   return reinterpret_cast<float*>(memory);
 }
 
-class WeightedKernel final : public Kernel {
+class PackedWeightsKernel final : public Kernel {
  public:
-  WeightedKernel(const Operation& op, MethodPtr method, int data_input)
-      : method_(std::move(method)),
+  PackedWeightsKernel(const Operation& op, AlgorithmPtr algorithm, int data_input)
+      : algorithm_(std::move(algorithm)),
         epilogue_(Epilogue::of(op.attributes())),
         data_input_(data_input) {
     const int threads = planned_threads();
-    needs_.scratch_bytes = method_->scratch_floats(threads) * sizeof(float);
+    needs_.scratch_bytes = algorithm_->scratch_floats(threads) * sizeof(float);
     if (epilogue_.residual) needs_.reusable_input = epilogue_.residual_input();
     if (op.constant(1) != nullptr) {
       packed_ = packed_weights(
-          op, method_->form(), method_->packed_floats(),
+          op, algorithm_->layout(), algorithm_->packed_floats(),
           [&](auto from, auto to) {
-            method_->pack(from, to, floats_of(Buffer::allocate(needs_.scratch_bytes)->data()),
-                          threads);
+            algorithm_->pack(from, to, floats_of(Buffer::allocate(needs_.scratch_bytes)->data()),
+                             threads);
           },
-          method_->panel_depth());
+          algorithm_->panel_depth());
       needs_.prepacked_input = 1;
     } else {
       packed_offset_ = Buffer::aligned_size(needs_.scratch_bytes);
-      needs_.scratch_bytes = packed_offset_ + (method_->packed_floats() * sizeof(float));
+      needs_.scratch_bytes = packed_offset_ + (algorithm_->packed_floats() * sizeof(float));
     }
   }
 
@@ -44,19 +44,19 @@ class WeightedKernel final : public Kernel {
     float* scratch = floats_of(call.scratch);
     const auto* packed = static_cast<const float*>(packed_.data());
     if (packed == nullptr) {
-      float* room = floats_of(call.scratch + packed_offset_);
-      method_->pack(call.input<float>(1), room, scratch, call.threads);
-      packed = room;
+      float* buffer = floats_of(call.scratch + packed_offset_);
+      algorithm_->pack(call.input<float>(1), buffer, scratch, call.threads);
+      packed = buffer;
     }
-    const Finish finish =
-        finish_of(epilogue_, epilogue_.bias ? call.input<float>(Epilogue::bias_input) : nullptr,
-                  epilogue_.residual ? call.input<float>(epilogue_.residual_input()) : nullptr);
-    method_->run({call.input<float>(data_input_), packed, call.output<float>(), finish, scratch,
-                  call.threads});
+    const PostOps post_ops =
+        post_ops_of(epilogue_, epilogue_.bias ? call.input<float>(Epilogue::bias_input) : nullptr,
+                    epilogue_.residual ? call.input<float>(epilogue_.residual_input()) : nullptr);
+    algorithm_->run({call.input<float>(data_input_), packed, call.output<float>(), post_ops,
+                     scratch, call.threads});
   }
 
  private:
-  MethodPtr method_;
+  AlgorithmPtr algorithm_;
   Epilogue epilogue_;
   int data_input_;
   Tensor packed_;
@@ -82,36 +82,36 @@ void pack_panel(const float* first, Stride rows, Stride columns, float* panel) {
   }
 }
 
-/// Into how many shares `threads` cut the panels, the rest of their number cutting the rows.
-std::int64_t choose_panel_shares(std::int64_t rows, std::int64_t panels, int threads) {
-  // Bringing in an element of an operand takes about as long as so many multiply-adds.
+/// How many ways to split the panels. The rows are split `threads` divided by that many ways.
+std::int64_t choose_panel_shards(std::int64_t rows, std::int64_t panels, int threads) {
+  // Loading an element of an operand takes about as long as this many multiply-adds.
   constexpr std::int64_t fetch_cost = 8;
-  const auto cost = [&](std::int64_t shares) {
-    const std::int64_t height = divide_up(rows, threads / shares);
-    const std::int64_t width = divide_up(panels, shares) * panel_width;
+  const auto cost = [&](std::int64_t shards) {
+    const std::int64_t height = divide_up(rows, threads / shards);
+    const std::int64_t width = divide_up(panels, shards) * panel_width;
     return (height * width) + (fetch_cost * (height + width));
   };
   std::int64_t best = 1;
-  for (std::int64_t shares = 2; shares <= threads; ++shares) {
-    if (threads % shares == 0 && cost(shares) < cost(best)) best = shares;
+  for (std::int64_t shards = 2; shards <= threads; ++shards) {
+    if (threads % shards == 0 && cost(shards) < cost(best)) best = shards;
   }
   return best;
 }
 
-/// Multiplies in blocks of about 10 ms, between which a cancel is noticed.
-void multiply_in_blocks(const Product& product, Range rows, Range panels) {
+/// Multiplies in blocks of about 10 ms, and checks for cancellation between them.
+void multiply_in_blocks(const Gemm& gemm, Range rows, Range panels) {
   constexpr std::int64_t max_block_work = 400'000'000;
   constexpr std::int64_t row_unit = 36 * tile_rows;
-  const std::int64_t panel_work = std::max<std::int64_t>(product.left.depth(), 1) * panel_width;
+  const std::int64_t panel_work = std::max<std::int64_t>(gemm.left.depth(), 1) * panel_width;
   const std::int64_t row_work = panel_work * (panels.last - panels.first);
   check_cancelled();
-  if (row_work * (rows.last - rows.first) <= max_block_work) return multiply(product, rows, panels);
+  if (row_work * (rows.last - rows.first) <= max_block_work) return multiply(gemm, rows, panels);
   const std::int64_t height =
       std::min(divide_up(max_block_work, row_work * row_unit) * row_unit, rows.last - rows.first);
   const std::int64_t width = divide_up(max_block_work, height * panel_work);
   for (std::int64_t top = rows.first; top < rows.last; top += height) {
     for (std::int64_t panel = panels.first; panel < panels.last; panel += width) {
-      multiply(product, {top, std::min(top + height, rows.last)},
+      multiply(gemm, {top, std::min(top + height, rows.last)},
                {panel, std::min(panel + width, panels.last)});
       check_cancelled();
     }
@@ -120,22 +120,22 @@ void multiply_in_blocks(const Product& product, Range rows, Range panels) {
 
 }  // namespace
 
-Finish finish_of(const Epilogue& epilogue, const float* bias, const float* residual) {
-  Finish finish{bias, residual};
-  if (epilogue.activation != Epilogue::Activation::none) finish.lowest = 0;
-  if (epilogue.activation == Epilogue::Activation::relu6) finish.highest = 6;
-  return finish;
+PostOps post_ops_of(const Epilogue& epilogue, const float* bias, const float* residual) {
+  PostOps post_ops{bias, residual};
+  if (epilogue.activation != Epilogue::Activation::none) post_ops.lowest = 0;
+  if (epilogue.activation == Epilogue::Activation::relu6) post_ops.highest = 6;
+  return post_ops;
 }
 
-Fingerprint form_of(std::string_view name, std::initializer_list<std::int64_t> numbers) {
-  Fingerprinter form;
-  form.add_text(name);
-  for (const std::int64_t number : numbers) form.add(number);
-  return form.finish();
+Fingerprint layout_key(std::string_view name, std::initializer_list<std::int64_t> numbers) {
+  Fingerprinter layout;
+  layout.add_text(name);
+  for (const std::int64_t number : numbers) layout.add(number);
+  return layout.finish();
 }
 
-KernelPtr kernel_of(const Operation& op, MethodPtr method, int data_input) {
-  return std::make_unique<WeightedKernel>(op, std::move(method), data_input);
+KernelPtr kernel_of(const Operation& op, AlgorithmPtr algorithm, int data_input) {
+  return std::make_unique<PackedWeightsKernel>(op, std::move(algorithm), data_input);
 }
 
 void pack_panels(const float* matrix, Stride rows, Stride columns, float* packed, int threads) {
@@ -155,18 +155,17 @@ void pack_panels(const float* matrix, Stride rows, Stride columns, float* packed
   });
 }
 
-void multiply_all(const Product& product, std::int64_t rows, int threads) {
-  const std::int64_t panels = divide_up(product.columns, panel_width);
-  if (threads == 1) return multiply_in_blocks(product, {0, rows}, {0, panels});
-  // Shares of rows keep a thread's results in its own cache for the kernel that follows.
-  const bool splits_rows =
-      rows >= 2 * tile_rows * threads &&
-      packed_floats(product.left.depth(), product.columns) <= max_cached_floats;
-  const std::int64_t across = splits_rows ? 1 : choose_panel_shares(rows, panels, threads);
+void multiply_all(const Gemm& gemm, std::int64_t rows, int threads) {
+  const std::int64_t panels = divide_up(gemm.columns, panel_width);
+  if (threads == 1) return multiply_in_blocks(gemm, {0, rows}, {0, panels});
+  // Sharding by rows keeps a thread's results in its own cache for the next kernel.
+  const bool splits_rows = rows >= 2 * tile_rows * threads &&
+                           packed_floats(gemm.left.depth(), gemm.columns) <= max_cached_floats;
+  const std::int64_t across = splits_rows ? 1 : choose_panel_shards(rows, panels, threads);
   parallel_for(threads, threads, [&](std::int64_t first, std::int64_t last) {
     for (std::int64_t i = first; i < last; ++i) {
-      multiply_in_blocks(product, share_of(rows, i / across, threads / across),
-                         share_of(panels, i % across, across));
+      multiply_in_blocks(gemm, shard_of(rows, i / across, threads / across),
+                         shard_of(panels, i % across, across));
     }
   });
 }

@@ -8,27 +8,27 @@
 
 namespace troupe::cpu::avx {
 
-/// A way to apply weights to an input, once they have been packed into a form of its own.
-class Method {
+/// One algorithm for a matmul or a convolution, with its own packed layout for the weights.
+class Algorithm {
  public:
   struct Call {
     const float* input;
     const float* packed;
     float* out;
-    Finish finish;
+    PostOps post_ops;
     float* scratch;
     int threads;
   };
 
-  Method() = default;
-  Method(const Method&) = delete;
-  Method& operator=(const Method&) = delete;
-  virtual ~Method() = default;
+  Algorithm() = default;
+  Algorithm(const Algorithm&) = delete;
+  Algorithm& operator=(const Algorithm&) = delete;
+  virtual ~Algorithm() = default;
 
-  /// Equal for methods that pack the same weights alike.
-  virtual Fingerprint form() const = 0;
+  /// A key that is equal for algorithms that pack the same weights identically.
+  virtual Fingerprint layout() const = 0;
   virtual std::int64_t packed_floats() const = 0;
-  /// The rows of each panel, if its columns are the output's channels.
+  /// The number of rows in each panel, if the panels' columns are the output channels. Otherwise 0.
   virtual std::int64_t panel_depth() const { return 0; }
   virtual std::int64_t scratch_floats(int /*threads*/) const { return 0; }
   /// `scratch` is as for `run`.
@@ -36,31 +36,31 @@ class Method {
   virtual void run(const Call& call) const = 0;
 };
 
-using MethodPtr = std::unique_ptr<const Method>;
+using AlgorithmPtr = std::unique_ptr<const Algorithm>;
 
-Fingerprint form_of(std::string_view name, std::initializer_list<std::int64_t> numbers);
+Fingerprint layout_key(std::string_view name, std::initializer_list<std::int64_t> numbers);
 
-Finish finish_of(const Epilogue& epilogue, const float* bias, const float* residual);
+PostOps post_ops_of(const Epilogue& epilogue, const float* bias, const float* residual);
 
 /// The kernel of an op whose weights are its input 1, with its epilogue. Constant weights are
-/// packed now, and others in each run.
-KernelPtr kernel_of(const Operation& op, MethodPtr method, int data_input = 0);
+/// packed now, and other weights in each call.
+KernelPtr kernel_of(const Operation& op, AlgorithmPtr algorithm, int data_input = 0);
 
 inline std::int64_t packed_floats(std::int64_t depth, std::int64_t columns) {
   return divide_up(columns, panel_width) * panel_width * depth;
 }
 
-/// Writes a matrix as panels, of which the last is filled up with zeros.
+/// Packs a matrix into panels. The last panel is padded with zeros.
 void pack_panels(const float* matrix, Stride rows, Stride columns, float* packed, int threads);
 
-/// A convolution that keeps its filter as the panels of a matrix. All such share one copy of it,
-/// whichever of them a shape calls for.
-class OnPanels : public Method {
+/// A convolution that packs its filter as the panels of a matrix. All such algorithms share one
+/// copy of the filter, whichever of them a shape selects.
+class PanelAlgorithm : public Algorithm {
  public:
-  explicit OnPanels(const Sliding& window)
+  explicit PanelAlgorithm(const Window2D& window)
       : depth_(window.y.size * window.x.size * window.in_channels), columns_(window.out_channels) {}
 
-  Fingerprint form() const final { return form_of("panels", {columns_}); }
+  Fingerprint layout() const final { return layout_key("panels", {columns_}); }
   std::int64_t panel_depth() const final { return depth_; }
   std::int64_t packed_floats() const final { return avx::packed_floats(depth_, columns_); }
 
@@ -73,7 +73,7 @@ class OnPanels : public Method {
   std::int64_t columns_;
 };
 
-/// Computes all of a product, on up to `threads`.
-void multiply_all(const Product& product, std::int64_t rows, int threads);
+/// Computes a whole GEMM, on up to `threads` threads.
+void multiply_all(const Gemm& gemm, std::int64_t rows, int threads);
 
 }  // namespace troupe::cpu::avx

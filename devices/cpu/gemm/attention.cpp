@@ -8,7 +8,7 @@
 namespace troupe::cpu::avx {
 namespace {
 
-/// A block of queries goes through both products while its scores are in the cache.
+/// A block of queries goes through both matmuls while its scores are in the cache.
 constexpr std::int64_t query_block = 4 * tile_rows;
 
 class AttentionKernel final : public Kernel {
@@ -26,14 +26,14 @@ class AttentionKernel final : public Kernel {
     const std::int64_t blocks = divide_up(sizes().queries, query_block);
     const std::int64_t tasks = sizes().batches * sizes().heads * blocks;
     parallel_for(call.threads, call.threads, [&](std::int64_t thread, std::int64_t end) {
-      float* room = reinterpret_cast<float*>(call.scratch) + (thread * thread_floats_);
+      float* buffer = reinterpret_cast<float*>(call.scratch) + (thread * thread_floats_);
       const std::int64_t first = tasks * thread / call.threads;
       for (std::int64_t task = first; task < tasks * end / call.threads; ++task) {
         const Head head{task / blocks / sizes().heads, task / blocks % sizes().heads};
         const std::int64_t index = task % blocks;
-        if (task == first || index == 0) pack(call, head, room);
+        if (task == first || index == 0) pack(call, head, buffer);
         attend(call, head,
-               {sizes().queries * index / blocks, sizes().queries * (index + 1) / blocks}, room);
+               {sizes().queries * index / blocks, sizes().queries * (index + 1) / blocks}, buffer);
       }
     });
   }
@@ -50,28 +50,28 @@ class AttentionKernel final : public Kernel {
 
   const Attention::Sizes& sizes() const { return attention_.sizes; }
 
-  void pack(const KernelCall& call, Head head, float* room) const {
+  void pack(const KernelCall& call, Head head, float* buffer) const {
     const Attention::Layout& key = attention_.key;
     const Attention::Layout& value = attention_.value;
     pack_panels(call.input<float>(1) + head.start(key), {sizes().depth, key.column},
-                {sizes().keys, key.row}, room, 1);
+                {sizes().keys, key.row}, buffer, 1);
     const float scale = attention_.scale;
 #pragma omp simd
-    for (std::int64_t i = 0; i < key_floats_; ++i) room[i] *= scale;
+    for (std::int64_t i = 0; i < key_floats_; ++i) buffer[i] *= scale;
     pack_panels(call.input<float>(2) + head.start(value), {sizes().keys, value.row},
-                {sizes().value_depth, value.column}, room + key_floats_, 1);
+                {sizes().value_depth, value.column}, buffer + key_floats_, 1);
   }
 
-  void attend(const KernelCall& call, Head head, Range queries, float* room) const {
+  void attend(const KernelCall& call, Head head, Range queries, float* buffer) const {
     const std::int64_t count = queries.last - queries.first;
     const std::int64_t keys = sizes().keys;
-    float* scores = room + key_floats_ + value_floats_;
+    float* scores = buffer + key_floats_ + value_floats_;
     const Attention::Layout& query = attention_.query;
-    // A step of 0 would end the walk along a row before it begins.
+    // The microkernel would treat a row with stride 0 as empty.
     const Stride depth{sizes().depth, std::max<std::int64_t>(query.column, 1)};
-    multiply_all({Rows::of_matrix(call.input<float>(0) + head.start(query, queries.first),
-                                  {count, query.row}, depth),
-                  Panels::packed(room, depth.count), keys, scores, keys},
+    multiply_all({GemmRows::of_matrix(call.input<float>(0) + head.start(query, queries.first),
+                                      {count, query.row}, depth),
+                  Panels::packed(buffer, depth.count), keys, scores, keys},
                  count, 1);
     for (std::int64_t i = 0; i < count; ++i) {
       float* row = scores + (i * keys);
@@ -83,8 +83,8 @@ class AttentionKernel final : public Kernel {
       simd::softmax(row, row, keys);
     }
     multiply_all(
-        {Rows::of_matrix(scores, {count, keys}, {keys, 1}),
-         Panels::packed(room + key_floats_, keys), sizes().value_depth,
+        {GemmRows::of_matrix(scores, {count, keys}, {keys, 1}),
+         Panels::packed(buffer + key_floats_, keys), sizes().value_depth,
          call.output<float>() + head.start(attention_.out, queries.first), attention_.out.row},
         count, 1);
   }

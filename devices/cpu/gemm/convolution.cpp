@@ -11,10 +11,10 @@
 namespace troupe::cpu::avx {
 namespace {
 
-/// Each window is a row of a matrix product, read in place.
-class Direct final : public OnPanels {
+/// Implicit GEMM: each window of the image is a row of the left operand, and is read in place.
+class ImplicitGemm final : public PanelAlgorithm {
  public:
-  explicit Direct(const Sliding& window) : OnPanels(window), images_(window) {}
+  explicit ImplicitGemm(const Window2D& window) : PanelAlgorithm(window), images_(window) {}
 
   std::int64_t scratch_floats(int /*threads*/) const override {
     return window().images * images_.copy_floats();
@@ -22,29 +22,29 @@ class Direct final : public OnPanels {
 
   void run(const Call& call) const override {
     const auto& [images, y, x, channels, columns] = window();
-    const Rows windows =
+    const GemmRows windows =
         images_.windows(images_.pad(call.input, images, call.scratch, call.threads));
     multiply_all({windows, Panels::packed(call.packed, panel_depth()), columns, call.out, columns,
-                  call.finish},
+                  call.post_ops},
                  images * y.output * x.output, call.threads);
   }
 
  private:
-  const Sliding& window() const { return images_.window(); }
+  const Window2D& window() const { return images_.window(); }
 
   PaddedImages images_;
 };
 
-MethodPtr method_for(const Sliding& window) {
-  if (MethodPtr winograd = winograd_method(window)) return winograd;
-  return std::make_unique<Direct>(window);
+AlgorithmPtr algorithm_for(const Window2D& window) {
+  if (AlgorithmPtr winograd = winograd_algorithm(window)) return winograd;
+  return std::make_unique<ImplicitGemm>(window);
 }
 
-class Depthwise final : public Method {
+class Depthwise final : public Algorithm {
  public:
-  explicit Depthwise(const Sliding& window) : window_(window) {}
+  explicit Depthwise(const Window2D& window) : window_(window) {}
 
-  Fingerprint form() const override { return form_of("depthwise", {}); }
+  Fingerprint layout() const override { return layout_key("depthwise", {}); }
   std::int64_t packed_floats() const override {
     return window_.y.size * window_.x.size * window_.in_channels;
   }
@@ -57,26 +57,26 @@ class Depthwise final : public Method {
   void run(const Call& call) const override {
     parallel_for(call.threads, window_.images * window_.y.output,
                  [&](std::int64_t first, std::int64_t last) {
-                   depthwise(window_, call.input, call.packed, call.out, call.finish,
+                   depthwise(window_, call.input, call.packed, call.out, call.post_ops,
                              {first, last});
                  });
   }
 
  private:
-  Sliding window_;
+  Window2D window_;
 };
 
-/// With strides of 1, the input's gradient is a convolution of the output's with the filter turned
-/// round.
-class Reversed final : public Method {
+/// With strides of 1, the input's gradient is a convolution of the output's gradient with the
+/// flipped filter.
+class FlippedFilter final : public Algorithm {
  public:
-  explicit Reversed(const Sliding& window)
+  explicit FlippedFilter(const Window2D& window)
       : window_(window),
-        forward_(method_for({window.images, reversed(window.y), reversed(window.x),
-                             window.out_channels, window.in_channels})) {}
+        forward_(algorithm_for({window.images, reversed(window.y), reversed(window.x),
+                                window.out_channels, window.in_channels})) {}
 
-  Fingerprint form() const override {
-    return form_of("reversed", {static_cast<std::int64_t>(forward_->form().low), taps()});
+  Fingerprint layout() const override {
+    return layout_key("reversed", {static_cast<std::int64_t>(forward_->layout().low), taps()});
   }
   std::int64_t packed_floats() const override { return forward_->packed_floats(); }
   std::int64_t scratch_floats(int threads) const override {
@@ -100,40 +100,41 @@ class Reversed final : public Method {
   void run(const Call& call) const override { forward_->run(call); }
 
  private:
-  static Sliding::Axis reversed(const Sliding::Axis& axis) {
+  static Window2D::Axis reversed(const Window2D::Axis& axis) {
     return {axis.output, axis.input, axis.size, 1, axis.size - 1 - axis.pad_before};
   }
   std::int64_t taps() const { return window_.y.size * window_.x.size; }
   std::int64_t filter_floats() const { return taps() * window_.in_channels * window_.out_channels; }
 
-  Sliding window_;
-  MethodPtr forward_;
+  Window2D window_;
+  AlgorithmPtr forward_;
 };
 
-MethodPtr forward_method(const Convolution& geometry) {
-  const std::optional<Sliding> window = sliding_of(geometry.window);
+AlgorithmPtr forward_algorithm(const Convolution& geometry) {
+  const std::optional<Window2D> window = window_2d_of(geometry.window);
   if (window && has_depthwise_loop(geometry)) return std::make_unique<Depthwise>(*window);
-  return window && geometry.groups == 1 ? method_for(*window) : grouped_method(geometry);
+  return window && geometry.groups == 1 ? algorithm_for(*window) : grouped_algorithm(geometry);
 }
 
-MethodPtr input_gradient_method(const Convolution& geometry) {
-  const std::optional<Sliding> window = sliding_of(geometry.window);
+AlgorithmPtr input_gradient_algorithm(const Convolution& geometry) {
+  const std::optional<Window2D> window = window_2d_of(geometry.window);
   if (window && geometry.groups == 1 && geometry.window.has_unit_strides()) {
-    return std::make_unique<Reversed>(*window);
+    return std::make_unique<FlippedFilter>(*window);
   }
-  return transposed_method(geometry);
+  return transposed_algorithm(geometry);
 }
 
 }  // namespace
 
 KernelPtr convolution(const Operation& op, const Convolution& geometry) {
   if (geometry.direction == Convolution::Direction::filter_gradient) {
-    const std::optional<Sliding> window = sliding_of(geometry.window);
+    const std::optional<Window2D> window = window_2d_of(geometry.window);
     return window && geometry.groups == 1 ? filter_gradient(*window) : nullptr;
   }
   const bool is_forward = geometry.direction == Convolution::Direction::forward;
-  MethodPtr method = is_forward ? forward_method(geometry) : input_gradient_method(geometry);
-  return method ? kernel_of(op, std::move(method), is_forward ? 0 : 2) : nullptr;
+  AlgorithmPtr algorithm =
+      is_forward ? forward_algorithm(geometry) : input_gradient_algorithm(geometry);
+  return algorithm ? kernel_of(op, std::move(algorithm), is_forward ? 0 : 2) : nullptr;
 }
 
 }  // namespace troupe::cpu::avx

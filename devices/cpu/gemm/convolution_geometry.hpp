@@ -7,39 +7,39 @@
 
 namespace troupe::cpu::avx {
 
-/// Absent unless it has two axes and no gaps, and always touches the image.
-std::optional<Sliding> sliding_of(const Window& window);
+/// Returns nothing unless the window is 2D, has no dilation, and always overlaps the image.
+std::optional<Window2D> window_2d_of(const Window& window);
 
-/// A window of two axes, with its gaps counted as taps.
-Sliding undilated(const Window& window);
+/// A 2D window, with its dilation gaps counted as taps.
+Window2D undilated(const Window& window);
 
-/// Whether it has two axes, and little enough padding to write that out and multiply it too.
+/// Whether the window is 2D, and its padding is small enough to be materialised and multiplied too.
 bool has_modest_padding(const Window& window);
 
-/// Whether `depthwise` computes it.
+/// Whether the `depthwise` microkernel can compute this convolution.
 bool has_depthwise_loop(const Convolution& geometry);
 
-/// A window's input with its padding written out, so that every window can be read alike.
+/// Images with their padding materialised, so that every window can be read in the same way.
 class PaddedImages {
  public:
-  explicit PaddedImages(const Sliding& window);
+  explicit PaddedImages(const Window2D& window);
 
-  const Sliding& window() const { return window_; }
+  const Window2D& window() const { return window_; }
   std::int64_t line_step() const { return width_ * window_.in_channels; }
   std::int64_t image_step() const { return height_ * line_step(); }
-  /// The room that `pad` needs for each image.
+  /// The buffer size that `pad` needs for each image, in floats.
   std::int64_t copy_floats() const;
-  /// `input` itself if there is no padding, or else its copy in `room`.
-  const float* pad(const float* input, std::int64_t images, float* room, int threads) const;
-  /// The windows of what `pad` returned, as the rows of a product.
-  Rows windows(const float* padded) const;
+  /// Returns `input` if there is no padding, or else its padded copy in `buffer`.
+  const float* pad(const float* input, std::int64_t images, float* buffer, int threads) const;
+  /// The windows of the images that `pad` returned, as the left operand of a GEMM.
+  GemmRows windows(const float* padded) const;
 
  private:
-  Sliding window_;
+  Window2D window_;
   std::int64_t height_;
   std::int64_t width_;
 };
 
-KernelPtr filter_gradient(const Sliding& window);
+KernelPtr filter_gradient(const Window2D& window);
 
 }  // namespace troupe::cpu::avx

@@ -7,7 +7,7 @@ namespace troupe::cpu::avx {
 namespace {
 
 /// For each group, a matmul whose rows are the windows, with a segment for each tap.
-class Grouped final : public Method {
+class Grouped final : public Algorithm {
  public:
   explicit Grouped(const Convolution& geometry)
       : images_(undilated(geometry.window)),
@@ -22,7 +22,7 @@ class Grouped final : public Method {
     }
   }
 
-  Fingerprint form() const override { return form_of("groups", {groups_, out_}); }
+  Fingerprint layout() const override { return layout_key("groups", {groups_, out_}); }
   std::int64_t packed_floats() const override { return groups_ * group_floats(); }
   std::int64_t scratch_floats(int /*threads*/) const override {
     return images_.window().images * images_.copy_floats();
@@ -37,19 +37,19 @@ class Grouped final : public Method {
 
   void run(const Call& call) const override {
     const auto& [images, y, x, channels, columns] = images_.window();
-    Rows windows = images_.windows(images_.pad(call.input, images, call.scratch, call.threads));
+    GemmRows windows = images_.windows(images_.pad(call.input, images, call.scratch, call.threads));
     windows.segments = {std::ssize(taps_)};
     windows.segment_starts = taps_.data();
     windows.elements = {in_, 1};
-    const Product first{windows,    Panels::packed(call.packed, depth()), out_, call.out, columns,
-                        call.finish};
+    const Gemm first{windows,      Panels::packed(call.packed, depth()), out_, call.out, columns,
+                     call.post_ops};
     const std::int64_t rows = images * y.output * x.output;
     if (groups_ == 1) return multiply_all(first, rows, call.threads);
-    // The groups take turns at a block of rows, while that is in the cache.
+    // All groups process a block of rows while it is in the cache.
     const std::int64_t blocks = divide_up(rows, 8 * tile_rows);
     parallel_for(call.threads, blocks * groups_, [&](std::int64_t begin, std::int64_t end) {
       for (std::int64_t i = begin; i < end; ++i) {
-        multiply(of_group(first, i % groups_), share_of(rows, i / groups_, blocks),
+        multiply(of_group(first, i % groups_), shard_of(rows, i / groups_, blocks),
                  {0, divide_up(out_, panel_width)});
       }
     });
@@ -59,14 +59,14 @@ class Grouped final : public Method {
   std::int64_t depth() const { return std::ssize(taps_) * in_; }
   std::int64_t group_floats() const { return avx::packed_floats(depth(), out_); }
 
-  Product of_group(Product product, std::int64_t group) const {
-    product.left.data += group * in_;
-    product.right.data += group * group_floats();
-    product.out += group * out_;
-    for (const float** operand : {&product.finish.bias, &product.finish.residual}) {
+  Gemm of_group(Gemm gemm, std::int64_t group) const {
+    gemm.left.data += group * in_;
+    gemm.right.data += group * group_floats();
+    gemm.out += group * out_;
+    for (const float** operand : {&gemm.post_ops.bias, &gemm.post_ops.residual}) {
       if (*operand != nullptr) *operand += group * out_;
     }
-    return product;
+    return gemm;
   }
 
   PaddedImages images_;
@@ -74,13 +74,13 @@ class Grouped final : public Method {
   // The channels of one group.
   std::int64_t in_;
   std::int64_t out_;
-  /// From the start of a window.
+  /// The offset of each tap from the start of a window.
   Ints taps_;
 };
 
 }  // namespace
 
-MethodPtr grouped_method(const Convolution& geometry) {
+AlgorithmPtr grouped_algorithm(const Convolution& geometry) {
   // Narrower groups leave most of each vector idle.
   constexpr std::int64_t min_group_channels = panel_width;
   const auto& [direction, window, groups] = geometry;

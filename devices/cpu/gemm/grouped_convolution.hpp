@@ -4,7 +4,7 @@
 
 namespace troupe::cpu::avx {
 
-/// A forward convolution with any groups and dilations. Null where oneDNN does better.
-MethodPtr grouped_method(const Convolution& geometry);
+/// A forward convolution with any groups and dilations. Returns null where oneDNN is faster.
+AlgorithmPtr grouped_algorithm(const Convolution& geometry);
 
 }  // namespace troupe::cpu::avx

@@ -5,12 +5,12 @@
 #include "devices/ops/math/matmul.hpp"
 #include "devices/ops/nn/window.hpp"
 
-// Float32 kernels on images with their channels last. Each factory returns null for a case that it
-// leaves to oneDNN.
+// Troupe's own float32 kernels for matmuls, and for convolutions and pooling with channels last.
+// Each factory returns null for a case that it leaves to oneDNN.
 namespace troupe::cpu::avx {
 
-KernelPtr single_product(const Operation& op, const MatMulDims& product);
-KernelPtr batch_of_products(const Operation& op, const MatMulDims& shape);
+KernelPtr single_matmul(const Operation& op, const MatMulDims& gemm);
+KernelPtr batched_matmul(const Operation& op, const MatMulDims& shape);
 KernelPtr attention(const Operation& op);
 KernelPtr convolution(const Operation& op, const Convolution& geometry);
 bool suits_separable(const Operation& op);

@@ -22,13 +22,13 @@ void scale_panels(std::span<float> panels, std::int64_t depth, std::span<const f
 
 }  // namespace
 
-Tensor packed_weights(const Operation& op, const Fingerprint& form, std::int64_t floats,
+Tensor packed_weights(const Operation& op, const Fingerprint& layout, std::int64_t floats,
                       FunctionRef<void(const float*, float*)> pack, std::int64_t panel_depth) {
   const Tensor* scale = deferred_scale(op.attributes());
-  Fingerprinter whole_form;
-  whole_form.add_print(form);
-  if (scale != nullptr) whole_form.add_values(*scale);
-  return derived_from(op.value(1), whole_form.finish(), [&] {
+  Fingerprinter recipe;
+  recipe.add_print(layout);
+  if (scale != nullptr) recipe.add_values(*scale);
+  return derived_from(op.value(1), recipe.finish(), [&] {
     Tensor weights = op.value(1).converted(DType::float32);
     if (scale != nullptr && panel_depth == 0) weights = scale_channels(weights, *scale);
     return Tensor::build(DType::float32, {floats}, [&](void* packed) {

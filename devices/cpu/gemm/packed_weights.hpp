@@ -6,14 +6,14 @@
 
 namespace troupe::cpu {
 
-/// The constant weights of a matrix product or a convolution, its input 1, as `pack(from, to)`
-/// writes them into `floats` floats. It gets them in float32, with their deferred scale applied.
-/// Kernels that ask for the same `form` share one copy, whatever their other shapes. If that
-/// form is panels of `panel_depth` rows, they are scaled instead, which spares a copy.
-Tensor packed_weights(const Operation& op, const Fingerprint& form, std::int64_t floats,
+/// Packs the constant weights of a matmul or a convolution, which are its input 1. `pack(from, to)`
+/// gets them in float32, with their deferred scale applied, and writes `floats` floats. Kernels
+/// that ask for the same `layout` share one copy, whatever their other shapes. If the layout is
+/// panels of `panel_depth` rows, the panels are scaled after packing, which saves a copy.
+Tensor packed_weights(const Operation& op, const Fingerprint& layout, std::int64_t floats,
                       FunctionRef<void(const float*, float*)> pack, std::int64_t panel_depth = 0);
 
-/// The same in their own layout. They are copied only if they have to be converted or scaled.
+/// The weights in their original layout. They are copied only if they must be converted or scaled.
 Tensor plain_weights(const Operation& op);
 
 }  // namespace troupe::cpu

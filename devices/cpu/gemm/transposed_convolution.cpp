@@ -11,7 +11,7 @@ namespace {
 /// The line at `cell × stride + phase` of the padded input gets only the filter's rows that lie
 /// at `phase` modulo the stride. So each phase is a matmul over lines of the output's gradient. It
 /// gives each of their pixels a row of taps, which are then added to the line.
-class Transposed final : public Method {
+class Transposed final : public Algorithm {
  public:
   explicit Transposed(const Window& window)
       : window_(window),
@@ -35,8 +35,9 @@ class Transposed final : public Method {
     }
   }
 
-  Fingerprint form() const override {
-    return form_of("phases", {window_.strides[0], window_.dilations[0], window_.size[0], columns_});
+  Fingerprint layout() const override {
+    return layout_key("phases",
+                      {window_.strides[0], window_.dilations[0], window_.size[0], columns_});
   }
   std::int64_t packed_floats() const override { return window_.size[0] * row_floats(); }
   std::int64_t scratch_floats(int threads) const override {
@@ -64,12 +65,12 @@ class Transposed final : public Method {
     const std::int64_t blocks =
         std::max(divide_up(cells().output, block_lines_),
                  std::min(cells().output, divide_up(call.threads, window_.input[0])));
-    for_each_task(call.threads, window_.input[0] * blocks, [&](std::int64_t task, int share) {
+    for_each_task(call.threads, window_.input[0] * blocks, [&](std::int64_t task, int shard) {
       const std::int64_t image = task / blocks;
       for (std::int64_t phase = 0; phase < std::ssize(phases_); ++phase) {
         run_block(padded + (image * images_.image_step()), phase,
-                  share_of(cells().output, task % blocks, blocks), call.packed,
-                  call.scratch + scratch_floats(share),
+                  shard_of(cells().output, task % blocks, blocks), call.packed,
+                  call.scratch + scratch_floats(shard),
                   call.out + (image * window_.input.elements(1, 4)));
       }
     });
@@ -77,15 +78,16 @@ class Transposed final : public Method {
 
  private:
   struct Phase {
-    /// Of the filter.
+    /// The filter's rows that belong to this phase.
     Ints rows;
-    /// Of the lines that they meet, from the start of a cell's window.
+    /// For each such row, the offset of the line that it multiplies, from the start of a cell's
+    /// window.
     Ints starts;
     std::int64_t packed_offset = 0;
   };
 
   /// The window over the output's gradient, for each cell that has lines of the input.
-  static Sliding::Axis cells_of(const Window& window) {
+  static Window2D::Axis cells_of(const Window& window) {
     const std::int64_t stride = window.strides[0];
     const std::int64_t behind = (window.dilated_size(0) - 1) / stride;
     const std::int64_t first = window.pad_before[0] / stride;
@@ -93,7 +95,7 @@ class Transposed final : public Method {
     return {window.output[1], end - first, behind + 1, 1, behind - first};
   }
 
-  const Sliding::Axis& cells() const { return images_.window().y; }
+  const Window2D::Axis& cells() const { return images_.window().y; }
   std::int64_t row_floats() const { return avx::packed_floats(window_.out_channels(), columns_); }
 
   void run_block(const float* image, std::int64_t phase, Range cells, const float* packed,
@@ -102,7 +104,7 @@ class Transposed final : public Method {
     const std::int64_t pixels = window_.output[2];
     const std::int64_t line_floats = window_.input.elements(2, 4);
     if (!rows.empty()) {
-      Rows windows = images_.windows(image + (cells.first * images_.line_step()));
+      GemmRows windows = images_.windows(image + (cells.first * images_.line_step()));
       windows.segments = {std::ssize(starts)};
       windows.segment_starts = starts.data();
       multiply_all({windows, Panels::packed(packed + packed_offset, windows.depth()), columns_,
@@ -145,7 +147,7 @@ class Transposed final : public Method {
 
 }  // namespace
 
-MethodPtr transposed_method(const Convolution& geometry) {
+AlgorithmPtr transposed_algorithm(const Convolution& geometry) {
   const auto& [direction, window, groups] = geometry;
   if (groups > 1 || !has_modest_padding(window) || window.pad_before[0] >= window.dilated_size(0) ||
       window.strides[0] > window.input[1]) {

@@ -4,8 +4,8 @@
 
 namespace troupe::cpu::avx {
 
-/// The input's gradient with strides or dilations, which is also the transposed convolution. Null
-/// where oneDNN does better.
-MethodPtr transposed_method(const Convolution& geometry);
+/// The input's gradient with strides or dilations, which is also the transposed convolution.
+/// Returns null where oneDNN is faster.
+AlgorithmPtr transposed_algorithm(const Convolution& geometry);
 
 }  // namespace troupe::cpu::avx

@@ -4,7 +4,7 @@
 
 namespace troupe::cpu::avx {
 
-/// Null where the direct convolution is as fast.
-MethodPtr winograd_method(const Sliding& window);
+/// Returns null where the direct convolution is as fast.
+AlgorithmPtr winograd_algorithm(const Window2D& window);
 
 }  // namespace troupe::cpu::avx

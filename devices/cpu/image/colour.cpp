@@ -10,7 +10,7 @@ namespace {
 template <class T>
 using Colour = std::array<T, 3>;
 
-/// In turns, from 0 to 1. `range` is the largest component less the smallest.
+/// The hue, from 0 to 1. `range` is the largest component less the smallest.
 template <class T>
 T hue_of(const Colour<T>& rgb, T largest, T range) {
   if (range <= 0) return 0;
@@ -84,7 +84,8 @@ KernelPtr adjust_saturation(const Operation& op) {
 }
 
 /// Scales each channel's distance from its mean over the image.
-void stretch(const float* in, float* out, std::int64_t size, std::int64_t channels, float factor) {
+void scale_contrast(const float* in, float* out, std::int64_t size, std::int64_t channels,
+                    float factor) {
   std::vector<double> sums(channels);
   for (std::int64_t i = 0; i < size; i += channels) {
     for (std::int64_t c = 0; c < channels; ++c) sums[c] += in[i + c];
@@ -108,8 +109,8 @@ KernelPtr adjust_contrast(const Operation& op) {
                       channels = shape[rank - 1]](const KernelCall& call) {
     parallel_for(call.threads, images, [&](std::int64_t first, std::int64_t last) {
       for (std::int64_t at = first * size; at < last * size; at += size) {
-        stretch(call.input<float>(0) + at, call.output<float>() + at, size, channels,
-                *call.input<float>(1));
+        scale_contrast(call.input<float>(0) + at, call.output<float>() + at, size, channels,
+                       *call.input<float>(1));
       }
     });
   });

@@ -12,7 +12,7 @@ namespace {
 
 /// CropAndResize or its gradient. Input 1 has the boxes, and input 2 says which image each is in.
 struct Cropping {
-  /// Nothing for a point outside the image.
+  /// A point outside the image is absent.
   using Points = std::vector<std::optional<InterpolationPoint>>;
 
   Shape images;

@@ -21,7 +21,7 @@ float reflect(float x, float extent) {
   return clamp(within >= extent ? (2 * extent) - within - 1 : within, extent);
 }
 
-/// TensorFlow counts the turns in lengths of one pixel less than it moves by.
+/// TensorFlow counts the wraps with a period of `extent` - 1, but shifts by multiples of `extent`.
 float wrap(float x, float extent) {
   if (extent <= 1) return 0;
   const float turns = std::trunc(x / (extent - 1)) - (x < 0 ? 1.0F : 0.0F);
@@ -49,7 +49,7 @@ struct Projection {
     return position < 0 || position > extent - 1 ? at_edge(position, extent) : position;
   }
 
-  /// Null outside the image.
+  /// Returns null outside the image.
   template <class T>
   const T* pixel_at(const T* image, float y, float x) const {
     const bool is_inside =

@@ -6,8 +6,8 @@
 #include "devices/cpu/support/threads.hpp"
 #include "messages/fail.hpp"
 
-// The tables of where to sample are made in each run, when the output is known to fit in memory.
-// They cost little beside the pixels.
+// The sampling tables are made in each call, when the output is known to fit in memory. They cost
+// little compared with the pixels.
 namespace troupe::cpu {
 namespace {
 
@@ -64,7 +64,7 @@ KernelPtr bilinear(const Operation& op) {
 /// Gives the blend of a pixel along an axis, for the forward op.
 using Sampler = std::function<Blend(const KernelCall& call, int axis, std::int64_t pixel)>;
 
-/// Blends stretches of `size` elements.
+/// Blends runs of `size` elements.
 template <class T>
 void apply(const Blend& blend, const T* in, std::int64_t size, T* out) {
   std::fill_n(out, size, T());

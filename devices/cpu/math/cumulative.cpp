@@ -1,4 +1,4 @@
-// Ops that walk along one axis in order: running totals, and the search for an extreme.
+// Ops that go along one axis in order: cumulative sums and products, ArgMax and ArgMin.
 #include "devices/cpu/math/typed_formula.hpp"
 #include "devices/cpu/support/kernels.hpp"
 #include "devices/cpu/support/threads.hpp"
@@ -11,7 +11,7 @@ namespace {
 
 using Lines = AxisReduction::Pass;
 
-struct Cumulation {
+struct CumulativeOptions {
   Lines lines;
   bool exclusive;
   bool reverse;
@@ -46,7 +46,7 @@ struct RunningLogSumExp {
 /// Scans the lines from `first` to `last`, neighbouring ones side by side. It computes in T and
 /// keeps each total as Stored, so that 16-bit floats are rounded as often as TensorFlow's.
 template <class Rule, class T, class Stored = T>
-void scan_lines(const Cumulation& scan, const KernelCall& call, std::int64_t first,
+void scan_lines(const CumulativeOptions& scan, const KernelCall& call, std::int64_t first,
                 std::int64_t last) {
   const auto [outer, length, inner, group] = scan.lines;
   const std::int64_t step = scan.reverse ? -inner : inner;
@@ -71,7 +71,7 @@ void scan_lines(const Cumulation& scan, const KernelCall& call, std::int64_t fir
   }
 }
 
-using ScanLines = void (*)(const Cumulation&, const KernelCall&, std::int64_t first,
+using ScanLines = void (*)(const CumulativeOptions&, const KernelCall&, std::int64_t first,
                            std::int64_t last);
 
 template <class Rule>
@@ -92,8 +92,8 @@ ScanLines scan_for(DType dtype) {
 }
 
 KernelPtr scan_with(const Operation& op, ScanLines walk) {
-  const Cumulation scan{lines_of(op), op.attributes().get("exclusive", false),
-                        op.attributes().get("reverse", false)};
+  const CumulativeOptions scan{lines_of(op), op.attributes().get("exclusive", false),
+                               op.attributes().get("reverse", false)};
   return make_kernel([scan, walk](const KernelCall& call) {
     parallel_for(call.threads, scan.lines.written(),
                  [&](std::int64_t first, std::int64_t last) { walk(scan, call, first, last); });
@@ -110,7 +110,7 @@ template <class T>
 std::int64_t find_extreme(bool greatest, const Lines& lines, const void* input,
                           std::int64_t start) {
   const T* values = static_cast<const T*>(input) + start;
-  // Starting from the type's limit, as TensorFlow does, passes over NaN.
+  // Starting from the type's limit, as TensorFlow does, skips NaN.
   T best = greatest ? std::numeric_limits<T>::lowest() : std::numeric_limits<T>::max();
   std::int64_t position = 0;
   for (std::int64_t i = 0; i < lines.length; ++i) {
@@ -131,7 +131,7 @@ void write_position(void* positions, std::size_t size, std::int64_t i, std::int6
   }
 }
 
-KernelPtr search(const Operation& op) {
+KernelPtr arg_min_max(const Operation& op) {
   const auto find = visit_arithmetic(op.dtype(0), []<class T>(T) { return &find_extreme<T>; });
   return make_kernel([lines = lines_of(op), greatest = op.op() == "ArgMax", find,
                       size = size_of(op.output().dtype)](const KernelCall& call) {
@@ -152,8 +152,8 @@ KernelTable cumulative_kernels() {
       {"Cumsum", scan<Running<Formula::add>>, Halves::native},
       {"Cumprod", scan<Running<Formula::multiply>>, Halves::native},
       {"CumulativeLogsumexp", scan<RunningLogSumExp>, Halves::native},
-      {"ArgMax", search},
-      {"ArgMin", search},
+      {"ArgMax", arg_min_max},
+      {"ArgMin", arg_min_max},
   };
 }
 

@@ -7,8 +7,8 @@
 #include "devices/cpu/support/kernels.hpp"
 #include "devices/cpu/support/pipeline.hpp"
 
-// An equation becomes: sums over the labels that only one operand has, a batch of matrix products,
-// and a copy into the output's order. Each step is left out where it would change nothing.
+// An equation becomes sums over the labels that only one operand has, a batched matmul, and a copy
+// into the output's order. A step that would change nothing is left out.
 namespace troupe::cpu {
 namespace {
 
@@ -59,7 +59,7 @@ class Contraction {
     Term b = Term::of(pipeline_.input(1), equation_.inputs[1]);
     a = keeping(a, joined({output_.labels, b.labels}));
     b = keeping(b, joined({output_.labels, a.labels}));
-    // The product's columns come from the operand that has the output's last axis.
+    // The matmul's columns come from the operand that has the output's last axis.
     const bool swaps = !output_.labels.empty() && !has(b.labels, output_.labels.back());
     return finish(swaps ? product(b, a) : product(a, b));
   }
@@ -98,7 +98,7 @@ class Contraction {
     return dense(pipeline_.apply("Sum", {rows.array, axis}), kept);
   }
 
-  /// Stored in whichever way round is the cheaper to get.
+  /// `term` as a batch of matrices, transposed or not, whichever is cheaper to get.
   Matrices as_matrices(const Term& term, const Labels& batch, Labels rows, Labels columns) {
     const auto cost = [&](const Labels& outer, const Labels& inner) {
       const StridedView order = view(term, joined({batch, outer, inner}));
@@ -143,14 +143,16 @@ class Contraction {
   Term output_;
 };
 
-/// Whether `labels` are `inner` with `outer` before them, or, if it returns true, after them.
+/// False if `labels` are `outer` and then `inner`, true if they are in the other order, and nothing
+/// otherwise.
 std::optional<bool> is_transposed(const Labels& labels, const Labels& outer, const Labels& inner) {
   if (labels == joined({outer, inner})) return false;
   return labels == joined({inner, outer}) ? std::optional(true) : std::nullopt;
 }
 
-/// A dense layer, or one of its gradients, multiplies its operands as they lie. Null for others.
-KernelPtr as_one_product(const Operation& op, const Einsum& equation) {
+/// A dense layer, or one of its gradients, is one matmul of the operands as they are stored.
+/// Returns null for other equations.
+KernelPtr as_one_matmul(const Operation& op, const Einsum& equation) {
   if (op.input_count() != 2) return nullptr;
   const Labels& a = equation.inputs[0];
   const Labels& b = equation.inputs[1];
@@ -185,7 +187,7 @@ KernelPtr einsum(const Operation& op) {
     if (op.shape(i).elements() == 0) return zeros(op);
   }
   Einsum equation = Einsum::of(op);
-  if (KernelPtr product = as_one_product(op, equation)) return product;
+  if (KernelPtr product = as_one_matmul(op, equation)) return product;
   return Contraction(op, std::move(equation)).build();
 }
 

@@ -34,7 +34,7 @@ class TiledProgram final : public TiledKernel {
   void run_tile(const KernelCall& call, const Tile& tile) const override {
     int target = inputs_;
     for (const auto& [step, loop, output] : stages_) {
-      void* out = output < 0 ? tile.room_of(target)
+      void* out = output < 0 ? tile.register_memory(target)
                              : call.output<std::byte>(output) + (tile.start * output_bytes_);
       loop(step.formula, step.alpha, tile.registers[step.a], tile.registers[step.b], out,
            tile.count);

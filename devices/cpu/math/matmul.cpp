@@ -11,18 +11,18 @@
 namespace troupe::cpu {
 namespace {
 
-/// A product with one matrix of weights. A batch on the left counts as more rows.
-KernelPtr single_product(const Operation& op, MatMulDims product) {
+/// A matmul with a single matrix of weights. A batch on the left counts as more rows.
+KernelPtr single_matmul(const Operation& op, MatMulDims product) {
   product.rows = op.shape(0).elements() / product.depth;
-  if (auto own = avx::is_usable() ? avx::single_product(op, product) : nullptr) return own;
-  return onednn_product(op, product, {}, {});
+  if (auto own = avx::is_usable() ? avx::single_matmul(op, product) : nullptr) return own;
+  return onednn_matmul(op, product, {}, {});
 }
 
-KernelPtr float_product(const Operation& op, const MatMulDims& product) {
+KernelPtr float_matmul(const Operation& op, const MatMulDims& product) {
   const auto is_single = [&](int input) { return batch_shape(op.shape(input)).elements() == 1; };
-  if (is_single(1) && (is_single(0) || !product.transpose_a)) return single_product(op, product);
-  if (auto own = avx::is_usable() ? avx::batch_of_products(op, product) : nullptr) return own;
-  return onednn_product(op, product, batch_shape(op.shape(0)), batch_shape(op.shape(1)));
+  if (is_single(1) && (is_single(0) || !product.transpose_a)) return single_matmul(op, product);
+  if (auto own = avx::is_usable() ? avx::batched_matmul(op, product) : nullptr) return own;
+  return onednn_matmul(op, product, batch_shape(op.shape(0)), batch_shape(op.shape(1)));
 }
 
 template <class T>
@@ -34,7 +34,7 @@ T conjugated_if(bool conjugates, T value) {
 }
 
 /// For the dtypes that oneDNN lacks.
-struct DirectProduct {
+struct DirectMatMul {
   MatMulDims product;
   /// Which matrix of each operand belongs to each matrix of the output.
   StridedView a_matrices;
@@ -64,21 +64,21 @@ struct DirectProduct {
 /// Integers are unsigned here, so that they wrap.
 auto row_writer(DType dtype) {
   switch (dtype) {
-    case DType::float64: return &DirectProduct::write_row<double>;
-    case DType::int32: return &DirectProduct::write_row<std::uint32_t>;
-    case DType::int64: return &DirectProduct::write_row<std::uint64_t>;
-    case DType::complex64: return &DirectProduct::write_row<std::complex<float>>;
-    case DType::complex128: return &DirectProduct::write_row<std::complex<double>>;
+    case DType::float64: return &DirectMatMul::write_row<double>;
+    case DType::int32: return &DirectMatMul::write_row<std::uint32_t>;
+    case DType::int64: return &DirectMatMul::write_row<std::uint64_t>;
+    case DType::complex64: return &DirectMatMul::write_row<std::complex<float>>;
+    case DType::complex128: return &DirectMatMul::write_row<std::complex<double>>;
     default: fail(Code::unimplemented, "{} is not supported here", dtype);
   }
 }
 
-KernelPtr direct_product(const Operation& op, const MatMulDims& product, DType dtype) {
+KernelPtr direct_matmul(const Operation& op, const MatMulDims& product, DType dtype) {
   const Shape batch = batch_shape(op.output().shape);
-  const DirectProduct direct{product, broadcast(batch_shape(op.shape(0)), batch),
-                             broadcast(batch_shape(op.shape(1)), batch),
-                             op.attributes().get("adj_x", false),
-                             op.attributes().get("adj_y", false)};
+  const DirectMatMul direct{product, broadcast(batch_shape(op.shape(0)), batch),
+                            broadcast(batch_shape(op.shape(1)), batch),
+                            op.attributes().get("adj_x", false),
+                            op.attributes().get("adj_y", false)};
   return make_kernel([direct, write_row = row_writer(dtype),
                       rows = batch.elements() * product.rows](const KernelCall& call) {
     parallel_for(call.threads, rows, [&](std::int64_t first, std::int64_t last) {
@@ -96,9 +96,9 @@ KernelPtr matmul(const Operation& op) {
   if (is_integer(dtype)) dtype = size_of(dtype) <= 4 ? DType::int32 : DType::int64;
   if (product.depth == 0 && !holds_objects(dtype)) return zeros(op);
   if (dtype != DType::float32) {
-    return computing_in(dtype, op, direct_product(op, product, dtype), 2);
+    return computing_in(dtype, op, direct_matmul(op, product, dtype), 2);
   }
-  if (op.dtype(0) == dtype && op.dtype(1) == dtype) return float_product(op, product);
+  if (op.dtype(0) == dtype && op.dtype(1) == dtype) return float_matmul(op, product);
   // The kernel may pack constant weights, so it must be prepared for the converted ones.
   Pipeline pipeline(op);
   const Pipeline::Arrays operands{pipeline.cast(pipeline.input(0), dtype),

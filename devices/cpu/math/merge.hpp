@@ -3,7 +3,7 @@
 #include "devices/ops/math/formula.hpp"
 #include "troupe/tensor.hpp"
 
-// The arithmetic of collectives, on numbers of any dtype in host memory.
+// The reductions of collectives, on numbers of any dtype in host memory.
 namespace troupe::cpu {
 
 /// out[i] = formula(a[i], b[i]) / divisor, for two tensors of one type. The formula is add,

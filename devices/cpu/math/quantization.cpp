@@ -30,9 +30,9 @@ KernelPtr bucketize(const Operation& op) {
 }
 
 /// Evenly spaced values over a range, which is shifted so that zero is one of them.
-class Grid {
+class QuantGrid {
  public:
-  Grid(QuantLevels levels, float low, float high)
+  QuantGrid(QuantLevels levels, float low, float high)
       : is_unset_(low == 0 && high == 0),
         spacing_((high - low) / (levels.highest - levels.lowest)),
         density_((levels.highest - levels.lowest) / (high - low)) {
@@ -63,17 +63,17 @@ class Grid {
 };
 
 /// Makes an op's grids, one for each channel, from its attributes or its last two inputs.
-class Grids {
+class QuantGrids {
  public:
-  explicit Grids(const Operation& op)
+  explicit QuantGrids(const Operation& op)
       : levels_(QuantLevels::of(op)),
         stated_(stated_range(op)),
         first_bound_(op.input_count() - 2),
         channels_(first_bound_ > 0 ? op.shape(first_bound_).elements() : 1) {}
 
-  std::vector<Grid> of(const KernelCall& call) const {
-    if (first_bound_ <= 0) return {Grid(levels_, stated_.first, stated_.second)};
-    std::vector<Grid> grids;
+  std::vector<QuantGrid> of(const KernelCall& call) const {
+    if (first_bound_ <= 0) return {QuantGrid(levels_, stated_.first, stated_.second)};
+    std::vector<QuantGrid> grids;
     for (std::int64_t i = 0; i < channels_; ++i) {
       grids.emplace_back(levels_, call.input<float>(first_bound_)[i],
                          call.input<float>(first_bound_ + 1)[i]);
@@ -89,38 +89,40 @@ class Grids {
 };
 
 KernelPtr quantize(const Operation& op) {
-  return make_kernel([ranges = Grids(op), count = op.shape(0).elements()](const KernelCall& call) {
-    const std::vector<Grid> grids = ranges.of(call);
-    const std::int64_t channels = std::ssize(grids);
-    parallel_for(call.threads, count / channels, [&](std::int64_t first, std::int64_t last) {
-      for (std::int64_t i = first * channels; i < last * channels;) {
-        for (const Grid& grid : grids) {
-          call.output<float>()[i] = grid.nearest(call.input<float>(0)[i]);
-          ++i;
-        }
-      }
-    });
-  });
+  return make_kernel(
+      [ranges = QuantGrids(op), count = op.shape(0).elements()](const KernelCall& call) {
+        const std::vector<QuantGrid> grids = ranges.of(call);
+        const std::int64_t channels = std::ssize(grids);
+        parallel_for(call.threads, count / channels, [&](std::int64_t first, std::int64_t last) {
+          for (std::int64_t i = first * channels; i < last * channels;) {
+            for (const QuantGrid& grid : grids) {
+              call.output<float>()[i] = grid.nearest(call.input<float>(0)[i]);
+              ++i;
+            }
+          }
+        });
+      });
 }
 
 /// The gradient passes where a value is within range. Elsewhere it goes to the bound that clipped.
 KernelPtr quantize_gradient(const Operation& op) {
-  return make_kernel([ranges = Grids(op), count = op.shape(0).elements()](const KernelCall& call) {
-    const std::vector<Grid> grids = ranges.of(call);
-    std::vector<double> below(grids.size());
-    std::vector<double> above(grids.size());
-    for (std::int64_t i = 0; i < count; ++i) {
-      const std::size_t channel = i % grids.size();
-      const float gradient = call.input<float>(0)[i];
-      const float value = call.input<float>(1)[i];
-      call.output<float>()[i] = grids[channel].covers(value) ? gradient : 0;
-      if (grids[channel].is_below(value)) below[channel] += gradient;
-      if (grids[channel].is_above(value)) above[channel] += gradient;
-    }
-    if (call.outputs.size() == 1) return;
-    std::ranges::copy(below, call.output<float>(1));
-    std::ranges::copy(above, call.output<float>(2));
-  });
+  return make_kernel(
+      [ranges = QuantGrids(op), count = op.shape(0).elements()](const KernelCall& call) {
+        const std::vector<QuantGrid> grids = ranges.of(call);
+        std::vector<double> below(grids.size());
+        std::vector<double> above(grids.size());
+        for (std::int64_t i = 0; i < count; ++i) {
+          const std::size_t channel = i % grids.size();
+          const float gradient = call.input<float>(0)[i];
+          const float value = call.input<float>(1)[i];
+          call.output<float>()[i] = grids[channel].covers(value) ? gradient : 0;
+          if (grids[channel].is_below(value)) below[channel] += gradient;
+          if (grids[channel].is_above(value)) above[channel] += gradient;
+        }
+        if (call.outputs.size() == 1) return;
+        std::ranges::copy(below, call.output<float>(1));
+        std::ranges::copy(above, call.output<float>(2));
+      });
 }
 
 }  // namespace

@@ -13,7 +13,7 @@ namespace {
 
 using Pass = AxisReduction::Pass;
 
-/// Runs the passes of a reduction, knowing of its dtype only a loop and a size.
+/// Runs the passes of a reduction. All it knows of the dtype is an elementwise loop and a size.
 class Passes {
  public:
   Passes(const AxisReduction& reduction, DType dtype)
@@ -103,7 +103,7 @@ class Passes {
 };
 
 void divide_all(DType dtype, void* sums, std::int64_t count, std::int64_t divisor) {
-  // The mean of no floats is NaN, and of no other numbers 0.
+  // The mean of an empty axis is NaN for floats, and 0 for other dtypes.
   if (divisor == 0 && !is_floating(dtype)) return;
   visit_number(dtype, [&]<class T>(T) {
     using Divisor = std::conditional_t<std::is_integral_v<T>, T, decltype(std::real(T()))>;

@@ -57,10 +57,10 @@ KernelPtr unsorted_segments(const Operation& op) {
                       id_dtype = op.dtype(1)](const KernelCall& call) {
     const IndexReader ids(call.inputs[1], id_dtype);
     // Each thread owns some segments, so the order of a sum is the same for any number of them.
-    const std::int64_t shares = std::min<std::int64_t>(call.threads, reduction.rows);
-    for_each_task(call.threads, shares, [&](std::int64_t share, int) {
-      const std::int64_t first = reduction.rows * share / shares;
-      const std::int64_t last = reduction.rows * (share + 1) / shares;
+    const std::int64_t shards = std::min<std::int64_t>(call.threads, reduction.rows);
+    for_each_task(call.threads, shards, [&](std::int64_t shard, int) {
+      const std::int64_t first = reduction.rows * shard / shards;
+      const std::int64_t last = reduction.rows * (shard + 1) / shards;
       mover.fill(&neutral, call.outputs[0], first * reduction.width,
                  (last - first) * reduction.width);
       for (std::int64_t i = 0; i < count; ++i) {

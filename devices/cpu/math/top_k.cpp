@@ -11,19 +11,19 @@
 namespace troupe::cpu {
 namespace {
 
-struct Contender {
+struct Candidate {
   std::uint64_t key;
   std::int64_t position;
 
-  /// The greater comes first, and of two equals the earlier.
-  bool operator<(const Contender& other) const {
+  /// The greater value sorts first, and among equal values the earlier one.
+  bool operator<(const Candidate& other) const {
     return key > other.key || (key == other.key && position < other.position);
   }
 };
 
-/// The order of contenders, which notices a cancel during a long sort.
+/// A comparator for candidates that checks for cancellation during a long sort.
 auto cancellable_order(std::int64_t& comparisons) {
-  return [&comparisons](const Contender& a, const Contender& b) {
+  return [&comparisons](const Candidate& a, const Candidate& b) {
     poll_cancelled(++comparisons);
     return a < b;
   };
@@ -41,10 +41,11 @@ class NumberRows {
   std::int64_t length() const { return length_; }
   std::int64_t count() const { return count_; }
 
-  /// Leaves the `k` greatest of a row in `best`, with the least of them last. In linear time: it
-  /// gathers whatever beats the `k`th so far, and thins that out when it has doubled.
+  /// Leaves the `k` greatest elements of a row in `best`, with the least of them last. It takes
+  /// linear time: it collects whatever beats the `k`th so far, and prunes the list when it has
+  /// doubled.
   void select(const KernelCall& call, std::int64_t row, std::int64_t k,
-              std::vector<Contender>& best) const {
+              std::vector<Candidate>& best) const {
     std::optional<std::uint64_t> to_beat;
     std::int64_t comparisons = 0;
     const auto thin_out = [&] {
@@ -67,7 +68,7 @@ class NumberRows {
     thin_out();
   }
 
-  void copy(const KernelCall& call, std::int64_t row, const Contender& from,
+  void copy(const KernelCall& call, std::int64_t row, const Candidate& from,
             std::int64_t to) const {
     mover_.copy(call.inputs[0], (row * length_) + from.position, call.outputs[0], to);
   }
@@ -89,7 +90,7 @@ KernelPtr top_k(const Operation& op) {
   return make_kernel([rows = NumberRows(op), k = shape[shape.rank() - 1],
                       position_dtype = dtype](const KernelCall& call) {
     parallel_for(call.threads, rows.count(), [&](std::int64_t first, std::int64_t last) {
-      std::vector<Contender> best;
+      std::vector<Candidate> best;
       for (std::int64_t row = first; row < last; ++row) {
         rows.select(call, row, k, best);
         std::int64_t comparisons = 0;
@@ -110,7 +111,7 @@ KernelPtr nth_element(const Operation& op) {
   const std::int64_t k = op.attributes().get("reverse", false) ? n + 1 : rows.length() - n;
   return make_kernel([rows, k](const KernelCall& call) {
     parallel_for(call.threads, rows.count(), [&](std::int64_t first, std::int64_t last) {
-      std::vector<Contender> best;
+      std::vector<Candidate> best;
       for (std::int64_t row = first; row < last; ++row) {
         rows.select(call, row, k, best);
         rows.copy(call, row, best.back(), row);

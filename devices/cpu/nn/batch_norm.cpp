@@ -101,7 +101,7 @@ KernelPtr batch_norm(const Operation& op) {
   const auto run = [norm](const KernelCall& call) {
     if (call.outputs.size() > 5) *call.output<float>(5) = 0;
     if (norm.outer * norm.inner > 0) return (norm.is_training ? train : infer)(norm, call);
-    // The statistics of no elements.
+    // These are the statistics of an empty batch.
     for (int i = 1; i < 5; ++i) {
       std::fill_n(call.output<float>(i), norm.channels, std::numeric_limits<float>::quiet_NaN());
     }

@@ -72,7 +72,7 @@ struct Description {
   Layout output;
   Layout channel_bias;
   Layout stored_filter;
-  /// Open, until a primitive has chosen it.
+  /// Unspecified until a primitive has chosen the layout.
   Layout filter;
   dnnl::memory::dims strides;
   dnnl::memory::dims gaps;
@@ -94,10 +94,10 @@ bool may_lie_in_padding(const Window& window) {
 /// A convolution's pieces, each with a primitive. All agree on the filter's layout.
 struct ConvolutionPieces {
   ConvolutionPieces(const Operation& op, const Convolution& geometry)
-      : cut(WindowPieces::of(geometry.window, count_pieces(op),
-                             geometry.direction == Convolution::Direction::input_gradient
-                                 ? WindowPieces::Lines::of_input
-                                 : WindowPieces::Lines::of_output)) {
+      : cut(ImagePartition::of(geometry.window, count_pieces(op),
+                               geometry.direction == Convolution::Direction::input_gradient
+                                   ? ImagePartition::Lines::of_input
+                                   : ImagePartition::Lines::of_output)) {
     if (!may_lie_in_padding(geometry.window)) fused = Epilogue::of(op.attributes());
     const bool of_filter = geometry.direction == Convolution::Direction::filter_gradient;
     for (const Window& window : cut.windows) {
@@ -111,21 +111,21 @@ struct ConvolutionPieces {
     }
   }
 
-  WindowPieces cut;
+  ImagePartition cut;
   /// Whether the primitives add the bias and the residual.
   Epilogue fused;
   std::vector<Primitive> primitives;
   Layout stored_filter;
   Layout filter;
-  /// For each thread.
+  /// The scratch memory that each thread needs.
   std::size_t scratch_bytes = 0;
 };
 
-/// A convolution, or its input's gradient. A constant filter is packed now, and another in each
-/// run.
-class FilteringKernel final : public Kernel {
+/// A convolution, or its input's gradient. A constant filter is packed now, and any other in each
+/// call.
+class ConvolutionKernel final : public Kernel {
  public:
-  FilteringKernel(const Operation& op, const Convolution& geometry)
+  ConvolutionKernel(const Operation& op, const Convolution& geometry)
       : pieces_(op, geometry),
         pack_(pieces_.stored_filter, pieces_.filter),
         epilogue_(Epilogue::of(op.attributes())),
@@ -147,9 +147,9 @@ class FilteringKernel final : public Kernel {
       pack_.run(filter, call.scratch + packed_offset_, call.scratch);
       filter = call.scratch + packed_offset_;
     }
-    for_each_task(call.threads, std::ssize(pieces_.cut.pieces), [&](std::int64_t i, int share) {
-      const WindowPieces::Piece& piece = pieces_.cut.pieces[i];
-      std::byte* scratch = call.scratch + (share * pieces_.scratch_bytes);
+    for_each_task(call.threads, std::ssize(pieces_.cut.pieces), [&](std::int64_t i, int shard) {
+      const ImagePartition::Piece& piece = pieces_.cut.pieces[i];
+      std::byte* scratch = call.scratch + (shard * pieces_.scratch_bytes);
       if (is_forward_) return convolve(call, piece, filter, scratch);
       pieces_.primitives[piece.window].run(
           {{DNNL_ARG_WEIGHTS, filter},
@@ -170,7 +170,7 @@ class FilteringKernel final : public Kernel {
     });
   }
 
-  void convolve(const KernelCall& call, const WindowPieces::Piece& piece, const void* filter,
+  void convolve(const KernelCall& call, const ImagePartition::Piece& piece, const void* filter,
                 std::byte* scratch) const {
     float* out = call.output<float>() + piece.output_offset;
     const std::int64_t count = pieces_.cut.windows[piece.window].output.elements();
@@ -212,29 +212,29 @@ class FilterGradientKernel final : public Kernel {
         unpack_(pieces_.filter, pieces_.stored_filter),
         floats_(static_cast<std::int64_t>(pieces_.filter.get_size() / sizeof(float))),
         sum_bytes_(Buffer::aligned_size(pieces_.filter.get_size())),
-        shares_(static_cast<int>(std::min<std::int64_t>(planned_threads(), count()))),
-        scratch_offset_(sum_bytes_ * (count() > shares_ ? 2 : 1)),
+        shards_(static_cast<int>(std::min<std::int64_t>(planned_threads(), count()))),
+        scratch_offset_(sum_bytes_ * (count() > shards_ ? 2 : 1)),
         share_bytes_(scratch_offset_ + Buffer::aligned_size(std::max(pieces_.scratch_bytes,
                                                                      unpack_.scratch_bytes()))) {
-    needs_.scratch_bytes = shares_ * share_bytes_;
+    needs_.scratch_bytes = shards_ * share_bytes_;
   }
 
   void run(const KernelCall& call) const override {
-    for_each_task(shares_, count(), [&](std::int64_t i, int share) {
-      const WindowPieces::Piece& piece = pieces_.cut.pieces[i];
-      float* sum = sum_of(call, share);
-      float* term = i == count() * share / shares_ ? sum : sum + (sum_bytes_ / sizeof(float));
+    for_each_task(shards_, count(), [&](std::int64_t i, int shard) {
+      const ImagePartition::Piece& piece = pieces_.cut.pieces[i];
+      float* sum = sum_of(call, shard);
+      float* term = i == count() * shard / shards_ ? sum : sum + (sum_bytes_ / sizeof(float));
       pieces_.primitives[piece.window].run(
           {{DNNL_ARG_SRC, call.input<float>(0) + piece.input_offset},
            {DNNL_ARG_DIFF_DST, call.input<float>(2) + piece.output_offset},
            {DNNL_ARG_DIFF_WEIGHTS, term}},
-          scratch_of(call, share));
+          scratch_of(call, shard));
       if (term != sum) simd::apply(Formula::add, 0, sum, term, sum, floats_);
     });
     float* total = sum_of(call, 0);
-    parallel_for(shares_, floats_, [&](std::int64_t first, std::int64_t last) {
-      for (int share = 1; share < shares_; ++share) {
-        simd::apply(Formula::add, 0, total + first, sum_of(call, share) + first, total + first,
+    parallel_for(shards_, floats_, [&](std::int64_t first, std::int64_t last) {
+      for (int shard = 1; shard < shards_; ++shard) {
+        simd::apply(Formula::add, 0, total + first, sum_of(call, shard) + first, total + first,
                     last - first);
       }
     });
@@ -245,25 +245,26 @@ class FilterGradientKernel final : public Kernel {
  private:
   std::int64_t count() const { return std::ssize(pieces_.cut.pieces); }
 
-  float* sum_of(const KernelCall& call, int share) const {
-    return reinterpret_cast<float*>(call.scratch + (share * share_bytes_));
+  float* sum_of(const KernelCall& call, int shard) const {
+    return reinterpret_cast<float*>(call.scratch + (shard * share_bytes_));
   }
-  std::byte* scratch_of(const KernelCall& call, int share) const {
-    return call.scratch + (share * share_bytes_) + scratch_offset_;
+  std::byte* scratch_of(const KernelCall& call, int shard) const {
+    return call.scratch + (shard * share_bytes_) + scratch_offset_;
   }
 
   ConvolutionPieces pieces_;
   Reorder unpack_;
   std::int64_t floats_;
   std::size_t sum_bytes_;
-  int shares_;
-  /// A share has its sum, room for a further piece's term if there are such, and oneDNN's scratch.
+  int shards_;
+  /// A shard's scratch memory holds its sum, then one piece's term if it has several pieces, then
+  /// oneDNN's scratchpad.
   std::size_t scratch_offset_;
   std::size_t share_bytes_;
 };
 
-/// Debian's oneDNN 2.6 overruns its scratch memory on these, and gives wrong sums.
-bool trips_onednn(const Convolution& geometry) {
+/// Debian's oneDNN 2.6 overruns its scratch memory on these convolutions, and gives wrong sums.
+bool triggers_onednn_bug(const Convolution& geometry) {
   const auto& [direction, window, groups] = geometry;
   return direction == Convolution::Direction::filter_gradient && window.has_one_tap() &&
          !window.has_unit_strides() && window.in_channels() / groups < 16;
@@ -272,14 +273,14 @@ bool trips_onednn(const Convolution& geometry) {
 KernelPtr on_channels_last(const Operation& op, const Convolution& geometry) {
   if (op.output().dtype != DType::float32) return direct_convolution(geometry, op.output());
   if (auto own = avx::is_usable() ? avx::convolution(op, geometry) : nullptr) return own;
-  if (trips_onednn(geometry)) {
+  if (triggers_onednn_bug(geometry)) {
     return computing_in(DType::float64, op,
                         direct_convolution(geometry, {DType::float64, op.output().shape}), 3);
   }
   if (geometry.direction == Convolution::Direction::filter_gradient) {
     return std::make_unique<FilterGradientKernel>(op, geometry);
   }
-  return std::make_unique<FilteringKernel>(op, geometry);
+  return std::make_unique<ConvolutionKernel>(op, geometry);
 }
 
 KernelPtr convolution(const Operation& op) {

@@ -30,7 +30,8 @@ PoolingForward::primitive_desc forward_of(const Operation& op, const Window& w,
       to_ints(w.strides), to_ints(w.size), no_gaps(w), to_ints(w.pad_before), to_ints(w.pad_after));
 }
 
-/// oneDNN walks a window's padding too, so it gets no window that dwarfs the images.
+/// oneDNN iterates over a window's padding too, so a window that dwarfs the images would be very
+/// slow.
 bool suits_onednn(const Operation& op, const Window& w) {
   for (int i = 0; i < std::ssize(w.size); ++i) {
     if (w.size[i] > (2 * w.input[i + 1]) + 1) return false;
@@ -41,7 +42,7 @@ bool suits_onednn(const Operation& op, const Window& w) {
 /// Runs a pooling piece by piece. `prepare` makes the kernel for one window and one thread.
 /// `is_pooled` says of each input, and then of the output, whether it has the shape of the pooled
 /// images.
-KernelPtr in_pieces(const WindowPieces& cut, const std::vector<bool>& is_pooled,
+KernelPtr in_pieces(const ImagePartition& cut, const std::vector<bool>& is_pooled,
                     FunctionRef<KernelPtr(const Window&)> prepare) {
   std::vector<std::shared_ptr<const Kernel>> kernels;
   std::size_t room = 0;
@@ -70,7 +71,7 @@ KernelPtr forward_kernel(const Operation& op, const Window& w) {
     return (takes_maximum(op) ? direct::max_pool : direct::average_pool)(w, op.dtype(0));
   }
   if (auto own = avx::is_usable() ? avx::pooling(w, takes_maximum(op)) : nullptr) return own;
-  const auto cut = WindowPieces::of(w, count_pieces(op), WindowPieces::Lines::of_output);
+  const auto cut = ImagePartition::of(w, count_pieces(op), ImagePartition::Lines::of_output);
   return in_pieces(cut, {false, true}, [&](const Window& piece) {
     const Primitive forward(forward_of(op, piece, dnnl::prop_kind::forward_inference));
     const auto run = [forward](const KernelCall& call) {
@@ -123,7 +124,7 @@ KernelPtr backward_kernel(const Operation& op, const Window& w) {
   if (auto own = takes_maximum(op) && avx::is_usable() ? avx::max_pooling_gradient(w) : nullptr)
     return own;
   // A cut through an image would count as padding, which changes maxima and means.
-  const auto cut = WindowPieces::of(w, count_pieces(op), WindowPieces::Lines::whole_images);
+  const auto cut = ImagePartition::of(w, count_pieces(op), ImagePartition::Lines::whole_images);
   const auto piece = [&](const Window& window) { return backward_piece(op, window); };
   return takes_maximum(op) ? in_pieces(cut, {false, true, true, false}, piece)
                            : in_pieces(cut, {false, true, false}, piece);

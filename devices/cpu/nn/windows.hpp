@@ -6,14 +6,14 @@
 #include "devices/function_ref.hpp"
 #include "devices/ops/nn/window.hpp"
 
-// What the kernels that slide a window share.
+// Helpers for the plain loops of convolution and pooling kernels.
 namespace troupe::cpu {
 
 /// A place in a window that lies on the image, not on its padding.
 struct Tap {
-  /// Within the window.
+  /// The tap's index within the window.
   std::int64_t index;
-  /// Within the whole batch of images.
+  /// The pixel's index within the whole batch of images.
   std::int64_t pixel;
 };
 

@@ -13,9 +13,10 @@ struct LineBand {
   std::int64_t first_output;
 };
 
-/// Band `index` of `count`. Absent if it would be empty, or no ordinary window.
+/// Band number `index` of `count`. Returns nothing if it would be empty, or if a window would lie
+/// wholly in its padding.
 std::optional<LineBand> line_band(const Window& whole, std::int64_t index, std::int64_t count,
-                                  WindowPieces::Lines lines) {
+                                  ImagePartition::Lines lines) {
   const std::int64_t stride = whole.strides[0];
   const std::int64_t reach = whole.dilated_size(0);
   const auto top_of = [&](std::int64_t line) { return (line * stride) - whole.pad_before[0]; };
@@ -23,7 +24,7 @@ std::optional<LineBand> line_band(const Window& whole, std::int64_t index, std::
   const std::int64_t last_output = whole.output[1] * (index + 1) / count;
   const std::int64_t first = std::max<std::int64_t>(top_of(first_output), 0);
   std::int64_t last = std::min(top_of(last_output - 1) + reach, whole.input[1]);
-  if (lines == WindowPieces::Lines::of_input) {
+  if (lines == ImagePartition::Lines::of_input) {
     last = index + 1 == count ? whole.input[1] : std::min(top_of(last_output), whole.input[1]);
     // Earlier windows reach into its lines too.
     first_output = std::max<std::int64_t>(first_output - ((reach - 1) / stride), 0);
@@ -39,9 +40,9 @@ std::optional<LineBand> line_band(const Window& whole, std::int64_t index, std::
   return band;
 }
 
-/// None if the images cannot be cut so.
+/// Returns no bands if the images cannot be split in this way.
 std::vector<LineBand> line_bands(const Window& whole, std::int64_t count,
-                                 WindowPieces::Lines lines) {
+                                 ImagePartition::Lines lines) {
   std::vector<LineBand> bands;
   for (std::int64_t i = 0; i < count; ++i) {
     std::optional<LineBand> band = line_band(whole, i, count, lines);
@@ -53,8 +54,8 @@ std::vector<LineBand> line_bands(const Window& whole, std::int64_t count,
 
 }  // namespace
 
-WindowPieces WindowPieces::of(const Window& whole, std::int64_t count, Lines lines) {
-  WindowPieces cut;
+ImagePartition ImagePartition::of(const Window& whole, std::int64_t count, Lines lines) {
+  ImagePartition cut;
   const auto add = [&](const Window& window, std::int64_t image, std::int64_t input_line,
                        std::int64_t output_line) {
     auto known = std::ranges::find_if(cut.windows, [&](const Window& other) {

@@ -6,26 +6,26 @@
 
 namespace troupe::cpu {
 
-/// A windowed op, cut into pieces that one thread each can compute: some whole images, or some
+/// A convolution or a pooling, split into pieces for one thread each: some whole images, or some
 /// lines of one image.
-struct WindowPieces {
-  /// Which lines a piece has to itself. On the other side, pieces overlap.
+struct ImagePartition {
+  /// Whose lines are split without overlap. On the other side of the op, pieces overlap.
   enum class Lines : std::uint8_t { whole_images, of_output, of_input };
 
   struct Piece {
-    /// Among `windows`.
+    /// An index into `windows`.
     std::size_t window;
-    /// In elements.
+    /// The offsets count elements.
     std::int64_t input_offset;
     std::int64_t output_offset;
   };
 
-  /// The distinct ones.
+  /// The distinct geometries of the pieces.
   std::vector<Window> windows;
   std::vector<Piece> pieces;
 
-  /// About `count` of them, or fewer where it cannot be cut so finely.
-  static WindowPieces of(const Window& whole, std::int64_t count, Lines lines);
+  /// Splits into about `count` pieces, or fewer if the images cannot be split so finely.
+  static ImagePartition of(const Window& whole, std::int64_t count, Lines lines);
 };
 
 }  // namespace troupe::cpu

@@ -18,7 +18,7 @@ struct MatrixArray {
   Ints dims;
   Ints strides;
 
-  /// It gets leading axes of 1 up to `rank`.
+  /// Leading axes of size 1 are added up to `rank`.
   MatrixArray(const Shape& batch, int rank, std::int64_t rows, std::int64_t columns,
               bool transposed)
       : dims(rank - 2 - batch.rank(), 1) {
@@ -76,10 +76,10 @@ Ints block_size(Ints dims, std::int64_t count) {
   return dims;
 }
 
-class BlockedProduct final : public Kernel {
+class BlockedMatMul final : public Kernel {
  public:
-  BlockedProduct(const Operation& op, const MatrixArray& left, const MatrixArray& right,
-                 const MatrixArray& out)
+  BlockedMatMul(const Operation& op, const MatrixArray& left, const MatrixArray& right,
+                const MatrixArray& out)
       : epilogue_(Epilogue::of(op.attributes())), columns_(out.dims.back()) {
     const std::size_t rank = out.dims.size();
     const Ints size = block_size(out.dims, count_pieces(op));
@@ -91,7 +91,8 @@ class BlockedProduct final : public Kernel {
         primitives_.emplace_back(
             describe_forward<dnnl::matmul>(base_options(), left.layout(block, rank - 1),
                                            right.layout(block, rank - 2), out.layout(block, rank)));
-        room_ = std::max(room_, Buffer::aligned_size(primitives_.back().scratch_bytes()));
+        thread_scratch_bytes_ = std::max(thread_scratch_bytes_,
+                                         Buffer::aligned_size(primitives_.back().scratch_bytes()));
       }
       blocks_.push_back({known[block], left.offset(corner, rank - 1),
                          right.offset(corner, rank - 2), out.offset(corner, rank), block[rank - 2],
@@ -99,7 +100,7 @@ class BlockedProduct final : public Kernel {
       std::size_t axis = rank - 1;
       while ((corner[axis] += size[axis]) >= out.dims[axis] && axis > 0) corner[axis--] = 0;
     }
-    needs_.scratch_bytes = planned_threads() * room_;
+    needs_.scratch_bytes = planned_threads() * thread_scratch_bytes_;
     if (op.constant(1) == nullptr) return;
     weights_ = plain_weights(op);
     needs_.prepacked_input = 1;
@@ -108,12 +109,12 @@ class BlockedProduct final : public Kernel {
   void run(const KernelCall& call) const override {
     const auto* right =
         static_cast<const float*>(needs_.prepacked_input ? weights_.data() : call.inputs[1]);
-    for_each_task(call.threads, std::ssize(blocks_), [&](std::int64_t i, int share) {
+    for_each_task(call.threads, std::ssize(blocks_), [&](std::int64_t i, int shard) {
       const Block& block = blocks_[i];
       primitives_[block.primitive].run({{DNNL_ARG_SRC, call.input<float>(0) + block.left},
                                         {DNNL_ARG_WEIGHTS, right + block.right},
                                         {DNNL_ARG_DST, call.output<float>() + block.out}},
-                                       call.scratch + (share * room_));
+                                       call.scratch + (shard * thread_scratch_bytes_));
       finish(call, block);
     });
   }
@@ -126,7 +127,7 @@ class BlockedProduct final : public Kernel {
     std::int64_t rows, columns;
   };
 
-  /// Only a product with one matrix of weights has an epilogue.
+  /// Only a matmul with a single matrix of weights has an epilogue.
   void finish(const KernelCall& call, const Block& block) const {
     for (std::int64_t row = 0; row < block.rows; ++row) {
       const std::int64_t start = block.out + (row * columns_);
@@ -145,18 +146,18 @@ class BlockedProduct final : public Kernel {
   std::vector<Primitive> primitives_;
   std::vector<Block> blocks_;
   /// Scratch bytes for each thread.
-  std::size_t room_ = 0;
+  std::size_t thread_scratch_bytes_ = 0;
   Tensor weights_;
 };
 
 }  // namespace
 
-KernelPtr onednn_product(const Operation& op, const MatMulDims& product, const Shape& left_batch,
-                         const Shape& right_batch) {
-  const auto [rows, depth, columns, transpose_a, transpose_b] = product;
+KernelPtr onednn_matmul(const Operation& op, const MatMulDims& matmul, const Shape& left_batch,
+                        const Shape& right_batch) {
+  const auto [rows, depth, columns, transpose_a, transpose_b] = matmul;
   const Shape batch = broadcast_shape(left_batch, right_batch);
   const int rank = batch.rank() + 2;
-  return std::make_unique<BlockedProduct>(
+  return std::make_unique<BlockedMatMul>(
       op, MatrixArray(left_batch, rank, rows, depth, transpose_a),
       MatrixArray(right_batch, rank, depth, columns, transpose_b),
       MatrixArray(batch, rank, rows, columns, false));

@@ -5,9 +5,9 @@
 
 namespace troupe::cpu {
 
-/// A float32 product with its epilogue. The operands are arrays of `product`'s matrices, with the
-/// leading axes `left_batch` and `right_batch`.
-KernelPtr onednn_product(const Operation& op, const MatMulDims& product, const Shape& left_batch,
-                         const Shape& right_batch);
+/// A float32 matmul with its epilogue. The operands are arrays of matrices, with the leading axes
+/// `left_batch` and `right_batch`.
+KernelPtr onednn_matmul(const Operation& op, const MatMulDims& matmul, const Shape& left_batch,
+                        const Shape& right_batch);
 
 }  // namespace troupe::cpu

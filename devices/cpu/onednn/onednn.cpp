@@ -13,7 +13,7 @@ namespace troupe::cpu {
 namespace {
 
 dnnl::primitive create_primitive(const dnnl::primitive_desc_base& description) {
-  const WithoutOpenMP alone;
+  const WithoutOpenMP no_openmp;
   return {description.get()};
 }
 
@@ -76,7 +76,7 @@ void Primitive::run(std::initializer_list<Argument> arguments, std::byte* scratc
   };
   for (const auto& [role, data] : arguments) bind(role, data);
   bind(DNNL_ARG_SCRATCHPAD, scratch);
-  const WithoutOpenMP alone;
+  const WithoutOpenMP no_openmp;
   dnnl::error::wrap_c_api(
       dnnl_primitive_execute(primitive_.get(), stream.get(),
                              static_cast<int>(binding.arguments.size()), binding.arguments.data()),
@@ -87,7 +87,7 @@ void Primitive::run(std::initializer_list<Argument> arguments, std::byte* scratc
 
 Reorder::Reorder(const Layout& from, const Layout& to) {
   if (from == to) return;
-  const WithoutOpenMP alone;
+  const WithoutOpenMP no_openmp;
   primitive_.emplace(dnnl::reorder::primitive_desc(engine(), from, engine(), to, base_options()));
 }
 
@@ -96,7 +96,7 @@ void Reorder::run(const void* from, void* to, std::byte* scratch) const {
 }
 
 std::int64_t count_pieces(const Operation& op) {
-  // About 10 ms. A depthwise convolution does far less in that time than a product.
+  // About 10 ms. A depthwise convolution does far less work in that time than a matmul.
   const double work_per_piece = op.op().starts_with("Depthwise") ? 5e7 : 4e8;
   constexpr double max_pieces_per_thread = 1e5;
   const int threads = planned_threads();

@@ -38,7 +38,8 @@ class Primitive {
   void run(std::initializer_list<Argument> arguments, std::byte* scratch) const;
 
  private:
-  /// oneDNN's wrappers of one run's arguments. Making them costs more than a small product does.
+  /// oneDNN's wrappers for one call's arguments. They are reused, because making them costs more
+  /// than a small matmul.
   struct Binding {
     std::vector<dnnl::memory> memories;
     std::vector<dnnl_exec_arg_t> arguments;
@@ -46,7 +47,7 @@ class Primitive {
 
   struct SpareBindings {
     std::mutex mutex;
-    /// No more than there have been runs at once.
+    /// At most as many as there have been concurrent calls.
     std::vector<Binding> bindings;
   };
 
@@ -71,7 +72,8 @@ class Reorder {
   std::optional<Primitive> primitive_;
 };
 
-/// Into how many pieces a kernel cuts `op`: one for each thread, or more so as to notice a cancel.
+/// How many pieces a kernel splits `op` into: one for each thread, or more so that it notices
+/// cancellation.
 std::int64_t count_pieces(const Operation& op);
 
 /// Applies the activation of an epilogue. oneDNN's own ReLU would turn a NaN into 0.

@@ -30,14 +30,14 @@ using PoolingBackward = dnnl::pooling_backward;
 
 template <class Kind>
 auto describe_forward(const dnnl::primitive_attr& options, const auto&... arguments) {
-  const WithoutOpenMP alone;
+  const WithoutOpenMP no_openmp;
   return typename Kind::primitive_desc(engine(), arguments..., options);
 }
 
 template <class Kind>
 auto describe_backward(const auto& forward, const dnnl::primitive_attr& options,
                        const auto&... arguments) {
-  const WithoutOpenMP alone;
+  const WithoutOpenMP no_openmp;
   return typename Kind::primitive_desc(engine(), arguments..., forward, options);
 }
 
@@ -56,14 +56,14 @@ using PoolingBackward = dnnl::pooling_v2_backward;
 
 template <class Kind>
 auto describe_forward(const dnnl::primitive_attr& options, const auto&... arguments) {
-  const WithoutOpenMP alone;
+  const WithoutOpenMP no_openmp;
   return typename Kind::primitive_desc(typename Kind::desc(arguments...), options, engine());
 }
 
 template <class Kind>
 auto describe_backward(const auto& forward, const dnnl::primitive_attr& options,
                        const auto&... arguments) {
-  const WithoutOpenMP alone;
+  const WithoutOpenMP no_openmp;
   return
       typename Kind::primitive_desc(typename Kind::desc(arguments...), options, engine(), forward);
 }

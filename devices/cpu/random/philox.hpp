@@ -8,12 +8,12 @@
 
 namespace troupe::cpu {
 
-/// Finds where each run of a random op starts.
+/// Finds the generator's state for each call of a random op.
 class RandomSource {
  public:
   explicit RandomSource(const Operation& op);
 
-  /// A stream moves on by `blocks`.
+  /// Returns the starting state. A stateful op's stream advances by `blocks`.
   Philox start(const KernelCall& call, std::uint64_t blocks) const;
 
  private:

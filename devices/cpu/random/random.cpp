@@ -13,7 +13,7 @@
 namespace troupe::cpu {
 namespace {
 
-/// As many numbers as one block has bits for. One of 16 bits takes a whole word.
+/// As many numbers as one Philox block has bits for. A 16-bit number uses a whole word.
 template <class T>
 using Group = std::array<T, sizeof(T) == sizeof(std::uint64_t) ? 2 : 4>;
 

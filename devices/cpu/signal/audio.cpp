@@ -78,7 +78,7 @@ class MelFilters {
   /// False if the filters reach beyond the highest bin.
   bool fits() const { return fits_; }
 
-  /// The logarithm of each channel's sum of magnitudes. They stay in `sums` until it is used again.
+  /// The logarithm of each channel's sum of magnitudes. The result points into `sums`.
   std::span<const double> log_energies(const float* power, std::vector<double>& sums) const {
     constexpr double floor = 1e-12;
     // With a place for each end of the range, where there is no filter's peak.

@@ -66,7 +66,7 @@ void Dft::convolve(const Complex128* in, Complex128* out) {
       std::transform(chirp_.begin(), chirp_.end(), in, padded_.begin(), std::multiplies());
   std::fill(end, padded_.end(), 0);
   kiss_.transform(padded_.data(), product_.data());
-  // InterpolationPoint two conjugations, the forward transform is the inverse.
+  // Conjugating before and after the forward transform gives the inverse.
   for (std::size_t k = 0; k < product_.size(); ++k)
     product_[k] = std::conj(product_[k] * chirp_spectrum_[k]);
   kiss_.transform(product_.data(), padded_.data());

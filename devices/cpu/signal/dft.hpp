@@ -31,7 +31,7 @@ class Dft {
   kissfft<double> kiss_;
 };
 
-/// InterpolationPoint n real samples and the first n / 2 + 1 terms of their spectrum.
+/// Transforms between n real samples and the first n / 2 + 1 terms of their spectrum.
 class RealDft {
  public:
   explicit RealDft(std::int64_t length);

@@ -33,7 +33,7 @@ class Transformer {
   /// `T` is the dtype of a real number, or of a complex one's parts.
   template <class T>
   void transform(const KernelCall& call, std::int64_t item) {
-    // Clearing a large one takes too long to do without looking for a cancel.
+    // Zeroing a large spectrum takes long enough that it must check for cancellation.
     spectrum_.reserve(op_.spectrum.elements());
     for (std::int64_t row = 1; std::ssize(spectrum_) < op_.spectrum.elements(); ++row) {
       check_cancelled();
@@ -102,7 +102,7 @@ class Transformer {
   std::int64_t item_stride_ = 0;
   /// Where each row of the cropped item starts.
   StridedView input_rows_;
-  /// For each axis, but the last of a real signal.
+  /// One transform for each axis, except the last axis of a real signal.
   std::vector<Dft> dfts_;
   std::optional<RealDft> real_dft_;
   std::vector<Complex128> spectrum_;

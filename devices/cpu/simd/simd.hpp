@@ -15,7 +15,7 @@ void apply(Formula formula, float alpha, const float* a, const float* b, float* 
 /// Combines all of `values` by add, multiply, maximum or minimum.
 float reduce(Formula formula, const float* values, std::size_t count);
 
-/// The same down each column of a [rows, columns] matrix whose rows are `stride` apart.
+/// Reduces each column of a [rows, columns] matrix whose rows are `stride` apart.
 void reduce_columns(Formula formula, const float* values, std::size_t rows, std::size_t stride,
                     float* out, std::size_t columns);
 

@@ -107,7 +107,7 @@ HWY_FLATTEN void normalise(const LayerNorm& norm, const float* values, const flo
   });
 }
 
-/// Φ(x) - 1/2 is a rational function, fitted for the least greatest error up to where it is ±1/2.
+/// Φ(x) - 1/2 is approximated by a minimax rational function, up to where it reaches ±1/2.
 HWY_FLATTEN void gelu(const float* values, float* out, std::size_t count) {
   constexpr float reach = 5.5F;
   for_each_place(count, [&](Place place) HWY_ATTR {

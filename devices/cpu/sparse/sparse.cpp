@@ -8,7 +8,7 @@ namespace troupe::cpu {
 namespace {
 
 /// A sparse [rows, inner] times a dense [inner, columns], either of which may be stored adjoint.
-struct SparseProduct {
+struct SparseMatMul {
   std::int64_t values;
   std::int64_t rows;
   std::int64_t inner;
@@ -28,7 +28,7 @@ T conjugated(T x) {
 }
 
 template <class T>
-void multiply(const SparseProduct& product, const KernelCall& call) {
+void multiply(const SparseMatMul& product, const KernelCall& call) {
   const std::int64_t columns = product.columns;
   const int row_axis = product.adjoint_a ? 1 : 0;
   const IndexReader indices(call.inputs[0], product.index_dtype);
@@ -48,7 +48,7 @@ void multiply(const SparseProduct& product, const KernelCall& call) {
   }
 }
 
-auto multiplication_of(DType dtype) -> void (*)(const SparseProduct&, const KernelCall&) {
+auto multiplication_of(DType dtype) -> void (*)(const SparseMatMul&, const KernelCall&) {
   switch (dtype) {
     case DType::float32: return multiply<float>;
     case DType::float64: return multiply<double>;
@@ -60,15 +60,15 @@ auto multiplication_of(DType dtype) -> void (*)(const SparseProduct&, const Kern
   }
 }
 
-KernelPtr sparse_dense_product(const Operation& op) {
+KernelPtr sparse_dense_matmul(const Operation& op) {
   const bool adjoint_b = op.attributes().get("adjoint_b", false);
-  const SparseProduct product{.values = op.shape(1)[0],
-                              .rows = op.output().shape[0],
-                              .inner = op.shape(3)[adjoint_b ? 1 : 0],
-                              .columns = op.output().shape[1],
-                              .adjoint_a = op.attributes().get("adjoint_a", false),
-                              .adjoint_b = adjoint_b,
-                              .index_dtype = op.dtype(0)};
+  const SparseMatMul product{.values = op.shape(1)[0],
+                             .rows = op.output().shape[0],
+                             .inner = op.shape(3)[adjoint_b ? 1 : 0],
+                             .columns = op.output().shape[1],
+                             .adjoint_a = op.attributes().get("adjoint_a", false),
+                             .adjoint_b = adjoint_b,
+                             .index_dtype = op.dtype(0)};
   return make_kernel([product, run = multiplication_of(op.dtype(1))](const KernelCall& call) {
     run(product, call);
   });
@@ -77,7 +77,7 @@ KernelPtr sparse_dense_product(const Operation& op) {
 }  // namespace
 
 KernelTable sparse_kernels() {
-  return {{"SparseTensorDenseMatMul", sparse_dense_product}};
+  return {{"SparseTensorDenseMatMul", sparse_dense_matmul}};
 }
 
 }  // namespace troupe::cpu

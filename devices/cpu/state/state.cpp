@@ -1,4 +1,4 @@
-// What is left to compute of the ops on variables and tables, once they have been made pure.
+// The kernels that remain of the ops on variables and tables after functionalization.
 #include <algorithm>
 #include <numeric>
 

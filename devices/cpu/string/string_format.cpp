@@ -32,10 +32,10 @@ std::string format_element(const void* values, std::int64_t i) {
     return in_quotes(value);
   } else if constexpr (std::is_floating_point_v<T>) {
     // Few digits if they give the same number again, and otherwise all.
-    const std::string brief = fmt::format("{:.{}g}", value, std::numeric_limits<T>::digits10);
+    const std::string shortest = fmt::format("{:.{}g}", value, std::numeric_limits<T>::digits10);
     T again{};
-    std::from_chars(brief.data(), brief.data() + brief.size(), again);
-    return again == value ? brief
+    std::from_chars(shortest.data(), shortest.data() + shortest.size(), again);
+    return again == value ? shortest
                           : fmt::format("{:.{}g}", value, std::numeric_limits<T>::max_digits10);
   } else {
     return std::to_string(+value);

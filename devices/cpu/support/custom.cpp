@@ -7,7 +7,7 @@
 namespace troupe::cpu {
 namespace {
 
-/// What stays the same from run to run.
+/// The parts of a KernelContext that are the same in every call.
 struct Prepared {
   Types inputs;
   Types outputs;

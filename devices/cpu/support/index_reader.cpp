@@ -19,7 +19,7 @@ std::int64_t IndexReader::row(const Coordinates& coordinates, std::int64_t i) co
   return position;
 }
 
-void IndexReader::refuse(std::int64_t index, std::int64_t limit) {
+void IndexReader::throw_out_of_range(std::int64_t index, std::int64_t limit) {
   fail(Code::invalid_argument, "index {} is not in [0, {})", index, limit);
 }
 

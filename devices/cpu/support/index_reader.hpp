@@ -21,15 +21,16 @@ class IndexReader {
   /// Throws unless the index is in [0, limit).
   std::int64_t below(std::int64_t limit, std::int64_t i) const {
     const std::int64_t index = (*this)[i];
-    if (index < 0 || index >= limit) refuse(index, limit);
+    if (index < 0 || index >= limit) throw_out_of_range(index, limit);
     return index;
   }
 
-  /// The row that the `i`th coordinates name, or -1 for an outlier that is to be skipped.
+  /// The row that the `i`th coordinates name, or -1 if they are out of range and the op skips
+  /// those.
   std::int64_t row(const Coordinates& coordinates, std::int64_t i) const;
 
  private:
-  [[noreturn]] static void refuse(std::int64_t index, std::int64_t limit);
+  [[noreturn]] static void throw_out_of_range(std::int64_t index, std::int64_t limit);
 
   const void* data_;
   DType dtype_;

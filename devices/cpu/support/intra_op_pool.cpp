@@ -36,17 +36,17 @@ bool spin_until(const Condition& is_done) {
   }
 }
 
-/// Tells a helper when it shares its core. It is then often descheduled with a share half done,
-/// and the caller would be faster alone.
-class Contention {
+/// Detects that a worker is competing for its core. It would then often be descheduled in the
+/// middle of a shard, and the caller would be faster alone.
+class ContentionDetector {
  public:
-  /// The time up to now, in which the thread slept, does not count.
+  /// Starts a new sample, so that time spent asleep does not count.
   void restart() {
     sampled_at_ = PoolClock::now();
     cpu_time_ = thread_cpu_time();
   }
 
-  /// How long the thread should step back, which is mostly not at all.
+  /// How long the worker should back off, which is usually zero.
   PoolClock::duration backoff() {
     const auto elapsed = PoolClock::now() - sampled_at_;
     if (elapsed < sampling_period) return {};
@@ -91,62 +91,62 @@ void sleep_unless_stopped(PoolClock::duration time, const std::stop_token& stop)
 }  // namespace
 
 IntraOpPool::~IntraOpPool() {
-  for (std::jthread& helper : helpers_) helper.request_stop();
-  ++wakings_;
-  wakings_.notify_all();
+  for (std::jthread& worker : workers_) worker.request_stop();
+  ++wakeups_;
+  wakeups_.notify_all();
 }
 
-void IntraOpPool::run(int shares, FunctionRef<void(int)> share) {
-  if (shares > std::ssize(offers_) || is_in_use_.exchange(true, std::memory_order_acquire)) {
-    for (int i = 0; i < shares; ++i) share(i);
+void IntraOpPool::run(int shards, FunctionRef<void(int)> shard) {
+  if (shards > std::ssize(slots_) || is_in_use_.exchange(true, std::memory_order_acquire)) {
+    for (int i = 0; i < shards; ++i) shard(i);
     return;
   }
-  if (!std::exchange(has_started_, true)) start_helpers();
-  share_ = &share;
-  unfinished_.store(shares - 1, std::memory_order_relaxed);
-  for (int i = 1; i < shares; ++i) offers_[i].is_open.store(true, std::memory_order_release);
-  // A helper that falls asleep just now misses this kernel, and nothing worse.
+  if (!std::exchange(has_started_, true)) start_workers();
+  shard_ = &shard;
+  unfinished_.store(shards - 1, std::memory_order_relaxed);
+  for (int i = 1; i < shards; ++i) slots_[i].is_open.store(true, std::memory_order_release);
+  // A worker that falls asleep at this moment only misses this kernel.
   if (sleepers_ > 0) {
-    ++wakings_;
-    wakings_.notify_all();
+    ++wakeups_;
+    wakeups_.notify_all();
   }
-  share(0);
-  for (int i = shares - 1; i > 0; --i) try_share(i);
+  shard(0);
+  for (int i = shards - 1; i > 0; --i) try_shard(i);
   if (!spin_until([&] { return unfinished_ == 0; })) {
     for (int left = unfinished_; left > 0; left = unfinished_) unfinished_.wait(left);
   }
   is_in_use_.store(false, std::memory_order_release);
 }
 
-void IntraOpPool::start_helpers() {
+void IntraOpPool::start_workers() {
   attempt([&] {
-    const auto threads = std::min<std::ptrdiff_t>(std::ssize(offers_), usable_cores());
+    const auto threads = std::min<std::ptrdiff_t>(std::ssize(slots_), usable_cores());
     for (int i = 1; i < threads; ++i) {
-      helpers_.emplace_back([this, i](const std::stop_token& stop) { help(i, stop); });
+      workers_.emplace_back([this, i](const std::stop_token& stop) { work(i, stop); });
     }
   });
-  absent_ += static_cast<int>(offers_.size() - 1 - helpers_.size());
+  unavailable_ += static_cast<int>(slots_.size() - 1 - workers_.size());
 }
 
-bool IntraOpPool::try_share(int index) {
-  std::atomic<bool>& is_open = offers_[index].is_open;
+bool IntraOpPool::try_shard(int index) {
+  std::atomic<bool>& is_open = slots_[index].is_open;
   if (!is_open.load(std::memory_order_relaxed) || !is_open.exchange(false)) return false;
-  (*share_)(index);
+  (*shard_)(index);
   if (--unfinished_ == 0) unfinished_.notify_one();
   return true;
 }
 
-void IntraOpPool::help(int index, const std::stop_token& stop) {
-  Contention contention;
+void IntraOpPool::work(int index, const std::stop_token& stop) {
+  ContentionDetector contention;
   while (!stop.stop_requested()) {
-    const bool is_wanted = spin_until([&] { return offers_[index].is_open.load(); });
-    if (try_share(index) && absent_ > 0) {
-      for (int other = 1; other < std::ssize(offers_); ++other) try_share(other);
+    const bool is_wanted = spin_until([&] { return slots_[index].is_open.load(); });
+    if (try_shard(index) && unavailable_ > 0) {
+      for (int other = 1; other < std::ssize(slots_); ++other) try_shard(other);
     }
     if (const auto backoff = contention.backoff(); backoff.count() > 0) {
-      ++absent_;
+      ++unavailable_;
       sleep_unless_stopped(backoff, stop);
-      --absent_;
+      --unavailable_;
       contention.restart();
     } else if (!is_wanted) {
       sleep(index, stop);
@@ -156,9 +156,9 @@ void IntraOpPool::help(int index, const std::stop_token& stop) {
 }
 
 void IntraOpPool::sleep(int index, const std::stop_token& stop) {
-  const int seen = wakings_;
+  const int seen = wakeups_;
   ++sleepers_;
-  if (!offers_[index].is_open && !stop.stop_requested()) wakings_.wait(seen);
+  if (!slots_[index].is_open && !stop.stop_requested()) wakeups_.wait(seen);
   --sleepers_;
 }
 

@@ -10,7 +10,7 @@ using Factory = KernelPtr (*)(const Operation&);
 
 /// How a kernel gets float16 and bfloat16 tensors.
 enum class Halves : std::uint8_t {
-  /// Its factory sees float32 in their place, and the results are rounded once.
+  /// The factory sees float32 instead, and the results are rounded once.
   widened,
   native,
 };
@@ -24,18 +24,18 @@ struct KernelEntry {
 /// The kernels of one file, for ops of the family `own_kernel`.
 using KernelTable = std::vector<KernelEntry>;
 
-// Each of these serves a whole family.
+// Each of these factories serves a whole family of ops.
 KernelPtr elementwise(const Operation& op);
 KernelPtr rearrange(const Operation& op);
 KernelPtr reduce(const Operation& op);
 
-/// What `factory` makes for float32, between conversions from and to 16 bits.
+/// Wraps `factory`'s float32 kernel in conversions from and to 16-bit floats.
 KernelPtr widened(const Operation& op, Factory factory);
 
-/// The application's kernel, on the device of this full name.
+/// The kernel of an op that the application has registered. `device` is the device's full name.
 KernelPtr custom(const Operation& op, const std::string& device);
 
-/// Zeroes the output: the sum of no products.
+/// Zeroes the output, as a matmul or a convolution over an empty axis must.
 KernelPtr zeros(const Operation& op);
 
 /// Throws Unimplemented for any other dtype.

@@ -9,7 +9,7 @@
 
 namespace troupe::cpu {
 
-/// The kernel of any of Troupe's own ops that has one.
+/// Prepares the CPU kernel of any built-in op that has one.
 KernelPtr prepare_kernel(const Operation& op);
 
 /// Builds one op's kernel out of other CPU kernels.
@@ -19,9 +19,9 @@ class Pipeline : public PipelineBase {
 
   void copy(const Array& source, const StridedView& from, const Array& target,
             const StridedView& to);
-  /// The output of an op that has one.
+  /// Adds the kernel of a single-output op, and returns its output.
   Array apply(std::string op, const Arrays& inputs, Attributes attributes = {});
-  /// These two add no step where `array` will do as it is.
+  /// `cast` and `gather` add no step if `array` already fits.
   Array cast(const Array& array, DType dtype);
   Array gather(const Array& array, const StridedView& view, const Shape& shape);
 

@@ -37,34 +37,33 @@ std::uint64_t float_mode() {
 void set_float_mode(std::uint64_t /*mode*/) {}
 #endif
 
-constexpr double min_stretch_work = 2e5;
+constexpr double min_chunk_work = 2e5;
 
 struct ThreadState {
   int planned_threads = 1;
   IntraOpPool* pool = nullptr;
-  /// Into how many stretches the running kernel's shares are cut.
-  std::int64_t stretches = 1;
+  /// How many chunks each shard of the running kernel is split into.
+  std::int64_t chunks = 1;
 };
 thread_local ThreadState thread_state;
 
-class StretchScope {
+class ChunkScope {
  public:
-  explicit StretchScope(std::int64_t stretches)
-      : outer_(std::exchange(thread_state.stretches, stretches)) {}
-  StretchScope(const StretchScope&) = delete;
-  StretchScope& operator=(const StretchScope&) = delete;
-  ~StretchScope() { thread_state.stretches = outer_; }
+  explicit ChunkScope(std::int64_t chunks) : outer_(std::exchange(thread_state.chunks, chunks)) {}
+  ChunkScope(const ChunkScope&) = delete;
+  ChunkScope& operator=(const ChunkScope&) = delete;
+  ~ChunkScope() { thread_state.chunks = outer_; }
 
  private:
   std::int64_t outer_;
 };
 
-void run_stretches(std::int64_t stretches, std::int64_t first, std::int64_t last,
-                   FunctionRef<void(std::int64_t, std::int64_t)> body) {
-  if (stretches == 1) return body(first, last);
-  // Loops within a stretch are not cut again.
-  const StretchScope scope(1);
-  const std::int64_t length = (last - first + stretches - 1) / stretches;
+void run_chunks(std::int64_t chunks, std::int64_t first, std::int64_t last,
+                FunctionRef<void(std::int64_t, std::int64_t)> body) {
+  if (chunks == 1) return body(first, last);
+  // Loops within a chunk are not split again.
+  const ChunkScope scope(1);
+  const std::int64_t length = (last - first + chunks - 1) / chunks;
   for (; last - first > length; first += length) {
     body(first, first + length);
     check_cancelled();
@@ -72,9 +71,10 @@ void run_stretches(std::int64_t stretches, std::int64_t first, std::int64_t last
   body(first, last);
 }
 
-/// Estimates are good for products, and these others lose speed in short stretches. The rest may
-/// take a hundred times as long as theirs say, and longer with strings.
-double work_per_stretch(const Operation& op) {
+/// Work estimates are accurate for matmuls and convolutions, and reductions and batch norms lose
+/// speed in short chunks. Other ops may take a hundred times as long as estimated, and longer with
+/// strings.
+double work_per_chunk(const Operation& op) {
   const OpDefinition& definition = op.definition();
   if (definition.multiply_adds != nullptr || definition.family == Family::reduction ||
       op.op().find("BatchNorm") != std::string::npos) {
@@ -82,7 +82,7 @@ double work_per_stretch(const Operation& op) {
   }
   const bool has_strings = (op.input_count() > 0 && op.dtype(0) == DType::string) ||
                            (!op.outputs().empty() && op.output().dtype == DType::string);
-  return has_strings ? min_stretch_work : 4e6;
+  return has_strings ? min_chunk_work : 4e6;
 }
 
 }  // namespace
@@ -90,56 +90,56 @@ double work_per_stretch(const Operation& op) {
 void parallel_for(int threads, std::int64_t count,
                   FunctionRef<void(std::int64_t, std::int64_t)> body) {
   IntraOpPool* const pool = thread_state.pool;
-  const std::int64_t stretches = thread_state.stretches;
-  if (threads == 1 || count <= 1) return run_stretches(stretches, 0, count, body);
-  const int shares = static_cast<int>(std::min<std::int64_t>(threads, count));
-  // The first share's error is reported, whichever fails sooner.
+  const std::int64_t chunks = thread_state.chunks;
+  if (threads == 1 || count <= 1) return run_chunks(chunks, 0, count, body);
+  const int shards = static_cast<int>(std::min<std::int64_t>(threads, count));
+  // The lowest failing shard's error is reported, whichever fails first in time.
   std::mutex failing;
-  int failed_share = shares;
+  int failed_shard = shards;
   std::exception_ptr failure;
-  const auto run_share = [&, body, shares, count, stretches, cancelled = CancelScope::flag(),
-                          mode = float_mode()](int share) {
+  const auto run_shard = [&, body, shards, count, chunks, cancelled = CancelScope::flag(),
+                          mode = float_mode()](int shard) {
     set_float_mode(mode);
     const CancelScope scope(cancelled);
     try {
-      run_stretches(stretches, count * share / shares, count * (share + 1) / shares, body);
+      run_chunks(chunks, count * shard / shards, count * (shard + 1) / shards, body);
     } catch (...) {
       const std::scoped_lock lock(failing);
-      if (share < failed_share) failure = std::current_exception();
-      failed_share = std::min(failed_share, share);
+      if (shard < failed_shard) failure = std::current_exception();
+      failed_shard = std::min(failed_shard, shard);
     }
   };
   if (pool != nullptr) {
-    pool->run(shares, run_share);
+    pool->run(shards, run_shard);
   } else {
-    for (int share = 0; share < shares; ++share) run_share(share);
+    for (int shard = 0; shard < shards; ++shard) run_shard(shard);
   }
   if (failure) std::rethrow_exception(failure);
 }
 
 void for_each_task(int threads, std::int64_t count, FunctionRef<void(std::int64_t, int)> body) {
-  const int shares = static_cast<int>(std::min<std::int64_t>(threads, count));
-  parallel_for(threads, shares, [&](std::int64_t first, std::int64_t last) {
-    for (std::int64_t share = first; share < last; ++share) {
-      for (std::int64_t task = count * share / shares; task < count * (share + 1) / shares;
+  const int shards = static_cast<int>(std::min<std::int64_t>(threads, count));
+  parallel_for(threads, shards, [&](std::int64_t first, std::int64_t last) {
+    for (std::int64_t shard = first; shard < last; ++shard) {
+      for (std::int64_t task = count * shard / shards; task < count * (shard + 1) / shards;
            ++task) {
         check_cancelled();
-        body(task, static_cast<int>(share));
+        body(task, static_cast<int>(shard));
       }
     }
   });
 }
 
 KernelPtr interruptible(KernelPtr kernel, const Operation& op, int threads) {
-  constexpr double max_stretches = 1e6;
+  constexpr double max_chunks = 1e6;
   const double work = estimate_work(op) / threads;
-  if (work <= min_stretch_work || work <= work_per_stretch(op)) return kernel;
-  const auto stretches =
-      static_cast<std::int64_t>(std::min(std::ceil(work / work_per_stretch(op)), max_stretches));
+  if (work <= min_chunk_work || work <= work_per_chunk(op)) return kernel;
+  const auto chunks =
+      static_cast<std::int64_t>(std::min(std::ceil(work / work_per_chunk(op)), max_chunks));
   const Kernel::Needs needs = kernel->needs();
   return make_kernel(
-      [kernel = std::move(kernel), stretches](const KernelCall& call) {
-        const StretchScope scope(stretches);
+      [kernel = std::move(kernel), chunks](const KernelCall& call) {
+        const ChunkScope scope(chunks);
         kernel->run(call);
       },
       needs);

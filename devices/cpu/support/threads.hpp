@@ -7,32 +7,32 @@
 #include "devices/ops/schema/operation.hpp"
 #include "devices/ops/support/cancellation.hpp"
 
-// How kernels use threads. Work is cut by the number that was planned, so the results are the same
-// however many turn up.
+// How kernels use threads. Work is sharded by the planned number of threads, so the results do not
+// depend on how many threads are actually available.
 namespace troupe::cpu {
 
 class IntraOpPool;
 
-/// Calls `body(first, last)` on stretches that cover [0, count), in `threads` equal shares that may
-/// run at once. Rethrows what a share throws.
+/// Splits [0, count) into `threads` equal shards that may run in parallel, and calls `body(first,
+/// last)` on ranges that cover them. Rethrows what a shard throws.
 void parallel_for(int threads, std::int64_t count,
                   FunctionRef<void(std::int64_t, std::int64_t)> body);
 
-/// Calls `body(task, share)` for each task below `count`. The tasks of one of the `threads` shares
-/// run in order, so they can use that share's scratch memory.
+/// Calls `body(task, shard)` for each task below `count`. The tasks of one of the `threads` shards
+/// run in order, so they can use that shard's scratch memory.
 void for_each_task(int threads, std::int64_t count, FunctionRef<void(std::int64_t, int)> body);
 
-/// Has `parallel_for` cut the shares of `op`'s kernel into stretches of some milliseconds, and
-/// check for a cancel between them.
+/// Makes `parallel_for` split the shards of `op`'s kernel into chunks of a few milliseconds, and
+/// check for cancellation between them.
 KernelPtr interruptible(KernelPtr kernel, const Operation& op, int threads);
 
-/// The threads that the kernel which is being prepared will have.
+/// How many threads the kernel that is being prepared will have.
 int planned_threads();
-/// That of the calling thread's innermost ThreadScope, or null.
+/// The pool of the calling thread's innermost ThreadScope, or null.
 IntraOpPool* current_pool();
 
-/// Gives the calling thread `threads` to plan for, and the pool that runs their shares. Without a
-/// pool, it does the shares itself.
+/// Sets the calling thread's planned thread count, and the pool that runs the shards. Without a
+/// pool, the thread runs them itself.
 class ThreadScope {
  public:
   ThreadScope(int threads, IntraOpPool* pool);
@@ -45,8 +45,8 @@ class ThreadScope {
   IntraOpPool* outer_pool_;
 };
 
-/// Makes the calling thread and its helpers treat subnormal floats as zero, as TensorFlow's threads
-/// do. An optimizer's decaying moments would otherwise slow down a hundredfold.
+/// Makes the calling thread and the pool's workers treat subnormal floats as zero, as TensorFlow's
+/// threads do. An optimizer's decaying moments would otherwise slow down a hundredfold.
 class FlushDenormals {
  public:
   FlushDenormals();

@@ -56,14 +56,14 @@ TiledKernel::TiledKernel(const Operation& op, int own_registers)
 }
 
 void TiledKernel::run(const KernelCall& call) const {
-  if (call.threads == 1) return run_share(call, 0, elements_);
+  if (call.threads == 1) return run_shard(call, 0, elements_);
   const std::int64_t tiles = (elements_ + tile_ - 1) / tile_;
   parallel_for(call.threads, tiles, [&](std::int64_t first, std::int64_t last) {
-    run_share(call, first * tile_, std::min(last * tile_, elements_));
+    run_shard(call, first * tile_, std::min(last * tile_, elements_));
   });
 }
 
-void TiledKernel::run_share(const KernelCall& call, std::int64_t begin, std::int64_t end) const {
+void TiledKernel::run_shard(const KernelCall& call, std::int64_t begin, std::int64_t end) const {
   Workspace& space = workspace(registers_, register_bytes_);
   Tile tile{begin, 0, space.registers.data(), space.memory->data(), register_bytes_};
   for (; tile.start < end; tile.start += tile_) {
@@ -73,9 +73,9 @@ void TiledKernel::run_share(const KernelCall& call, std::int64_t begin, std::int
       if (view.is_contiguous()) {
         tile.registers[i] = call.input<std::byte>(i) + (tile.start * element_bytes);
       } else if (tile.start == begin || !repeats_every_tile(view)) {
-        copy_elements(dtype, tile.count, call.inputs[i], {view, tile.start}, tile.room_of(i),
-                      {dense_tile_, 0});
-        tile.registers[i] = tile.room_of(i);
+        copy_elements(dtype, tile.count, call.inputs[i], {view, tile.start},
+                      tile.register_memory(i), {dense_tile_, 0});
+        tile.registers[i] = tile.register_memory(i);
       }
     }
     run_tile(call, tile);

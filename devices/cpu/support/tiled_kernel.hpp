@@ -17,15 +17,15 @@ class TiledKernel : public Kernel {
 
  protected:
   struct Tile {
-    /// Its place among the elements of the outputs.
+    /// The index of the tile's first element in the outputs.
     std::int64_t start;
     std::int64_t count;
-    /// Where its elements of each input are. The kernel's own registers follow.
+    /// The address of the tile's elements in each input. The kernel's own registers follow.
     const void** registers;
     std::byte* memory;
     std::size_t register_bytes;
 
-    void* room_of(int index) const { return memory + (index * register_bytes); }
+    void* register_memory(int index) const { return memory + (index * register_bytes); }
   };
 
   /// A register has room for a tile of the widest input.
@@ -42,7 +42,7 @@ class TiledKernel : public Kernel {
     StridedView view;
   };
 
-  void run_share(const KernelCall& call, std::int64_t begin, std::int64_t end) const;
+  void run_shard(const KernelCall& call, std::int64_t begin, std::int64_t end) const;
   bool repeats_every_tile(const StridedView& view) const;
 
   std::vector<Input> inputs_;
@@ -53,7 +53,7 @@ class TiledKernel : public Kernel {
   StridedView dense_tile_ = whole({max_tile});
 };
 
-/// A tiled kernel that calls `loop(inputs, out, count)` for dense stretches of its one output.
+/// A tiled kernel that calls `loop(inputs, out, count)` on contiguous ranges of its one output.
 using TileLoop = void (*)(const void* const* inputs, void* out, std::int64_t count);
 KernelPtr tiled(const Operation& op, TileLoop loop);
 

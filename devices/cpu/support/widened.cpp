@@ -63,7 +63,7 @@ class Widened final : public Kernel {
     }
   };
 
-  /// Makes `type` float32 if it has 16 bits, and says whether it had.
+  /// Changes a 16-bit `type` to float32, and returns whether it did.
   bool stage(int index, TensorType& type, std::vector<Copy>& copies) {
     if (!is_half(type.dtype)) return false;
     copies.push_back({index, type.dtype, type.shape.elements(), copies_bytes_});

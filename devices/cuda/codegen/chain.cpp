@@ -50,7 +50,7 @@ Chain decode(const Operation& op) {
     Shape shape = op.shape(i++);
     read(added_axes);
     for (int axis = 0; axis < added_axes; ++axis) shape.push_back(1);
-    if (added_axes == Chain::given) {
+    if (added_axes == Chain::explicit_view) {
       view = view_in(op.value(next_view++));
     } else {
       view = added_axes == Chain::in_order ? whole(shape) : broadcast(shape, op.output().shape);

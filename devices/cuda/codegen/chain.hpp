@@ -15,27 +15,27 @@ namespace troupe::cuda {
 /// registers are the inputs, and then one for each step's result.
 struct Chain {
   static constexpr std::string_view op = "_Chain";
-  /// Of inputs and outputs together.
+  /// The most inputs and outputs together.
   static constexpr int max_tensors = 64;
 
   static constexpr int in_order = -1;
-  /// Such views are further inputs of the fused node, in the form that `view_tensor` gives.
-  static constexpr int given = -2;
+  /// Marks an input whose view is an extra input of the fused node, as `view_tensor` encodes it.
+  static constexpr int explicit_view = -2;
 
   enum class Kind : std::uint8_t { formula, cast, select };
 
   struct Input {
     DType dtype;
-    /// Where it has the element for each of the outputs'.
+    /// Where the input has the element for each element of the outputs.
     StridedView view;
-    /// How a fused node finds `view` at any size: `in_order`, `given`, or else by appending so many
-    /// axes of 1 to the input's shape, and broadcasting that.
+    /// How a fused node finds `view` at any size: `in_order`, `explicit_view`, or else by appending
+    /// this many axes of size 1 to the input's shape, and broadcasting that.
     int added_axes = in_order;
   };
 
   struct Step {
     Kind kind;
-    /// Of its result.
+    /// The dtype of the step's result.
     DType dtype;
     std::array<int, 3> operands{};
     Formula formula = Formula::identity;
@@ -47,7 +47,7 @@ struct Chain {
   /// The register of each output.
   std::vector<int> results;
 
-  /// Whether `of` takes the op.
+  /// Whether `of` accepts the op.
   static bool can_express(const Operation& op);
   static Chain of(const Operation& op);
   Attributes to_attributes() const;
@@ -58,7 +58,7 @@ struct Chain {
 
 Tensor view_tensor(const StridedView& view);
 
-/// Joins the ops that a chain can express, and lets chains read through slices and tiles.
+/// Fuses the ops that a chain can express, and lets chains read through slices and tiles.
 Graph fuse_chains(const Graph& graph, ShapeTrace* trace);
 
 }  // namespace troupe::cuda

@@ -9,9 +9,9 @@
 namespace troupe::cuda {
 namespace {
 
-// The widest load.
+// The size of the widest vector load.
 constexpr std::size_t pack_bytes = 16;
-// Fewer do not fill a card, and so are done sooner with a thread for each.
+// Fewer elements do not fill a GPU, so one thread for each is faster than vector loads.
 constexpr std::int64_t min_packed_elements = 1 << 15;
 
 std::string_view stored_type(DType dtype) {
@@ -36,7 +36,7 @@ std::string_view computed_type(DType dtype) {
   return is_half(dtype) ? "float" : stored_type(dtype);
 }
 
-/// Whether each `width` elements in a row are adjacent, and aligned if the tensor is.
+/// Whether each group of `width` elements is contiguous, and aligned if the tensor is.
 bool is_packed(const StridedView& view, int width) {
   const auto outer = std::span(view.axes).first(view.rank - 1);
   return view.axes[view.rank - 1].stride == 1 && view.offset % width == 0 &&
@@ -55,24 +55,26 @@ int width_of(const Chain& chain, std::int64_t elements) {
   return width;
 }
 
-/// An expression for a new argument.
-std::string passed(std::int64_t number, ChainSource& source) {
+/// Adds `number` as a kernel argument, and returns the expression that reads it.
+std::string add_argument(std::int64_t number, ChainSource& source) {
   source.numbers.push_back(static_cast<std::uint32_t>(number));
   return fmt::format("arguments.numbers[{}]", source.numbers.size() - 1);
 }
 
-/// Where element `i` is, from the view's offset on. Each outer axis adds, for each of its steps,
-/// what that differs by from running on along the axis within it. The unsigned sum wraps.
+/// An expression for the position of element `i`, relative to the view's offset. Each outer axis
+/// adds its index times the difference between its stride and the span of the next inner axis. The
+/// unsigned sum may wrap around.
 std::string position_in(const StridedView& view, const std::string& stride, ChainSource& source) {
   std::string sum = fmt::format("i * {}", stride);
   std::int64_t inner = 1;
   for (int axis = view.rank - 1; axis > 0; --axis) {
     const StridedView::Axis& within = view.axes[axis];
     const Divisor divisor(inner *= within.size);
-    const std::string factor = passed(divisor.factor(), source);
-    const std::string shift = passed(divisor.shift(), source);
-    sum += fmt::format(" + unsigned((unsigned long long)i * {} >> {}) * {}", factor, shift,
-                       passed(view.axes[axis - 1].stride - (within.size * within.stride), source));
+    const std::string factor = add_argument(divisor.factor(), source);
+    const std::string shift = add_argument(divisor.shift(), source);
+    sum += fmt::format(
+        " + unsigned((unsigned long long)i * {} >> {}) * {}", factor, shift,
+        add_argument(view.axes[axis - 1].stride - (within.size * within.stride), source));
   }
   return sum;
 }
@@ -80,7 +82,8 @@ std::string position_in(const StridedView& view, const std::string& stride, Chai
 std::string load(const Chain::Input& input, int index, ChainSource& source) {
   const StridedView& view = input.view;
   const std::int64_t step = view.axes[view.rank - 1].stride;
-  const std::string stride = std::abs(step) <= 1 ? std::to_string(step) : passed(step, source);
+  const std::string stride =
+      std::abs(step) <= 1 ? std::to_string(step) : add_argument(step, source);
   const std::string first =
       fmt::format("(const {}*)arguments.tensors[{}] + int({})", stored_type(input.dtype), index,
                   position_in(view, stride, source));
@@ -101,7 +104,7 @@ std::string value_of(const Chain& chain, const Chain::Step& step) {
   return std::string(expression_of(step.formula, is_floating(from)));
 }
 
-/// The names that a formula's expression uses.
+/// Declares the names that a formula's expression uses.
 std::string operands_of(const Chain& chain, const Chain::Step& step, std::string_view value) {
   if (step.kind != Chain::Kind::formula) return {};
   const DType dtype = chain.dtype_of(step.operands[0]);
@@ -119,7 +122,7 @@ std::string operands_of(const Chain& chain, const Chain::Step& step, std::string
   return text;
 }
 
-/// A step rounds to its dtype, so that a fused chain gives what its ops give one by one.
+/// Each step rounds to its dtype, so that a fused chain gives the same bits as its separate ops.
 std::string statement_of(const Chain& chain, int index) {
   const Chain::Step& step = chain.steps[index - chain.inputs.size()];
   const std::string value = value_of(chain, step);

@@ -11,8 +11,8 @@ namespace troupe::cuda {
 struct ChainSource {
   static constexpr int block = 256;
 
-  /// The kernel's one parameter starts with these, of which there is an even number. Then come the
-  /// addresses of the inputs, each moved on by its view's offset, and of the outputs.
+  /// The kernel's one parameter starts with these numbers, whose count is even. The addresses of
+  /// the inputs, each advanced by its view's offset, and of the outputs follow.
   std::vector<std::uint32_t> numbers;
   std::string text;
   /// How many elements a thread computes.

@@ -16,7 +16,7 @@ KernelPtr elementwise(const Operation& op, const StreamPtr& stream) {
   for (const Chain::Input& input : chain.inputs)
     offsets.push_back(input.view.offset * size_of(input.dtype));
   const std::size_t first_tensor = source.numbers.size() / 2;
-  // What every GPU takes as a kernel's parameters.
+  // Every GPU accepts 4 KiB of kernel parameters.
   using Arguments = std::array<const void*, 4096 / sizeof(void*)>;
   require(first_tensor + offsets.size() + op.outputs().size() <= Arguments().size(),
           "its inputs have too many axes for one kernel");

@@ -11,7 +11,7 @@
 namespace troupe::cuda {
 namespace {
 
-// A thread holds several elements of each, and more would spill its registers.
+// A thread holds several elements of each input and step, and more would spill its registers.
 constexpr std::size_t max_fused_inputs = 24;
 constexpr std::size_t max_fused_steps = 96;
 
@@ -23,8 +23,8 @@ bool is_fusible(const Operation& op) {
   return op.op() != Chain::op && Chain::can_express(op);
 }
 
-/// A fused node, while it is put together.
-struct Draft {
+/// A fused node under construction.
+struct ChainBuilder {
   Chain chain;
   std::vector<Value> sources;
 
@@ -41,23 +41,23 @@ struct Draft {
 
 std::optional<GraphNode> fuse(const Graph& graph, const std::set<int>& members,
                               const std::vector<int>& outputs) {
-  Draft draft;
+  ChainBuilder builder;
   std::map<int, Chain> parts;
   for (const int member : members) {
     const GraphNode& node = graph.nodes[member];
     const Chain& part = parts[member] = Chain::of(Operation(node, graph));
     for (std::size_t i = 0; i < node.inputs.size(); ++i) {
-      if (!members.contains(node.inputs[i].node)) draft.input(node.inputs[i], part.inputs[i]);
+      if (!members.contains(node.inputs[i].node)) builder.input(node.inputs[i], part.inputs[i]);
     }
   }
-  Chain& chain = draft.chain;
+  Chain& chain = builder.chain;
   std::map<int, int> result_of;
   for (const auto& [member, part] : parts) {
     std::vector<int> renamed;
     for (const Value input : graph.nodes[member].inputs) {
       renamed.push_back(members.contains(input.node)
                             ? result_of[input.node]
-                            : draft.input(input, part.inputs[renamed.size()]));
+                            : builder.input(input, part.inputs[renamed.size()]));
     }
     for (Chain::Step step : part.steps) {
       for (int& operand : step.operands) operand = renamed[operand];
@@ -71,10 +71,10 @@ std::optional<GraphNode> fuse(const Graph& graph, const std::set<int>& members,
     return {};
   }
   for (const int output : outputs) chain.results.push_back(result_of[output]);
-  return GraphNode{{}, std::string(Chain::op), draft.sources, chain.to_attributes()};
+  return GraphNode{{}, std::string(Chain::op), builder.sources, chain.to_attributes()};
 }
 
-/// The one strided copy that gives `output`, if it can be read in whole memory transactions.
+/// The single strided copy that produces `output`, if its reads would be coalesced.
 std::optional<Rearrangement::Copy> only_copy(const Operation& op, int output) {
   auto copies = std::get<RearrangeRule>(op.definition().rule)(op).copies;
   std::erase_if(copies, [&](const auto& copy) { return copy.output != output; });
@@ -86,7 +86,7 @@ std::optional<Rearrangement::Copy> only_copy(const Operation& op, int output) {
   return suits ? std::optional(copy) : std::nullopt;
 }
 
-/// Where `value` is a strided copy of another, replaces it by that one, and returns the view.
+/// If `value` is a strided copy of another value, replaces it by that value, and returns the view.
 std::optional<ShapeTrace::Derived> look_through(const Graph& graph, Value& value,
                                                 ShapeTrace* trace) {
   Value moved = value;
@@ -108,7 +108,8 @@ std::optional<ShapeTrace::Derived> look_through(const Graph& graph, Value& value
   return ShapeTrace::derive(trace, op, fmt::format("view {}", moved.output), rule);
 }
 
-/// A recurrent cell splits its gates, and a mean's gradient is a tile. Neither needs a copy.
+/// Lets chains read strided views in place. A recurrent cell's split into gates, or the Tile in a
+/// mean's gradient, then needs no copy.
 Graph read_through_copies(const Graph& graph, ShapeTrace* trace) {
   Rewriter rewriter(graph);
   Graph& target = rewriter.target();
@@ -120,7 +121,7 @@ Graph read_through_copies(const Graph& graph, ShapeTrace* trace) {
         if (chain.inputs[i].added_axes != Chain::in_order) continue;
         const auto view = look_through(target, node.inputs[i], trace);
         if (!view) continue;
-        chain.inputs[i].added_axes = Chain::given;
+        chain.inputs[i].added_axes = Chain::explicit_view;
         node.inputs.push_back(add_derived(target, node.name, *view));
       }
       if (node.inputs.size() > chain.inputs.size()) {

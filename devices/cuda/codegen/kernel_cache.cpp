@@ -7,18 +7,18 @@
 namespace troupe::cuda {
 namespace {
 
-int architecture_of(int card) {
+int architecture_of(int gpu) {
   int major = 0;
   int minor = 0;
-  check(cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, card), "query the card");
-  check(cudaDeviceGetAttribute(&minor, cudaDevAttrComputeCapabilityMinor, card), "query the card");
+  check(cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, gpu), "query the GPU");
+  check(cudaDeviceGetAttribute(&minor, cudaDevAttrComputeCapabilityMinor, gpu), "query the GPU");
   return (10 * major) + minor;
 }
 
 }  // namespace
 
-GeneratedKernel::GeneratedKernel(const std::string& source, int card)
-    : code_(compile_source(source, architecture_of(card))), library_(nullptr, cudaLibraryUnload) {
+GeneratedKernel::GeneratedKernel(const std::string& source, int gpu)
+    : code_(compile_source(source, architecture_of(gpu))), library_(nullptr, cudaLibraryUnload) {
   cudaLibrary_t library = nullptr;
   check(cudaLibraryLoadData(&library, code_.data(), nullptr, nullptr, 0, nullptr, nullptr, 0),
         "load a generated kernel");
@@ -43,7 +43,7 @@ KernelCache& KernelCache::of_process() {
 
 std::shared_ptr<const GeneratedKernel> KernelCache::find_or_compile(const std::string& source,
                                                                     const StreamPtr& stream) {
-  Entries::key_type key{stream->card(), source};
+  Entries::key_type key{stream->gpu(), source};
   std::unique_lock lock(mutex_);
   const auto is_replaced = [&](const auto& each) {
     return each.expired() || each.lock() == stream;
@@ -53,7 +53,7 @@ std::shared_ptr<const GeneratedKernel> KernelCache::find_or_compile(const std::s
   auto found = entries_.find(key);
   if (found == entries_.end()) {
     lock.unlock();
-    const auto kernel = std::make_shared<const GeneratedKernel>(source, stream->card());
+    const auto kernel = std::make_shared<const GeneratedKernel>(source, stream->gpu());
     lock.lock();
     make_room();
     found = entries_.try_emplace(std::move(key), Entry{kernel}).first;

@@ -9,11 +9,11 @@
 
 namespace troupe::cuda {
 
-/// The function called "generated" of some source, loaded on a card.
+/// The function called "generated" of some source, loaded on a GPU.
 class GeneratedKernel {
  public:
-  /// The card must be the current one.
-  GeneratedKernel(const std::string& source, int card);
+  /// The GPU must be the current one.
+  GeneratedKernel(const std::string& source, int gpu);
 
   /// `argument` points to the function's one parameter.
   void launch(const Stream& stream, unsigned blocks, unsigned threads, void* argument) const;
@@ -25,7 +25,7 @@ class GeneratedKernel {
   cudaKernel_t function_ = nullptr;
 };
 
-/// Compiles each source once for each card. Any thread may use it.
+/// Compiles each source once for each GPU. Any thread may use it.
 class KernelCache {
  public:
   /// When it has `capacity` kernels that no plan holds, it unloads the half that were asked for
@@ -34,7 +34,7 @@ class KernelCache {
 
   static KernelCache& of_process();
 
-  /// The stream's card must be the current one.
+  /// The stream's GPU must be the current one.
   std::shared_ptr<const GeneratedKernel> find_or_compile(const std::string& source,
                                                          const StreamPtr& stream);
   std::size_t size() const;

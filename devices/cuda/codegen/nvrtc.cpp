@@ -57,7 +57,7 @@ std::string compile_source(const std::string& source, int architecture) {
   const std::unique_ptr<nvrtcProgram, decltype(nvrtc.destroy)> owner(&program, nvrtc.destroy);
 
   const std::string target = fmt::format("--gpu-architecture=sm_{}", architecture);
-  // As on the CPU, denormals are zero, and a product is rounded before it is added.
+  // As on the CPU, denormals are flushed to zero, and multiplies and adds are not contracted.
   const std::array options{target.c_str(), "--std=c++17", "--ftz=true", "--fmad=false",
                            "--disable-warnings"};
   const nvrtcResult result = nvrtc.compile(program, options.size(), options.data());

@@ -26,16 +26,16 @@ std::array<Einsum::Labels, 3> labels_of(const Operation& op) {
     const Einsum equation = Einsum::of(op);
     return {equation.inputs.at(left), equation.inputs.at(right), equation.output};
   }
-  const MatMulDims product = MatMulDims::of(op);
-  return {matrix_labels(op.shape(left), 'i', 'k', product.transpose_a),
-          matrix_labels(op.shape(right), 'k', 'j', product.transpose_b),
+  const MatMulDims matmul = MatMulDims::of(op);
+  return {matrix_labels(op.shape(left), 'i', 'k', matmul.transpose_a),
+          matrix_labels(op.shape(right), 'k', 'j', matmul.transpose_b),
           matrix_labels(op.output().shape, 'i', 'j', false)};
 }
 
-/// Joins the axes that can be walked as one in all three arrays.
+/// Merges the axes that are contiguous with each other in all three arrays.
 Axes merged(Axes axes) {
   for (auto inner = axes.begin(); inner != axes.end();) {
-    StridedProduct::Distances span = inner->strides;
+    StridedMatMul::Strides span = inner->strides;
     for (std::int64_t& stride : span) stride *= inner->size;
     const auto outer = std::ranges::find(axes, span, &Axis::strides);
     if (outer == axes.end()) {
@@ -65,7 +65,7 @@ struct Storage {
   std::int64_t pitch;
 };
 
-/// Nothing unless the matrix's rows or its columns are contiguous.
+/// Returns nothing unless the matrix's rows or its columns are contiguous.
 std::optional<Storage> storage_of(int array, const Axis& rows, const Axis& columns) {
   if (columns.strides.at(array) <= 1) {
     return Storage{false, std::max(rows.strides.at(array), columns.size)};
@@ -98,7 +98,7 @@ std::optional<Contraction> Contraction::of(const Operation& op) {
   return Contraction{op.output().dtype, merged(axes)};
 }
 
-std::optional<StridedProduct> Contraction::in_place() const {
+std::optional<StridedMatMul> Contraction::in_place() const {
   Axes rest = merged(axes);
   // The output's contiguous axis has to be the columns, which are the right operand's.
   const bool swaps = std::ranges::any_of(
@@ -117,7 +117,7 @@ std::optional<StridedProduct> Contraction::in_place() const {
   const auto a = storage_of(left, rows, depth);
   const auto b = storage_of(right, depth, columns);
   if (!a || !b) return {};
-  StridedProduct product{
+  StridedMatMul matmul{
       .dtype = dtype,
       .sizes = {rows.size, depth.size, columns.size, a->transposed, b->transposed},
       .pitches = {a->pitch, b->pitch, std::max(rows.strides[output], columns.size)},
@@ -126,21 +126,21 @@ std::optional<StridedProduct> Contraction::in_place() const {
       .batch = batch.size,
       .batch_strides = batch.strides};
   for (const Axis& axis : rest) {
-    const std::size_t before = product.starts.size();
+    const std::size_t before = matmul.starts.size();
     if (axis.strides[output] == 0 || before * axis.size > max_calls) return {};
     for (std::size_t i = 0; i < before * (axis.size - 1); ++i) {
-      StridedProduct::Distances start = product.starts[i];
+      StridedMatMul::Strides start = matmul.starts[i];
       for (const int array : {left, right, output}) start.at(array) += axis.strides.at(array);
-      product.starts.push_back(start);
+      matmul.starts.push_back(start);
     }
   }
-  return product;
+  return matmul;
 }
 
 Contraction Contraction::sorted() const {
   // From the inside out: the columns, the depth, the rows, and the batch, which no array lacks.
   Contraction result = *this;
-  StridedProduct::Distances strides{1, 1, 1};
+  StridedMatMul::Strides strides{1, 1, 1};
   for (const int lacking : {left, output, right, 3}) {
     for (Axis& axis : result.axes) {
       if (std::ranges::find(axis.strides, 0) - axis.strides.begin() != lacking) continue;

@@ -12,9 +12,9 @@ CublasLt load_cublas() {
   const SharedLibrary library("cublasLt", CUBLAS_VER_MAJOR);
   CublasLt api{};
   library.bind(api.create, "cublasLtCreate");
-  library.bind(api.create_product, "cublasLtMatmulDescCreate");
-  library.bind(api.destroy_product, "cublasLtMatmulDescDestroy");
-  library.bind(api.set_product_attribute, "cublasLtMatmulDescSetAttribute");
+  library.bind(api.create_matmul, "cublasLtMatmulDescCreate");
+  library.bind(api.destroy_matmul, "cublasLtMatmulDescDestroy");
+  library.bind(api.set_matmul_attribute, "cublasLtMatmulDescSetAttribute");
   library.bind(api.create_layout, "cublasLtMatrixLayoutCreate");
   library.bind(api.destroy_layout, "cublasLtMatrixLayoutDestroy");
   library.bind(api.set_layout_attribute, "cublasLtMatrixLayoutSetAttribute");
@@ -33,11 +33,11 @@ const CublasLt& CublasLt::get() {
   return api;
 }
 
-cublasLtHandle_t CublasLt::handle(int card) {
+cublasLtHandle_t CublasLt::handle(int gpu) {
   static std::mutex mutex;
   static std::map<int, cublasLtHandle_t> handles;
   const std::scoped_lock lock(mutex);
-  cublasLtHandle_t& handle = handles[card];
+  cublasLtHandle_t& handle = handles[gpu];
   if (handle == nullptr) check(get().create(&handle), "start");
   return handle;
 }

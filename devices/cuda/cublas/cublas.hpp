@@ -8,9 +8,9 @@ namespace troupe::cuda {
 /// when a GPU first needs it, and a machine without one need not have it.
 struct CublasLt {
   decltype(&cublasLtCreate) create;
-  decltype(&cublasLtMatmulDescCreate) create_product;
-  decltype(&cublasLtMatmulDescDestroy) destroy_product;
-  decltype(&cublasLtMatmulDescSetAttribute) set_product_attribute;
+  decltype(&cublasLtMatmulDescCreate) create_matmul;
+  decltype(&cublasLtMatmulDescDestroy) destroy_matmul;
+  decltype(&cublasLtMatmulDescSetAttribute) set_matmul_attribute;
   decltype(&cublasLtMatrixLayoutCreate) create_layout;
   decltype(&cublasLtMatrixLayoutDestroy) destroy_layout;
   decltype(&cublasLtMatrixLayoutSetAttribute) set_layout_attribute;
@@ -22,8 +22,8 @@ struct CublasLt {
 
   /// Throws FailedPrecondition if the library cannot be loaded.
   static const CublasLt& get();
-  /// One for each card, for the life of the process. The card must be the current one.
-  static cublasLtHandle_t handle(int card);
+  /// One for each GPU, for the life of the process. The GPU must be the current one.
+  static cublasLtHandle_t handle(int gpu);
 };
 
 /// Throws, naming `action`, unless `result` is success.

@@ -8,29 +8,28 @@
 
 namespace troupe::cuda {
 
-/// Matrix products as cuBLASLt takes them. All distances count elements.
-struct StridedProduct {
+/// A batch of matmuls as cuBLASLt takes them. All strides count elements.
+struct StridedMatMul {
   /// One for the left operand, one for the right, and one for the output.
-  using Distances = std::array<std::int64_t, 3>;
+  using Strides = std::array<std::int64_t, 3>;
 
   DType dtype;
   MatMulDims sizes;
-  /// InterpolationPoint the stored rows of a matrix.
-  Distances pitches;
+  /// The leading dimensions: the stride between a matrix's stored rows.
+  Strides pitches;
   /// Which of the kernel's inputs the operands are.
   int left = 0;
   int right = 1;
   std::int64_t batch = 1;
-  Distances batch_strides{};
+  Strides batch_strides{};
   /// Where each batch starts. cuBLASLt knows one axis of batches, so further ones are more calls.
-  std::vector<Distances> starts{Distances{}};
+  std::vector<Strides> starts{Strides{}};
 
-  /// One product of matrices without gaps.
-  static StridedProduct dense(DType dtype, const MatMulDims& sizes);
+  /// One matmul of contiguous matrices.
+  static StridedMatMul dense(DType dtype, const MatMulDims& sizes);
 };
 
-/// An epilogue needs a dense product.
-KernelPtr multiply(const StridedProduct& product, const Epilogue& epilogue,
-                   const StreamPtr& stream);
+/// An epilogue requires a matmul that `dense` has made.
+KernelPtr multiply(const StridedMatMul& matmul, const Epilogue& epilogue, const StreamPtr& stream);
 
 }  // namespace troupe::cuda

@@ -19,7 +19,7 @@ std::optional<KernelEntry> find_attention(std::string_view /*op*/) {
   return {};
 }
 
-bool has_attention_engine(const Operation& /*op*/, int /*card*/) {
+bool has_attention_engine(const Operation& /*op*/, int /*gpu*/) {
   return false;
 }
 

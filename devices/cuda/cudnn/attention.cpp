@@ -5,10 +5,11 @@
 namespace troupe::cuda {
 namespace {
 
-// What cuDNN documents for all cards. Its heuristics offer engines for far more.
+// The head size that cuDNN documents for all GPUs. Its heuristics offer engines for far larger
+// ones.
 constexpr std::int64_t max_depth = 128;
 
-/// Of the query, the key, the value and the output, as [batch, head, row, column].
+/// The layouts of the query, the key, the value and the output, as [batch, head, row, column].
 std::array<CudnnLayout, 4> layouts_of(const Operation& op) {
   const Attention attention = Attention::of(op);
   const Attention::Sizes& sizes = attention.sizes;
@@ -77,10 +78,10 @@ std::optional<KernelEntry> find_attention(std::string_view op) {
   return KernelEntry{attention, accepts_attention};
 }
 
-bool has_attention_engine(const Operation& op, int card) {
+bool has_attention_engine(const Operation& op, int gpu) {
   if (!accepts_attention(op)) return false;
-  const CurrentCard current(card);
-  return graph_of(op).has_engine(card);
+  const DeviceGuard current(gpu);
+  return graph_of(op).has_engine(gpu);
 }
 
 }  // namespace troupe::cuda

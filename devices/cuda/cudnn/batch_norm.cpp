@@ -5,15 +5,15 @@
 namespace troupe::cuda {
 namespace {
 
-class Normaliser {
+class CudnnBatchNorm {
  public:
-  Normaliser(const Operation& op, StreamPtr stream)
+  CudnnBatchNorm(const Operation& op, StreamPtr stream)
       : norm_(BatchNorm::of(op)), stream_(std::move(stream)) {
-    const CudnnTurn turn(*stream_);
+    const CudnnLock lock(*stream_);
     const Shape& stored = op.shape(0);
     const bool channels_first = norm_.axis == 1;
     const std::int64_t width = stored[stored.rank() - (channels_first ? 1 : 2)];
-    // A volume counts as a tall image.
+    // A 3D volume is treated as a tall 2D image.
     const Shape shape{stored[0], norm_.outer * norm_.inner / stored[0] / width, width,
                       norm_.channels};
     images_ = CudnnLayout::images(op.dtype(0), shape, channels_first).describe();
@@ -37,8 +37,8 @@ class Normaliser {
     const void* scale = call.inputs[2];
     const auto* variance = call.input<float>(4);
     invert_deviations(norm_, variance, reinterpret_cast<float*>(call.scratch), *stream_);
-    check(api_->normalise_backward(CudnnTurn(*stream_).handle(), mode, &keep_all, &keep_none,
-                                   &keep_all, &keep_none, images_.get(), call.inputs[1],
+    check(api_->normalise_backward(CudnnLock(*stream_).handle(), mode, &alpha_one, &beta_zero,
+                                   &alpha_one, &beta_zero, images_.get(), call.inputs[1],
                                    images_.get(), gradient, images_.get(), call.outputs[0],
                                    by_channel_.get(), scale, call.outputs[1], call.outputs[2],
                                    norm_.epsilon, call.inputs[3], call.scratch),
@@ -58,17 +58,18 @@ class Normaliser {
 
   void normalise(const void* x, const void* scale, const void* offset, const void* mean,
                  const void* variance, void* y) const {
-    check(api_->normalise(CudnnTurn(*stream_).handle(), mode, &keep_all, &keep_none, images_.get(),
+    check(api_->normalise(CudnnLock(*stream_).handle(), mode, &alpha_one, &beta_zero, images_.get(),
                           x, images_.get(), y, by_channel_.get(), scale, offset, mean, variance,
                           norm_.epsilon),
           "apply a batch norm");
   }
 
-  /// With a weight of 1, cuDNN's running statistics are the batch's, unless they were NaN before.
+  /// With an averaging factor of 1, cuDNN's running statistics become the batch's, unless they were
+  /// NaN before.
   void train(const KernelCall& call) const {
     clear(call.outputs[3]);
     clear(call.outputs[4]);
-    check(api_->normalise_by_batch(CudnnTurn(*stream_).handle(), mode, &keep_all, &keep_none,
+    check(api_->normalise_by_batch(CudnnLock(*stream_).handle(), mode, &alpha_one, &beta_zero,
                                    images_.get(), call.inputs[0], images_.get(), call.outputs[0],
                                    by_channel_.get(), call.inputs[norm_.scale],
                                    call.inputs[norm_.offset], 1, call.outputs[3], call.outputs[4],
@@ -85,13 +86,13 @@ class Normaliser {
 
 KernelPtr batch_norm(const Operation& op, const StreamPtr& stream) {
   return make_kernel(
-      [normaliser = Normaliser(op, stream)](const KernelCall& call) { normaliser.forward(call); });
+      [layer = CudnnBatchNorm(op, stream)](const KernelCall& call) { layer.forward(call); });
 }
 
 KernelPtr batch_norm_gradient(const Operation& op, const StreamPtr& stream) {
-  const Normaliser normaliser(op, stream);
-  return make_kernel([normaliser](const KernelCall& call) { normaliser.backward(call); },
-                     {.scratch_bytes = normaliser.channel_bytes()});
+  const CudnnBatchNorm layer(op, stream);
+  return make_kernel([layer](const KernelCall& call) { layer.backward(call); },
+                     {.scratch_bytes = layer.channel_bytes()});
 }
 
 bool accepts_batch_norm(const Operation& op) {

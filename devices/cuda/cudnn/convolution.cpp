@@ -11,7 +11,7 @@ namespace {
 
 using Direction = Convolution::Direction;
 
-/// Whether it multiplies each pixel by one matrix.
+/// Whether it is a 1×1 convolution, which is one matmul.
 bool is_pointwise(const Convolution& convolution) {
   const Window& window = convolution.window;
   return convolution.groups == 1 && !window.format.channels_first && window.has_one_tap() &&
@@ -19,20 +19,20 @@ bool is_pointwise(const Convolution& convolution) {
          window.output_pixels() * window.in_channels() == window.input.elements();
 }
 
-StridedProduct as_product(const Convolution& convolution, DType dtype) {
+StridedMatMul as_matmul(const Convolution& convolution, DType dtype) {
   const std::int64_t pixels = convolution.window.output_pixels();
   const std::int64_t in = convolution.window.in_channels();
   const std::int64_t out = convolution.window.out_channels();
-  const auto product = [&](int left, int right, const MatMulDims& sizes) {
-    StridedProduct result = StridedProduct::dense(dtype, sizes);
+  const auto matmul = [&](int left, int right, const MatMulDims& sizes) {
+    StridedMatMul result = StridedMatMul::dense(dtype, sizes);
     result.left = left;
     result.right = right;
     return result;
   };
   switch (convolution.direction) {
-    case Direction::input_gradient: return product(2, 1, {pixels, out, in, false, true});
-    case Direction::filter_gradient: return product(0, 2, {in, pixels, out, true, false});
-    default: return product(0, 1, {pixels, in, out, false, false});
+    case Direction::input_gradient: return matmul(2, 1, {pixels, out, in, false, true});
+    case Direction::filter_gradient: return matmul(0, 2, {in, pixels, out, true, false});
+    default: return matmul(0, 1, {pixels, in, out, false, false});
   }
 }
 
@@ -43,16 +43,16 @@ bool is_plain_depthwise(const Convolution& convolution) {
          groups == window.out_channels();
 }
 
-/// Most of cuDNN's engines pad both sides alike. Makes `window` do so, and returns the margins that
-/// its images need instead, before and after each stored axis.
-Ints even_out_padding(Window& window) {
+/// Most of cuDNN's engines need symmetric padding. Makes `window`'s padding symmetric, and returns
+/// the explicit padding that its images then need, before and after each stored axis.
+Ints make_padding_symmetric(Window& window) {
   Ints margins(2 * window.format.rank);
   for (int i = 0; i < std::ssize(window.size); ++i) {
     std::int64_t& before = window.pad_before[i];
     std::int64_t& after = window.pad_after[i];
     const std::int64_t extent = window.input[i + 1];
     const std::int64_t room = extent + (2 * before) - (window.dilated_size(i) - 1);
-    // A difference that adds or removes no window is never read.
+    // Padding that does not change the number of windows is never read.
     if (room > 0 && ((room - 1) / window.strides[i]) + 1 == window.output[i + 1]) after = before;
     const std::int64_t common = std::min(before, after);
     const int stored = i + (window.format.channels_first ? 2 : 1);
@@ -67,7 +67,7 @@ Ints even_out_padding(Window& window) {
 KernelPtr through_cudnn(const Operation& op, Convolution convolution, const StreamPtr& stream) {
   auto& [direction, window, groups] = convolution;
   const DType dtype = op.output().dtype;
-  const Ints margins = even_out_padding(window);
+  const Ints margins = make_padding_symmetric(window);
   KernelPtr kernel = cudnn_convolution(convolution, dtype, Epilogue::of(op.attributes()), stream);
 
   // From TensorFlow's [spatial..., in, out] to the format of the images, with `out` as the batch.
@@ -105,7 +105,7 @@ KernelPtr convolution(const Operation& op, const StreamPtr& stream) {
   const Convolution geometry = Convolution::of(op);
   const Epilogue epilogue = Epilogue::of(op.attributes());
   const DType dtype = op.output().dtype;
-  if (is_pointwise(geometry)) return multiply(as_product(geometry, dtype), epilogue, stream);
+  if (is_pointwise(geometry)) return multiply(as_matmul(geometry, dtype), epilogue, stream);
   if (is_plain_depthwise(geometry)) return depthwise(geometry.window, epilogue, dtype, stream);
   return through_cudnn(op, geometry, stream);
 }
@@ -114,7 +114,7 @@ bool accepts_convolution(const Operation& op) {
   Window window = Convolution::of(op).window;
   const DType dtype = op.output().dtype;
   if (window.input.elements() == 0) return false;
-  even_out_padding(window);
+  make_padding_symmetric(window);
   return suits_libraries(op.output()) && suits_libraries({dtype, window.input}) &&
          suits_libraries({dtype, window.output});
 }

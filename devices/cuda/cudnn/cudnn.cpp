@@ -35,17 +35,17 @@ Cudnn load_cudnn() {
   return api;
 }
 
-struct CardHandle {
+struct SharedHandle {
   std::mutex mutex;
   cudnnHandle_t handle = nullptr;
 };
 
-/// It lasts as long as the process.
-CardHandle& handle_of(int card) {
+/// The handle lasts as long as the process.
+SharedHandle& handle_of(int gpu) {
   static std::mutex mutex;
-  static std::map<int, CardHandle> handles;
+  static std::map<int, SharedHandle> handles;
   const std::scoped_lock lock(mutex);
-  return handles[card];
+  return handles[gpu];
 }
 
 }  // namespace
@@ -65,8 +65,8 @@ void check(cudnnStatus_t result, const char* action) {
        action, Cudnn::get().name_status(result), reason.data());
 }
 
-CudnnTurn::CudnnTurn(int card) {
-  CardHandle& shared = handle_of(card);
+CudnnLock::CudnnLock(int gpu) {
+  SharedHandle& shared = handle_of(gpu);
   lock_ = std::unique_lock(shared.mutex);
   if (shared.handle == nullptr) {
     check(Cudnn::get().create(&handle_), "start");
@@ -75,7 +75,7 @@ CudnnTurn::CudnnTurn(int card) {
   handle_ = shared.handle;
 }
 
-CudnnTurn::CudnnTurn(const Stream& stream) : CudnnTurn(stream.card()) {
+CudnnLock::CudnnLock(const Stream& stream) : CudnnLock(stream.gpu()) {
   check(Cudnn::get().set_stream(handle_, stream.handle()), "take a stream");
 }
 

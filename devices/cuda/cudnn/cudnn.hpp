@@ -42,13 +42,13 @@ struct Cudnn {
 /// Throws, naming `action` and cuDNN's reason, unless `result` is success.
 void check(cudnnStatus_t result, const char* action);
 
-/// One thread's turn with a card's handle. The card must be the current one. The first turn creates
-/// the handle, which allocates, so a factory must take one.
-class CudnnTurn {
+/// Exclusive use of a GPU's cuDNN handle. The GPU must be the current one. The first lock creates
+/// the handle, which allocates memory, so kernel factories take one before any kernel runs.
+class CudnnLock {
  public:
-  explicit CudnnTurn(int card);
-  /// For queueing work.
-  explicit CudnnTurn(const Stream& stream);
+  explicit CudnnLock(int gpu);
+  /// Also binds the handle to `stream`.
+  explicit CudnnLock(const Stream& stream);
 
   cudnnHandle_t handle() const { return handle_; }
 
@@ -66,17 +66,17 @@ struct CudnnLayout {
   Ints strides;
 
   static cudnnDataType_t type_of(DType dtype);
-  /// `shape` has its channels last, however they are stored.
+  /// `shape` lists the channels last, whichever way they are stored.
   static CudnnLayout images(DType dtype, const Shape& shape, bool channels_first);
   /// One value for each channel of such images.
   static CudnnLayout by_channel(DType dtype, const Shape& shape, bool channels_first);
 
-  /// For the calls that take no graph.
+  /// A descriptor for cuDNN's legacy API, which takes no graph.
   Descriptor describe() const;
 };
 
 /// For cuDNN's `alpha` and `beta`, so that a call overwrites its output with its result.
-inline constexpr float keep_all = 1;
-inline constexpr float keep_none = 0;
+inline constexpr float alpha_one = 1;
+inline constexpr float beta_zero = 0;
 
 }  // namespace troupe::cuda

@@ -68,7 +68,7 @@ class ConvolutionGraph {
     return graph_.compile(CudnnGraph::Engines::any, stream);
   }
 
-  /// cuDNN's engines know one order: a residual if there is one, a bias, and Relu if there is one.
+  /// cuDNN's engines support one order: an optional residual, a bias, and an optional Relu.
   KernelPtr fused(const Epilogue& epilogue, const StreamPtr& stream) {
     const Window& window = convolution_->window;
     const CudnnLayout output = images(window.output);
@@ -93,7 +93,7 @@ class ConvolutionGraph {
 
   void convolve(const CudnnDescriptor& output) {
     const auto& [direction, window, groups] = *convolution_;
-    // cuDNN tells the groups from the filter's having fewer channels than the images.
+    // cuDNN infers the group count from the filter having fewer channels than the images.
     Shape filter{window.out_channels()};
     for (const std::int64_t size : window.size) filter.push_back(size);
     filter.push_back(window.in_channels() / groups);
@@ -107,8 +107,8 @@ class ConvolutionGraph {
             .link(names.filter, {operand(1, filter, direction == Direction::filter_gradient)})
             .link(names.output, {output})
             .link(names.window, {describe(window)})
-            .set(names.alpha, CUDNN_TYPE_FLOAT, keep_all)
-            .set(names.beta, CUDNN_TYPE_FLOAT, keep_none));
+            .set(names.alpha, CUDNN_TYPE_FLOAT, alpha_one)
+            .set(names.beta, CUDNN_TYPE_FLOAT, beta_zero));
   }
 
   CudnnDescriptor apply(cudnnPointwiseMode_t mode, const std::vector<CudnnDescriptor>& operands,

@@ -67,8 +67,8 @@ CudnnDescriptor& CudnnDescriptor::link(cudnnBackendAttributeName_t name,
   std::vector<cudnnBackendDescriptor_t> descriptors;
   for (const CudnnDescriptor& other : others) {
     descriptors.push_back(other.get());
-    named_.insert(named_.end(), other.named_.begin(), other.named_.end());
-    named_.push_back(other.descriptor_);
+    referenced_.insert(referenced_.end(), other.referenced_.begin(), other.referenced_.end());
+    referenced_.push_back(other.descriptor_);
   }
   return set(name, CUDNN_TYPE_BACKEND_DESCRIPTOR, descriptors.size(),
              static_cast<const void*>(descriptors.data()));
@@ -102,8 +102,8 @@ std::vector<CudnnDescriptor> CudnnDescriptor::parts(cudnnBackendAttributeName_t 
       read(name, CUDNN_TYPE_BACKEND_DESCRIPTOR, limit, static_cast<void*>(descriptors.data()));
   parts.erase(parts.begin() + count, parts.end());
   for (CudnnDescriptor& part : parts) {
-    part.named_ = named_;
-    part.named_.push_back(descriptor_);
+    part.referenced_ = referenced_;
+    part.referenced_.push_back(descriptor_);
   }
   return parts;
 }
@@ -131,11 +131,11 @@ CudnnDescriptor CudnnGraph::scalar(float value, int rank) {
 }
 
 std::vector<CudnnDescriptor> CudnnGraph::configurations(cudnnBackendHeurMode_t mode,
-                                                        const CudnnTurn& turn) const {
+                                                        const CudnnLock& lock) const {
   const bool allows_tensor_cores = allows_tf32() || dtype_ != DType::float32;
   CudnnDescriptor graph(CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR);
   graph.link(CUDNN_ATTR_OPERATIONGRAPH_OPS, operations_)
-      .set(CUDNN_ATTR_OPERATIONGRAPH_HANDLE, CUDNN_TYPE_HANDLE, turn.handle());
+      .set(CUDNN_ATTR_OPERATIONGRAPH_HANDLE, CUDNN_TYPE_HANDLE, lock.handle());
   if (!graph.try_finalize()) return {};
   CudnnDescriptor heuristic(CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR);
   heuristic.link(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH, {graph})
@@ -147,16 +147,16 @@ std::vector<CudnnDescriptor> CudnnGraph::configurations(cudnnBackendHeurMode_t m
   return found;
 }
 
-bool CudnnGraph::has_engine(int card) const {
-  return !configurations(CUDNN_HEUR_MODE_A, CudnnTurn(card)).empty();
+bool CudnnGraph::has_engine(int gpu) const {
+  return !configurations(CUDNN_HEUR_MODE_A, CudnnLock(gpu)).empty();
 }
 
 KernelPtr CudnnGraph::compile(Engines engines, const StreamPtr& stream) const {
-  const CudnnTurn turn(*stream);
+  const CudnnLock lock(*stream);
   for (const auto mode : {CUDNN_HEUR_MODE_A, CUDNN_HEUR_MODE_FALLBACK}) {
-    for (const CudnnDescriptor& configuration : configurations(mode, turn)) {
+    for (const CudnnDescriptor& configuration : configurations(mode, lock)) {
       CudnnDescriptor plan(CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR);
-      plan.set(CUDNN_ATTR_EXECUTION_PLAN_HANDLE, CUDNN_TYPE_HANDLE, turn.handle())
+      plan.set(CUDNN_ATTR_EXECUTION_PLAN_HANDLE, CUDNN_TYPE_HANDLE, lock.handle())
           .link(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, {configuration});
       if (plan.try_finalize() && workspace_of(plan).bytes <= max_workspace_bytes) {
         return kernel_of(plan, stream);
@@ -185,7 +185,7 @@ KernelPtr CudnnGraph::kernel_of(const CudnnDescriptor& plan, const StreamPtr& st
              static_cast<const void*>(addresses.data()))
         .set(CUDNN_ATTR_VARIANT_PACK_WORKSPACE, CUDNN_TYPE_VOID_PTR, workspace.within(call.scratch))
         .finalize();
-    check(Cudnn::get().execute(CudnnTurn(*stream).handle(), plan.get(), pack.get()), "run a plan");
+    check(Cudnn::get().execute(CudnnLock(*stream).handle(), plan.get(), pack.get()), "run a plan");
   };
   return make_kernel(run, {.scratch_bytes = workspace.scratch_bytes()});
 }

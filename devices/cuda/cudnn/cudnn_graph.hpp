@@ -5,8 +5,8 @@
 
 namespace troupe::cuda {
 
-/// A descriptor of cuDNN's graph interface. Copies share it, and it keeps alive those that it
-/// names.
+/// A descriptor of cuDNN's graph API. Copies share it, and it keeps the descriptors that it refers
+/// to alive.
 class CudnnDescriptor {
  public:
   explicit CudnnDescriptor(cudnnBackendDescriptorType_t type);
@@ -36,19 +36,19 @@ class CudnnDescriptor {
                     std::int64_t limit, void* values) const;
 
  private:
-  std::vector<std::shared_ptr<void>> named_;
+  std::vector<std::shared_ptr<void>> referenced_;
   std::shared_ptr<void> descriptor_;
 };
 
 /// Operations that one of cuDNN's engines is to run as a whole, on tensors of one dtype.
 class CudnnGraph {
  public:
-  /// How far down cuDNN's list of engines to look. The last resorts are slow, and take anything.
+  /// Which of cuDNN's engines to consider. Its fallback engines are slow, but accept any graph.
   enum class Engines : std::uint8_t { recommended, any };
 
   explicit CudnnGraph(DType dtype) : dtype_(dtype) {}
 
-  /// Tensors: the kernel's input at `index`, and its one output.
+  /// The tensors for the kernel's input at `index`, and for its one output.
   CudnnDescriptor input(int index, const CudnnLayout& layout);
   CudnnDescriptor output(const CudnnLayout& layout);
   /// A float32 tensor between two operations, which never reaches memory.
@@ -59,18 +59,18 @@ class CudnnGraph {
   void add(CudnnDescriptor operation) { operations_.push_back(operation.finalize()); }
 
   /// Whether an engine takes the graph at the precision that is wanted. It compiles nothing.
-  bool has_engine(int card) const;
-  /// Null if none does.
+  bool has_engine(int gpu) const;
+  /// Returns null if no engine accepts the graph.
   KernelPtr compile(Engines engines, const StreamPtr& stream) const;
 
  private:
-  /// A tensor's id tells where a run finds it. Those of the inputs are their positions.
+  /// A tensor's id says where the kernel finds its address. An input's id is its position.
   static constexpr std::int64_t output_id = 100;
   static constexpr std::int64_t scalar_id = 101;
 
-  /// The most promising first.
+  /// The engine configurations, in the order that cuDNN's heuristic ranks them.
   std::vector<CudnnDescriptor> configurations(cudnnBackendHeurMode_t mode,
-                                              const CudnnTurn& turn) const;
+                                              const CudnnLock& lock) const;
   KernelPtr kernel_of(const CudnnDescriptor& plan, const StreamPtr& stream) const;
 
   DType dtype_;

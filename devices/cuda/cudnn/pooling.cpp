@@ -5,11 +5,11 @@
 namespace troupe::cuda {
 namespace {
 
-// cuDNN is told only of the padding before an image. It lays as many windows as the output has
-// places, and whatever they reach beyond the image is padding too.
+// cuDNN is given only the padding before an image. It computes as many windows as the output has
+// pixels, and treats whatever they cover beyond the image as padding too.
 struct Pooling {
   Pooling(const Operation& op, const StreamPtr& on) : stream(on) {
-    const CudnnTurn turn(*on);
+    const CudnnLock lock(*on);
     const Window window = pooling_window(op);
     const DType dtype = op.output().dtype;
     images = CudnnLayout::images(dtype, window.input, window.format.channels_first).describe();
@@ -30,15 +30,15 @@ struct Pooling {
   }
 
   void forward(const void* x, void* y) const {
-    check(api->pool(CudnnTurn(*stream).handle(), description.get(), &keep_all, images.get(), x,
-                    &keep_none, pooled.get(), y),
+    check(api->pool(CudnnLock(*stream).handle(), description.get(), &alpha_one, images.get(), x,
+                    &beta_zero, pooled.get(), y),
           "pool");
   }
 
   void backward(const void* x, const void* y, const void* dy, void* dx) const {
     check(
-        api->pool_backward(CudnnTurn(*stream).handle(), description.get(), &keep_all, pooled.get(),
-                           y, pooled.get(), dy, images.get(), x, &keep_none, images.get(), dx),
+        api->pool_backward(CudnnLock(*stream).handle(), description.get(), &alpha_one, pooled.get(),
+                           y, pooled.get(), dy, images.get(), x, &beta_zero, images.get(), dx),
         "differentiate a pooling");
   }
 
@@ -70,7 +70,8 @@ KernelPtr average_pool_gradient(const Operation& op, const StreamPtr& stream) {
 
 bool accepts_pooling(const Operation& op) {
   const Window window = pooling_window(op);
-  // cuDNN walks a window's padding too, so it gets no window that dwarfs the images.
+  // cuDNN iterates over a window's padding too, so a window that dwarfs the images would be very
+  // slow.
   for (int i = 0; i < std::ssize(window.size); ++i) {
     if (window.size[i] > (2 * window.input[i + 1]) + 1) return false;
   }

@@ -4,8 +4,8 @@
 #include "devices/cuda/runtime/stream.hpp"
 #include "devices/ops/schema/operation.hpp"
 
-// The kernels that come from no library. They count elements in 32 bits, and cannot throw: like
-// TensorFlow's on a GPU, they read zeros for an index out of range, and drop such an update.
+// The kernels that come from no library. They index elements in 32 bits, and cannot throw: like
+// TensorFlow's GPU kernels, they read zeros for an index out of range, and drop such an update.
 namespace troupe::cuda {
 
 struct KernelEntry {
@@ -13,9 +13,9 @@ struct KernelEntry {
   bool (*accepts)(const Operation&);
 };
 
-std::optional<KernelEntry> find_own_kernel(std::string_view op);
+std::optional<KernelEntry> find_builtin_kernel(std::string_view op);
 
-/// Of one strided copy, once its axes are merged.
+/// The most axes that one strided copy may have, after merging.
 inline constexpr int max_copy_rank = 8;
 
 KernelPtr band_part(const Operation& op, const StreamPtr& stream);
@@ -32,9 +32,9 @@ KernelPtr rearrange(const Operation& op, const StreamPtr& stream);
 KernelPtr reduce(const Operation& op, const StreamPtr& stream);
 KernelPtr resize(const Operation& op, const StreamPtr& stream);
 KernelPtr reverse_sequence(const Operation& op, const StreamPtr& stream);
-KernelPtr scan(const Operation& op, const StreamPtr& stream);
+KernelPtr cumulative(const Operation& op, const StreamPtr& stream);
 KernelPtr scatter(const Operation& op, const StreamPtr& stream);
-KernelPtr search(const Operation& op, const StreamPtr& stream);
+KernelPtr arg_min_max(const Operation& op, const StreamPtr& stream);
 KernelPtr softmax(const Operation& op, const StreamPtr& stream);
 KernelPtr top_k(const Operation& op, const StreamPtr& stream);
 

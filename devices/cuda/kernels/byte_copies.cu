@@ -17,7 +17,7 @@ struct ByteCopies {
   static constexpr int capacity = 32;
 
   std::array<ByteCopy, capacity> copies;
-  /// For each copy, the words of all up to and with it.
+  /// For each copy, the total words of it and all earlier copies.
   std::array<std::int64_t, capacity> ends;
   int count;
 

@@ -79,18 +79,19 @@ struct EpilogueWriter {
   float highest = std::numeric_limits<float>::infinity();
 };
 
-/// How a window moves along one axis. What lies before an image wraps round to beyond it.
-struct Slide {
-  Slide(const Window& window, int axis)
+/// A convolution's geometry along one axis. Coordinates are unsigned, so one before the image wraps
+/// around and fails the same bounds check as one after it.
+struct AxisGeometry {
+  AxisGeometry(const Window& window, int axis)
       : extent(static_cast<unsigned>(window.input[axis + 1])),
-        places(static_cast<unsigned>(window.output[axis + 1])),
+        outputs(static_cast<unsigned>(window.output[axis + 1])),
         taps(static_cast<unsigned>(window.size[axis])),
         stride(static_cast<unsigned>(window.strides[axis])),
         dilation(static_cast<unsigned>(window.dilations[axis])),
         padding(static_cast<unsigned>(window.pad_before[axis])) {}
 
   unsigned extent;
-  unsigned places;
+  unsigned outputs;
   unsigned taps;
   unsigned stride;
   unsigned dilation;
@@ -99,8 +100,8 @@ struct Slide {
 
 template <class Group>
 struct DepthwiseWindow {
-  Slide down;
-  Slide across;
+  AxisGeometry down;
+  AxisGeometry across;
   const Group* images;
   const Group* filter;
   EpilogueWriter<Group> writer;
@@ -110,10 +111,10 @@ struct DepthwiseWindow {
     const unsigned groups = writer.groups;
     const unsigned group = position % groups;
     const unsigned pixel = position / groups;
-    const unsigned row = pixel / across.places;
-    const unsigned image_top = row / down.places * down.extent;
-    const unsigned top = (row % down.places * down.stride) - down.padding;
-    const unsigned first = (pixel % across.places * across.stride) - across.padding;
+    const unsigned row = pixel / across.outputs;
+    const unsigned image_top = row / down.outputs * down.extent;
+    const unsigned top = (row % down.outputs * down.stride) - down.padding;
+    const unsigned first = (pixel % across.outputs * across.stride) - across.padding;
     typename EpilogueWriter<Group>::Sums sums{};
     for (unsigned i = 0, y = top; i < down.taps; ++i, y += down.dilation) {
       if (y >= down.extent) continue;
@@ -131,7 +132,7 @@ struct DepthwiseWindow {
 struct StatisticsWriter {
   bool is_training;
   float momentum;
-  /// From the unbiased variance to the batch's own.
+  /// The factor from the unbiased variance to the batch's biased variance.
   float correction;
   const float* given_mean;
   const float* given_variance;
@@ -186,8 +187,8 @@ template <class Group>
 KernelPtr depthwise_by(const Window& window, const Epilogue& epilogue, const StreamPtr& stream) {
   return make_kernel([window, epilogue, stream](const KernelCall& call) {
     launch(*stream, window.output.elements() / Group::width,
-           DepthwiseWindow<Group>{Slide(window, 0), Slide(window, 1), call.input<Group>(0),
-                                  call.input<Group>(1),
+           DepthwiseWindow<Group>{AxisGeometry(window, 0), AxisGeometry(window, 1),
+                                  call.input<Group>(0), call.input<Group>(1),
                                   EpilogueWriter<Group>(epilogue, window.out_channels(), call)});
   });
 }

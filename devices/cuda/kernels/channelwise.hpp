@@ -6,7 +6,8 @@
 #include "devices/ops/nn/normalisation.hpp"
 #include "devices/ops/nn/window.hpp"
 
-// What the libraries leave to kernels of Troupe's own. Tensors have fewer than 2^31 elements.
+// The per-channel kernels that complement cuBLASLt and cuDNN. Tensors have fewer than 2^31
+// elements.
 namespace troupe::cuda {
 
 /// Runs `kernel`, and then `epilogue` over its output, whose last axis is the channels.

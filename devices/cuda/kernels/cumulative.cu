@@ -10,13 +10,13 @@ namespace troupe::cuda {
 namespace {
 
 template <class T>
-struct Scan {
+struct PrefixScan {
   AxisReduction::Pass lines;
-  Fold<T> fold;
+  Reducer<T> reducer;
   bool is_exclusive;
   bool is_reversed;
-  Numbers values;
-  Results totals;
+  InputArray values;
+  OutputArray totals;
 
   __device__ std::int64_t position(std::int64_t top, std::int64_t step) const {
     return top + ((is_reversed ? lines.length - 1 - step : step) * lines.inner);
@@ -26,11 +26,11 @@ struct Scan {
   __device__ void operator()(std::int64_t line) const {
     const std::int64_t top =
         (line / lines.inner * lines.length * lines.inner) + (line % lines.inner);
-    T total = fold.identity;
+    T total = reducer.identity;
     for (std::int64_t step = 0; step < lines.length; ++step) {
       const std::int64_t i = position(top, step);
       const T before = total;
-      total = rounded(fold(total, values.at<T>(i)));
+      total = rounded(reducer(total, values.at<T>(i)));
       totals.set(i, is_exclusive ? before : total);
     }
   }
@@ -41,25 +41,26 @@ struct Scan {
     using Prefixes = cub::BlockScan<T, block_threads>;
     __shared__ typename Prefixes::TempStorage storage;
     const std::int64_t top = blockIdx.x * lines.length;
-    T carry = fold.identity;
+    T carry = reducer.identity;
     for (std::int64_t tile = 0; tile < lines.length; tile += block_threads * items) {
       const std::int64_t first = tile + (threadIdx.x * items);
       std::array<T, items> own{};
-      T sum = fold.identity;
+      T sum = reducer.identity;
       for (int k = 0; k < items; ++k) {
-        own[k] = first + k < lines.length ? values.at<T>(position(top, first + k)) : fold.identity;
-        sum = fold(sum, own[k]);
+        own[k] =
+            first + k < lines.length ? values.at<T>(position(top, first + k)) : reducer.identity;
+        sum = reducer(sum, own[k]);
       }
-      T before = fold.identity;
-      T of_tile = fold.identity;
-      Prefixes(storage).ExclusiveScan(sum, before, fold.identity, fold, of_tile);
-      before = fold(carry, before);
+      T before = reducer.identity;
+      T of_tile = reducer.identity;
+      Prefixes(storage).ExclusiveScan(sum, before, reducer.identity, reducer, of_tile);
+      before = reducer(carry, before);
       for (int k = 0; k < items && first + k < lines.length; ++k) {
-        const T after = fold(before, own[k]);
+        const T after = reducer(before, own[k]);
         totals.set(position(top, first + k), is_exclusive ? before : after);
         before = after;
       }
-      carry = fold(carry, of_tile);
+      carry = reducer(carry, of_tile);
       __syncthreads();
     }
   }
@@ -77,14 +78,14 @@ template <class T>
 KernelPtr scan_in(const Operation& op, const StreamPtr& stream) {
   const Formula formula = op.op() == "Cumsum" ? Formula::add : Formula::multiply;
   const DType dtype = op.dtype(0);
-  const Scan<T> unbound{lines_of(op),
-                        {formula, identity_of<T>(formula)},
-                        op.attributes().get("exclusive", false),
-                        op.attributes().get("reverse", false)};
+  const PrefixScan<T> unbound{lines_of(op),
+                              {formula, identity_of<T>(formula)},
+                              op.attributes().get("exclusive", false),
+                              op.attributes().get("reverse", false)};
   const bool rounds_each = dtype == DType::float16 || dtype == DType::bfloat16;
   const bool takes_blocks = unbound.lines.inner == 1 && unbound.lines.length > 64 && !rounds_each;
   return make_kernel([=](const KernelCall& call) {
-    Scan<T> body = unbound;
+    PrefixScan<T> body = unbound;
     body.values = {call.inputs[0], dtype};
     body.totals = {call.outputs[0], dtype};
     if (takes_blocks) return launch_blocks(*stream, body.lines.outer, body);
@@ -94,7 +95,7 @@ KernelPtr scan_in(const Operation& op, const StreamPtr& stream) {
 
 }  // namespace
 
-KernelPtr scan(const Operation& op, const StreamPtr& stream) {
+KernelPtr cumulative(const Operation& op, const StreamPtr& stream) {
   return computes_in_float(op.dtype(0)) ? scan_in<float>(op, stream)
                                         : scan_in<std::int64_t>(op, stream);
 }

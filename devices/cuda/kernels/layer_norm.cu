@@ -5,7 +5,7 @@
 namespace troupe::cuda {
 namespace {
 
-template <class Team, class T>
+template <class ThreadGroup, class T>
 struct NormaliseRows {
   Rows rows;
   LayerNorm norm;
@@ -15,14 +15,15 @@ struct NormaliseRows {
   T* results;
 
   __device__ void operator()() const {
-    if (Team::index() >= rows.count) return;
-    const unsigned start = Team::index() * rows.length;
-    const RowShare<Team, T> share(values + start, rows.length);
+    if (ThreadGroup::index() >= rows.count) return;
+    const unsigned start = ThreadGroup::index() * rows.length;
+    const RowFragment<ThreadGroup, T> fragment(values + start, rows.length);
     const auto length = static_cast<float>(rows.length);
-    const float mean = norm.centres ? share.sum([](unsigned, float x) { return x; }) / length : 0;
-    const float squares = share.sum([&](unsigned, float x) { return (x - mean) * (x - mean); });
+    const float mean =
+        norm.centres ? fragment.sum([](unsigned, float x) { return x; }) / length : 0;
+    const float squares = fragment.sum([&](unsigned, float x) { return (x - mean) * (x - mean); });
     const float factor = 1 / sqrtf((squares / length) + norm.epsilon);
-    share.each([&](unsigned i, float x) {
+    fragment.each([&](unsigned i, float x) {
       const unsigned at = norm.is_uniform ? 0 : i;
       const float scaled = (x - mean) * factor * static_cast<float>(scales[at]);
       results[start + i] = static_cast<T>(scaled + static_cast<float>(offsets[at]));
@@ -35,11 +36,12 @@ struct NormaliseRows {
 KernelPtr layer_norm(const Operation& op, const StreamPtr& stream) {
   const Rows rows = Rows::of(op.shape(0));
   const LayerNorm norm = LayerNorm::of(op);
-  return rows.visit(op.dtype(0), [&]<class Team, class T>(Team, T) {
+  return rows.visit(op.dtype(0), [&]<class ThreadGroup, class T>(ThreadGroup, T) {
     return make_kernel([=](const KernelCall& call) {
-      launch_teams<Team>(*stream, rows.count,
-                         NormaliseRows<Team, T>{rows, norm, call.input<T>(0), call.input<T>(1),
-                                                call.input<T>(2), call.output<T>()});
+      launch_thread_groups<ThreadGroup>(
+          *stream, rows.count,
+          NormaliseRows<ThreadGroup, T>{rows, norm, call.input<T>(0), call.input<T>(1),
+                                        call.input<T>(2), call.output<T>()});
     });
   });
 }

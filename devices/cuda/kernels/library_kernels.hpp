@@ -9,8 +9,8 @@
 // The kernels that cuBLASLt and cuDNN provide.
 namespace troupe::cuda {
 
-/// Each of these gives nothing for an op that is not of its kind.
-std::optional<KernelEntry> find_product(std::string_view op);
+/// Each function returns nothing for an op that is not of its kind.
+std::optional<KernelEntry> find_matmul(std::string_view op);
 std::optional<KernelEntry> find_convolution(std::string_view op);
 std::optional<KernelEntry> find_pooling(std::string_view op);
 std::optional<KernelEntry> find_batch_norm(std::string_view op);
@@ -18,14 +18,14 @@ std::optional<KernelEntry> find_attention(std::string_view op);
 
 inline std::optional<KernelEntry> find_library_kernel(std::string_view op) {
   for (const auto find :
-       {find_product, find_convolution, find_pooling, find_batch_norm, find_attention}) {
+       {find_matmul, find_convolution, find_pooling, find_batch_norm, find_attention}) {
     if (const auto kernel = find(op)) return kernel;
   }
   return {};
 }
 
-/// Whether cuDNN can run this `_Attention` on that card.
-bool has_attention_engine(const Operation& op, int card);
+/// Whether cuDNN can run this `_Attention` on that GPU.
+bool has_attention_engine(const Operation& op, int gpu);
 
 /// The libraries count elements in 32 bits, and refuse empty tensors.
 inline bool suits_libraries(const TensorType& type) {
@@ -33,13 +33,13 @@ inline bool suits_libraries(const TensorType& type) {
          type.shape.elements() <= std::numeric_limits<std::int32_t>::max();
 }
 
-/// Where the libraries give each matrix or image of a batch a block of their grid.
+/// The largest batch, where the libraries use one grid dimension for it.
 inline constexpr std::int64_t max_batch = 65535;
 
-/// What the kernels promise the libraries of each tensor's address. None has a use for more.
+/// The alignment that the libraries are promised for each tensor. None benefits from more.
 inline constexpr std::int64_t tensor_alignment = 16;
 
-/// A library's share of a kernel's scratch memory, which is less strictly aligned.
+/// A library's workspace within a kernel's scratch memory, which is less strictly aligned.
 struct Workspace {
   static constexpr std::size_t alignment = 256;
 

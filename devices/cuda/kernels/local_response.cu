@@ -7,16 +7,16 @@ namespace troupe::cuda {
 namespace {
 
 /// A thread for each element. Its neighbours come from the cache.
-struct RespondLocally {
+struct LocalResponseKernel {
   LocalResponse lrn;
   unsigned channels;
-  Numbers images;
-  /// Only a gradient has these two.
-  Numbers gradients;
-  Numbers responses;
-  Results results;
+  InputArray images;
+  /// Only LRNGrad sets `gradients` and `responses`.
+  InputArray gradients;
+  InputArray responses;
+  OutputArray results;
 
-  /// Of `term(j)`, for the channels around element `i`.
+  /// The sum of `term(j)` over the channels around element `i`.
   template <class Term>
   __device__ float sum_around(std::int64_t i, const Term& term) const {
     const std::int64_t channel = static_cast<unsigned>(i) % channels;
@@ -47,7 +47,7 @@ struct RespondLocally {
 KernelPtr local_response(const Operation& op, const StreamPtr& stream) {
   return make_kernel([stream, lrn = LocalResponse::of(op), shape = op.shape(0),
                       dtype = op.dtype(0)](const KernelCall& call) {
-    RespondLocally body{lrn, static_cast<unsigned>(shape[3]), {call.inputs[0], dtype}};
+    LocalResponseKernel body{lrn, static_cast<unsigned>(shape[3]), {call.inputs[0], dtype}};
     if (call.inputs.size() > 1) {
       body.gradients = std::exchange(body.images, {call.inputs[1], dtype});
       body.responses = {call.inputs[2], dtype};

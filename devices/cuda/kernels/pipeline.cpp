@@ -40,7 +40,7 @@ Pipeline::Array Pipeline::rearranged(std::string op, const Array& array,
   Arrays arrays{array};
   for (const Tensor& setting : settings) {
     operands.push_back({type_of(setting), &setting});
-    // It stays on the host: the kernel has read it by the time it runs.
+    // The constant stays on the host, because the kernel reads it only when it is prepared.
     arrays.push_back(constant(setting));
   }
   const Operation operation(node, std::move(operands));
@@ -60,11 +60,11 @@ Pipeline::Array Pipeline::transposed(const Array& array, const Ints& order) {
   const Tensor permutation = index_tensor(order, DType::int64);
   if (!array.constant) return rearranged("Transpose", array, {permutation});
   prepacked_input_ = array.place;
-  Fingerprinter form;
-  form.add(stream_.get());
-  form.add_type(*array.constant);
-  form.add_values(permutation);
-  return constant(derived_from(*array.constant, form.finish(), [&] {
+  Fingerprinter recipe;
+  recipe.add(stream_.get());
+  recipe.add_type(*array.constant);
+  recipe.add_values(permutation);
+  return constant(derived_from(*array.constant, recipe.finish(), [&] {
     return stream_->upload(transpose_on_host(*array.constant, order, shape));
   }));
 }

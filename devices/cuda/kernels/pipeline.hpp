@@ -14,8 +14,8 @@ class Pipeline : public PipelineBase {
   /// The output of `kernel`, which has one.
   Array apply(KernelPtr kernel, const Arrays& inputs, const TensorType& output);
 
-  /// These add no step where `array` will do as it is. A constant input is transposed at once, and
-  /// no later step may read the original.
+  /// These methods add no step if `array` already fits. A constant input is transposed immediately,
+  /// and no later step may read the original.
   Array transposed(const Array& array, const Ints& order);
   /// `margins` has the count before and after, for each axis.
   Array padded(const Array& array, const Ints& margins);

@@ -1,4 +1,4 @@
-// The same bits, in the same order, as the CPU draws.
+// These kernels draw the same bits, in the same order, as the CPU's.
 #include "devices/ops/random/random.hpp"
 
 #include "devices/cuda/kernels/builtin_kernels.hpp"
@@ -19,10 +19,10 @@ struct Draw {
   Distribution distribution;
   std::int64_t total;
   RandomOrigin origin;
-  Results results;
-  /// Which of these say where to start depends on the origin.
+  OutputArray results;
+  /// `origin` determines which of the next four fields give the generator's start.
   Philox reserved;
-  Numbers seed;
+  InputArray seed;
   const std::uint64_t* key;
   const std::uint64_t* counter;
 

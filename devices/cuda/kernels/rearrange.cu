@@ -12,16 +12,16 @@ namespace {
 using Copy = Rearrangement::Copy;
 using Launch = std::function<void(const Stream&, const KernelCall&)>;
 
-// A thread has this many loads under way before it stores.
+// A thread issues this many loads before it stores, to hide their latency.
 constexpr unsigned words_per_thread = 4;
 constexpr unsigned words_per_block = words_per_thread * block_threads;
 
 struct WordCopy {
-  Walk from;
-  Walk to;
+  StridedIndexer from;
+  StridedIndexer to;
   unsigned words;
   int word_bytes;
-  /// Of the launch's blocks, those before this one are for it or for earlier copies.
+  /// The end of the range of the launch's blocks that serve this copy.
   unsigned end_block;
   const void* source;
   void* target;
@@ -58,14 +58,14 @@ struct WordCopies {
   }
 };
 
-// They fit a launch's 4 KiB of parameters.
-constexpr std::size_t max_joined = 12;
+// This many copies fit a launch's 4 KiB of parameters.
+constexpr std::size_t max_batched_copies = 12;
 
 StridedView::Axis& innermost(StridedView& view) {
   return view.axes[view.rank - 1];
 }
 
-/// How many elements in a row are always adjacent and aligned, or a multiple of that.
+/// The length of the contiguous, aligned runs that the view consists of.
 std::int64_t run_of(StridedView view) {
   if (innermost(view).stride != 1) return 1;
   std::int64_t run = std::gcd(view.offset, innermost(view).size);
@@ -73,15 +73,15 @@ std::int64_t run_of(StridedView view) {
   return run;
 }
 
-Walk in_words(StridedView view, std::int64_t elements_per_word) {
+StridedIndexer in_words(StridedView view, std::int64_t elements_per_word) {
   view.offset /= elements_per_word;
   innermost(view).size /= elements_per_word;
   for (int i = 0; i + 1 < view.rank; ++i) view.axes[i].stride /= elements_per_word;
-  return Walk(view);
+  return StridedIndexer(view);
 }
 
 template <std::size_t capacity>
-Launch joined(const std::vector<Copy>& copies, std::int64_t element_bytes) {
+Launch batched_copies(const std::vector<Copy>& copies, std::int64_t element_bytes) {
   WordCopies<capacity> unbound{};
   unsigned blocks = 0;
   for (std::size_t i = 0; i < copies.size(); ++i) {
@@ -109,12 +109,12 @@ constexpr unsigned tile_side = 32;
 template <class Word>
 struct Transposition {
   /// Where each matrix starts.
-  Walk from;
-  Walk to;
+  StridedIndexer from;
+  StridedIndexer to;
   unsigned rows;
   unsigned columns;
   int row_stride;
-  /// In the target.
+  /// The stride between columns in the target.
   int column_stride;
   const Word* source;
   Word* target;
@@ -124,7 +124,7 @@ struct Transposition {
   }
 
   __device__ void operator()() const {
-    // The spare column puts a column's words in different banks.
+    // The extra column avoids shared memory bank conflicts.
     __shared__ std::array<std::array<Word, tile_side + 1>, tile_side> tile;
     const unsigned left = blockIdx.x % tiles(columns) * tile_side;
     const unsigned top = blockIdx.x / tiles(columns) % tiles(rows) * tile_side;
@@ -149,9 +149,9 @@ struct Transposition {
   }
 };
 
-/// The axis that a copy reads contiguously but does not write so, if it and the innermost one are
-/// long enough for tiles to pay. Otherwise -1.
-int crossed_axis(const Copy& copy) {
+/// The axis that a copy reads contiguously but writes with a stride, if it and the innermost axis
+/// are long enough to be worth tiling. Otherwise -1.
+int transposed_axis(const Copy& copy) {
   constexpr std::int64_t min_side = 8;
   const auto& [size, stride] = copy.from.axes[copy.from.rank - 1];
   if (!copy.to.is_contiguous() || std::abs(stride) <= 1 || size < min_side) return -1;
@@ -163,7 +163,7 @@ int crossed_axis(const Copy& copy) {
 
 template <class Word>
 Launch transposing(const Copy& copy) {
-  const int crossed = crossed_axis(copy);
+  const int transposed = transposed_axis(copy);
   const auto [rows, row_stride] = copy.from.axes[copy.from.rank - 1];
   StridedView from{copy.from.offset};
   StridedView to{copy.to.offset};
@@ -172,19 +172,17 @@ Launch transposing(const Copy& copy) {
   for (int i = 0; i + 1 < copy.from.rank; ++i) {
     const auto [size, stride] = copy.from.axes[i];
     written_stride /= size;
-    if (i == crossed) {
+    if (i == transposed) {
       column_stride = written_stride;
     } else {
       from.push_back(size, stride);
       to.push_back(size, written_stride);
     }
   }
-  const Transposition<Word> unbound{Walk(from),
-                                    Walk(to),
-                                    static_cast<unsigned>(rows),
-                                    static_cast<unsigned>(copy.from.axes[crossed].size),
-                                    static_cast<int>(row_stride),
-                                    static_cast<int>(column_stride)};
+  const Transposition<Word> unbound{
+      StridedIndexer(from),         StridedIndexer(to),
+      static_cast<unsigned>(rows),  static_cast<unsigned>(copy.from.axes[transposed].size),
+      static_cast<int>(row_stride), static_cast<int>(column_stride)};
   const std::int64_t blocks =
       from.elements() * unbound.tiles(unbound.rows) * unbound.tiles(unbound.columns);
   return
@@ -196,10 +194,10 @@ Launch transposing(const Copy& copy) {
       };
 }
 
-Launch alone(const Copy& copy, std::int64_t element_bytes) {
-  if (crossed_axis(copy) >= 0 && element_bytes == 2) return transposing<std::uint16_t>(copy);
-  if (crossed_axis(copy) >= 0 && element_bytes == 4) return transposing<std::uint32_t>(copy);
-  return joined<1>({copy}, element_bytes);
+Launch single_copy(const Copy& copy, std::int64_t element_bytes) {
+  if (transposed_axis(copy) >= 0 && element_bytes == 2) return transposing<std::uint16_t>(copy);
+  if (transposed_axis(copy) >= 0 && element_bytes == 4) return transposing<std::uint32_t>(copy);
+  return batched_copies<1>({copy}, element_bytes);
 }
 
 /// Copies that fill the outputs with no element to spare cannot overlap.
@@ -217,13 +215,13 @@ KernelPtr rearrange(const Operation& op, const StreamPtr& stream) {
   std::vector<Copy>& copies = moves.copies;
   std::erase_if(copies, [](const Copy& copy) { return copy.to.elements() == 0; });
   const auto element_bytes = static_cast<std::int64_t>(size_of(op.output().dtype));
-  const std::size_t at_once = are_disjoint(moves) ? max_joined : 1;
+  const std::size_t at_once = are_disjoint(moves) ? max_batched_copies : 1;
   std::vector<Launch> launches;
   for (std::size_t i = 0; i < copies.size(); i += at_once) {
     const auto some = std::span(copies).subspan(i, std::min(at_once, copies.size() - i));
-    launches.push_back(some.size() == 1
-                           ? alone(some[0], element_bytes)
-                           : joined<max_joined>({some.begin(), some.end()}, element_bytes));
+    launches.push_back(some.size() == 1 ? single_copy(some[0], element_bytes)
+                                        : batched_copies<max_batched_copies>(
+                                              {some.begin(), some.end()}, element_bytes));
   }
   const Types zeroed = moves.zeroed ? moves.outputs : Types();
   return make_kernel([=](const KernelCall& call) {

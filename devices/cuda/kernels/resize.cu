@@ -51,14 +51,14 @@ struct Resample {
   Taps rows;
   Taps columns;
   Divisor by_channels;
-  /// Of the input, in elements.
+  /// The input's strides, in elements.
   std::int64_t pixel_size;
   std::int64_t row_size;
   std::int64_t image_size;
-  /// InterpolationPoint two taps. Unlike a weighted sum, that keeps a flat area exact.
+  /// Whether to interpolate between two taps. Unlike a weighted sum, that keeps a flat area exact.
   bool interpolates;
-  Numbers images;
-  Results results;
+  InputArray images;
+  OutputArray results;
 
   template <class Read>
   __device__ float blend(const Taps& taps, unsigned pixel, const Read& read) const {

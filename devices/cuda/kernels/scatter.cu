@@ -9,9 +9,9 @@
 namespace troupe::cuda {
 namespace {
 
-/// What the ops of this file differ in.
-struct Scattering {
-  explicit Scattering(const Operation& op) {
+/// The parameters in which the scatter and segment ops differ.
+struct ScatterParams {
+  explicit ScatterParams(const Operation& op) {
     const std::string& name = op.op();
     const auto mentions = [&](const char* word) { return name.find(word) != std::string::npos; };
     const bool has_segments = mentions("Segment");
@@ -34,7 +34,7 @@ struct Scattering {
             : Coordinates::of(op, indices, shape);
   }
 
-  /// Otherwise it starts from what changes nothing.
+  /// If false, the output starts as the identity element of `how`.
   bool starts_from_input() const { return updates == 2; }
 
   int indices = 1;
@@ -46,16 +46,16 @@ struct Scattering {
 template <class T>
 struct Fill {
   T value;
-  Results target;
+  OutputArray target;
 
   __device__ void operator()(std::int64_t i) const { target.set(i, value); }
 };
 
 /// Updates outside the grid get the row after the last.
 struct RowOfUpdate {
-  Grid grid;
+  IndexGrid grid;
   std::int64_t rows;
-  Numbers indices;
+  InputArray indices;
 
   __device__ std::uint64_t operator()(std::int64_t i) const {
     const std::int64_t row = grid.row(indices, i);
@@ -69,11 +69,11 @@ struct ApplyUpdates {
   std::int64_t count;
   std::int64_t width;
   std::uint64_t rows;
-  /// 0 if one number is every update.
+  /// The stride of `updates`, which is 0 for a scalar update.
   std::int64_t step;
   KeyedPositions sorted;
-  Numbers updates;
-  Results target;
+  InputArray updates;
+  OutputArray target;
 
   __device__ void operator()(std::int64_t i) const {
     const std::int64_t first = i / width;
@@ -106,19 +106,19 @@ struct ApplyUpdates {
 
 template <class T>
 KernelPtr scatter_in(const Operation& op, const StreamPtr& stream) {
-  const Scattering scattering(op);
+  const ScatterParams params(op);
   const TensorType& result = op.output();
-  const std::int64_t count = scattering.coordinates.count;
-  const std::int64_t width = scattering.coordinates.width;
-  const auto rows = static_cast<std::uint64_t>(scattering.coordinates.grid.elements());
+  const std::int64_t count = params.coordinates.count;
+  const std::int64_t width = params.coordinates.width;
+  const auto rows = static_cast<std::uint64_t>(params.coordinates.grid.elements());
   const Sorter sorter(std::max<std::int64_t>(count, 1), static_cast<int>(std::bit_width(rows)));
-  const auto neutral = AnyNumber::neutral(result.dtype, scattering.how);
-  const T start = Numbers{&neutral, result.dtype}.at<T>(0);
-  const DType index_dtype = op.dtype(scattering.indices);
-  const std::int64_t step = op.shape(scattering.updates).rank() > 0 ? 1 : 0;
+  const auto neutral = AnyNumber::neutral(result.dtype, params.how);
+  const T start = InputArray{&neutral, result.dtype}.at<T>(0);
+  const DType index_dtype = op.dtype(params.indices);
+  const std::int64_t step = op.shape(params.updates).rank() > 0 ? 1 : 0;
   const auto run = [=](const KernelCall& call) {
-    const Results target{call.outputs[0], result.dtype};
-    if (!scattering.starts_from_input()) {
+    const OutputArray target{call.outputs[0], result.dtype};
+    if (!params.starts_from_input()) {
       launch(*stream, result.shape.elements(), Fill<T>{start, target});
     } else if (call.inputs[0] != call.outputs[0]) {
       check(cudaMemcpyAsync(call.outputs[0], call.inputs[0], result.byte_size(),
@@ -126,21 +126,21 @@ KernelPtr scatter_in(const Operation& op, const StreamPtr& stream) {
             "copy memory");
     }
     if (count == 0) return;
-    const RowOfUpdate row_of{Grid(scattering.coordinates.grid),
+    const RowOfUpdate row_of{IndexGrid(params.coordinates.grid),
                              static_cast<std::int64_t>(rows),
-                             {call.inputs[scattering.indices], index_dtype}};
+                             {call.inputs[params.indices], index_dtype}};
     launch(*stream, count * width,
-           ApplyUpdates<T>{scattering.how,
+           ApplyUpdates<T>{params.how,
                            count,
                            width,
                            rows,
                            step,
                            sorter.run(*stream, call.scratch, row_of),
-                           {call.inputs[scattering.updates], result.dtype},
+                           {call.inputs[params.updates], result.dtype},
                            target});
   };
   Kernel::Needs needs{.scratch_bytes = sorter.scratch_bytes()};
-  if (scattering.starts_from_input()) needs.reusable_input = 0;
+  if (params.starts_from_input()) needs.reusable_input = 0;
   return make_kernel(run, needs);
 }
 

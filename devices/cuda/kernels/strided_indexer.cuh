@@ -6,11 +6,11 @@
 
 namespace troupe::cuda {
 
-/// A StridedView that has elements, in 32 bits.
-class Walk {
+/// Maps an index to its position in a non-empty StridedView, in 32-bit arithmetic.
+class StridedIndexer {
  public:
-  Walk() = default;
-  explicit Walk(const StridedView& view)
+  StridedIndexer() = default;
+  explicit StridedIndexer(const StridedView& view)
       : offset_(static_cast<int>(view.offset)), rank_(view.rank) {
     for (int i = 0; i < rank_; ++i) {
       axes_.at(i) = {Divisor(view.axes[i].size), static_cast<int>(view.axes[i].stride)};

@@ -6,26 +6,26 @@
 namespace troupe::cuda {
 namespace {
 
-constexpr unsigned rank_bits = 32;
+constexpr unsigned key_bits = 32;
 
 /// One sort orders all rows: by row, and within it from the greatest down.
-struct RowAndRank {
-  Numbers values;
+struct RowAndKey {
+  InputArray values;
   unsigned length;
 
   __device__ std::uint64_t operator()(std::int64_t i) const {
-    return (std::uint64_t{static_cast<unsigned>(i) / length} << rank_bits) | ~values.rank_at(i);
+    return (std::uint64_t{static_cast<unsigned>(i) / length} << key_bits) | ~values.sort_key_at(i);
   }
 };
 
-struct TakeLeaders {
+struct TakeTopK {
   const unsigned* sorted;
   unsigned length;
   unsigned k;
   int element_bytes;
   const void* values;
-  void* leaders;
-  Results positions;
+  void* top_values;
+  OutputArray positions;
 
   __device__ void operator()(std::int64_t i) const {
     const unsigned start = static_cast<unsigned>(i) / k * length;
@@ -33,7 +33,7 @@ struct TakeLeaders {
     positions.set(i, std::int64_t{source - start});
     visit_word(element_bytes, [&](auto word) {
       using Word = decltype(word);
-      static_cast<Word*>(leaders)[i] = static_cast<const Word*>(values)[source];
+      static_cast<Word*>(top_values)[i] = static_cast<const Word*>(values)[source];
     });
   }
 };
@@ -48,18 +48,18 @@ KernelPtr top_k(const Operation& op, const StreamPtr& stream) {
   const auto length = static_cast<unsigned>(input.shape[last]);
   const auto k = static_cast<unsigned>(positions.shape[last]);
   const Sorter sorter(input.shape.elements(),
-                      static_cast<int>(rank_bits + std::bit_width(rows - 1)));
+                      static_cast<int>(key_bits + std::bit_width(rows - 1)));
   const auto run = [=](const KernelCall& call) {
     const KeyedPositions sorted =
-        sorter.run(*stream, call.scratch, RowAndRank{{call.inputs[0], input.dtype}, length});
+        sorter.run(*stream, call.scratch, RowAndKey{{call.inputs[0], input.dtype}, length});
     launch(*stream, positions.shape.elements(),
-           TakeLeaders{sorted.positions,
-                       length,
-                       k,
-                       static_cast<int>(size_of(input.dtype)),
-                       call.inputs[0],
-                       call.outputs[0],
-                       {call.outputs[1], positions.dtype}});
+           TakeTopK{sorted.positions,
+                    length,
+                    k,
+                    static_cast<int>(size_of(input.dtype)),
+                    call.inputs[0],
+                    call.outputs[0],
+                    {call.outputs[1], positions.dtype}});
   };
   return make_kernel(run, {.scratch_bytes = sorter.scratch_bytes()});
 }

@@ -3,7 +3,7 @@
 
 namespace troupe::cuda {
 
-std::unique_ptr<Interconnect> make_interconnect(Device& /*card*/) {
+std::unique_ptr<Interconnect> make_interconnect(Device& /*device*/) {
   return nullptr;
 }
 

@@ -44,20 +44,20 @@ Tensor allocate_result(const Collective& request, Stream& stream) {
 
 }  // namespace
 
-bool NcclCollective::can_carry(const Collective& request) {
+bool NcclCollective::is_supported(const Collective& request) {
   if (request.type.shape.elements() == 0) return false;
   if (request.kind != Kind::all_reduce && request.kind != Kind::reduce_scatter) return true;
   return number_type(request.type.dtype) && reduction_of(request);
 }
 
-NcclCollective::NcclCollective(Interconnect& carrier, const Collective& request, Stream& stream)
-    : PreparedCollective(carrier, allocate_result(request, stream)),
+NcclCollective::NcclCollective(Interconnect& owner, const Collective& request, Stream& stream)
+    : PreparedCollective(owner, allocate_result(request, stream)),
       request_(request),
       ready_(stream.handle()) {}
 
 void NcclCollective::launch(ncclComm_t communicator, int root, cudaStream_t stream) const {
   const Nccl& api = Nccl::get();
-  ready_.hold_back(stream);
+  ready_.make_stream_wait(stream);
   // Only the root of a broadcast has a value.
   const void* source = request_.value.dtype() != DType::invalid ? request_.value.data() : target();
   const std::size_t bytes = request_.type.byte_size();

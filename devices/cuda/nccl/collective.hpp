@@ -7,25 +7,26 @@
 
 namespace troupe::cuda {
 
-/// A collective as NCCL's calls. It keeps their memory.
+/// A collective as NCCL calls. It keeps their buffers alive.
 class NcclCollective final : public PreparedCollective {
  public:
   /// Whether NCCL gives what the host would, up to rounding.
-  static bool can_carry(const Collective& request);
+  static bool is_supported(const Collective& request);
 
-  /// `stream` has the work on the request's value.
-  NcclCollective(Interconnect& carrier, const Collective& request, Stream& stream);
+  /// The kernels that compute the request's value must already be on `stream`.
+  NcclCollective(Interconnect& owner, const Collective& request, Stream& stream);
 
-  /// Queues it on `stream`, behind that work. The communicator may then be in progress.
+  /// Queues the collective on `stream`, after those kernels. The communicator may then be in
+  /// progress.
   void launch(ncclComm_t communicator, int root, cudaStream_t stream) const;
 
  private:
   void launch_all_to_all(ncclComm_t communicator, cudaStream_t stream) const;
-  /// NCCL's view of the result, which nobody else has seen yet.
+  /// The result's memory, which is writable because nobody else has seen it yet.
   std::byte* target() const { return Buffer::of(result).data(); }
 
   Collective request_;
-  /// Follows the value's kernels and the result's allocation.
+  /// Recorded after the value's kernels and the result's allocation.
   Event ready_;
 };
 

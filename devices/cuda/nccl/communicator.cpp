@@ -1,6 +1,6 @@
-// A non-blocking communicator, with a thread and a stream of its own. That thread makes all its
-// calls, so an abort finds no other inside NCCL. No other stream ever waits for this one, so a lost
-// peer holds up nothing else on the card.
+// A non-blocking communicator with its own thread and stream. That thread makes all NCCL calls, so
+// an abort never races with another call. No other stream waits for this one, so a lost peer holds
+// up nothing else on the GPU.
 
 #include "devices/cuda/nccl/communicator.hpp"
 
@@ -17,12 +17,12 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-// A wait that has lasted so long hardly notices a nap.
+// After spinning this long, the latency of a short sleep hardly matters.
 constexpr std::chrono::milliseconds spinning_time{5};
-constexpr std::chrono::microseconds nap{100};
+constexpr std::chrono::microseconds sleep_interval{100};
 
-/// What the owner and the thread share. Its queues are bounded by the collectives of an epoch.
-class Orders {
+/// The state that the owner and the thread share. The collectives of one epoch bound its queues.
+class LaunchQueue {
  public:
   struct Launch {
     std::shared_ptr<const NcclCollective> prepared;
@@ -45,15 +45,15 @@ class Orders {
   }
 
   /// Throws after an abort.
-  void require_wanted() const {
+  void require_not_aborted() const {
     if (is_aborted_) fail(Code::aborted, "the communicator was aborted");
   }
 
-  /// The next launch, if there is one. It waits for one while none is unfinished.
+  /// Returns the next launch, if there is one. It blocks while no collective is unfinished.
   std::optional<Launch> take() {
     std::unique_lock lock(mutex_);
     changed_.wait(lock, [this] { return is_aborted_ || !unfinished_.empty(); });
-    require_wanted();
+    require_not_aborted();
     if (launches_.empty()) return {};
     Launch next = std::move(launches_.front());
     launches_.pop_front();
@@ -62,12 +62,13 @@ class Orders {
 
   void finish_oldest() {
     const std::scoped_lock lock(mutex_);
-    require_wanted();
+    require_not_aborted();
     unfinished_.front()({});
     unfinished_.pop_front();
   }
 
-  /// Returns once the owner has aborted. It does so after it has told its peers the cause.
+  /// Fails all collectives, and blocks until the owner aborts, which it does after telling its
+  /// peers the cause.
   void fail_all(const Status& failure) {
     std::unique_lock lock(mutex_);
     failure_ = failure;
@@ -84,54 +85,57 @@ class Orders {
   std::atomic<bool> is_aborted_ = false;
 };
 
-/// The thread's side. It waits for peers without a deadline: the owner keeps that, and aborts.
-class Driver {
+/// The communicator's thread. It waits for peers without a deadline, because the owner keeps the
+/// deadline and aborts.
+class CommunicatorThread {
  public:
-  Driver(Orders& orders, int card) : orders_(&orders), current_(card), stream_(make_stream()) {}
-  Driver(const Driver&) = delete;
-  Driver& operator=(const Driver&) = delete;
+  CommunicatorThread(LaunchQueue& queue, int gpu)
+      : queue_(&queue), current_(gpu), stream_(make_stream()) {}
+  CommunicatorThread(const CommunicatorThread&) = delete;
+  CommunicatorThread& operator=(const CommunicatorThread&) = delete;
 
-  // ncclCommDestroy would wait for peers. The prepared goes only when no kernel can touch them.
-  ~Driver() {
+  // ncclCommDestroy would wait for peers. The buffers are freed only when no kernel can touch them.
+  ~CommunicatorThread() {
     if (communicator_ != nullptr) Nccl::get().abort(communicator_);
     cudaStreamSynchronize(stream_.get());
   }
 
   /// Ends only by throwing.
-  void serve(const NcclSeat& seat) {
+  void serve(const NcclRankInfo& rank_info) {
     ncclConfig_t config = NCCL_CONFIG_INITIALIZER;
     config.blocking = 0;
-    check(Nccl::get().create(&communicator_, seat.size, seat.id, seat.rank, &config), "start");
-    settle("connect to its peers");
+    check(Nccl::get().create(&communicator_, rank_info.size, rank_info.id, rank_info.rank, &config),
+          "start");
+    wait_until_ready("connect to its peers");
     while (true) {
-      std::optional<Orders::Launch> launch = orders_->take();
+      std::optional<LaunchQueue::Launch> launch = queue_->take();
       if (launch) start(std::move(*launch));
-      if (!land() && !launch) pause();
+      if (!complete_oldest() && !launch) pause();
     }
   }
 
  private:
-  struct Flight {
+  struct InFlight {
     std::shared_ptr<const NcclCollective> prepared;
     std::optional<Event> end;
   };
 
-  void start(Orders::Launch launch) {
-    Flight& flight = flights_.emplace_back(Flight{std::move(launch.prepared)});
-    flight.prepared->launch(communicator_, launch.root, stream_.get());
-    // Until then, its kernel may not be in the stream.
-    settle("start a collective");
-    flight.end.emplace(stream_.get());
+  void start(LaunchQueue::Launch launch) {
+    InFlight& collective = in_flight_.emplace_back(InFlight{std::move(launch.prepared)});
+    collective.prepared->launch(communicator_, launch.root, stream_.get());
+    // Until the communicator is ready again, the kernel may not be in the stream.
+    wait_until_ready("start a collective");
+    collective.end.emplace(stream_.get());
   }
 
-  /// False if the oldest is still under way.
-  bool land() {
-    const bool has_ended = flights_.front().end->has_happened();
+  /// Completes the oldest collective, or returns false if it is still in flight.
+  bool complete_oldest() {
+    const bool has_ended = in_flight_.front().end->is_complete();
     // A kernel also ends when it has failed.
     is_in_progress("complete a collective");
     if (!has_ended) return false;
-    flights_.pop_front();
-    orders_->finish_oldest();
+    in_flight_.pop_front();
+    queue_->finish_oldest();
     last_progress_ = Clock::now();
     return true;
   }
@@ -143,55 +147,55 @@ class Driver {
     return state == ncclInProgress;
   }
 
-  void settle(const char* action) {
+  void wait_until_ready(const char* action) {
     last_progress_ = Clock::now();
     while (is_in_progress(action)) pause();
     last_progress_ = Clock::now();
   }
 
   void pause() const {
-    orders_->require_wanted();
+    queue_->require_not_aborted();
     if (Clock::now() - last_progress_ < spinning_time) return std::this_thread::yield();
-    std::this_thread::sleep_for(nap);
+    std::this_thread::sleep_for(sleep_interval);
   }
 
-  Orders* orders_;
-  CurrentCard current_;
+  LaunchQueue* queue_;
+  DeviceGuard current_;
   OwnedStream stream_;
   ncclComm_t communicator_ = nullptr;
-  std::deque<Flight> flights_;
+  std::deque<InFlight> in_flight_;
   Clock::time_point last_progress_;
 };
 
-void drive(Orders& orders, const NcclSeat& seat) {
-  std::optional<Driver> driver;
-  orders.fail_all(attempt([&] { driver.emplace(orders, seat.card).serve(seat); }));
+void run_thread(LaunchQueue& queue, const NcclRankInfo& rank_info) {
+  std::optional<CommunicatorThread> thread;
+  queue.fail_all(attempt([&] { thread.emplace(queue, rank_info.gpu).serve(rank_info); }));
 }
 
 class NcclCommunicator final : public Communicator {
  public:
-  explicit NcclCommunicator(std::shared_ptr<Orders> orders) : orders_(std::move(orders)) {}
+  explicit NcclCommunicator(std::shared_ptr<LaunchQueue> queue) : queue_(std::move(queue)) {}
   NcclCommunicator(const NcclCommunicator&) = delete;
   NcclCommunicator& operator=(const NcclCommunicator&) = delete;
-  ~NcclCommunicator() override { orders_->abort(); }
+  ~NcclCommunicator() override { queue_->abort(); }
 
   void launch(std::shared_ptr<PreparedCollective> prepared, int root, Done done) override {
-    orders_->add({std::static_pointer_cast<const NcclCollective>(prepared), root}, std::move(done));
+    queue_->add({std::static_pointer_cast<const NcclCollective>(prepared), root}, std::move(done));
   }
 
  private:
-  std::shared_ptr<Orders> orders_;
+  std::shared_ptr<LaunchQueue> queue_;
 };
 
 }  // namespace
 
-StartedCommunicator start_communicator(const NcclSeat& seat) {
-  auto orders = std::make_shared<Orders>();
-  std::promise<void> gone;
-  StartedCommunicator started{std::make_unique<NcclCommunicator>(orders), gone.get_future()};
-  std::thread([orders = std::move(orders), seat, gone = std::move(gone)]() mutable {
-    drive(*std::exchange(orders, {}), seat);
-    gone.set_value_at_thread_exit();
+StartedCommunicator start_communicator(const NcclRankInfo& rank_info) {
+  auto queue = std::make_shared<LaunchQueue>();
+  std::promise<void> released;
+  StartedCommunicator started{std::make_unique<NcclCommunicator>(queue), released.get_future()};
+  std::thread([queue = std::move(queue), rank_info, released = std::move(released)]() mutable {
+    run_thread(*std::exchange(queue, {}), rank_info);
+    released.set_value_at_thread_exit();
   }).detach();
   return started;
 }

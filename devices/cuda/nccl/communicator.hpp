@@ -7,21 +7,21 @@
 
 namespace troupe::cuda {
 
-struct NcclSeat {
-  int card = 0;
+struct NcclRankInfo {
+  int gpu = 0;
   ncclUniqueId id{};
   int rank = 0;
   int size = 0;
 };
 
 struct StartedCommunicator {
-  /// It takes only NcclCollective of its card.
+  /// Accepts only an NcclCollective that was prepared on its GPU.
   std::unique_ptr<Communicator> communicator;
-  /// Ready once the communicator has been destroyed, and has left the card.
-  std::future<void> gone;
+  /// Becomes ready once the communicator has been destroyed and has released the GPU.
+  std::future<void> released;
 };
 
-/// Returns before the communicator has met its peers.
-StartedCommunicator start_communicator(const NcclSeat& seat);
+/// Returns before the communicator has connected to its peers.
+StartedCommunicator start_communicator(const NcclRankInfo& rank_info);
 
 }  // namespace troupe::cuda

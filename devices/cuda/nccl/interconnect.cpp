@@ -17,11 +17,11 @@
 namespace troupe::cuda {
 namespace {
 
-constexpr std::chrono::seconds max_time_to_leave{10};
+constexpr std::chrono::seconds max_abort_time{10};
 
-using Invitation = std::array<std::int64_t, Interconnect::unique_id_length>;
+using UniqueIdWords = std::array<std::int64_t, Interconnect::unique_id_length>;
 
-/// What NCCL tells hosts apart by.
+/// The identity that NCCL gives this host.
 std::string host_id() {
   if (const char* stated = secure_getenv("NCCL_HOSTID")) return stated;
   std::array<char, HOST_NAME_MAX + 1> name{};
@@ -31,15 +31,15 @@ std::string host_id() {
   return name.data() + boot;
 }
 
-std::string bus_id(int card) {
+std::string bus_id(int gpu) {
   std::array<char, 32> id{};
-  check(cudaDeviceGetPCIBusId(id.data(), static_cast<int>(id.size()), card), "find the card's bus");
+  check(cudaDeviceGetPCIBusId(id.data(), static_cast<int>(id.size()), gpu), "find the GPU's bus");
   return id.data();
 }
 
 class NcclInterconnect final : public Interconnect {
  public:
-  explicit NcclInterconnect(Device& device) : device_(&device), card_(device.name().index.value()) {
+  explicit NcclInterconnect(Device& device) : device_(&device), gpu_(device.name().index.value()) {
     const char* setting = secure_getenv("TROUPE_NCCL");
     const std::string_view choice = setting == nullptr ? "" : setting;
     require(choice.empty() || choice == "on" || choice == "off",
@@ -52,41 +52,41 @@ class NcclInterconnect final : public Interconnect {
 
   // The process must not end while a thread is still aborting.
   ~NcclInterconnect() override {
-    const auto deadline = std::chrono::steady_clock::now() + max_time_to_leave;
-    for (const std::future<void>& gone : communicators_) gone.wait_until(deadline);
+    const auto deadline = std::chrono::steady_clock::now() + max_abort_time;
+    for (const std::future<void>& released : communicators_) released.wait_until(deadline);
   }
 
   std::shared_ptr<PreparedCollective> prepare(const Collective& request) override {
-    if (!NcclCollective::can_carry(request)) return nullptr;
+    if (!NcclCollective::is_supported(request)) return nullptr;
     return std::make_shared<NcclCollective>(*this, request,
                                             dynamic_cast<Stream&>(*device_->stream()));
   }
 
   std::int64_t hardware_id() override {
     if (!is_on_ || !attempt(Nccl::get).ok()) return 0;
-    const std::string digest = digest_of(Tensor::scalar(host_id() + " " + bus_id(card_)));
+    const std::string digest = digest_of(Tensor::scalar(host_id() + " " + bus_id(gpu_)));
     std::uint64_t bits = 0;
     std::memcpy(&bits, digest.data(), sizeof bits);
     return static_cast<std::int64_t>((bits >> 1U) | 1U);
   }
 
   Tensor make_unique_id() override {
-    const CurrentCard current(card_);
+    const DeviceGuard current(gpu_);
     ncclUniqueId id{};
     check(Nccl::get().make_id(&id), "listen for its peers");
-    const auto invitation = std::bit_cast<Invitation>(id);
-    return Tensor::from(std::span<const std::int64_t>(invitation));
+    const auto unique_id = std::bit_cast<UniqueIdWords>(id);
+    return Tensor::from(std::span<const std::int64_t>(unique_id));
   }
 
-  std::unique_ptr<Communicator> connect(const Tensor& invitation, int rank, int size) override {
-    NcclSeat seat{.card = card_, .rank = rank, .size = size};
-    std::memcpy(&seat.id, invitation.data(), sizeof seat.id);
-    StartedCommunicator started = start_communicator(seat);
+  std::unique_ptr<Communicator> connect(const Tensor& unique_id, int rank, int size) override {
+    NcclRankInfo rank_info{.gpu = gpu_, .rank = rank, .size = size};
+    std::memcpy(&rank_info.id, unique_id.data(), sizeof rank_info.id);
+    StartedCommunicator started = start_communicator(rank_info);
     const std::scoped_lock lock(mutex_);
-    communicators_.remove_if([](const std::future<void>& gone) {
-      return gone.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
+    communicators_.remove_if([](const std::future<void>& released) {
+      return released.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
     });
-    communicators_.push_back(std::move(started.gone));
+    communicators_.push_back(std::move(started.released));
     return std::move(started.communicator);
   }
 
@@ -94,18 +94,18 @@ class NcclInterconnect final : public Interconnect {
 
  private:
   Device* device_;
-  int card_;
+  int gpu_;
   bool is_demanded_ = false;
   bool is_on_ = false;
   std::mutex mutex_;
-  /// For each that may still be on the card.
+  /// One future for each communicator that may still be using the GPU.
   std::list<std::future<void>> communicators_;
 };
 
 }  // namespace
 
-std::unique_ptr<Interconnect> make_interconnect(Device& card) {
-  return std::make_unique<NcclInterconnect>(card);
+std::unique_ptr<Interconnect> make_interconnect(Device& device) {
+  return std::make_unique<NcclInterconnect>(device);
 }
 
 }  // namespace troupe::cuda

@@ -7,8 +7,8 @@
 
 namespace troupe::cuda {
 
-/// For a card's device, which must outlast its use. Null in a build without NCCL's header. It
-/// touches neither the card nor the library until a collective comes.
-std::unique_ptr<Interconnect> make_interconnect(Device& card);
+/// `device` must outlive the result. Returns null in a build without NCCL's header. Neither the GPU
+/// nor the library is touched until the first collective.
+std::unique_ptr<Interconnect> make_interconnect(Device& device);
 
 }  // namespace troupe::cuda

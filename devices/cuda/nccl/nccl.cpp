@@ -43,7 +43,7 @@ const Nccl& Nccl::get() {
 
 void check(ncclResult_t result, const char* action) {
   if (result == ncclSuccess || result == ncclInProgress) return;
-  // A peer that dies in the middle of a handshake can show as any of the others.
+  // A peer that dies during a handshake can cause any of the other errors, so those are retryable.
   const bool would_recur = result == ncclInvalidArgument || result == ncclInvalidUsage;
   const Nccl& api = Nccl::get();
   const std::string_view detail = api.last_error(nullptr);

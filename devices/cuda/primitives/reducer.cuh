@@ -5,9 +5,9 @@
 
 namespace troupe::cuda {
 
-/// What a reduction or a scan does with two floats, or two int64s.
+/// The binary operator of a reduction or a cumulative op, on floats or int64s.
 template <class T>
-struct Fold {
+struct Reducer {
   /// One of add, multiply, maximum and minimum.
   Formula formula;
   T identity;

@@ -15,21 +15,22 @@ struct Rows {
     return {static_cast<unsigned>(shape.elements(0, last)), static_cast<unsigned>(shape[last])};
   }
 
-  /// Calls `visitor(Team{}, T{})` with what suits them, and their dtype.
+  /// Calls `visitor(ThreadGroup{}, T{})` with the thread group that suits the rows, and their
+  /// dtype.
   template <class Visitor>
   auto visit(DType dtype, const Visitor& visitor) const {
     return visit_float(dtype, [&](auto number) {
-      return visit_team(length, [&](auto team) { return visitor(team, number); });
+      return visit_thread_group(length, [&](auto team) { return visitor(team, number); });
     });
   }
 };
 
-/// One thread's share of a row that its team goes over several times. The start of it stays in
-/// registers, and the rest comes from the cache again.
-template <class Team, class T>
-class RowShare {
+/// One thread's part of a row that its thread group reads several times. The first elements stay in
+/// registers, and the rest are reread from the cache.
+template <class ThreadGroup, class T>
+class RowFragment {
  public:
-  __device__ RowShare(const T* row, unsigned length) : row_(row), length_(length) {
+  __device__ RowFragment(const T* row, unsigned length) : row_(row), length_(length) {
 #pragma unroll
     for (unsigned k = 0; k < held; ++k) {
       if (column(k) < length) values_[k] = static_cast<float>(row[column(k)]);
@@ -43,30 +44,32 @@ class RowShare {
     for (unsigned k = 0; k < held; ++k) {
       if (column(k) < length_) body(column(k), values_[k]);
     }
-    for (unsigned i = column(held); i < length_; i += Team::size) {
+    for (unsigned i = column(held); i < length_; i += ThreadGroup::size) {
       body(i, static_cast<float>(row_[i]));
     }
   }
 
-  /// Of `term(column, value)`, over the whole row.
+  /// The sum of `term(column, value)` over the whole row.
   template <class Term>
   __device__ float sum(const Term& term) const {
     float total = 0;
     each([&](unsigned i, float x) { total += term(i, x); });
-    return Team::reduce(total, [](float a, float b) { return a + b; });
+    return ThreadGroup::reduce(total, [](float a, float b) { return a + b; });
   }
 
-  /// It passes over NaN.
-  __device__ float peak() const {
+  /// The row's maximum, ignoring NaN.
+  __device__ float max_value() const {
     float highest = -INFINITY;
     each([&](unsigned, float x) { highest = fmaxf(highest, x); });
-    return Team::reduce(highest, [](float a, float b) { return fmaxf(a, b); });
+    return ThreadGroup::reduce(highest, [](float a, float b) { return fmaxf(a, b); });
   }
 
  private:
   static constexpr unsigned held = 8;
 
-  __device__ static unsigned column(unsigned k) { return Team::lane() + (k * Team::size); }
+  __device__ static unsigned column(unsigned k) {
+    return ThreadGroup::lane() + (k * ThreadGroup::size);
+  }
 
   const T* row_;
   unsigned length_;

@@ -5,7 +5,8 @@
 #include <cstddef>
 #include <cstdint>
 
-// It includes little, because CUB's sort takes long to compile.
+// This header includes little, because CUB's sort takes long to compile and should seldom be
+// rebuilt.
 namespace troupe::cuda {
 
 /// Keys, and the position that each came from.

@@ -25,7 +25,7 @@ class Sorter {
 
   std::size_t scratch_bytes() const { return (4 * array_bytes()) + workspace_bytes_; }
 
-  /// `key_of(position)` runs on the card. Positions with equal keys stay in order.
+  /// `key_of(position)` runs on the GPU. Positions with equal keys stay in order.
   template <class KeyOf>
   KeyedPositions run(const Stream& stream, std::byte* scratch, const KeyOf& key_of) const {
     const KeyedPositions unsorted = arrays_at(scratch);

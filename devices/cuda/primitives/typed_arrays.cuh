@@ -26,12 +26,12 @@ auto visit_float(DType dtype, const Visitor& visitor) {
   return visitor(float{});
 }
 
-/// An array to read.
-struct Numbers {
+/// An input array whose dtype is known at run time.
+struct InputArray {
   const void* data;
   DType dtype;
 
-  /// As an integer, only an integer or a bool can be read.
+  /// If T is an integer, the dtype must be an integer or bool.
   template <class T>
   TROUPE_HOST_DEVICE T at(std::int64_t i) const {
     if constexpr (std::is_same_v<T, float>) {
@@ -50,19 +50,20 @@ struct Numbers {
     }
   }
 
-  /// The entry, or -1 unless it is from 0 up to `limit`.
+  /// Element `i` if it is in [0, limit), or else -1.
   TROUPE_HOST_DEVICE std::int64_t index_below(std::int64_t limit, std::int64_t i) const {
     const auto index = at<std::int64_t>(i);
     return index >= 0 && index < limit ? index : -1;
   }
 
-  /// Bits that are ordered as the entries are, with NaN last. For floats, and what an int32 holds.
-  TROUPE_HOST_DEVICE std::uint32_t rank_at(std::int64_t i) const {
-    if (computes_in_float(dtype)) return rank_of(at<float>(i));
+  /// A 32-bit key that sorts as the elements do, with NaN last. It is for floats, and for integers
+  /// that fit an int32.
+  TROUPE_HOST_DEVICE std::uint32_t sort_key_at(std::int64_t i) const {
+    if (computes_in_float(dtype)) return sort_key_of(at<float>(i));
     return static_cast<std::uint32_t>(at<std::int64_t>(i)) ^ sign_bit;
   }
 
-  TROUPE_HOST_DEVICE static std::uint32_t rank_of(float x) {
+  TROUPE_HOST_DEVICE static std::uint32_t sort_key_of(float x) {
     if (std::isnan(x)) return ~0U;
     const auto bits = x == 0 ? 0 : std::bit_cast<std::uint32_t>(x);
     return bits >= sign_bit ? ~bits : bits | sign_bit;
@@ -77,8 +78,8 @@ struct Numbers {
   }
 };
 
-/// An array to write. Integers wrap around.
-struct Results {
+/// An output array whose dtype is known at run time. Integers wrap around.
+struct OutputArray {
   void* data;
   DType dtype;
 
@@ -100,7 +101,7 @@ struct Results {
     set(i, static_cast<std::int64_t>(value));
   }
 
-  TROUPE_HOST_DEVICE Numbers written() const { return {data, dtype}; }
+  TROUPE_HOST_DEVICE InputArray written() const { return {data, dtype}; }
 
  private:
   template <class Stored, class T>

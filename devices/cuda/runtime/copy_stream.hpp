@@ -8,36 +8,36 @@
 
 namespace troupe::cuda {
 
-/// A stream for copies between the host and a card, so that they run beside its kernels. The bytes
-/// pass through a ring of pinned stages, because a copy of pageable memory would block in the
-/// driver. Any thread may use it while the card is current.
-class CopyLane {
+/// A stream for copies between the host and a GPU, so that they overlap with kernels. The bytes
+/// pass through a ring of pinned staging buffers, because a copy of pageable memory would block in
+/// the driver. Any thread may use it while the GPU is current.
+class CopyStream {
  public:
-  CopyLane();
+  CopyStream();
 
   cudaStream_t stream() const { return stream_.get(); }
 
-  /// Returns once the bytes are staged. The work that `reader` gets afterwards waits for them.
+  /// Returns once the bytes are staged. Later work on `reader` waits for them to arrive.
   void upload(std::byte* to, const std::byte* from, std::size_t bytes, cudaStream_t reader);
   void download(std::byte* to, const std::byte* from, std::size_t bytes);
 
-  /// Leaves its pinned memory to the process's end. Freeing that waits for all the card's work.
+  /// Leaks the pinned memory, because freeing it would wait for all work on the GPU.
   void abandon();
 
  private:
-  static constexpr std::size_t stages = 8;
-  static constexpr std::size_t stage_bytes = std::size_t{512} << 10;
+  static constexpr std::size_t buffer_count = 8;
+  static constexpr std::size_t buffer_bytes = std::size_t{512} << 10;
 
-  /// The stage for the piece of this number, once its last copy is done.
-  std::byte* await_stage(std::size_t piece) const;
-  void copy(std::size_t piece, void* to, const void* from, std::size_t bytes, cudaMemcpyKind kind);
+  /// The staging buffer for this chunk, once its previous copy has finished.
+  std::byte* await_buffer(std::size_t chunk) const;
+  void copy(std::size_t chunk, void* to, const void* from, std::size_t bytes, cudaMemcpyKind kind);
 
   OwnedStream stream_ = make_stream();
-  Unique<void*> memory_{nullptr, nullptr};
+  UniqueHandle<void*> memory_{nullptr, nullptr};
   std::mutex mutex_;
-  /// For each stage, after the last copy that uses it.
-  std::array<Event, stages> copied_;
-  std::size_t pieces_uploaded_ = 0;
+  /// For each staging buffer, an event after the last copy that uses it.
+  std::array<Event, buffer_count> copied_;
+  std::size_t chunks_uploaded_ = 0;
 };
 
 }  // namespace troupe::cuda

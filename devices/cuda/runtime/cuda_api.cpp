@@ -12,16 +12,16 @@ void check(cudaError_t result, const char* action) {
        "CUDA could not {}: {}", action, cudaGetErrorString(result));
 }
 
-CurrentCard::CurrentCard(int card) : card_(card) {
-  // A new thread reports card 0, but has no context until it selects one.
+DeviceGuard::DeviceGuard(int gpu) : gpu_(gpu) {
+  // A new thread reports GPU 0, but has no context until it selects one.
   thread_local bool has_context = false;
   check(cudaGetDevice(&previous_), "find the current device");
-  if (previous_ != card || !has_context) check(cudaSetDevice(card), "select the device");
+  if (previous_ != gpu || !has_context) check(cudaSetDevice(gpu), "select the device");
   has_context = true;
 }
 
-CurrentCard::~CurrentCard() {
-  if (previous_ != card_) cudaSetDevice(previous_);
+DeviceGuard::~DeviceGuard() {
+  if (previous_ != gpu_) cudaSetDevice(previous_);
 }
 
 OwnedStream make_stream() {

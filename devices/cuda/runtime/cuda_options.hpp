@@ -5,9 +5,9 @@
 namespace troupe {
 
 struct CudaOptions {
-  /// For each card, in bytes. 0 is none.
+  /// The memory limit for each GPU, in bytes. 0 means no limit.
   std::size_t memory_limit = 0;
-  /// Whether stretches of kernels are replayed as CUDA graphs.
+  /// Whether sequences of kernels are launched as CUDA graphs.
   bool uses_graphs = true;
 };
 

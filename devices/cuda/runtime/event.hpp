@@ -4,10 +4,10 @@
 
 namespace troupe::cuda {
 
-/// A point in a stream of the current card.
+/// A CUDA event of the current GPU.
 class Event {
  public:
-  /// One that has happened.
+  /// An event that has not been recorded, and so counts as complete.
   Event() {
     cudaEvent_t event = nullptr;
     check(cudaEventCreateWithFlags(&event, cudaEventDisableTiming), "create an event");
@@ -16,13 +16,13 @@ class Event {
 
   explicit Event(cudaStream_t stream) : Event() { record(stream); }
 
-  /// Moves it to after the work that `stream` has now.
+  /// Records the event after the work that is now on `stream`.
   void record(cudaStream_t stream) {
     check(cudaEventRecord(event_.get(), stream), "record an event");
   }
 
-  /// It does not wait.
-  bool has_happened() const {
+  /// Does not block.
+  bool is_complete() const {
     const cudaError_t result = cudaEventQuery(event_.get());
     if (result == cudaErrorNotReady) {
       // The next launch must not take this for its own error.
@@ -33,13 +33,13 @@ class Event {
     return true;
   }
 
-  /// Makes the work that `stream` gets from now on wait for it.
-  void hold_back(cudaStream_t stream) const {
+  /// Makes all later work on `stream` wait for this event.
+  void make_stream_wait(cudaStream_t stream) const {
     check(cudaStreamWaitEvent(stream, event_.get(), 0), "order two streams");
   }
 
  private:
-  Unique<cudaEvent_t> event_{nullptr, nullptr};
+  UniqueHandle<cudaEvent_t> event_{nullptr, nullptr};
 };
 
 }  // namespace troupe::cuda

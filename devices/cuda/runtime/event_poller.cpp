@@ -16,39 +16,38 @@ struct Watch {
   std::function<void()> task;
 
   bool is_due() const {
-    bool has_happened = true;
-    attempt([&] { has_happened = event->has_happened(); });
-    return has_happened;
+    bool is_complete = true;
+    attempt([&] { is_complete = event->is_complete(); });
+    return is_complete;
   }
 };
 
 }  // namespace
 
-struct Watcher::Watches {
+struct EventPoller::Watches {
   std::mutex mutex;
   std::condition_variable_any added;
   std::list<Watch> fresh;
 };
 
-Watcher::Watcher(int card)
+EventPoller::EventPoller(int gpu)
     : watches_(std::make_shared<Watches>()),
-      thread_([card, watches = watches_](const std::stop_token& stop) {
-        serve(stop, card, *watches);
-      }) {}
+      thread_(
+          [gpu, watches = watches_](const std::stop_token& stop) { serve(stop, gpu, *watches); }) {}
 
-Watcher::~Watcher() {
+EventPoller::~EventPoller() {
   thread_.request_stop();
   if (thread_.get_id() == std::this_thread::get_id()) thread_.detach();
 }
 
-void Watcher::call_after(std::shared_ptr<const Event> event, std::function<void()> task) {
+void EventPoller::call_after(std::shared_ptr<const Event> event, std::function<void()> task) {
   const std::scoped_lock lock(watches_->mutex);
   watches_->fresh.push_back({std::move(event), std::move(task)});
   watches_->added.notify_one();
 }
 
-void Watcher::serve(const std::stop_token& stop, int card, Watches& watches) {
-  cudaSetDevice(card);
+void EventPoller::serve(const std::stop_token& stop, int gpu, Watches& watches) {
+  cudaSetDevice(gpu);
   std::list<Watch> pending;
   while (!stop.stop_requested()) {
     {

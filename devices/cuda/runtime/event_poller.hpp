@@ -8,25 +8,25 @@
 
 namespace troupe::cuda {
 
-/// One thread that looks out for a card's events, so that no other has to wait for them. It polls,
-/// because CUDA's own callbacks hold up their stream, and never come once the card has failed.
-class Watcher {
+/// One thread that watches a GPU's events, so that no other thread has to wait for them. It polls,
+/// because CUDA's host callbacks block their stream, and never run once the GPU has failed.
+class EventPoller {
  public:
-  explicit Watcher(int card);
-  Watcher(const Watcher&) = delete;
-  Watcher& operator=(const Watcher&) = delete;
+  explicit EventPoller(int gpu);
+  EventPoller(const EventPoller&) = delete;
+  EventPoller& operator=(const EventPoller&) = delete;
   /// Drops the tasks that are left.
-  ~Watcher();
+  ~EventPoller();
 
-  /// Runs `task` on its thread when `event` has happened, or cannot happen any more.
+  /// Runs `task` on the poller's thread when `event` completes, or can no longer complete.
   void call_after(std::shared_ptr<const Event> event, std::function<void()> task);
 
  private:
   struct Watches;
 
-  static void serve(const std::stop_token& stop, int card, Watches& watches);
+  static void serve(const std::stop_token& stop, int gpu, Watches& watches);
 
-  /// The thread shares them, because a task may drop the last owner of the watcher.
+  /// Shared with the thread, because a task may drop the last owner of the poller.
   std::shared_ptr<Watches> watches_;
   std::jthread thread_;
 };

@@ -9,7 +9,7 @@ namespace troupe::cuda {
 namespace {
 
 constexpr std::size_t max_small_bytes = std::size_t{1} << 20;
-constexpr std::size_t max_kept_bytes = std::size_t{32} << 20;
+constexpr std::size_t max_cached_bytes = std::size_t{32} << 20;
 constexpr std::size_t granule = 512;
 
 /// What a block takes of the driver's pool.
@@ -19,14 +19,12 @@ std::size_t footprint(std::size_t bytes) {
 
 }  // namespace
 
-MemoryPool::MemoryPool(int card, cudaStream_t home, std::size_t limit)
-    : card_(card),
-      home_(home),
-      limit_(limit > 0 ? limit : std::numeric_limits<std::size_t>::max()) {
+MemoryPool::MemoryPool(int gpu, cudaStream_t home, std::size_t limit)
+    : gpu_(gpu), home_(home), limit_(limit > 0 ? limit : std::numeric_limits<std::size_t>::max()) {
   cudaMemPoolProps properties{};
   properties.allocType = cudaMemAllocationTypePinned;
   properties.location.type = cudaMemLocationTypeDevice;
-  properties.location.id = card;
+  properties.location.id = gpu;
   cudaMemPool_t pool = nullptr;
   check(cudaMemPoolCreate(&pool, &properties), "create a memory pool");
   pool_ = {pool, cudaMemPoolDestroy};
@@ -41,20 +39,20 @@ MemoryPool::MemoryPool(int card, cudaStream_t home, std::size_t limit)
 }
 
 MemoryPool::~MemoryPool() {
-  drop_kept();
+  release_cached();
 }
 
 void* MemoryPool::allocate(std::size_t bytes, cudaStream_t stream) {
   const std::scoped_lock lock(mutex_);
-  if (const auto kept = kept_.find(bytes);
-      stream == home_ && kept != kept_.end() && !kept->second.empty()) {
-    void* memory = kept->second.back();
-    kept->second.pop_back();
-    kept_bytes_ -= footprint(bytes);
+  if (const auto cached = cached_.find(bytes);
+      stream == home_ && cached != cached_.end() && !cached->second.empty()) {
+    void* memory = cached->second.back();
+    cached->second.pop_back();
+    cached_bytes_ -= footprint(bytes);
     return memory;
   }
   if (footprint(bytes) > limit_ - used_bytes_) return nullptr;
-  const CurrentCard current(card_);
+  const DeviceGuard current(gpu_);
   void* memory = nullptr;
   const cudaError_t result =
       cudaMallocFromPoolAsync(&memory, std::max<std::size_t>(bytes, 1), pool_.get(), stream);
@@ -74,37 +72,37 @@ void MemoryPool::free(void* memory, std::size_t bytes, cudaStream_t stream) {
     used_bytes_ -= footprint(bytes);
     return;
   }
-  kept_[bytes].push_back(memory);
-  kept_bytes_ += footprint(bytes);
-  if (kept_bytes_ <= max_kept_bytes) return;
+  cached_[bytes].push_back(memory);
+  cached_bytes_ += footprint(bytes);
+  if (cached_bytes_ <= max_cached_bytes) return;
   lock.unlock();
-  drop_kept();
+  release_cached();
 }
 
-void MemoryPool::drop_kept() {
+void MemoryPool::release_cached() {
   const std::scoped_lock lock(mutex_);
-  for (const auto& [bytes, blocks] : kept_) {
+  for (const auto& [bytes, blocks] : cached_) {
     for (void* memory : blocks) cudaFreeAsync(memory, home_);
   }
-  kept_.clear();
-  used_bytes_ -= kept_bytes_;
-  kept_bytes_ = 0;
+  cached_.clear();
+  used_bytes_ -= cached_bytes_;
+  cached_bytes_ = 0;
 }
 
 std::size_t MemoryPool::spare_bytes() const {
   const std::scoped_lock lock(mutex_);
-  return limit_ - (used_bytes_ - kept_bytes_);
+  return limit_ - (used_bytes_ - cached_bytes_);
 }
 
 std::size_t MemoryPool::bytes_in_use() const {
   return limit_ - spare_bytes();
 }
 
-void MemoryPool::refuse(std::size_t bytes) const {
+void MemoryPool::throw_out_of_memory(std::size_t bytes) const {
   const std::size_t spare = spare_bytes();
-  fail(Code::resource_exhausted, "GPU:{} cannot allocate {} bytes beside the {} in use: {}", card_,
+  fail(Code::resource_exhausted, "GPU:{} cannot allocate {} bytes beside the {} in use: {}", gpu_,
        bytes, limit_ - spare,
-       footprint(bytes) > spare ? fmt::format("its limit is {}", limit_) : "the card is full");
+       footprint(bytes) > spare ? fmt::format("its limit is {}", limit_) : "the GPU is full");
 }
 
 }  // namespace troupe::cuda

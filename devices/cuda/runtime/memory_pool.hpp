@@ -8,39 +8,41 @@
 
 namespace troupe::cuda {
 
-/// A card's memory, which is taken as it is needed and freed in the order of one stream, its home.
-/// Any thread may use it.
+/// A stream-ordered allocator for one GPU. It grows on demand, and frees in the order of the `home`
+/// stream. It is thread-safe.
 class MemoryPool {
  public:
-  /// A limit of 0 is none.
-  MemoryPool(int card, cudaStream_t home, std::size_t limit);
+  /// A `limit` of 0 means no limit.
+  MemoryPool(int gpu, cudaStream_t home, std::size_t limit);
   MemoryPool(const MemoryPool&) = delete;
   MemoryPool& operator=(const MemoryPool&) = delete;
   ~MemoryPool();
 
-  /// Memory that `stream` may use from now on. Null if the limit or the card has no room.
+  /// Allocates memory that `stream` may use from now on. Returns null if the limit or the GPU has
+  /// no room.
   void* allocate(std::size_t bytes, cudaStream_t stream);
-  /// Once home has done the work that it has now. The other two are as they were for `allocate`.
+  /// Frees after the work that is now on the home stream. `bytes` and `stream` must be those given
+  /// to `allocate`.
   void free(void* memory, std::size_t bytes, cudaStream_t stream);
-  /// Gives the small blocks that it keeps back to the driver's pool.
-  void drop_kept();
+  /// Returns the cached small blocks to the driver's pool.
+  void release_cached();
 
   std::size_t spare_bytes() const;
   std::size_t bytes_in_use() const;
-  [[noreturn]] void refuse(std::size_t bytes) const;
+  [[noreturn]] void throw_out_of_memory(std::size_t bytes) const;
 
  private:
-  int card_;
+  int gpu_;
   cudaStream_t home_;
   std::size_t limit_;
-  Unique<cudaMemPool_t> pool_{nullptr, nullptr};
+  UniqueHandle<cudaMemPool_t> pool_{nullptr, nullptr};
 
   mutable std::mutex mutex_;
-  /// Small blocks, by size. The driver's allocation and release would cost a small op as much as
-  /// its launch.
-  std::unordered_map<std::size_t, std::vector<void*>> kept_;
-  std::size_t kept_bytes_ = 0;
-  /// With those that are kept.
+  /// Cached small blocks, by size. The driver's allocation and release would cost a small op as
+  /// much as its launch.
+  std::unordered_map<std::size_t, std::vector<void*>> cached_;
+  std::size_t cached_bytes_ = 0;
+  /// Includes the cached blocks.
   std::size_t used_bytes_ = 0;
 };
 

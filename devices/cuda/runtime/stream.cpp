@@ -11,10 +11,10 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-constexpr std::chrono::seconds longest_farewell{5};
+constexpr std::chrono::seconds max_shutdown_wait{5};
 
-/// The stream that this thread is recording for.
-thread_local const Stream* recorded = nullptr;
+/// The stream for which this thread is capturing a graph.
+thread_local const Stream* capturing = nullptr;
 
 class CudaGraph final : public CapturedGraph {
  public:
@@ -29,26 +29,26 @@ class CudaGraph final : public CapturedGraph {
   }
 
  private:
-  Unique<cudaGraphExec_t> executable_{nullptr, nullptr};
+  UniqueHandle<cudaGraphExec_t> executable_{nullptr, nullptr};
   cudaStream_t stream_;
 };
 
 }  // namespace
 
-class Stream::Mark final : public DeviceEvent {
+class Stream::StreamEvent final : public DeviceEvent {
  public:
-  explicit Mark(StreamPtr stream)
+  explicit StreamEvent(StreamPtr stream)
       : stream_(std::move(stream)), event_(std::make_shared<Event>(stream_->kernels_.get())) {}
 
   bool is_complete() const override {
-    bool has_happened = false;
-    stream_->guard([&] { has_happened = event_->has_happened(); });
-    return has_happened;
+    bool is_complete = false;
+    stream_->guard([&] { is_complete = event_->is_complete(); });
+    return is_complete;
   }
 
   std::stop_token completion_token() const override {
     const std::stop_source source;
-    stream_->watcher_->call_after(event_, [source] { source.request_stop(); });
+    stream_->poller_->call_after(event_, [source] { source.request_stop(); });
     return source.get_token();
   }
 
@@ -57,20 +57,20 @@ class Stream::Mark final : public DeviceEvent {
   std::shared_ptr<const Event> event_;
 };
 
-Stream::Stream(int card, const CudaOptions& options, std::shared_ptr<Tripwire> failure)
-    : card_(card), uses_graphs_(options.uses_graphs), failure_(std::move(failure)) {
-  const CurrentCard current(card);
+Stream::Stream(int gpu, const CudaOptions& options, std::shared_ptr<Tripwire> failure)
+    : gpu_(gpu), uses_graphs_(options.uses_graphs), failure_(std::move(failure)) {
+  const DeviceGuard current(gpu);
   kernels_ = make_stream();
   capture_ = make_stream();
-  pool_ = std::make_unique<MemoryPool>(card, kernels_.get(), options.memory_limit);
-  uploads_ = std::make_unique<CopyLane>();
-  downloads_ = std::make_unique<CopyLane>();
-  watcher_ = std::make_unique<Watcher>(card);
+  pool_ = std::make_unique<MemoryPool>(gpu, kernels_.get(), options.memory_limit);
+  uploads_ = std::make_unique<CopyStream>();
+  downloads_ = std::make_unique<CopyStream>();
+  poller_ = std::make_unique<EventPoller>(gpu);
 }
 
 Stream::~Stream() {
   const auto is_idle = [&] { return cudaStreamQuery(kernels_.get()) != cudaErrorNotReady; };
-  const bool has_finished = poll_until(Clock::now() + longest_farewell, is_idle);
+  const bool has_finished = poll_until(Clock::now() + max_shutdown_wait, is_idle);
   cudaGetLastError();
   if (has_finished) return;
   uploads_->abandon();
@@ -78,21 +78,21 @@ Stream::~Stream() {
 }
 
 cudaStream_t Stream::handle() const {
-  return recorded == this ? capture_.get() : kernels_.get();
+  return capturing == this ? capture_.get() : kernels_.get();
 }
 
-void Stream::refuse_capture() const {
-  if (recorded == this) fail(Code::unimplemented, "it cannot be part of a CUDA graph");
+void Stream::require_not_capturing() const {
+  if (capturing == this) fail(Code::unimplemented, "it cannot be part of a CUDA graph");
 }
 
 void Stream::throw_if_failed() const {
   if (failure_->has_tripped()) throw Error(failure_->reason());
 }
 
-// An error that a kernel has caused stays, and every later call returns it. Libraries report it as
-// one of their own, so the stream is asked.
-void Stream::examine() const {
-  if (recorded == this) return;
+// An error that a kernel has caused is sticky: every later call returns it. Libraries report it as
+// one of their own, so ask the stream.
+void Stream::detect_sticky_error() const {
+  if (capturing == this) return;
   const cudaError_t state = cudaStreamQuery(kernels_.get());
   cudaGetLastError();
   if (state == cudaSuccess || state == cudaErrorNotReady ||
@@ -101,25 +101,25 @@ void Stream::examine() const {
   }
   failure_->trip({Code::internal, fmt::format("GPU:{} has failed, and only a new process can use "
                                               "it again: {}",
-                                              card_, cudaGetErrorString(state))});
+                                              gpu_, cudaGetErrorString(state))});
 }
 
 void Stream::guard(FunctionRef<void()> body) const {
   throw_if_failed();
   try {
-    const CurrentCard current(card_);
+    const DeviceGuard current(gpu_);
     body();
   } catch (...) {
-    examine();
+    detect_sticky_error();
     throw_if_failed();
     throw;
   }
 }
 
 std::unique_ptr<DeviceEvent> Stream::record_event() {
-  refuse_capture();
+  require_not_capturing();
   std::unique_ptr<DeviceEvent> event;
-  guard([&] { event = std::make_unique<Mark>(shared_from_this()); });
+  guard([&] { event = std::make_unique<StreamEvent>(shared_from_this()); });
   return event;
 }
 
@@ -128,21 +128,22 @@ void Stream::synchronize() {
 }
 
 std::unique_ptr<CapturedGraph> Stream::capture(FunctionRef<void()> launches) {
-  // In this mode, a call that cannot be recorded spoils the capture only if this thread makes it.
+  // In this mode, a call that cannot be captured invalidates the capture only if this thread makes
+  // it.
   check(cudaStreamBeginCapture(capture_.get(), cudaStreamCaptureModeThreadLocal), "begin a graph");
-  recorded = this;
+  capturing = this;
   const Status status = attempt(launches);
-  recorded = nullptr;
+  capturing = nullptr;
   cudaGraph_t graph = nullptr;
   const cudaError_t result = cudaStreamEndCapture(capture_.get(), &graph);
-  const Unique<cudaGraph_t> owned(graph, cudaGraphDestroy);
-  std::unique_ptr<CapturedGraph> recording;
+  const UniqueHandle<cudaGraph_t> owned(graph, cudaGraphDestroy);
+  std::unique_ptr<CapturedGraph> captured;
   if (status.ok() && result == cudaSuccess) {
-    attempt([&] { recording = std::make_unique<CudaGraph>(graph, kernels_.get()); });
+    attempt([&] { captured = std::make_unique<CudaGraph>(graph, kernels_.get()); });
   }
   // An error that is not the capture's own comes again when the kernels are launched one by one.
   cudaGetLastError();
-  return recording;
+  return captured;
 }
 
 }  // namespace troupe::cuda

@@ -35,22 +35,22 @@ class Stream::Allocation {
   cudaStream_t first_user_;
 };
 
-/// Another library's memory, which knows nothing of this stream's order.
-class Stream::Loan {
+/// Memory that another library owns, and would free without regard to this stream's order.
+class Stream::ExternalBuffer {
  public:
-  Loan(Stream& stream, const void* memory, std::shared_ptr<void> owner)
+  ExternalBuffer(Stream& stream, const void* memory, std::shared_ptr<void> owner)
       : buffer(const_cast<void*>(memory), stream.shared_from_this()),
         stream_(&stream),
         owner_(std::move(owner)) {}
-  Loan(const Loan&) = delete;
-  Loan& operator=(const Loan&) = delete;
+  ExternalBuffer(const ExternalBuffer&) = delete;
+  ExternalBuffer& operator=(const ExternalBuffer&) = delete;
 
-  // A card that has failed reads nothing any more.
-  ~Loan() {
+  // Errors are ignored, because a GPU that has failed reads nothing any more.
+  ~ExternalBuffer() {
     attempt([&] {
-      const CurrentCard current(stream_->card_);
-      stream_->watcher_->call_after(std::make_shared<Event>(stream_->kernels_.get()),
-                                    [owner = std::move(owner_)] {});
+      const DeviceGuard current(stream_->gpu_);
+      stream_->poller_->call_after(std::make_shared<Event>(stream_->kernels_.get()),
+                                   [owner = std::move(owner_)] {});
     });
   }
 
@@ -66,35 +66,35 @@ std::shared_ptr<Buffer> Stream::allocate(std::size_t bytes) {
 }
 
 std::shared_ptr<Buffer> Stream::allocate(std::size_t bytes, cudaStream_t first_user) {
-  refuse_capture();
+  require_not_capturing();
   void* memory = nullptr;
   guard([&] {
     memory = pool_->allocate(bytes, first_user);
     if (memory != nullptr) return;
     make_room(first_user);
     memory = pool_->allocate(bytes, first_user);
-    if (memory == nullptr) pool_->refuse(bytes);
+    if (memory == nullptr) pool_->throw_out_of_memory(bytes);
   });
   const auto allocation = std::make_shared<Allocation>(*this, memory, bytes, first_user);
   return {allocation, &allocation->buffer};
 }
 
 void Stream::make_room(cudaStream_t first_user) {
-  std::unique_lock lock(hoards_mutex_);
-  const std::vector<std::weak_ptr<EvictableCache>> hoards = hoards_;
+  std::unique_lock lock(caches_mutex_);
+  const std::vector<std::weak_ptr<EvictableCache>> caches = caches_;
   lock.unlock();
-  for (const std::weak_ptr<EvictableCache>& weak : hoards) {
-    if (const std::shared_ptr<EvictableCache> hoard = weak.lock()) hoard->release();
+  for (const std::weak_ptr<EvictableCache>& weak : caches) {
+    if (const std::shared_ptr<EvictableCache> cache = weak.lock()) cache->release();
   }
-  pool_->drop_kept();
-  // Another stream can have what kernels still use only by waiting for them.
-  if (first_user != kernels_.get()) Event(kernels_.get()).hold_back(first_user);
+  pool_->release_cached();
+  // Another stream can reuse memory that kernels still use only by waiting for those kernels.
+  if (first_user != kernels_.get()) Event(kernels_.get()).make_stream_wait(first_user);
 }
 
-void Stream::add_evictable(std::weak_ptr<EvictableCache> hoard) {
-  const std::scoped_lock lock(hoards_mutex_);
-  std::erase_if(hoards_, [](const std::weak_ptr<EvictableCache>& each) { return each.expired(); });
-  hoards_.push_back(std::move(hoard));
+void Stream::add_evictable(std::weak_ptr<EvictableCache> cache) {
+  const std::scoped_lock lock(caches_mutex_);
+  std::erase_if(caches_, [](const std::weak_ptr<EvictableCache>& each) { return each.expired(); });
+  caches_.push_back(std::move(cache));
 }
 
 std::size_t Stream::spare_bytes() const {
@@ -140,20 +140,21 @@ Tensor Stream::borrow(const void* data, const TensorType& type, void* stream,
   guard([&] {
     cudaPointerAttributes attributes{};
     check(cudaPointerGetAttributes(&attributes, data), "look up an address");
-    require(attributes.type == cudaMemoryTypeDevice && attributes.device == card_,
-            "its data is not in the memory of GPU:{}", card_);
-    Event(static_cast<cudaStream_t>(stream)).hold_back(kernels_.get());
+    require(attributes.type == cudaMemoryTypeDevice && attributes.device == gpu_,
+            "its data is not in the memory of GPU:{}", gpu_);
+    Event(static_cast<cudaStream_t>(stream)).make_stream_wait(kernels_.get());
   });
-  const auto loan = std::make_shared<Loan>(*this, data, std::move(owner));
-  return adopt(Buffer::view({loan, &loan->buffer}, type));
+  const auto external = std::make_shared<ExternalBuffer>(*this, data, std::move(owner));
+  return adopt(Buffer::view({external, &external->buffer}, type));
 }
 
 std::shared_ptr<void> Stream::lend(const Tensor& tensor, void* stream) {
   auto* reader = static_cast<cudaStream_t>(stream);
-  guard([&] { Event(kernels_.get()).hold_back(reader); });
-  // The reader's kernels may still be queued when it lets go, and ours would reuse the memory.
+  guard([&] { Event(kernels_.get()).make_stream_wait(reader); });
+  // The reader's kernels may still be queued when it releases the tensor, and ours would reuse the
+  // memory.
   const auto give_back = [self = shared_from_this(), tensor, reader](void*) {
-    attempt([&] { self->guard([&] { Event(reader).hold_back(self->kernels_.get()); }); });
+    attempt([&] { self->guard([&] { Event(reader).make_stream_wait(self->kernels_.get()); }); });
   };
   return {nullptr, give_back};
 }

@@ -11,7 +11,7 @@
 
 struct UConverter;
 
-// InterpolationPoint strings and code points, as the attributes of the Unicode ops say.
+// Between strings and code points, as the attributes of the Unicode ops say.
 namespace troupe {
 
 using CodePoints = std::vector<std::int32_t>;

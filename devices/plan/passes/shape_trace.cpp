@@ -50,7 +50,7 @@ std::vector<int> ShapeTrace::add(const GraphNode& node, const Graph& graph,
                                  const NodeSpecialisation& outcome) {
   const auto is_fixed = [&](Value input) { return graph.symbol(input) == no_symbol; };
   if (std::ranges::all_of(node.inputs, is_fixed)) return {};
-  // GraphCaptureCache keep all ranks and dtypes.
+  // Replays keep all ranks and dtypes.
   if (node.op == "Rank" || node.op == "_HasValue") return {};
   // An op that only reshapes its first input folds whatever the others are.
   const bool may_fold =

@@ -49,7 +49,7 @@ class ShapeTrace {
   /// Evaluates `predicate` now, and makes replays fail unless it gives the same answer.
   static bool guard(ShapeTrace* trace, const Operation& op, std::string_view name,
                     std::function<bool(const Operation&)> predicate);
-  /// Ends the recording. GraphCaptureCache compute a large shape constant only if it is among
+  /// Ends the recording. Replays compute a large shape constant only if it is among
   /// `wanted`.
   void finish(std::span<const int> wanted);
 

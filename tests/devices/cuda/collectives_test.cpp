@@ -1,4 +1,4 @@
-// These run twice: on a card if there is one, and on the emulator.
+// These run twice: on a GPU if there is one, and on the emulator.
 
 #include <algorithm>
 #include <cmath>
@@ -29,11 +29,11 @@ void check_each_collective(const Group& group) {
   group.barrier();
 }
 
-TEST_CASE_FIXTURE(GpuNodes, "X5: NCCL carries each collective between cards") {
-  const Group group(context, 1, cards);
+TEST_CASE_FIXTURE(GpuNodes, "NCCL carries each collective between GPUs") {
+  const Group group(context, 1, gpus);
   check_each_collective(group);
   CHECK(nodes[1].await_log("group 1") == "nccl group 1 rank 1 of 3");
-  CHECK(group.all_reduce(rows())[2].device() == context.find_device(cards[2]).name);
+  CHECK(group.all_reduce(rows())[2].device() == context.find_device(gpus[2]).name);
 
   const Tensor large = noise({1 << 19});
   const Handles means = group.all_reduce(Handles(3, large), Reduction::mean);
@@ -41,12 +41,11 @@ TEST_CASE_FIXTURE(GpuNodes, "X5: NCCL carries each collective between cards") {
   check(means, {means[0].get()});
 }
 
-TEST_CASE_FIXTURE(GpuNodes, "X5: cards reduce every dtype as the host does") {
-  const Group on_cards(context, 1, cards);
+TEST_CASE_FIXTURE(GpuNodes, "GPUs reduce every dtype as the host does") {
+  const Group on_gpus(context, 1, gpus);
   const Group on_hosts(context, 2, tasks);
   const auto compare = [&](const Handles& values, Reduction reduction) {
-    check(on_cards.all_reduce(values, reduction),
-          {on_hosts.all_reduce(values, reduction)[0].get()});
+    check(on_gpus.all_reduce(values, reduction), {on_hosts.all_reduce(values, reduction)[0].get()});
   };
   for (const DType dtype :
        {DType::int8, DType::uint8, DType::int16, DType::int32, DType::uint32, DType::int64,
@@ -68,7 +67,7 @@ TEST_CASE_FIXTURE(GpuNodes, "X5: cards reduce every dtype as the host does") {
 TEST_CASE("members that NCCL cannot serve all use the host") {
   const auto check = [](std::vector<GpuNodes::Settings> settings, const std::string& reason) {
     GpuNodes cluster(std::move(settings));
-    check_each_collective(Group(cluster.context, 1, cluster.cards));
+    check_each_collective(Group(cluster.context, 1, cluster.gpus));
     for (NodeProcess& node : cluster.nodes) {
       const std::string line = node.await_log("group 1");
       CHECK_MESSAGE((line.starts_with("staging") && line.ends_with(reason)), line);
@@ -78,18 +77,18 @@ TEST_CASE("members that NCCL cannot serve all use the host") {
   check({{}, {{"TROUPE_NCCL", "off"}}, {}}, "has turned it off");
 }
 
-TEST_CASE_FIXTURE(GpuNodes, "cards and CPUs form one group") {
-  check_each_collective(Group(context, 1, {cards[0], tasks[1], "GPU:0"}));
-  check_each_collective(Group(context, 1, {"CPU:0", "GPU:0", cards[2]}));
+TEST_CASE_FIXTURE(GpuNodes, "GPUs and CPUs form one group") {
+  check_each_collective(Group(context, 1, {gpus[0], tasks[1], "GPU:0"}));
+  check_each_collective(Group(context, 1, {"CPU:0", "GPU:0", gpus[2]}));
 }
 
-TEST_CASE_FIXTURE(GpuNodes, "X4, X7: steps on cards overlap their sums, and must agree on them") {
+TEST_CASE_FIXTURE(GpuNodes, "steps on GPUs overlap their all-reduces, and must agree on them") {
   const Group group(context, 1, {tasks[0], tasks[1]});
   const auto reduce = [&](int rank, const TensorHandle& x, int key) {
     return context.execute("CollectiveReduceV2", {x, 2, 1, key}, addition(),
-                           {.device = cards[rank]})[0];
+                           {.device = gpus[rank]})[0];
   };
-  // The two enter their collectives in opposite orders.
+  // The two ranks start their collectives in opposite orders.
   const GraphFunction step =
       context.trace("step", [&](const TensorHandle& x, const TensorHandle& y) {
         return Handles{reduce(0, x, 1), reduce(0, x, 2), reduce(1, y, 2), reduce(1, x, 1)};
@@ -102,27 +101,28 @@ TEST_CASE_FIXTURE(GpuNodes, "X4, X7: steps on cards overlap their sums, and must
   CHECK_ERROR(step({floats({1}), floats({1, 2})}), invalid_argument, "disagree on instance 2");
 }
 
-TEST_CASE_FIXTURE(GpuNodes, "a card's keys may be computed in each call, or be in its memory") {
-  const Group group(context, 1, {cards[0], cards[1]});
+TEST_CASE_FIXTURE(GpuNodes,
+                  "a GPU collective's keys may be computed in each call, or be in GPU memory") {
+  const Group group(context, 1, {gpus[0], gpus[1]});
   const GraphFunction step =
       context.trace("step", [&](const TensorHandle& x, const TensorHandle& key) {
         return context.execute("CollectiveReduceV2", {x, 2, 1, key + 1}, addition());
       });
   for (int key = 0; key < 3; ++key) {
     const auto sum = [&](int rank) {
-      const TensorHandle on_card = context.tensor(Tensor::scalar(key + 1), cards[1]);
-      const CallOptions options{.device = cards[rank]};
+      const TensorHandle on_gpu = context.tensor(Tensor::scalar(key + 1), gpus[1]);
+      const CallOptions options{.device = gpus[rank]};
       return rank == 0 ? step({floats({1}), Tensor::scalar(key)}, options)[0].get()
                        : context
-                             .execute("CollectiveReduceV2", {floats({2}), 2, 1, on_card},
-                                      addition(), options)[0]
+                             .execute("CollectiveReduceV2", {floats({2}), 2, 1, on_gpu}, addition(),
+                                      options)[0]
                              .get();
     };
     for (const auto& result : on_ranks(2, sum)) CHECK_SAME(result.get(), floats({3}));
   }
 }
 
-TEST_CASE_FIXTURE(GpuNodes, "an all-to-all on cards follows its communicator's ranks, as on CPUs") {
+TEST_CASE_FIXTURE(GpuNodes, "an all-to-all on GPUs follows its communicator's ranks, as on CPUs") {
   const Group group(context, 1, tasks);
   const auto swap_on = [&](const std::vector<std::string>& devices) {
     return on_ranks(3, [&](int rank) {
@@ -136,20 +136,19 @@ TEST_CASE_FIXTURE(GpuNodes, "an all-to-all on cards follows its communicator's r
   std::vector<std::string> cpus;
   for (const std::string& task : tasks) cpus.push_back(task + "/device:CPU:0");
   const auto expected = swap_on(cpus);
-  const auto results = swap_on(cards);
+  const auto results = swap_on(gpus);
   for (int rank = 0; rank < 3; ++rank) CHECK_SAME(results[rank].get(), expected[rank].get());
   CHECK(nodes[0].await_log("group 1").starts_with("nccl"));
 }
 
-TEST_CASE("X6: cards survive a rank that is killed or frozen among their sums") {
+TEST_CASE("GPUs survive a rank that is killed or frozen during their all-reduces") {
   for (const bool is_killed : {true, false}) {
     GpuNodes cluster;
     const Tensor ones = Tensor::from(std::vector<float>(1 << 18, 1));
     const Tensor threes = Tensor::from(std::vector<float>(1 << 18, 3));
-    const Group group(cluster.context, 1, cluster.cards);
+    const Group group(cluster.context, 1, cluster.gpus);
     Handles terms;
-    for (const std::string& card : cluster.cards)
-      terms.push_back(cluster.context.tensor(ones, card));
+    for (const std::string& gpu : cluster.gpus) terms.push_back(cluster.context.tensor(ones, gpu));
     group.all_reduce(terms);
     [[maybe_unused]] const auto strike = std::async(std::launch::async, [&] {
       std::this_thread::sleep_for(100ms);
@@ -163,13 +162,14 @@ TEST_CASE("X6: cards survive a rank that is killed or frozen among their sums") 
     };
     CHECK_ERROR(sum_for_ever(), unavailable, "");
 
-    const Group rest(cluster.context, 2, {cluster.cards[0], cluster.cards[2]});
+    const Group rest(cluster.context, 2, {cluster.gpus[0], cluster.gpus[2]});
     GpuNodes::check(rest.all_reduce({floats({1}), floats({2})}), {floats({3})});
     CHECK(cluster.nodes[2].await_log("group 2") == "nccl group 2 rank 1 of 2");
   }
 }
 
-TEST_CASE("a step's collectives are planned on the GPU with their keys, or not at all if alone") {
+TEST_CASE(
+    "a step's collectives are planned on the GPU with their keys, or dropped in a group of one") {
   Graph graph;
   const Value x = graph.add({"negate", "Neg", {graph.add_parameter("x")}});
   const Value size = graph.add_parameter("group_size");
@@ -191,7 +191,7 @@ TEST_CASE("a step's collectives are planned on the GPU with their keys, or not a
   }
 }
 
-TEST_CASE("an eager collective stays where its tensor is, and a CPU's seat serves a GPU") {
+TEST_CASE("an eager collective stays where its tensor is, and a CPU member can serve a GPU") {
   Context context(Environment({.threads = 1, .cpu_devices = 2}), {.timeout = 60s});
   const Group group(context, 1, {"CPU:0", "CPU:1"});
   for (const char* device : {"CPU:0", "GPU:0"}) {

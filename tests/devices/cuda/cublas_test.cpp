@@ -1,15 +1,15 @@
 #include <random>
 
-#include "tests/devices/cuda/beside_cpu.hpp"
+#include "tests/devices/cuda/compare_with_cpu.hpp"
 
 namespace troupe::test {
 namespace {
 
-TEST_CASE_FIXTURE(BesideCpu, "cuBLASLt takes TensorFlow's cases of products") {
+TEST_CASE_FIXTURE(CompareWithCpu, "cuBLASLt takes TensorFlow's matmul cases") {
   CHECK(check_op_cases({"MatMul", "BatchMatMul", "BatchMatMulV2"}) == Names());
 }
 
-TEST_CASE_FIXTURE(BesideCpu, "the GPU's batches of products broadcast and transpose") {
+TEST_CASE_FIXTURE(CompareWithCpu, "the GPU's batched matmuls broadcast and transpose") {
   const std::vector<std::pair<Shape, Shape>> batches{
       {{}, {}},      {{6}, {6}}, {{2, 3}, {2, 1}}, {{2, 1}, {3}},
       {{2, 3}, {3}}, {{5}, {}},  {{}, {5}},        {{17, 1, 2}, {18, 2}}};
@@ -33,7 +33,7 @@ TEST_CASE_FIXTURE(BesideCpu, "the GPU's batches of products broadcast and transp
   }
 }
 
-TEST_CASE_FIXTURE(BesideCpu, "the GPU takes any Einsum that is a product") {
+TEST_CASE_FIXTURE(CompareWithCpu, "the GPU takes any Einsum that is a matmul") {
   std::mt19937 random(1);
   for (int round = 0; round < 300; ++round) {
     // A label belongs to all three arrays, or to all but one.
@@ -63,7 +63,7 @@ TEST_CASE_FIXTURE(BesideCpu, "the GPU takes any Einsum that is a product") {
   }
 }
 
-TEST_CASE_FIXTURE(BesideCpu, "a diagonal, or a sum over one operand, is left to the host") {
+TEST_CASE_FIXTURE(CompareWithCpu, "a diagonal, or a sum over one operand, is left to the host") {
   for (const std::string equation : {"ii,ij->j", "ij,jk->k", "ij,jk->iik"}) {
     restart(DType::float32);
     check(op("Einsum", {fed({3, 3}), fed({3, 3})}, {{"equation", equation}}),
@@ -71,7 +71,7 @@ TEST_CASE_FIXTURE(BesideCpu, "a diagonal, or a sum over one operand, is left to 
   }
 }
 
-TEST_CASE_FIXTURE(BesideCpu, "a product takes a bias, a residual and an activation with it") {
+TEST_CASE_FIXTURE(CompareWithCpu, "a matmul fuses a bias, a residual and an activation") {
   for (const DType each : float_dtypes) {
     for (const std::int64_t columns : {1, 7, 16}) {
       for (int parts = 0; parts < 12; ++parts) {
@@ -87,12 +87,12 @@ TEST_CASE_FIXTURE(BesideCpu, "a product takes a bias, a residual and an activati
   }
 }
 
-TEST_CASE_FIXTURE(BesideCpu, "TROUPE_FUSION=off keeps the GPU's ops apart") {
-  const Setting setting("TROUPE_FUSION", "off");
+TEST_CASE_FIXTURE(CompareWithCpu, "TROUPE_FUSION=off keeps the GPU's ops apart") {
+  const ScopedEnv setting("TROUPE_FUSION", "off");
   check(op("Relu", {op("MatMul", {fed({3, 4}), fed({4, 5})})}), {"MatMul", "Relu"});
 }
 
-TEST_CASE_FIXTURE(BesideCpu, "a product rounds to TF32 only if it is asked to") {
+TEST_CASE_FIXTURE(CompareWithCpu, "a matmul rounds to TF32 only if it is asked to") {
   check_tf32_is_a_choice(op("MatMul", {fed({128, 256}), fed({256, 128})}));
 }
 

@@ -1,12 +1,12 @@
 #include <random>
 
-#include "tests/devices/cuda/beside_cpu.hpp"
+#include "tests/devices/cuda/compare_with_cpu.hpp"
 
 namespace troupe::test {
 namespace {
 
 /// Seeded windows over images of either rank and format.
-struct Windows : BesideCpu {
+struct Windows : CompareWithCpu {
   std::int64_t pick(std::int64_t lowest, std::int64_t highest) {
     return lowest + static_cast<std::int64_t>(random() % (highest - lowest + 1));
   }
@@ -62,7 +62,7 @@ struct Windows : BesideCpu {
   bool channels_first = false;
 };
 
-TEST_CASE_FIXTURE(BesideCpu, "cuDNN takes TensorFlow's cases of convolutions") {
+TEST_CASE_FIXTURE(CompareWithCpu, "cuDNN takes TensorFlow's cases of convolutions") {
   CHECK(check_op_cases({"Conv2D", "Conv2DBackpropInput", "Conv2DBackpropFilter", "Conv3D",
                         "Conv3DBackpropInput", "Conv3DBackpropInputV2", "Conv3DBackpropFilter",
                         "Conv3DBackpropFilterV2", "DepthwiseConv2dNative",
@@ -70,7 +70,7 @@ TEST_CASE_FIXTURE(BesideCpu, "cuDNN takes TensorFlow's cases of convolutions") {
                         "DepthwiseConv2dNativeBackpropFilter"}) == Names());
 }
 
-TEST_CASE_FIXTURE(BesideCpu, "cuDNN takes TensorFlow's cases of poolings and batch norms") {
+TEST_CASE_FIXTURE(CompareWithCpu, "cuDNN takes TensorFlow's cases of poolings and batch norms") {
   // A batch of one pixel, and then windows of 50 rows on images of 3.
   const Names declined{"FusedBatchNormV3", "FusedBatchNormGradV3", "MaxPool", "MaxPoolGrad",
                        "AvgPool",          "AvgPoolGrad"};
@@ -80,7 +80,8 @@ TEST_CASE_FIXTURE(BesideCpu, "cuDNN takes TensorFlow's cases of poolings and bat
                         "FusedBatchNormGradV2", "FusedBatchNormGradV3"}) == declined);
 }
 
-TEST_CASE_FIXTURE(Windows, "the GPU's convolutions and their gradients, on seeded shapes") {
+TEST_CASE_FIXTURE(Windows,
+                  "the GPU's convolutions and their gradients match the CPU on seeded shapes") {
   for (int round = 0; round < 120; ++round) {
     const std::string name =
         Names{"Conv2D", "Conv2D", "DepthwiseConv2dNative", "Conv3D"}[round % 4];
@@ -111,8 +112,7 @@ TEST_CASE_FIXTURE(Windows, "the GPU's convolutions and their gradients, on seede
   }
 }
 
-TEST_CASE_FIXTURE(Windows,
-                  "a convolution takes a batch norm, a residual and an activation with it") {
+TEST_CASE_FIXTURE(Windows, "a convolution fuses a batch norm, a residual and an activation") {
   struct Case {
     std::string op;
     Shape filter;
@@ -151,7 +151,8 @@ TEST_CASE_FIXTURE(Windows, "a convolution rounds to TF32 only if it is asked to"
   check_tf32_is_a_choice(y);
 }
 
-TEST_CASE_FIXTURE(Windows, "the GPU's poolings and their gradients, on seeded shapes") {
+TEST_CASE_FIXTURE(Windows,
+                  "the GPU's poolings and their gradients match the CPU on seeded shapes") {
   for (int round = 0; round < 90; ++round) {
     const std::string name = Names{"MaxPool", "AvgPool", "MaxPool3D", "AvgPool3D"}[round % 4];
     axes = name.ends_with("3D") ? 3 : 2;
@@ -171,7 +172,8 @@ TEST_CASE_FIXTURE(Windows, "the GPU's poolings and their gradients, on seeded sh
   }
 }
 
-TEST_CASE_FIXTURE(Windows, "the GPU's batch norms and their gradients, on seeded shapes") {
+TEST_CASE_FIXTURE(Windows,
+                  "the GPU's batch norms and their gradients match the CPU on seeded shapes") {
   for (int round = 0; round < 36; ++round) {
     axes = static_cast<int>(pick(2, 3));
     const Attributes attributes{
@@ -195,7 +197,7 @@ TEST_CASE_FIXTURE(Windows, "the GPU's batch norms and their gradients, on seeded
   }
 }
 
-struct Attending : BesideCpu {
+struct AttentionFixture : CompareWithCpu {
   /// Returns whether it became one kernel.
   bool attend(std::int64_t batches, std::int64_t heads, std::int64_t depth,
               bool is_masked = false) {
@@ -215,7 +217,7 @@ struct Attending : BesideCpu {
   }
 };
 
-TEST_CASE_FIXTURE(Attending, "16-bit attention is one kernel of cuDNN's") {
+TEST_CASE_FIXTURE(AttentionFixture, "16-bit attention is one kernel of cuDNN's") {
   for (const DType each : {DType::float16, DType::bfloat16}) {
     restart(each);
     CHECK(attend(2, 3, 64));
@@ -224,7 +226,7 @@ TEST_CASE_FIXTURE(Attending, "16-bit attention is one kernel of cuDNN's") {
   }
 }
 
-TEST_CASE_FIXTURE(Attending, "attention that cuDNN lacks stays as its products") {
+TEST_CASE_FIXTURE(AttentionFixture, "attention that cuDNN lacks stays as separate matmuls") {
   CHECK_FALSE(attend(2, 3, 64));
   restart(DType::float16);
   CHECK_FALSE(attend(2, 3, 20));

@@ -1,11 +1,11 @@
-// What only the emulator can arrange: a card that is busy for as long as a test likes, or faults.
+// What only the emulator can arrange: a GPU that is busy for as long as a test likes, or faults.
 
 #include <future>
 #include <troupe/troupe.hpp>
 
 #include "runtime/partition.hpp"
-#include "tests/devices/cuda/card_support.hpp"
 #include "tests/devices/cuda/emulator/stream.hpp"
+#include "tests/devices/cuda/gpu_support.hpp"
 
 namespace troupe::test {
 namespace {
@@ -27,21 +27,21 @@ class Stall {
 };
 
 TEST_CASE("copies in both directions go on while a kernel runs") {
-  const DevicePtr card = find_local_devices(1).back();
+  const DevicePtr gpu = find_local_devices(1).back();
   const Tensor original = noise({3'000'000});
-  const Tensor earlier = card->adopt(original);
-  card->finish();
+  const Tensor earlier = gpu->adopt(original);
+  gpu->finish();
   Tensor later;
   {
-    const Stall stall(stream_of(*card));
-    // It is larger than the stages, so most of it has arrived when this returns.
-    later = card->adopt(original);
-    CHECK_SAME(card->stream()->fetch(earlier), original);
+    const Stall stall(stream_of(*gpu));
+    // The tensor is larger than the staging buffers, so most of it has arrived when this returns.
+    later = gpu->adopt(original);
+    CHECK_SAME(gpu->stream()->fetch(earlier), original);
   }
   CHECK_SAME(to_host(later), original);
 }
 
-TEST_CASE("a small eager op does not wait for the card, and asking for its value has a deadline") {
+TEST_CASE("a small eager op does not wait for the GPU, and asking for its value has a deadline") {
   const Context context;
   const TensorHandle x = context.tensor({1.0F, 2.0F}, "GPU:0");
   std::optional<Stall> stall(stream_of(context));
@@ -56,7 +56,7 @@ TEST_CASE("a small eager op does not wait for the card, and asking for its value
   CHECK_SAME(y.get(), floats({5, 10}));
 }
 
-TEST_CASE("a call that the card does not finish in time changes no variable") {
+TEST_CASE("a call that the GPU does not finish in time changes no variable") {
   const Context context;
   const Variable v = context.variable(Tensor{1.0F, 2.0F}, "GPU:0");
   const GraphFunction grow = context.trace("grow", [&](const TensorHandle& x) { v.assign_add(x); });
@@ -100,12 +100,12 @@ class LoggedNode {
   CallId last_id_ = 0;
 };
 
-TEST_CASE("calls that wait for the card hold no thread, and end by its message") {
+TEST_CASE("calls that wait for the GPU hold no thread, and end when its event completes") {
   LoggedNode node;
   std::vector<std::future<Outcome>> calls;
   {
     const Stall stall(stream_of(*node.devices.back()));
-    // More than the node has threads.
+    // There are more calls than the node has threads.
     for (unsigned i = 0; i < 8; ++i) calls.push_back(node.start(node.devices.back(), i));
     CHECK(node.start(node.devices.front(), 0).get().status.ok());
     CHECK(calls[0].wait_for(50ms) == std::future_status::timeout);
@@ -120,13 +120,13 @@ TEST_CASE("calls that wait for the card hold no thread, and end by its message")
 TEST_CASE("a sticky error fails the device: its supervisor reports it, and the CPU goes on") {
   const std::shared_ptr<void> restore(nullptr, [](void*) { emulator::forget_failure(); });
   LoggedNode node;
-  const DevicePtr& card = node.devices.back();
-  const Tensor held = card->adopt(floats({1}));
+  const DevicePtr& gpu = node.devices.back();
+  const Tensor held = gpu->adopt(floats({1}));
   std::vector<std::future<Outcome>> calls;
   {
-    const Stall stall(stream_of(*card));
-    emulator::fail_with(stream_of(*card).handle(), cudaErrorIllegalAddress);
-    for (unsigned i = 0; i < 4; ++i) calls.push_back(node.start(card, i));
+    const Stall stall(stream_of(*gpu));
+    emulator::fail_with(stream_of(*gpu).handle(), cudaErrorIllegalAddress);
+    for (unsigned i = 0; i < 4; ++i) calls.push_back(node.start(gpu, i));
     CHECK(calls[0].wait_for(50ms) == std::future_status::timeout);
   }
   const std::string cause =
@@ -135,8 +135,8 @@ TEST_CASE("a sticky error fails the device: its supervisor reports it, and the C
 
   std::future<std::string> line = node.logged.get_future();
   REQUIRE(line.wait_for(30s) == std::future_status::ready);
-  CHECK(line.get().starts_with("device_failed " + card->full_name() + ": " + cause));
-  CHECK_ERROR(throw Error(node.start(card, 0).get().status), internal, cause);
+  CHECK(line.get().starts_with("device_failed " + gpu->full_name() + ": " + cause));
+  CHECK_ERROR(throw Error(node.start(gpu, 0).get().status), internal, cause);
   CHECK_ERROR(to_host(held), internal, cause);
   CHECK(node.start(node.devices.front(), 0).get().status.ok());
 }

@@ -9,7 +9,7 @@
 
 namespace troupe::test {
 
-/// Node processes that all use the first card, and a context that drives them.
+/// Node processes that all use the first GPU, and a context that drives them.
 struct GpuNodes {
   using Settings = std::map<std::string, std::string>;
 
@@ -18,7 +18,7 @@ struct GpuNodes {
       : nodes(start(std::move(settings))) {
     for (const NodeProcess& node : nodes) {
       tasks.push_back(context.connect(node.address()));
-      cards.push_back(tasks.back() + "/device:GPU:0");
+      gpus.push_back(tasks.back() + "/device:GPU:0");
     }
   }
 
@@ -48,7 +48,7 @@ struct GpuNodes {
   std::deque<NodeProcess> nodes;
   Context context{Environment({.threads = 1}), {.timeout = std::chrono::seconds(120)}};
   std::vector<std::string> tasks;
-  std::vector<std::string> cards;
+  std::vector<std::string> gpus;
 };
 
 }  // namespace troupe::test

@@ -1,4 +1,4 @@
-// These run twice: on a card if there is one, and on the emulator.
+// These run twice: on a GPU if there is one, and on the emulator.
 
 #include <set>
 
@@ -46,7 +46,7 @@ TEST_CASE("the GPU takes the ops that it has, and the host the rest") {
 
 constexpr std::string_view gpu = "/job:localhost/replica:0/task:0/device:GPU:0";
 
-TEST_CASE("C2, C5: an eager op prefers the GPU, if that has its kernel") {
+TEST_CASE("an eager op prefers the GPU, if that has its kernel") {
   const Context context;
   CHECK(context.device_types() == std::vector<std::string>{"GPU", "CPU"});
   const TensorHandle x = context.tensor({{1.0F, 2.0F}, {3.0F, 4.0F}});
@@ -63,14 +63,14 @@ TEST_CASE("C2, C5: an eager op prefers the GPU, if that has its kernel") {
   CHECK(argmax(soft.tensor(Tensor{1.0, 2.0}), 0, "GPU:0").device() == cpu(0));
 }
 
-TEST_CASE("C6: a copy to the GPU that fails is Internal") {
+TEST_CASE("a copy to the GPU that fails is Internal") {
   const Context context;
   const TensorHandle text = context.tensor(Tensor::scalar(std::string("x")));
   CHECK_ERROR(text.to("GPU:0"), internal, "cannot copy string[] to /device:GPU:0");
   CHECK(reshape(text, {1}).device() == cpu(0));
 }
 
-TEST_CASE("F2: a function keeps its variable on the GPU, and its loop on the host") {
+TEST_CASE("a function keeps its variable on the GPU, and its loop on the host") {
   for (const auto mode : {Executor::Mode::sync, Executor::Mode::async}) {
     const Context context({.mode = mode});
     const Variable v = context.variable(Tensor{1.0F, 2.0F}, "GPU:0");
@@ -86,15 +86,15 @@ TEST_CASE("F2: a function keeps its variable on the GPU, and its loop on the hos
   }
 }
 
-TEST_CASE("a tensor larger than the pinned stages goes to the card and back") {
-  const DevicePtr card = find_local_devices(1).back();
+TEST_CASE("a tensor larger than the pinned staging buffers goes to the GPU and back") {
+  const DevicePtr gpu = find_local_devices(1).back();
   const Tensor original = noise({3'000'001});
-  const Tensor on_card = card->adopt(original);
-  CHECK(card->adopt(on_card).data() == on_card.data());
-  CHECK_SAME(to_host(on_card), original);
+  const Tensor on_gpu = gpu->adopt(original);
+  CHECK(gpu->adopt(on_gpu).data() == on_gpu.data());
+  CHECK_SAME(to_host(on_gpu), original);
 }
 
-TEST_CASE("running out of the card's memory spoils no later call") {
+TEST_CASE("running out of the GPU's memory spoils no later call") {
   const Devices devices = find_local_devices(1);
   CHECK_ERROR(devices.back()->allocate(std::size_t{1} << 44), resource_exhausted, "allocate");
   CHECK_SAME(GraphRunner(devices).op("Neg", {floats({1, 2})}), floats({-1, -2}));

@@ -5,7 +5,7 @@ gpu_tests = static_library(
   'gpu_test.cpp',
   'main.cpp',
   'op_cases_test.cpp',
-  'own_kernels_test.cpp',
+  'builtin_kernels_test.cpp',
   'planning_test.cpp',
   'streams_test.cpp',
   has_nccl ? 'collectives_test.cpp' : [],
@@ -108,7 +108,7 @@ test(
   timeout: 600,
 )
 
-# The whole program, with an emulated card as GPU:0.
+# The whole program, with an emulated GPU as GPU:0.
 emulated_program = executable(
   'emulated_troupe',
   objects: program.extract_all_objects(recursive: false),
@@ -122,7 +122,7 @@ if has_nccl
     'emulated gpu groups',
     find_program('/usr/bin/python3', 'python3'),
     args: ['-m', 'pytest', meson.project_source_root() / 'tests/tools/test_gpu_groups.py'],
-    env: {'TROUPE': emulated_program.full_path(), 'TROUPE_EMULATED_CARDS': '1'},
+    env: {'TROUPE': emulated_program.full_path(), 'TROUPE_EMULATED_GPUS': '1'},
     depends: emulated_program,
     timeout: 600,
   )

@@ -47,7 +47,7 @@ std::vector<double> time_sums(ncclComm_t communicator, int rank, int size, std::
   check(cudaMalloc(&term, bytes) == cudaSuccess && cudaMalloc(&sum, bytes) == cudaSuccess &&
             cudaStreamCreate(&stream) == cudaSuccess &&
             cudaMemcpy(term, values.data(), bytes, cudaMemcpyHostToDevice) == cudaSuccess,
-        "set up the card");
+        "set up the GPU");
   std::vector<double> times;
   Clock::time_point first_sum;
   while (true) {
@@ -82,9 +82,9 @@ void run(int size, std::size_t bytes, double seconds) {
   alarm(static_cast<unsigned>(seconds) + spare_seconds);
   // NOLINTNEXTLINE(concurrency-mt-unsafe): there is one thread
   setenv("NCCL_HOSTID", fmt::format("rank-{}", rank).c_str(), 1);
-  int cards = 0;
-  check(cudaGetDeviceCount(&cards) == cudaSuccess && cudaSetDevice(rank % cards) == cudaSuccess,
-        "find a card");
+  int gpus = 0;
+  check(cudaGetDeviceCount(&gpus) == cudaSuccess && cudaSetDevice(rank % gpus) == cudaSuccess,
+        "find a GPU");
   ncclUniqueId id{};
   check(rank == 0 ? ncclGetUniqueId(&id) == ncclSuccess : read(ids[0], &id, sizeof id) == sizeof id,
         "get an id");

@@ -1,4 +1,4 @@
-// The real NVRTC, which needs no card.
+// The real NVRTC, which needs no GPU.
 #define DOCTEST_CONFIG_IMPLEMENT_WITH_MAIN
 #include "devices/cuda/codegen/nvrtc.hpp"
 
@@ -49,7 +49,7 @@ TEST_CASE("every formula and cast compiles for an H100, in every dtype") {
   }
 }
 
-TEST_CASE("chains whose threads take several elements compile, for old cards too") {
+TEST_CASE("chains whose threads take several elements compile, for old GPUs too") {
   const Shape shape{512, 128};
   for (const DType dtype : {float32, float16, bfloat16, boolean}) {
     Chain chain = everything_for(dtype, shape);

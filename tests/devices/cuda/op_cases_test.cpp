@@ -15,9 +15,9 @@ namespace {
 
 using OpSet = std::set<std::string>;
 
-/// The case as a graph whose op must run on `card`, if that takes it. Inputs are constants only
+/// The case as a graph whose op must run on `gpu`, if that takes it. Inputs are constants only
 /// where they have to be, so that nothing is folded.
-std::optional<Graph> pinned(const OpCase& op_case, const Device& card) {
+std::optional<Graph> pinned(const OpCase& op_case, const Device& gpu) {
   GraphNode node{
       .name = "op", .op = op_case.op, .attributes = op_case.attributes, .device = "GPU:0"};
   std::vector<Operand> operands;
@@ -34,9 +34,9 @@ std::optional<Graph> pinned(const OpCase& op_case, const Device& card) {
     }
   }
   // An integer divisor, or a random algorithm.
-  if (!operands.empty() && !card.accepts(Operation(node, operands)))
+  if (!operands.empty() && !gpu.accepts(Operation(node, operands)))
     fix(static_cast<int>(operands.size()) - 1);
-  if (!card.accepts(Operation(node, operands))) return {};
+  if (!gpu.accepts(Operation(node, operands))) return {};
   Graph graph;
   for (const Operand& operand : operands) {
     const Value parameter = graph.add_parameter("input");
@@ -89,8 +89,8 @@ bool has_usual_dtypes(const OpCase& op_case) {
   return is_usual(op_case.inputs[0]) && is_usual(op_case.outputs[0]);
 }
 
-void check_on_card(GraphRunner& runner, const OpCase& op_case,
-                   const std::shared_ptr<BoundFunction>& function) {
+void check_on_gpu(GraphRunner& runner, const OpCase& op_case,
+                  const std::shared_ptr<BoundFunction>& function) {
   std::vector<Tensor> outputs;
   const std::string error = error_of([&] { outputs = runner.call(function, op_case.inputs); });
   INFO(op_case.op, " at ", op_case.place, ": ", error);
@@ -105,28 +105,28 @@ void check_on_card(GraphRunner& runner, const OpCase& op_case,
 TEST_CASE("each op gives TensorFlow's result or error with the GPU as its device") {
   const Devices devices = find_local_devices(1);
   GraphRunner runner(devices);
-  Functions on_card;
+  Functions on_gpu;
   OpSet declined;
   for (const OpCase& op_case : op_cases()) {
     INFO(op_case.op, " at ", op_case.place);
     if (!devices.back()->knows(op_case.op) || definition_of(op_case.op).family <= Family::control)
       continue;
     if (const std::optional<Graph> graph = pinned(op_case, *devices.back())) {
-      on_card[&op_case] = runner.callable(*graph);
-    } else if (op_case.error.empty() && cuda::find_own_kernel(op_case.op)) {
+      on_gpu[&op_case] = runner.callable(*graph);
+    } else if (op_case.error.empty() && cuda::find_builtin_kernel(op_case.op)) {
       if (has_usual_dtypes(op_case)) declined.insert(op_case.op);
     }
   }
   OpSet ran;
-  for (const auto& [op_case, program] : prepare_all(on_card)) {
+  for (const auto& [op_case, program] : prepare_all(on_gpu)) {
     for (const std::string& op : ops_of(*program, false)) ran.insert(op);
   }
-  for (const auto& [op_case, function] : on_card) {
-    check_on_card(runner, *op_case, function);
+  for (const auto& [op_case, function] : on_gpu) {
+    check_on_gpu(runner, *op_case, function);
   }
   // Left to itself, placement may also choose the host.
   for (const OpCase& op_case : op_cases()) {
-    if (!op_case.error.empty() && takes_indices(op_case.op) && on_card.contains(&op_case)) continue;
+    if (!op_case.error.empty() && takes_indices(op_case.op) && on_gpu.contains(&op_case)) continue;
     check_op_case(runner, op_case, Constants::all_but_the_first_float);
   }
 
@@ -134,7 +134,7 @@ TEST_CASE("each op gives TensorFlow's result or error with the GPU as its device
   OpSet never_ran;
   for (const OpDefinition& op : all_ops()) {
     const std::string name(op.name);
-    if (!name.starts_with('_') && cuda::find_own_kernel(name) && !ran.contains(name))
+    if (!name.starts_with('_') && cuda::find_builtin_kernel(name) && !ran.contains(name))
       never_ran.insert(name);
   }
   CHECK(joined(never_ran) == "Conj Digamma Erfinv Lgamma Ndtri");
@@ -146,7 +146,7 @@ TEST_CASE("branches, loops and lists give TensorFlow's results or errors, unroll
   GraphRunner runner(find_local_devices(1));
   Functions functions;
   for (const OpCase& graph_case : control_flow_cases()) {
-    // With all but the floats known, so are most counts.
+    // With every input but the floats constant, most trip counts are known.
     error_of([&] {
       Graph graph = graph_of(graph_case);
       for (GraphNode& node : graph.nodes) {

@@ -125,7 +125,7 @@ TEST_CASE_FIXTURE(Recurrent,
   graph.results = {layer(first, length_of(first))};
   const ProgramPtr made = program();
   CHECK(ops_of(*made, true).empty());
-  // The product takes the sum with it.
+  // The sum is fused into the matmul.
   CHECK(std::ranges::count(ops_of(*made, false), "MatMul") == 2 * steps);
   CHECK(std::ranges::count(ops_of(*made, false), "Tanh") == 2 * steps);
   const auto is_weight = [](const Plan::Storage& storage) {
@@ -160,7 +160,7 @@ cuda::ChainSource source_of(Formula formula, const Shape& shape) {
 TEST_CASE("a generated kernel serves other sizes, and idle ones make room") {
   const auto stream =
       std::make_shared<cuda::Stream>(0, CudaOptions(), std::make_shared<Tripwire>());
-  const cuda::CurrentCard current(0);
+  const cuda::DeviceGuard current(0);
   cuda::KernelCache cache(2);
   const auto kernel = [&](Formula formula, std::int64_t batch) {
     return cache.find_or_compile(source_of(formula, {batch, 8}).text, stream);

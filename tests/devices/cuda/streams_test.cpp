@@ -1,4 +1,4 @@
-// Graphs, memory and DLPack. These run twice: on a card if there is one, and on the emulator.
+// Graphs, memory and DLPack. These run twice: on a GPU if there is one, and on the emulator.
 
 #include <dlpack/dlpack.h>
 
@@ -7,7 +7,7 @@
 
 #include "devices/cuda/runtime/event.hpp"
 #include "devices/plan/compile/graph_capture.hpp"
-#include "tests/devices/cuda/card_support.hpp"
+#include "tests/devices/cuda/gpu_support.hpp"
 
 namespace troupe::test {
 namespace {
@@ -27,7 +27,7 @@ std::int64_t replays_of(const BoundFunction& function, const std::vector<Tensor>
   return count;
 }
 
-TEST_CASE("from its second call on, a plan is replayed on the new arguments") {
+TEST_CASE("from its second call on, a plan launches its CUDA graph on the new arguments") {
   GraphRunner runner(find_local_devices(1));
   GraphRunner host;
   const auto function = runner.callable(products());
@@ -38,7 +38,7 @@ TEST_CASE("from its second call on, a plan is replayed on the new arguments") {
   }
 }
 
-TEST_CASE("values live on between the replayed stretches of a plan") {
+TEST_CASE("values survive between the captured segments of a plan") {
   Graph graph;
   const Value x = graph.add_parameter("x");
   const Value w = graph.add_parameter("w");
@@ -61,7 +61,7 @@ TEST_CASE("values live on between the replayed stretches of a plan") {
   CHECK(replays_of(*function, operands(0)) == 4);
 }
 
-TEST_CASE("concurrent callers' replays keep their results and lose no update") {
+TEST_CASE("concurrent callers' graph launches keep their results and lose no update") {
   const Context context;
   const Variable total = context.variable(Tensor{{0.0F, 0.0F}}, "GPU:0");
   const TensorHandle twice = context.tensor({{2.0F, 0.0F}, {0.0F, 2.0F}}, "GPU:0");
@@ -91,38 +91,38 @@ TEST_CASE("concurrent callers' replays keep their results and lose no update") {
   CHECK_SAME(total.read().get(), floats({256 * 20 * 6, 256 * 20 * 15}, {1, 2}));
 }
 
-TEST_CASE("a capture that a kernel spoils gives no recording, and leaves the stream usable") {
-  const DevicePtr card = find_local_devices(1).back();
-  cuda::Stream& stream = stream_of(*card);
-  const Tensor source = card->adopt(floats({1, 2, 3}));
-  const auto target = card->allocate(source.byte_size());
+TEST_CASE("a capture that a kernel invalidates gives no graph, and leaves the stream usable") {
+  const DevicePtr gpu = find_local_devices(1).back();
+  cuda::Stream& stream = stream_of(*gpu);
+  const Tensor source = gpu->adopt(floats({1, 2, 3}));
+  const auto target = gpu->allocate(source.byte_size());
   const std::array copies{ByteCopy{source.data(), target->data(), source.byte_size()}};
-  card->enter(1, [&] {
+  gpu->enter(1, [&] {
     CHECK(!stream.capture([&] { stream.allocate(4); }));
     CHECK(!stream.capture([&] { cudaStreamSynchronize(stream.handle()); }));
-    const auto recording = stream.capture([&] { stream.copy(copies); });
-    REQUIRE(recording.get() != nullptr);
-    recording->launch();
+    const auto captured = stream.capture([&] { stream.copy(copies); });
+    REQUIRE(captured.get() != nullptr);
+    captured->launch();
   });
   CHECK_SAME(to_host(Buffer::view(target, type_of(source))), floats({1, 2, 3}));
 }
 
 TEST_CASE("one launch makes many copies of any sizes") {
-  const DevicePtr card = find_local_devices(1).back();
+  const DevicePtr gpu = find_local_devices(1).back();
   std::vector<Tensor> sources;
   std::vector<Tensor> targets;
   std::vector<ByteCopy> copies;
   for (int i = 0; i < 70; ++i) {
-    const Tensor& source = sources.emplace_back(card->adopt(noise({i * 37 % 23}, i + 1)));
-    const auto target = card->allocate(source.byte_size());
+    const Tensor& source = sources.emplace_back(gpu->adopt(noise({i * 37 % 23}, i + 1)));
+    const auto target = gpu->allocate(source.byte_size());
     copies.push_back({source.data(), target->data(), source.byte_size()});
     targets.push_back(Buffer::view(target, type_of(source)));
   }
-  card->enter(1, [&] { card->stream()->copy(copies); });
+  gpu->enter(1, [&] { gpu->stream()->copy(copies); });
   for (int i = 0; i < 70; ++i) CHECK_SAME(to_host(targets[i]), noise({i * 37 % 23}, i + 1));
 }
 
-TEST_CASE("E12: a call beyond the GPU's memory limit is refused, and a small one then succeeds") {
+TEST_CASE("a call beyond the GPU's memory limit is refused, and a small one then succeeds") {
   const Context context(Environment({.gpu_memory_limit = 8 * mebibyte}));
   CHECK(stream_of(context).spare_bytes() == 8 * mebibyte);
   const TensorHandle column = context.tensor(noise({2048, 1}), "GPU:0");
@@ -132,7 +132,7 @@ TEST_CASE("E12: a call beyond the GPU's memory limit is refused, and a small one
   for (int i = 0; i < 8; ++i) CHECK_NOTHROW(context.tensor(noise({1024, 1500}), "GPU:0"));
 }
 
-TEST_CASE("kept blocks and recorded graphs give way when memory is short") {
+TEST_CASE("cached blocks and captured graphs are evicted when memory is short") {
   const Devices devices = find_local_devices(1, 1, 64 * mebibyte);
   GraphRunner runner(devices);
   const auto function = runner.callable(products());
@@ -145,9 +145,9 @@ TEST_CASE("kept blocks and recorded graphs give way when memory is short") {
   CHECK(replays_of(*function, inputs) == 3);
 }
 
-/// Floats on the card that belong to another library, which has a stream of its own.
-struct Foreign {
-  explicit Foreign(const Tensor& values) : length(values.shape()[0]) {
+/// Floats on the GPU that belong to another library, which has a stream of its own.
+struct ExternalArray {
+  explicit ExternalArray(const Tensor& values) : length(values.shape()[0]) {
     cuda::check(cudaMalloc(&memory, values.byte_size()), "allocate");
     cuda::check(cudaMallocHost(&pinned, values.byte_size()), "allocate");
     std::memcpy(pinned, values.data(), values.byte_size());
@@ -155,12 +155,12 @@ struct Foreign {
     managed = {.dl_tensor = {memory, {kDLCUDA, 0}, 1, {kDLFloat, 32, 1}, &length},
                .manager_ctx = this,
                .deleter = [](DLManagedTensor* self) {
-                 ++static_cast<Foreign*>(self->manager_ctx)->deletions;
+                 ++static_cast<ExternalArray*>(self->manager_ctx)->deletions;
                }};
   }
-  Foreign(const Foreign&) = delete;
-  Foreign& operator=(const Foreign&) = delete;
-  ~Foreign() {
+  ExternalArray(const ExternalArray&) = delete;
+  ExternalArray& operator=(const ExternalArray&) = delete;
+  ~ExternalArray() {
     cudaFree(memory);
     cudaFreeHost(pinned);
   }
@@ -178,8 +178,8 @@ struct Foreign {
   std::atomic<int> deletions = 0;
 };
 
-TEST_CASE("DLPack takes and gives the card's memory in place, in the order of both streams") {
-  Foreign foreign(floats({1, 2, 3}));
+TEST_CASE("DLPack takes and gives the GPU's memory in place, in the order of both streams") {
+  ExternalArray foreign(floats({1, 2, 3}));
   const Context context;
   DLManagedTensor* doubled = nullptr;
   {
@@ -202,8 +202,8 @@ TEST_CASE("DLPack takes and gives the card's memory in place, in the order of bo
   CHECK(foreign.is_deleted());
 }
 
-TEST_CASE("DLPack copies a misaligned tensor on the card, and refuses what it cannot read") {
-  Foreign foreign(floats({1, 2, 3, 4}));
+TEST_CASE("DLPack copies a misaligned tensor on the GPU, and refuses what it cannot read") {
+  ExternalArray foreign(floats({1, 2, 3, 4}));
   const Context context;
   DLTensor& described = foreign.managed.dl_tensor;
   const auto take = [&] { return from_dlpack(context, &foreign.managed, foreign.stream.get()); };
@@ -217,7 +217,7 @@ TEST_CASE("DLPack copies a misaligned tensor on the card, and refuses what it ca
     described.strides = &stride;
     CHECK_ERROR(take(), invalid_argument, "make it contiguous");
   }
-  SUBCASE("on another card") {
+  SUBCASE("on another GPU") {
     described.device.device_id = 99;
     CHECK_ERROR(take(), invalid_argument, "there is no device");
   }

@@ -6,8 +6,8 @@ namespace troupe::cpu::avx::TROUPE_LOOPS {
 namespace {
 
 /// The taps of one window that lie on the image, along one axis.
-struct Reach {
-  Reach(const Sliding::Axis& axis, std::int64_t output) {
+struct TapRange {
+  TapRange(const Window2D::Axis& axis, std::int64_t output) {
     const std::int64_t start = (output * axis.stride) - axis.pad_before;
     first_tap = std::max<std::int64_t>(-start, 0);
     first_input = start + first_tap;
@@ -19,14 +19,14 @@ struct Reach {
   std::int64_t count;
 };
 
-/// One window, or several side by side that have the same reach.
+/// One window, or several adjacent ones that overlap the image in the same taps.
 struct Patch {
-  Patch(const Sliding& window, std::int64_t line, const Reach& rows, std::int64_t x)
+  Patch(const Window2D& window, std::int64_t line, const TapRange& rows, std::int64_t x)
       : height(rows.count),
         channels(window.in_channels),
         line_step(window.x.input * channels),
         output(((line * window.x.output) + x) * channels) {
-    const Reach columns(window.x, x);
+    const TapRange columns(window.x, x);
     width = columns.count;
     tap = ((rows.first_tap * window.x.size) + columns.first_tap) * channels;
     input = (rows.first_input * line_step) + (columns.first_input * channels);
@@ -42,14 +42,14 @@ struct Patch {
   std::int64_t output;
 };
 
-std::int64_t image_floats(const Sliding& window) {
+std::int64_t image_floats(const Window2D& window) {
   return window.y.input * window.x.input * window.in_channels;
 }
 
 /// `known_size` lets the commonest filter's loops be unrolled.
 template <int pixels, int known_size = 0>
-TROUPE_AVX void filter_pixels(const Sliding& window, const Patch& patch, const float* image,
-                              const float* filter, float* out, const Finish finish) {
+TROUPE_AVX void filter_pixels(const Window2D& window, const Patch& patch, const float* image,
+                              const float* filter, float* out, const PostOps post_ops) {
   const std::int64_t height = known_size > 0 ? known_size : patch.height;
   const std::int64_t width = known_size > 0 ? known_size : patch.width;
   const std::int64_t channels = patch.channels;
@@ -76,7 +76,7 @@ TROUPE_AVX void filter_pixels(const Sliding& window, const Patch& patch, const f
 #pragma GCC unroll 6
     for (int i = 0; i < pixels; ++i) {
       const std::int64_t offset = output + (i * channels) + channel;
-      store(finished(sums[i], finish, channel, offset), out + offset);
+      store(apply_post_ops(sums[i], post_ops, channel, offset), out + offset);
     }
   }
 }
@@ -123,11 +123,11 @@ TROUPE_AVX void route_gradient(const Patch patch, const float* image, const floa
         maximum = value > maximum ? value : maximum;
       }
     }
-    const Vector share = load(gradient + patch.output + channel);
+    const Vector shard = load(gradient + patch.output + channel);
     for (std::int64_t y = 0; y < patch.height; ++y) {
       for (std::int64_t x = 0; x < patch.width; ++x, winner -= 1) {
         float* sum = out + corner + (y * patch.line_step) + (x * patch.channels);
-        store(load(sum) + (winner == 0 ? share : Vector{}), sum);
+        store(load(sum) + (winner == 0 ? shard : Vector{}), sum);
       }
     }
   }
@@ -135,29 +135,29 @@ TROUPE_AVX void route_gradient(const Patch patch, const float* image, const floa
 
 }  // namespace
 
-void depthwise(const Sliding& window, const float* input, const float* filter, float* out,
-               const Finish& finish, Range lines) {
+void depthwise(const Window2D& window, const float* input, const float* filter, float* out,
+               const PostOps& post_ops, Range lines) {
   constexpr int group = 4;
   for (std::int64_t line = lines.first; line < lines.last; ++line) {
     const float* image = input + (line / window.y.output * image_floats(window));
-    const Reach rows(window.y, line % window.y.output);
+    const TapRange rows(window.y, line % window.y.output);
     for (std::int64_t x = 0; x < window.x.output;) {
       const Patch patch(window, line, rows, x);
       const bool is_group = patch.width == window.x.size && x + group <= window.x.output &&
-                            Reach(window.x, x + group - 1).count == window.x.size;
+                            TapRange(window.x, x + group - 1).count == window.x.size;
       const bool is_common = patch.height == 3 && patch.width == 3;
       const auto many = is_common ? filter_pixels<group, 3> : filter_pixels<group>;
       const auto one = is_common ? filter_pixels<1, 3> : filter_pixels<1>;
-      (is_group ? many : one)(window, patch, image, filter, out, finish);
+      (is_group ? many : one)(window, patch, image, filter, out, post_ops);
       x += is_group ? group : 1;
     }
   }
 }
 
-void pool(const Sliding& window, bool takes_maximum, const float* input, float* out, Range lines) {
+void pool(const Window2D& window, bool takes_maximum, const float* input, float* out, Range lines) {
   for (std::int64_t line = lines.first; line < lines.last; ++line) {
     const float* image = input + (line / window.y.output * image_floats(window));
-    const Reach rows(window.y, line % window.y.output);
+    const TapRange rows(window.y, line % window.y.output);
     for (std::int64_t x = 0; x < window.x.output; ++x) {
       const Patch patch(window, line, rows, x);
       takes_maximum ? take_maxima(patch, image, out) : take_means(patch, image, out);
@@ -165,13 +165,13 @@ void pool(const Sliding& window, bool takes_maximum, const float* input, float* 
   }
 }
 
-void max_pool_gradient(const Sliding& window, const float* input, const float* gradient, float* out,
-                       Range images) {
+void max_pool_gradient(const Window2D& window, const float* input, const float* gradient,
+                       float* out, Range images) {
   for (std::int64_t image = images.first; image < images.last; ++image) {
     const std::int64_t start = image * image_floats(window);
     std::fill_n(out + start, image_floats(window), 0);
     for (std::int64_t y = 0; y < window.y.output; ++y) {
-      const Reach rows(window.y, y);
+      const TapRange rows(window.y, y);
       for (std::int64_t x = 0; x < window.x.output; ++x) {
         route_gradient({window, (image * window.y.output) + y, rows, x}, input + start, gradient,
                        out + start);

@@ -9,8 +9,8 @@ namespace {
 
 constexpr std::int64_t wide_lanes = 16;
 
-/// Asking oneDNN lets ONEDNN_MAX_CPU_ISA decide for both. Each of its sets has the bits of those
-/// that it includes.
+/// Asking oneDNN lets ONEDNN_MAX_CPU_ISA limit these kernels too. Each of its instruction sets has
+/// the bits of the sets that it includes.
 bool has(dnnl_cpu_isa_t wanted) {
   return (dnnl_get_effective_cpu_isa() & wanted) == wanted;
 }
@@ -31,25 +31,25 @@ bool is_usable() {
 #endif
 }
 
-void multiply(const Product& product, Range rows, Range panels, const float* next) {
+void multiply(const Gemm& gemm, Range rows, Range panels, const float* next) {
   // Packed panels are filled up to whole vectors.
-  const bool fits = is_wide(product.right.row_step) && product.columns > lanes;
-  (fits ? wide::multiply : narrow::multiply)(product, rows, panels, next);
+  const bool fits = is_wide(gemm.right.row_step) && gemm.columns > lanes;
+  (fits ? wide::multiply : narrow::multiply)(gemm, rows, panels, next);
 }
 
-void depthwise(const Sliding& window, const float* input, const float* filter, float* out,
-               const Finish& finish, Range lines) {
+void depthwise(const Window2D& window, const float* input, const float* filter, float* out,
+               const PostOps& post_ops, Range lines) {
   (is_wide(window.in_channels) ? wide::depthwise : narrow::depthwise)(window, input, filter, out,
-                                                                      finish, lines);
+                                                                      post_ops, lines);
 }
 
-void pool(const Sliding& window, bool takes_maximum, const float* input, float* out, Range lines) {
+void pool(const Window2D& window, bool takes_maximum, const float* input, float* out, Range lines) {
   (is_wide(window.in_channels) ? wide::pool : narrow::pool)(window, takes_maximum, input, out,
                                                             lines);
 }
 
-void max_pool_gradient(const Sliding& window, const float* input, const float* gradient, float* out,
-                       Range images) {
+void max_pool_gradient(const Window2D& window, const float* input, const float* gradient,
+                       float* out, Range images) {
   (is_wide(window.in_channels) ? wide::max_pool_gradient : narrow::max_pool_gradient)(
       window, input, gradient, out, images);
 }
@@ -61,15 +61,15 @@ void transform_filter(const Winograd& winograd, const float* filter, std::int64_
 }
 
 void transform_input(const Winograd& winograd, const float* input, const float* zeros,
-                     float* points, Range squares) {
+                     float* points, Range tiles) {
   (is_wide(winograd.window.in_channels) ? wide::transform_input : narrow::transform_input)(
-      winograd, input, zeros, points, squares);
+      winograd, input, zeros, points, tiles);
 }
 
 void transform_output(const Winograd& winograd, const float* points, float* out,
-                      const Finish& finish, Range squares) {
+                      const PostOps& post_ops, Range tiles) {
   (is_wide(winograd.window.out_channels) ? wide::transform_output : narrow::transform_output)(
-      winograd, points, out, finish, squares);
+      winograd, points, out, post_ops, tiles);
 }
 
 }  // namespace troupe::cpu::avx

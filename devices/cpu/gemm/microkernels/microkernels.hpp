@@ -3,17 +3,17 @@
 #include <cstdint>
 #include <limits>
 
-// The inner loops of Troupe's own float32 products and windows, which are faster than those of
-// Debian's oneDNN on TensorFlow's layout.
+// The inner loops of Troupe's own float32 GEMM, convolutions and pooling, which are faster than
+// those of Debian's oneDNN on TensorFlow's layout.
 namespace troupe::cpu::avx {
 
-/// Whether this processor has AVX2 or AVX-512. Otherwise nothing here may be called.
+/// Whether this processor has AVX2 or AVX-512. If not, nothing in devices/cpu/gemm may be called.
 bool is_usable();
 
 /// Channels come in multiples of this, where a loop runs along them.
 inline constexpr std::int64_t lanes = 8;
-/// A product is computed in tiles of up to so many rows. One panel fills the registers of AVX2, and
-/// four those of AVX-512.
+/// A GEMM is computed in register tiles of up to this many rows. One panel fills the registers of
+/// AVX2, and four fill those of AVX-512.
 inline constexpr std::int64_t tile_rows = 6;
 inline constexpr std::int64_t panel_width = 2 * lanes;
 
@@ -26,12 +26,12 @@ struct Range {
   std::int64_t last;
 };
 
-inline Range share_of(std::int64_t count, std::int64_t index, std::int64_t shares) {
-  return {count * index / shares, count * (index + 1) / shares};
+inline Range shard_of(std::int64_t count, std::int64_t index, std::int64_t shards) {
+  return {count * index / shards, count * (index + 1) / shards};
 }
 
-/// What is done to each sum before it is stored.
-struct Finish {
+/// The epilogue that is applied to each sum before it is stored.
+struct PostOps {
   /// One for each column or channel, if any.
   const float* bias = nullptr;
   /// Laid out as the output, if any. It may be the output.
@@ -47,26 +47,26 @@ struct Stride {
   std::int64_t step = 0;
 };
 
-/// The left operand, which is read in place. That lets it be the windows of an image.
-struct Rows {
+/// A GEMM's left operand. It is read in place, so its rows can be the windows of an image.
+struct GemmRows {
   const float* data = nullptr;
-  /// The starts of the rows, with the last running fastest.
+  /// The next three fields give the start of each row. `pixels` varies fastest.
   std::int64_t image_step = 0;
   Stride lines;
   Stride pixels;
-  /// The elements of one row.
+  /// A row consists of segments, each of which is a run of elements.
   Stride segments;
   Stride elements;
-  /// Where each segment starts, if they are not a step apart.
+  /// The offset of each segment, if they are not evenly spaced.
   const std::int64_t* segment_starts = nullptr;
 
-  static Rows of_matrix(const float* data, Stride rows, Stride elements) {
+  static GemmRows of_matrix(const float* data, Stride rows, Stride elements) {
     return {.data = data, .pixels = rows, .elements = elements};
   }
   std::int64_t depth() const { return segments.count * elements.count; }
 };
 
-/// The right operand, in panels of `panel_width` columns. Whole vectors of them are read.
+/// A GEMM's right operand, in panels of `panel_width` columns. It is read in whole vectors.
 struct Panels {
   const float* data = nullptr;
   std::int64_t row_step = panel_width;
@@ -77,20 +77,21 @@ struct Panels {
   }
 };
 
-struct Product {
-  Rows left;
+struct Gemm {
+  GemmRows left;
   Panels right;
   std::int64_t columns = 0;
   float* out = nullptr;
   std::int64_t out_step = 0;
-  Finish finish;
+  PostOps post_ops;
 };
 
-/// Computes part of a product. `next` is the right operand that follows, to be fetched meanwhile.
-void multiply(const Product& product, Range rows, Range panels, const float* next = nullptr);
+/// Computes part of a GEMM. `next` is the following GEMM's right operand, which is prefetched
+/// meanwhile.
+void multiply(const Gemm& gemm, Range rows, Range panels, const float* next = nullptr);
 
-/// A window over images with their channels last.
-struct Sliding {
+/// The geometry of a 2D convolution or pooling over images with their channels last.
+struct Window2D {
   struct Axis {
     std::int64_t input;
     std::int64_t output;
@@ -106,47 +107,46 @@ struct Sliding {
   std::int64_t out_channels;
 };
 
-// Lines are counted through all images.
+// `lines` are rows of the output, counted through all images of the batch.
 
-void depthwise(const Sliding& window, const float* input, const float* filter, float* out,
-               const Finish& finish, Range lines);
+void depthwise(const Window2D& window, const float* input, const float* filter, float* out,
+               const PostOps& post_ops, Range lines);
 /// A mean leaves out the padding.
-void pool(const Sliding& window, bool takes_maximum, const float* input, float* out, Range lines);
+void pool(const Window2D& window, bool takes_maximum, const float* input, float* out, Range lines);
 /// The first maximum of each window gets its gradient.
-void max_pool_gradient(const Sliding& window, const float* input, const float* gradient, float* out,
-                       Range images);
+void max_pool_gradient(const Window2D& window, const float* input, const float* gradient,
+                       float* out, Range images);
 
-/// Winograd's F(2×2, 3×3): each square of 4 outputs takes 16 multiplications in the place of 36.
-/// An output is computed from its own window alone. That holds neither for larger squares nor for
-/// the filter's gradient, where inputs from outside would have to cancel.
+/// Winograd's F(2×2, 3×3): each tile of 4 outputs takes 16 multiplications instead of 36. An output
+/// depends only on its own window. That holds neither for larger tiles nor for the filter's
+/// gradient, where inputs from outside the window would have to cancel.
 struct Winograd {
   static constexpr int side = 2;
   static constexpr int span = side + 2;
   static constexpr std::int64_t points = std::int64_t{span} * span;
 
-  Sliding window;
+  Window2D window;
 
-  std::int64_t squares() const {
+  std::int64_t tiles() const {
     return window.images * divide_up(window.y.output, side) * divide_up(window.x.output, side);
   }
 
-  /// The floats of one square at all points. The gap keeps squares out of each other's cache sets.
-  std::int64_t square_step(std::int64_t channels) const {
-    return (points * channels) + panel_width;
-  }
-  /// The floats of so many of the filter's panels at one point, with such a gap.
+  /// The floats of one tile at all interpolation points. The gap keeps tiles out of each other's
+  /// cache sets.
+  std::int64_t tile_step(std::int64_t channels) const { return (points * channels) + panel_width; }
+  /// The floats of `panels` of the filter's panels at one interpolation point, with a similar gap.
   std::int64_t point_step(std::int64_t panels) const {
     return ((panels * window.in_channels) + 3) * panel_width;
   }
 };
 
-/// Writes some of the filter's packed panels at each point of one `row` of points.
+/// Transforms some of the filter's packed panels, for one `row` of interpolation points.
 void transform_filter(const Winograd& winograd, const float* filter, std::int64_t row, Range panels,
                       float* points);
 /// `zeros` has one for each input channel.
 void transform_input(const Winograd& winograd, const float* input, const float* zeros,
-                     float* points, Range squares);
+                     float* points, Range tiles);
 void transform_output(const Winograd& winograd, const float* points, float* out,
-                      const Finish& finish, Range squares);
+                      const PostOps& post_ops, Range tiles);
 
 }  // namespace troupe::cpu::avx

@@ -44,7 +44,7 @@ TROUPE_AVX_INLINE void store(Vector vector, float* to) {
 
 #ifdef __x86_64__
 
-TROUPE_AVX_INLINE Vector all(float x) {
+TROUPE_AVX_INLINE Vector splat(float x) {
   return TROUPE_INTRINSIC(set1_ps)(x);
 }
 
@@ -62,7 +62,7 @@ TROUPE_AVX_INLINE Vector multiply_add(Vector a, Vector b, Vector c) {
 
 #else
 
-inline Vector all(float x) {
+inline Vector splat(float x) {
   return x - Vector{};
 }
 
@@ -72,25 +72,25 @@ inline Vector multiply_add(Vector a, Vector b, Vector c) {
 
 #endif
 
-/// A NaN stays.
+/// A NaN passes through.
 TROUPE_AVX_INLINE Vector clamped(Vector x, float lowest, float highest) {
 #if defined(__x86_64__) && TROUPE_LANES == 16
   // GCC 12 warns within the forms that have no mask.
   constexpr __mmask16 every = 0xffff;
-  return _mm512_maskz_min_ps(every, all(highest), _mm512_maskz_max_ps(every, all(lowest), x));
+  return _mm512_maskz_min_ps(every, splat(highest), _mm512_maskz_max_ps(every, splat(lowest), x));
 #elif defined(__x86_64__)
-  return _mm256_min_ps(all(highest), _mm256_max_ps(all(lowest), x));
+  return _mm256_min_ps(splat(highest), _mm256_max_ps(splat(lowest), x));
 #else
-  x = x < lowest ? all(lowest) : x;
-  return x > highest ? all(highest) : x;
+  x = x < lowest ? splat(lowest) : x;
+  return x > highest ? splat(highest) : x;
 #endif
 }
 
 /// The first lanes of a vector, at the end of a row.
-class Part {
+class PartialVector {
  public:
 #if defined(__x86_64__) && TROUPE_LANES == 16
-  explicit Part(int count) : mask_(static_cast<__mmask16>((1U << count) - 1)) {}
+  explicit PartialVector(int count) : mask_(static_cast<__mmask16>((1U << count) - 1)) {}
   TROUPE_AVX_INLINE Vector load(const float* from) const {
     return _mm512_maskz_loadu_ps(mask_, from);
   }
@@ -101,7 +101,7 @@ class Part {
  private:
   __mmask16 mask_;
 #elif defined(__x86_64__)
-  TROUPE_AVX_INLINE explicit Part(int count)
+  TROUPE_AVX_INLINE explicit PartialVector(int count)
       : mask_(_mm256_cmpgt_epi32(_mm256_set1_epi32(count),
                                  _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7))) {}
   TROUPE_AVX_INLINE Vector load(const float* from) const { return _mm256_maskload_ps(from, mask_); }
@@ -112,7 +112,7 @@ class Part {
  private:
   __m256i mask_;
 #else
-  explicit Part(int count) : bytes_(count * sizeof(float)) {}
+  explicit PartialVector(int count) : bytes_(count * sizeof(float)) {}
   Vector load(const float* from) const {
     Vector vector{};
     std::memcpy(&vector, from, bytes_);
@@ -125,12 +125,12 @@ class Part {
 #endif
 };
 
-/// Applies `finish` to the sums of the channels from `channel` on, which go to `offset`.
-TROUPE_AVX_INLINE Vector finished(Vector sum, const Finish& finish, std::int64_t channel,
-                                  std::int64_t offset) {
-  if (finish.bias != nullptr) sum += load(finish.bias + channel);
-  if (finish.residual != nullptr) sum += load(finish.residual + offset);
-  return clamped(sum, finish.lowest, finish.highest);
+/// Applies `post_ops` to the sums of the channels from `channel` on, which are stored at `offset`.
+TROUPE_AVX_INLINE Vector apply_post_ops(Vector sum, const PostOps& post_ops, std::int64_t channel,
+                                        std::int64_t offset) {
+  if (post_ops.bias != nullptr) sum += load(post_ops.bias + channel);
+  if (post_ops.residual != nullptr) sum += load(post_ops.residual + offset);
+  return clamped(sum, post_ops.lowest, post_ops.highest);
 }
 
 }  // namespace troupe::cpu::avx::TROUPE_LOOPS

@@ -2,7 +2,7 @@
 
 #include "devices/cpu/gemm/microkernels/microkernels.hpp"
 
-// The functions of loops.hpp for one width of vectors. Channels must be a multiple of it.
+// The functions of microkernels.hpp for one vector width. Channel counts must be a multiple of it.
 #define TROUPE_DECLARE_LOOPS                          \
   decltype(avx::multiply) multiply;                   \
   decltype(avx::depthwise) depthwise;                 \
@@ -17,7 +17,7 @@ namespace troupe::cpu::avx::narrow {
 TROUPE_DECLARE_LOOPS
 }
 
-/// AVX-512's 16.
+/// AVX-512's 16 lanes.
 namespace troupe::cpu::avx::wide {
 TROUPE_DECLARE_LOOPS
 }

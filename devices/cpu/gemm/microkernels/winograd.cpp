@@ -42,9 +42,9 @@ TROUPE_AVX_INLINE void store_line(const std::array<Vector, size>& line, float* f
   for (std::size_t i = 0; i < size; ++i) store(line[i], first + (i * step));
 }
 
-/// The image of a square, and its first output there.
-struct Square {
-  Square(const Winograd& winograd, std::int64_t index) {
+/// A tile's image, and the position of its first output there.
+struct OutputTile {
+  OutputTile(const Winograd& winograd, std::int64_t index) {
     const std::int64_t across = divide_up(winograd.window.x.output, side);
     const std::int64_t down = divide_up(winograd.window.y.output, side);
     x = index % across * side;
@@ -70,15 +70,15 @@ TROUPE_AVX void filter_of(const float* taps, std::int64_t tap_step, float* point
   }
 }
 
-TROUPE_AVX void input_of(const Sliding& window, const Square& square, const float* input,
+TROUPE_AVX void input_of(const Window2D& window, const OutputTile& tile, const float* input,
                          const float* zeros, float* points) {
   const std::int64_t channels = window.in_channels;
   std::array<std::array<const float*, span>, span> pixels;
   for (int i = 0; i < span; ++i) {
-    const std::int64_t y = square.y + i - window.y.pad_before;
-    const std::int64_t line = ((square.image * window.y.input) + y) * window.x.input;
+    const std::int64_t y = tile.y + i - window.y.pad_before;
+    const std::int64_t line = ((tile.image * window.y.input) + y) * window.x.input;
     for (int j = 0; j < span; ++j) {
-      const std::int64_t x = square.x + j - window.x.pad_before;
+      const std::int64_t x = tile.x + j - window.x.pad_before;
       const bool is_inside = y >= 0 && y < window.y.input && x >= 0 && x < window.x.input;
       pixels[i][j] = is_inside ? input + ((line + x) * channels) : zeros;
     }
@@ -98,14 +98,14 @@ TROUPE_AVX void input_of(const Sliding& window, const Square& square, const floa
   }
 }
 
-TROUPE_AVX void output_of(const Sliding& window, const Square& square, const float* points,
-                          float* out, const Finish finish) {
+TROUPE_AVX void output_of(const Window2D& window, const OutputTile& tile, const float* points,
+                          float* out, const PostOps post_ops) {
   const std::int64_t channels = window.out_channels;
   const std::int64_t line_step = window.x.output * channels;
   const std::int64_t corner =
-      (((square.image * window.y.output) + square.y) * line_step) + (square.x * channels);
-  const std::int64_t height = std::min<std::int64_t>(side, window.y.output - square.y);
-  const std::int64_t width = window.x.output - square.x;
+      (((tile.image * window.y.output) + tile.y) * line_step) + (tile.x * channels);
+  const std::int64_t height = std::min<std::int64_t>(side, window.y.output - tile.y);
+  const std::int64_t width = window.x.output - tile.x;
   std::array<float, side * span * lanes> half;
   for (std::int64_t channel = 0; channel < channels; channel += lanes) {
     for (int x = 0; x < span; ++x) {
@@ -117,7 +117,7 @@ TROUPE_AVX void output_of(const Sliding& window, const Square& square, const flo
 #pragma GCC unroll 2
       for (int x = 0; x < side; ++x) {
         const std::int64_t offset = corner + (y * line_step) + (x * channels) + channel;
-        if (x < width) store(finished(sums[x], finish, channel, offset), out + offset);
+        if (x < width) store(apply_post_ops(sums[x], post_ops, channel, offset), out + offset);
       }
     }
   }
@@ -136,18 +136,18 @@ void transform_filter(const Winograd& winograd, const float* filter, std::int64_
 }
 
 void transform_input(const Winograd& winograd, const float* input, const float* zeros,
-                     float* points, Range squares) {
-  for (std::int64_t i = squares.first; i < squares.last; ++i) {
+                     float* points, Range tiles) {
+  for (std::int64_t i = tiles.first; i < tiles.last; ++i) {
     input_of(winograd.window, {winograd, i}, input, zeros, points);
-    points += winograd.square_step(winograd.window.in_channels);
+    points += winograd.tile_step(winograd.window.in_channels);
   }
 }
 
 void transform_output(const Winograd& winograd, const float* points, float* out,
-                      const Finish& finish, Range squares) {
-  for (std::int64_t i = squares.first; i < squares.last; ++i) {
-    output_of(winograd.window, {winograd, i}, points, out, finish);
-    points += winograd.square_step(winograd.window.out_channels);
+                      const PostOps& post_ops, Range tiles) {
+  for (std::int64_t i = tiles.first; i < tiles.last; ++i) {
+    output_of(winograd.window, {winograd, i}, points, out, post_ops);
+    points += winograd.tile_step(winograd.window.out_channels);
   }
 }
 

@@ -13,14 +13,14 @@
 namespace cub {
 
 template <class T, int threads, void (*barrier)()>
-class TeamReduce {
+class GroupReduce {
  public:
   using TempStorage = std::array<T, threads>;
 
-  explicit TeamReduce(TempStorage& storage) : storage_(&storage) {}
+  explicit GroupReduce(TempStorage& storage) : storage_(&storage) {}
 
-  template <class Fold>
-  T Reduce(T value, Fold fold) {
+  template <class Reducer>
+  T Reduce(T value, Reducer fold) {
     (*storage_)[threadIdx.x % threads] = value;
     barrier();
     if (threadIdx.x % threads > 0) return troupe::emulator::undefined<T>();
@@ -32,10 +32,10 @@ class TeamReduce {
 };
 
 template <class T>
-using WarpReduce = TeamReduce<T, 32, __syncwarp>;
+using WarpReduce = GroupReduce<T, 32, __syncwarp>;
 
 template <class T, int threads>
-using BlockReduce = TeamReduce<T, threads, __syncthreads>;
+using BlockReduce = GroupReduce<T, threads, __syncthreads>;
 
 template <class T, int threads>
 class BlockScan {
@@ -44,8 +44,8 @@ class BlockScan {
 
   explicit BlockScan(TempStorage& storage) : storage_(&storage) {}
 
-  template <class Fold>
-  void ExclusiveScan(T input, T& output, T initial, Fold fold, T& aggregate) {
+  template <class Reducer>
+  void ExclusiveScan(T input, T& output, T initial, Reducer fold, T& aggregate) {
     (*storage_)[threadIdx.x] = input;
     __syncthreads();
     output = std::accumulate(storage_->begin(), storage_->begin() + threadIdx.x, initial, fold);

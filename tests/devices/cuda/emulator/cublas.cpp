@@ -1,4 +1,4 @@
-// The part of cuBLASLt that Troupe calls: batches of column-major products, with epilogues.
+// The part of cuBLASLt that Troupe calls: batches of column-major matmuls, with epilogues.
 
 #include <cublasLt.h>
 
@@ -33,7 +33,7 @@ struct Layout {
     return (matrix * batch_stride) + i + (j * pitch);
   }
 
-  /// Its stored columns one after another, or else its rows.
+  /// The matrix's elements, column by column, or row by row if `by_rows`.
   std::vector<float> read(const void* data, int matrix, bool by_rows, bool rounds) const {
     std::vector<float> values(rows * columns);
     for (std::int64_t j = 0; j < columns; ++j) {
@@ -51,7 +51,7 @@ struct Layout {
   }
 };
 
-struct Product {
+struct MatMul {
   bool tf32 = false;
   std::int32_t operation_a = CUBLAS_OP_N;
   std::int32_t operation_b = CUBLAS_OP_N;
@@ -94,7 +94,7 @@ cublasStatus_t assign(T& field, const void* value, std::size_t size) {
   return success;
 }
 
-cublasStatus_t validate(const Product& product, const Layout& a, const Layout& b, const Layout& c,
+cublasStatus_t validate(const MatMul& product, const Layout& a, const Layout& b, const Layout& c,
                         const Layout& d) {
   const bool turns_b = product.operation_b == CUBLAS_OP_T;
   if ((product.operation_a == CUBLAS_OP_T ? a.columns : a.rows) != d.rows ||
@@ -110,7 +110,7 @@ cublasStatus_t validate(const Product& product, const Layout& a, const Layout& b
 }
 
 struct Call {
-  Product product;
+  MatMul product;
   Layout a, b, d;
   const void *a_data, *b_data, *c_data;
   void* d_data;
@@ -145,7 +145,7 @@ struct Call {
 
 // clang-format off
 cublasStatus_t cublasLtCreate(cublasLtHandle_t*) { return success; }
-cublasStatus_t cublasLtMatmulDescDestroy(cublasLtMatmulDesc_t product) { return destroy<Product>(product); }
+cublasStatus_t cublasLtMatmulDescDestroy(cublasLtMatmulDesc_t product) { return destroy<MatMul>(product); }
 cublasStatus_t cublasLtMatrixLayoutDestroy(cublasLtMatrixLayout_t layout) { return destroy<Layout>(layout); }
 cublasStatus_t cublasLtMatmulPreferenceCreate(cublasLtMatmulPreference_t* pref) { return create(pref, Preference()); }
 cublasStatus_t cublasLtMatmulPreferenceDestroy(cublasLtMatmulPreference_t pref) { return destroy<Preference>(pref); }
@@ -155,7 +155,7 @@ cublasStatus_t cublasLtMatmulDescCreate(cublasLtMatmulDesc_t* product, cublasCom
                                         cudaDataType_t scale) {
   const bool tf32 = compute == CUBLAS_COMPUTE_32F_FAST_TF32;
   if (scale != CUDA_R_32F || (!tf32 && compute != CUBLAS_COMPUTE_32F)) return unsupported;
-  return create(product, Product{tf32});
+  return create(product, MatMul{tf32});
 }
 
 cublasStatus_t cublasLtMatrixLayoutCreate(cublasLtMatrixLayout_t* layout, cudaDataType type,
@@ -181,7 +181,7 @@ cublasStatus_t cublasLtMatrixLayoutSetAttribute(cublasLtMatrixLayout_t layout,
 cublasStatus_t cublasLtMatmulDescSetAttribute(cublasLtMatmulDesc_t product,
                                               cublasLtMatmulDescAttributes_t attr, const void* buf,
                                               size_t size) {
-  auto& fields = as<Product>(product);
+  auto& fields = as<MatMul>(product);
   switch (attr) {
     case CUBLASLT_MATMUL_DESC_TRANSA: return assign(fields.operation_a, buf, size);
     case CUBLASLT_MATMUL_DESC_TRANSB: return assign(fields.operation_b, buf, size);
@@ -213,7 +213,7 @@ cublasStatus_t cublasLtMatmulAlgoGetHeuristic(cublasLtHandle_t, cublasLtMatmulDe
   *results = {.workspaceSize = std::min(workspace_bytes, as<Preference>(pref).workspace)};
   std::ranges::copy(as<Preference>(pref).alignments, std::begin(results->algo.data));
   *count = 1;
-  return validate(as<Product>(product), as<Layout>(a), as<Layout>(b), as<Layout>(c), as<Layout>(d));
+  return validate(as<MatMul>(product), as<Layout>(a), as<Layout>(b), as<Layout>(c), as<Layout>(d));
 }
 
 cublasStatus_t cublasLtMatmul(cublasLtHandle_t, cublasLtMatmulDesc_t product, const void* alpha,
@@ -222,7 +222,7 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t, cublasLtMatmulDesc_t product, co
                               cublasLtMatrixLayout_t c, void* d_data, cublasLtMatrixLayout_t d,
                               const cublasLtMatmulAlgo_t* algo, void* workspace, size_t room,
                               cudaStream_t stream) {
-  const Call call{as<Product>(product),
+  const Call call{as<MatMul>(product),
                   as<Layout>(a),
                   as<Layout>(b),
                   as<Layout>(d),

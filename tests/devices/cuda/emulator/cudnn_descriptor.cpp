@@ -43,7 +43,7 @@ const auto& operations_of(const Descriptor& graph) {
   return graph.at(CUDNN_ATTR_OPERATIONGRAPH_OPS, CUDNN_TYPE_BACKEND_DESCRIPTOR).descriptors;
 }
 
-/// As on a card, an engine for the tensor cores comes first, whatever the dtype.
+/// As on a GPU, an engine for the tensor cores comes first, whatever the dtype.
 std::vector<Descriptor> configurations(const Descriptor& graph, bool is_last_resort) {
   if (!has_engine(operations_of(graph))) return {};
   std::vector<Descriptor> found;

@@ -52,7 +52,7 @@ struct Descriptor {
 /// The tensors of one execution, by their ids.
 struct Execution {
   std::map<std::int64_t, void*> addresses;
-  /// Those that are virtual, or passed by value.
+  /// The tensors that are virtual, or passed by value.
   std::map<std::int64_t, std::vector<double>> held;
   bool uses_tensor_cores = false;
 

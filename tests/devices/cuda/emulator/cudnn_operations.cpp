@@ -197,7 +197,7 @@ bool has_engine(const std::vector<std::shared_ptr<const Descriptor>>& operations
   if (operations.size() == 1) return true;
   std::string epilogue;
   for (std::size_t i = 1; i < operations.size(); ++i) epilogue += pointwise_kind(*operations[i]);
-  // A card may lack an engine for any fusion. This one has none for volumes.
+  // A GPU may lack an engine for any fusion. This one has none for volumes.
   const Convolution convolution(*operations[0]);
   return convolution.result == 2 && convolution.windows.size.size() == 2 &&
          (epilogue == "b" || epilogue == "br" || epilogue == "zb" || epilogue == "zbr");

@@ -17,7 +17,7 @@
 #include "tests/devices/cuda/emulator/stream.hpp"
 
 struct CUlib_st {
-  /// What the host's compiler has made of it.
+  /// The result of compiling the source with the host's compiler.
   struct Built {
     std::size_t argument_bytes;
     void (*run)(const void* argument, unsigned blocks, unsigned threads);
@@ -65,7 +65,7 @@ struct Built { unsigned long argument_bytes; void (*run)(const void*, unsigned, 
 )";
 
 void run_compiler(const std::string& source, const std::string& library) {
-  // A vector load that is not aligned traps, as it would on a card.
+  // A vector load that is not aligned traps, as it would on a GPU.
   const std::array arguments{TROUPE_HOST_COMPILER,
                              "-w",
                              "-pipe",
@@ -114,7 +114,7 @@ class Loader {
 
  private:
   void build_all() {
-    // The system's loader takes a file with an earlier one's name for that one.
+    // dlopen would return the earlier library if a file's name were used again.
     std::string folder =
         std::filesystem::temp_directory_path() / fmt::format("troupe-{}-XXXXXX", ++batches_);
     if (mkdtemp(folder.data()) == nullptr) fail(Code::internal, "cannot create {}", folder);

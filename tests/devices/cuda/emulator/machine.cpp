@@ -25,12 +25,12 @@ Memory::Memory()
     : start_(static_cast<char*>(mmap(nullptr, address_space, PROT_NONE,
                                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0))) {}
 
-void* Memory::allocate(std::size_t bytes, int card) {
+void* Memory::allocate(std::size_t bytes, int gpu) {
   if (bytes > capacity - live_ || bytes + alignment > address_space - used_) return nullptr;
   char* block = start_ + used_;
   used_ += (bytes / alignment + 1) * alignment;
   live_ += bytes;
-  blocks_[block] = {bytes, card};
+  blocks_[block] = {bytes, gpu};
   return block;
 }
 
@@ -54,25 +54,25 @@ void Memory::set_open(bool is_open) const {
 }
 
 Machine& Machine::get() {
-  // It outlives every static object that holds a card's memory.
+  // It outlives every static object that holds a GPU's memory.
   static Machine& machine = *new Machine;
   return machine;
 }
 
-int Machine::cards() {
-  const char* setting = secure_getenv("TROUPE_EMULATED_CARDS");
+int Machine::gpus() {
+  const char* setting = secure_getenv("TROUPE_EMULATED_GPUS");
   return setting == nullptr ? 1 : std::stoi(setting);
 }
 
-int& Machine::current_card() {
-  thread_local int card = 0;
-  return card;
+int& Machine::current_gpu() {
+  thread_local int gpu = 0;
+  return gpu;
 }
 
 const std::shared_ptr<Queue>& Machine::queue(cudaStream_t stream) {
   if (stream != nullptr && stream != cudaStreamLegacy) return streams.at(stream);
-  std::shared_ptr<Queue>& queue = default_streams[current_card()];
-  if (!queue) queue = std::make_shared<Queue>(Queue{.card = current_card()});
+  std::shared_ptr<Queue>& queue = default_streams[current_gpu()];
+  if (!queue) queue = std::make_shared<Queue>(Queue{.gpu = current_gpu()});
   return queue;
 }
 

@@ -27,7 +27,7 @@ struct Capture {
 
 /// What a stream has yet to do.
 struct Queue {
-  int card = 0;
+  int gpu = 0;
   std::deque<Work> work;
   std::uint64_t done = 0;
   std::optional<Capture> capture;
@@ -45,18 +45,18 @@ struct Position {
   std::uint64_t count = 0;
 };
 
-/// All the cards' memory. No address is used twice.
+/// All the GPUs' memory. No address is used twice.
 class Memory {
  public:
   struct Block {
     std::size_t bytes = 0;
-    int card = 0;
+    int gpu = 0;
   };
 
   Memory();
 
-  /// Null when the cards are full.
-  void* allocate(std::size_t bytes, int card);
+  /// Null when the GPUs are full.
+  void* allocate(std::size_t bytes, int gpu);
   /// Nothing unless `start` is that of a live block.
   std::optional<Block> release(void* start);
   /// The live block that has all of these bytes.
@@ -70,18 +70,18 @@ class Memory {
   std::map<const char*, Block> blocks_;
 };
 
-/// Whoever uses it holds its mutex.
+/// Hold the machine's mutex while using it.
 struct Machine {
   static Machine& get();
-  static int cards();
+  static int gpus();
   /// The calling thread's.
-  static int& current_card();
+  static int& current_gpu();
 
   /// Throws for a stream that does not exist.
   const std::shared_ptr<Queue>& queue(cudaStream_t stream);
   /// Runs what `position` depends on and nothing else, and says whether it has got there.
   bool advance(const Position& position);
-  /// For a call that this thread may not make while it captures. If it does, that is spoilt.
+  /// Call it for an operation that a capturing thread must not do. It invalidates the capture.
   bool breaks_capture();
 
   std::mutex mutex;

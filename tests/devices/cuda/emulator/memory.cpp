@@ -9,7 +9,7 @@
 using namespace troupe::emulator;
 
 struct CUmemPoolHandle_st {
-  int card = 0;
+  int gpu = 0;
 };
 
 namespace {
@@ -59,7 +59,7 @@ cudaError_t cudaMallocFromPoolAsync(void** memory, size_t bytes, cudaMemPool_t p
                                     cudaStream_t stream) {
   return call([&](Machine& machine) {
     if (machine.breaks_capture()) return cudaErrorStreamCaptureUnsupported;
-    *memory = machine.memory.allocate(bytes, pool->card);
+    *memory = machine.memory.allocate(bytes, pool->gpu);
     if (*memory == nullptr) return cudaErrorMemoryAllocation;
     machine.queue(stream)->push(fill(*memory, 0xff, bytes));
     return cudaSuccess;
@@ -77,7 +77,7 @@ cudaError_t cudaFreeAsync(void* memory, cudaStream_t stream) {
 }
 
 cudaError_t cudaMalloc(void** memory, size_t bytes) {
-  CUmemPoolHandle_st pool{Machine::current_card()};
+  CUmemPoolHandle_st pool{Machine::current_gpu()};
   const cudaError_t result = cudaMallocFromPoolAsync(memory, bytes, &pool, nullptr);
   return result == cudaSuccess ? cudaStreamSynchronize(nullptr) : result;
 }
@@ -110,7 +110,7 @@ cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const vo
     *attributes = {};
     if (const auto block = machine.memory.find(address, 1)) {
       attributes->type = cudaMemoryTypeDevice;
-      attributes->device = block->card;
+      attributes->device = block->gpu;
     } else if (is_pinned(machine, address)) {
       attributes->type = cudaMemoryTypeHost;
     }
@@ -132,13 +132,12 @@ cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpy
   if (bytes == 0) return cudaSuccess;
   bool is_pageable = false;
   const cudaError_t result = call([&](Machine& machine) {
-    const bool to_card = machine.memory.find(to, bytes).has_value();
-    const bool from_card = machine.memory.find(from, bytes).has_value();
-    if (kind != cudaMemcpyDefault && kind != (from_card ? 2 : 0) + (to_card ? 1 : 0)) {
+    const bool to_gpu = machine.memory.find(to, bytes).has_value();
+    const bool from_gpu = machine.memory.find(from, bytes).has_value();
+    if (kind != cudaMemcpyDefault && kind != (from_gpu ? 2 : 0) + (to_gpu ? 1 : 0)) {
       return cudaErrorInvalidValue;
     }
-    is_pageable =
-        (!to_card && !is_pinned(machine, to)) || (!from_card && !is_pinned(machine, from));
+    is_pageable = (!to_gpu && !is_pinned(machine, to)) || (!from_gpu && !is_pinned(machine, from));
     machine.queue(stream)->push([=] { return std::memcpy(to, from, bytes) != nullptr; });
     return cudaSuccess;
   });

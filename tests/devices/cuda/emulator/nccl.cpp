@@ -31,10 +31,10 @@ struct ncclComm {
   fs::path folder;
   int rank = 0;
   int size = 0;
-  int card = 0;
+  int gpu = 0;
   std::thread::id thread = std::this_thread::get_id();
-  /// Turn 0 is the meeting.
-  int turn = 0;
+  /// Round 0 is the initial connection.
+  int round_number = 0;
   /// What is in progress. Each poll tries it, until it returns true.
   std::function<bool()> pending;
   std::atomic<ncclResult_t> error = ncclSuccess;
@@ -57,24 +57,24 @@ void check_use(ncclComm_t comm) {
   insist(comm->thread == std::this_thread::get_id(), "another thread may be inside NCCL");
 }
 
-fs::path file_of(const ncclComm& comm, int turn, int rank) {
-  return comm.folder / (std::to_string(turn) + "." + std::to_string(rank));
+fs::path file_of(const ncclComm& comm, int round_number, int rank) {
+  return comm.folder / (std::to_string(round_number) + "." + std::to_string(rank));
 }
 
 /// Fails silently once a rank has aborted, which takes the folder away.
-void post(const ncclComm& comm, int turn, const std::string& terms, std::string_view data) {
+void post(const ncclComm& comm, int round_number, const std::string& terms, std::string_view data) {
   const fs::path draft = file_of(comm, -1, comm.rank);
   std::ofstream(draft) << terms << '\n' << data;
   std::error_code ignored;
-  fs::rename(draft, file_of(comm, turn, comm.rank), ignored);
-  fs::remove(file_of(comm, turn - 2, comm.rank), ignored);
+  fs::rename(draft, file_of(comm, round_number, comm.rank), ignored);
+  fs::remove(file_of(comm, round_number - 2, comm.rank), ignored);
 }
 
 /// Nothing until all ranks have posted.
-std::optional<Parts> collect(const ncclComm& comm, int turn, const std::string& terms) {
+std::optional<Parts> collect(const ncclComm& comm, int round_number, const std::string& terms) {
   Parts parts;
   for (int rank = 0; rank < comm.size; ++rank) {
-    std::ifstream file(file_of(comm, turn, rank));
+    std::ifstream file(file_of(comm, round_number, rank));
     std::string theirs;
     if (!std::getline(file, theirs)) return {};
     insist(theirs == terms, "ranks must make the same calls in the same order");
@@ -94,20 +94,22 @@ struct Exchange {
 ncclResult_t launch(ncclComm_t comm, cudaStream_t stream, Exchange exchange) {
   check_use(comm);
   insist(!comm->pending && comm->error == ncclSuccess, "the communicator is not ready");
-  insist(stream != nullptr, "the default stream would hold up the whole card");
-  int card = -1;
-  insist(cudaGetDevice(&card) == cudaSuccess && card == comm->card, "another card is current");
+  insist(stream != nullptr, "the default stream would hold up the whole GPU");
+  int gpu = -1;
+  insist(cudaGetDevice(&gpu) == cudaSuccess && gpu == comm->gpu, "another GPU is current");
   static std::atomic<int> launches = 0;
   const std::string number = std::to_string(++launches);
   const char* setting = secure_getenv("TROUPE_EMULATED_NCCL");
   const std::string fault = setting != nullptr ? setting : "";
-  auto kernel = [comm, turn = ++comm->turn, exchange = std::move(exchange), has_posted = false,
-                 fails = fault == "fail:" + number, hangs = fault == "hang:" + number]() mutable {
+  auto kernel = [comm, round_number = ++comm->round_number, exchange = std::move(exchange),
+                 has_posted = false, fails = fault == "fail:" + number,
+                 hangs = fault == "hang:" + number]() mutable {
     if (fails) comm->error = ncclSystemError;
     if (fails || comm->is_aborted || !fs::exists(comm->folder)) return exchange.garble(), true;
     if (hangs) return false;
-    if (!std::exchange(has_posted, true)) post(*comm, turn, exchange.terms, exchange.read());
-    const std::optional<Parts> parts = collect(*comm, turn, exchange.terms);
+    if (!std::exchange(has_posted, true))
+      post(*comm, round_number, exchange.terms, exchange.read());
+    const std::optional<Parts> parts = collect(*comm, round_number, exchange.terms);
     if (parts) exchange.write(*parts);
     return parts.has_value();
   };
@@ -167,10 +169,10 @@ Swap& swap_for(ncclComm_t comm, cudaStream_t stream, std::size_t bytes) {
   return swap;
 }
 
-std::string identity_of(int card) {
+std::string identity_of(int gpu) {
   const char* host = secure_getenv("NCCL_HOSTID");
   std::string bus(32, ' ');
-  cudaDeviceGetPCIBusId(bus.data(), static_cast<int>(bus.size()), card);
+  cudaDeviceGetPCIBusId(bus.data(), static_cast<int>(bus.size()), gpu);
   return (host != nullptr ? host : "") + bus;
 }
 
@@ -202,20 +204,20 @@ ncclResult_t ncclCommInitRankConfig(ncclComm_t* comm, int nranks, ncclUniqueId c
   insist(rank >= 0 && rank < nranks, "the rank is out of range");
   const std::string_view name = std::data(commId.internal);
   insist(name.starts_with("troupe-nccl-"), "the id is not from ncclGetUniqueId");
-  // They stay, so that a use after the abort is found.
+  // Communicators are never freed, so that a use after an abort is detected.
   static std::mutex mutex;
   static std::list<ncclComm> all;
   const std::scoped_lock lock(mutex);
   ncclComm* own = *comm = &all.emplace_back(fs::temp_directory_path() / name, rank, nranks);
-  cudaGetDevice(&own->card);
+  cudaGetDevice(&own->gpu);
   const std::string terms = "meet " + std::to_string(nranks);
-  post(*own, 0, terms, identity_of(own->card));
+  post(*own, 0, terms, identity_of(own->gpu));
   own->pending = [own, terms] {
-    const std::optional<Parts> cards = collect(*own, 0, terms);
-    if (cards && std::set(cards->begin(), cards->end()).size() < cards->size()) {
+    const std::optional<Parts> gpus = collect(*own, 0, terms);
+    if (gpus && std::set(gpus->begin(), gpus->end()).size() < gpus->size()) {
       own->error = ncclInvalidUsage;
     }
-    return cards.has_value();
+    return gpus.has_value();
   };
   return ncclInProgress;
 }

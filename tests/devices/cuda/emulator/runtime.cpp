@@ -12,7 +12,7 @@ using namespace troupe::emulator;
 struct CUstream_st {};
 
 struct CUevent_st {
-  int card = 0;
+  int gpu = 0;
   Position position;
 };
 
@@ -69,16 +69,16 @@ const char* cudaGetErrorString(cudaError_t error) {
 }
 
 cudaError_t cudaGetDeviceCount(int* count) {
-  return answer(count, Machine::cards());
+  return answer(count, Machine::gpus());
 }
 
 cudaError_t cudaGetDevice(int* device) {
-  return answer(device, Machine::current_card());
+  return answer(device, Machine::current_gpu());
 }
 
 cudaError_t cudaSetDevice(int device) {
-  if (device < 0 || device >= Machine::cards()) return noted(cudaErrorInvalidDevice);
-  return answer(&Machine::current_card(), device);
+  if (device < 0 || device >= Machine::gpus()) return noted(cudaErrorInvalidDevice);
+  return answer(&Machine::current_gpu(), device);
 }
 
 cudaError_t cudaDeviceGetPCIBusId(char* id, int length, int device) {
@@ -93,7 +93,7 @@ cudaError_t cudaDeviceGetPCIBusId(char* id, int length, int device) {
 cudaError_t cudaStreamCreateWithPriority(cudaStream_t* stream, unsigned, int) {
   return call([&](Machine& machine) {
     *stream = new CUstream_st;
-    machine.streams[*stream] = std::make_shared<Queue>(Queue{.card = Machine::current_card()});
+    machine.streams[*stream] = std::make_shared<Queue>(Queue{.gpu = Machine::current_gpu()});
     return cudaSuccess;
   });
 }
@@ -125,7 +125,7 @@ cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
 cudaError_t cudaDeviceSynchronize() {
   const auto query = [](Machine& machine) {
     for (const auto& [stream, queue] : machine.streams) {
-      if (queue->card != Machine::current_card()) continue;
+      if (queue->gpu != Machine::current_gpu()) continue;
       const cudaError_t result =
           queue->capture ? spoil(*queue->capture) : progress(machine, Position::end_of(queue));
       if (result != cudaSuccess) return result;
@@ -136,7 +136,7 @@ cudaError_t cudaDeviceSynchronize() {
 }
 
 cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned) {
-  return call([&](Machine&) { return answer(event, new CUevent_st{Machine::current_card()}); });
+  return call([&](Machine&) { return answer(event, new CUevent_st{Machine::current_gpu()}); });
 }
 
 cudaError_t cudaEventDestroy(cudaEvent_t event) {
@@ -148,7 +148,7 @@ cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
   return call([&](Machine& machine) {
     const auto& queue = machine.queue(stream);
     if (queue->capture) return spoil(*queue->capture);
-    if (queue->card != event->card) return cudaErrorInvalidResourceHandle;
+    if (queue->gpu != event->gpu) return cudaErrorInvalidResourceHandle;
     return answer(&event->position, Position::end_of(queue));
   });
 }

@@ -7,15 +7,15 @@ import xml.etree.ElementTree as ET
 
 import chart
 import compare_models
-import contenders
 import limits
 import numpy as np
 import peer
 import pytest
+import runtimes
 from cases import Case
-from contenders import ONNX_RUNTIME, TENSORFLOW, TROUPE, Setting, Workload
 from harness import ProgramError
 from program import PROGRAM
+from runtimes import ONNX_RUNTIME, TENSORFLOW, TROUPE, Setting, Workload
 
 BENCH = ["bench", "model", "--seconds=0.05"]
 
@@ -100,9 +100,9 @@ def test_a_peer_gets_its_fastest_setting_for_the_state_of_the_machine(
 ):
     def offer(is_busy, **times_us):
         settings = [stand_in(label, median_us=time) for label, time in times_us.items()]
-        monkeypatch.setattr(contenders, "is_machine_busy", lambda: is_busy)
+        monkeypatch.setattr(runtimes, "is_machine_busy", lambda: is_busy)
         monkeypatch.setattr(
-            contenders, "tensorflow_settings", lambda model, _: [make(model) for make in settings]
+            runtimes, "tensorflow_settings", lambda model, _: [make(model) for make in settings]
         )
 
     offer(True, wide=9e6, narrow=8e6)
@@ -126,9 +126,9 @@ def test_settings_that_fail_are_passed_over(case_folder):
     case = Case.read(case_folder)
     broken = Setting("broken", [sys.executable, "-c", "exit('no such kernel')"])
     working = stand_in("working", median_us=1)(case.model)
-    assert contenders.fastest([broken, working], case, callers=1) is working
+    assert runtimes.fastest([broken, working], case, callers=1) is working
     with pytest.raises(ProgramError, match="no such kernel"):
-        contenders.fastest([broken], case, callers=1)
+        runtimes.fastest([broken], case, callers=1)
 
 
 def test_training_must_follow_tensorflow_at_every_step(case_folder):

@@ -9,7 +9,7 @@ namespace troupe::cuda {
 
 template <class Body>
 void launch(const Stream& stream, std::int64_t count, const Body& body) {
-  // Backwards, because a card promises no order.
+  // Backwards, because a GPU promises no order.
   emulator::enqueue(stream.handle(), [count, body] {
     for (std::int64_t i = count - 1; i >= 0; --i) body(i);
   });

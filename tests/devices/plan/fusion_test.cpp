@@ -7,7 +7,7 @@
 namespace troupe::test {
 namespace {
 
-struct Formulas : Planned {
+struct FusionFixture : Planned {
   Value number(float value) { return constant(Tensor::scalar(value)); }
   Value times(Value a, Value b) { return op("Mul", {a, b}); }
   Value plus(Value a, Value b) { return op("AddV2", {a, b}); }
@@ -30,7 +30,7 @@ struct Formulas : Planned {
   }
 };
 
-TEST_CASE_FIXTURE(Formulas, "a layer norm is one kernel, however it is spelt") {
+TEST_CASE_FIXTURE(FusionFixture, "a layer norm is one kernel, however it is spelt") {
   const Value x = input(noise({3, 2, 21}));
   const Value scale = constant(noise({21}, 2));
   const Value offset = constant(noise({1, 1, 21}, 3));
@@ -45,7 +45,7 @@ TEST_CASE_FIXTURE(Formulas, "a layer norm is one kernel, however it is spelt") {
   SUBCASE("by tf.nn.batch_normalization") {
     graph.results = {plus(times(x, factor), minus(offset, times(centre, factor)))};
   }
-  SUBCASE("by the book") {
+  SUBCASE("as in the paper") {
     const Value deviation = op("Sqrt", {spread(times(centred, centred))});
     graph.results = {plus(times(scale, op("RealDiv", {centred, deviation})), offset)};
   }
@@ -59,7 +59,7 @@ TEST_CASE_FIXTURE(Formulas, "a layer norm is one kernel, however it is spelt") {
   check_results();
 }
 
-TEST_CASE_FIXTURE(Formulas, "what only resembles a layer norm is left alone") {
+TEST_CASE_FIXTURE(FusionFixture, "what only resembles a layer norm is left alone") {
   const Value x = input(noise({4, 4}));
   const auto inverse = [&](int axis) {
     const Value squares = op("SquaredDifference", {x, mean(x, axis)});
@@ -81,7 +81,7 @@ TEST_CASE_FIXTURE(Formulas, "what only resembles a layer norm is left alone") {
   check_results();
 }
 
-TEST_CASE_FIXTURE(Formulas, "GELU is one kernel, and as exact as its spelling with erf") {
+TEST_CASE_FIXTURE(FusionFixture, "GELU is one kernel, and as exact as its spelling with erf") {
   std::vector<float> values{-1e30F, 1e30F};
   for (int i = -8000; i <= 8000; ++i) values.push_back(static_cast<float>(i) / 1000);
   const Value x = input(Tensor::from(values, {std::ssize(values)}));
@@ -109,13 +109,13 @@ TEST_CASE_FIXTURE(Formulas, "GELU is one kernel, and as exact as its spelling wi
   CHECK_FALSE(has_kernel("_Gelu"));
 }
 
-TEST_CASE_FIXTURE(Formulas, "GELU with tanh is one kernel, however its cubic is spelt") {
+TEST_CASE_FIXTURE(FusionFixture, "GELU with tanh is one kernel, however its cubic is spelt") {
   const Value x = times(input(noise({1003})), input(Tensor::scalar(12.F)));
   const Value cube = times(number(0.044715F), op("Pow", {x, number(3)}));
   Value argument = times(number(0.7978846F), plus(x, cube));
   bool is_fused = true;
   SUBCASE("with a power") {}
-  SUBCASE("with products") {
+  SUBCASE("with multiplications") {
     argument =
         times(times(x, number(0.7978846F)), plus(number(1), times(times(number(0.044715F), x), x)));
   }
@@ -128,7 +128,7 @@ TEST_CASE_FIXTURE(Formulas, "GELU with tanh is one kernel, however its cubic is 
   check_results();
 }
 
-TEST_CASE_FIXTURE(Formulas, "attention is one kernel, however its axes are ordered") {
+TEST_CASE_FIXTURE(FusionFixture, "attention is one kernel, however its axes are ordered") {
   const Value query = input(noise({2, 53, 3, 10}));
   const Value key = input(noise({2, 37, 3, 10}, 2));
   const Value value = input(noise({2, 37, 3, 19}, 3));
@@ -141,7 +141,7 @@ TEST_CASE_FIXTURE(Formulas, "attention is one kernel, however its axes are order
     const Value scores = einsum("bqhd,bkhd->bqhk", query, key);
     check_attention(einsum("bkhd,bqhk->bhqd", value, op("Softmax", {scores})));
   }
-  SUBCASE("as transposes and products, with a mask") {
+  SUBCASE("as transposes and matmuls, with a mask") {
     for (const Shape& mask : {Shape{2, 1, 1, 37}, Shape{53, 37}, Shape{2, 3, 53, 37}}) {
       const Value scores = op("BatchMatMulV2", {by_head(query), by_head(key)}, {{"adj_y", true}});
       const Value logits = plus(input(noise(mask, 4)), op("RealDiv", {scores, number(4)}));
@@ -161,7 +161,7 @@ TEST_CASE_FIXTURE(Formulas, "attention is one kernel, however its axes are order
   }
 }
 
-TEST_CASE_FIXTURE(Formulas, "what only resembles attention is left alone") {
+TEST_CASE_FIXTURE(FusionFixture, "what only resembles attention is left alone") {
   const Value x = input(noise({2, 6, 6}));
   const Value scores = op("BatchMatMulV2", {x, input(noise({2, 6, 6}, 2))});
   const Value weights = op("Softmax", {scores});

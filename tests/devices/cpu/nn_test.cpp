@@ -27,7 +27,7 @@ Tensor sizes_of(const Shape& shape) {
   return Tensor::from(Ints(shape.begin(), shape.end()));
 }
 
-TEST_CASE("large batches of products broadcast and transpose") {
+TEST_CASE("large batched matmuls broadcast and transpose") {
   const std::vector<std::pair<Shape, Shape>> batches{{{6}, {6}},    {{2, 3}, {2, 1}}, {{2, 1}, {3}},
                                                      {{2, 3}, {3}}, {{5}, {}},        {{}, {5}}};
   const auto matrices = [](Shape batch, int rows, int columns, bool adjoint) {

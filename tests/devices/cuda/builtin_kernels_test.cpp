@@ -16,7 +16,7 @@ Tensor indices(const Shape& shape, int low, int high) {
   return ints(values, shape);
 }
 
-/// One last place of a 16-bit float.
+/// One unit in the last place of a 16-bit float.
 double tolerance_of(DType dtype, double for_float32) {
   if (dtype == DType::float32) return for_float32;
   return dtype == DType::float16 ? 0x1p-10 : 0x1p-7;
@@ -37,7 +37,8 @@ struct OneOp : Placed {
   }
 };
 
-TEST_CASE_FIXTURE(OneOp, "reductions and searches, along rows and columns, in one sweep or two") {
+TEST_CASE_FIXTURE(
+    OneOp, "reductions and ArgMax match the CPU along rows and columns, in one pass or two") {
   const std::vector<std::pair<Shape, int>> axes{
       {{37, 5}, 1},  {{19, 300}, 1},   {{3, 1100}, 1}, {{2, 20'011}, 1},
       {{9, 700}, 0}, {{2, 90, 41}, 1}, {{300, 10}, 0}, {{2, 4099, 3}, 1}};
@@ -55,7 +56,7 @@ TEST_CASE_FIXTURE(OneOp, "reductions and searches, along rows and columns, in on
   check("BiasAddGrad", {input(noise({8, 13, 13, 32}))}, 1e-4);
 }
 
-TEST_CASE_FIXTURE(OneOp, "scans carry their totals from tile to tile") {
+TEST_CASE_FIXTURE(OneOp, "cumulative ops carry their totals from tile to tile") {
   for (const bool flag : {false, true}) {
     const Attributes attributes{{"exclusive", flag}, {"reverse", flag}};
     check("Cumsum", {input(indices({3, 5000}, -99, 99)), scalar(1)}, 0, attributes);
@@ -64,7 +65,8 @@ TEST_CASE_FIXTURE(OneOp, "scans carry their totals from tile to tile") {
   }
 }
 
-TEST_CASE_FIXTURE(OneOp, "softmax and cross entropy, with a warp or a block for each row") {
+TEST_CASE_FIXTURE(OneOp,
+                  "softmax and cross entropy match the CPU, with a warp or a block for each row") {
   for (const Shape& shape : {Shape{19, 10}, Shape{9, 400}, Shape{3, 1000}, Shape{2, 2500}}) {
     for (const DType dtype : float_dtypes) {
       const Tensor logits = noise(shape).converted(dtype);
@@ -79,7 +81,7 @@ TEST_CASE_FIXTURE(OneOp, "softmax and cross entropy, with a warp or a block for 
   }
 }
 
-TEST_CASE_FIXTURE(OneOp, "elements move in tiles, in wide words and in narrow ones") {
+TEST_CASE_FIXTURE(OneOp, "copies match the CPU when tiled, and in wide and narrow words") {
   for (const DType dtype : {DType::float16, DType::float32, DType::float64}) {
     const auto x = [&](const Shape& shape, unsigned seed = 1) {
       return input(noise(shape, seed).converted(dtype));
@@ -113,7 +115,7 @@ TEST_CASE_FIXTURE(OneOp, "updates of one row apply in their order, so sums have 
         0, {{"axis", std::int64_t{1}}});
 }
 
-TEST_CASE_FIXTURE(OneOp, "resizing and random numbers") {
+TEST_CASE_FIXTURE(OneOp, "resizes and random ops match the CPU") {
   const Attributes centres{{"half_pixel_centers", true}};
   for (const char* name : {"ResizeBilinear", "ResizeBicubic", "ResizeNearestNeighbor"}) {
     check(name, {input(noise({2, 17, 23, 3})), ints_constant({40, 11})}, 2e-6, centres);

@@ -20,7 +20,7 @@ class Trial {
   std::int64_t any(const Ints& choices) { return choices[random_() % choices.size()]; }
   bool flip() { return any({0, 1}) == 1; }
 
-  /// It scales the values so that sums of `terms` products stay near 1.
+  /// The values are scaled so that sums of `terms` products stay near 1.
   Tensor values(const Shape& shape, std::int64_t terms = 1) {
     const Tensor drawn = noise(shape, random_());
     std::vector scaled(drawn.values<float>().begin(), drawn.values<float>().end());
@@ -146,7 +146,7 @@ void check_convolution(Trial& trial, const std::string& op, const Shape& images,
               attributes);
 }
 
-TEST_CASE("matrix products are right at any size, either way round and in batches") {
+TEST_CASE("matmuls are right at any size, transposed or not, and in batches") {
   for (unsigned seed = 0; seed < 150; ++seed) {
     INFO("seed ", seed);
     Trial trial(seed);
@@ -179,7 +179,7 @@ TEST_CASE("convolutions and their gradients are right for any window") {
   }
 }
 
-TEST_CASE("so are those with dilations, groups and any padding") {
+TEST_CASE("convolutions are right with dilations, groups and any padding") {
   for (unsigned seed = 0; seed < 60; ++seed) {
     INFO("seed ", seed);
     Trial trial(seed);
@@ -209,7 +209,7 @@ TEST_CASE("a window that lies wholly in the padding gets its bias and its residu
   }
 }
 
-TEST_CASE("3×3 convolutions with many channels, which Winograd's method takes, are right") {
+TEST_CASE("3×3 convolutions with many channels, which use Winograd's algorithm, are right") {
   for (unsigned seed = 0; seed < 8; ++seed) {
     INFO("seed ", seed);
     Trial trial(seed);
@@ -220,12 +220,12 @@ TEST_CASE("3×3 convolutions with many channels, which Winograd's method takes, 
   }
 }
 
-TEST_CASE("so are those with more threads than squares") {
+TEST_CASE("Winograd convolutions are right with more threads than tiles") {
   Trial trial(0, 64);
   check_convolution(trial, "Conv2D", {1, 16, 16, 64}, {3, 3, 64, 64}, sliding(trial, 1));
 }
 
-TEST_CASE("so are those whose filter is transformed in each run, whole or in parts") {
+TEST_CASE("Winograd convolutions are right when each call transforms the filter") {
   Trial trial(0);
   check_convolution(trial, "Conv2D", {1, 33, 34, 72}, {3, 3, 72, 232}, sliding(trial, 1));
   // Its gradients would take seconds in float64.
@@ -254,7 +254,7 @@ TEST_CASE("depthwise convolutions and poolings are right at the edges of images"
   }
 }
 
-TEST_CASE("a NaN passes through a ReLU that is fused into a product or a convolution") {
+TEST_CASE("a NaN passes through a ReLU that is fused into a matmul or a convolution") {
   const Attributes window{{"strides", Ints{1, 1, 1, 1}}, {"padding", std::string("SAME")}};
   Attributes dilated = window;
   dilated.set("dilations", Ints{1, 2, 2, 1});
@@ -311,7 +311,7 @@ TEST_CASE("an input of a 3×3 convolution or of its gradients reaches only the s
   CHECK(count_nonzero(gradient) == 4 * channels);
 }
 
-TEST_CASE("separable convolutions, band by band") {
+TEST_CASE("fused separable convolutions are right in every band") {
   int fused = 0;
   for (unsigned seed = 0; seed < 90; ++seed) {
     INFO("seed ", seed);

@@ -37,7 +37,7 @@ TEST_CASE("kernels flush subnormals, and leave their caller's thread as it was")
 }
 #endif
 
-TEST_CASE("the pool hands a large buffer out again, but only once it is free") {
+TEST_CASE("the buffer pool reuses a large buffer, but only once it is free") {
   const auto pool = std::make_shared<BufferPool>();
   auto first = pool->allocate(1 << 20);
   const void* memory = first->data();

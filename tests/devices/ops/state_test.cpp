@@ -180,7 +180,8 @@ TEST_CASE_FIXTURE(Stateful, "a temporary variable ends with its call") {
   CHECK(storages.empty());
 }
 
-TEST_CASE_FIXTURE(Stateful, "a loop assigns a reference that it keeps, and copies one that not") {
+TEST_CASE_FIXTURE(Stateful,
+                  "a loop assigns a reference that it carries, and copies one that it does not") {
   set("start", Tensor::scalar(1.0F));
   set("total", Tensor::scalar(100.0F));
   const auto test = body_of(2, [](Graph& graph, auto& values) {
@@ -240,7 +241,7 @@ TEST_CASE_FIXTURE(Stateful, "a table grows in a loop") {
   CHECK_ERROR(call(graph), invalid_argument, "index is damaged");
 }
 
-TEST_CASE_FIXTURE(Stateful, "a sparse optimizer applies a row that is given twice in turn") {
+TEST_CASE_FIXTURE(Stateful, "a sparse optimizer applies a row that is given twice in order") {
   Graph graph;
   const Value rows = graph.add_constant("rows", ints({1, 1}));
   const Value gradient = graph.add_constant("gradient", floats({1, 2}));

@@ -22,7 +22,8 @@ struct RowTable : Planned {
   Value table = variable("table");
 };
 
-TEST_CASE_FIXTURE(RowTable, "scatters apply in turn, and gathers see them, without a whole table") {
+TEST_CASE_FIXTURE(RowTable,
+                  "scatters apply in order, and gathers see them, without a whole table") {
   std::mt19937 random(1);
   std::vector<float> model = copy();
   std::vector<Tensor> expected;

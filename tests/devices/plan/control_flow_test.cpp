@@ -82,7 +82,7 @@ TEST_CASE("what follows a shape that depends on data is fused, and planned once 
   CHECK(stage->instructions[0].kind == Kind::kernel);
 }
 
-TEST_CASE("a long chain of shapes that depend on data is run, and a fault in it names its node") {
+TEST_CASE("a long chain of shapes that depend on data is run, and an error in it names its node") {
   Builder f(2);
   Value x = f.in[0];
   for (int i = 0; i < 200; ++i) x = f.op("Neg", {f.op("Reshape", {x, f.in[1]})});
@@ -94,7 +94,7 @@ TEST_CASE("a long chain of shapes that depend on data is run, and a fault in it 
   CHECK_ERROR(runner.call(f.graph, {noise({6}), ints({2, 3})}), invalid_argument, "'MatMul'");
 }
 
-TEST_CASE("a constant that a loop leaves alone is a constant in its body") {
+TEST_CASE("a loop-invariant constant is a constant in the loop's body") {
   Builder step(3);
   const Value scaled = step.op("Mul", {step.in[1], step.op("Softmax", {step.in[2]})});
   Builder f(2);
@@ -119,7 +119,7 @@ TEST_CASE("loops that are nested 40 deep are planned") {
              Tensor::scalar(42));
 }
 
-TEST_CASE("a loop over a list pauses for others, and stops once it is cancelled") {
+TEST_CASE("a loop over a list yields its time slice, and stops once it is cancelled") {
   Builder step(2);
   const Value same = step.op("TensorListResize", {step.in[1], step.number(1)});
   Builder f(0);

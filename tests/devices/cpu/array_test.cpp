@@ -54,7 +54,7 @@ TEST_CASE("large tensors: a narrow last axis is reversed and joined") {
              numbered({50'001, 6}, [](int i) { return (i / 6 * 3) + (i % 3); }));
 }
 
-TEST_CASE("large tensors: a gather's share may start within a batch") {
+TEST_CASE("large tensors: a gather's shard may start within a batch") {
   const Tensor picks = numbered({5, 7001}, [](int i) { return shuffled(i, 11); });
   const auto source = [](int i) {
     const int table = i / 7001;
@@ -71,7 +71,7 @@ TEST_CASE("large tensors: stitching a million shuffled rows undoes the shuffle")
   CHECK_SAME(GraphRunner(threads).op("DynamicStitch", {shuffle, shuffle}), positions({count}));
 }
 
-TEST_CASE("large tensors: the top of rising, falling and shuffled rows is the same") {
+TEST_CASE("large tensors: TopK gives the same for rising, falling and shuffled rows") {
   constexpr int length = 40'000;
   const Tensor x = numbered({3, length}, [](int i) {
     const int column = i % length;

@@ -41,7 +41,7 @@ TEST_CASE("a fused kernel is not reused for shapes that change what it would com
     f.returning({f.op("DepthwiseConv2dNative", {wide, weights({3, 3, 16, 1})}, window)});
     shapes = {Shape{1, 20, 20, 8}, Shape{1, 20, 20, 16}};
   }
-  SUBCASE("a product of constants takes the input's shape") {
+  SUBCASE("a matmul of constants takes the input's shape") {
     const Value product = f.op("MatMul", {weights({1024, 2}), weights({2, 512})});
     const Value flat = f.op("Reshape", {product, f.graph.add_constant("flat", ints({-1}))});
     f.returning({f.op("Relu", {f.op("Reshape", {flat, f.op("Shape", {f.in[0]})})})});
@@ -63,7 +63,9 @@ Graph wide_layer(unsigned seed) {
   return f.graph;
 }
 
-TEST_CASE("shapes and functions share folded and packed weights, and caches give way") {
+TEST_CASE(
+    "shapes and functions share folded and packed weights, and caches are evicted under memory "
+    "pressure") {
   constexpr std::size_t mebibyte = 1 << 20;
   const GraphRunner runner;
   const Graph graph = wide_layer(1);

@@ -14,7 +14,7 @@ namespace {
 
 using Kind = Plan::Instruction::Kind;
 
-TEST_CASE("a recurrent loop indexes its input, whose products are computed before it") {
+TEST_CASE("a recurrent loop indexes its input, whose matmuls are hoisted out of it") {
   const Attributes of_floats{{"element_dtype", DType::float32}};
   const auto recurrence = [&](int steps) {
     Builder step(3);
@@ -44,7 +44,7 @@ TEST_CASE("a recurrent loop indexes its input, whose products are computed befor
                            [](const auto& instruction) { return instruction.node.op; }) == 1);
 }
 
-TEST_CASE("a loop whose steps and shapes are known is one kernel") {
+TEST_CASE("a loop whose trip count and shapes are known is one kernel") {
   const Attributes of_floats{{"element_dtype", DType::float32}};
   int steps = 5;
   int rows = 5;
@@ -138,7 +138,7 @@ void check_against_plain(const Graph& graph, const std::vector<Tensor>& inputs) 
   }
 }
 
-TEST_CASE("threads take rows of their own through a scan, unless the rows meet") {
+TEST_CASE("a scan is sharded by rows, unless the rows depend on each other") {
   Update update = gated;
   bool are_apart = false;
   const auto then = [&](const Update& mix) {
@@ -163,13 +163,13 @@ TEST_CASE("threads take rows of their own through a scan, unless the rows meet")
   SUBCASE("as the right operand") {
     then([](Builder& step, Value row, Value /*state*/) { return step.op("MatMul", {row, row}); });
   }
-  SUBCASE("in a transposed product") {
+  SUBCASE("in a transposed matmul") {
     then([](Builder& step, Value row, Value /*state*/) {
       return step.op("MatMul", {row, step.graph.add_constant("weights", noise({side, side}))},
                      {{"transpose_a", true}});
     });
   }
-  SUBCASE("turned round") {
+  SUBCASE("reversed") {
     then([&](Builder& step, Value row, Value /*state*/) {
       return step.op("StridedSlice", {row, list(step, {0}), list(step, {0}), list(step, {-1})},
                      {{"begin_mask", 1}, {"end_mask", 1}});
@@ -212,7 +212,7 @@ TEST_CASE("a scan's template serves other batch sizes") {
   CHECK(schedules.size() == 1);
 }
 
-TEST_CASE("a state that forgets its rows is the same for all threads") {
+TEST_CASE("a scan state without a batch axis is the same for all threads") {
   Builder f(2);
   const auto restart = [](Builder& step, Value /*row*/, Value /*state*/) {
     return step.graph.add_constant("fresh", noise({side, side}, 9));
@@ -221,7 +221,7 @@ TEST_CASE("a state that forgets its rows is the same for all threads") {
   check_against_plain(f.graph, {noise({length, side, side}), noise({side, side}, 3)});
 }
 
-TEST_CASE("two small scans run abreast, unless one needs the other") {
+TEST_CASE("two small scans run in parallel, unless one needs the other") {
   for (const bool is_stacked : {false, true}) {
     Builder f(2);
     const std::vector<Value> first = recur(f, gated, f.in[0], f.in[1]);

@@ -14,21 +14,21 @@
 namespace troupe::test {
 namespace {
 
-TEST_CASE("each share runs once, whoever claims it, and however many callers there are") {
+TEST_CASE("each shard runs once, whoever claims it, and however many callers there are") {
   constexpr int rounds = 2000;
   cpu::IntraOpPool pool(5);
   std::array<std::array<int, 5>, 3> counts{};
   std::vector<std::jthread> callers;
   for (auto& own : counts) {
     callers.emplace_back([&] {
-      for (int round = 0; round < rounds; ++round) pool.run(5, [&](int share) { ++own[share]; });
+      for (int round = 0; round < rounds; ++round) pool.run(5, [&](int shard) { ++own[shard]; });
     });
   }
   callers.clear();
   for (const auto& own : counts) CHECK(std::ranges::count(own, rounds) == 5);
 }
 
-TEST_CASE("the error of the first share is reported") {
+TEST_CASE("the error of the first shard is reported") {
   cpu::IntraOpPool pool(4);
   const cpu::ThreadScope scope(4, &pool);
   const auto body = [](std::int64_t first, std::int64_t) { require(first == 0, "from {}", first); };
@@ -45,7 +45,7 @@ Tensor dims_tensor(const Shape& shape) {
   return index_tensor({shape.begin(), shape.end()}, DType::int32);
 }
 
-TEST_CASE("windows and products give the same in any number of pieces") {
+TEST_CASE("convolutions, pooling and matmuls give the same in any number of pieces") {
   std::mt19937 random(1);
   const auto any = [&](const Ints& choices) { return choices[random() % choices.size()]; };
   const auto check = [&](const GraphNode& node, const std::vector<Tensor>& inputs) {

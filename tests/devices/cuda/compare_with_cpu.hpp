@@ -14,22 +14,22 @@ namespace troupe::test {
 
 inline constexpr std::array float_dtypes{DType::float32, DType::float16, DType::bfloat16};
 
-/// Sets a variable of the environment for as long as it lives. No call may be running.
-class Setting {
+/// Sets an environment variable for as long as it lives. No call may be running.
+class ScopedEnv {
  public:
-  Setting(const char* name, const char* value) : name_(name) {
+  ScopedEnv(const char* name, const char* value) : name_(name) {
     setenv(name, value, 1);  // NOLINT(concurrency-mt-unsafe)
   }
-  Setting(const Setting&) = delete;
-  Setting& operator=(const Setting&) = delete;
-  ~Setting() { unsetenv(name_); }  // NOLINT(concurrency-mt-unsafe)
+  ScopedEnv(const ScopedEnv&) = delete;
+  ScopedEnv& operator=(const ScopedEnv&) = delete;
+  ~ScopedEnv() { unsetenv(name_); }  // NOLINT(concurrency-mt-unsafe)
 
  private:
   const char* name_;
 };
 
 /// Builds graphs that the GPU must run whole, and with the CPU's results.
-struct BesideCpu : Planned {
+struct CompareWithCpu : Planned {
   void restart(DType in) {
     dtype = in;
     graph = {};
@@ -48,7 +48,7 @@ struct BesideCpu : Planned {
     return constant(ints(std::vector<std::int32_t>(shape.begin(), shape.end())));
   }
 
-  /// The ops of the plan's kernels. Those that are left to the host say so.
+  /// The ops of the plan's kernels. Ops that run on the host are marked.
   Names gpu_kernels() const {
     Names ops;
     const ProgramPtr program = gpu.callable(graph)->bind(inputs).program;
@@ -99,12 +99,12 @@ struct BesideCpu : Planned {
   void check_tf32_is_a_choice(Value result) {
     CHECK(largest_error(result) < 2e-4);
     {
-      const Setting setting("TROUPE_TF32", "on");
+      const ScopedEnv setting("TROUPE_TF32", "on");
       const float error = largest_error(result);
       CHECK(error > 1e-3);
       CHECK(error < 5e-2);
     }
-    const Setting setting("TROUPE_TF32", "yes");
+    const ScopedEnv setting("TROUPE_TF32", "yes");
     CHECK_ERROR(largest_error(result), invalid_argument, "TROUPE_TF32 must be on or off");
   }
 

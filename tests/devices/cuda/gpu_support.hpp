@@ -10,15 +10,16 @@
 
 namespace troupe::test {
 
-inline cuda::Stream& stream_of(Device& card) {
-  return dynamic_cast<cuda::Stream&>(*card.stream());
+inline cuda::Stream& stream_of(Device& gpu) {
+  return dynamic_cast<cuda::Stream&>(*gpu.stream());
 }
 
 inline cuda::Stream& stream_of(const Context& context) {
   return stream_of(*Internals::host(context.environment()).services().devices.at(1));
 }
 
-/// `x` times `w`, so many times that the kernels are worth a recording, however they are fused.
+/// Multiplies `x` by `w` so many times that the kernels are worth a CUDA graph, however they are
+/// fused.
 inline Value add_products(Graph& graph, Value x, Value w) {
   for (int i = 0; i < 8; ++i) x = graph.add({"product", "MatMul", {x, w}});
   return x;

@@ -69,7 +69,7 @@ def tensorflow_settings(model: Path, threads: int) -> list[Setting]:
     return [
         Setting(
             f"{label}, oneDNN {'on' if onednn else 'off'}",
-            [*script("time_tensorflow"), model, *flags],
+            [*script("peers/time_tensorflow"), model, *flags],
             {"TF_ENABLE_ONEDNN_OPTS": str(onednn)},
         )
         for (label, flags), onednn in itertools.product(_thread_settings(threads).items(), (0, 1))
@@ -79,7 +79,9 @@ def tensorflow_settings(model: Path, threads: int) -> list[Setting]:
 def onnx_runtime_settings(model: Path, threads: int) -> list[Setting]:
     # The threads of numpy's own library would only compete with it.
     return [
-        Setting(label, [*script("time_onnxruntime"), model, *flags], {"OPENBLAS_NUM_THREADS": "1"})
+        Setting(
+            label, [*script("peers/time_onnxruntime"), model, *flags], {"OPENBLAS_NUM_THREADS": "1"}
+        )
         for label, flags in _thread_settings(threads).items()
     ]
 
@@ -90,7 +92,7 @@ def intra_op_settings(name: str, model: Path, threads: int) -> list[Setting]:
     return [
         Setting(
             f"{count} threads",
-            [*script(name), model, f"--threads={count}", "--inter-op-threads=1"],
+            [*script(f"peers/{name}"), model, f"--threads={count}", "--inter-op-threads=1"],
             environment,
         )
         for count in sorted({1, threads})

@@ -33,7 +33,7 @@ TEST_CASE_FIXTURE(Planned, "equal expressions are computed once") {
   check_results();
 }
 
-TEST_CASE_FIXTURE(Planned, "a convolution takes in padding, batch norm, a residual and a ReLU") {
+TEST_CASE_FIXTURE(Planned, "a convolution fuses padding, batch norm, a residual and a ReLU") {
   const Value x = input(noise({2, 6, 6, 8}));
   const Value skip = op("Softmax", {x});
   const Value padded = op("Pad", {x, constant(ints({0, 0, 1, 1, 0, 2, 0, 0}, {4, 2}))});
@@ -79,14 +79,14 @@ TEST_CASE_FIXTURE(Planned, "a fused batch norm with constant statistics folds in
   check_results();
 }
 
-TEST_CASE_FIXTURE(Planned, "a batch of products with one matrix takes in a bias and a ReLU") {
+TEST_CASE_FIXTURE(Planned, "a batched matmul with one weight matrix fuses a bias and a ReLU") {
   const Value y = op("BatchMatMulV2", {input(noise({2, 3, 4})), constant(noise({4, 5}, 2))});
   graph.results = {op("Relu", {op("AddV2", {y, constant(noise({5}, 3))})})};
   CHECK(kernels() == Names{"BatchMatMulV2"});
   check_results();
 }
 
-TEST_CASE_FIXTURE(Planned, "a product takes in what follows it behind a reshape") {
+TEST_CASE_FIXTURE(Planned, "a matmul fuses the ops that follow it after a reshape") {
   const Value product = op("MatMul", {input(noise({6, 4})), constant(noise({4, 6}, 2))});
   const Value heads = op("Reshape", {product, constant(ints({2, 3, 2, 3}))});
   const Value skip = op("AddV2", {heads, input(noise({2, 3, 2, 3}, 3))});
@@ -98,7 +98,7 @@ TEST_CASE_FIXTURE(Planned, "a product takes in what follows it behind a reshape"
     graph.results = {op("AddV2", {skip, constant(noise({3, 2, 1}, 4))})};
     CHECK(kernels() == Names{"MatMul", "AddV2"});
   }
-  SUBCASE("unless the product is read too") {
+  SUBCASE("unless the matmul is read too") {
     graph.results = {skip, product};
     CHECK(kernels() == Names{"MatMul", "AddV2"});
   }
@@ -114,7 +114,8 @@ TEST_CASE_FIXTURE(Planned, "a copy that keeps the order of its elements costs no
   check_results();
 }
 
-TEST_CASE_FIXTURE(Planned, "a pooling's gradient is masked and summed before it is spread") {
+TEST_CASE_FIXTURE(Planned,
+                  "a pooling's gradient is masked and summed before MaxPoolGrad enlarges it") {
   const Attributes window{
       {"ksize", Ints{1, 3, 2, 1}}, {"strides", Ints{1, 2, 2, 1}}, {"padding", std::string("SAME")}};
   const Value x = input(noise({2, 7, 6, 8}));
@@ -225,7 +226,8 @@ TEST_CASE_FIXTURE(Planned, "a function keeps programs for its latest shapes only
   CHECK_FALSE(function->try_bind(std::array{noise({0})}).has_value());
 }
 
-TEST_CASE_FIXTURE(Planned, "a long run pauses for others, and stops once it is cancelled") {
+TEST_CASE_FIXTURE(Planned,
+                  "a long execution yields its time slice, and stops once it is cancelled") {
   Value x = input(noise({512, 512}));
   for (int i = 0; i < 12; ++i) x = op("MatMul", {x, x});
   graph.results = {x};
@@ -234,11 +236,12 @@ TEST_CASE_FIXTURE(Planned, "a long run pauses for others, and stops once it is c
   CHECK(std::holds_alternative<PlanExecution::Paused>(run.advance(step)));
   step.cancelled = true;
   CHECK_ERROR(run.advance(step), cancelled, "");
-  // Each product reads one matrix and writes the next.
+  // Each matmul reads one matrix and writes the next.
   CHECK(run.plan().arena_bytes < 4 * inputs[0].byte_size());
 }
 
-TEST_CASE_FIXTURE(Planned, "a run on one thread gives the results of all") {
+TEST_CASE_FIXTURE(Planned,
+                  "single-threaded execution gives the same results as parallel execution") {
   const Value x = op("MatMul", {input(noise({301, 200})), constant(noise({200, 77}, 2))});
   const Attributes window{
       {"ksize", Ints{1, 2, 2, 1}}, {"strides", Ints{1, 1, 1, 1}}, {"padding", std::string("SAME")}};
@@ -252,7 +255,8 @@ TEST_CASE_FIXTURE(Planned, "a run on one thread gives the results of all") {
   CHECK_SAME(results[1], expected[1]);
 }
 
-TEST_CASE_FIXTURE(Planned, "an all-reduce starts once its input is there, and the run goes on") {
+TEST_CASE_FIXTURE(Planned,
+                  "an all-reduce starts once its input is there, and execution continues") {
   const Value base = input(Tensor::scalar(7000));
   const Value first = op("MatMul", {input(noise({300, 2})), input(noise({2, 300}))});
   const Value second = op("Softmax", {first});
