@@ -1,4 +1,4 @@
-"""Times Troupe beside its peers, interleaved, and checks all results. Fails if a target is missed."""
+"""Times Troupe beside its peers, and checks all results. Fails if a target is missed."""
 
 import argparse
 import os

@@ -1,4 +1,4 @@
-"""Times one eager op in Troupe and in TensorFlow's C API, interleaved. Fails if a target is missed."""
+"""Times one eager op in Troupe and in TensorFlow's C API. Fails if a target is missed."""
 
 import importlib.util
 import json

@@ -1,4 +1,4 @@
-"""Times how long training pauses when one of four workers is killed or frozen. Fails if it is too long."""
+"""Times how long training pauses when one of four workers fails. Fails if it is too long."""
 
 import argparse
 import os

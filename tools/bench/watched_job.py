@@ -1,4 +1,4 @@
-"""A run of `troupe train` that is followed line by line, to kill or freeze its workers at a given step."""
+"""A run of `troupe train` that is followed line by line, so that a test can signal its workers."""
 
 import fcntl
 import json
