@@ -43,6 +43,7 @@ endif
 
 subdir('messages')
 subdir('devices')
+device_layers = layers
 subdir('actors')
 subdir('runtime')
 

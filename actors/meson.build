@@ -3,6 +3,8 @@ caf = declare_dependency(
   dependencies: [cpp.find_library('caf_core'), cpp.find_library('caf_io'), threads],
 )
 
+subdir('links')
+
 layers += static_library(
   'actors',
   'actor.cpp',
@@ -39,20 +41,6 @@ layers += static_library(
   'job_line.cpp',
   'job_queue.cpp',
   'journal.cpp',
-  'links/async_socket.cpp',
-  'links/basp_proxy.cpp',
-  'links/frames.cpp',
-  'links/handshake.cpp',
-  'links/link_state.cpp',
-  'links/link_thread.cpp',
-  'links/listener.cpp',
-  'links/peer_user.cpp',
-  'links/shared_memory_stream.cpp',
-  'links/socket_stream.cpp',
-  'links/stream_negotiation.cpp',
-  'links/tcp_transport.cpp',
-  'links/tls.cpp',
-  'links/tls_proxy.cpp',
   'lookout.cpp',
   'member.cpp',
   'member_handle.cpp',
@@ -69,6 +57,6 @@ layers += static_library(
   'system_config.cpp',
   'turns.cpp',
   'waiting_caller.cpp',
-  dependencies: [messages, caf, schemas, dependency('openssl')],
+  dependencies: [messages, caf, schemas],
   kwargs: layer_options,
 )

@@ -1,6 +1,8 @@
 runtime_api = include_directories('include')
 runtime = declare_dependency(include_directories: [devices_api, runtime_api], dependencies: messages)
 
+subdir('formats')
+
 layers += static_library(
   'runtime',
   'about.cpp',
@@ -24,36 +26,6 @@ layers += static_library(
   'eager/variable.cpp',
   'environment.cpp',
   'executor.cpp',
-  'formats/arrays/files.cpp',
-  'formats/arrays/idx.cpp',
-  'formats/arrays/npy.cpp',
-  'formats/arrays/npz.cpp',
-  'formats/checkpoint/checkpoint.cpp',
-  'formats/checkpoint/checkpoint_index.cpp',
-  'formats/checkpoint/checkpoint_writer.cpp',
-  'formats/checkpoint/slices.cpp',
-  'formats/checkpoint/variables_folder.cpp',
-  'formats/graphdef/graph_import.cpp',
-  'formats/graphdef/graphdef_index.cpp',
-  'formats/graphdef/guarded_graph.cpp',
-  'formats/graphdef/import_order.cpp',
-  'formats/graphdef/loop_frame.cpp',
-  'formats/graphdef/node_names.cpp',
-  'formats/graphdef/text_format.cpp',
-  'formats/graphdef/variant_constant.cpp',
-  'formats/io/durable_files.cpp',
-  'formats/io/input_file.cpp',
-  'formats/io/permissions.cpp',
-  'formats/saved_model/assets.cpp',
-  'formats/saved_model/init_errors.cpp',
-  'formats/saved_model/initialiser.cpp',
-  'formats/saved_model/load_budget.cpp',
-  'formats/saved_model/loader.cpp',
-  'formats/saved_model/meta_graph.cpp',
-  'formats/saved_model/model_folder.cpp',
-  'formats/saved_model/other_formats.cpp',
-  'formats/saved_model/restore.cpp',
-  'formats/saved_model/signatures.cpp',
   'function.cpp',
   'function_library.cpp',
   'function_table.cpp',
@@ -101,15 +73,7 @@ layers += static_library(
   'training/row_weights.cpp',
   'training/share.cpp',
   'training/trainer.cpp',
-  dependencies: [
-    runtime,
-    caf,
-    schemas,
-    dependency('libisal'),
-    dependency('zlib'),
-    cpp.find_library('leveldb', has_headers: 'leveldb/table.h'),
-    cpp.find_library('zip', has_headers: 'zip.h'),
-  ],
+  dependencies: [runtime, caf, schemas],
   kwargs: layer_options,
 )
 

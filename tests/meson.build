@@ -67,7 +67,6 @@ foreach layer, sources : {
     'actors/collectives/device_collective_test.cpp',
     'actors/collectives/faults_test.cpp',
     'actors/collectives/simulated_gpus.cpp',
-    'actors/links/bad_input_test.cpp',
     'actors/links/link_test.cpp',
     'actors/simulation.cpp',
     'actors/system_config_test.cpp',
@@ -86,7 +85,6 @@ foreach layer, sources : {
     'runtime/eager/ops_test.cpp',
     'runtime/eager/steps_test.cpp',
     'runtime/embedding_test.cpp',
-    'runtime/formats/fuzz_test.cpp',
     'runtime/formats/loader_test.cpp',
     'runtime/model_writer_test.cpp',
     'runtime/nodes_test.cpp',
@@ -110,17 +108,19 @@ foreach layer, sources : {
   }
 endforeach
 
+subdir('fuzz')
+
 unit_tests = executable(
   'unit_tests',
   'support/main.cpp',
   dependencies: testing,
-  link_whole: [layer_tests['messages'], layer_tests['devices'], layer_tests['actors'], layer_tests['runtime']],
+  link_whole: [layer_tests['messages'], layer_tests['devices'], layer_tests['actors'], layer_tests['runtime'], fuzz_tests],
   link_with: [support, layers, cuda_layer],
   kwargs: test_options,
 )
 
 # Groups run side by side, and those of higher priority, which take longest, start first.
-foreach layer, priority : {'messages': 0, 'devices': 1, 'actors': 1, 'runtime': 2}
+foreach layer, priority : {'messages': 0, 'devices': 1, 'actors': 1, 'fuzz': 1, 'runtime': 2}
   test(
     layer,
     unit_tests,

@@ -1,4 +1,4 @@
-# The sanitizers' builds and test runs.
+# The sanitizers' builds and test runs, and the fuzzer's.
 
 # Clang instruments in half of GCC's time.
 clang='clang++-22'
@@ -11,6 +11,8 @@ set_up_sanitized() {
   local flags='-gline-tables-only -D_GLIBCXX_ASSERTIONS -fopenmp-version=50 -Wno-deprecated-declarations'
   # Clang's "undefined" leaves this check out.
   [[ $2 != *undefined* ]] || flags+=' -fsanitize=vptr'
+  # The fuzzer shares the tests' helpers, but not their framework.
+  [[ $1 != fuzz ]] || flags+=' -fsanitize=fuzzer-no-link -DDOCTEST_CONFIG_DISABLE'
   [[ -f build/$1/build.ninja ]] ||
     CXX="ccache $clang" CXX_LD=mold CXXFLAGS=$flags meson setup "build/$1" -Db_sanitize="$2" \
       -Db_lundef=false -Doptimization=0 -Dunity_size=48 "${@:3}"
@@ -54,6 +56,33 @@ asan() {
   without_reports meson test -C build/asan --verbose "$@"
 }
 
+# Each target's corpus grows in build/fuzz/corpus/, and an input that fails is left in findings/.
+fuzz() {
+  local seconds=20 fuzzer=build/fuzz/tests/fuzz/fuzzer targets target log status=0
+  if [[ ${1:-} =~ ^[1-9][0-9]*$ ]]; then
+    seconds=$1
+    shift
+  fi
+  set_up_sanitized fuzz address,undefined -Dcuda=disabled
+  ninja -C build/fuzz tests/fuzz/fuzzer
+  targets=("$@")
+  (($#)) || mapfile -t targets < <("$fuzzer")
+  for target in "${targets[@]}"; do
+    mkdir -p build/fuzz/{findings,logs,"corpus/$target"}
+    log=build/fuzz/logs/$target.log
+    if UBSAN_OPTIONS=halt_on_error=1:print_stacktrace=1 "$fuzzer" --target="$target" \
+      -max_total_time="$seconds" -timeout=20 -artifact_prefix="build/fuzz/findings/$target-" \
+      "build/fuzz/corpus/$target" &>"$log"; then
+      echo "$target: $(tail -n 1 "$log")"
+    else
+      tail -n 60 "$log" >&2
+      echo "$target: FAILED, see $log"
+      status=1
+    fi
+  done
+  return "$status"
+}
+
 # Debian's CAF is not instrumented, so ThreadSanitizer would miss the order that mailboxes give.
 build_instrumented_caf() {
   local folder=$PWD/build/caf pool
@@ -78,7 +107,7 @@ tsan() {
   ninja -C build/tsan tests/unit_tests tests/planted_race
   build_instrumented_caf
   [[ ${1:-} != --build ]] || return 0
-  (($#)) || set -- actors runtime
+  (($#)) || set -- actors fuzz runtime
   export LD_LIBRARY_PATH=$PWD/build/caf/out/lib
   export TSAN_OPTIONS="halt_on_error=1:suppressions='$PWD/tests/sanitizers/tsan_suppressions.txt'"
   expect_report 'data race.*::unguarded' build/tsan/tests/planted_race
