@@ -6,6 +6,7 @@
 #include <limits>
 
 #include "messages/dtypes.hpp"
+#include "messages/memory_budget.hpp"
 #include "messages/overloaded.hpp"
 #include "messages/varint.hpp"
 
@@ -189,10 +190,21 @@ TensorType decode_type(const schema::Tensor& encoded) {
   return {static_cast<DType>(encoded.dtype()), decode_shape(encoded.shape())};
 }
 
+std::size_t repeated_string_bytes(const schema::Tensor& encoded) {
+  const TensorType type = decode_type(encoded);
+  const std::int64_t repeats = type.shape.elements() - encoded.strings_size();
+  if (type.dtype != DType::string || encoded.strings().empty() || repeats <= 0) return 0;
+  const std::size_t length = encoded.strings().rbegin()->size();
+  return length > SIZE_MAX / repeats ? SIZE_MAX : length * repeats;
+}
+
 Tensor decode_tensor(const schema::Tensor& encoded) {
   const TensorType type = decode_type(encoded);
-  require(type.byte_size() <= max_constant_bytes, "a constant of {} exceeds 2 GiB",
-          to_string(type));
+  const std::size_t repeated = repeated_string_bytes(encoded);
+  require(std::max(type.byte_size(), repeated) <= max_constant_bytes,
+          "a constant of {} exceeds 2 GiB", to_string(type));
+  // A tensor's own charge leaves out the contents of its strings.
+  const MemoryBudget::Charge contents = MemoryBudget::charge(repeated);
   return Tensor::build(type.dtype, type.shape, [&](void* memory) {
     const std::string& content = encoded.content();
     if (content.empty()) {

@@ -12,6 +12,9 @@ using EncodedAttributes = google::protobuf::Map<std::string, schema::Attribute>;
 PartialShape decode_partial_shape(const schema::Shape& encoded);
 Shape decode_shape(const schema::Shape& encoded);
 TensorType decode_type(const schema::Tensor& encoded);
+/// The bytes of the copies of a string tensor's last value, which is repeated to fill the shape.
+/// SIZE_MAX if that overflows.
+std::size_t repeated_string_bytes(const schema::Tensor& encoded);
 Tensor decode_tensor(const schema::Tensor& encoded);
 /// Leaves out TensorFlow's private attributes, whose names start with an underscore.
 Attributes decode_attributes(const EncodedAttributes& encoded);

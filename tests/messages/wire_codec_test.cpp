@@ -3,6 +3,8 @@
 #include <bit>
 #include <limits>
 
+#include "messages/memory_budget.hpp"
+#include "messages/schema_codec.hpp"
 #include "tests/support/check.hpp"
 
 namespace troupe::test {
@@ -42,6 +44,20 @@ TEST_CASE("a module crosses the wire with every kind of attribute") {
   CHECK(read.get<FunctionName>("f").name == "body");
   CHECK(read.get<Ints>("ints") == Ints{1, 2});
   CHECK(read.get<Ints>("no_ints").empty());
+}
+
+TEST_CASE("a string that is repeated to fill a constant cannot exceed the memory budget or 2 GiB") {
+  const auto decode = [](std::int64_t count) {
+    schema::Tensor encoded;
+    encode_type({DType::string, {count}}, encoded);
+    encoded.add_strings(std::string(100'000, 'x'));
+    return decode_tensor(encoded);
+  };
+  const auto budget = std::make_shared<MemoryBudget>(1 << 20);
+  const MemoryBudget::Scope charged(budget);
+  CHECK(decode(3).values<std::string>()[2].size() == 100'000);
+  CHECK_ERROR(decode(100), resource_exhausted, "memory limit");
+  CHECK_ERROR(decode(30'000), invalid_argument, "exceeds 2 GiB");
 }
 
 TEST_CASE("a function that reads ahead of itself is refused") {

@@ -19,13 +19,8 @@ void LoadBudget::spend_on(const schema::Node& node) {
     if (!attribute.has_tensor()) continue;
     const schema::Tensor& tensor = attribute.tensor();
     at("node '" + node.name() + "'", [&] {
-      const TensorType type = decode_type(tensor);
-      spend(type.byte_size());
-      // The last string is repeated to fill the shape.
-      const std::int64_t repeats = type.shape.elements() - tensor.strings_size();
-      if (type.dtype != DType::string || tensor.strings().empty() || repeats <= 0) return;
-      const std::size_t length = tensor.strings().rbegin()->size();
-      spend(length > left_ / repeats ? left_ + 1 : length * repeats);
+      spend(decode_type(tensor).byte_size());
+      spend(repeated_string_bytes(tensor));
     });
   }
 }
