@@ -26,7 +26,7 @@ class Device {
 
   /// The device's type and index, without a job or task.
   const DeviceName& name() const { return name_; }
-  /// As in "/job:localhost/replica:0/task:0/device:CPU:0".
+  /// The full name, such as "/job:localhost/replica:0/task:0/device:CPU:0".
   const std::string& full_name() const { return full_name_; }
   /// Distinguishes this device from an earlier one of the same name, as in TensorFlow.
   std::uint64_t incarnation() const { return incarnation_; }

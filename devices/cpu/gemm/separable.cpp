@@ -190,7 +190,7 @@ std::optional<Window2D> plain_window(const Operation& op, bool is_depthwise) {
   return suits ? window : std::nullopt;
 }
 
-/// For images with too few lines to share between the threads.
+/// Runs the layers one by one, for images with too few lines to share between the threads.
 KernelPtr layer_by_layer(const Operation& op) {
   Pipeline pipeline(op);
   Pipeline::Array images = pipeline.input(0);

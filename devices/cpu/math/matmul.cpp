@@ -33,7 +33,7 @@ T conjugated_if(bool conjugates, T value) {
   return value;
 }
 
-/// For the dtypes that oneDNN lacks.
+/// A matmul as plain loops, for the dtypes that oneDNN lacks.
 struct DirectMatMul {
   MatMulDims product;
   /// Which matrix of each operand belongs to each matrix of the output.

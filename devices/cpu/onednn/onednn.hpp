@@ -18,7 +18,8 @@ Layout float_layout(const dnnl::memory::dims& dims, Tag tag);
 /// TensorFlow's [batch, spatial..., channels].
 Layout image_layout(const Shape& shape);
 
-/// Options for every primitive: its scratchpad comes from the run, so that runs can share it.
+/// Options for every primitive. The scratchpad comes from the caller, so that concurrent calls can
+/// share a primitive.
 dnnl::primitive_attr base_options();
 
 /// A primitive that is run on raw memory, by one thread.

@@ -9,7 +9,7 @@ namespace troupe::cpu::simd {
 
 struct Exponentials {
   float peak;
-  /// Of exp(logit - peak).
+  /// The sum of exp(logit - peak).
   float sum;
 };
 

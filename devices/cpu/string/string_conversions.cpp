@@ -31,7 +31,7 @@ class Printer {
 
   template <class T>
   std::string operator()(T value) const {
-    // As much as fits without an allocation.
+    // Start with as many characters as fit without an allocation.
     std::string text(std::string().capacity(), '\0');
     const std::size_t room = text.size();
     text.resize(print(value, text));

@@ -52,7 +52,7 @@ class ContentionDetector {
     if (elapsed < sampling_period) return {};
     const auto earlier_cpu_time = cpu_time_;
     restart();
-    // It may lose a quarter of its time without counting as contended.
+    // A worker may lose a quarter of its time without counting as contended.
     lost_ = std::max(lost_ + (elapsed * 3 / 4) - (cpu_time_ - earlier_cpu_time), {});
     if (lost_ < max_lost) return {};
     lost_ = {};
