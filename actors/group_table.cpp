@@ -11,8 +11,8 @@ namespace troupe {
 const MemberActor& GroupTable::add_member(const JoinGroup& join, MemberActor member) {
   const int key = join.spec.key;
   const Status replaced{Code::aborted, "it joined another group"};
-  const auto local = std::ranges::find(local_groups_, key, &LocalGroup::key);
-  if (local != local_groups_.end() && local->coordinator != join.group) {
+  const LocalGroup* local = local_groups_.peek(key);
+  if (local != nullptr && local->coordinator != join.group) {
     end_local_group(key, replaced);
   }
   std::erase_if(members_, [&](const auto& entry) {
@@ -35,8 +35,8 @@ const MemberActor& GroupTable::member_for(const Collective& request) {
   auto found = members_.find({key, ""});
   if (found != members_.end()) return found->second.get_or_throw();
   const auto any = members_.lower_bound({key, ""});
-  const bool is_declared = any != members_.end() && any->first.first == key &&
-                           std::ranges::count(local_groups_, key, &LocalGroup::key) == 0;
+  const bool is_declared =
+      any != members_.end() && any->first.first == key && local_groups_.peek(key) == nullptr;
   LocalGroup* local = is_declared ? nullptr : &local_group_for(request);
   found = members_.find({key, request.device});
   if (found == members_.end() && is_declared && DeviceName::parse(request.device).type != "CPU") {
@@ -56,12 +56,9 @@ const MemberActor& GroupTable::member_for(const Collective& request) {
 GroupTable::LocalGroup& GroupTable::local_group_for(const Collective& request) {
   const int key = request.group_key;
   const int size = request.group_size.value_or(Collective::max_group_size);
-  const auto found = std::ranges::find(local_groups_, key, &LocalGroup::key);
-  if (found != local_groups_.end() && found->size == size) {
-    local_groups_.splice(local_groups_.begin(), local_groups_, found);
-    return *found;
-  }
-  if (found != local_groups_.end() && std::ssize(found->devices) < found->size) {
+  LocalGroup* found = local_groups_.find(key);
+  if (found != nullptr && found->size == size) return *found;
+  if (found != nullptr && std::ssize(found->devices) < found->size) {
     const Status clash{
         Code::invalid_argument,
         fmt::format("{} gave group_size {} for group {}, and {} gave {}", *found->devices.begin(),
@@ -76,20 +73,21 @@ GroupTable::LocalGroup& GroupTable::local_group_for(const Collective& request) {
   }
   end_local_group(key, {Code::aborted, "its key was taken by a group of another size"});
   if (local_groups_.size() == max_local_groups) {
-    end_local_group(local_groups_.back().key,
+    end_local_group(local_groups_.entries().back().key,
                     {Code::aborted, fmt::format("{} later groups have formed", max_local_groups)});
   }
   const GroupActor coordinator = spawn_open_group(*system_, services_, key, size);
   adopt_(caf::actor_cast<caf::actor>(coordinator));
-  return local_groups_.emplace_front(LocalGroup{key, size, coordinator});
+  local_groups_.insert(key, {size, coordinator});
+  return *local_groups_.find(key);
 }
 
 void GroupTable::end_local_group(int key, const Status& reason) {
-  const auto found = std::ranges::find(local_groups_, key, &LocalGroup::key);
-  if (found == local_groups_.end()) return;
+  const LocalGroup* found = local_groups_.peek(key);
+  if (found == nullptr) return;
   // Its members end with it, after they have taken what is in their mailboxes.
   end_actor(found->coordinator, reason);
-  local_groups_.erase(found);
+  local_groups_.erase(key);
   std::erase_if(members_, [key](const auto& entry) { return entry.first.first == key; });
 }
 
@@ -97,8 +95,7 @@ void GroupTable::forget(const caf::actor_addr& member, const Status& reason) {
   const auto found = std::ranges::find_if(
       members_, [&](const auto& entry) { return entry.second.member.address() == member; });
   if (found == members_.end()) return;
-  const bool is_declared =
-      std::ranges::count(local_groups_, found->first.first, &LocalGroup::key) == 0;
+  const bool is_declared = local_groups_.peek(found->first.first) == nullptr;
   if (is_declared && reason.code == Code::aborted) {
     found->second.end = reason;
   } else {

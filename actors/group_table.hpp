@@ -1,11 +1,11 @@
 #pragma once
 
 #include <functional>
-#include <list>
 #include <map>
 #include <set>
 
 #include "actors/spawn.hpp"
+#include "messages/support/lru_cache.hpp"
 
 namespace troupe {
 
@@ -42,7 +42,6 @@ class GroupTable {
   };
 
   struct LocalGroup {
-    int key = 0;
     int size = 0;
     GroupActor coordinator;
     std::set<std::string> devices;
@@ -55,8 +54,7 @@ class GroupTable {
   ServicesPtr services_;
   std::function<void(caf::actor)> adopt_;
   std::map<std::pair<int, std::string>, Registration> members_;
-  /// The most recently used comes first.
-  std::list<LocalGroup> local_groups_;
+  LruCache<int, LocalGroup> local_groups_;
 };
 
 }  // namespace troupe

@@ -51,6 +51,7 @@ foreach layer, sources : {
     'devices/cpu/threads_test.cpp',
     'devices/ops/op_cases_test.cpp',
     'devices/ops/op_list_test.cpp',
+    'devices/ops/schema/op_definition_test.cpp',
     'devices/ops/state_test.cpp',
     'devices/ops/string_and_signal_test.cpp',
     'devices/plan/control_flow_test.cpp',

@@ -65,7 +65,6 @@ shell_library = static_library(
   'cli/shell/language/literals.cpp',
   'cli/shell/language/models.cpp',
   'cli/shell/language/op_calls.cpp',
-  'cli/shell/language/op_terms.cpp',
   'cli/shell/language/session.cpp',
   'cli/shell/language/show.cpp',
   'cli/shell/language/subscripts.cpp',

@@ -129,8 +129,8 @@ ResizeGeometry::ResizeGeometry(const Operation& op)
     : backward(op.op().ends_with("Grad")),
       from(backward ? op.output().shape : op.shape(0)),
       to(backward ? op.shape(0) : op.output().shape) {
-  if (op.attributes().get("align_corners", false)) alignment = PixelAlignment::corners;
-  if (op.attributes().get("half_pixel_centers", false)) alignment = PixelAlignment::centres;
+  if (op.attribute<bool>("align_corners")) alignment = PixelAlignment::corners;
+  if (op.attribute<bool>("half_pixel_centers")) alignment = PixelAlignment::centres;
 }
 
 std::vector<Blend> ResizeGeometry::blends(int index,

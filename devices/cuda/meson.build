@@ -81,6 +81,7 @@ compile_kernels = generator(
     '--compiler-options=-fPIC,-fvisibility=hidden',
     get_option('werror') ? '--Werror=all-warnings' : '--Werror=cross-execution-space-call',
     '-I' + meson.project_source_root(),
+    '-I' + meson.project_source_root() / 'devices/include',
     '-I' + meson.project_source_root() / 'messages/include',
     '-MD',
     '-MF',
@@ -96,6 +97,7 @@ compile_kernels = generator(
 cuda_host = static_library(
   'cuda_host',
   cuda_host_sources,
+  include_directories: devices_api,
   dependencies: [messages, cuda_headers],
   kwargs: layer_options,
 )

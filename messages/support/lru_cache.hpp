@@ -36,6 +36,12 @@ class LruCache {
     return &found->second->value;
   }
 
+  /// Like `find`, but it does not count as a use.
+  const Value* peek(const Key& key) const {
+    const auto found = index_.find(key);
+    return found == index_.end() ? nullptr : &found->second->value;
+  }
+
   /// Returns the entry that the new one replaces, and those that it evicts. An entry that costs
   /// more than the capacity evicts everything, itself included.
   Entries insert(Key key, Value value, std::size_t cost = 1) {

@@ -53,12 +53,12 @@ std::vector<std::string> Context::function_names() const {
 
 OpSignature Context::signature_of(std::string_view name) const {
   if (const OpDefinition* op = name.starts_with('_') ? nullptr : find_op(name)) {
-    const auto fixed = [](int count) { return count >= 0 ? std::optional(count) : std::nullopt; };
-    OpSignature signature{.inputs = fixed(op->arity.inputs),
-                          .outputs = fixed(op->arity.outputs),
+    OpSignature signature{.inputs = op->fixed_inputs,
+                          .outputs = op->fixed_outputs,
                           .has_side_effects = op->has_side_effects};
-    for (const std::string_view attribute : op->attributes) {
-      if (!attribute.empty()) signature.attributes.emplace_back(attribute);
+    for (const OpSchema::AttributeSpec& attribute : op->attributes) {
+      const char initial = attribute.name[0];
+      if (initial < 'A' || initial > 'Z') signature.attributes.push_back(attribute.name);
     }
     return signature;
   }

@@ -99,15 +99,10 @@ class OpInstantiator {
 
   /// Gives the node its types, or returns the input whose value that takes.
   std::optional<int> infer() {
-    const auto& attributes = node_.attributes.entries();
-    // A collective may receive its T, and takes variables as ordering tokens.
+    request_->op->check_node(node_);
+    request_->op->check_dtypes(Operation(node_, graph_));
+    // A collective takes variables as ordering tokens.
     const bool is_plain = !is_collective(node_.op);
-    if (const auto* stated = is_plain && attributes.contains("T")
-                                 ? std::get_if<DType>(&attributes.at("T"))
-                                 : nullptr) {
-      require(std::ranges::count(arguments_->values(), *stated, &Tensor::dtype) > 0,
-              "T is {}, but no input is", *stated);
-    }
     if (family() <= Family::metadata || family() == Family::control) return {};
     require(!is_plain || std::ranges::none_of(request_->inputs, is_variable),
             "it takes no variable, but its value");

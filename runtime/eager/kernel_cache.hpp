@@ -1,9 +1,8 @@
 #pragma once
 
-#include <list>
 #include <mutex>
-#include <unordered_map>
 
+#include "messages/support/lru_cache.hpp"
 #include "runtime/eager/instance.hpp"
 #include "troupe/context.hpp"
 
@@ -12,7 +11,7 @@ namespace troupe {
 /// The instances that were used last, by key. Any thread may use it.
 class KernelCache {
  public:
-  explicit KernelCache(std::size_t capacity) : capacity_(capacity) {}
+  explicit KernelCache(std::size_t capacity) : instances_(capacity) {}
 
   /// Null on a miss.
   InstancePtr find(const Fingerprint& key);
@@ -25,15 +24,10 @@ class KernelCache {
   KernelCacheStats stats() const;
 
  private:
-  using Instances = std::list<InstancePtr>;
+  using Instances = LruCache<Fingerprint, InstancePtr, Fingerprint::Hash>;
 
-  void drop(Instances::iterator instance, Instances& dropped);
-
-  std::size_t capacity_;
   mutable std::mutex mutex_;
-  /// The most recently used first.
   Instances instances_;
-  std::unordered_map<Fingerprint, Instances::iterator, Fingerprint::Hash> index_;
   std::uint64_t hits_ = 0;
   std::uint64_t misses_ = 0;
 };

@@ -6,7 +6,7 @@
 namespace troupe {
 
 std::optional<std::size_t> Request::typed_input() const {
-  const bool is_selection = op != nullptr && op->name.starts_with("Select");
+  const bool is_selection = op != nullptr && op->has(Trait::select);
   if (op == nullptr || (op->family != Family::elementwise && !is_selection)) return {};
   for (std::size_t i = is_selection ? 1 : 0; i < inputs.size(); ++i) {
     if (!inputs[i]->ready() || inputs[i]->kind != Slot::Kind::literal) return i;

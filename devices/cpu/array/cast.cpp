@@ -115,7 +115,7 @@ std::vector<Stage> stages_of(const Operation& op) {
   const DType from = op.dtype(0);
   const DType to = op.output().dtype;
   std::vector<Stage> stages;
-  if (op.attributes().get("Truncate", false)) stages.push_back(truncation(from, to));
+  if (op.attribute<bool>("Truncate")) stages.push_back(truncation(from, to));
   if (is_complex(from) && is_complex(to)) {
     stages.push_back(to == DType::complex64 ? convert<double, float, 2>
                                             : convert<float, double, 2>);

@@ -53,7 +53,7 @@ KernelPtr mirror_pad_grad(const Operation& op) {
 KernelPtr reverse_sequence(const Operation& op) {
   const Shape& shape = op.shape(0);
   const int time = static_cast<int>(op.attributes().get<std::int64_t>("seq_dim"));
-  const int batch = static_cast<int>(op.attributes().get<std::int64_t>("batch_dim", 0));
+  const int batch = static_cast<int>(op.attribute<std::int64_t>("batch_dim"));
   // What follows both axes moves as one row.
   const int rank = std::max(time, batch) + 1;
   return make_kernel([mover = RowMover(op.dtype(0), shape.elements(rank, shape.rank())),

@@ -74,7 +74,7 @@ KernelPtr sparse_to_dense(const Operation& op) {
   const Coordinates coordinates{.grid = op.output().shape,
                                 .count = op.shape(0).rank() > 0 ? op.shape(0)[0] : 1};
   return make_kernel([coordinates, mover = RowMover(op.dtype(2)), step = op.shape(2).rank(),
-                      must_ascend = op.attributes().get("validate_indices", true),
+                      must_ascend = op.attribute<bool>("validate_indices"),
                       index_dtype = op.dtype(0)](const KernelCall& call) {
     mover.fill(call.inputs[3], call.outputs[0], 0, coordinates.grid.elements());
     const IndexReader indices(call.inputs[0], index_dtype);

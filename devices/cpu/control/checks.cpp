@@ -5,14 +5,14 @@
 
 #include "devices/common/strided_copy.hpp"
 #include "devices/cpu/support/kernels.hpp"
-#include "devices/ops/schema/number_kinds.hpp"
+#include "messages/dtypes.hpp"
 
 namespace troupe::cpu {
 namespace {
 
 std::string element_text(DType dtype, const void* values, std::int64_t index) {
   if (dtype == DType::string) return static_cast<const std::string*>(values)[index];
-  if (kinds::of(dtype) == 0) return "?";
+  if (dtype == DType::variant || size_of(dtype) == 0) return "?";
   const auto* element = static_cast<const std::byte*>(values) + (index * size_of(dtype));
   return to_string(Tensor::borrow(element, dtype, {}));
 }
@@ -21,7 +21,7 @@ std::string element_text(DType dtype, const void* values, std::int64_t index) {
 class Summary {
  public:
   explicit Summary(const Operation& op)
-      : types_(op.input_types()), limit_(op.attributes().get<std::int64_t>("summarize", 3)) {}
+      : types_(op.input_types()), limit_(op.attribute<std::int64_t>("summarize")) {}
 
   std::string of(const KernelCall& call) const {
     std::string text;
@@ -78,7 +78,7 @@ KernelPtr print_beside(const Operation& op) {
   return make_kernel(
       [summary = Summary(op), type = op.input(0),
        message = op.attributes().get<std::string>("message", ""),
-       limit = op.attributes().get<std::int64_t>("first_n", -1),
+       limit = op.attribute<std::int64_t>("first_n"),
        runs = std::make_shared<std::atomic<std::int64_t>>()](const KernelCall& call) {
         if (limit < 0 || (*runs)++ < limit) show(message + summary.of(call) + '\n');
         copy_contiguous(type.dtype, call.inputs[0], call.outputs[0], type.byte_size());
@@ -86,7 +86,7 @@ KernelPtr print_beside(const Operation& op) {
 }
 
 KernelPtr print_text(const Operation& op) {
-  return make_kernel([end = op.attributes().get<std::string>("end", "\n")](const KernelCall& call) {
+  return make_kernel([end = op.attribute<std::string>("end")](const KernelCall& call) {
     show(*call.input<std::string>(0) + end);
   });
 }

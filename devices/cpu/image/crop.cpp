@@ -23,8 +23,8 @@ struct Cropping {
   Cropping(const Operation& op, const Shape& whole, const Shape& parts)
       : images(whole),
         crops(parts),
-        takes_nearest(op.attributes().get("method", std::string()) == "nearest"),
-        outside(op.attributes().get("extrapolation_value", 0.0F)) {}
+        takes_nearest(op.attribute<std::string>("method") == "nearest"),
+        outside(op.attribute<float>("extrapolation_value")) {}
 
   /// Where the image of `box` starts.
   std::int64_t image_of(const KernelCall& call, std::int64_t box) const {

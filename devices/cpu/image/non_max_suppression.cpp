@@ -73,7 +73,7 @@ struct CombinedSuppression {
 
 KernelPtr combined_suppression(const Operation& op) {
   return make_kernel(CombinedSuppression{op.shape(0), op.shape(1)[2], op.output().shape[1],
-                                         op.attributes().get("clip_boxes", true)});
+                                         op.attribute<bool>("clip_boxes")});
 }
 
 }  // namespace

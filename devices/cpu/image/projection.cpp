@@ -111,7 +111,7 @@ KernelPtr projective_transform(const Operation& op) {
                               op.shape(1)[0] == 1,
                               interpolation == "BILINEAR",
                               is_integer(op.dtype(0)),
-                              edge_rule(op.attributes().get<std::string>("fill_mode", "CONSTANT"))};
+                              edge_rule(op.attribute<std::string>("fill_mode"))};
   const bool is_float = op.dtype(0) == DType::float32;
   const auto write_row = is_float ? &Projection::write_row<float> : &Projection::write_row<double>;
   const auto run = [projection, write_row](const KernelCall& call) {

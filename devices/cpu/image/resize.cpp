@@ -115,11 +115,10 @@ KernelPtr blending(const Operation& op) {
 }
 
 KernelPtr scale_and_translate(const Operation& op) {
-  const auto filter =
-      SamplingFilter::named(op.attributes().get<std::string>("kernel_type", "lanczos3"));
+  const auto filter = SamplingFilter::named(op.attribute<std::string>("kernel_type"));
   return separable(
-      op, [filter, antialias = op.attributes().get("antialias", true),
-           from = ResizeGeometry(op).from](const KernelCall& call, int axis, std::int64_t pixel) {
+      op, [filter, antialias = op.attribute<bool>("antialias"), from = ResizeGeometry(op).from](
+              const KernelCall& call, int axis, std::int64_t pixel) {
         const float scale = call.input<float>(2)[axis - 1];
         require(scale > 0, "a scale must be positive, got {}", scale);
         return filter.blend(pixel, from[axis], scale, call.input<float>(3)[axis - 1], antialias);

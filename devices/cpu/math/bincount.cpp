@@ -21,7 +21,7 @@ class Bins {
         rows_(op.output().shape.elements() / size_),
         mover_(op.output().dtype, size_),
         one_(AnyNumber::of(op.output().dtype, 1)) {
-    const bool is_binary = op.attributes().get("binary_output", false);
+    const bool is_binary = op.attribute<bool>("binary_output");
     is_weighted_ = !is_binary && op.shape(op.input_count() - 1).elements() > 0;
     combine_ = combiner(is_binary ? Combine::update : Combine::add, op.output().dtype);
   }

@@ -1,68 +1,50 @@
 #include <complex>
 
 #include "devices/cpu/math/loops.hpp"
-#include "devices/ops/math/real_formula.hpp"
+#include "devices/ops/math/formula_table.hpp"
 
 namespace troupe::cpu {
 namespace {
 
 using Complex = std::complex<double>;
 
-/// Both keep their precision near zero.
-Complex exp_minus_one(Complex z) {
+namespace complex_formulas {
+
+/// The standard library lacks these two for complex numbers. They keep their precision near zero.
+Complex expm1(Complex z) {
   const double sine = std::sin(z.imag() / 2);
   return {(std::expm1(z.real()) * std::cos(z.imag())) - (2 * sine * sine),
           std::exp(z.real()) * std::sin(z.imag())};
 }
 
-Complex log_of_one_plus(Complex z) {
+Complex log1p(Complex z) {
   if (std::abs(z) > 0.5) return std::log(1.0 + z);
   return {std::log1p((2 * z.real()) + std::norm(z)) / 2, std::arg(1.0 + z)};
 }
 
-Complex apply_complex(Formula formula, Complex a, Complex b) {
+Complex unless_zero(Complex guard, Complex value) {
+  return guard == 0.0 ? 0.0 : value;
+}
+
+Complex apply(Formula formula, Complex a, Complex b) {
   switch (formula) {
-    case Formula::multiply: return a * b;
+#define TROUPE_CASE(name, expression) \
+  case Formula::name: return expression;
+    TROUPE_NUMBER_FORMULAS(TROUPE_CASE, double, Complex)
+    TROUPE_INEXACT_FORMULAS(TROUPE_CASE, double, TROUPE_SCALAR_IF)
+#undef TROUPE_CASE
+    // These have other definitions than for real numbers.
     case Formula::squared_difference: return std::norm(a - b);
-    case Formula::divide: return a / b;
-    case Formula::power: return std::pow(a, b);
-    case Formula::square: return a * a;
     case Formula::sign: return unless_zero(a, a / std::abs(a));
     case Formula::conjugate: return std::conj(a);
-    case Formula::multiply_no_nan: return unless_zero(b, a * b);
-    case Formula::divide_no_nan: return unless_zero(b, a / b);
-    case Formula::x_divide_y: return unless_zero(a, a / b);
-    case Formula::x_log_y: return unless_zero(a, a * std::log(b));
-    case Formula::x_log1p_y: return unless_zero(a, a * log_of_one_plus(b));
-    case Formula::reciprocal: return 1.0 / a;
-    case Formula::sqrt: return std::sqrt(a);
-    case Formula::rsqrt: return 1.0 / std::sqrt(a);
-    case Formula::exp: return std::exp(a);
-    case Formula::expm1: return exp_minus_one(a);
-    case Formula::log: return std::log(a);
-    case Formula::log1p: return log_of_one_plus(a);
-    case Formula::sin: return std::sin(a);
-    case Formula::cos: return std::cos(a);
-    case Formula::tan: return std::tan(a);
-    case Formula::asin: return std::asin(a);
-    case Formula::acos: return std::acos(a);
-    case Formula::atan: return std::atan(a);
-    case Formula::sinh: return std::sinh(a);
-    case Formula::cosh: return std::cosh(a);
-    case Formula::tanh: return std::tanh(a);
-    case Formula::asinh: return std::asinh(a);
-    case Formula::acosh: return std::acosh(a);
-    case Formula::atanh: return std::atanh(a);
-    case Formula::sigmoid: return 1.0 / (1.0 + std::exp(-a));
-    case Formula::sigmoid_grad: return b * a * (1.0 - a);
-    case Formula::tanh_grad: return b * (1.0 - (a * a));
     case Formula::sqrt_grad: return unless_zero(b, 0.5 * b / std::conj(a));
     case Formula::rsqrt_grad: return unless_zero(b, -0.5 * b * std::conj(a * a * a));
     case Formula::reciprocal_grad: return unless_zero(b, -b * std::conj(a * a));
-    case Formula::one: return 1;
     default: return NAN;
   }
 }
+
+}  // namespace complex_formulas
 
 template <class Part>
 void complex_loop(Formula formula, float /*alpha*/, const void* a, const void* b, void* out,
@@ -74,7 +56,8 @@ void complex_loop(Formula formula, float /*alpha*/, const void* a, const void* b
     if (gives_bool(formula)) {
       static_cast<bool*>(out)[i] = (x[i] == y[i]) == (formula == Formula::equal);
     } else {
-      static_cast<Stored*>(out)[i] = static_cast<Stored>(apply_complex(formula, x[i], y[i]));
+      static_cast<Stored*>(out)[i] =
+          static_cast<Stored>(complex_formulas::apply(formula, x[i], y[i]));
     }
   }
 }

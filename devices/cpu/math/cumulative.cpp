@@ -1,9 +1,9 @@
 // Ops that go along one axis in order: cumulative sums and products, ArgMax and ArgMin.
-#include "devices/cpu/math/typed_formula.hpp"
 #include "devices/cpu/support/kernels.hpp"
 #include "devices/cpu/support/threads.hpp"
 #include "devices/cpu/support/visit_number.hpp"
 #include "devices/ops/math/reduction.hpp"
+#include "devices/ops/math/scalar_formulas.hpp"
 #include "messages/half.hpp"
 
 namespace troupe::cpu {
@@ -26,7 +26,7 @@ struct Running {
 
   template <class T>
   static T next(T total, T value) {
-    return apply_basic<formula>(total, value);
+    return scalar::apply<formula>(total, value);
   }
 };
 
@@ -38,8 +38,10 @@ struct RunningLogSumExp {
 
   template <class T>
   static T next(T total, T value) {
-    const T high = maximum(total, value);
-    return high == start<T>() ? high : high + std::log1p(std::exp(minimum(total, value) - high));
+    const T high = scalar::apply<Formula::maximum>(total, value);
+    return high == start<T>()
+               ? high
+               : high + std::log1p(std::exp(scalar::apply<Formula::minimum>(total, value) - high));
   }
 };
 
@@ -92,8 +94,8 @@ ScanLines scan_for(DType dtype) {
 }
 
 KernelPtr scan_with(const Operation& op, ScanLines walk) {
-  const CumulativeOptions scan{lines_of(op), op.attributes().get("exclusive", false),
-                               op.attributes().get("reverse", false)};
+  const CumulativeOptions scan{lines_of(op), op.attribute<bool>("exclusive"),
+                               op.attribute<bool>("reverse")};
   return make_kernel([scan, walk](const KernelCall& call) {
     parallel_for(call.threads, scan.lines.written(),
                  [&](std::int64_t first, std::int64_t last) { walk(scan, call, first, last); });

@@ -1,28 +1,25 @@
 #include "devices/cpu/math/loops.hpp"
 
 #include <array>
-#include <functional>
 
-#include "devices/cpu/math/typed_formula.hpp"
 #include "devices/cpu/simd/real_loop.hpp"
 #include "devices/cpu/simd/simd.hpp"
+#include "devices/ops/math/scalar_formulas.hpp"
 #include "messages/dtypes.hpp"
 #include "messages/half.hpp"
 
 namespace troupe::cpu {
 namespace {
 
-/// A loop for one function, which the compiler can vectorise.
-template <class T, class Function>
-void fixed_loop(Formula /*formula*/, float /*alpha*/, const void* a, const void* b, void* out,
+/// A loop for one formula, which the compiler can vectorise.
+template <class T, Formula formula>
+void fixed_loop(Formula /*formula*/, float alpha, const void* a, const void* b, void* out,
                 std::int64_t count) {
   const auto* x = static_cast<const T*>(a);
   const auto* y = static_cast<const T*>(b);
-  using Result = std::invoke_result_t<Function, T, T>;
-  auto* results =
-      static_cast<std::conditional_t<std::is_same_v<Result, bool>, std::uint8_t, T>*>(out);
+  auto* results = static_cast<std::conditional_t<gives_bool(formula), std::uint8_t, T>*>(out);
 #pragma omp simd
-  for (std::int64_t i = 0; i < count; ++i) results[i] = Function()(x[i], y[i]);
+  for (std::int64_t i = 0; i < count; ++i) results[i] = scalar::apply<formula>(x[i], y[i], alpha);
 }
 
 template <Loop loop>
@@ -30,14 +27,6 @@ void swapped(Formula formula, float alpha, const void* a, const void* b, void* o
              std::int64_t count) {
   loop(formula, alpha, b, a, out, count);
 }
-
-template <Formula formula>
-struct Basic {
-  template <class T>
-  T operator()(T a, T b) const {
-    return apply_basic<formula>(a, b);
-  }
-};
 
 template <class T>
 void general_loop(Formula formula, float alpha, const void* a, const void* b, void* out,
@@ -50,23 +39,7 @@ void general_loop(Formula formula, float alpha, const void* a, const void* b, vo
   } else if constexpr (std::is_same_v<T, double>) {
     apply_one_by_one(formula, alpha, x, y, results, count);
   } else {
-    for (std::int64_t i = 0; i < count; ++i) results[i] = apply_integer(formula, x[i], y[i]);
-  }
-}
-
-template <class T>
-void classify_loop(Formula formula, float alpha, const void* a, const void* b, void* out,
-                   std::int64_t count) {
-  const auto* x = static_cast<const T*>(a);
-  const auto* y = static_cast<const T*>(b);
-  auto* results = static_cast<bool*>(out);
-  for (std::int64_t i = 0; i < count; ++i) {
-    switch (formula) {
-      case Formula::is_nan: results[i] = std::isnan(x[i]); break;
-      case Formula::is_inf: results[i] = std::isinf(x[i]); break;
-      case Formula::is_finite: results[i] = std::isfinite(x[i]); break;
-      default: results[i] = std::abs(x[i] - y[i]) <= alpha;
-    }
+    for (std::int64_t i = 0; i < count; ++i) results[i] = scalar::apply(formula, x[i], y[i]);
   }
 }
 
@@ -77,14 +50,19 @@ using Signless = typename std::conditional_t<std::is_integral_v<T>, std::make_un
 
 template <class T>
 Loop predicate_for(Formula formula) {
+  // Only floats reach the last four predicates.
+  using Real = std::conditional_t<std::is_same_v<T, float>, float, double>;
   switch (formula) {
-    case Formula::equal: return fixed_loop<Signless<T>, std::equal_to<>>;
-    case Formula::not_equal: return fixed_loop<Signless<T>, std::not_equal_to<>>;
-    case Formula::less: return fixed_loop<T, std::less<>>;
-    case Formula::less_equal: return fixed_loop<T, std::less_equal<>>;
-    case Formula::greater: return swapped<fixed_loop<T, std::less<>>>;
-    case Formula::greater_equal: return swapped<fixed_loop<T, std::less_equal<>>>;
-    default: return std::is_same_v<T, float> ? classify_loop<float> : classify_loop<double>;
+    case Formula::equal: return fixed_loop<Signless<T>, Formula::equal>;
+    case Formula::not_equal: return fixed_loop<Signless<T>, Formula::not_equal>;
+    case Formula::less: return fixed_loop<T, Formula::less>;
+    case Formula::less_equal: return fixed_loop<T, Formula::less_equal>;
+    case Formula::greater: return swapped<fixed_loop<T, Formula::less>>;
+    case Formula::greater_equal: return swapped<fixed_loop<T, Formula::less_equal>>;
+    case Formula::is_nan: return fixed_loop<Real, Formula::is_nan>;
+    case Formula::is_inf: return fixed_loop<Real, Formula::is_inf>;
+    case Formula::is_finite: return fixed_loop<Real, Formula::is_finite>;
+    default: return fixed_loop<Real, Formula::approximately_equal>;
   }
 }
 
@@ -92,11 +70,11 @@ template <class T>
 Loop arithmetic_for(Formula formula) {
   if constexpr (!std::is_same_v<T, float>) {
     switch (formula) {
-      case Formula::add: return fixed_loop<Signless<T>, Basic<Formula::add>>;
-      case Formula::subtract: return fixed_loop<Signless<T>, Basic<Formula::subtract>>;
-      case Formula::multiply: return fixed_loop<Signless<T>, Basic<Formula::multiply>>;
-      case Formula::maximum: return fixed_loop<T, Basic<Formula::maximum>>;
-      case Formula::minimum: return fixed_loop<T, Basic<Formula::minimum>>;
+      case Formula::add: return fixed_loop<Signless<T>, Formula::add>;
+      case Formula::subtract: return fixed_loop<Signless<T>, Formula::subtract>;
+      case Formula::multiply: return fixed_loop<Signless<T>, Formula::multiply>;
+      case Formula::maximum: return fixed_loop<T, Formula::maximum>;
+      case Formula::minimum: return fixed_loop<T, Formula::minimum>;
       default: break;
     }
   }
@@ -106,10 +84,9 @@ Loop arithmetic_for(Formula formula) {
 Loop logic_for(Formula formula) {
   using Byte = std::uint8_t;
   switch (formula) {
-    case Formula::logical_and: return fixed_loop<Byte, std::bit_and<>>;
-    case Formula::logical_or: return fixed_loop<Byte, std::bit_or<>>;
-    case Formula::logical_not:
-      return fixed_loop<Byte, decltype([](Byte a, Byte) { return a == 0; })>;
+    case Formula::logical_and: return fixed_loop<Byte, Formula::logical_and>;
+    case Formula::logical_or: return fixed_loop<Byte, Formula::logical_or>;
+    case Formula::logical_not: return fixed_loop<Byte, Formula::logical_not>;
     default: return loop_for(DType::uint8, formula);
   }
 }

@@ -76,9 +76,8 @@ auto row_writer(DType dtype) {
 KernelPtr direct_matmul(const Operation& op, const MatMulDims& product, DType dtype) {
   const Shape batch = batch_shape(op.output().shape);
   const DirectMatMul direct{product, broadcast(batch_shape(op.shape(0)), batch),
-                            broadcast(batch_shape(op.shape(1)), batch),
-                            op.attributes().get("adj_x", false),
-                            op.attributes().get("adj_y", false)};
+                            broadcast(batch_shape(op.shape(1)), batch), op.attribute<bool>("adj_x"),
+                            op.attribute<bool>("adj_y")};
   return make_kernel([direct, write_row = row_writer(dtype),
                       rows = batch.elements() * product.rows](const KernelCall& call) {
     parallel_for(call.threads, rows, [&](std::int64_t first, std::int64_t last) {

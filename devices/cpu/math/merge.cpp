@@ -3,8 +3,8 @@
 #include <cmath>
 #include <complex>
 
-#include "devices/cpu/math/typed_formula.hpp"
 #include "devices/cpu/simd/simd.hpp"
+#include "devices/ops/math/scalar_formulas.hpp"
 #include "messages/dtypes.hpp"
 #include "messages/half.hpp"
 
@@ -14,7 +14,7 @@ namespace {
 template <class T>
 T merged(Formula formula, T a, T b) {
   if constexpr (std::is_arithmetic_v<T>) {
-    return apply_typed(formula, a, b);
+    return scalar::apply(formula, a, b);
   } else {
     return formula == Formula::add ? a + b : a * b;
   }

@@ -108,7 +108,7 @@ KernelPtr top_k(const Operation& op) {
 KernelPtr nth_element(const Operation& op) {
   const NumberRows rows(op);
   const std::int64_t n = index_scalar(op, 1);
-  const std::int64_t k = op.attributes().get("reverse", false) ? n + 1 : rows.length() - n;
+  const std::int64_t k = op.attribute<bool>("reverse") ? n + 1 : rows.length() - n;
   return make_kernel([rows, k](const KernelCall& call) {
     parallel_for(call.threads, rows.count(), [&](std::int64_t first, std::int64_t last) {
       std::vector<Candidate> best;

@@ -160,7 +160,7 @@ KernelPtr max_pool_second_gradient(const Window& window, DType dtype) {
 }
 
 KernelPtr max_pool_with_argmax(const Operation& op) {
-  const int first_axis = op.attributes().get("include_batch_in_index", false) ? 0 : 1;
+  const int first_axis = op.attribute<bool>("include_batch_in_index") ? 0 : 1;
   return make_kernel([window = pooling_window(op), find = finder(op.dtype(0)),
                       size = size_of(op.dtype(0)), index_dtype = op.output(1).dtype,
                       period = op.shape(0).elements(first_axis, 4)](const KernelCall& call) {
@@ -173,7 +173,7 @@ KernelPtr max_pool_with_argmax(const Operation& op) {
 }
 
 KernelPtr max_pool_gradient_from_argmax(const Operation& op) {
-  const bool counts_batch = op.attributes().get("include_batch_in_index", false);
+  const bool counts_batch = op.attribute<bool>("include_batch_in_index");
   return make_kernel([counts_batch, add = adder(op.dtype(0)), images = op.input(0),
                       argmax = op.input(2)](const KernelCall& call) {
     std::memset(call.outputs[0], 0, images.byte_size());

@@ -18,7 +18,7 @@ using std::numbers::pi;
 class Spectrogram final : public Kernel {
  public:
   explicit Spectrogram(const Operation& op)
-      : settings_(op.attributes()), shape_(op.output().shape), dft_(settings_.fft_length()) {
+      : settings_(op), shape_(op.output().shape), dft_(settings_.fft_length()) {
     const double step = 2 * pi / static_cast<double>(settings_.window);
     for (int i = 0; i < settings_.window; ++i)
       hann_window_.push_back(0.5 - (0.5 * std::cos(step * i)));
@@ -112,7 +112,7 @@ class MelFilters {
 class Mfcc final : public Kernel {
  public:
   explicit Mfcc(const Operation& op)
-      : settings_(op.attributes()), frames_(op.shape(0).elements(0, 2)), bins_(op.shape(0)[2]) {
+      : settings_(op), frames_(op.shape(0).elements(0, 2)), bins_(op.shape(0)[2]) {
     const auto channels = static_cast<double>(settings_.channels);
     for (int i = 0; i < settings_.coefficients; ++i) {
       for (int j = 0; j < settings_.channels; ++j) {

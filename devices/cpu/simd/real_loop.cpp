@@ -4,7 +4,7 @@
 #include <limits>
 #include <numbers>
 
-#include "devices/ops/math/real_formula.hpp"
+#include "devices/ops/math/scalar_formulas.hpp"
 
 namespace troupe::cpu {
 namespace {
@@ -63,7 +63,7 @@ void apply_one_by_one(Formula formula, float alpha, const T* a, const T* b, T* o
                       std::size_t count) {
   for (std::size_t i = 0; i < count; ++i) {
     out[i] = is_special(formula) ? static_cast<T>(apply_special(formula, a[i]))
-                                 : apply_real<T>(formula, a[i], b[i], alpha);
+                                 : scalar::apply(formula, a[i], b[i], alpha);
   }
 }
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "devices/cpu/simd/real_loop.hpp"
-#include "devices/ops/math/real_formula.hpp"
 #include "devices/ops/math/reduction.hpp"
+#include "devices/ops/math/scalar_formulas.hpp"
 
 // Highway includes this file again for each instruction set.
 #define HWY_DISABLED_TARGETS HWY_SSSE3
@@ -81,7 +81,8 @@ template <Formula formula>
 HWY_INLINE float combine(float a, float b) {
   if constexpr (formula == Formula::add) return a + b;
   if constexpr (formula == Formula::multiply) return a * b;
-  return formula == Formula::maximum ? maximum(a, b) : minimum(a, b);
+  return formula == Formula::maximum ? scalar::apply<Formula::maximum>(a, b)
+                                     : scalar::apply<Formula::minimum>(a, b);
 }
 
 template <Formula formula>
@@ -98,7 +99,7 @@ float fold(const float* values, std::size_t count) {
     hn::StoreU(partial, tag, partials.data());
     result = fold<formula>(partials.data(), lanes);
   }
-  for (; i < count; ++i) result = combine<formula>(result, values[i]);
+  for (; i < count; ++i) result = scalar::apply<formula>(result, values[i]);
   return result;
 }
 
@@ -121,7 +122,7 @@ void fold_columns(const float* values, std::size_t rows, std::size_t stride, flo
     }
     for (std::size_t row = top; row < bottom; ++row) {
       for (std::size_t i = column; i < columns; ++i) {
-        out[i] = combine<formula>(out[i], values[(row * stride) + i]);
+        out[i] = scalar::apply<formula>(out[i], values[(row * stride) + i]);
       }
     }
   }

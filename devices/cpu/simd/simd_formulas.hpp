@@ -12,7 +12,7 @@
 #include <array>
 #include <numbers>
 
-#include "devices/ops/math/real_formula.hpp"
+#include "devices/ops/math/scalar_formulas.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace troupe::cpu::simd::HWY_NAMESPACE {
@@ -20,13 +20,14 @@ namespace troupe::cpu::simd::HWY_NAMESPACE {
 namespace hn = hwy::HWY_NAMESPACE;
 inline constexpr hn::ScalableTag<float> tag;
 using Vector = hn::Vec<decltype(tag)>;
+using Mask = hn::Mask<decltype(tag)>;
 using Lanes = std::array<float, hn::MaxLanes(tag)>;
 
 HWY_INLINE Vector constant(float value) {
   return hn::Set(tag, value);
 }
 
-HWY_INLINE Vector exponential(Vector x) {
+HWY_INLINE Vector exp(Vector x) {
   // Highway's Exp holds up to 104, and the result is infinite from 89 on.
   return hn::IfThenElse(hn::IsNaN(x), x,
                         hn::Exp(tag, hn::Max(hn::Min(x, constant(100)), constant(-200))));
@@ -41,7 +42,7 @@ HWY_INLINE Vector polynomial(Vector x, float highest, Coefficients... lower) {
 }
 
 /// exp(-x), for x from -89 to 88, where it reaches infinity and 0. It does without the care that
-/// `exponential` takes of subnormal results, which are flushed anyway.
+/// `exp` takes of subnormal results, which are flushed anyway.
 HWY_INLINE Vector decay(Vector bounded) {
   // Adding this rounds to an integer, and leaves that with the exponent's bias in the lowest bits.
   const Vector shifter = constant(0x1.8p23F + 127);
@@ -76,14 +77,42 @@ HWY_INLINE Vector tail_of_erf(Vector x) {
   return hn::IfThenElse(hn::IsNaN(x), x, t * smooth * correction * hn::Exp(tag, hn::Neg(square)));
 }
 
-HWY_INLINE Vector error_function(Vector x) {
+HWY_INLINE Vector erf(Vector x) {
   const Vector near_zero = x * polynomial(x * x, 7.87587487e-05F, -0.00080168643F, 0.00518908724F,
                                           -0.0268542115F, 0.112835944F, -0.37612626F, 1.12837911F);
   return hn::IfThenElse(hn::Abs(x) < constant(1), near_zero,
                         hn::CopySign(constant(1) - tail_of_erf(x), x));
 }
 
-/// Whether `compute` holds only where `in_range` does.
+HWY_INLINE Vector erfc(Vector x) {
+  const Vector tail = tail_of_erf(x);
+  return hn::IfThenElse(x < hn::Zero(tag), constant(2) - tail, tail);
+}
+
+// The other functions and operators that the vectorised formulas use.
+// clang-format off
+HWY_INLINE Vector operator-(Vector x) { return hn::Neg(x); }
+HWY_INLINE Mask operator&&(Mask x, Mask y) { return hn::And(x, y); }
+HWY_INLINE Mask operator||(Mask x, Mask y) { return hn::Or(x, y); }
+HWY_INLINE Mask is_nan(Vector x) { return hn::IsNaN(x); }
+HWY_INLINE Vector fabs(Vector x) { return hn::Abs(x); }
+HWY_INLINE Vector sqrt(Vector x) { return hn::Sqrt(x); }
+HWY_INLINE Vector floor(Vector x) { return hn::Floor(x); }
+HWY_INLINE Vector ceil(Vector x) { return hn::Ceil(x); }
+HWY_INLINE Vector rint(Vector x) { return hn::Round(x); }
+HWY_INLINE Vector expm1(Vector x) { return exp(x) - constant(1); }
+HWY_INLINE Vector log(Vector x) { return hn::Log(tag, x); }
+HWY_INLINE Vector log1p(Vector x) { return hn::Log1p(tag, x); }
+HWY_INLINE Vector sin(Vector x) { return hn::Sin(tag, x); }
+HWY_INLINE Vector cos(Vector x) { return hn::Cos(tag, x); }
+HWY_INLINE Vector tanh(Vector x) { return hn::IfThenElse(is_nan(x), x, hn::Tanh(tag, x)); }
+// clang-format on
+
+HWY_INLINE Vector pow(Vector x, Vector y) {
+  return hn::IfThenElse(y == constant(2), x * x, x * x * x);
+}
+
+/// Whether the vector version of the formula is right only where `in_range` says so.
 constexpr bool has_limited_range(Formula formula) {
   using enum Formula;
   return formula == power || formula == log || formula == log1p || formula == sin || formula == cos;
@@ -98,87 +127,22 @@ HWY_INLINE auto in_range(Vector a, Vector b) {
   if constexpr (formula == sin || formula == cos) return hn::Abs(a) < constant(1000);
 }
 
-template <Formula formula>
-HWY_INLINE Vector arithmetic(Vector a, Vector b) {
-  using enum Formula;
-  if constexpr (formula == add) return a + b;
-  if constexpr (formula == subtract) return a - b;
-  if constexpr (formula == multiply) return a * b;
-  if constexpr (formula == divide) return a / b;
-  if constexpr (formula == divide_no_nan) return hn::IfThenZeroElse(b == hn::Zero(tag), a / b);
-  if constexpr (formula == maximum) return hn::IfThenElse(hn::Or(a < b, hn::IsNaN(b)), b, a);
-  if constexpr (formula == minimum) return hn::IfThenElse(hn::Or(b < a, hn::IsNaN(b)), b, a);
-  if constexpr (formula == at_most) return hn::IfThenElse(b < a, b, a);
-  if constexpr (formula == at_least) return hn::IfThenElse(a < b, b, a);
-  if constexpr (formula == squared_difference) return (a - b) * (a - b);
-  if constexpr (formula == power) return hn::IfThenElse(b == constant(2), a * a, a * a * a);
-  if constexpr (formula == negate) return hn::Neg(a);
-  if constexpr (formula == absolute) return hn::Abs(a);
-  if constexpr (formula == square) return a * a;
-}
-
-template <Formula formula>
-HWY_INLINE Vector function(Vector a) {
-  using enum Formula;
-  if constexpr (formula == reciprocal) return constant(1) / a;
-  if constexpr (formula == sqrt) return hn::Sqrt(a);
-  if constexpr (formula == rsqrt) return constant(1) / hn::Sqrt(a);
-  if constexpr (formula == floor) return hn::Floor(a);
-  if constexpr (formula == ceil) return hn::Ceil(a);
-  if constexpr (formula == round) return hn::Round(a);
-  if constexpr (formula == exp) return exponential(a);
-  if constexpr (formula == log) return hn::Log(tag, a);
-  if constexpr (formula == log1p) return hn::Log1p(tag, a);
-  if constexpr (formula == sin) return hn::Sin(tag, a);
-  if constexpr (formula == cos) return hn::Cos(tag, a);
-  if constexpr (formula == tanh) return hn::IfThenElse(hn::IsNaN(a), a, hn::Tanh(tag, a));
-  if constexpr (formula == erf) return error_function(a);
-  if constexpr (formula == erfc) {
-    const Vector tail = tail_of_erf(a);
-    return hn::IfThenElse(a < hn::Zero(tag), constant(2) - tail, tail);
-  }
-}
-
-template <Formula formula>
-HWY_INLINE Vector activation(Vector a, Vector b, float alpha) {
-  using enum Formula;
-  const Vector zero = hn::Zero(tag);
-  const Vector unit = constant(1);
-  const Vector rectified = hn::IfThenZeroElse(a < zero, a);
-  if constexpr (formula == sigmoid) return logistic(a);
-  if constexpr (formula == relu) return rectified;
-  if constexpr (formula == relu6) return arithmetic<at_most>(rectified, constant(6));
-  if constexpr (formula == leaky_relu) return hn::IfThenElse(a > zero, a, a * constant(alpha));
-  if constexpr (formula == elu) return hn::IfThenElse(a < zero, exponential(a) - unit, a);
-  if constexpr (formula == selu) {
-    return hn::IfThenElse(a < zero, constant(selu_depth) * (exponential(a) - unit),
-                          constant(selu_scale) * a);
-  }
-  if constexpr (formula == softplus) {
-    return rectified + hn::Log1p(tag, exponential(hn::Neg(hn::Abs(a))));
-  }
-  if constexpr (formula == softsign) return a / (unit + hn::Abs(a));
-  if constexpr (formula == relu_grad) return a * hn::IfThenElseZero(b > zero, unit);
-  if constexpr (formula == relu6_grad) {
-    return a * hn::IfThenElseZero(hn::And(b > zero, b < constant(6)), unit);
-  }
-  if constexpr (formula == leaky_relu_grad) return hn::IfThenElse(b > zero, a, a * constant(alpha));
-  if constexpr (formula == elu_grad) return hn::IfThenElse(b < zero, a * (b + unit), a);
-  if constexpr (formula == sigmoid_grad) return b * a * (unit - a);
-  if constexpr (formula == tanh_grad) return b * (unit - a * a);
-  if constexpr (formula == rsqrt_grad) {
-    return hn::IfThenZeroElse(b == zero, constant(-0.5F) * (b * a) * (a * a));
-  }
-}
-
-template <Formula formula>
-HWY_INLINE Vector compute(Vector a, [[maybe_unused]] Vector b, [[maybe_unused]] float alpha = 0) {
-  if constexpr (formula < Formula::reciprocal) {
-    return arithmetic<formula>(a, b);
-  } else if constexpr (formula < Formula::sigmoid) {
-    return function<formula>(a);
+/// `V` is Vector. As a parameter, it keeps the formulas that are not vectorised from being
+/// compiled.
+template <Formula formula, class V>
+HWY_INLINE Vector compute([[maybe_unused]] V a, [[maybe_unused]] V b, float attribute = 0) {
+  using scalar::selu_scale, scalar::selu_scale_alpha;
+  [[maybe_unused]] const V alpha = constant(attribute);
+  if constexpr (formula == Formula::sigmoid) {
+    return logistic(a);
   } else {
-    return activation<formula>(a, b, alpha);
+#define TROUPE_RETURN_IF_CHOSEN(name, expression) \
+  if constexpr (formula == Formula::name) return expression;
+    TROUPE_NUMBER_FORMULAS(TROUPE_RETURN_IF_CHOSEN, constant, V)
+    TROUPE_REAL_FORMULAS(TROUPE_RETURN_IF_CHOSEN, constant, hn::IfThenElse, V)
+    TROUPE_INEXACT_FORMULAS(TROUPE_RETURN_IF_CHOSEN, constant, hn::IfThenElse)
+    TROUPE_FLOAT_FORMULAS(TROUPE_RETURN_IF_CHOSEN, constant, hn::IfThenElse, V)
+#undef TROUPE_RETURN_IF_CHOSEN
   }
 }
 

@@ -61,12 +61,12 @@ auto multiplication_of(DType dtype) -> void (*)(const SparseMatMul&, const Kerne
 }
 
 KernelPtr sparse_dense_matmul(const Operation& op) {
-  const bool adjoint_b = op.attributes().get("adjoint_b", false);
+  const bool adjoint_b = op.attribute<bool>("adjoint_b");
   const SparseMatMul product{.values = op.shape(1)[0],
                              .rows = op.output().shape[0],
                              .inner = op.shape(3)[adjoint_b ? 1 : 0],
                              .columns = op.output().shape[1],
-                             .adjoint_a = op.attributes().get("adjoint_a", false),
+                             .adjoint_a = op.attribute<bool>("adjoint_a"),
                              .adjoint_b = adjoint_b,
                              .index_dtype = op.dtype(0)};
   return make_kernel([product, run = multiplication_of(op.dtype(1))](const KernelCall& call) {

@@ -14,7 +14,7 @@ KernelPtr full_match(const Operation& op) {
 KernelPtr replace(const Operation& op) {
   return map_strings<std::string>(
       op, [pattern = compile_pattern(op), rewrite = rewrite_of(op),
-           everywhere = op.attributes().get("replace_global", true)](std::string text) {
+           everywhere = op.attribute<bool>("replace_global")](std::string text) {
         if (everywhere) {
           RE2::GlobalReplace(&text, *pattern, rewrite);
         } else {

@@ -145,14 +145,13 @@ std::string recode(decltype(EVP_EncodeBlock)* function, const std::string& from,
 
 // TensorFlow's alphabet is the one for URLs, which has - and _ where OpenSSL's has + and /.
 KernelPtr encode_base64(const Operation& op) {
-  return map_strings<std::string>(
-      op, [pads = op.attributes().get("pad", false)](const std::string& bytes) {
-        std::string text = recode(EVP_EncodeBlock, bytes, (bytes.size() + 2) / 3 * 4);
-        std::ranges::replace(text, '+', '-');
-        std::ranges::replace(text, '/', '_');
-        if (!pads) text.resize(((bytes.size() * 4) + 2) / 3);
-        return text;
-      });
+  return map_strings<std::string>(op, [pads = op.attribute<bool>("pad")](const std::string& bytes) {
+    std::string text = recode(EVP_EncodeBlock, bytes, (bytes.size() + 2) / 3 * 4);
+    std::ranges::replace(text, '+', '-');
+    std::ranges::replace(text, '/', '_');
+    if (!pads) text.resize(((bytes.size() * 4) + 2) / 3);
+    return text;
+  });
 }
 
 KernelPtr decode_base64(const Operation& op) {

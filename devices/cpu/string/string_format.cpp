@@ -96,7 +96,7 @@ class TensorFormat {
 KernelPtr string_format(const Operation& op) {
   std::vector<TensorFormat> summaries;
   for (const TensorType& type : op.input_types()) {
-    summaries.emplace_back(type, op.attributes().get<std::int64_t>("summarize", 3));
+    summaries.emplace_back(type, op.attribute<std::int64_t>("summarize"));
   }
   return make_kernel([summaries, pieces = template_pieces(op)](const KernelCall& call) {
     std::string& text = *call.output<std::string>() = pieces[0];

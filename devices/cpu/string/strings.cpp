@@ -68,7 +68,7 @@ KernelPtr substr(const Operation& op) {
 }
 
 std::string separator_of(const Operation& op) {
-  return op.attributes().get<std::string>("separator", "");
+  return op.attribute<std::string>("separator");
 }
 
 KernelPtr string_join(const Operation& op) {

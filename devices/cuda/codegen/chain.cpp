@@ -4,23 +4,23 @@
 #include <bit>
 
 #include "devices/ops/math/elementwise.hpp"
-#include "devices/ops/schema/number_kinds.hpp"
 #include "devices/ops/schema/registry.hpp"
+#include "messages/dtypes.hpp"
 
 namespace troupe::cuda {
 namespace {
 
 bool is_select(const Operation& op) {
-  return op.op() == "Select" || op.op() == "SelectV2";
+  return op.definition().has(Trait::select);
 }
 
 bool is_plain(const TensorType& type) {
-  return (kinds::of(type.dtype) & (kinds::reals | kinds::bools)) != 0;
+  return is_floating(type.dtype) || is_integer(type.dtype) || type.dtype == DType::boolean;
 }
 
 /// A kernel cannot report a division by zero or a negative power, so those must be ruled out.
 bool cannot_fail(const Operation& op, Formula formula) {
-  const bool can_fail = formula >= Formula::divide && formula <= Formula::power;
+  const bool can_fail = divides(formula) || formula == Formula::power;
   if (!can_fail || !is_integer(op.dtype(0))) return true;
   if (op.constant(1) == nullptr) return false;
   return visit_arithmetic(op.dtype(1), [&]<class T>(T) {
@@ -79,7 +79,7 @@ bool Chain::can_express(const Operation& op) {
       !std::ranges::all_of(op.input_types(), is_plain)) {
     return false;
   }
-  if (!has_formulas) return !op.attributes().get("Truncate", false);
+  if (!has_formulas) return !op.attribute<bool>("Truncate");
   return !compares_misfits(op) &&
          std::ranges::all_of(ElementwiseProgram::of(op).steps, [&](const auto& step) {
            return !is_special(step.formula) && cannot_fail(op, step.formula);

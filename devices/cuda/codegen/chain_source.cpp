@@ -111,7 +111,7 @@ std::string operands_of(const Chain& chain, const Chain::Step& step, std::string
   std::string text = fmt::format("using T = {}; const T a = r{}, b = r{}; ", computed_type(dtype),
                                  step.operands[0], step.operands[1]);
   if (is_floating(dtype)) {
-    text += fmt::format("using S = {}; ", stored_type(dtype));
+    text += fmt::format("using U = T; using S = {}; ", stored_type(dtype));
   } else {
     text += size_of(dtype) > 4 ? "using U = unsigned long long; " : "using U = unsigned; ";
   }

@@ -22,7 +22,7 @@ struct ChainSource {
 };
 
 /// A formula as an expression of `a`, `b` and `alpha`, whose type is `T`. Floats are stored as
-/// `S`. For integers, `U` is an unsigned type that holds `T`.
+/// `S`. For integers, `U` is an unsigned type that holds `T`, and for floats it is `T`.
 std::string_view expression_of(Formula formula, bool is_floating);
 
 }  // namespace troupe::cuda

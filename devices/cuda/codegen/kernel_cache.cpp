@@ -43,23 +43,22 @@ KernelCache& KernelCache::of_process() {
 
 std::shared_ptr<const GeneratedKernel> KernelCache::find_or_compile(const std::string& source,
                                                                     const StreamPtr& stream) {
-  Entries::key_type key{stream->gpu(), source};
+  std::string key = fmt::format("{} {}", stream->gpu(), source);
   std::unique_lock lock(mutex_);
   const auto is_replaced = [&](const auto& each) {
     return each.expired() || each.lock() == stream;
   };
   std::erase_if(streams_, is_replaced);
   streams_.push_back(stream);
-  auto found = entries_.find(key);
-  if (found == entries_.end()) {
-    lock.unlock();
-    const auto kernel = std::make_shared<const GeneratedKernel>(source, stream->gpu());
-    lock.lock();
-    make_room();
-    found = entries_.try_emplace(std::move(key), Entry{kernel}).first;
-  }
-  found->second.last_use = ++uses_;
-  return found->second.kernel;
+  if (const auto* found = entries_.find(key)) return *found;
+  lock.unlock();
+  auto kernel = std::make_shared<const GeneratedKernel>(source, stream->gpu());
+  lock.lock();
+  // Another thread may have compiled the same source meanwhile.
+  if (const auto* found = entries_.find(key)) return *found;
+  make_room();
+  entries_.insert(std::move(key), kernel);
+  return kernel;
 }
 
 std::size_t KernelCache::size() const {
@@ -69,18 +68,16 @@ std::size_t KernelCache::size() const {
 
 void KernelCache::make_room() {
   if (entries_.size() < capacity_) return;
-  std::vector<Entries::iterator> idle;
-  for (auto entry = entries_.begin(); entry != entries_.end(); ++entry) {
-    if (entry->second.kernel.use_count() == 1) idle.push_back(entry);
+  std::vector<std::string> idle;
+  for (const auto& entry : entries_.entries()) {
+    if (entry.value.use_count() == 1) idle.push_back(entry.key);
   }
   if (idle.size() < capacity_) return;
   // A plan can end while its launches are still queued.
   for (const auto& each : streams_) {
     if (const StreamPtr stream = each.lock()) stream->synchronize();
   }
-  std::ranges::sort(idle, {}, [](const auto& entry) { return entry->second.last_use; });
-  idle.resize(idle.size() - (capacity_ / 2));
-  for (const auto& entry : idle) entries_.erase(entry);
+  for (const std::string& key : std::span(idle).subspan(capacity_ / 2)) entries_.erase(key);
 }
 
 }  // namespace troupe::cuda

@@ -1,11 +1,11 @@
 #pragma once
 
-#include <map>
 #include <mutex>
 #include <string>
 #include <vector>
 
 #include "devices/cuda/runtime/stream.hpp"
+#include "messages/support/lru_cache.hpp"
 
 namespace troupe::cuda {
 
@@ -40,18 +40,12 @@ class KernelCache {
   std::size_t size() const;
 
  private:
-  struct Entry {
-    std::shared_ptr<const GeneratedKernel> kernel;
-    std::uint64_t last_use;
-  };
-  using Entries = std::map<std::pair<int, std::string>, Entry>;
-
   void make_room();
 
   std::size_t capacity_;
   mutable std::mutex mutex_;
-  Entries entries_;
-  std::uint64_t uses_ = 0;
+  /// A key is the GPU's number followed by the source.
+  LruCache<std::string, std::shared_ptr<const GeneratedKernel>> entries_;
   /// Those on which its kernels may be queued.
   std::vector<std::weak_ptr<Stream>> streams_;
 };

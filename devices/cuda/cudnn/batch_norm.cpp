@@ -106,7 +106,7 @@ bool accepts_batch_norm(const Operation& op) {
 
 std::optional<KernelEntry> find_batch_norm(std::string_view op) {
   if (!op.starts_with("FusedBatchNorm")) return {};
-  return KernelEntry{BatchNorm::is_forward(op) ? batch_norm : batch_norm_gradient,
+  return KernelEntry{definition_of(op).has(Trait::batch_norm) ? batch_norm : batch_norm_gradient,
                      accepts_batch_norm};
 }
 

@@ -80,8 +80,8 @@ KernelPtr scan_in(const Operation& op, const StreamPtr& stream) {
   const DType dtype = op.dtype(0);
   const PrefixScan<T> unbound{lines_of(op),
                               {formula, identity_of<T>(formula)},
-                              op.attributes().get("exclusive", false),
-                              op.attributes().get("reverse", false)};
+                              op.attribute<bool>("exclusive"),
+                              op.attribute<bool>("reverse")};
   const bool rounds_each = dtype == DType::float16 || dtype == DType::bfloat16;
   const bool takes_blocks = unbound.lines.inner == 1 && unbound.lines.length > 64 && !rounds_each;
   return make_kernel([=](const KernelCall& call) {

@@ -163,7 +163,7 @@ KernelPtr band_part(const Operation& op, const StreamPtr& stream) {
 KernelPtr reverse_sequence(const Operation& op, const StreamPtr& stream) {
   const Shape& shape = op.shape(0);
   const auto time_axis = static_cast<int>(op.attributes().get<std::int64_t>("seq_dim"));
-  const auto batch_axis = static_cast<int>(op.attributes().get<std::int64_t>("batch_dim", 0));
+  const auto batch_axis = static_cast<int>(op.attribute<std::int64_t>("batch_dim"));
   const int rank = std::max(time_axis, batch_axis) + 1;
   const StridedView::Axis time{shape[time_axis], shape.elements(time_axis + 1, rank)};
   const StridedView::Axis batch{shape[batch_axis], shape.elements(batch_axis + 1, rank)};

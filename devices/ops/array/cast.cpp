@@ -1,6 +1,6 @@
 // Ops that give their elements another dtype.
-#include "devices/ops/schema/number_kinds.hpp"
 #include "devices/ops/schema/registry.hpp"
+#include "messages/dtypes.hpp"
 
 namespace troupe {
 namespace {
@@ -8,18 +8,17 @@ namespace {
 Types cast(const Operation& op) {
   const DType from = op.dtype(0);
   const DType to = op.attributes().get<DType>("DstT");
-  constexpr unsigned castable = kinds::numbers | kinds::bools;
-  if (from != to && ((kinds::of(from) & castable) == 0 || (kinds::of(to) & castable) == 0)) {
+  if (from != to && (holds_objects(from) || holds_objects(to) || size_of(to) == 0)) {
     fail(Code::unimplemented, "there is no cast from {} to {}", from, to);
   }
-  kinds::checked(from, kinds::all);
+  require(from != DType::variant && size_of(from) > 0, "it does not take {}", from);
   return {{to, op.shape(0)}};
 }
 
 /// The last axis holds the narrow elements that make up one wide element.
 Types bitcast(const Operation& op) {
-  const DType from = kinds::checked(op.dtype(0), kinds::numbers);
-  const DType to = kinds::checked(op.attributes().get<DType>("type"), kinds::numbers);
+  const DType from = op.dtype(0);
+  const DType to = op.attributes().get<DType>("type");
   Ints dims(op.shape(0).begin(), op.shape(0).end());
   if (size_of(from) > size_of(to))
     dims.push_back(static_cast<std::int64_t>(size_of(from) / size_of(to)));
@@ -31,35 +30,44 @@ Types bitcast(const Operation& op) {
   return {{to, Shape(dims)}};
 }
 
-Types count_bits(const Operation& op) {
-  kinds::checked(op.dtype(0), kinds::integers);
+Types population_count(const Operation& op) {
   return {{DType::uint8, op.shape(0)}};
 }
 
-Types join_parts(const Operation& op) {
-  const DType part = op.common_dtype(0, 2);
-  require(part == DType::float32 || part == DType::float64, "it does not take {}", part);
-  return {{part == DType::float32 ? DType::complex64 : DType::complex128,
-           broadcast_shape(op.shape(0), op.shape(1))}};
+/// The input's dtype decides the output's, so a stated Tout has to agree.
+DType checked_tout(const Operation& op, DType dtype) {
+  const DType stated = op.attributes().get("Tout", dtype);
+  require(stated == dtype, "attribute 'Tout' must be {} for inputs of {}, got {}", dtype,
+          op.dtype(0), stated);
+  return dtype;
 }
 
-Types take_part(const Operation& op) {
-  const DType dtype = kinds::checked(op.dtype(0), kinds::complexes);
-  return {{dtype == DType::complex64 ? DType::float32 : DType::float64, op.shape(0)}};
+Types make_complex(const Operation& op) {
+  const DType dtype = op.dtype(0) == DType::float32 ? DType::complex64 : DType::complex128;
+  return {{checked_tout(op, dtype), broadcast_shape(op.shape(0), op.shape(1))}};
+}
+
+Types complex_to_real(const Operation& op) {
+  const DType dtype = op.dtype(0) == DType::complex64 ? DType::float32 : DType::float64;
+  return {{checked_tout(op, dtype), op.shape(0)}};
 }
 
 }  // namespace
 
 OpDefinitions cast_ops() {
   return {
-      {"Cast", {1}, Family::own_kernel, cast},
-      {"Bitcast", {1}, Family::own_kernel, bitcast, {"type"}},
-      {"PopulationCount", {1}, Family::own_kernel, count_bits},
-      {"Complex", {2}, Family::own_kernel, join_parts},
-      {"Real", {1}, Family::own_kernel, take_part},
-      {"Imag", {1}, Family::own_kernel, take_part},
-      {"Angle", {1}, Family::own_kernel, take_part},
-      {"ComplexAbs", {1}, Family::own_kernel, take_part},
+      {"Cast(x: SrcT) -> y: DstT; Truncate = false", cast, Trait::row_wise},
+      {"Bitcast(input: T) -> output: type; T, type in numbers", bitcast},
+      {"PopulationCount(x: T) -> y: uint8; T in integers", population_count},
+      {"Complex(real, imag: T) -> out: Tout; "
+       "T in float32|float64 = float32, Tout in complexes = complex64",
+       make_complex},
+      {"Real|Imag|Angle(input: T) -> output: Tout; "
+       "T in complexes = complex64, Tout in float32|float64 = float32",
+       complex_to_real},
+      {"ComplexAbs(x: T) -> y: Tout; "
+       "T in complexes = complex64, Tout in float32|float64 = float32",
+       complex_to_real},
   };
 }
 

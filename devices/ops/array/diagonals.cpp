@@ -35,12 +35,11 @@ struct Band {
   }
 };
 
-/// The first versions of the ops lack the input, and mean the main diagonal.
+/// The first versions of the ops have no input `k`, and use the main diagonal.
 Band band_of(const Operation& op, int input) {
   if (input >= op.input_count()) return {};
   const Shape& shape = op.shape(input);
-  require(op.dtype(input) == DType::int32 && shape.rank() <= 1 && shape.elements() >= 1 &&
-              shape.elements() <= 2,
+  require(shape.rank() <= 1 && shape.elements() >= 1 && shape.elements() <= 2,
           "k must be one or two int32, got {}", to_string(op.input(input)));
   const Ints k = op.ints(input);
   require(k.front() <= k.back(), "the diagonals from {} to {} are out of order", k.front(),
@@ -51,11 +50,8 @@ Band band_of(const Operation& op, int input) {
 /// A copy of each diagonal from the packed form, which is input `input`, into `matrices`.
 std::vector<Rearrangement::Copy> unpacking(const Operation& op, const Band& band,
                                            const Shape& matrices, int input) {
-  const auto align = op.attributes().get<std::string>(
-      "align", op.op().ends_with("V3") ? "RIGHT_LEFT" : "LEFT_LEFT");
-  require(align == "LEFT_LEFT" || align == "LEFT_RIGHT" || align == "RIGHT_LEFT" ||
-              align == "RIGHT_RIGHT",
-          "there is no alignment '{}'", align);
+  // The versions without the attribute align to the left.
+  const auto align = op.attribute<std::string>("align");
   const Shape packed = band.packed(matrices);
   const std::int64_t longest = packed[packed.rank() - 1];
   const std::int64_t rows = matrices[matrices.rank() - 2];
@@ -80,7 +76,8 @@ std::vector<Rearrangement::Copy> unpacking(const Operation& op, const Band& band
   return copies;
 }
 
-/// Lays `copies` over the scalar in input `padding`, or over zeros if the op lacks that input.
+/// Applies `copies` to an output that is filled with the scalar in input `padding`, or with zeros
+/// if the op lacks that input.
 Rearrangement over_padding(const Operation& op, int padding, const Shape& shape,
                            std::vector<Rearrangement::Copy> copies) {
   const bool has_padding = padding < op.input_count();
@@ -162,20 +159,27 @@ Types matrix_band_part(const Operation& op) {
 }  // namespace
 
 OpDefinitions diagonal_ops() {
-  constexpr Family family = Family::rearrange;
+  const std::string align =
+      "; align in 'LEFT_RIGHT'|'RIGHT_LEFT'|'LEFT_LEFT'|'RIGHT_RIGHT' = 'RIGHT_LEFT'";
   return {
-      {"MatrixDiag", {1}, family, matrix_diag},
-      {"MatrixDiagV2", {5}, family, matrix_diag},
-      {"MatrixDiagV3", {5}, family, matrix_diag, {"align"}},
-      {"MatrixDiagPart", {1}, family, matrix_diag_part},
-      {"MatrixDiagPartV2", {3}, family, matrix_diag_part},
-      {"MatrixDiagPartV3", {3}, family, matrix_diag_part, {"align"}},
-      {"MatrixSetDiag", {2}, family, matrix_set_diag},
-      {"MatrixSetDiagV2", {3}, family, matrix_set_diag},
-      {"MatrixSetDiagV3", {3}, family, matrix_set_diag, {"align"}},
-      {"Diag", {1}, family, diag},
-      {"DiagPart", {1}, family, diag_part},
-      {"MatrixBandPart", {3}, Family::own_kernel, matrix_band_part},
+      {"MatrixDiag(diagonal: T) -> output: T", matrix_diag},
+      {"MatrixDiagV2(diagonal: T, k, num_rows, num_cols: int32, padding_value: T) -> output: T",
+       matrix_diag},
+      {"MatrixDiagV3(diagonal: T, k, num_rows, num_cols: int32, padding_value: T) -> output: T" +
+           align,
+       matrix_diag},
+      {"MatrixDiagPart(input: T) -> diagonal: T", matrix_diag_part},
+      {"MatrixDiagPartV2(input: T, k: int32, padding_value: T) -> diagonal: T", matrix_diag_part},
+      {"MatrixDiagPartV3(input: T, k: int32, padding_value: T) -> diagonal: T" + align,
+       matrix_diag_part},
+      {"MatrixSetDiag(input, diagonal: T) -> output: T", matrix_set_diag},
+      {"MatrixSetDiagV2(input, diagonal: T, k: int32) -> output: T", matrix_set_diag},
+      {"MatrixSetDiagV3(input, diagonal: T, k: int32) -> output: T" + align, matrix_set_diag},
+      {"Diag(diagonal: T) -> output: T", diag},
+      {"DiagPart(input: T) -> diagonal: T", diag_part},
+      {"MatrixBandPart(input: T, num_lower, num_upper: Tindex) -> band: T; "
+       "Tindex in index = int64",
+       matrix_band_part},
   };
 }
 

@@ -46,7 +46,6 @@ Types dynamic_stitch(const Operation& op) {
   for (int i = 0; i < count; ++i) {
     const Shape other = row_shape(op, count + i, i);
     require(other == row, "cannot stitch rows of {} and {}", row, other);
-    require(op.dtype(i) == DType::int32, "the indices must be int32, got {}", op.dtype(i));
     for (const std::int32_t index : op.value(i).values<std::int32_t>()) {
       require(index >= 0, "index {} is negative", index);
       last = std::max<std::int64_t>(last, index);
@@ -79,7 +78,7 @@ Gather Gather::of(const Operation& op) {
   const Shape& indices = op.shape(1);
   require_indices(op, 1);
   const int axis = resolve_axis(op.input_count() > 2 ? index_scalar(op, 2) : 0, source.rank());
-  auto declared = op.attributes().get<std::int64_t>("batch_dims", 0);
+  auto declared = op.attribute<std::int64_t>("batch_dims");
   if (declared < 0) declared += indices.rank();
   require(declared >= 0 && declared <= std::min(axis, indices.rank()) &&
               std::equal(indices.begin(), indices.begin() + declared, source.begin()),
@@ -103,7 +102,7 @@ Coordinates Coordinates::of(const Operation& op, int indices, const Shape& tenso
   require(tensor.rank() > 0 && shape[batch.rank()] <= tensor.rank(),
           "indices of shape {} cannot index shape {}", shape, tensor);
   const int depth = static_cast<int>(shape[batch.rank()]);
-  const auto policy = op.attributes().get<std::string>("bad_indices_policy", "");
+  const auto policy = op.attribute<std::string>("bad_indices_policy");
   require(policy.empty() || policy == "DEFAULT" || policy == "ERROR" || policy == "IGNORE",
           "there is no bad_indices_policy '{}'", policy);
   return {.grid = leading_dims(tensor, depth),
@@ -114,26 +113,29 @@ Coordinates Coordinates::of(const Operation& op, int indices, const Shape& tenso
 }
 
 int one_hot_axis(const Operation& op) {
-  const auto axis = op.attributes().get<std::int64_t>("axis", -1);
+  const auto axis = op.attribute<std::int64_t>("axis");
   require(axis >= -1, "axis {} is less than -1", axis);
   return resolve_axis(axis, op.shape(0).rank() + 1);
 }
 
 OpDefinitions indexing_ops() {
-  constexpr Family family = Family::own_kernel;
   return {
-      {"Gather", {2}, family, gather, {"validate_indices"}},
-      {"GatherV2", {3}, family, gather, {"batch_dims"}},
-      {"GatherNd", {2}, family, gather_nd, {"bad_indices_policy"}},
-      {"OneHot", {4}, family, one_hot, {"axis"}},
-      {"DynamicStitch", {Arity::any}, family, dynamic_stitch},
-      {"ParallelDynamicStitch", {Arity::any}, family, dynamic_stitch},
-      {"DynamicPartition",
-       {2, Arity::as_named},
-       Family::data_dependent,
-       dynamic_partition,
-       {"num_partitions"},
-       {{"outputs", "num_partitions"}}},
+      {"Gather(params: Tparams, indices: Tindices) -> output: Tparams; "
+       "Tindices in index, validate_indices = true",
+       gather, Trait::gather},
+      {"GatherV2(params: Tparams, indices: Tindices, axis: Taxis) -> output: Tparams; "
+       "Tindices in index|int16, Taxis in index, batch_dims = 0",
+       gather, Trait::gather},
+      {"GatherNd(params: Tparams, indices: Tindices) -> output: Tparams; "
+       "Tindices in index|int16, bad_indices_policy = ''",
+       gather_nd, Trait::gather},
+      {"OneHot(indices: TI, depth: int32, on_value, off_value: T) -> output: T; "
+       "TI in index|int8|uint8 = int64, axis = -1",
+       one_hot},
+      {"DynamicStitch|ParallelDynamicStitch(indices: N*int32, data: N*T) -> merged: T",
+       dynamic_stitch},
+      {"DynamicPartition(data: T, partitions: int32) -> outputs: num_partitions*T",
+       dynamic_partition},
   };
 }
 

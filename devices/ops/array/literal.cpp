@@ -26,7 +26,9 @@ Tensor literal_alone(const Tensor& literal) {
 }
 
 OpDefinitions literal_ops() {
-  return {{literal_op, {1}, Family::metadata, literal, {"value"}}};
+  return {
+      {"_Literal(like: T) -> output: T; value: tensor", Family::metadata, literal},
+  };
 }
 
 }  // namespace troupe

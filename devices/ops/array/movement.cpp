@@ -95,7 +95,7 @@ Rearrangement reverse(const Operation& op) {
 Types reverse_sequence(const Operation& op) {
   const Shape& shape = op.shape(0);
   const auto time = op.attributes().get<std::int64_t>("seq_dim");
-  const auto batch = op.attributes().get<std::int64_t>("batch_dim", 0);
+  const auto batch = op.attribute<std::int64_t>("batch_dim");
   require(std::min(time, batch) >= 0 && std::max(time, batch) < shape.rank() && time != batch,
           "seq_dim {} and batch_dim {} are not two axes of {}", time, batch, shape);
   op.require_index_dtype(1);
@@ -159,8 +159,7 @@ Rearrangement concat(const Operation& op) {
 }
 
 Rearrangement pack(const Operation& op) {
-  const int axis =
-      resolve_axis(op.attributes().get<std::int64_t>("axis", 0), op.shape(0).rank() + 1);
+  const int axis = resolve_axis(op.attribute<std::int64_t>("axis"), op.shape(0).rank() + 1);
   for (int i = 1; i < op.input_count(); ++i) op.require_type(i, op.input(0));
   Ints dims(op.shape(0).begin(), op.shape(0).end());
   dims.insert(dims.begin() + axis, 1);
@@ -170,21 +169,27 @@ Rearrangement pack(const Operation& op) {
 }  // namespace
 
 OpDefinitions movement_ops() {
-  constexpr Family family = Family::rearrange;
   return {
-      {"ZerosLike", {1}, family, zeros_like},
-      {"Fill", {2}, family, fill, {"index_type"}},
-      {"BroadcastTo", {2}, family, broadcast_to},
-      {"Tile", {2}, family, tile},
-      {"Transpose", {2}, family, transpose},
-      {"ConjugateTranspose", {2}, Family::own_kernel, conjugate_transpose},
-      {"Reverse", {2}, family, reverse_by_mask},
-      {"ReverseV2", {2}, family, reverse},
-      {"ReverseSequence", {2}, Family::own_kernel, reverse_sequence, {"seq_dim", "batch_dim"}},
-      {"Roll", {3}, family, roll},
-      {"Concat", {Arity::any}, family, concat},
-      {"ConcatV2", {Arity::any}, family, concat},
-      {"Pack", {Arity::any}, family, pack, {"axis"}},
+      {"ZerosLike(x: T) -> y: T", zeros_like},
+      {"Fill(dims: index_type, value: T) -> output: T; index_type in index = int32", fill},
+      {"BroadcastTo(input: T, shape: Tidx) -> output: T; Tidx in index = int32", broadcast_to},
+      {"Tile(input: T, multiples: Tmultiples) -> output: T; Tmultiples in index = int32", tile,
+       Trait::row_wise},
+      {"Transpose(x: T, perm: Tperm) -> y: T; Tperm in index = int32", transpose},
+      {"ConjugateTranspose(x: T, perm: Tperm) -> y: T; Tperm in index = int32",
+       conjugate_transpose},
+      {"Reverse(tensor: T, dims: bool) -> output: T; T in numbers|bool|string", reverse_by_mask},
+      {"ReverseV2(tensor: T, axis: Tidx) -> output: T; "
+       "Tidx in index = int32, T in numbers|bool|string",
+       reverse},
+      {"ReverseSequence(input: T, seq_lengths: Tlen) -> output: T; "
+       "Tlen in index = int64, seq_dim: int, batch_dim = 0",
+       reverse_sequence},
+      {"Roll(input: T, shift: Tshift, axis: Taxis) -> output: T; Tshift, Taxis in index", roll},
+      {"Concat(concat_dim: int32, values: N*T) -> output: T", concat},
+      {"ConcatV2(values: N*T, axis: Tidx) -> output: T; Tidx in index = int32", concat,
+       Trait::row_wise},
+      {"Pack(values: N*T) -> output: T; axis = 0", pack, Trait::row_wise},
   };
 }
 

@@ -63,7 +63,6 @@ std::vector<Margin> margins_of(const Operation& op, int input, int axes) {
 
 Rearrangement mirrored(const Operation& op, const Shape& inner) {
   const auto& mode = op.attributes().get<std::string>("mode");
-  require(mode == "REFLECT" || mode == "SYMMETRIC", "there is no mode '{}'", mode);
   const std::int64_t skipped_edge = mode == "REFLECT" ? 1 : 0;
   const std::vector<Margin> margins = margins_of(op, 1, inner.rank());
   const Shape shape = padded_shape(inner, margins);
@@ -86,10 +85,16 @@ Rearrangement mirrored(const Operation& op, const Shape& inner) {
 
 OpDefinitions padding_ops() {
   return {
-      {"Pad", {2}, Family::rearrange, pad},
-      {"PadV2", {3}, Family::rearrange, pad_with_value},
-      {"MirrorPad", {2}, Family::rearrange, mirror_pad, {"mode"}},
-      {"MirrorPadGrad", {2}, Family::own_kernel, mirror_pad_grad, {"mode"}},
+      {"Pad(input: T, paddings: Tpaddings) -> output: T; Tpaddings in index = int32", pad},
+      {"PadV2(input: T, paddings: Tpaddings, constant_values: T) -> output: T; "
+       "Tpaddings in index = int32",
+       pad_with_value},
+      {"MirrorPad(input: T, paddings: Tpaddings) -> output: T; "
+       "Tpaddings in index = int32, mode in 'REFLECT'|'SYMMETRIC'",
+       mirror_pad},
+      {"MirrorPadGrad(input: T, paddings: Tpaddings) -> output: T; "
+       "Tpaddings in index = int32, mode in 'REFLECT'|'SYMMETRIC'",
+       mirror_pad_grad},
   };
 }
 

@@ -66,7 +66,6 @@ Tensors range(const Operation& op) {
 Tensors lin_space(const Operation& op) {
   op.require_rank(0, 0);
   op.require_type(1, op.input(0));
-  require(is_floating(op.dtype(0)), "the ends must be floats, got {}", op.dtype(0));
   const std::int64_t count = index_scalar(op, 2);
   require(count > 0, "the count must be positive, got {}", count);
   return visit_computed(op.dtype(0), [&]<class T>(T) -> Tensors {
@@ -108,7 +107,7 @@ Tensors ragged_range(const Operation& op) {
     const std::vector<Progression<T>> rows = progressions_of<T>(op);
     Ints splits{0};
     for (const Progression<T>& row : rows) splits.push_back(Shape{splits.back() + row.length()}[0]);
-    const Tensor row_splits = index_tensor(splits, op.attributes().get("Tsplits", DType::int64));
+    const Tensor row_splits = index_tensor(splits, op.attribute<DType>("Tsplits"));
     const TensorDraft values(dtype_of<T>(), {splits.back()});
     for (std::size_t i = 0; i < rows.size(); ++i) {
       rows[i].write(values.as<T>() + splits[i], splits[i + 1] - splits[i]);
@@ -121,14 +120,13 @@ Tensors ragged_range(const Operation& op) {
 
 OpDefinitions range_ops() {
   return {
-      {"Range", {3}, Family::metadata, range},
-      {"LinSpace", {3}, Family::metadata, lin_space},
-      {"RaggedRange",
-       {3, 2},
-       Family::data_dependent,
-       ragged_range,
-       {},
-       {"rt_nested_splits", "rt_dense_values"}},
+      {"Range(start, limit, delta: Tidx) -> output: Tidx; Tidx in reals = int32", Family::metadata,
+       range},
+      {"LinSpace(start, stop: T, num: Tidx) -> output: T; T in floats, Tidx in index = int32",
+       Family::metadata, lin_space},
+      {"RaggedRange(starts, limits, deltas: T) -> rt_nested_splits: Tsplits, rt_dense_values: T; "
+       "T in reals = int32, Tsplits in index = int64",
+       ragged_range},
   };
 }
 

@@ -58,7 +58,7 @@ Types update_rows(const Operation& op) {
   return {{DType::int64, {count}}, {op.dtype(0), {count, width}}};
 }
 
-Types with_other_rows(const Operation& op) {
+Types with_pending_rows(const Operation& op) {
   return {op.input(0)};
 }
 
@@ -80,23 +80,28 @@ Types sparse_to_dense(const Operation& op) {
 }  // namespace
 
 OpDefinitions scatter_ops() {
-  constexpr Family family = Family::own_kernel;
-  const std::vector<std::string_view> policy{"bad_indices_policy"};
   return {
-      {"ScatterNd", {3}, family, scatter_nd, policy},
-      {"TensorScatterUpdate", {3}, family, tensor_scatter, policy},
-      {"TensorScatterAdd", {3}, family, tensor_scatter, policy},
-      {"TensorScatterSub", {3}, family, tensor_scatter, policy},
-      {"TensorScatterMin", {3}, family, tensor_scatter, policy},
-      {"TensorScatterMax", {3}, family, tensor_scatter, policy},
-      {"SparseToDense", {4}, family, sparse_to_dense, {"validate_indices"}},
-      // What the scatter updates of variables become: a tensor, indices of its rows, and updates.
-      {"_ScatterRows", {3}, family, scatter_rows, {"combine"}},
-      {"_UpdateRows", {Arity::any, 2}, family, update_rows},
-      // Gathered rows, their indices, and the outputs of an _UpdateRows that they have yet to see.
-      {"_OverlayRows", {4}, family, with_other_rows},
-      // A table, and the outputs of an _UpdateRows.
-      {"_ApplyRows", {3}, family, with_other_rows},
+      {"ScatterNd(indices: Tindices, updates: T, shape: Tindices) -> output: T; "
+       "Tindices in index|int16, bad_indices_policy = ''",
+       scatter_nd},
+      {"TensorScatterUpdate(tensor: T, indices: Tindices, updates: T) -> output: T; "
+       "Tindices in index|int16|uint16, bad_indices_policy = ''",
+       tensor_scatter},
+      {"TensorScatterAdd|TensorScatterSub|TensorScatterMin|TensorScatterMax(tensor: T, "
+       "indices: Tindices, updates: T) -> output: T; Tindices in index, bad_indices_policy = ''",
+       tensor_scatter},
+      {"SparseToDense(sparse_indices, output_shape: Tindices, sparse_values, default_value: T) "
+       "-> dense: T; Tindices in index, validate_indices = true",
+       sparse_to_dense},
+      // A scatter into a variable becomes the first of these, or else the other three.
+      {"_ScatterRows(table: T, indices: Tindices, updates: T) -> output: T; combine: string",
+       scatter_rows},
+      {"_UpdateRows(table: T, indices: Tindices, updates: T, pending: Tpending...) "
+       "-> positions: int64, rows: T",
+       update_rows, Trait::gather},
+      {"_OverlayRows(gathered: T, indices: Tindices, positions: int64, rows: T) -> output: T",
+       with_pending_rows},
+      {"_ApplyRows(table: T, positions: int64, rows: T) -> output: T", with_pending_rows},
   };
 }
 

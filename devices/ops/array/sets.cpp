@@ -164,7 +164,7 @@ Ints label_slices(const Tensor& tensor, int axis) {
 }
 
 Tensor positions_tensor(const Operation& op, const Ints& positions) {
-  return index_tensor(positions, op.attributes().get("out_idx", DType::int32));
+  return index_tensor(positions, op.attribute<DType>("out_idx"));
 }
 
 Tensors unique(const Operation& op) {
@@ -206,14 +206,17 @@ Tensors list_diff(const Operation& op) {
 }  // namespace
 
 OpDefinitions set_ops() {
-  constexpr Family family = Family::data_dependent;
   return {
-      {"Where", {1}, family, where},
-      {"Unique", {1, 2}, family, unique, {"out_idx"}, {"y", "idx"}},
-      {"UniqueV2", {2, 2}, family, unique, {"out_idx"}, {"y", "idx"}},
-      {"UniqueWithCounts", {1, 3}, family, unique, {"out_idx"}, {"y", "idx", "count"}},
-      {"UniqueWithCountsV2", {2, 3}, family, unique, {"out_idx"}, {"y", "idx", "count"}},
-      {"ListDiff", {2, 2}, family, list_diff, {"out_idx"}, {"out", "idx"}},
+      {"Where(condition: T) -> index: int64; T in numbers|bool = bool", where},
+      {"Unique(x: T) -> y: T, idx: out_idx; out_idx in index = int32", unique},
+      {"UniqueV2(x: T, axis: Taxis) -> y: T, idx: out_idx; "
+       "Taxis in index = int64, out_idx in index = int32",
+       unique},
+      {"UniqueWithCounts(x: T) -> y: T, idx, count: out_idx; out_idx in index = int32", unique},
+      {"UniqueWithCountsV2(x: T, axis: Taxis) -> y: T, idx, count: out_idx; "
+       "Taxis in index = int64, out_idx in index = int32",
+       unique},
+      {"ListDiff(x, y: T) -> out: T, idx: out_idx; out_idx in index = int32", list_diff},
   };
 }
 

@@ -9,7 +9,7 @@ namespace troupe {
 namespace {
 
 DType out_type(const Operation& op) {
-  return op.attributes().get("out_type", DType::int32);
+  return op.attribute<DType>("out_type");
 }
 
 Tensors shapes(const Operation& op) {
@@ -120,7 +120,7 @@ Types reshape(const Operation& op) {
 
 Types squeeze(const Operation& op) {
   const Shape& input = op.shape(0);
-  Ints axes = op.attributes().get("squeeze_dims", Ints{});
+  Ints axes = op.attribute<Ints>("squeeze_dims");
   for (std::int64_t& axis : axes) {
     axis = resolve_axis(axis, input.rank());
     require(input[static_cast<int>(axis)] == 1, "cannot squeeze axis {} of {}", axis, input);
@@ -153,30 +153,29 @@ Types move(const Operation& op) {
 
 OpDefinitions shape_ops() {
   return {
-      {"Shape", {1}, Family::metadata, shapes, {"out_type"}},
-      {"ShapeN", {Arity::any, Arity::per_input}, Family::metadata, shapes, {"out_type"}},
-      {"Size", {1}, Family::metadata, size, {"out_type"}},
-      {"Rank", {1}, Family::metadata, rank},
-      {"BroadcastGradientArgs",
-       {2, 2},
-       Family::metadata,
-       broadcast_gradient_args,
-       {},
-       {"r0", "r1"}},
-      {"BroadcastArgs", {2}, Family::metadata, broadcast_args},
-      {"UnravelIndex", {2}, Family::metadata, unravel_index},
-      {"InvertPermutation", {1}, Family::metadata, invert_permutation},
-      {"ConcatOffset",
-       {Arity::any, Arity::per_later_input},
-       Family::metadata,
-       concat_offset,
-       {"shape_type"}},
-      {"Reshape", {2}, Family::view, reshape},
-      {"Squeeze", {1}, Family::view, squeeze, {"squeeze_dims"}},
-      {"ExpandDims", {2}, Family::view, expand_dims},
-      {"EnsureShape", {1}, Family::view, ensure_shape, {"shape"}},
-      // What an identity with a device becomes.
-      {"_Move", {1}, Family::view, move},
+      {"Shape(input: T) -> output: out_type; out_type in index = int32", Family::metadata, shapes},
+      {"ShapeN(input: N*T) -> output: N*out_type; out_type in index = int32", Family::metadata,
+       shapes},
+      {"Size(input: T) -> output: out_type; out_type in index = int32", Family::metadata, size},
+      {"Rank(input: T) -> output: int32", Family::metadata, rank},
+      {"BroadcastGradientArgs(s0, s1: T) -> r0, r1: T; T in index = int32", Family::metadata,
+       broadcast_gradient_args},
+      {"BroadcastArgs(s0, s1: T) -> r0: T; T in index = int32", Family::metadata, broadcast_args},
+      {"UnravelIndex(indices, dims: Tidx) -> output: Tidx; Tidx in index = int32", Family::metadata,
+       unravel_index},
+      {"InvertPermutation(x: T) -> y: T; T in index = int32", Family::metadata, invert_permutation},
+      {"ConcatOffset(concat_dim: int32, shape: N*shape_type) -> offset: N*shape_type; "
+       "shape_type in index = int32",
+       Family::metadata, concat_offset},
+      {"Reshape(tensor: T, shape: Tshape) -> output: T; Tshape in index = int32", Family::view,
+       reshape, Trait::reshape},
+      {"Squeeze(input: T) -> output: T; squeeze_dims: list(int) = []", Family::view, squeeze,
+       Trait::reshape},
+      {"ExpandDims(input: T, axis: Tdim) -> output: T; Tdim in index = int32", Family::view,
+       expand_dims, Trait::reshape},
+      {"EnsureShape(input: T) -> output: T; shape: shape", Family::view, ensure_shape},
+      // An Identity that names a device becomes this op.
+      {"_Move(input: T) -> output: T", Family::view, move},
   };
 }
 

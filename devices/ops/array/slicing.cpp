@@ -75,8 +75,7 @@ Selection select_slice(const Operation& op, const Shape& input) {
           steps.size());
   const int count = static_cast<int>(begin.size());
   const auto mask = [&](std::string_view name) {
-    return static_cast<std::uint32_t>(op.attributes().get<std::int64_t>(name, 0)) &
-           ((1U << count) - 1);
+    return static_cast<std::uint32_t>(op.attribute<std::int64_t>(name)) & ((1U << count) - 1);
   };
   require(std::popcount(mask("ellipsis_mask")) <= 1, "a slice has at most one ellipsis");
   Subscripts subscripts(input);
@@ -189,7 +188,7 @@ Rearrangement split_by_sizes(const Operation& op) {
 
 Rearrangement unpack(const Operation& op) {
   const Shape& input = op.shape(0);
-  const int axis = resolve_axis(op.attributes().get<std::int64_t>("axis", 0), input.rank());
+  const int axis = resolve_axis(op.attribute<std::int64_t>("axis"), input.rank());
   const int count = count_parts(op);
   require(input[axis] == count, "cannot unpack {} into {} along axis {}", input, count, axis);
   Rearrangement result = cut(op, 0, axis, Ints(count, 1));
@@ -201,22 +200,22 @@ Rearrangement unpack(const Operation& op) {
 }  // namespace
 
 OpDefinitions slicing_ops() {
-  const std::vector<std::string_view> masks{"begin_mask", "end_mask", "ellipsis_mask",
-                                            "new_axis_mask", "shrink_axis_mask"};
-  const std::vector<OutputName> parts{{"output", "num_split"}};
+  const std::string masks =
+      "; Index in index|int16, begin_mask, end_mask, ellipsis_mask, new_axis_mask, "
+      "shrink_axis_mask: int = 0";
   return {
-      {"StridedSlice", {4}, Family::rearrange, strided_slice, masks},
-      {"StridedSliceGrad", {5}, Family::rearrange, strided_slice_grad, masks},
-      {"TensorStridedSliceUpdate", {5}, Family::rearrange, strided_slice_update, masks},
-      {"Slice", {3}, Family::rearrange, slice},
-      {"Split", {2, Arity::as_named}, Family::rearrange, split, {"num_split"}, parts},
-      {"SplitV", {3, Arity::as_named}, Family::rearrange, split_by_sizes, {"num_split"}, parts},
-      {"Unpack",
-       {1, Arity::as_named},
-       Family::rearrange,
-       unpack,
-       {"num", "axis"},
-       {{"output", "num"}}},
+      {"StridedSlice(input: T, begin, end, strides: Index) -> output: T" + masks, strided_slice},
+      {"StridedSliceGrad(shape, begin, end, strides: Index, dy: T) -> output: T" + masks,
+       strided_slice_grad},
+      {"TensorStridedSliceUpdate(input: T, begin, end, strides: Index, value: T) -> output: T" +
+           masks,
+       strided_slice_update},
+      {"Slice(input: T, begin, size: Index) -> output: T; Index in index", slice},
+      {"Split(axis: int32, value: T) -> output: num_split*T", split, Trait::row_wise},
+      {"SplitV(value: T, size_splits: Tlen, axis: int32) -> output: num_split*T; "
+       "Tlen in index|int8 = int64",
+       split_by_sizes, Trait::row_wise},
+      {"Unpack(value: T) -> output: num*T; axis = 0", unpack},
   };
 }
 

@@ -104,8 +104,7 @@ struct ImageAxes {
 };
 
 ImageAxes image_axes(const Operation& op) {
-  const auto format = op.attributes().get<std::string>("data_format", "NHWC");
-  require(format == "NHWC" || format == "NCHW", "data_format cannot be {}", format);
+  const auto format = op.attribute<std::string>("data_format");
   return format == "NHWC" ? ImageAxes{1, 2, 3} : ImageAxes{2, 3, 1};
 }
 
@@ -153,14 +152,24 @@ Rearrangement depth_to_space(const Operation& op) {
 }  // namespace
 
 OpDefinitions space_to_batch_ops() {
-  constexpr Family family = Family::rearrange;
   return {
-      {"SpaceToBatch", {2}, family, space_to_batch, {"block_size"}},
-      {"SpaceToBatchND", {3}, family, space_to_batch},
-      {"BatchToSpace", {2}, family, batch_to_space, {"block_size"}},
-      {"BatchToSpaceND", {3}, family, batch_to_space},
-      {"SpaceToDepth", {1}, family, space_to_depth, {"block_size", "data_format"}},
-      {"DepthToSpace", {1}, family, depth_to_space, {"block_size", "data_format"}},
+      {"SpaceToBatch(input: T, paddings: Tpaddings) -> output: T; "
+       "Tpaddings in index = int32, block_size: int",
+       space_to_batch},
+      {"SpaceToBatchND(input: T, block_shape: Tblock_shape, paddings: Tpaddings) -> output: T; "
+       "Tblock_shape, Tpaddings in index = int32",
+       space_to_batch},
+      {"BatchToSpace(input: T, crops: Tidx) -> output: T; Tidx in index = int32, block_size: int",
+       batch_to_space},
+      {"BatchToSpaceND(input: T, block_shape: Tblock_shape, crops: Tcrops) -> output: T; "
+       "Tblock_shape, Tcrops in index = int32",
+       batch_to_space},
+      {"SpaceToDepth(input: T) -> output: T; "
+       "block_size: int, data_format in 'NHWC'|'NCHW' = 'NHWC'",
+       space_to_depth},
+      {"DepthToSpace(input: T) -> output: T; "
+       "block_size: int, data_format in 'NHWC'|'NCHW' = 'NHWC'",
+       depth_to_space},
   };
 }
 

@@ -71,15 +71,9 @@ int int_attribute(const Attributes& attributes, std::string_view name) {
 
 void read_reduction(const Attributes& attributes, const Form& form, Collective& request) {
   const bool has_final_op = form.keys != Keys::in_communicator;
-  const char* name = has_final_op ? "merge_op" : "reduction";
-  const auto& merge_op = attributes.get<std::string>(name);
-  const auto* merge = std::ranges::find(merges, merge_op, &Merge::name);
-  require(merge != merges.end(), "{} '{}' is unknown", name, merge_op);
-  request.merge = merge->formula;
-  if (!has_final_op) return;
-  const auto& final_op = attributes.get<std::string>("final_op");
-  require(final_op == "Id" || final_op == "Div", "final_op '{}' is unknown", final_op);
-  request.averaged = final_op == "Div";
+  const auto& merge_op = attributes.get<std::string>(has_final_op ? "merge_op" : "reduction");
+  request.merge = std::ranges::find(merges, merge_op, &Merge::name)->formula;
+  request.averaged = has_final_op && attributes.get<std::string>("final_op") == "Div";
 }
 
 TensorType received_type(const Operation& op, const Form& form) {
@@ -212,7 +206,7 @@ Collective Collective::of(const GraphNode& node, std::span<const Tensor> inputs)
   const Operation op(node, std::move(operands));
   const Form* form = find_form(node.op);
   Collective request = form != nullptr ? exchange(op, *form) : introduction(op);
-  request.timeout_seconds = node.attributes.get("timeout_seconds", 0.0F);
+  request.timeout_seconds = op.attribute<float>("timeout_seconds");
   return request;
 }
 
@@ -257,7 +251,8 @@ std::string describe(const Collective& request) {
 }
 
 bool is_collective(std::string_view op) {
-  return op == communicator_op || find_form(op) != nullptr;
+  const OpDefinition* definition = find_op(op);
+  return definition != nullptr && definition->has(Trait::collective);
 }
 
 int first_key_of(std::string_view op) {
@@ -270,8 +265,8 @@ bool carries_data(std::string_view op) {
 
 void drop_ordering_tokens(GraphNode& node) {
   if (!is_collective(node.op) || node.inputs.size() <= inputs_before_tokens) return;
-  node.attributes.set("Nordering_token",
-                      static_cast<std::int64_t>(node.inputs.size() - inputs_before_tokens));
+  node.attributes.set("Nordering_token", std::int64_t{0});
+  node.attributes.set("_had_ordering_tokens", true);
   node.inputs.resize(inputs_before_tokens);
 }
 
@@ -303,42 +298,41 @@ std::optional<SymbolicKey> instance_key_of(const GraphNode& node, const Graph& g
 }
 
 bool may_start_early(const GraphNode& node) {
-  return node.op == "CollectiveReduceV2" &&
-         node.attributes.get<std::int64_t>("Nordering_token", 0) == 0;
+  return node.op == "CollectiveReduceV2" && !node.attributes.has("_had_ordering_tokens");
 }
 
 OpDefinitions collective_ops() {
-  const auto op = [](std::string_view name, int inputs, std::vector<std::string_view> attributes,
-                     ShapeRule rule = collective) {
-    attributes.insert(attributes.end(), {"communication_hint", "timeout_seconds"});
-    return OpDefinition{name, {inputs}, Family::exchange, rule, std::move(attributes), {}, true};
+  const auto define = [](const std::string& schema) {
+    return OpDefinition(schema + ", communication_hint = 'auto', timeout_seconds = 0.0",
+                        Family::exchange, collective, Trait::stateful | Trait::collective);
   };
-  const std::vector<std::string_view> first_version{"group_size", "group_key", "instance_key",
-                                                    "shape"};
-  const std::vector<std::string_view> reduction{"merge_op", "final_op", "is_stateless",
-                                                "max_subdivs_per_device"};
+  const std::string keys = "group_size, group_key, instance_key";
+  const std::string with_tokens = "(input: T, " + keys +
+                                  ": int32, ordering_token: Nordering_token*resource) -> data: T; "
+                                  "Nordering_token = 0, is_stateless = false";
+  const std::string merge = ", merge_op in 'Min'|'Max'|'Mul'|'Add', final_op in 'Id'|'Div'";
+  const std::string with_communicator =
+      "(input: T, communicator: resource, group_assignment: int32) -> data: T; ";
   return {
-      op("CollectiveReduce", 1,
-         {"group_size", "group_key", "instance_key", "merge_op", "final_op", "subdiv_offsets",
-          "wait_for"}),
-      op("CollectiveGather", 1, first_version),
-      op("CollectiveBcastSend", 1, first_version),
-      op("CollectiveBcastRecv", 0, first_version),
-      op("CollectiveReduceV2", Arity::any, reduction),
-      op("CollectiveReduceScatterV2", Arity::any, reduction),
-      op("CollectiveGatherV2", Arity::any, {"is_stateless"}),
-      op("CollectiveAllToAllV2", Arity::any, {"is_stateless"}),
-      op("CollectiveBcastSendV2", 4, {}),
-      op("CollectiveBcastRecvV2", 4, {}),
-      op("CollectiveReduceV3", 3, {"reduction"}),
-      op("CollectiveAllToAllV3", 3, {}),
-      op(communicator_op, 3, {}, communicator),
-      {"CollectiveAssignGroupV2",
-       {3, 2},
-       Family::metadata,
-       assign_group,
-       {},
-       {"group_size", "group_key"}},
+      define("CollectiveReduce(input: T) -> data: T; " + keys + ": int" + merge +
+             ", subdiv_offsets: list(int), wait_for: list(int) = []"),
+      define("CollectiveGather|CollectiveBcastSend(input: T) -> data: T; " + keys +
+             ": int, shape: shape"),
+      define("CollectiveBcastRecv() -> data: T; " + keys + ": int, shape: shape"),
+      define("CollectiveReduceV2|CollectiveReduceScatterV2" + with_tokens + merge +
+             ", max_subdivs_per_device = -1"),
+      define("CollectiveGatherV2|CollectiveAllToAllV2" + with_tokens),
+      define("CollectiveBcastSendV2(input: T, " + keys + ": int32) -> data: T; T: type"),
+      define("CollectiveBcastRecvV2(" + keys +
+             ": int32, shape: Tshape) -> data: T; Tshape in index = int32"),
+      define("CollectiveReduceV3" + with_communicator + "reduction in 'Min'|'Max'|'Mul'|'Add'"),
+      define("CollectiveAllToAllV3" + with_communicator + "T: type"),
+      {"CollectiveInitializeCommunicator(group_key, rank, group_size: int32) -> "
+       "communicator: resource; communication_hint = 'auto', timeout_seconds = 0.0",
+       Family::exchange, communicator, Trait::stateful | Trait::collective},
+      {"CollectiveAssignGroupV2(group_assignment, device_index, base_key: int32) "
+       "-> group_size, group_key: int32",
+       Family::metadata, assign_group},
   };
 }
 

@@ -86,16 +86,19 @@ std::pair<std::string, std::string> tasks_of_transfer(std::string_view key) {
 }
 
 OpDefinitions transfer_ops() {
-  const std::vector<std::string_view> attributes{
-      "tensor_name", "send_device", "send_device_incarnation", "recv_device", "frame",
-      "iteration",   "tensor_type", "client_terminated"};
-  std::vector<std::string_view> planned = attributes;
-  planned.emplace_back("is_joint");
+  // Troupe adds the frame and the iteration, which TensorFlow takes from its executor.
+  const std::string key =
+      "; tensor_name, send_device, recv_device: string, send_device_incarnation: int, "
+      "client_terminated = false, frame = 0, iteration = 0";
+  const std::string planned = key + ", tensor_type: type, is_joint = false";
+  constexpr Trait sends = Trait::stateful | Trait::send;
+  constexpr Trait receives = Trait::stateful | Trait::receive;
   return {
-      {"Send", {1, 0}, Family::exchange, send, attributes, {}, true},
-      {"Recv", {0}, Family::exchange, receive, attributes, {}, true},
-      {"_Send", {1, 0}, Family::exchange, send, planned, {}, true},
-      {"_Recv", {Arity::any}, Family::exchange, receive, planned, {}, true},
+      {"Send(tensor: T)" + key, Family::exchange, send, sends},
+      {"Recv() -> tensor: tensor_type" + key, Family::exchange, receive, receives},
+      {"_Send(tensor: T)" + planned, Family::exchange, send, sends},
+      {"_Recv(type_hint: Thint...) -> tensor: tensor_type" + planned, Family::exchange, receive,
+       receives},
   };
 }
 

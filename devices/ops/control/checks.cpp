@@ -1,6 +1,6 @@
 // Ops that check or print values while a function runs.
-#include "devices/ops/schema/number_kinds.hpp"
 #include "devices/ops/schema/registry.hpp"
+#include "messages/fail.hpp"
 
 namespace troupe {
 namespace {
@@ -10,19 +10,13 @@ Types assertion(const Operation& op) {
   return {};
 }
 
-Types check_numerics(const Operation& op) {
-  kinds::checked(op.dtype(0), kinds::floats);
-  return {op.input(0)};
-}
-
-Types print_beside(const Operation& op) {
-  kinds::checked(op.dtype(0), kinds::all);
+Types same_as_input(const Operation& op) {
   return {op.input(0)};
 }
 
 Types print_text(const Operation& op) {
   op.require_type(0, {DType::string});
-  const auto stream = op.attributes().get<std::string>("output_stream", "stderr");
+  const auto stream = op.attribute<std::string>("output_stream");
   if (stream.starts_with("file://"))
     fail(Code::unimplemented, "a model may not write to {}", stream);
   require(stream == "stdout" || stream == "stderr" || stream == "log(info)" ||
@@ -33,17 +27,16 @@ Types print_text(const Operation& op) {
 
 }  // namespace
 
-OpDefinitions checks_ops() {
-  constexpr Family family = Family::own_kernel;
-  OpDefinitions ops{
-      {"Assert", {Arity::any, 0}, family, assertion, {"summarize"}},
-      {"CheckNumerics", {1}, family, check_numerics, {"message"}},
-      {"CheckNumericsV2", {1}, family, check_numerics, {"message"}},
-      {"Print", {Arity::any}, family, print_beside, {"message", "first_n", "summarize"}},
-      {"PrintV2", {1, 0}, family, print_text, {"output_stream", "end"}},
+OpDefinitions debug_ops() {
+  return {
+      {"Assert(condition: bool, data: T...); summarize = 3", assertion, Trait::stateful},
+      {"CheckNumerics|CheckNumericsV2(tensor: T) -> output: T; T in floats, message: string",
+       same_as_input, Trait::stateful},
+      {"Print(input: T, data: U...) -> output: T; "
+       "T in numbers|bool|string, message = '', first_n = -1, summarize = 3",
+       same_as_input, Trait::stateful},
+      {"PrintV2(input: string); output_stream = 'stderr', end = '\n'", print_text, Trait::stateful},
   };
-  for (OpDefinition& op : ops) op.has_side_effects = true;
-  return ops;
 }
 
 }  // namespace troupe

@@ -28,28 +28,11 @@ Tensors fake_param(const Operation& op) {
 
 Tensors unfed(const Operation& op) {
   fail(Code::invalid_argument, "it must be fed a tensor of {}{}",
-       op.attributes().get<DType>("dtype"), op.attributes().get("shape", PartialShape()));
+       op.attributes().get<DType>("dtype"), op.attribute<PartialShape>("shape"));
 }
 
 Tensors only_imported(const Operation& /*op*/) {
   fail(Code::unimplemented, "it has a meaning only within a graph that TensorFlow wrote");
-}
-
-/// Importing a graph turns these into If and While.
-void add_dataflow_ops(OpDefinitions& ops) {
-  const auto add = [&](std::initializer_list<std::string_view> names, Arity arity,
-                       const std::vector<std::string_view>& attributes = {},
-                       const std::vector<OutputName>& outputs = {}) {
-    for (const std::string_view name : names) {
-      ops.push_back({name, arity, Family::metadata, only_imported, attributes, outputs});
-    }
-  };
-  add({"Switch", "RefSwitch"}, {2, 2}, {}, {"output_false", "output_true"});
-  add({"_SwitchN"}, {2, Arity::any}, {"num_outs"});
-  add({"Merge", "RefMerge"}, {Arity::any, 2}, {}, {"output", "value_index"});
-  add({"Enter", "RefEnter"}, {1}, {"frame_name", "is_constant", "parallel_iterations"});
-  add({"Exit", "RefExit", "NextIteration", "RefNextIteration", "LoopCond"}, {1});
-  add({"ControlTrigger"}, {0, 0});
 }
 
 }  // namespace
@@ -97,24 +80,41 @@ int choose_branch(Control::Kind kind, const Tensor& selector, int branches) {
 }
 
 OpDefinitions control_ops() {
-  constexpr Arity arity{Arity::any, Arity::any};
-  const std::vector<std::string_view> branch{"then_branch", "else_branch", "output_shapes"};
-  const std::vector<std::string_view> loop{"cond", "body", "output_shapes", "parallel_iterations"};
-  OpDefinitions ops{
-      {"If", arity, Family::control, {}, branch},
-      {"StatelessIf", arity, Family::control, {}, branch},
-      {"Case", arity, Family::control, {}, {"branches", "output_shapes"}},
-      {"StatelessCase", arity, Family::control, {}, {"branches", "output_shapes"}},
-      {"While", arity, Family::control, {}, loop},
-      {"StatelessWhile", arity, Family::control, {}, loop},
-      {dynamic_region_op, arity, Family::control},
-      {"DeviceIndex", {0}, Family::metadata, device_index, {"device_names"}},
-      {"FakeParam", {0}, Family::metadata, fake_param, {"dtype", "shape"}},
-      {"Placeholder", {0}, Family::metadata, unfed, {"dtype", "shape"}},
-      {"ToBool", {1}, Family::metadata, to_bool},
+  return {
+      {"If|StatelessIf(cond: Tcond, input: Tin...) -> output: Tout...; "
+       "then_branch, else_branch: func, output_shapes: list(shape) = []",
+       Family::control},
+      {"Case|StatelessCase(branch_index: int32, input: Tin...) -> output: Tout...; "
+       "branches: list(func), output_shapes: list(shape) = []",
+       Family::control},
+      {"While|StatelessWhile(input: T...) -> output: T...; "
+       "cond, body: func, output_shapes: list(shape) = [], parallel_iterations = 10",
+       Family::control},
+      {"_DynamicRegion(input: Tin...) -> output: Tout...; body: func", Family::control},
+      {"DeviceIndex() -> index: int32; device_names: list(string)", Family::metadata, device_index},
+      {"FakeParam() -> output: dtype; shape: shape", Family::metadata, fake_param},
+      {"Placeholder() -> output: dtype; shape = any", Family::metadata, unfed},
+      {"ToBool(input: T) -> output: bool", Family::metadata, to_bool},
+      // Importing a graph turns the rest into If and While.
+      {"Switch(data: T, pred: bool) -> output_false, output_true: T", Family::metadata,
+       only_imported},
+      {"RefSwitch(data: &T, pred: bool) -> output_false, output_true: &T", Family::metadata,
+       only_imported},
+      {"_SwitchN(data: T, output_index: int32) -> outputs: num_outs*T", Family::metadata,
+       only_imported},
+      {"Merge(inputs: N*T) -> output: T, value_index: int32", Family::metadata, only_imported},
+      {"RefMerge(inputs: &N*T) -> output: &T, value_index: int32", Family::metadata, only_imported},
+      {"Enter(data: T) -> output: T; "
+       "frame_name: string, is_constant = false, parallel_iterations = 10",
+       Family::metadata, only_imported},
+      {"RefEnter(data: &T) -> output: &T; "
+       "frame_name: string, is_constant = false, parallel_iterations = 10",
+       Family::metadata, only_imported},
+      {"Exit|NextIteration(data: T) -> output: T", Family::metadata, only_imported},
+      {"RefExit|RefNextIteration(data: &T) -> output: &T", Family::metadata, only_imported},
+      {"LoopCond(input: bool) -> output: bool", Family::metadata, only_imported},
+      {"ControlTrigger()", Family::metadata, only_imported},
   };
-  add_dataflow_ops(ops);
-  return ops;
 }
 
 }  // namespace troupe

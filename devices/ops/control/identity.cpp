@@ -3,20 +3,18 @@
 namespace troupe {
 
 OpDefinitions identity_ops() {
-  constexpr Family family = Family::structure;
   return {
-      {parameter_op, {0}, family, {}, {"index"}},
-      {"Const", {0}, family, {}, {"dtype", "value"}},
-      {shape_constant_op, {0}, family, {}, {"value"}},
-      {"NoOp", {0, 0}, family},
-      {"Identity", {1}, family},
-      {"IdentityN", {Arity::any, Arity::per_input}, family},
-      {"RefIdentity", {1}, family},
-      {"Snapshot", {1}, family},
-      {"StopGradient", {1}, family},
-      {"PreventGradient", {1}, family, {}, {"message"}},
-      {"PlaceholderWithDefault", {1}, family, {}, {"dtype", "shape"}},
-      {"DisableCopyOnRead", {1, 0}, family},
+      {"_Arg() -> output: T; index: int", Family::structure, {}, Trait::loadable},
+      {"Const() -> output: dtype; value: tensor", Family::structure},
+      {"_ShapeConst() -> output: dtype; value: tensor", Family::structure},
+      {"NoOp()", Family::structure},
+      {"Identity(input: T) -> output: T", Family::structure, {}, Trait::identity},
+      {"IdentityN(input: T...) -> output: T...", Family::structure, {}, Trait::identity},
+      {"RefIdentity(input: &T) -> output: &T", Family::structure, {}, Trait::identity},
+      {"Snapshot|StopGradient(input: T) -> output: T", Family::structure},
+      {"PreventGradient(input: T) -> output: T; message = ''", Family::structure},
+      {"PlaceholderWithDefault(input: dtype) -> output: dtype; shape: shape", Family::structure},
+      {"DisableCopyOnRead(resource: resource)", Family::structure},
   };
 }
 

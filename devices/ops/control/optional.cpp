@@ -111,20 +111,16 @@ Tensors add_n(const Operation& op) {
 }  // namespace
 
 OpDefinitions optional_ops() {
-  constexpr Family family = Family::data_dependent;
   return {
-      {"OptionalFromValue", {Arity::any}, family, from_value},
-      {"OptionalGetValue",
-       {1, Arity::as_named},
-       family,
-       get_value,
-       {"output_types", "output_shapes"},
-       {{"components", "output_types"}}},
-      {"OptionalHasValue", {1}, family, optional_has_value},
-      {"OptionalNone", {0}, family, none},
-      // What AddN and ZerosLike become if their T is variant.
-      {"_VariantAddN", {Arity::any}, family, add_n},
-      {"_VariantZerosLike", {1}, family, optional_zeros_like},
+      {"OptionalFromValue(components: Toutput_types...) -> optional: variant", from_value},
+      {"OptionalGetValue(optional: variant) -> components: output_types...; "
+       "output_shapes: list(shape)",
+       get_value},
+      {"OptionalHasValue(optional: variant) -> has_value: bool", optional_has_value},
+      {"OptionalNone() -> optional: variant", none},
+      // AddN and ZerosLike become these ops if their T is variant.
+      {"_VariantAddN(inputs: N*variant) -> sum: variant", add_n},
+      {"_VariantZerosLike(x: variant) -> y: variant", optional_zeros_like},
   };
 }
 

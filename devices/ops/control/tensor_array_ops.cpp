@@ -33,11 +33,10 @@ Ints vector_input(const Operation& op, int input) {
 }
 
 Tensors create(const Operation& op) {
-  const Attributes& attributes = op.attributes();
   const TensorArray::Rules rules{
-      attributes.get<DType>("dtype"), attributes.get("element_shape", PartialShape()),
-      attributes.get("dynamic_size", false), attributes.get("clear_after_read", true),
-      attributes.get("identical_element_shapes", false)};
+      op.attribute<DType>("dtype"), op.attribute<PartialShape>("element_shape"),
+      op.attribute<bool>("dynamic_size"), op.attribute<bool>("clear_after_read"),
+      op.attribute<bool>("identical_element_shapes")};
   return {make_variant(std::make_shared<TensorArray>(rules, scalar_index(op, 0))),
           Tensor::scalar(0.0F)};
 }
@@ -75,7 +74,7 @@ Shape shape_of_absent_rows(const PartialShape& stated) {
 
 Tensors array_gather(const Operation& op) {
   TensorArray& array = array_input(op);
-  const PartialShape stated = op.attributes().get("element_shape", PartialShape());
+  const PartialShape stated = op.attribute<PartialShape>("element_shape");
   array.narrow_element_shape(stated);
   Tensors pieces;
   for (const std::int64_t index : vector_input(op, 1)) pieces.push_back(array.read(index));
@@ -100,7 +99,7 @@ Tensors array_scatter(const Operation& op) {
 
 Tensors array_concat(const Operation& op) {
   TensorArray& array = array_input(op);
-  const PartialShape stated = op.attributes().get("element_shape_except0", PartialShape());
+  const PartialShape stated = op.attribute<PartialShape>("element_shape_except0");
   Tensors pieces;
   for (std::int64_t i = 0; i < array.size(); ++i) pieces.push_back(array.read(i));
   const Shape row = pieces.empty() ? shape_of_absent_rows(stated) : row_shape(pieces[0].shape());
@@ -151,46 +150,47 @@ Tensors pop(const Operation& op) {
   return top;
 }
 
-OpDefinition array_op(std::string_view name, Arity arity, ValueRule rule,
-                      std::vector<std::string_view> attributes = {},
-                      std::vector<OutputName> outputs = {}) {
-  return {name, arity, Family::data_dependent, rule, std::move(attributes), std::move(outputs),
-          true};
-}
-
 }  // namespace
 
 OpDefinitions tensor_array_ops() {
-  const std::vector<std::string_view> creation{"dtype",
-                                               "element_shape",
-                                               "dynamic_size",
-                                               "clear_after_read",
-                                               "identical_element_shapes",
-                                               "tensor_array_name"};
-  OpDefinitions ops{
-      array_op("TensorArrayV2", {1}, create, creation),
-      array_op("TensorArrayV3", {1, 2}, create, creation, {"handle", "flow"}),
-      array_op("TensorArrayGradV3", {2, 2}, gradient, {"source"}, {"grad_handle", "flow_out"}),
-      array_op("StackV2", {1}, create_stack, {"elem_type", "stack_name"}),
-      array_op("StackPushV2", {2}, push, {"swap_memory"}),
-      array_op("StackPopV2", {1}, pop, {"elem_type"}),
+  constexpr Trait stateful = Trait::stateful;
+  return {
+      {"TensorArrayV2(size: int32) -> handle: resource; dtype: type, element_shape = any, "
+       "dynamic_size = false, clear_after_read = true, tensor_array_name = ''",
+       create, stateful},
+      {"TensorArrayV3(size: int32) -> handle: resource, flow: float32; "
+       "dtype: type, element_shape = any, dynamic_size = false, clear_after_read = true, "
+       "identical_element_shapes = false, tensor_array_name = ''",
+       create, stateful},
+      {"TensorArrayGradV3(handle: resource, flow_in: float32) "
+       "-> grad_handle: resource, flow_out: float32; source: string",
+       gradient, stateful},
+      {"TensorArrayCloseV2|TensorArrayCloseV3(handle: resource)", close, stateful},
+      {"TensorArrayConcatV2|TensorArrayConcatV3(handle: resource, flow_in: float32) "
+       "-> value: dtype, lengths: int64; element_shape_except0 = any",
+       array_concat, stateful},
+      {"TensorArrayGatherV2|TensorArrayGatherV3(handle: resource, indices: int32, "
+       "flow_in: float32) -> value: dtype; element_shape = any",
+       array_gather, stateful},
+      {"TensorArrayReadV2|TensorArrayReadV3(handle: resource, index: int32, flow_in: float32) "
+       "-> value: dtype",
+       array_read, stateful},
+      {"TensorArrayScatterV2|TensorArrayScatterV3(handle: resource, indices: int32, value: T, "
+       "flow_in: float32) -> flow_out: float32",
+       array_scatter, stateful},
+      {"TensorArraySizeV2|TensorArraySizeV3(handle: resource, flow_in: float32) -> size: int32",
+       array_size, stateful},
+      {"TensorArraySplitV2|TensorArraySplitV3(handle: resource, value: T, lengths: int64, "
+       "flow_in: float32) -> flow_out: float32",
+       array_split, stateful},
+      {"TensorArrayWriteV2|TensorArrayWriteV3(handle: resource, index: int32, value: T, "
+       "flow_in: float32) -> flow_out: float32",
+       array_write, stateful},
+      {"StackV2(max_size: int32) -> handle: resource; elem_type: type, stack_name = ''",
+       create_stack, stateful},
+      {"StackPushV2(handle: resource, elem: T) -> output: T; swap_memory = false", push, stateful},
+      {"StackPopV2(handle: resource) -> elem: elem_type", pop, stateful},
   };
-  const auto add_both = [&](std::string_view older, const OpDefinition& op) {
-    ops.push_back(op);
-    ops.emplace_back(op).name = older;
-  };
-  add_both("TensorArrayCloseV2", array_op("TensorArrayCloseV3", {1, 0}, close));
-  add_both("TensorArrayConcatV2",
-           array_op("TensorArrayConcatV3", {2, 2}, array_concat, {"dtype", "element_shape_except0"},
-                    {"value", "lengths"}));
-  add_both("TensorArrayGatherV2",
-           array_op("TensorArrayGatherV3", {3}, array_gather, {"dtype", "element_shape"}));
-  add_both("TensorArrayReadV2", array_op("TensorArrayReadV3", {3}, array_read, {"dtype"}));
-  add_both("TensorArrayScatterV2", array_op("TensorArrayScatterV3", {4}, array_scatter));
-  add_both("TensorArraySizeV2", array_op("TensorArraySizeV3", {2}, array_size));
-  add_both("TensorArraySplitV2", array_op("TensorArraySplitV3", {4}, array_split));
-  add_both("TensorArrayWriteV2", array_op("TensorArrayWriteV3", {4}, array_write));
-  return ops;
 }
 
 }  // namespace troupe

@@ -114,7 +114,7 @@ Tensors get_item(const Operation& op) {
 Tensors set_item(const Operation& op) {
   TensorList list = list_input(op);
   const std::int64_t index = scalar_index(op, 1);
-  if (op.attributes().get("resize_if_index_out_of_bounds", false)) {
+  if (op.attribute<bool>("resize_if_index_out_of_bounds")) {
     list.elements.resize(std::max(list.elements.size(), std::min(index, Sequence::max_size) + 1));
   }
   list.set(index, op.value(2));
@@ -135,7 +135,7 @@ Tensor stacked(const TensorList& list, const Ints& indices, const PartialShape& 
 
 Tensors stack(const Operation& op) {
   const TensorList& list = list_input(op);
-  const auto expected = op.attributes().get<std::int64_t>("num_elements", -1);
+  const auto expected = op.attribute<std::int64_t>("num_elements");
   require(expected == -1 || expected == list.elements.size(), "the list has {} elements, not {}",
           list.elements.size(), expected);
   return {stacked(list, all_indices(list), shape_input(op, 1))};
@@ -166,7 +166,7 @@ Tensors list_concat(const Operation& op) {
   const TensorList& list = list_input(op);
   const bool is_v2 = op.input_count() > 1;
   const PartialShape stated =
-      is_v2 ? shape_input(op, 1) : op.attributes().get("element_shape", PartialShape());
+      is_v2 ? shape_input(op, 1) : op.attribute<PartialShape>("element_shape");
   Tensors pieces;
   for (const std::int64_t index : all_indices(list)) pieces.push_back(list.elements.at(index));
   const auto [row, rows] = concat_layout(pieces, merge_shapes(list.element_shape, stated));
@@ -243,12 +243,6 @@ Tensors concat_lists(const Operation& op) {
   return {std::move(list).to_variant()};
 }
 
-OpDefinition list_op(std::string_view name, int inputs, ValueRule rule,
-                     std::string_view attribute = {}, const std::vector<OutputName>& outputs = {}) {
-  return {name, {inputs, outputs.empty() ? 1 : 2},          Family::data_dependent,
-          rule, {"element_dtype", "shape_type", attribute}, outputs};
-}
-
 }  // namespace
 
 void TensorList::set(std::int64_t index, Tensor element) {
@@ -262,25 +256,59 @@ void TensorList::set(std::int64_t index, Tensor element) {
 
 OpDefinitions tensor_list_ops() {
   return {
-      list_op("EmptyTensorList", 2, empty),
-      list_op("TensorListConcat", 1, list_concat, "element_shape", {"tensor", "lengths"}),
-      list_op("TensorListConcatLists", 2, concat_lists),
-      list_op("TensorListConcatV2", 3, list_concat, {}, {"tensor", "lengths"}),
-      list_op("TensorListElementShape", 1, element_shape),
-      list_op("TensorListFromTensor", 2, from_tensor),
-      list_op("TensorListGather", 3, list_gather),
-      list_op("TensorListGetItem", 3, get_item),
-      list_op("TensorListLength", 1, length),
-      list_op("TensorListPopBack", 2, pop_back, {}, {"output_handle", "tensor"}),
-      list_op("TensorListPushBack", 2, push_back),
-      list_op("TensorListReserve", 2, reserve),
-      list_op("TensorListResize", 2, list_resize),
-      list_op("TensorListScatter", 3, list_scatter),
-      list_op("TensorListScatterIntoExistingList", 3, scatter_into_existing),
-      list_op("TensorListScatterV2", 4, list_scatter),
-      list_op("TensorListSetItem", 3, set_item, "resize_if_index_out_of_bounds"),
-      list_op("TensorListSplit", 3, list_split),
-      list_op("TensorListStack", 2, stack, "num_elements"),
+      {"EmptyTensorList(element_shape: shape_type, max_num_elements: int32) -> handle: variant; "
+       "shape_type in index, element_dtype: type",
+       empty},
+      {"TensorListConcat(input_handle: variant) -> tensor: element_dtype, lengths: int64; "
+       "element_shape = any",
+       list_concat},
+      {"TensorListConcatV2(input_handle: variant, element_shape: shape_type, "
+       "leading_dims: int64) -> tensor: element_dtype, lengths: int64; shape_type in index",
+       list_concat},
+      {"TensorListConcatLists(input_a, input_b: variant) -> output: variant; element_dtype: type",
+       concat_lists},
+      {"TensorListElementShape(input_handle: variant) -> element_shape: shape_type; "
+       "shape_type in index",
+       element_shape},
+      {"TensorListFromTensor(tensor: element_dtype, element_shape: shape_type) "
+       "-> output_handle: variant; shape_type in index",
+       from_tensor},
+      {"TensorListGather(input_handle: variant, indices, element_shape: int32) "
+       "-> values: element_dtype",
+       list_gather},
+      {"TensorListGetItem(input_handle: variant, index, element_shape: int32) "
+       "-> item: element_dtype",
+       get_item},
+      {"TensorListLength(input_handle: variant) -> length: int32", length},
+      {"TensorListPopBack(input_handle: variant, element_shape: int32) "
+       "-> output_handle: variant, tensor: element_dtype",
+       pop_back},
+      {"TensorListPushBack(input_handle: variant, tensor: element_dtype) "
+       "-> output_handle: variant",
+       push_back},
+      {"TensorListReserve(element_shape: shape_type, num_elements: int32) -> handle: variant; "
+       "shape_type in index, element_dtype: type",
+       reserve},
+      {"TensorListResize(input_handle: variant, size: int32) -> output_handle: variant",
+       list_resize},
+      {"TensorListScatter(tensor: element_dtype, indices: int32, element_shape: shape_type) "
+       "-> output_handle: variant; shape_type in index",
+       list_scatter},
+      {"TensorListScatterV2(tensor: element_dtype, indices: int32, element_shape: shape_type, "
+       "num_elements: int32) -> output_handle: variant; shape_type in index",
+       list_scatter},
+      {"TensorListScatterIntoExistingList(input_handle: variant, tensor: element_dtype, "
+       "indices: int32) -> output_handle: variant",
+       scatter_into_existing},
+      {"TensorListSetItem(input_handle: variant, index: int32, item: element_dtype) "
+       "-> output_handle: variant; resize_if_index_out_of_bounds = false",
+       set_item},
+      {"TensorListSplit(tensor: element_dtype, element_shape: shape_type, lengths: int64) "
+       "-> output_handle: variant; shape_type in index",
+       list_split},
+      {"TensorListStack(input_handle: variant, element_shape: int32) -> tensor: element_dtype; "
+       "num_elements = -1",
+       stack},
   };
 }
 

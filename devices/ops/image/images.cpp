@@ -8,8 +8,6 @@ namespace {
 
 const Shape& images_of(const Operation& op, int input = 0) {
   op.require_rank(input, 4);
-  const DType dtype = op.dtype(input);
-  require(is_floating(dtype) || is_integer(dtype), "images cannot be {}", dtype);
   return op.shape(input);
 }
 
@@ -26,8 +24,7 @@ Shape sized(const Operation& op, std::int64_t batch, int size) {
 }
 
 void require_one_alignment(const Operation& op) {
-  require(!op.attributes().get("align_corners", false) ||
-              !op.attributes().get("half_pixel_centers", false),
+  require(!op.attribute<bool>("align_corners") || !op.attribute<bool>("half_pixel_centers"),
           "align_corners and half_pixel_centers exclude each other");
 }
 
@@ -42,8 +39,7 @@ Types resize_grad(const Operation& op) {
   require_one_alignment(op);
   const Shape& gradient = images_of(op);
   const Shape& original = images_of(op, 1);
-  require(op.dtype(0) == DType::float32 && is_floating(op.dtype(1)) && gradient[0] == original[0] &&
-              gradient[3] == original[3],
+  require(op.dtype(0) == DType::float32 && gradient[0] == original[0] && gradient[3] == original[3],
           "{} is no gradient for resizing {}", to_string(op.input(0)), to_string(op.input(1)));
   return {op.input(1)};
 }
@@ -61,8 +57,6 @@ std::int64_t require_boxes(const Operation& op) {
   const std::int64_t boxes = op.shape(1)[0];
   op.require_type(1, {DType::float32, {boxes, 4}});
   op.require_type(2, {DType::int32, {boxes}});
-  const auto method = op.attributes().get<std::string>("method", "bilinear");
-  require(method == "bilinear" || method == "nearest", "method '{}' is unknown", method);
   return boxes;
 }
 
@@ -75,12 +69,10 @@ Types crop_and_resize_grad_image(const Operation& op) {
   const Shape& crops = images_of(op);
   op.require_type(3, {DType::int32, {4}});
   const Shape images = op.shape_value(3);
-  require(op.dtype(0) == DType::float32 && crops[0] == require_boxes(op) && crops[3] == images[3] &&
-              crops.elements(1, 3) > 0 && images.elements(1, 3) > 0,
+  require(crops[0] == require_boxes(op) && crops[3] == images[3] && crops.elements(1, 3) > 0 &&
+              images.elements(1, 3) > 0,
           "{} is no gradient for {} crops of {}", to_string(op.input(0)), op.shape(1)[0], images);
-  const DType dtype = op.attributes().get<DType>("T");
-  require(is_floating(dtype), "a gradient cannot be {}", dtype);
-  return {{dtype, images}};
+  return {{op.attributes().get<DType>("T"), images}};
 }
 
 Types projective_transform(const Operation& op) {
@@ -92,7 +84,6 @@ Types projective_transform(const Operation& op) {
 }
 
 Types extract_patches(const Operation& op) {
-  require(!holds_objects(op.dtype(0)), "images cannot be {}", op.dtype(0));
   return {{op.dtype(0), patch_window(op).output}};
 }
 
@@ -142,34 +133,55 @@ Window patch_window(const Operation& op) {
   return window;
 }
 
-OpDefinitions images_ops() {
-  constexpr Family family = Family::own_kernel;
-  using Names = std::vector<std::string_view>;
-  const Names aligned{"align_corners", "half_pixel_centers"};
-  const Names filtered{"kernel_type", "antialias"};
-  const Names projective{"dtype", "interpolation", "fill_mode"};
-  const Names patches{"ksizes", "strides", "rates", "padding"};
+OpDefinitions image_ops() {
+  const std::string alignment = ", align_corners, half_pixel_centers: bool = false";
   return {
-      {"AdjustContrastv2", {2}, family, adjust},
-      {"AdjustHue", {2}, family, adjust},
-      {"AdjustSaturation", {2}, family, adjust},
-      {"CropAndResize", {4}, family, crop_and_resize, {"method", "extrapolation_value"}},
-      {"CropAndResizeGradImage", {4}, family, crop_and_resize_grad_image, {"method"}},
-      {"Dilation2D", {2}, family, dilation, {"strides", "rates", "padding"}},
-      {"ExtractImagePatches", {1}, family, extract_patches, patches},
-      {"HSVToRGB", {1}, family, convert_colours},
-      {"ImageProjectiveTransformV2", {3}, family, projective_transform, projective},
-      {"ImageProjectiveTransformV3", {4}, family, projective_transform, projective},
-      {"RGBToHSV", {1}, family, convert_colours},
-      {"ResizeArea", {2}, family, resize, {"align_corners"}},
-      {"ResizeBicubic", {2}, family, resize, aligned},
-      {"ResizeBicubicGrad", {2}, family, resize_grad, aligned},
-      {"ResizeBilinear", {2}, family, resize, aligned},
-      {"ResizeBilinearGrad", {2}, family, resize_grad, aligned},
-      {"ResizeNearestNeighbor", {2}, family, resize, aligned},
-      {"ResizeNearestNeighborGrad", {2}, family, resize, aligned},
-      {"ScaleAndTranslate", {4}, family, scale_and_translate, filtered},
-      {"ScaleAndTranslateGrad", {4}, family, scale_and_translate, filtered},
+      {"AdjustContrastv2(images: T, contrast_factor: float32) -> output: T; T in floats = float32",
+       adjust},
+      {"AdjustHue(images: T, delta: float32) -> output: T; T in floats = float32", adjust},
+      {"AdjustSaturation(images: T, scale: float32) -> output: T; T in floats = float32", adjust},
+      {"CropAndResize(image: T, boxes: float32, box_ind, crop_size: int32) -> crops: float32; "
+       "T in reals, method in 'bilinear'|'nearest' = 'bilinear', extrapolation_value = 0.0",
+       crop_and_resize},
+      {"CropAndResizeGradImage(grads, boxes: float32, box_ind, image_size: int32) -> output: T; "
+       "T in floats, method in 'bilinear'|'nearest' = 'bilinear'",
+       crop_and_resize_grad_image},
+      {"Dilation2D(input, filter: T) -> output: T; "
+       "T in reals, strides, rates: list(int), padding in 'SAME'|'VALID'",
+       dilation},
+      {"ExtractImagePatches(images: T) -> patches: T; "
+       "T in numbers|bool, ksizes, strides, rates: list(int), padding in 'SAME'|'VALID'",
+       extract_patches},
+      {"HSVToRGB|RGBToHSV(images: T) -> output: T; T in floats = float32", convert_colours},
+      {"ImageProjectiveTransformV2(images: dtype, transforms: float32, output_shape: int32) "
+       "-> transformed_images: dtype; "
+       "dtype in reals, interpolation: string, fill_mode = 'CONSTANT'",
+       projective_transform},
+      {"ImageProjectiveTransformV3(images: dtype, transforms: float32, output_shape: int32, "
+       "fill_value: float32) -> transformed_images: dtype; "
+       "dtype in reals, interpolation: string, fill_mode = 'CONSTANT'",
+       projective_transform},
+      {"ResizeArea(images: T, size: int32) -> resized_images: float32; "
+       "T in reals, align_corners = false",
+       resize},
+      {"ResizeBicubic|ResizeBilinear(images: T, size: int32) -> resized_images: float32; "
+       "T in reals" +
+           alignment,
+       resize},
+      {"ResizeNearestNeighbor(images: T, size: int32) -> resized_images: T; T in reals" + alignment,
+       resize},
+      {"ResizeNearestNeighborGrad(grads: T, size: int32) -> output: T; T in reals" + alignment,
+       resize},
+      {"ResizeBicubicGrad|ResizeBilinearGrad(grads: float32, original_image: T) -> output: T; "
+       "T in floats" +
+           alignment,
+       resize_grad},
+      {"ScaleAndTranslate(images: T, size: int32, scale, translation: float32) "
+       "-> resized_images: float32; T in reals, kernel_type = 'lanczos3', antialias = true",
+       scale_and_translate},
+      {"ScaleAndTranslateGrad(grads, original_image: T, scale, translation: float32) "
+       "-> output: T; T in floats, kernel_type = 'lanczos3', antialias = true",
+       scale_and_translate},
   };
 }
 

@@ -73,12 +73,11 @@ float threshold_of(const Operation& op, int index, float fallback) {
 
 Suppression rule_of(const Operation& op) {
   op.require_type(2, {DType::int32, {}});
-  const Suppression rule{
-      .limit = op.integer(2),
-      .max_overlap = threshold_of(op, 3, op.attributes().get("iou_threshold", 0.5F)),
-      .min_score = threshold_of(op, 4, std::numeric_limits<float>::lowest()),
-      .softness = threshold_of(op, 5, 0),
-      .in_float16 = op.dtype(0) == DType::float16};
+  const Suppression rule{.limit = op.integer(2),
+                         .max_overlap = threshold_of(op, 3, op.attribute<float>("iou_threshold")),
+                         .min_score = threshold_of(op, 4, std::numeric_limits<float>::lowest()),
+                         .softness = threshold_of(op, 5, 0),
+                         .in_float16 = op.dtype(0) == DType::float16};
   require(rule.limit >= 0, "max_output_size cannot be {}", rule.limit);
   require(rule.max_overlap >= 0 && rule.max_overlap <= 1, "iou_threshold {} is not in [0, 1]",
           rule.max_overlap);
@@ -100,7 +99,6 @@ Tensors non_max_suppression(const Operation& op) {
   op.require_rank(0, 2);
   const DType dtype = op.dtype(0);
   const std::int64_t count = op.shape(0)[0];
-  require(is_floating(dtype), "boxes cannot be {}", dtype);
   op.require_type(0, {dtype, {count, 4}});
   op.require_type(1, {dtype, {count}});
   const Suppression rule = rule_of(op);
@@ -109,7 +107,7 @@ Tensors non_max_suppression(const Operation& op) {
   const std::vector<ScoredBox> chosen =
       rule.select(count, {boxes.values<float>().data(), 4}, {scores.values<float>().data(), 1});
 
-  const bool pads = op.attributes().get("pad_to_max_output_size", false);
+  const bool pads = op.attribute<bool>("pad_to_max_output_size");
   const std::int64_t size = pads ? rule.limit : std::ssize(chosen);
   Tensors outputs{listed(chosen, &ScoredBox::index, size)};
   const bool is_v5 = op.op().ends_with("V5");
@@ -132,7 +130,7 @@ Types combined_suppression(const Operation& op) {
   std::int64_t total = op.integer(3);
   require(per_class > 0 && total > 0, "the limits must be positive, got {} and {}", per_class,
           total);
-  if (op.attributes().get("pad_per_class", false)) {
+  if (op.attribute<bool>("pad_per_class")) {
     total = std::min(total, per_class * std::min(scores[2], total));
   }
   const TensorType by_box{DType::float32, {batch, total}};
@@ -165,24 +163,32 @@ std::vector<ScoredBox> Suppression::select(std::int64_t count, Column boxes, Col
   return chosen;
 }
 
-OpDefinitions suppression_ops() {
-  constexpr Family family = Family::data_dependent;
-  constexpr ValueRule rule = non_max_suppression;
-  const std::vector<std::string_view> padded{"pad_to_max_output_size"};
-  const std::vector<OutputName> v4{"selected_indices", "valid_outputs"};
-  const std::vector<OutputName> v5{"selected_indices", "selected_scores", "valid_outputs"};
+OpDefinitions non_max_suppression_ops() {
   return {
-      {"NonMaxSuppression", {3}, family, rule, {"iou_threshold"}},
-      {"NonMaxSuppressionV2", {4}, family, rule},
-      {"NonMaxSuppressionV3", {5}, family, rule},
-      {"NonMaxSuppressionV4", {5, 2}, family, rule, padded, v4},
-      {"NonMaxSuppressionV5", {6, 3}, family, rule, padded, v5},
-      {.name = "CombinedNonMaxSuppression",
-       .arity = {6, 4},
-       .family = Family::own_kernel,
-       .rule = combined_suppression,
-       .attributes = {"pad_per_class", "clip_boxes"},
-       .outputs = {"nmsed_boxes", "nmsed_scores", "nmsed_classes", "valid_detections"}},
+      {"NonMaxSuppression(boxes, scores: float32, max_output_size: int32) "
+       "-> selected_indices: int32; iou_threshold = 0.5",
+       non_max_suppression},
+      {"NonMaxSuppressionV2(boxes, scores: T, max_output_size: int32, "
+       "iou_threshold: T_threshold) -> selected_indices: int32; "
+       "T, T_threshold in floats = float32",
+       non_max_suppression},
+      {"NonMaxSuppressionV3(boxes, scores: T, max_output_size: int32, iou_threshold, "
+       "score_threshold: T_threshold) -> selected_indices: int32; "
+       "T, T_threshold in floats = float32",
+       non_max_suppression},
+      {"NonMaxSuppressionV4(boxes, scores: T, max_output_size: int32, iou_threshold, "
+       "score_threshold: T_threshold) -> selected_indices, valid_outputs: int32; "
+       "T, T_threshold in floats = float32, pad_to_max_output_size = false",
+       non_max_suppression},
+      {"NonMaxSuppressionV5(boxes, scores: T, max_output_size: int32, iou_threshold, "
+       "score_threshold, soft_nms_sigma: T) -> selected_indices: int32, selected_scores: T, "
+       "valid_outputs: int32; T in floats = float32, pad_to_max_output_size = false",
+       non_max_suppression},
+      {"CombinedNonMaxSuppression(boxes, scores: float32, max_output_size_per_class, "
+       "max_total_size: int32, iou_threshold, score_threshold: float32) "
+       "-> nmsed_boxes, nmsed_scores, nmsed_classes: float32, valid_detections: int32; "
+       "pad_per_class = false, clip_boxes = true",
+       combined_suppression},
   };
 }
 

@@ -9,12 +9,8 @@ namespace {
 /// A row of bins for each of `batch`. The last two inputs are its length, and the weights.
 Types bins(const Operation& op, int values, Shape batch) {
   const int weights = op.input_count() - 1;
-  op.require_index_dtype(values);
   require(op.shape(weights).elements() == 0 || op.shape(weights) == op.shape(values),
           "weights of shape {} do not fit values of shape {}", op.shape(weights), op.shape(values));
-  constexpr std::array dtypes{DType::float32, DType::float64, DType::int32, DType::int64};
-  require(std::ranges::count(dtypes, op.dtype(weights)) > 0, "the weights cannot be {}",
-          op.dtype(weights));
   batch.push_back(index_scalar(op, weights - 1));
   // No kernel runs to check these.
   if (batch.elements() == 0) {
@@ -35,7 +31,6 @@ Types dense_bincount(const Operation& op) {
 }
 
 Types ragged_bincount(const Operation& op) {
-  op.require_index_dtype(0);
   require(op.shape(0).elements() > 0, "the splits are empty");
   return bins(op, 1, {op.shape(0).elements() - 1});
 }
@@ -49,25 +44,29 @@ Types sparse_bincount(const Operation& op) {
 }
 
 Types histogram(const Operation& op) {
-  require(is_floating(op.dtype(0)) || is_integer(op.dtype(0)), "{} has no order", op.dtype(0));
   op.require_type(1, {op.dtype(0), {2}});
   const std::int64_t count = index_scalar(op, 2);
   require(count > 0, "nbins must be positive, got {}", count);
-  const DType dtype = op.attributes().get("dtype", DType::int32);
-  require(dtype == DType::int32 || dtype == DType::int64, "the counts cannot be {}", dtype);
-  return {{dtype, {count}}};
+  return {{op.attribute<DType>("dtype"), {count}}};
 }
 
 }  // namespace
 
 OpDefinitions bincount_ops() {
-  constexpr Family family = Family::own_kernel;
   return {
-      {"Bincount", {3}, family, bincount},
-      {"DenseBincount", {3}, family, dense_bincount, {"binary_output"}},
-      {"RaggedBincount", {4}, family, ragged_bincount, {"binary_output"}},
-      {"SparseBincount", {5}, family, sparse_bincount, {"binary_output"}},
-      {"HistogramFixedWidth", {3}, family, histogram, {"dtype"}},
+      {"Bincount(arr, size: int32, weights: T) -> bins: T; T in float32|float64|index", bincount},
+      {"DenseBincount(input, size: Tidx, weights: T) -> output: T; "
+       "Tidx in index, T in float32|float64|index, binary_output = false",
+       dense_bincount},
+      {"RaggedBincount(splits: int64, values, size: Tidx, weights: T) -> output: T; "
+       "Tidx in index, T in float32|float64|index, binary_output = false",
+       ragged_bincount},
+      {"SparseBincount(indices: int64, values: Tidx, dense_shape: int64, size: Tidx, weights: T) "
+       "-> output: T; Tidx in index, T in float32|float64|index, binary_output = false",
+       sparse_bincount},
+      {"HistogramFixedWidth(values, value_range: T, nbins: int32) -> out: dtype; "
+       "T in reals, dtype in index = int32",
+       histogram},
   };
 }
 

@@ -54,11 +54,9 @@ int add_input(Einsum& einsum, std::string_view subscripts, const Shape& shape) {
 
 Types einsum(const Operation& op) {
   const Einsum equation = Einsum::of(op);
-  const DType dtype = op.common_dtype(0, op.input_count());
-  require(is_floating(dtype) || is_integer(dtype) || is_complex(dtype), "cannot sum {}", dtype);
   Shape shape;
   for (const int label : equation.output) shape.push_back(equation.sizes.at(label));
-  return {{dtype, shape}};
+  return {{op.dtype(0), shape}};
 }
 
 double einsum_work(const Operation& op) {
@@ -122,12 +120,10 @@ Einsum::Labels matrix_labels(const Shape& shape, int rows, int columns, bool tra
 }
 
 OpDefinitions einsum_ops() {
-  return {{.name = "Einsum",
-           .arity = {Arity::any},
-           .family = Family::own_kernel,
-           .rule = einsum,
-           .attributes = {"equation"},
-           .multiply_adds = einsum_work}};
+  return {
+      {"Einsum(inputs: N*T) -> output: T; T in numbers, equation: string", einsum, Trait::none,
+       einsum_work},
+  };
 }
 
 }  // namespace troupe

@@ -5,8 +5,8 @@
 #include <unordered_map>
 
 #include "devices/ops/math/elementwise_table.hpp"
-#include "devices/ops/schema/number_kinds.hpp"
 #include "devices/ops/schema/registry.hpp"
+#include "messages/dtypes.hpp"
 
 namespace troupe {
 namespace {
@@ -20,35 +20,26 @@ const ElementwiseOp& entry_of(const Operation& op) {
   return *entries.at(op.op());
 }
 
-int count_inputs(Operands operands) {
-  switch (operands) {
-    case Operands::one: return 1;
-    case Operands::many_alike: return Arity::any;
-    case Operands::bounded: return 3;
-    default: return 2;
-  }
-}
-
 /// Pads `shape` with dimensions of size 1 at its end.
 Shape leading(Shape shape, int rank) {
   while (shape.rank() < rank) shape.push_back(1);
   return shape;
 }
 
-Shape result_shape(const Operation& op, Operands operands) {
+Shape result_shape(const Operation& op, ShapeConstraint constraint) {
   const Shape& first = op.shape(0);
-  switch (operands) {
-    case Operands::two_broadcast:
+  switch (constraint) {
+    case ShapeConstraint::broadcast:
       return compares_misfits(op) ? Shape() : broadcast_shape(first, op.shape(1));
-    case Operands::two_equally_long:
+    case ShapeConstraint::equal_size:
       require(first.elements() == op.shape(1).elements(), "shapes {} and {} differ in size", first,
               op.shape(1));
       break;
-    case Operands::bias:
+    case ShapeConstraint::bias:
       require(op.shape(1) == Shape{first[bias_axis(op)]}, "a bias of shape {} does not fit {}",
               op.shape(1), first);
       break;
-    case Operands::bounded:
+    case ShapeConstraint::bounds:
       for (const int i : {1, 2}) {
         require(op.shape(i).rank() == 0 || op.shape(i) == first,
                 "a bound of shape {} does not fit {}", op.shape(i), first);
@@ -62,20 +53,17 @@ Shape result_shape(const Operation& op, Operands operands) {
 
 Types elementwise(const Operation& op) {
   const ElementwiseOp& entry = entry_of(op);
-  const DType dtype = op.common_dtype(0, op.input_count());
+  const DType dtype = op.dtype(0);
   // TensorFlow defines these for integers, but has no kernels for them.
   if (is_integer(dtype) && (op.op() == "RealDiv" || entry.formula == Formula::reciprocal)) {
     fail(Code::unimplemented, "{} is not supported here", dtype);
   }
-  kinds::checked(dtype, entry.kinds);
-  // A step in float32 would be rounded away.
-  require(entry.formula != Formula::next_after || !is_half(dtype), "it does not take {}", dtype);
-  return {{gives_bool(entry.formula) ? DType::boolean : dtype, result_shape(op, entry.operands)}};
+  return {{gives_bool(entry.formula) ? DType::boolean : dtype,
+           result_shape(op, entry.signature.shapes)}};
 }
 
 Types select_broadcast(const Operation& op) {
-  require(op.dtype(0) == DType::boolean, "the condition must be bool, got {}", op.dtype(0));
-  return {{kinds::checked(op.common_dtype(1, 3), kinds::all),
+  return {{op.dtype(1),
            broadcast_shape(operand_shape(op, 0), broadcast_shape(op.shape(1), op.shape(2)))}};
 }
 
@@ -90,7 +78,6 @@ Types select(const Operation& op) {
 }
 
 Types cross(const Operation& op) {
-  kinds::checked(op.dtype(0), kinds::reals);
   op.require_type(1, op.input(0));
   const Shape& shape = op.shape(0);
   require(shape.rank() > 0, "a scalar holds no vectors");
@@ -120,9 +107,7 @@ ElementwiseProgram decode(const Operation& op) {
 int bias_axis(const Operation& op) {
   const int rank = op.shape(0).rank();
   require(rank >= 2, "input 0 must have at least 2 dimensions, got shape {}", op.shape(0));
-  const auto format = op.attributes().get<std::string>("data_format", "NHWC");
-  require(format == "NHWC" || format == "NCHW", "data_format cannot be '{}'", format);
-  return format == "NCHW" ? 1 : rank - 1;
+  return op.attribute<std::string>("data_format") == "NCHW" ? 1 : rank - 1;
 }
 
 Shape operand_shape(const Operation& op, int index) {
@@ -142,17 +127,16 @@ ElementwiseProgram ElementwiseProgram::of(const Operation& op) {
   if (op.op() == fused_elementwise_op) return decode(op);
   const ElementwiseOp& entry = entry_of(op);
   const int inputs = op.input_count();
-  if (entry.operands == Operands::bounded) {
+  if (entry.signature.shapes == ShapeConstraint::bounds) {
     // Where the bounds cross, the lower one wins.
     return {inputs, {{Formula::at_most, 0, 2}, {Formula::at_least, inputs, 1}}, {inputs + 1}};
   }
-  const float alpha = entry.formula == Formula::approximately_equal
-                          ? op.attributes().get("tolerance", 1e-5F)
-                          : op.attributes().get("alpha", 0.2F);
-  const bool lone_term = entry.operands == Operands::many_alike && inputs == 1;
+  const auto alpha =
+      op.attribute<float>(entry.formula == Formula::approximately_equal ? "tolerance" : "alpha");
+  const bool is_sum_of_one = entry.formula == Formula::add && inputs == 1;
   ElementwiseProgram program{inputs};
   program.steps.push_back(
-      {lone_term ? Formula::identity : entry.formula, 0, std::min(inputs - 1, 1), alpha});
+      {is_sum_of_one ? Formula::identity : entry.formula, 0, std::min(inputs - 1, 1), alpha});
   for (int i = 2; i < inputs; ++i) program.steps.push_back({entry.formula, inputs + i - 2, i});
   program.results = {inputs + static_cast<int>(program.steps.size()) - 1};
   return program;
@@ -168,20 +152,23 @@ Attributes ElementwiseProgram::to_attributes() const {
 }
 
 OpDefinitions elementwise_ops() {
+  constexpr Trait selects = Trait::select | Trait::row_wise;
   OpDefinitions ops{
-      {fused_elementwise_op, {Arity::any, Arity::any}, Family::elementwise},
-      // What the GPU fuses, which may include casts and selects.
-      {"_Chain", {Arity::any, Arity::any}, Family::own_kernel},
-      {"Cross", {2}, Family::own_kernel, cross},
-      {"Select", {3}, Family::own_kernel, select},
-      {"SelectV2", {3}, Family::own_kernel, select_broadcast},
+      {"_Elementwise(inputs: N*T) -> outputs: M*T; steps, results: list(int)",
+       Family::elementwise,
+       {},
+       Trait::row_wise},
+      // The GPU fuses elementwise ops, casts and selects into this op.
+      {"_Chain(inputs: Tin...) -> outputs: Tout...", Family::own_kernel},
+      {"Cross(a, b: T) -> product: T; T in reals", cross},
+      {"Select(condition: bool, x, y: T) -> output: T; T in numbers|bool|string", select, selects},
+      {"SelectV2(condition: bool, t, e: T) -> output: T; T in numbers|bool|string",
+       select_broadcast, selects},
   };
-  for (const ElementwiseOp& entry : elementwise_table()) {
-    ops.push_back({entry.op,
-                   {count_inputs(entry.operands)},
-                   Family::elementwise,
-                   elementwise,
-                   {entry.attribute}});
+  for (const auto& [op, formula, signature, attributes] : elementwise_table()) {
+    ops.emplace_back(fmt::format("{}{}{}{}", op, signature.arguments,
+                                 attributes.empty() ? "" : "; ", attributes),
+                     Family::elementwise, elementwise, Trait::row_wise);
   }
   return ops;
 }

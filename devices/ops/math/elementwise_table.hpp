@@ -7,27 +7,30 @@
 
 namespace troupe {
 
-/// How many inputs an elementwise op takes, and how their shapes must agree.
-enum class Operands : std::uint8_t {
-  one,
-  two_broadcast,
-  two_alike,
-  /// Their shapes may differ.
-  two_equally_long,
-  many_alike,
+/// How the shapes of an elementwise op's inputs must agree.
+enum class ShapeConstraint : std::uint8_t {
+  equal,
+  broadcast,
+  /// They have the same number of elements.
+  equal_size,
   /// A tensor, and a vector with an entry for each of its channels.
   bias,
   /// A tensor and two bounds, each a scalar or of its shape.
-  bounded,
+  bounds,
 };
 
 struct ElementwiseOp {
+  struct Signature {
+    /// The part of the schema that lists the inputs and outputs.
+    std::string_view arguments;
+    ShapeConstraint shapes = ShapeConstraint::equal;
+  };
+
   std::string_view op;
   Formula formula;
-  /// See number_kinds.hpp.
-  unsigned kinds;
-  Operands operands = Operands::one;
-  std::string_view attribute;
+  Signature signature;
+  /// The part of the schema that declares the attributes.
+  std::string_view attributes;
 };
 
 std::span<const ElementwiseOp> elementwise_table();

@@ -1,20 +1,19 @@
 #pragma once
 
-#include <cmath>
 #include <cstdint>
-
-#include "devices/ops/schema/host_device.hpp"
 
 namespace troupe {
 
-/// What an elementwise op computes from one element of each input.
+/// What an elementwise op computes from one element of each input. formula_table.hpp has the
+/// definitions.
 enum class Formula : std::uint8_t {
   add,
   subtract,
   multiply,
   maximum,
   minimum,
-  /// The two halves of clipping. They ignore a bound that is NaN.
+  /// ClipByValue is made of these two. Unlike `minimum` and `maximum`, they ignore a bound that is
+  /// NaN.
   at_most,
   at_least,
   squared_difference,
@@ -111,23 +110,16 @@ enum class Formula : std::uint8_t {
   logical_not,
 };
 
+constexpr bool divides(Formula formula) {
+  return formula >= Formula::divide && formula <= Formula::truncate_modulo;
+}
+
 constexpr bool is_special(Formula formula) {
   return formula >= Formula::lgamma && formula < Formula::equal;
 }
 
 constexpr bool gives_bool(Formula formula) {
   return formula >= Formula::equal;
-}
-
-/// Like TensorFlow's, these two give NaN if either side is NaN.
-template <class T>
-TROUPE_HOST_DEVICE T maximum(T a, T b) {
-  return a < b || std::isnan(b) ? b : a;
-}
-
-template <class T>
-TROUPE_HOST_DEVICE T minimum(T a, T b) {
-  return b < a || std::isnan(b) ? b : a;
 }
 
 }  // namespace troupe

@@ -12,7 +12,7 @@ int batch_rank(const Shape& operand) {
   return operand.rank() - 2;
 }
 
-Types product_of(const Operation& op, DType dtype) {
+Types matmul_types(const Operation& op, DType dtype) {
   const auto product = MatMulDims::of(op);
   Shape shape = broadcast_shape(batch_shape(op.shape(0)), batch_shape(op.shape(1)));
   shape.push_back(product.rows);
@@ -21,15 +21,11 @@ Types product_of(const Operation& op, DType dtype) {
 }
 
 Types broadcast_matmul(const Operation& op) {
-  return product_of(op, op.common_dtype(0, 2));
+  return matmul_types(op, op.common_dtype(0, 2));
 }
 
 Types mixed_matmul(const Operation& op) {
-  const DType dtype = op.attributes().get<DType>("Tout");
-  for (const DType each : {op.dtype(0), op.dtype(1), dtype}) {
-    require(is_floating(each) || is_integer(each) || is_complex(each), "cannot multiply {}", each);
-  }
-  return product_of(op, dtype);
+  return matmul_types(op, op.attributes().get<DType>("Tout"));
 }
 
 Types matmul(const Operation& op) {
@@ -56,9 +52,8 @@ MatMulDims MatMulDims::of(const Operation& op) {
   const Shape& b = op.shape(1);
   const int a_at = batch_rank(a);
   const int b_at = batch_rank(b);
-  const Attributes& attributes = op.attributes();
-  const bool transpose_a = attributes.get("transpose_a", false) || attributes.get("adj_x", false);
-  const bool transpose_b = attributes.get("transpose_b", false) || attributes.get("adj_y", false);
+  const bool transpose_a = op.attribute<bool>("transpose_a") || op.attribute<bool>("adj_x");
+  const bool transpose_b = op.attribute<bool>("transpose_b") || op.attribute<bool>("adj_y");
   const std::int64_t depth = a[a_at + (transpose_a ? 0 : 1)];
   require(depth == b[b_at + (transpose_b ? 1 : 0)], "cannot multiply {}{} by {}{}", a,
           transpose_a ? " transposed" : "", b, transpose_b ? " transposed" : "");
@@ -102,21 +97,19 @@ Tensor scale_channels(const Tensor& values, const Tensor& factors) {
 }
 
 OpDefinitions matmul_ops() {
-  const auto product = [](std::string_view name, ShapeRule rule,
-                          const std::vector<std::string_view>& attributes) {
-    return OpDefinition{.name = name,
-                        .arity = {2},
-                        .family = Family::own_kernel,
-                        .rule = rule,
-                        .attributes = attributes,
-                        .multiply_adds = matmul_work};
-  };
-  const std::vector<std::string_view> batched{"adj_x", "adj_y", "grad_x", "grad_y"};
   return {
-      product("MatMul", matmul, {"transpose_a", "transpose_b", "grad_a", "grad_b"}),
-      product("BatchMatMul", batch_matmul, batched),
-      product("BatchMatMulV2", broadcast_matmul, batched),
-      product("BatchMatMulV3", mixed_matmul, batched),
+      {"MatMul(a, b: T) -> product: T; "
+       "T in numbers, transpose_a, transpose_b, grad_a, grad_b: bool = false",
+       matmul, Trait::none, matmul_work},
+      {"BatchMatMul(x, y: T) -> output: T; "
+       "T in numbers, adj_x, adj_y, grad_x, grad_y: bool = false",
+       batch_matmul, Trait::none, matmul_work},
+      {"BatchMatMulV2(x, y: T) -> output: T; "
+       "T in numbers, adj_x, adj_y, grad_x, grad_y: bool = false",
+       broadcast_matmul, Trait::none, matmul_work},
+      {"BatchMatMulV3(x: Ta, y: Tb) -> output: Tout; "
+       "Ta, Tb, Tout in numbers, adj_x, adj_y, grad_x, grad_y: bool = false",
+       mixed_matmul, Trait::none, matmul_work},
   };
 }
 

@@ -3,14 +3,13 @@
 
 #include <algorithm>
 
-#include "devices/ops/schema/number_kinds.hpp"
 #include "devices/ops/schema/registry.hpp"
+#include "messages/fail.hpp"
 
 namespace troupe {
 namespace {
 
 Types bucketize(const Operation& op) {
-  kinds::checked(op.dtype(0), kinds::reals);
   require(std::ranges::is_sorted(op.attributes().list<float>("boundaries")),
           "the boundaries are not sorted");
   return {{DType::int32, op.shape(0)}};
@@ -53,35 +52,39 @@ Types with_range_per_channel(const Operation& op) {
 }  // namespace
 
 QuantLevels QuantLevels::of(const Operation& op) {
-  const auto bits = op.attributes().get<std::int64_t>("num_bits", 8);
+  const auto bits = op.attribute<std::int64_t>("num_bits");
   require(bits >= 2 && bits <= 16, "num_bits must be from 2 to 16, got {}", bits);
-  return {op.attributes().get("narrow_range", false) ? 1.0F : 0.0F,
-          static_cast<float>((1 << bits) - 1)};
+  return {op.attribute<bool>("narrow_range") ? 1.0F : 0.0F, static_cast<float>((1 << bits) - 1)};
 }
 
 std::pair<float, float> stated_range(const Operation& op) {
-  return {op.attributes().get("min", -6.0F), op.attributes().get("max", 6.0F)};
+  return {op.attribute<float>("min"), op.attribute<float>("max")};
 }
 
 OpDefinitions quantization_ops() {
-  constexpr Family family = Family::own_kernel;
-  const std::vector<std::string_view> levels{"num_bits", "narrow_range"};
-  const std::vector<std::string_view> levels_and_range{"num_bits", "narrow_range", "min", "max"};
-  const std::vector<OutputName> gradients{"backprops_wrt_input", "backprop_wrt_min",
-                                          "backprop_wrt_max"};
+  const std::string levels = "num_bits = 8, narrow_range = false";
   return {
-      {"Bucketize", {1}, family, bucketize, {"boundaries"}},
-      {"FakeQuantWithMinMaxArgs", {1}, family, with_stated_range, levels_and_range},
-      {"FakeQuantWithMinMaxArgsGradient", {2}, family, with_stated_range, levels_and_range},
-      {"FakeQuantWithMinMaxVars", {3}, family, with_one_range, levels},
-      {"FakeQuantWithMinMaxVarsGradient", {4, 3}, family, with_one_range, levels, gradients},
-      {"FakeQuantWithMinMaxVarsPerChannel", {3}, family, with_range_per_channel, levels},
-      {"FakeQuantWithMinMaxVarsPerChannelGradient",
-       {4, 3},
-       family,
-       with_range_per_channel,
-       levels,
-       gradients},
+      {"Bucketize(input: T) -> output: int32; T in reals, boundaries: list(float)", bucketize},
+      {"FakeQuantWithMinMaxArgs(inputs: float32) -> outputs: float32; min = -6.0, max = 6.0, " +
+           levels,
+       with_stated_range},
+      {"FakeQuantWithMinMaxArgsGradient(gradients, inputs: float32) -> backprops: float32; "
+       "min = -6.0, max = 6.0, " +
+           levels,
+       with_stated_range},
+      {"FakeQuantWithMinMaxVars(inputs, min, max: float32) -> outputs: float32; " + levels,
+       with_one_range},
+      {"FakeQuantWithMinMaxVarsGradient(gradients, inputs, min, max: float32) "
+       "-> backprops_wrt_input, backprop_wrt_min, backprop_wrt_max: float32; " +
+           levels,
+       with_one_range},
+      {"FakeQuantWithMinMaxVarsPerChannel(inputs, min, max: float32) -> outputs: float32; " +
+           levels,
+       with_range_per_channel},
+      {"FakeQuantWithMinMaxVarsPerChannelGradient(gradients, inputs, min, max: float32) "
+       "-> backprops_wrt_input, backprop_wrt_min, backprop_wrt_max: float32; " +
+           levels,
+       with_range_per_channel},
   };
 }
 

@@ -1,8 +1,8 @@
 #include "devices/ops/math/reduction.hpp"
 
 #include "devices/ops/math/elementwise.hpp"
-#include "devices/ops/schema/number_kinds.hpp"
 #include "devices/ops/schema/registry.hpp"
+#include "messages/fail.hpp"
 
 namespace troupe {
 namespace {
@@ -50,10 +50,8 @@ std::vector<AxisReduction::Pass> plan_passes(const Shape& shape, const std::vect
   return passes;
 }
 
-template <unsigned allowed>
 Types reduce(const Operation& op) {
-  const DType dtype = kinds::checked(op.dtype(0), allowed);
-  return {{dtype, AxisReduction::of(op).result}};
+  return {{op.dtype(0), AxisReduction::of(op).result}};
 }
 
 int chosen_axis(const Operation& op) {
@@ -61,23 +59,16 @@ int chosen_axis(const Operation& op) {
   return resolve_axis(op.integer(1), op.shape(0).rank());
 }
 
-Types search(const Operation& op) {
-  kinds::checked(op.dtype(0), kinds::reals | kinds::bools);
+Types arg_reduce(const Operation& op) {
   const Shape& input = op.shape(0);
   const int axis = chosen_axis(op);
   require(input[axis] > 0, "axis {} of {} is empty", axis, input);
-  const DType dtype = op.attributes().get("output_type", DType::int64);
-  const bool is_short = dtype == DType::int16 || dtype == DType::uint16;
-  require(dtype == DType::int32 || dtype == DType::int64 || (is_short && op.op() == "ArgMax"),
-          "output_type cannot be {}", dtype);
   Ints dims(input.begin(), input.end());
   dims.erase(dims.begin() + axis);
-  return {{dtype, Shape(dims)}};
+  return {{op.attribute<DType>("output_type"), Shape(dims)}};
 }
 
-template <unsigned allowed>
-Types scan(const Operation& op) {
-  kinds::checked(op.dtype(0), allowed);
+Types cumulative(const Operation& op) {
   chosen_axis(op);
   return {op.input(0)};
 }
@@ -95,7 +86,7 @@ AxisReduction AxisReduction::of(const Operation& op) {
       continue;
     }
     count *= input[axis];
-    if (op.attributes().get("keep_dims", false)) reduction.result.push_back(1);
+    if (op.attribute<bool>("keep_dims")) reduction.result.push_back(1);
   }
   // Passes over one axis at a time could write far more than an empty input holds.
   if (input.elements() == 0) reduction.passes = {{1, 0, reduction.result.elements(), 1}};
@@ -118,23 +109,35 @@ AxisReduction::Pass lines_of(const Operation& op) {
 }
 
 OpDefinitions reduction_ops() {
-  using namespace kinds;
   return {
-      {"Sum", {2}, Family::reduction, reduce<numbers>, {"keep_dims"}},
-      {"Mean", {2}, Family::reduction, reduce<numbers>, {"keep_dims"}},
-      {"Prod", {2}, Family::reduction, reduce<numbers>, {"keep_dims"}},
-      {"Max", {2}, Family::reduction, reduce<reals>, {"keep_dims"}},
-      {"Min", {2}, Family::reduction, reduce<reals>, {"keep_dims"}},
-      {"All", {2}, Family::reduction, reduce<bools>, {"keep_dims"}},
-      {"Any", {2}, Family::reduction, reduce<bools>, {"keep_dims"}},
-      {"BiasAddGrad", {1}, Family::reduction, reduce<numbers>, {"data_format"}},
-      {"EuclideanNorm", {2}, Family::own_kernel, reduce<numbers>, {"keep_dims"}},
-      {"L2Loss", {1}, Family::own_kernel, reduce<floats>},
-      {"ArgMax", {2}, Family::own_kernel, search, {"output_type"}},
-      {"ArgMin", {2}, Family::own_kernel, search, {"output_type"}},
-      {"Cumsum", {2}, Family::own_kernel, scan<numbers>, {"exclusive", "reverse"}},
-      {"Cumprod", {2}, Family::own_kernel, scan<numbers>, {"exclusive", "reverse"}},
-      {"CumulativeLogsumexp", {2}, Family::own_kernel, scan<floats>, {"exclusive", "reverse"}},
+      {"Sum|Mean|Prod(input: T, axis: Tidx) -> output: T; "
+       "T in numbers, Tidx in index = int32, keep_dims = false",
+       Family::reduction, reduce},
+      {"Max|Min(input: T, axis: Tidx) -> output: T; "
+       "T in reals, Tidx in index = int32, keep_dims = false",
+       Family::reduction, reduce},
+      {"All|Any(input: bool, axis: Tidx) -> output: bool; "
+       "Tidx in index = int32, keep_dims = false",
+       Family::reduction, reduce},
+      {"BiasAddGrad(out_backprop: T) -> output: T; "
+       "T in numbers, data_format in 'NHWC'|'NCHW' = 'NHWC'",
+       Family::reduction, reduce},
+      {"EuclideanNorm(input: T, axis: Tidx) -> output: T; "
+       "T in numbers, Tidx in index = int32, keep_dims = false",
+       reduce},
+      {"L2Loss(t: T) -> output: T; T in floats", reduce},
+      {"ArgMax(input: T, dimension: Tidx) -> output: output_type; "
+       "T in reals|bool, Tidx in index|int16 = int32, output_type in index|int16|uint16 = int64",
+       arg_reduce},
+      {"ArgMin(input: T, dimension: Tidx) -> output: output_type; "
+       "T in reals|bool, Tidx in index = int32, output_type in index = int64",
+       arg_reduce},
+      {"Cumsum|Cumprod(x: T, axis: Tidx) -> out: T; "
+       "T in numbers, Tidx in index = int32, exclusive, reverse: bool = false",
+       cumulative},
+      {"CumulativeLogsumexp(x: T, axis: Tidx) -> out: T; "
+       "T in floats, Tidx in index = int32, exclusive, reverse: bool = false",
+       cumulative},
   };
 }
 

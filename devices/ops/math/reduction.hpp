@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "devices/ops/math/formula.hpp"
+#include "devices/ops/schema/host_device.hpp"
 #include "devices/ops/schema/operation.hpp"
 
 namespace troupe {

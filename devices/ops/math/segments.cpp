@@ -60,25 +60,35 @@ Types sparse_segments_grad(const Operation& op) {
 }  // namespace
 
 OpDefinitions segment_ops() {
-  OpDefinitions ops;
-  const auto add = [&](std::initializer_list<std::string_view> names, int inputs, ShapeRule rule,
-                       const std::vector<std::string_view>& attributes = {}) {
-    for (const std::string_view name : names) {
-      ops.push_back({name, {inputs}, Family::own_kernel, rule, attributes});
-    }
+  return {
+      {"SegmentSum|SegmentMean|SegmentProd(data: T, segment_ids: Tindices) -> output: T; "
+       "T in numbers, Tindices in index",
+       sorted_segments},
+      {"SegmentMin|SegmentMax(data: T, segment_ids: Tindices) -> output: T; "
+       "T in reals, Tindices in index",
+       sorted_segments},
+      {"UnsortedSegmentSum|UnsortedSegmentProd|SegmentSumV2|SegmentProdV2(data: T, "
+       "segment_ids: Tindices, num_segments: Tnumsegments) -> output: T; "
+       "T in numbers, Tindices in index|int16, Tnumsegments in index = int32",
+       unsorted_segments},
+      {"UnsortedSegmentMin|UnsortedSegmentMax|SegmentMinV2|SegmentMaxV2(data: T, "
+       "segment_ids: Tindices, num_segments: Tnumsegments) -> output: T; "
+       "T in reals, Tindices in index|int16, Tnumsegments in index = int32",
+       unsorted_segments},
+      {"SparseSegmentSum|SparseSegmentMean|SparseSegmentSqrtN(data: T, indices: Tidx, "
+       "segment_ids: Tsegmentids) -> output: T; "
+       "T in reals, Tidx, Tsegmentids in index = int32, sparse_gradient = false",
+       sparse_segments},
+      {"SparseSegmentSumWithNumSegments|SparseSegmentMeanWithNumSegments|"
+       "SparseSegmentSqrtNWithNumSegments(data: T, indices: Tidx, segment_ids: Tsegmentids, "
+       "num_segments: Tnumsegments) -> output: T; "
+       "T in reals, Tidx, Tnumsegments, Tsegmentids in index = int32, sparse_gradient = false",
+       sparse_segments},
+      {"SparseSegmentSumGrad|SparseSegmentMeanGrad|SparseSegmentSqrtNGrad(grad: T, "
+       "indices: Tidx, segment_ids: Tsegmentids, output_dim0: int32) -> output: T; "
+       "T in floats, Tidx, Tsegmentids in index = int32",
+       sparse_segments_grad},
   };
-  add({"SegmentSum", "SegmentMean", "SegmentProd", "SegmentMin", "SegmentMax"}, 2, sorted_segments);
-  add({"UnsortedSegmentSum", "UnsortedSegmentProd", "UnsortedSegmentMin", "UnsortedSegmentMax",
-       "SegmentSumV2", "SegmentProdV2", "SegmentMinV2", "SegmentMaxV2"},
-      3, unsorted_segments);
-  add({"SparseSegmentSum", "SparseSegmentMean", "SparseSegmentSqrtN"}, 3, sparse_segments,
-      {"sparse_gradient"});
-  add({"SparseSegmentSumWithNumSegments", "SparseSegmentMeanWithNumSegments",
-       "SparseSegmentSqrtNWithNumSegments"},
-      4, sparse_segments, {"sparse_gradient"});
-  add({"SparseSegmentSumGrad", "SparseSegmentMeanGrad", "SparseSegmentSqrtNGrad"}, 4,
-      sparse_segments_grad);
-  return ops;
 }
 
 }  // namespace troupe

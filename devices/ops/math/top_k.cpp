@@ -6,22 +6,15 @@
 namespace troupe {
 namespace {
 
-void require_real(const Operation& op) {
-  require(is_floating(op.dtype(0)) || is_integer(op.dtype(0)), "{} has no order", op.dtype(0));
-}
-
 /// The dtype that `attribute` names, for positions up to `highest`.
 DType position_dtype(const Operation& op, std::string_view attribute, std::int64_t highest) {
-  const DType dtype = op.attributes().get(attribute, DType::int32);
-  require(dtype == DType::int16 || dtype == DType::int32 || dtype == DType::int64,
-          "{} cannot be {}", attribute, dtype);
+  const DType dtype = op.attribute<DType>(attribute);
   require(highest >> ((8 * size_of(dtype)) - 1) <= 0, "position {} does not fit {}", highest,
           dtype);
   return dtype;
 }
 
 Types top_k(const Operation& op) {
-  require_real(op);
   require_min_rank(op, 0, 1);
   const Shape& input = op.shape(0);
   const int last = input.rank() - 1;
@@ -32,7 +25,6 @@ Types top_k(const Operation& op) {
 }
 
 Types nth_element(const Operation& op) {
-  require_real(op);
   require_min_rank(op, 0, 1);
   const Shape& input = op.shape(0);
   const int last = input.rank() - 1;
@@ -43,16 +35,12 @@ Types nth_element(const Operation& op) {
 
 Types in_top_k(const Operation& op) {
   op.require_rank(0, 2);
-  op.require_type(0, {DType::float32, op.shape(0)});
-  op.require_index_dtype(1);
   op.require_type(1, {op.dtype(1), {op.shape(0)[0]}});
   if (op.input_count() > 2) op.require_type(2, {op.dtype(1), {}});
   return {{DType::boolean, op.shape(1)}};
 }
 
 Types search_sorted(const Operation& op) {
-  require_real(op);
-  op.common_dtype(0, 2);
   op.require_rank(0, 2);
   op.require_rank(1, 2);
   require(op.shape(0)[0] == op.shape(1)[0], "sorted inputs {} and values {} differ in their rows",
@@ -63,14 +51,18 @@ Types search_sorted(const Operation& op) {
 }  // namespace
 
 OpDefinitions top_k_ops() {
-  constexpr Family family = Family::own_kernel;
   return {
-      {"TopKV2", {2, 2}, family, top_k, {"sorted", "index_type"}, {"values", "indices"}},
-      {"NthElement", {2}, family, nth_element, {"reverse"}},
-      {"InTopK", {2}, family, in_top_k, {"k"}},
-      {"InTopKV2", {3}, family, in_top_k},
-      {"LowerBound", {2}, family, search_sorted, {"out_type"}},
-      {"UpperBound", {2}, family, search_sorted, {"out_type"}},
+      {"TopKV2(input: T, k: Tk) -> values: T, indices: index_type; "
+       "T in reals, Tk, index_type in index|int16 = int32, sorted = true",
+       top_k},
+      {"NthElement(input: T, n: int32) -> values: T; T in reals, reverse = false", nth_element},
+      {"InTopK(predictions: float32, targets: T) -> precision: bool; T in index = int32, k: int",
+       in_top_k},
+      {"InTopKV2(predictions: float32, targets, k: T) -> precision: bool; T in index = int32",
+       in_top_k},
+      {"LowerBound|UpperBound(sorted_inputs, values: T) -> output: out_type; "
+       "T in reals, out_type in index = int32",
+       search_sorted},
   };
 }
 

@@ -96,21 +96,50 @@ Convolution Convolution::of(const Operation& op) {
 }
 
 OpDefinitions convolution_ops() {
-  OpDefinitions ops;
-  for (const std::string_view name :
-       {"Conv2D", "Conv2DBackpropInput", "Conv2DBackpropFilter", "Conv3D", "Conv3DBackpropInput",
-        "Conv3DBackpropInputV2", "Conv3DBackpropFilter", "Conv3DBackpropFilterV2",
-        "DepthwiseConv2dNative", "DepthwiseConv2dNativeBackpropInput",
-        "DepthwiseConv2dNativeBackpropFilter"}) {
-    ops.push_back({.name = name,
-                   .arity = {direction_of(name) == Direction::forward ? 2 : 3},
-                   .family = Family::own_kernel,
-                   .rule = convolution,
-                   .attributes = {"strides", "padding", "explicit_paddings", "data_format",
-                                  "dilations", "use_cudnn_on_gpu"},
-                   .multiply_adds = convolution_work});
-  }
-  return ops;
+  const std::string window_2d =
+      ", padding in 'SAME'|'VALID'|'EXPLICIT', explicit_paddings: list(int) "
+      "= [], data_format in 'NHWC'|'NCHW' = 'NHWC', dilations = [1, 1, 1, 1]";
+  const std::string window_3d =
+      ", strides: list(int), padding in 'SAME'|'VALID', "
+      "data_format in 'NDHWC'|'NCDHW' = 'NDHWC', dilations = [1, 1, 1, 1, 1]";
+  return {
+      {"Conv2D(input, filter: T) -> output: T; "
+       "T in reals, strides: list(int), use_cudnn_on_gpu = true" +
+           window_2d,
+       convolution, Trait::convolution, convolution_work},
+      {"DepthwiseConv2dNative(input, filter: T) -> output: T; T in floats, strides: list(int)" +
+           window_2d,
+       convolution, Trait::convolution, convolution_work},
+      {"Conv3D(input, filter: T) -> output: T; T in floats" + window_3d, convolution,
+       Trait::convolution, convolution_work},
+      {"Conv2DBackpropInput(input_sizes: int32, filter, out_backprop: T) -> output: T; "
+       "T in reals, strides: list(int), use_cudnn_on_gpu = true" +
+           window_2d,
+       convolution, Trait::none, convolution_work},
+      {"Conv2DBackpropFilter(input: T, filter_sizes: int32, out_backprop: T) -> output: T; "
+       "T in floats, strides: list(int), use_cudnn_on_gpu = true" +
+           window_2d,
+       convolution, Trait::none, convolution_work},
+      {"DepthwiseConv2dNativeBackpropInput(input_sizes: int32, filter, out_backprop: T) "
+       "-> output: T; T in floats, strides: list(int)" +
+           window_2d,
+       convolution, Trait::none, convolution_work},
+      {"DepthwiseConv2dNativeBackpropFilter(input: T, filter_sizes: int32, out_backprop: T) "
+       "-> output: T; T in floats, strides: list(int)" +
+           window_2d,
+       convolution, Trait::none, convolution_work},
+      {"Conv3DBackpropInput|Conv3DBackpropFilter(input, filter, out_backprop: T) -> output: T; "
+       "T in floats, strides: list(int), padding in 'SAME'|'VALID', dilations = [1, 1, 1, 1, 1]",
+       convolution, Trait::none, convolution_work},
+      {"Conv3DBackpropInputV2(input_sizes: Tshape, filter, out_backprop: T) -> output: T; "
+       "T in floats, Tshape in index = int32" +
+           window_3d,
+       convolution, Trait::none, convolution_work},
+      {"Conv3DBackpropFilterV2(input: T, filter_sizes: int32, out_backprop: T) -> output: T; "
+       "T in floats" +
+           window_3d,
+       convolution, Trait::none, convolution_work},
+  };
 }
 
 }  // namespace troupe

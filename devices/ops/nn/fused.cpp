@@ -18,9 +18,9 @@ double attention_work(const Operation& op) {
          (static_cast<double>(depth + value_depth) + work_of_an_exponential);
 }
 
-double total_work(const std::vector<Operation>& operations) {
+double parallel_ops_work(const Operation& op) {
   double work = 0;
-  for (const Operation& each : operations) work += estimate_work(each);
+  for (const Operation& member : ParallelOps::members_of(op)) work += estimate_work(member);
   return work;
 }
 
@@ -250,33 +250,24 @@ Attributes ParallelOps::to_attributes() const {
 // Those without shape rules have the types of the nodes that they replace.
 OpDefinitions fused_ops() {
   return {
-      {.name = ParallelOps::op,
-       .arity = {Arity::any, Arity::any},
-       .family = Family::own_kernel,
-       .multiply_adds =
-           [](const Operation& op) { return total_work(ParallelOps::members_of(op)); }},
-      {.name = Attention::op,
-       .arity = {Arity::any},
-       .family = Family::own_kernel,
-       .multiply_adds = attention_work},
-      {.name = gelu_op,
-       .arity = {1},
-       .family = Family::own_kernel,
-       .multiply_adds = exponential_work},
-      {.name = TanhGelu::op,
-       .arity = {1},
-       .family = Family::own_kernel,
-       .multiply_adds = exponential_work},
-      {.name = LayerNorm::op, .arity = {3}, .family = Family::own_kernel},
-      {.name = Scan::op,
-       .arity = {Arity::any, Arity::any},
-       .family = Family::own_kernel,
-       .rule = scan_types,
-       .multiply_adds = scan_work},
-      {.name = Separable::op,
-       .arity = {Arity::any},
-       .family = Family::own_kernel,
-       .multiply_adds = separable_work},
+      {"_Attention(query, key, value: T, bias: N*T) -> output: T",
+       Family::own_kernel,
+       {},
+       Trait::none,
+       attention_work},
+      {"_Gelu|_TanhGelu(x: T) -> y: T", Family::own_kernel, {}, Trait::none, exponential_work},
+      {"_LayerNorm(x, scale, offset: T) -> y: T", Family::own_kernel},
+      {"_ParallelOps(input: Tin...) -> output: Tout...",
+       Family::own_kernel,
+       {},
+       Trait::none,
+       parallel_ops_work},
+      {"_Scan(input: Tin..., steps: int32) -> output: Tout...", scan_types, Trait::none, scan_work},
+      {"_Separable(input: T, residual: N*T) -> output: T",
+       Family::own_kernel,
+       {},
+       Trait::none,
+       separable_work},
   };
 }
 

@@ -50,20 +50,18 @@ Types local_response(const Operation& op) {
 
 BatchNorm BatchNorm::of(const Operation& op) {
   const Shape& shape = op.shape(0);
-  require(is_floating(op.dtype(0)) && (shape.rank() == 4 || shape.rank() == 5),
-          "images must be floats with 4 or 5 dimensions, got {}", to_string(op.input(0)));
+  require(shape.rank() == 4 || shape.rank() == 5, "images must have 4 or 5 dimensions, got {}",
+          to_string(op.input(0)));
   const Attributes& attributes = op.attributes();
-  const auto format = attributes.get<std::string>("data_format", "NHWC");
+  const auto format = op.attribute<std::string>("data_format");
   const bool channels_first = format == "NCHW" || format == "NCDHW";
-  require(channels_first || format == "NHWC" || format == "NDHWC", "data_format '{}' is unknown",
-          format);
   const int axis = channels_first ? 1 : shape.rank() - 1;
   BatchNorm norm{.axis = axis,
                  .outer = shape.elements(0, axis),
                  .channels = shape[axis],
                  .inner = shape.elements(axis + 1, shape.rank()),
-                 .epsilon = attributes.get("epsilon", 1e-4F),
-                 .is_training = attributes.get("is_training", true),
+                 .epsilon = op.attribute<float>("epsilon"),
+                 .is_training = op.attribute<bool>("is_training"),
                  .momentum = attributes.get("exponential_avg_factor", 1.0F)};
   if (op.op() != global_norm) return norm;
   norm.epsilon = attributes.get<float>("variance_epsilon");
@@ -76,46 +74,58 @@ BatchNorm BatchNorm::of(const Operation& op) {
   return norm;
 }
 
-bool BatchNorm::is_forward(std::string_view op) {
-  return op == "FusedBatchNorm" || op == "FusedBatchNormV2" || op == "FusedBatchNormV3" ||
-         op == global_norm;
-}
-
 LocalResponse LocalResponse::of(const Operation& op) {
-  const Attributes& attributes = op.attributes();
-  const auto radius = attributes.get<std::int64_t>("depth_radius", 5);
+  const auto radius = op.attribute<std::int64_t>("depth_radius");
   require(radius >= 0 && radius < std::numeric_limits<std::int32_t>::max(),
           "depth_radius cannot be {}", radius);
-  return {radius, attributes.get("bias", 1.0F), attributes.get("alpha", 1.0F),
-          attributes.get("beta", 0.5F)};
+  return {radius, op.attribute<float>("bias"), op.attribute<float>("alpha"),
+          op.attribute<float>("beta")};
 }
 
 OpDefinitions normalisation_ops() {
-  constexpr Family family = Family::own_kernel;
-  using Names = std::vector<std::string_view>;
-  using Outputs = std::vector<OutputName>;
-  const Names forward{"epsilon", "data_format", "is_training", "exponential_avg_factor"};
-  const Names backward{"epsilon", "data_format", "is_training"};
-  const Names global{"variance_epsilon", "scale_after_normalization"};
-  const Names local{"depth_radius", "bias", "alpha", "beta"};
-  const Outputs results{"y", "batch_mean", "batch_variance", "reserve_space_1", "reserve_space_2"};
-  Outputs results_v3 = results;
-  results_v3.emplace_back("reserve_space_3");
-  const auto gradients = [](const char* fourth, const char* fifth) {
-    return Outputs{"x_backprop", "scale_backprop", "offset_backprop", fourth, fifth};
-  };
-  const Outputs grads = gradients("reserve_space_3", "reserve_space_4");
-  const Outputs grads_v3 = gradients("reserve_space_4", "reserve_space_5");
+  const std::string format_4d = ", data_format in 'NHWC'|'NCHW' = 'NHWC', is_training = true";
+  const std::string any_format =
+      ", data_format in 'NHWC'|'NCHW'|'NDHWC'|'NCDHW' = 'NHWC', is_training = true";
   return {
-      {global_norm, {5}, family, global_batch_norm, global},
-      {"FusedBatchNorm", {5, 5}, family, fused_batch_norm, forward, results},
-      {"FusedBatchNormV2", {5, 5}, family, fused_batch_norm, forward, results},
-      {"FusedBatchNormV3", {5, 6}, family, fused_batch_norm, forward, results_v3},
-      {"FusedBatchNormGrad", {5, 5}, family, fused_batch_norm_grad, backward, grads},
-      {"FusedBatchNormGradV2", {5, 5}, family, fused_batch_norm_grad, backward, grads},
-      {"FusedBatchNormGradV3", {6, 5}, family, fused_batch_norm_grad, backward, grads_v3},
-      {"LRN", {1}, family, local_response, local},
-      {"LRNGrad", {3}, family, local_response, local},
+      {"BatchNormWithGlobalNormalization(t, m, v, beta, gamma: T) -> result: T; "
+       "T in numbers, variance_epsilon: float, scale_after_normalization: bool",
+       global_batch_norm, Trait::batch_norm},
+      {"FusedBatchNorm(x, scale, offset, mean, variance: T) -> y, batch_mean, batch_variance, "
+       "reserve_space_1, reserve_space_2: T; "
+       "T in floats, epsilon = 0.0001, exponential_avg_factor = 1.0" +
+           format_4d,
+       fused_batch_norm, Trait::batch_norm},
+      {"FusedBatchNormV2(x: T, scale, offset, mean, variance: U) "
+       "-> y: T, batch_mean, batch_variance, reserve_space_1, reserve_space_2: U; "
+       "T, U in floats, epsilon = 0.0001, exponential_avg_factor = 1.0" +
+           format_4d,
+       fused_batch_norm, Trait::batch_norm},
+      {"FusedBatchNormV3(x: T, scale, offset, mean, variance: U) "
+       "-> y: T, batch_mean, batch_variance, reserve_space_1, reserve_space_2, "
+       "reserve_space_3: U; T, U in floats, epsilon = 0.0001, exponential_avg_factor = 1.0" +
+           any_format,
+       fused_batch_norm, Trait::batch_norm},
+      {"FusedBatchNormGrad(y_backprop, x, scale, reserve_space_1, reserve_space_2: T) "
+       "-> x_backprop, scale_backprop, offset_backprop, reserve_space_3, reserve_space_4: T; "
+       "T in floats, epsilon = 0.0001" +
+           format_4d,
+       fused_batch_norm_grad},
+      {"FusedBatchNormGradV2(y_backprop, x: T, scale: float32, reserve_space_1, "
+       "reserve_space_2: U) -> x_backprop: T, scale_backprop, offset_backprop, reserve_space_3, "
+       "reserve_space_4: U; T, U in floats, epsilon = 0.0001" +
+           format_4d,
+       fused_batch_norm_grad},
+      {"FusedBatchNormGradV3(y_backprop, x: T, scale: float32, reserve_space_1, reserve_space_2, "
+       "reserve_space_3: U) -> x_backprop: T, scale_backprop, offset_backprop, reserve_space_4, "
+       "reserve_space_5: U; T, U in floats, epsilon = 0.0001" +
+           any_format,
+       fused_batch_norm_grad},
+      {"LRN(input: T) -> output: T; "
+       "T in floats = float32, depth_radius = 5, bias = 1.0, alpha = 1.0, beta = 0.5",
+       local_response},
+      {"LRNGrad(input_grads, input_image, output_image: T) -> output: T; "
+       "T in floats = float32, depth_radius = 5, bias = 1.0, alpha = 1.0, beta = 0.5",
+       local_response},
   };
 }
 

@@ -23,7 +23,6 @@ struct BatchNorm {
   int variance = 4;
 
   static BatchNorm of(const Operation& op);
-  static bool is_forward(std::string_view op);
 };
 
 /// LRN divides by (bias + alpha * the sum of squares over nearby channels) ^ beta.

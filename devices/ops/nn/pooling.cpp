@@ -36,7 +36,6 @@ Window window_over_channels(const Operation& op, const ImageFormat& format, cons
 
 TensorType pooled_type(const Operation& op, int values = 0) {
   const DType dtype = op.dtype(values);
-  require(is_floating(dtype) || is_integer(dtype), "{} cannot be pooled", dtype);
   const Window window = pooling_window(op);
   const std::int64_t group = setting(op, window.format, "ksize").back();
   if (group > 1) return {dtype, op.shape(0).with(3, op.shape(0)[3] / group)};
@@ -69,14 +68,11 @@ Types avg_pool_grad(const Operation& op) {
 Types max_pool_with_argmax(const Operation& op) {
   const TensorType pooled = pooled_type(op);
   require(op.shape(0).elements() > 0, "images of shape {} are empty", op.shape(0));
-  const DType index = op.attributes().get("Targmax", DType::int64);
-  require(index == DType::int32 || index == DType::int64, "Targmax cannot be {}", index);
-  return {pooled, {index, pooled.shape}};
+  return {pooled, {op.attribute<DType>("Targmax"), pooled.shape}};
 }
 
 Types max_pool_grad_with_argmax(const Operation& op) {
   op.require_type(1, pooled_type(op));
-  op.require_index_dtype(2);
   op.require_type(2, {op.dtype(2), op.shape(1)});
   return {op.input(0)};
 }
@@ -119,27 +115,54 @@ Window pooling_window(const Operation& op) {
 }
 
 OpDefinitions pooling_ops() {
-  constexpr Family family = Family::own_kernel;
-  using Names = std::vector<std::string_view>;
-  const Names fixed{"ksize", "strides", "padding", "explicit_paddings", "data_format"};
-  const Names fed{"padding", "data_format"};
-  const Names argmax{"ksize", "strides", "padding", "include_batch_in_index"};
+  const std::string window_2d =
+      ", ksize, strides: list(int), padding in 'SAME'|'VALID', "
+      "data_format in 'NHWC'|'NCHW' = 'NHWC'";
+  const std::string window_3d =
+      ", ksize, strides: list(int), padding in 'SAME'|'VALID', "
+      "data_format in 'NDHWC'|'NCDHW' = 'NDHWC'";
+  const std::string padded_window =
+      ", ksize, strides: list(int), padding in 'SAME'|'VALID'|'EXPLICIT', "
+      "explicit_paddings: list(int) = [], data_format in 'NHWC'|'NCHW'|'NCHW_VECT_C' = 'NHWC'";
+  const std::string layout =
+      ", padding in 'SAME'|'VALID', data_format in 'NHWC'|'NCHW'|'NCHW_VECT_C' = 'NHWC'";
   OpDefinitions ops{
-      {"AvgPool", {1}, family, pool, fixed},
-      {"AvgPool3D", {1}, family, pool, fixed},
-      {"AvgPool3DGrad", {2}, family, avg_pool_grad, fixed},
-      {"AvgPoolGrad", {2}, family, avg_pool_grad, fixed},
-      {"MaxPool", {1}, family, pool, fixed},
-      {"MaxPool3D", {1}, family, pool, fixed},
-      {"MaxPool3DGrad", {3}, family, max_pool_grad, fixed},
-      {"MaxPool3DGradGrad", {3}, family, max_pool_grad_grad, fixed},
-      {"MaxPoolGrad", {3}, family, max_pool_grad, fixed},
-      {"MaxPoolGradGrad", {3}, family, max_pool_grad_grad, fixed},
-      {"MaxPoolGradGradV2", {5}, family, max_pool_grad_grad, fed},
-      {"MaxPoolGradV2", {5}, family, max_pool_grad, fed},
-      {"MaxPoolGradWithArgmax", {3}, family, max_pool_grad_with_argmax, argmax},
-      {"MaxPoolV2", {3}, family, pool, fed},
-      {"MaxPoolWithArgmax", {1, 2}, family, max_pool_with_argmax, argmax, {"output", "argmax"}},
+      {"AvgPool(value: T) -> output: T; T in floats" + window_2d, pool},
+      {"AvgPool3D|MaxPool3D(input: T) -> output: T; T in floats" + window_3d, pool},
+      {"MaxPool(input: T) -> output: T; T in reals = float32" + padded_window, pool},
+      {"MaxPoolV2(input: T, ksize, strides: int32) -> output: T; T in reals = float32" + layout,
+       pool},
+      {"AvgPoolGrad(orig_input_shape: int32, grad: T) -> output: T; T in floats" + window_2d,
+       avg_pool_grad},
+      {"AvgPool3DGrad(orig_input_shape: int32, grad: T) -> output: T; T in floats" + window_3d,
+       avg_pool_grad},
+      {"MaxPoolGrad(orig_input, orig_output, grad: T) -> output: T; T in reals = float32" +
+           padded_window,
+       max_pool_grad},
+      {"MaxPoolGradV2(orig_input, orig_output, grad: T, ksize, strides: int32) -> output: T; "
+       "T in reals = float32" +
+           layout,
+       max_pool_grad},
+      {"MaxPool3DGrad(orig_input, orig_output: TInput, grad: T) -> output: T; "
+       "T, TInput in floats = float32" +
+           window_3d,
+       max_pool_grad},
+      {"MaxPoolGradGrad(orig_input, orig_output, grad: T) -> output: T; T in reals" + window_2d,
+       max_pool_grad_grad},
+      {"MaxPool3DGradGrad(orig_input, orig_output, grad: T) -> output: T; T in reals" + window_3d,
+       max_pool_grad_grad},
+      {"MaxPoolGradGradV2(orig_input, orig_output, grad: T, ksize, strides: int32) -> output: T; "
+       "T in reals" +
+           layout,
+       max_pool_grad_grad},
+      {"MaxPoolWithArgmax(input: T) -> output: T, argmax: Targmax; "
+       "Targmax in index = int64, T in reals, ksize, strides: list(int), "
+       "padding in 'SAME'|'VALID', include_batch_in_index = false",
+       max_pool_with_argmax},
+      {"MaxPoolGradWithArgmax(input, grad: T, argmax: Targmax) -> output: T; "
+       "Targmax in index, T in reals, ksize, strides: list(int), padding in 'SAME'|'VALID', "
+       "include_batch_in_index = false",
+       max_pool_grad_with_argmax},
   };
   for (OpDefinition& op : ops) op.multiply_adds = pooling_work;
   return ops;

@@ -20,7 +20,6 @@ Types cross_entropy(const Operation& op) {
 
 Types sparse_cross_entropy(const Operation& op) {
   op.require_rank(0, 2);
-  op.require_index_dtype(1);
   require(op.shape(0)[1] > 0, "logits of shape {} have no classes", op.shape(0));
   require(op.shape(1) == Shape{op.shape(0)[0]}, "labels of shape {} do not fit logits of shape {}",
           op.shape(1), op.shape(0));
@@ -30,13 +29,15 @@ Types sparse_cross_entropy(const Operation& op) {
 }  // namespace
 
 OpDefinitions softmax_ops() {
-  constexpr Family family = Family::own_kernel;
-  const std::vector<OutputName> outputs{"loss", "backprop"};
   return {
-      {"Softmax", {1}, family, softmax, {}, {}, false, exponential_work},
-      {"LogSoftmax", {1}, family, softmax, {}, {}, false, exponential_work},
-      {"SoftmaxCrossEntropyWithLogits", {2, 2}, family, cross_entropy, {}, outputs},
-      {"SparseSoftmaxCrossEntropyWithLogits", {2, 2}, family, sparse_cross_entropy, {}, outputs},
+      {"Softmax(logits: T) -> softmax: T; T in floats", softmax, Trait::row_wise, exponential_work},
+      {"LogSoftmax(logits: T) -> logsoftmax: T; T in floats", softmax, Trait::none,
+       exponential_work},
+      {"SoftmaxCrossEntropyWithLogits(features, labels: T) -> loss, backprop: T; T in floats",
+       cross_entropy},
+      {"SparseSoftmaxCrossEntropyWithLogits(features: T, labels: Tlabels) -> loss, backprop: T; "
+       "T in floats, Tlabels in index = int64",
+       sparse_cross_entropy},
   };
 }
 

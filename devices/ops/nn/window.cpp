@@ -30,12 +30,9 @@ void set_explicit_paddings(Window& window, std::span<const std::int64_t> pads) {
 
 ImageFormat ImageFormat::of(const Operation& op) {
   const bool is_3d = op.op().find("3D") != std::string::npos;
-  const std::string_view last = is_3d ? "NDHWC" : "NHWC";
-  const std::string_view name =
-      op.attributes().has("data_format") ? op.attributes().get<std::string>("data_format") : last;
+  const auto name = op.attribute<std::string>("data_format");
   if (name == "NCHW_VECT_C") fail(Code::unimplemented, "data_format {} is not supported", name);
-  require(name == last || name == (is_3d ? "NCDHW" : "NCHW"), "data_format '{}' is unknown", name);
-  return {is_3d ? 5 : 4, name != last};
+  return {is_3d ? 5 : 4, name.starts_with("NC")};
 }
 
 Extents ImageFormat::channels_last(std::span<const std::int64_t> values,
@@ -76,8 +73,6 @@ void Window::slide(const Operation& op, std::int64_t out_channels) {
   const std::string_view padding = op.attributes().get<std::string>("padding");
   const auto pads = op.attributes().list<std::int64_t>("explicit_paddings");
   const bool is_explicit = padding == "EXPLICIT";
-  require(is_explicit || padding == "SAME" || padding == "VALID", "padding '{}' is unknown",
-          padding);
   require(is_explicit || pads.empty(), "explicit_paddings must be empty where the padding is {}",
           padding);
   pad_before = pad_after = Extents(size.size(), 0);

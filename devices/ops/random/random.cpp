@@ -9,7 +9,6 @@ namespace {
 void check_origin(const Operation& op) {
   const auto [origin, first, end] = RandomInputs::of(op.op());
   if (origin == RandomOrigin::seed) {
-    op.require_index_dtype(first);
     op.require_type(first, {op.dtype(first), {2}});
   } else if (origin == RandomOrigin::key) {
     op.require_type(first, {DType::uint64, {1}});
@@ -19,28 +18,21 @@ void check_origin(const Operation& op) {
   }
 }
 
-Types drawn(const Operation& op, DType dtype, bool is_supported) {
-  require(is_supported, "{} cannot draw {}", op.op(), dtype);
+Types drawn(const Operation& op, DType dtype) {
   check_origin(op);
   op.require_rank(0, 1);
   return {{dtype, op.shape_value(0)}};
 }
 
-Types random_reals(const Operation& op) {
-  const DType dtype = op.attributes().get("dtype", DType::float32);
-  return drawn(op, dtype, is_floating(dtype));
+Types random_tensor(const Operation& op) {
+  return drawn(op, op.attribute<DType>("dtype"));
 }
 
 Types integers_between(const Operation& op) {
   const int low = RandomInputs::of(op.op()).end;
   op.require_rank(low, 0);
   op.require_type(low + 1, op.input(low));
-  return drawn(op, op.dtype(low), op.dtype(low) == DType::int32 || op.dtype(low) == DType::int64);
-}
-
-Types any_integers(const Operation& op) {
-  const DType dtype = op.attributes().get("dtype", DType::uint64);
-  return drawn(op, dtype, is_integer(dtype) && size_of(dtype) >= sizeof(std::int32_t));
+  return drawn(op, op.dtype(low));
 }
 
 Types shuffled(const Operation& op) {
@@ -52,11 +44,8 @@ Types multinomial(const Operation& op) {
   check_origin(op);
   op.require_rank(0, 2);
   op.require_type(1, {DType::int32});
-  require(is_floating(op.dtype(0)), "the logits cannot be {}", op.dtype(0));
   require(op.shape(0)[1] > 0, "logits of shape {} have no classes", op.shape(0));
-  const DType dtype = op.attributes().get("output_dtype", DType::int64);
-  require(dtype == DType::int32 || dtype == DType::int64, "the classes cannot be {}", dtype);
-  return {{dtype, {op.shape(0)[0], op.integer(1)}}};
+  return {{op.attribute<DType>("output_dtype"), {op.shape(0)[0], op.integer(1)}}};
 }
 
 Types key_and_counter(const Operation& op) {
@@ -78,16 +67,6 @@ Types skip(const Operation& op) {
   return {{DType::int64, {3}}, op.input(0)};
 }
 
-OpDefinition stateless(std::string_view name, int inputs, ShapeRule rule,
-                       std::string_view attribute = "dtype") {
-  return {name, {inputs}, Family::own_kernel, rule, {attribute}};
-}
-
-OpDefinition stateful(std::string_view name, int inputs, ShapeRule rule,
-                      std::string_view attribute = "dtype") {
-  return {name, {inputs}, Family::own_kernel, rule, {attribute, "seed", "seed2"}, {}, true};
-}
-
 }  // namespace
 
 RandomInputs RandomInputs::of(std::string_view op) {
@@ -101,36 +80,54 @@ RandomInputs RandomInputs::of(std::string_view op) {
 }
 
 OpDefinitions random_ops() {
-  constexpr Family family = Family::own_kernel;
+  constexpr Trait seeded = Trait::stateful | Trait::random;
   return {
-      stateful("RandomUniform", 1, random_reals),
-      stateful("RandomUniformInt", 3, integers_between),
-      stateful("RandomStandardNormal", 1, random_reals),
-      stateful("TruncatedNormal", 1, random_reals),
-      stateful("RandomShuffle", 1, shuffled),
-      stateful("Multinomial", 2, multinomial, "output_dtype"),
-      stateless("StatelessRandomUniform", 2, random_reals),
-      stateless("StatelessRandomUniformV2", 4, random_reals),
-      stateless("StatelessRandomUniformInt", 4, integers_between),
-      stateless("StatelessRandomUniformIntV2", 6, integers_between),
-      stateless("StatelessRandomUniformFullInt", 2, any_integers),
-      stateless("StatelessRandomUniformFullIntV2", 4, any_integers),
-      stateless("StatelessRandomNormal", 2, random_reals),
-      stateless("StatelessRandomNormalV2", 4, random_reals),
-      stateless("StatelessTruncatedNormal", 2, random_reals),
-      stateless("StatelessTruncatedNormalV2", 4, random_reals),
-      stateless("StatelessShuffle", 4, shuffled),
-      stateless("StatelessMultinomial", 3, multinomial, "output_dtype"),
-      stateless(keyed_multinomial_op, 5, multinomial, "output_dtype"),
-      {"StatelessRandomGetKeyCounter", {1, 2}, family, key_and_counter, {}, {"key", "counter"}},
-      {"StatelessRandomGetKeyCounterAlg",
-       {1, 3},
-       family,
-       key_and_counter,
-       {},
-       {"key", "counter", "alg"}},
-      {"StatelessRandomGetAlg", {0}, Family::metadata, algorithm},
-      {"_SkipRandom", {3, 2}, family, skip},
+      {"RandomUniform|RandomStandardNormal|TruncatedNormal(shape: T) -> output: dtype; "
+       "dtype in floats = float32, T in index, seed = 0, seed2 = 0",
+       random_tensor, seeded},
+      {"RandomUniformInt(shape: T, minval, maxval: Tout) -> output: Tout; "
+       "Tout, T in index, seed = 0, seed2 = 0",
+       integers_between, seeded},
+      {"RandomShuffle(value: T) -> output: T; seed = 0, seed2 = 0", shuffled, seeded},
+      {"Multinomial(logits: T, num_samples: int32) -> output: output_dtype; "
+       "T in floats, output_dtype in index = int64, seed = 0, seed2 = 0",
+       multinomial, seeded},
+      {"StatelessRandomUniform|StatelessRandomNormal|StatelessTruncatedNormal(shape: T, "
+       "seed: Tseed) -> output: dtype; "
+       "dtype in floats = float32, T in index = int32, Tseed in index = int64",
+       random_tensor},
+      {"StatelessRandomUniformV2|StatelessRandomNormalV2|StatelessTruncatedNormalV2("
+       "shape: Tshape, key, counter: uint64, alg: int32) -> output: dtype; "
+       "dtype in floats = float32, Tshape in index = int32",
+       random_tensor},
+      {"StatelessRandomUniformFullInt(shape: T, seed: Tseed) -> output: dtype; "
+       "dtype in index|uint32|uint64 = uint64, T in index = int32, Tseed in index = int64",
+       random_tensor},
+      {"StatelessRandomUniformFullIntV2(shape: Tshape, key, counter: uint64, alg: int32) "
+       "-> output: dtype; dtype in index|uint32|uint64 = uint64, Tshape in index = int32",
+       random_tensor},
+      {"StatelessRandomUniformInt(shape: T, seed: Tseed, minval, maxval: dtype) "
+       "-> output: dtype; dtype, T in index, Tseed in index = int64",
+       integers_between},
+      {"StatelessRandomUniformIntV2(shape: Tshape, key, counter: uint64, alg: int32, minval, "
+       "maxval: dtype) -> output: dtype; dtype in index, Tshape in index = int32",
+       integers_between},
+      {"StatelessShuffle(value: T, key, counter: uint64, alg: int32) -> output: T", shuffled},
+      {"StatelessMultinomial(logits: T, num_samples: int32, seed: Tseed) "
+       "-> output: output_dtype; T in floats, Tseed, output_dtype in index = int64",
+       multinomial},
+      {"_KeyedMultinomial(logits: T, num_samples: int32, key, counter: uint64, alg: int32) "
+       "-> output: output_dtype; T in floats, output_dtype in index = int64",
+       multinomial, Trait::loadable},
+      {"StatelessRandomGetKeyCounter(seed: Tseed) -> key, counter: uint64; Tseed in index = int64",
+       key_and_counter},
+      {"StatelessRandomGetKeyCounterAlg(seed: Tseed) -> key, counter: uint64, alg: int32; "
+       "Tseed in index = int64",
+       key_and_counter},
+      {"StatelessRandomGetAlg() -> alg: int32", Family::metadata, algorithm},
+      {"_SkipRandom(state: int64, alg: int32, delta: uint64) "
+       "-> counter_and_key, next_state: int64",
+       skip},
   };
 }
 

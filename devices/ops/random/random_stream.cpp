@@ -21,10 +21,7 @@ RandomStream::RandomStream(const Attributes& attributes)
     : Buffer(reinterpret_cast<std::byte*>(&seeds_)), seeds_(seeds_of(attributes)) {}
 
 void RandomStream::attach(GraphNode& node) {
-  const OpDefinition& op = definition_of(node.op);
-  if (op.family != Family::own_kernel || !op.has_side_effects || !op.knows_attribute("seed2")) {
-    return;
-  }
+  if (!definition_of(node.op).has(Trait::random)) return;
   node.attributes.set(
       stream_attribute,
       Buffer::view(std::make_shared<RandomStream>(node.attributes), {DType::uint64, {2}}));

@@ -12,7 +12,6 @@ namespace {
 
 struct Registration {
   CustomOp op;
-  /// Its names are views of the op's.
   OpDefinition definition;
 };
 
@@ -58,13 +57,14 @@ void register_op(CustomOp op) {
   CustomOpTable& table = CustomOpTable::get();
   const std::scoped_lock lock(table.mutex);
   if (is_known || table.entries.contains(name)) fail(Code::already_exists, "op {} exists", name);
-  auto& [stored, definition] = table.entries[name] = {std::move(op)};
-  definition = {.name = stored.name,
-                .arity = {stored.inputs, stored.outputs},
-                .family = Family::custom,
-                .rule = apply_shape_rule,
-                .attributes = {stored.attributes.begin(), stored.attributes.end()},
-                .has_side_effects = stored.has_side_effects};
+  OpSchema schema{.name = name};
+  schema.inputs.resize(op.inputs);
+  schema.outputs.resize(op.outputs);
+  for (const std::string& attribute : op.attributes) schema.attributes.push_back({attribute});
+  const Trait traits = op.has_side_effects ? Trait::stateful : Trait::none;
+  table.entries.emplace(
+      name,
+      Registration{std::move(op), {std::move(schema), Family::custom, apply_shape_rule, traits}});
 }
 
 const OpDefinition* find_custom_op(std::string_view name) {

@@ -8,7 +8,7 @@ namespace troupe {
 
 /// Null if there is none of that name.
 const OpDefinition* find_custom_op(std::string_view name);
-/// For an operation of the family `custom`.
+/// `operation` must be of the family `custom`.
 const CustomOp& custom_op_of(const Operation& operation);
 
 }  // namespace troupe

@@ -1,5 +1,7 @@
 #include "devices/ops/schema/lowering.hpp"
 
+#include <algorithm>
+
 #include "messages/fail.hpp"
 
 namespace troupe {
@@ -7,18 +9,7 @@ namespace {
 
 constexpr const char* kind_attribute = "Kind";
 
-const std::map<std::string, StatefulOp, std::less<>>& stateful_ops_by_name() {
-  static const auto ops = [] {
-    std::map<std::string, StatefulOp, std::less<>> by_name;
-    for (const auto family : {optimizer_lowerings, table_lowerings, variable_lowerings}) {
-      for (const StatefulOp& op : family()) by_name.emplace(op.name, op);
-    }
-    return by_name;
-  }();
-  return ops;
-}
-
-/// How TensorFlow's `op` fails on a resource that was never assigned.
+/// The code with which TensorFlow's `op` fails on a resource that was never assigned.
 Code code_without_value(std::string_view op) {
   if (op == "ReadVariableOp") return Code::failed_precondition;
   return op.find("Apply") != std::string_view::npos ? Code::internal : Code::not_found;
@@ -46,7 +37,7 @@ Value Lowering::emit(std::string op, std::vector<Value> inputs, Attributes attri
 Value Lowering::declare(HandleKind kind) {
   GraphNode handle{node_.name, "VarHandleOp", {}, node_.attributes, {}, node_.device};
   handle.attributes.set(kind_attribute, static_cast<std::int64_t>(kind));
-  // The name has taken these in.
+  // The node's name already includes these two.
   handle.attributes.set("container", std::string());
   handle.attributes.set("shared_name", std::string());
   return graph_->add(std::move(handle));
@@ -93,22 +84,15 @@ void Lowering::write(const std::string& name, Value value) {
   states_->writes.insert(name);
 }
 
-const StatefulOp* find_stateful_op(std::string_view name) {
-  const auto found = stateful_ops_by_name().find(name);
-  return found != stateful_ops_by_name().end() ? &found->second : nullptr;
+int count_handles(const OpDefinition& op) {
+  const auto is_handle = [](const OpSchema::ArgumentSpec& input) {
+    return input.is_reference || input.dtype == DType::resource;
+  };
+  return static_cast<int>(std::ranges::find_if_not(op.inputs, is_handle) - op.inputs.begin());
 }
 
-OpDefinitions stateful_ops() {
-  OpDefinitions ops;
-  for (const auto& [name, op] : stateful_ops_by_name()) {
-    ops.push_back({.name = name,
-                   .arity = op.arity,
-                   .family = Family::structure,
-                   .attributes = op.attributes,
-                   .outputs = op.outputs,
-                   .has_side_effects = op.effect != StatefulOp::Effect::none});
-  }
-  return ops;
+bool returns_updated_reference(const OpDefinition& op) {
+  return op.has_side_effects && !op.outputs.empty() && op.outputs[0].is_reference;
 }
 
 }  // namespace troupe

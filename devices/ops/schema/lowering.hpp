@@ -1,6 +1,5 @@
 #pragma once
 
-#include <functional>
 #include <map>
 #include <set>
 
@@ -19,15 +18,15 @@ bool is_no_value(const TensorType& type);
 enum class HandleKind : std::uint8_t { resource, reference, table };
 std::optional<HandleKind> handle_kind(const GraphNode& node);
 
-/// The variables, as far as a graph has been functionalized.
+/// The variables' values at the node that functionalization has reached.
 struct VariableStates {
   std::map<std::string, Value> current;
-  /// Those whose first value is a parameter, in the parameters' order.
+  /// The variables whose first value is a parameter, in the parameters' order.
   std::vector<std::string> reads;
   std::set<std::string> writes;
 };
 
-/// One node, with its inputs in the graph that its replacement goes to.
+/// Builds the pure ops that replace one node. The node's inputs are already in the new graph.
 class Lowering {
  public:
   Lowering(GraphNode node, Graph& graph, VariableStates& states)
@@ -36,9 +35,14 @@ class Lowering {
   GraphNode& node() { return node_; }
   Graph& graph() { return *graph_; }
   const Attributes& attributes() const { return node_.attributes; }
+  /// The attribute's value, or else its default in the op's schema.
+  template <class T>
+  T attribute(std::string_view name) const {
+    return Operation(node_, std::vector<Operand>()).attribute<T>(name);
+  }
   Value input(int index) const { return node_.inputs.at(index); }
 
-  /// Adds a node that errors will know by this one's name.
+  /// Adds a node under the name of the original one, which is the name that errors report.
   Value emit(std::string op, std::vector<Value> inputs, Attributes attributes = {});
   /// Adds the handle that this node declares.
   Value declare(HandleKind kind);
@@ -54,7 +58,7 @@ class Lowering {
   /// A variable's value, which may be `no_value()`.
   Value peek(const std::string& name, const std::string& device = {});
   void write(const std::string& name, Value value);
-  /// Makes what has been written to a variable end with the call.
+  /// Keeps the writes to a temporary variable from being committed when the call ends.
   void discard(const std::string& name) { states_->writes.erase(name); }
 
  private:
@@ -63,32 +67,10 @@ class Lowering {
   VariableStates* states_;
 };
 
-struct StatefulOp {
-  enum class Effect : std::uint8_t {
-    none,
-    writes,
-    /// It writes, and its one output, if it has any, is its first input again.
-    updates,
-  };
+/// The number of leading inputs that are handles of variables or tables.
+int count_handles(const OpDefinition& op);
 
-  std::string name;
-  Arity arity;
-  /// How many of its first inputs are handles.
-  int handles = 1;
-  Effect effect = Effect::none;
-  /// Returns its outputs, unless it updates.
-  std::function<std::vector<Value>(Lowering&)> lower;
-  std::vector<std::string_view> attributes;
-  std::vector<OutputName> outputs;
-};
-
-using StatefulOps = std::vector<StatefulOp>;
-
-StatefulOps optimizer_lowerings();
-StatefulOps table_lowerings();
-StatefulOps variable_lowerings();
-
-/// Null for any other op.
-const StatefulOp* find_stateful_op(std::string_view name);
+/// Whether the op updates a reference variable, and returns that reference.
+bool returns_updated_reference(const OpDefinition& op);
 
 }  // namespace troupe

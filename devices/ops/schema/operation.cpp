@@ -22,6 +22,13 @@ const OpDefinition& Operation::definition() const {
   return *definition_;
 }
 
+const Attribute* Operation::default_of(std::string_view name) const {
+  const OpSchema::AttributeSpec* spec = definition().find_attribute(name);
+  if (spec == nullptr) return nullptr;
+  require(spec->default_value.has_value(), "attribute '{}' is missing", name);
+  return &*spec->default_value;
+}
+
 void Operation::refuse_input_count() const {
   fail(Code::invalid_argument, "{} inputs are too few", input_count());
 }

@@ -15,7 +15,7 @@ struct Operand {
   TensorType type;
   /// Null unless the value is known before the plan runs.
   const Tensor* constant = nullptr;
-  /// As in GraphNode::symbols.
+  /// Identifies the value in a ShapeTrace. See GraphNode::symbols.
   int symbol = no_symbol;
 };
 
@@ -41,6 +41,14 @@ class Operation {
   /// Throws Unimplemented for an op that Troupe does not know.
   const OpDefinition& definition() const;
   const Attributes& attributes() const { return node_->attributes; }
+  /// The attribute's value, or else its default in the op's schema. An op that does not have the
+  /// attribute gets `T{}`, so that the versions of an op can share their code.
+  template <class T>
+  T attribute(std::string_view name) const {
+    if (attributes().has(name)) return attributes().get<T>(name);
+    const Attribute* value = default_of(name);
+    return value != nullptr ? std::get<T>(*value) : T{};
+  }
 
   int input_count() const { return static_cast<int>(inputs_.size()); }
   const Operand& operand(int index) const {
@@ -57,14 +65,14 @@ class Operation {
   const Tensor& value(int index) const;
   /// The value of an int32 or int64 input, flattened.
   Ints ints(int index) const;
-  /// The same for an input of one element.
+  /// The value of an int32 or int64 input of one element.
   std::int64_t integer(int index) const;
-  /// The same for an input that lists dimensions.
+  /// The value of an int32 or int64 input that lists dimensions.
   Shape shape_value(int index) const;
 
-  /// What the shape rule gave. For kernel factories only.
+  /// The types that the shape rule returned. Only kernel factories may call this.
   const Types& outputs() const { return outputs_ ? *outputs_ : node_->types.value(); }
-  /// They take the place of the node's types.
+  /// Overrides the node's own output types.
   void set_outputs(Types outputs) { outputs_ = std::move(outputs); }
   const TensorType& output(int index = 0) const { return outputs().at(index); }
 
@@ -78,11 +86,12 @@ class Operation {
   friend double estimate_work(const Operation& operation);
 
   [[noreturn]] void refuse_input_count() const;
+  const Attribute* default_of(std::string_view name) const;
 
   const GraphNode* node_;
   std::vector<Operand> inputs_;
   std::optional<Types> outputs_;
-  // Both the planner and the device ask for these.
+  // These are cached, because both the planner and the device ask for them.
   mutable const OpDefinition* definition_ = nullptr;
   mutable std::optional<double> work_;
 };
@@ -92,7 +101,7 @@ int resolve_axis(std::int64_t axis, int rank);
 
 /// An int32 or int64 tensor of `values`.
 Tensor index_tensor(const Ints& values, DType dtype, const Shape& shape);
-/// The same, as a vector.
+/// An int32 or int64 vector of `values`.
 Tensor index_tensor(const Ints& values, DType dtype);
 
 }  // namespace troupe

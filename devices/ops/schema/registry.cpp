@@ -1,84 +1,61 @@
 #include "devices/ops/schema/registry.hpp"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
-#include <array>
-#include <cctype>
 #include <unordered_map>
 
 #include "devices/ops/schema/custom.hpp"
-#include "devices/ops/schema/families.hpp"
+#include "devices/ops/schema/schema_parser.hpp"
 #include "messages/dtypes.hpp"
-#include "messages/fail.hpp"
-#include "messages/overloaded.hpp"
+
+// Each file of ops defines one of these functions.
+// clang-format off
+#define TROUPE_OP_FILES(X) \
+  X(audio_ops) X(bincount_ops) X(cast_ops) X(collective_ops) X(control_ops) X(convolution_ops) \
+  X(debug_ops) X(diagonal_ops) X(einsum_ops) X(elementwise_ops) X(feature_cross_ops) \
+  X(fourier_ops) X(fused_ops) X(identity_ops) X(image_ops) X(indexing_ops) X(literal_ops) \
+  X(lookup_table_ops) X(matmul_ops) X(movement_ops) X(non_max_suppression_ops) \
+  X(normalisation_ops) X(optimizer_ops) X(optional_ops) X(padding_ops) X(parse_example_ops) \
+  X(pooling_ops) X(quantization_ops) X(ragged_ops) X(random_ops) X(range_ops) X(reduction_ops) \
+  X(regex_ops) X(scatter_ops) X(segment_ops) X(set_ops) X(shape_ops) X(slicing_ops) \
+  X(softmax_ops) X(space_to_batch_ops) X(sparse_ops) X(string_conversion_ops) X(string_ops) \
+  X(table_contents_ops) X(table_text_ops) X(tensor_array_ops) X(tensor_list_ops) X(token_ops) \
+  X(top_k_ops) X(transfer_ops) X(unicode_ops) X(variable_ops)
+// clang-format on
 
 namespace troupe {
+
+#define TROUPE_DECLARE_OPS(function) OpDefinitions function();
+TROUPE_OP_FILES(TROUPE_DECLARE_OPS)
+
 namespace {
 
 // Moving one element takes about as long as this many multiply-adds.
 constexpr double work_per_element = 4;
-// Nothing is known of it, so it counts as 200 microseconds.
+// The cost of a custom op is unknown, so it counts as 200 microseconds.
 constexpr double work_of_a_custom_op = 1e7;
-constexpr std::int64_t max_outputs = 1 << 20;
 
-std::int64_t length_of(const OutputName& output, const Attributes& attributes) {
-  if (output.count.empty()) return 1;
-  const auto found = attributes.entries().find(output.count);
-  if (found == attributes.entries().end()) return 0;
-  const std::int64_t length = std::visit(
-      Overloaded{[]<class T>(const std::vector<T>& list) { return std::ssize(list); },
-                 [&](const auto&) { return attributes.get<std::int64_t>(output.count); }},
-      found->second);
-  require(length >= 0 && length <= max_outputs, "'{}' cannot be {}", output.count, length);
-  return length;
+/// Makes a definition for each name in a schema such as "Sum|Mean(...)".
+void add_each_name(OpDefinitions shared, OpDefinitions& ops) {
+  for (OpDefinition& op : shared) {
+    for (std::size_t bar = 0; (bar = op.name.rfind('|')) != std::string::npos;) {
+      ops.emplace_back(op).name = op.name.substr(bar + 1);
+      op.name.resize(bar);
+    }
+    ops.push_back(std::move(op));
+  }
 }
 
 OpDefinitions collect_ops() {
   OpDefinitions ops;
-  for (const auto family : families) {
-    std::ranges::move(family(), std::back_inserter(ops));
-  }
+#define TROUPE_ADD_OPS(function) add_each_name(function(), ops);
+  TROUPE_OP_FILES(TROUPE_ADD_OPS)
   std::ranges::sort(ops, {}, &OpDefinition::name);
   return ops;
 }
 
-std::span<const DType> dtypes_in(const Attribute& attribute) {
-  if (const auto* one = std::get_if<DType>(&attribute)) return {one, 1};
-  if (const auto* list = std::get_if<std::vector<DType>>(&attribute)) return *list;
-  return {};
-}
-
 }  // namespace
-
-void OpDefinition::require_inputs(std::size_t count) const {
-  require(arity.inputs == Arity::any || std::cmp_equal(count, arity.inputs),
-          "{} takes {} inputs, not {}", name, arity.inputs, count);
-}
-
-int OpDefinition::count_outputs(const Attributes& node_attributes, std::size_t inputs) const {
-  std::int64_t count = arity.outputs;
-  if (arity.outputs == Arity::per_input) count = static_cast<std::int64_t>(inputs);
-  if (arity.outputs == Arity::per_later_input) count = static_cast<std::int64_t>(inputs) - 1;
-  if (arity.outputs == Arity::as_named) {
-    count = 0;
-    for (const OutputName& output : outputs) count += length_of(output, node_attributes);
-  }
-  require(count >= 0 && count <= max_outputs, "{} cannot have {} outputs", name, count);
-  return static_cast<int>(count);
-}
-
-int OpDefinition::first_output(const Attributes& node_attributes, std::string_view output) const {
-  std::int64_t position = 0;
-  for (const OutputName& each : outputs) {
-    if (each.name == output) return static_cast<int>(position);
-    position += length_of(each, node_attributes);
-  }
-  fail(Code::invalid_argument, "{} has no output '{}'", name, output);
-}
-
-bool OpDefinition::knows_attribute(std::string_view attribute) const {
-  return (!attribute.empty() && std::isupper(static_cast<unsigned char>(attribute[0])) != 0) ||
-         std::ranges::find(attributes, attribute) != attributes.end();
-}
 
 const OpDefinitions& all_ops() {
   static const OpDefinitions ops = collect_ops();
@@ -93,6 +70,10 @@ const OpDefinition* find_op(std::string_view name) {
   }();
   const auto found = index.find(name);
   return found != index.end() ? found->second : find_custom_op(name);
+}
+
+const OpSchema* find_op_schema(std::string_view name) {
+  return name.starts_with('_') ? nullptr : find_op(name);
 }
 
 const OpDefinition& definition_of(std::string_view name) {
@@ -126,13 +107,10 @@ Types infer_types(const Operation& operation) {
 double estimate_work(const Operation& operation) {
   if (operation.work_) return *operation.work_;
   std::int64_t elements = 0;
-  // A gather reads only what it writes.
-  constexpr std::array<std::string_view, 4> gathers{"GatherV2", "Gather", "GatherNd",
-                                                    "_UpdateRows"};
-  const int first = static_cast<int>(std::ranges::count(gathers, operation.op()));
+  const OpDefinition& definition = operation.definition();
+  const int first = definition.has(Trait::gather) ? 1 : 0;
   for (int i = first; i < operation.input_count(); ++i) elements += operation.shape(i).elements();
   for (const TensorType& output : operation.outputs()) elements += output.shape.elements();
-  const OpDefinition& definition = operation.definition();
   if (definition.family == Family::custom) return work_of_a_custom_op;
   const auto multiply_adds = definition.multiply_adds;
   return operation.work_.emplace((work_per_element * static_cast<double>(elements)) +
@@ -150,25 +128,21 @@ std::vector<std::string> find_unsupported(const Graph& graph) {
       for (const DType dtype : dtypes_in(value)) list_if_unsupported(dtype, found);
     }
     const OpDefinition* op = find_op(node.op);
-    // Ops that only the planner may write start with an underscore.
-    const bool is_public =
-        node.op == parameter_op || node.op == table_text_op || node.op == keyed_multinomial_op;
-    if (op == nullptr || (node.op.starts_with('_') && !is_public)) {
+    if (op == nullptr || (op->is_internal() && !op->has(Trait::loadable))) {
       found.insert(node.op);
       return;
     }
     for (const auto& [name, value] : node.attributes.entries()) {
-      if (!op->knows_attribute(name)) found.insert(node.op + "." + name);
+      if (!op->tolerates_attribute(name, value)) found.insert(node.op + "." + name);
     }
   });
   return {found.begin(), found.end()};
 }
 
 void require_supported(const Graph& graph) {
-  std::string names;
-  for (const std::string& name : find_unsupported(graph))
-    names += (names.empty() ? "" : ", ") + name;
-  if (!names.empty()) fail(Code::unimplemented, "unsupported ops: {}", names);
+  const std::vector<std::string> names = find_unsupported(graph);
+  if (names.empty()) return;
+  throw Error(Code::unimplemented, fmt::format("unsupported ops: {}", fmt::join(names, ", ")));
 }
 
 }  // namespace troupe

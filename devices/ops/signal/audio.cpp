@@ -13,8 +13,7 @@ namespace {
 
 Types spectrogram(const Operation& op) {
   op.require_rank(0, 2);
-  op.require_type(0, {DType::float32, op.shape(0)});
-  const SpectrogramSettings settings(op.attributes());
+  const SpectrogramSettings settings(op);
   const std::int64_t spare = op.shape(0)[0] - settings.window;
   const std::int64_t frames = spare < 0 ? 0 : 1 + (spare / settings.stride);
   return {{DType::float32, {op.shape(0)[1], frames, (settings.fft_length() / 2) + 1}}};
@@ -22,15 +21,14 @@ Types spectrogram(const Operation& op) {
 
 Types mfcc(const Operation& op) {
   op.require_rank(0, 3);
-  op.require_type(0, {DType::float32, op.shape(0)});
   op.require_type(1, {DType::int32});
   require(op.shape(0)[2] >= 2, "a spectrogram of shape {} has too few frequencies", op.shape(0));
-  return {{DType::float32, op.shape(0).with(2, MfccSettings(op.attributes()).coefficients)}};
+  return {{DType::float32, op.shape(0).with(2, MfccSettings(op).coefficients)}};
 }
 
 /// `usual` unless the attribute asks for another size.
 std::int64_t desired(const Operation& op, std::string_view attribute, std::int64_t usual) {
-  const auto size = op.attributes().get<std::int64_t>(attribute, -1);
+  const auto size = op.attribute<std::int64_t>(attribute);
   return size == -1 ? usual : size;
 }
 
@@ -55,17 +53,16 @@ Tensors decode_wav(const Operation& op) {
 
 Types encode_wav(const Operation& op) {
   op.require_rank(0, 2);
-  op.require_type(0, {DType::float32, op.shape(0)});
   op.require_type(1, {DType::int32});
   return {{DType::string}};
 }
 
 }  // namespace
 
-SpectrogramSettings::SpectrogramSettings(const Attributes& attributes)
-    : window(attributes.get<std::int64_t>("window_size")),
-      stride(attributes.get<std::int64_t>("stride")),
-      is_squared(attributes.get("magnitude_squared", false)) {
+SpectrogramSettings::SpectrogramSettings(const Operation& op)
+    : window(op.attribute<std::int64_t>("window_size")),
+      stride(op.attribute<std::int64_t>("stride")),
+      is_squared(op.attribute<bool>("magnitude_squared")) {
   require(window >= 2 && std::in_range<std::int32_t>(window),
           "window_size must be from 2 to 2^31 - 1, got {}", window);
   require(stride >= 1, "stride must be positive, got {}", stride);
@@ -75,11 +72,11 @@ std::int64_t SpectrogramSettings::fft_length() const {
   return static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(window)));
 }
 
-MfccSettings::MfccSettings(const Attributes& attributes)
-    : lowest_hertz(attributes.get("lower_frequency_limit", 20.0F)),
-      highest_hertz(attributes.get("upper_frequency_limit", 4000.0F)),
-      channels(attributes.get<std::int64_t>("filterbank_channel_count", 40)),
-      coefficients(attributes.get<std::int64_t>("dct_coefficient_count", 13)) {
+MfccSettings::MfccSettings(const Operation& op)
+    : lowest_hertz(op.attribute<float>("lower_frequency_limit")),
+      highest_hertz(op.attribute<float>("upper_frequency_limit")),
+      channels(op.attribute<std::int64_t>("filterbank_channel_count")),
+      coefficients(op.attribute<std::int64_t>("dct_coefficient_count")) {
   require(lowest_hertz >= 0 && highest_hertz > lowest_hertz,
           "{} to {} Hz is no range of frequencies", lowest_hertz, highest_hertz);
   require(channels >= 1 && channels <= max_channels,
@@ -90,23 +87,18 @@ MfccSettings::MfccSettings(const Attributes& attributes)
 }
 
 OpDefinitions audio_ops() {
-  constexpr Family family = Family::own_kernel;
-  const std::vector<std::string_view> cepstrum{"lower_frequency_limit", "upper_frequency_limit",
-                                               "filterbank_channel_count", "dct_coefficient_count"};
   return {
-      {"AudioSpectrogram",
-       {1},
-       family,
-       spectrogram,
-       {"window_size", "stride", "magnitude_squared"}},
-      {"DecodeWav",
-       {1, 2},
-       Family::data_dependent,
-       decode_wav,
-       {"desired_channels", "desired_samples"},
-       {{"audio"}, {"sample_rate"}}},
-      {"EncodeWav", {2}, family, encode_wav},
-      {"Mfcc", {2}, family, mfcc, cepstrum},
+      {"AudioSpectrogram(input: float32) -> spectrogram: float32; "
+       "window_size, stride: int, magnitude_squared = false",
+       spectrogram},
+      {"DecodeWav(contents: string) -> audio: float32, sample_rate: int32; "
+       "desired_channels = -1, desired_samples = -1",
+       decode_wav},
+      {"EncodeWav(audio: float32, sample_rate: int32) -> contents: string", encode_wav},
+      {"Mfcc(spectrogram: float32, sample_rate: int32) -> output: float32; "
+       "upper_frequency_limit = 4000.0, lower_frequency_limit = 20.0, "
+       "filterbank_channel_count = 40, dct_coefficient_count = 13",
+       mfcc},
   };
 }
 

@@ -2,13 +2,13 @@
 
 #include <cstdint>
 
-#include "troupe/attributes.hpp"
+#include "devices/ops/schema/operation.hpp"
 
 namespace troupe {
 
 /// The attributes of an AudioSpectrogram.
 struct SpectrogramSettings {
-  explicit SpectrogramSettings(const Attributes& attributes);
+  explicit SpectrogramSettings(const Operation& op);
 
   /// The power of two to which a window is padded.
   std::int64_t fft_length() const;
@@ -23,7 +23,7 @@ struct MfccSettings {
   /// The cosine transform's table grows with the square of this.
   static constexpr std::int64_t max_channels = 2048;
 
-  explicit MfccSettings(const Attributes& attributes);
+  explicit MfccSettings(const Operation& op);
 
   double lowest_hertz;
   double highest_hertz;

@@ -14,13 +14,9 @@ int transformed_axes(const Operation& op) {
 }
 
 DType output_dtype(const Operation& op, bool is_real, bool is_inverse) {
-  if (!is_real) {
-    require(is_complex(op.dtype(0)), "the input must be complex, got {}", op.dtype(0));
-    return op.dtype(0);
-  }
+  if (!is_real) return op.dtype(0);
   const DType from = op.dtype(0);
-  const DType to = is_inverse ? op.attributes().get("Treal", DType::float32)
-                              : op.attributes().get("Tcomplex", DType::complex64);
+  const DType to = op.attribute<DType>(is_inverse ? "Treal" : "Tcomplex");
   const auto pair = is_inverse ? std::pair(to, from) : std::pair(from, to);
   require(pair == std::pair(DType::float32, DType::complex64) ||
               pair == std::pair(DType::float64, DType::complex128),
@@ -32,7 +28,7 @@ Types transform(const Operation& op) {
   return {FourierOp(op).output};
 }
 
-double multiply_adds(const Operation& op) {
+double fourier_work(const Operation& op) {
   // Each butterfly is scalar code, and so as slow as many multiply-adds of a matrix product.
   constexpr double per_butterfly = 40;
   const auto points = static_cast<double>(FourierOp(op).signal.elements());
@@ -65,14 +61,17 @@ FourierOp::FourierOp(const Operation& op)
 }
 
 OpDefinitions fourier_ops() {
-  OpDefinitions ops;
-  for (const std::string_view name : {"FFT", "FFT2D", "FFT3D", "IFFT", "IFFT2D", "IFFT3D"}) {
-    ops.push_back({name, {1}, Family::own_kernel, transform, {}, {}, false, multiply_adds});
-  }
-  for (const std::string_view name : {"RFFT", "RFFT2D", "RFFT3D", "IRFFT", "IRFFT2D", "IRFFT3D"}) {
-    ops.push_back({name, {2}, Family::own_kernel, transform, {}, {}, false, multiply_adds});
-  }
-  return ops;
+  return {
+      {"FFT|FFT2D|FFT3D|IFFT|IFFT2D|IFFT3D(input: Tcomplex) -> output: Tcomplex; "
+       "Tcomplex in complexes = complex64",
+       transform, Trait::none, fourier_work},
+      {"RFFT|RFFT2D|RFFT3D(input: Treal, fft_length: int32) -> output: Tcomplex; "
+       "Treal in float32|float64 = float32, Tcomplex in complexes = complex64",
+       transform, Trait::none, fourier_work},
+      {"IRFFT|IRFFT2D|IRFFT3D(input: Tcomplex, fft_length: int32) -> output: Treal; "
+       "Treal in float32|float64 = float32, Tcomplex in complexes = complex64",
+       transform, Trait::none, fourier_work},
+  };
 }
 
 }  // namespace troupe

@@ -209,25 +209,20 @@ Tensors ragged_gather(const Operation& op) {
 }  // namespace
 
 OpDefinitions ragged_ops() {
-  constexpr Family family = Family::data_dependent;
   return {
-      {"RaggedTensorToTensor",
-       {Arity::any},
-       family,
-       ragged_to_tensor,
-       {"num_row_partition_tensors", "row_partition_types"}},
-      {"RaggedTensorToSparse",
-       {Arity::any, 3},
-       family,
-       ragged_to_sparse,
-       {},
-       {"sparse_indices", "sparse_values", "sparse_dense_shape"}},
-      {"RaggedGather",
-       {Arity::any, Arity::as_named},
-       family,
-       ragged_gather,
-       {},
-       {{"output_nested_splits", "OUTPUT_RAGGED_RANK"}, "output_dense_values"}},
+      {"RaggedTensorToTensor(shape: Tshape, values, default_value: T, "
+       "row_partition_tensors: num_row_partition_tensors*Tindex) -> result: T; "
+       "Tindex, Tshape in index, row_partition_types: list(string)",
+       ragged_to_tensor},
+      {"RaggedTensorToSparse(rt_nested_splits: RAGGED_RANK*Tsplits, rt_dense_values: T) "
+       "-> sparse_indices: int64, sparse_values: T, sparse_dense_shape: int64; "
+       "Tsplits in index = int64",
+       ragged_to_sparse},
+      {"RaggedGather(params_nested_splits: PARAMS_RAGGED_RANK*Tsplits, "
+       "params_dense_values: Tvalues, "
+       "indices: Tindices) -> output_nested_splits: OUTPUT_RAGGED_RANK*Tsplits, "
+       "output_dense_values: Tvalues; Tindices in index, Tsplits in index = int64",
+       ragged_gather},
   };
 }
 

@@ -197,17 +197,15 @@ Tensors sparse_concat(const Operation& op) {
   return results;
 }
 
-Types sparse_dense_product(const Operation& op) {
+Types sparse_dense_matmul(const Operation& op) {
   op.require_rank(1, 1);
-  op.require_index_dtype(0);
   op.require_type(0, {op.dtype(0), {op.shape(1)[0], 2}});
   op.require_type(2, {DType::int64, {2}});
   op.require_rank(3, 2);
-  op.require_type(3, {op.dtype(1), op.shape(3)});
   const Ints a = op.ints(2);
   const Shape& b = op.shape(3);
-  const int a_inner = op.attributes().get("adjoint_a", false) ? 0 : 1;
-  const int b_inner = op.attributes().get("adjoint_b", false) ? 1 : 0;
+  const int a_inner = op.attribute<bool>("adjoint_a") ? 0 : 1;
+  const int b_inner = op.attribute<bool>("adjoint_b") ? 1 : 0;
   require(a[a_inner] == b[b_inner], "cannot multiply {} by {}", PartialShape{a}, b);
   return {{op.dtype(1), {a[1 - a_inner], b[1 - b_inner]}}};
 }
@@ -215,24 +213,26 @@ Types sparse_dense_product(const Operation& op) {
 }  // namespace
 
 OpDefinitions sparse_ops() {
-  constexpr Family family = Family::data_dependent;
-  const std::vector<OutputName> parts{"output_indices", "output_values", "output_shape"};
   return {
-      {"SparseReorder", {3, 2}, family, sparse_reorder, {}, {parts[0], parts[1]}},
-      {"SparseReshape", {3, 2}, family, sparse_reshape, {}, {parts[0], parts[2]}},
-      {"SparseFillEmptyRows",
-       {4, 4},
-       family,
-       sparse_fill_empty_rows,
-       {},
-       {parts[0], parts[1], "empty_row_indicator", "reverse_index_map"}},
-      {"SparseSlice", {5, 3}, family, sparse_slice, {}, parts},
-      {"SparseConcat", {Arity::any, 3}, family, sparse_concat, {"concat_dim"}, parts},
-      {"SparseTensorDenseMatMul",
-       {4},
-       Family::own_kernel,
-       sparse_dense_product,
-       {"adjoint_a", "adjoint_b"}},
+      {"SparseReorder(input_indices: int64, input_values: T, input_shape: int64) "
+       "-> output_indices: int64, output_values: T",
+       sparse_reorder},
+      {"SparseReshape(input_indices, input_shape, new_shape: int64) "
+       "-> output_indices, output_shape: int64",
+       sparse_reshape},
+      {"SparseFillEmptyRows(indices: int64, values: T, dense_shape: int64, default_value: T) "
+       "-> output_indices: int64, output_values: T, empty_row_indicator: bool, "
+       "reverse_index_map: int64",
+       sparse_fill_empty_rows},
+      {"SparseSlice(indices: int64, values: T, shape, start, size: int64) "
+       "-> output_indices: int64, output_values: T, output_shape: int64",
+       sparse_slice},
+      {"SparseConcat(indices: N*int64, values: N*T, shapes: N*int64) "
+       "-> output_indices: int64, output_values: T, output_shape: int64; concat_dim: int",
+       sparse_concat},
+      {"SparseTensorDenseMatMul(a_indices: Tindices, a_values: T, a_shape: int64, b: T) "
+       "-> product: T; Tindices in index = int64, adjoint_a, adjoint_b: bool = false",
+       sparse_dense_matmul},
   };
 }
 

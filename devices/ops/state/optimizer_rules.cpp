@@ -16,22 +16,22 @@ void proximal_descent(Term& x, Term rate, Term l1, Term l2, Term gradient) {
 
 void momentum(Term& x, Term& velocity, Term rate, Term gradient, Term decay) {
   velocity = (velocity * decay) + gradient;
-  x = x - ((x.flag("use_nesterov", false) ? gradient + (velocity * decay) : velocity) * rate);
+  x = x - ((x.flag("use_nesterov") ? gradient + (velocity * decay) : velocity) * rate);
 }
 
 void keras_momentum(Term& x, Term& velocity, Term rate, Term gradient, Term decay) {
   const Term step = gradient * rate;
   velocity = (velocity * decay) - step;
-  x = x + (x.flag("use_nesterov", false) ? (velocity * decay) - step : velocity);
+  x = x + (x.flag("use_nesterov") ? (velocity * decay) - step : velocity);
 }
 
 void adagrad(Term& x, Term& squares, Term rate, Term gradient) {
-  if (x.flag("update_slots", true)) squares = squares + gradient.square();
+  if (x.flag("update_slots")) squares = squares + gradient.square();
   x = x - (gradient * rate * squares.rsqrt());
 }
 
 void adagrad_v2(Term& x, Term& squares, Term rate, Term epsilon, Term gradient) {
-  if (x.flag("update_slots", true)) squares = squares + gradient.square();
+  if (x.flag("update_slots")) squares = squares + gradient.square();
   x = x - (gradient * rate / (squares.sqrt() + epsilon));
 }
 
@@ -79,7 +79,7 @@ void adam(Term& x, Term& mean, Term& squares, Term power1, Term power2, Term rat
           Term decay2, Term epsilon, Term gradient) {
   mean = mean.averaged(gradient, decay1);
   squares = squares.averaged(gradient.square(), decay2);
-  const Term heading = x.flag("use_nesterov", false) ? mean.averaged(gradient, decay1) : mean;
+  const Term heading = x.flag("use_nesterov") ? mean.averaged(gradient, decay1) : mean;
   x = x - (heading * unbiased(rate, power1, power2) / (squares.sqrt() + epsilon));
 }
 
@@ -115,7 +115,7 @@ void follow_leader(Term& x, Term& squares, Term& linear, Term gradient, Term pul
   const Term before = squares.apply("Pow", -power);
   squares = squares + gradient.square();
   Term after = squares.apply("Pow", -power);
-  if (x.flag("multiply_linear_by_lr", false)) {
+  if (x.flag("multiply_linear_by_lr")) {
     linear = linear + ((pull * rate) - ((after - before) * x));
     l1 = l1 * rate;
     l2 = l2 * rate;
@@ -150,24 +150,41 @@ void spread(Terms& terms) {
 
 constexpr Forms both = Forms::dense_and_sparse;
 constexpr std::array update_rules{
-    Optimizer{"AdaMax", "vvvsssssg", spread<adamax>, Forms::dense},
-    Optimizer{"Adadelta", "vvvsssg", spread<adadelta>, both},
-    Optimizer{"Adagrad", "vvsg", spread<adagrad>, both, "update_slots"},
-    Optimizer{"AdagradDA", "vvvgsssi", spread<dual_averaging>, both},
-    Optimizer{"AdagradV2", "vvssg", spread<adagrad_v2>, both, "update_slots"},
-    Optimizer{"Adam", "vvvssssssg", spread<adam>, Forms::dense, "use_nesterov"},
-    Optimizer{"AdamWithAmsgrad", "vvvvssssssg", spread<amsgrad>, Forms::dense},
-    Optimizer{"AddSign", "vvssssg", spread<add_sign>, Forms::dense},
-    Optimizer{"CenteredRMSProp", "vvvvssssg", spread<centered_rms_prop>, both},
-    Optimizer{"Ftrl", "vvvg>++-", spread<ftrl>, both, "multiply_linear_by_lr"},
-    Optimizer{"FtrlV2", "vvvg>+++-", spread<ftrl_v2>, both, "multiply_linear_by_lr"},
-    Optimizer{"GradientDescent", "vsg", spread<gradient_descent>, Forms::dense},
-    Optimizer{"KerasMomentum", "vvsgs", spread<keras_momentum>, both, "use_nesterov"},
-    Optimizer{"Momentum", "vvsgs", spread<momentum>, both, "use_nesterov"},
-    Optimizer{"PowerSign", "vvssssg", spread<power_sign>, Forms::dense},
-    Optimizer{"ProximalAdagrad", "vv>++g", spread<proximal_adagrad>, both},
-    Optimizer{"ProximalGradientDescent", "vsssg", spread<proximal_descent>, both},
-    Optimizer{"RMSProp", "vvvssssg", spread<rms_prop>, both},
+    Optimizer{"AdaMax", "var m v beta1_power lr beta1 beta2 epsilon grad", "vvvsssssg",
+              spread<adamax>, Forms::dense},
+    Optimizer{"Adadelta", "var accum accum_update lr rho epsilon grad", "vvvsssg", spread<adadelta>,
+              both},
+    Optimizer{"Adagrad", "var accum lr grad", "vvsg", spread<adagrad>, both, "update_slots = true"},
+    Optimizer{"AdagradDA",
+              "var gradient_accumulator gradient_squared_accumulator grad lr l1 l2 global_step",
+              "vvvgsssi", spread<dual_averaging>, both},
+    Optimizer{"AdagradV2", "var accum lr epsilon grad", "vvssg", spread<adagrad_v2>, both,
+              "update_slots = true"},
+    Optimizer{"Adam", "var m v beta1_power beta2_power lr beta1 beta2 epsilon grad", "vvvssssssg",
+              spread<adam>, Forms::dense, "use_nesterov = false"},
+    Optimizer{"AdamWithAmsgrad", "var m v vhat beta1_power beta2_power lr beta1 beta2 epsilon grad",
+              "vvvvssssssg", spread<amsgrad>, Forms::dense},
+    Optimizer{"AddSign", "var m lr alpha sign_decay beta grad", "vvssssg", spread<add_sign>,
+              Forms::dense},
+    Optimizer{"CenteredRMSProp", "var mg ms mom lr rho momentum epsilon grad", "vvvvssssg",
+              spread<centered_rms_prop>, both},
+    Optimizer{"Ftrl", "var accum linear grad lr l1 l2 lr_power", "vvvg>++-", spread<ftrl>, both,
+              "multiply_linear_by_lr = false"},
+    Optimizer{"FtrlV2", "var accum linear grad lr l1 l2 l2_shrinkage lr_power", "vvvg>+++-",
+              spread<ftrl_v2>, both, "multiply_linear_by_lr = false"},
+    Optimizer{"GradientDescent", "var alpha delta", "vsg", spread<gradient_descent>, Forms::dense},
+    Optimizer{"KerasMomentum", "var accum lr grad momentum", "vvsgs", spread<keras_momentum>, both,
+              "use_nesterov = false"},
+    Optimizer{"Momentum", "var accum lr grad momentum", "vvsgs", spread<momentum>, both,
+              "use_nesterov = false"},
+    Optimizer{"PowerSign", "var m lr logbase sign_decay beta grad", "vvssssg", spread<power_sign>,
+              Forms::dense},
+    Optimizer{"ProximalAdagrad", "var accum lr l1 l2 grad", "vv>++g", spread<proximal_adagrad>,
+              both},
+    Optimizer{"ProximalGradientDescent", "var alpha l1 l2 delta", "vsssg", spread<proximal_descent>,
+              both},
+    Optimizer{"RMSProp", "var ms mom lr rho momentum epsilon grad", "vvvssssg", spread<rms_prop>,
+              both},
 };
 
 }  // namespace

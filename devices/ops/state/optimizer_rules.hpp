@@ -6,7 +6,7 @@
 
 namespace troupe {
 
-/// A value that arithmetic can be written on.
+/// A value in a graph. Arithmetic on it adds nodes to that graph.
 struct Term {
   Lowering* op;
   Value value;
@@ -15,7 +15,7 @@ struct Term {
   Term apply(const char* name, Term other) const {
     return {op, op->emit(name, {value, other.value})};
   }
-  bool flag(const char* name, bool fallback) const { return op->attributes().get(name, fallback); }
+  bool flag(const char* name) const { return op->attribute<bool>(name); }
 
   Term operator+(Term other) const { return apply("AddV2", other); }
   Term operator-(Term other) const { return apply("Sub", other); }
@@ -47,11 +47,14 @@ enum class Forms : std::uint8_t { dense, dense_and_sparse };
 
 struct Optimizer {
   std::string_view name;
+  /// The names of the inputs, with spaces between them.
+  std::string_view inputs;
   /// A letter for each input: v for a variable, g for the gradient, i for an int64 scalar and s for
   /// another scalar. One that must be above 0 has >, one not below 0 +, and one not above 0 -.
   std::string_view roles;
   void (*rule)(Terms&);
   Forms forms;
+  /// The declaration of its own attribute, if it has one.
   std::string_view attribute;
 
   int variables() const { return static_cast<int>(roles.find_first_not_of('v')); }

@@ -1,6 +1,9 @@
 // The Apply ops become elementwise ops, which the planner fuses. A sparse one works on gathered
 // rows, and scatters them back.
+#include <fmt/ranges.h>
+
 #include <functional>
+#include <sstream>
 #include <utility>
 
 #include "devices/ops/state/optimizer_rules.hpp"
@@ -28,7 +31,7 @@ Values step(Lowering& op, const Optimizer& optimizer, Values inputs) {
   Terms terms;
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     char role = optimizer.roles[i];
-    if (role == '>' && op.attributes().get("multiply_linear_by_lr", false)) role = '+';
+    if (role == '>' && op.attribute<bool>("multiply_linear_by_lr")) role = '+';
     if ((role == '>' || role == '+' || role == '-') && checks_signs(op.node().op)) {
       inputs[i] = op.emit("_RequireSign", {inputs[i]}, {{"sign", std::string(1, role)}});
     }
@@ -129,24 +132,37 @@ void apply_to_rows(Lowering& op, const Optimizer& optimizer) {
   }
 }
 
-void add_forms(StatefulOps& ops, const Optimizer& optimizer, bool is_sparse) {
-  const auto lower = [&optimizer, is_sparse](Lowering& op) {
+/// Such as "ResourceApplyMomentum(var: resource, accum: resource, lr: T, ...); T in numbers, ...".
+std::string optimizer_schema(const Optimizer& optimizer, bool is_sparse, bool takes_resources) {
+  std::istringstream names{std::string(optimizer.inputs)};
+  std::vector<std::string> inputs;
+  for (const char role : optimizer.roles) {
+    std::string& input = inputs.emplace_back();
+    names >> input;
+    if (role == 'g' && is_sparse) {
+      input = "grad: T, indices: Tindices";
+    } else if (role == 'v') {
+      input += takes_resources ? ": resource" : ": &T";
+    } else {
+      input += role == 'i' ? ": int64" : ": T";
+    }
+  }
+  return fmt::format("{}{}Apply{}({}){}; T in numbers, {}use_locking = false{}{}",
+                     takes_resources ? "Resource" : "", is_sparse ? "Sparse" : "", optimizer.name,
+                     fmt::join(inputs, ", "), takes_resources ? "" : " -> out: &T",
+                     is_sparse ? "Tindices in index, " : "",
+                     optimizer.attribute.empty() ? "" : ", ", optimizer.attribute);
+}
+
+void add_forms(OpDefinitions& ops, const Optimizer& optimizer, bool is_sparse) {
+  const LoweringRule lower = [&optimizer, is_sparse](Lowering& op) {
     is_sparse ? apply_to_rows(op, optimizer) : apply(op, optimizer);
     return Values();
   };
-  const std::string name = (is_sparse ? "SparseApply" : "Apply") + std::string(optimizer.name);
-  StatefulOp op{.name = "Resource" + name,
-                .arity = {static_cast<int>(optimizer.roles.size()) + (is_sparse ? 1 : 0), 0},
-                .handles = optimizer.variables(),
-                .effect = StatefulOp::Effect::updates,
-                .lower = lower,
-                .attributes = {"use_locking", optimizer.attribute}};
-  ops.push_back(op);
-  // These came after reference variables.
+  ops.emplace_back(optimizer_schema(optimizer, is_sparse, true), lower, Trait::stateful);
+  // TensorFlow has no form of these two for reference variables.
   if (optimizer.name == "KerasMomentum" || optimizer.name == "AdamWithAmsgrad") return;
-  op.name = name;
-  op.arity.outputs = 1;
-  ops.push_back(std::move(op));
+  ops.emplace_back(optimizer_schema(optimizer, is_sparse, false), lower, Trait::stateful);
 }
 
 Types optimizer_inputs(const Operation& op) {
@@ -162,7 +178,6 @@ Types optimizer_inputs(const Operation& op) {
 
 Types real_scalar(const Operation& op) {
   op.require_rank(0, 0);
-  require(is_floating(op.dtype(0)), "expected a real number, got {}", op.dtype(0));
   return {op.input(0)};
 }
 
@@ -170,7 +185,6 @@ Types real_scalar(const Operation& op) {
 /// rounds, and for each entry the first with its index.
 Types row_rounds(const Operation& op) {
   require(op.shape(0).rank() == 1, "the indices must be a vector, got shape {}", op.shape(0));
-  op.require_index_dtype(0);
   const std::int64_t count = op.shape(0)[0];
   require(std::in_range<std::int32_t>(count + 2), "{} indices are too many", count);
   const TensorType each{DType::int32, {count}};
@@ -179,21 +193,19 @@ Types row_rounds(const Operation& op) {
 
 }  // namespace
 
-StatefulOps optimizer_lowerings() {
-  StatefulOps ops;
+OpDefinitions optimizer_ops() {
+  OpDefinitions ops{
+      {"_OptimizerInputs(inputs: Tin...) -> variable: T; roles: string", Family::view,
+       optimizer_inputs},
+      {"_RequireSign(input: T) -> output: T; T in floats, sign: string", real_scalar},
+      {"_RowRounds(indices: Tindices) -> rounds, ends, entries, firsts: int32; Tindices in index",
+       row_rounds},
+  };
   for (const Optimizer& optimizer : optimizers()) {
     add_forms(ops, optimizer, false);
     if (optimizer.forms == Forms::dense_and_sparse) add_forms(ops, optimizer, true);
   }
   return ops;
-}
-
-OpDefinitions optimizer_ops() {
-  return {
-      {"_OptimizerInputs", {Arity::any}, Family::view, optimizer_inputs},
-      {"_RequireSign", {1}, Family::own_kernel, real_scalar},
-      {"_RowRounds", {1, 4}, Family::own_kernel, row_rounds},
-  };
 }
 
 }  // namespace troupe

@@ -241,18 +241,21 @@ std::size_t find_slot(std::span<const std::int32_t> slots, std::string_view key,
   fail(Code::invalid_argument, "a table's index is damaged");
 }
 
-OpDefinitions table_ops() {
-  constexpr int parts = TableType::parts;
+OpDefinitions table_contents_ops() {
+  // A table without contents has placeholders for its parts, so these can have any dtypes.
+  const std::string table = "(table_keys: K, table_values: V, slots: S";
+  const std::string next_table = ") -> table_keys: K, table_values: V, slots: S";
+  const std::string entries = ", keys: Tin, values: Tout";
   return {
-      {"_TableFind", {parts + 2}, Family::own_kernel, table_find},
-      {"_TableSize", {parts}, Family::metadata, table_size},
-      {"_TableExport", {parts, 2}, Family::data_dependent, table_export},
-      {"_TableInsert", {parts + 2, parts}, Family::data_dependent, table_insert},
-      {"_TableRemove", {parts + 1, parts}, Family::data_dependent, table_remove},
-      {"_TableImport", {parts + 2, parts}, Family::data_dependent, table_import},
-      {"_TableFill", {parts + 2, parts}, Family::data_dependent, table_fill},
-      // Does nothing to a table that has been filled.
-      {"_TableFillOnce", {parts + 2, parts}, Family::data_dependent, fill_once},
+      {"_TableFind" + table + ", keys: Tin, default_value: Tout) -> values: Tout", table_find},
+      {"_TableSize" + table + ") -> size: int64", Family::metadata, table_size},
+      {"_TableExport" + table + ") -> keys: K, values: V", table_export},
+      {"_TableInsert" + table + entries + next_table, table_insert},
+      {"_TableRemove" + table + ", keys: Tin" + next_table, table_remove},
+      {"_TableImport" + table + entries + next_table, table_import},
+      {"_TableFill" + table + entries + next_table, table_fill},
+      // This one leaves a table that has been filled as it is.
+      {"_TableFillOnce" + table + entries + next_table, fill_once},
   };
 }
 

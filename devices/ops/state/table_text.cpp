@@ -57,8 +57,8 @@ T parse(std::string_view field) {
 Tensor column_of(const Lines& lines, const Attributes& attributes, const std::string& part) {
   const auto index = attributes.get<std::int64_t>(part + "_index");
   const auto dtype = attributes.get<DType>(part + "_dtype");
-  const auto offset = static_cast<std::uint64_t>(attributes.get<std::int64_t>("offset", 0));
-  const auto delimiter = attributes.get<std::string>("delimiter", "\t");
+  const auto offset = static_cast<std::uint64_t>(attributes.get<std::int64_t>("offset"));
+  const auto delimiter = attributes.get<std::string>("delimiter");
   require(delimiter.size() == 1, "the delimiter must be one character, not '{}'", delimiter);
   const bool is_real = dtype == DType::float32 || dtype == DType::float64;
   require(index >= 0 || (index == line_number && dtype == DType::int64) ||
@@ -92,7 +92,7 @@ Tensor column_of(const Lines& lines, const Attributes& attributes, const std::st
 
 Tensors text_columns(const Operation& op) {
   op.require_type(0, {DType::string});
-  const auto limit = op.attributes().get<std::int64_t>("vocab_size", -1);
+  const auto limit = op.attributes().get<std::int64_t>("vocab_size");
   require(limit >= -1, "vocab_size cannot be {}", limit);
   const Lines lines = lines_of(op.value(0).values<std::string>()[0], limit);
   return {column_of(lines, op.attributes(), "key"), column_of(lines, op.attributes(), "value")};
@@ -101,7 +101,9 @@ Tensors text_columns(const Operation& op) {
 }  // namespace
 
 OpDefinitions table_text_ops() {
-  return {{"_TextColumns", {1, 2}, Family::data_dependent, text_columns}};
+  return {
+      {"_TextColumns(text: string) -> keys: key_dtype, values: value_dtype", text_columns},
+  };
 }
 
 }  // namespace troupe

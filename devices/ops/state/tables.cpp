@@ -7,7 +7,6 @@ namespace troupe {
 namespace {
 
 using Values = std::vector<Value>;
-using Effect = StatefulOp::Effect;
 
 constexpr std::array parts{":keys", ":values", ":slots"};
 
@@ -88,7 +87,7 @@ Values insert(Lowering& op) {
   return {};
 }
 
-Values remove(Lowering& op) {
+Values remove_keys(Lowering& op) {
   const Table table(op);
   table.require_mutable();
   table.update("_TableRemove", {op.input(1)});
@@ -113,6 +112,10 @@ Values initialize_from_text(Lowering& op) {
   for (const char* name : {"key_dtype", "value_dtype"}) {
     attributes.set(name, table.attributes().get<DType>(name));
   }
+  for (const char* name : {"vocab_size", "offset"}) {
+    attributes.set(name, op.attribute<std::int64_t>(name));
+  }
+  attributes.set("delimiter", op.attribute<std::string>("delimiter"));
   const Value keys = op.emit("_TextColumns", {op.input(1)}, std::move(attributes));
   table.update("_TableFillOnce", {keys, {keys.node, 1}});
   return {};
@@ -124,35 +127,51 @@ Values refuse_file(Lowering& /*op*/) {
 
 }  // namespace
 
-StatefulOps table_lowerings() {
-  const std::vector<std::string_view> declared{
-      "container",   "shared_name", "use_node_name_sharing", "key_dtype",
-      "value_dtype", "value_shape", "initial_num_buckets",   "max_load_factor"};
-  const std::vector<std::string_view> columns{"key_index", "value_index", "vocab_size", "delimiter",
-                                              "offset"};
-  // The first versions differ only in what a handle is.
-  StatefulOps ops{
-      {"HashTable", {0}, 0, Effect::none, declare, declared},
-      {"MutableHashTable", {0}, 0, Effect::none, declare, declared},
-      {"MutableHashTableOfTensors", {0}, 0, Effect::none, declare, declared},
-      {"LookupTableFind", {3}, 1, Effect::none, find},
-      {"LookupTableSize", {1}, 1, Effect::none, lookup_size},
-      {"LookupTableExport", {1, 2}, 1, Effect::none, export_entries, {}, {"keys", "values"}},
-      {"LookupTableInsert", {3, 0}, 1, Effect::updates, insert},
-      {"LookupTableImport", {3, 0}, 1, Effect::updates, import_entries},
-      {"InitializeTable", {3, 0}, 1, Effect::updates, initialize},
-      {"InitializeTableFromTextFile", {2, 0}, 1, Effect::updates, refuse_file, columns},
+OpDefinitions lookup_table_ops() {
+  constexpr Trait stateful = Trait::stateful;
+  const std::string declared =
+      "; container = '', shared_name = '', use_node_name_sharing = false, key_dtype, "
+      "value_dtype: type";
+  const std::string columns =
+      "; key_index, value_index: int, vocab_size = -1, delimiter = '\t', offset = 0";
+  return {
+      {"HashTable|MutableHashTable() -> table_handle: &string" + declared, declare},
+      {"HashTableV2|MutableHashTableV2() -> table_handle: resource" + declared, declare},
+      {"MutableHashTableOfTensors() -> table_handle: &string" + declared +
+           ", value_shape: shape = []",
+       declare},
+      {"MutableHashTableOfTensorsV2() -> table_handle: resource" + declared +
+           ", value_shape: shape = []",
+       declare},
+      {"MutableDenseHashTableV2(empty_key, deleted_key: key_dtype) -> table_handle: resource" +
+           declared +
+           ", value_shape: shape = [], initial_num_buckets = 131072, max_load_factor = 0.8",
+       declare_dense},
+      {"LookupTableFind(table_handle: &string, keys: Tin, default_value: Tout) -> values: Tout",
+       find},
+      {"LookupTableFindV2(table_handle: resource, keys: Tin, default_value: Tout) -> values: Tout",
+       find},
+      {"LookupTableSize(table_handle: &string) -> size: int64", lookup_size},
+      {"LookupTableSizeV2(table_handle: resource) -> size: int64", lookup_size},
+      {"LookupTableExport(table_handle: &string) -> keys: Tkeys, values: Tvalues", export_entries},
+      {"LookupTableExportV2(table_handle: resource) -> keys: Tkeys, values: Tvalues",
+       export_entries},
+      {"LookupTableInsert(table_handle: &string, keys: Tin, values: Tout)", insert, stateful},
+      {"LookupTableInsertV2(table_handle: resource, keys: Tin, values: Tout)", insert, stateful},
+      {"LookupTableRemoveV2(table_handle: resource, keys: Tin)", remove_keys, stateful},
+      {"LookupTableImport(table_handle: &string, keys: Tin, values: Tout)", import_entries,
+       stateful},
+      {"LookupTableImportV2(table_handle: resource, keys: Tin, values: Tout)", import_entries,
+       stateful},
+      {"InitializeTable(table_handle: &string, keys: Tkey, values: Tval)", initialize, stateful},
+      {"InitializeTableV2(table_handle: resource, keys: Tkey, values: Tval)", initialize, stateful},
+      {"InitializeTableFromTextFile(table_handle: &string, filename: string)" + columns,
+       refuse_file, stateful},
+      {"InitializeTableFromTextFileV2(table_handle: resource, filename: string)" + columns,
+       refuse_file, stateful},
+      {"_InitializeTableFromText(table_handle: resource, text: string)" + columns,
+       initialize_from_text, stateful | Trait::loadable},
   };
-  for (StatefulOp op : StatefulOps(ops)) {
-    op.name += "V2";
-    ops.push_back(std::move(op));
-  }
-  ops.push_back({"MutableDenseHashTableV2", {2}, 0, Effect::none, declare_dense, declared});
-  ops.push_back({"LookupTableRemoveV2", {2, 0}, 1, Effect::updates, remove});
-  // What a loader makes of InitializeTableFromTextFile: it takes the file's contents.
-  ops.push_back(
-      {"_InitializeTableFromText", {2, 0}, 1, Effect::updates, initialize_from_text, columns});
-  return ops;
 }
 
 }  // namespace troupe

@@ -6,7 +6,6 @@ namespace troupe {
 namespace {
 
 using Values = std::vector<Value>;
-using Effect = StatefulOp::Effect;
 
 Values declare_resource(Lowering& op) {
   // A handle that has been bound to a body's parameter keeps its kind.
@@ -44,7 +43,7 @@ Values variable_shape(Lowering& op) {
 }
 
 Values resource_gather(Lowering& op) {
-  const auto batch_dims = op.attributes().get<std::int64_t>("batch_dims", 0);
+  const auto batch_dims = op.attribute<std::int64_t>("batch_dims");
   require(batch_dims >= 0, "batch_dims cannot be {}", batch_dims);
   const Value axis = op.graph().add_constant("axis", Tensor::scalar(batch_dims));
   return {op.emit("GatherV2", {op.read(0), op.input(1), axis}, {{"batch_dims", batch_dims}})};
@@ -64,7 +63,7 @@ void write_in_place(Lowering& op, const char* pure_op, Values inputs, Attributes
 Values assign(Lowering& op) {
   const GraphNode handle = op.variable(0);
   const bool is_reference = handle_kind(handle) == HandleKind::reference;
-  if (op.attributes().get("validate_shape", is_reference)) {
+  if (op.attribute<bool>("validate_shape")) {
     const auto declared = handle.attributes.get("shape", PartialShape());
     write_in_place(op, "_Replace", {op.input(1), op.peek(handle.name, handle.device)},
                    {{"shape", is_reference ? declared : PartialShape()}});
@@ -74,24 +73,39 @@ Values assign(Lowering& op) {
   return {};
 }
 
-auto accumulate(const char* pure_op) {
-  return [pure_op](Lowering& op) {
-    write_in_place(op, pure_op, {op.read(0), op.input(1)});
-    return Values();
-  };
+Values accumulate(Lowering& op) {
+  const bool adds = op.node().op.starts_with("AssignAdd");
+  write_in_place(op, adds ? "_Increase" : "_Decrease", {op.read(0), op.input(1)});
+  return {};
 }
 
-/// For an op whose pure form takes the variable's value in its place, and returns the next.
-auto update_by(const std::string& pure_op, const std::string& combine = {}) {
-  return [=](Lowering& op) {
-    Values inputs = op.node().inputs;
-    inputs[0] = op.read(0);
-    if (pure_op.starts_with("TensorScatter")) inputs[1] = op.emit("_IndexRows", {inputs[1]});
-    Attributes attributes = op.attributes();
-    if (!combine.empty()) attributes.set("combine", combine);
-    op.write(0, op.emit(pure_op, std::move(inputs), std::move(attributes)));
-    return Values();
-  };
+/// Writes the result of `pure_op`, which takes the variable's value in the place of its handle.
+Values update_by(Lowering& op, const std::string& pure_op) {
+  Values inputs = op.node().inputs;
+  inputs[0] = op.read(0);
+  op.write(0, op.emit(pure_op, std::move(inputs), op.attributes()));
+  return {};
+}
+
+/// The end of the op's name after `stem`, such as "Add".
+std::string combiner_after(Lowering& op, std::string_view stem) {
+  return op.node().op.substr(op.node().op.find(stem) + stem.size());
+}
+
+Values assign_slice(Lowering& op) {
+  return update_by(op, "TensorStridedSliceUpdate");
+}
+
+Values scatter_variable(Lowering& op) {
+  std::string combiner = combiner_after(op, "Scatter");
+  combiner[0] += 'a' - 'A';
+  op.node().attributes.set("combine", combiner);
+  return update_by(op, "_ScatterRows");
+}
+
+Values scatter_nd_variable(Lowering& op) {
+  op.node().inputs[1] = op.emit("_IndexRows", {op.input(1)});
+  return update_by(op, "TensorScatter" + combiner_after(op, "ScatterNd"));
 }
 
 Values count_up(Lowering& op) {
@@ -104,39 +118,6 @@ Values skip_random(Lowering& op) {
   const Value before = op.emit("_SkipRandom", {op.read(0), op.input(1), op.input(2)});
   op.write(0, {before.node, 1});
   return {before};
-}
-
-/// Adds an update in both its forms. That for references returns the reference.
-void add_both(StatefulOps& ops, StatefulOp op, std::string resource_name) {
-  op.effect = Effect::updates;
-  op.attributes.insert(op.attributes.end(), {"use_locking", "dtype"});
-  ops.push_back(op);
-  op.name = std::move(resource_name);
-  op.arity.outputs = 0;
-  ops.push_back(std::move(op));
-}
-
-void add_updates(StatefulOps& ops) {
-  add_both(ops, {"Assign", {2}, 1, {}, assign, {"validate_shape"}}, "AssignVariableOp");
-  add_both(ops, {"AssignAdd", {2}, 1, {}, accumulate("_Increase")}, "AssignAddVariableOp");
-  add_both(ops, {"AssignSub", {2}, 1, {}, accumulate("_Decrease")}, "AssignSubVariableOp");
-  add_both(ops,
-           {.name = "StridedSliceAssign",
-            .arity = {5},
-            .lower = update_by("TensorStridedSliceUpdate"),
-            .attributes = {"begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask",
-                           "shrink_axis_mask"}},
-           "ResourceStridedSliceAssign");
-  for (const std::string kind : {"Update", "Add", "Sub", "Mul", "Div", "Min", "Max"}) {
-    const std::string combine = static_cast<char>(kind[0] - 'A' + 'a') + kind.substr(1);
-    add_both(ops, {"Scatter" + kind, {3}, 1, {}, update_by("_ScatterRows", combine)},
-             "ResourceScatter" + kind);
-    if (kind == "Mul" || kind == "Div") continue;
-    add_both(
-        ops,
-        {"ScatterNd" + kind, {3}, 1, {}, update_by("TensorScatter" + kind), {"bad_indices_policy"}},
-        "ResourceScatterNd" + kind);
-  }
 }
 
 Types checked_read(const Operation& op) {
@@ -173,61 +154,89 @@ Types index_rows(const Operation& op) {
 }
 
 Types counter(const Operation& op) {
-  op.require_index_dtype(0);
   op.require_rank(0, 0);
   return {op.input(0)};
 }
 
 }  // namespace
 
-StatefulOps variable_lowerings() {
-  const std::vector<std::string_view> declared{"container", "shared_name", "dtype", "shape"};
-  StatefulOps ops{
-      {.name = "VarHandleOp",
-       .handles = 0,
-       .lower = declare_resource,
-       .attributes = {"container", "shared_name", "dtype", "shape", "debug_name",
-                      "allowed_devices"}},
-      {"Variable", {0}, 0, Effect::none, declare_reference, declared},
-      {"VariableV2", {0}, 0, Effect::none, declare_reference, declared},
-      {"TemporaryVariable",
-       {0},
-       0,
-       Effect::none,
-       declare_temporary,
-       {"dtype", "shape", "var_name"}},
-      {"DestroyTemporaryVariable", {1}, 1, Effect::none, destroy_temporary, {"var_name"}},
-      {"ReadVariableOp", {1}, 1, Effect::none, read_variable, {"dtype"}},
-      {"IsVariableInitialized", {1}, 1, Effect::none, is_initialized, {"dtype"}},
-      {"VarIsInitializedOp", {1}, 1, Effect::none, is_initialized},
-      {"VariableShape", {1}, 1, Effect::none, variable_shape, {"out_type"}},
-      {"ResourceGather",
-       {2},
-       1,
-       Effect::none,
-       resource_gather,
-       {"dtype", "batch_dims", "validate_indices"}},
-      {"ResourceGatherNd",
-       {2},
-       1,
-       Effect::none,
-       resource_gather_nd,
-       {"dtype", "bad_indices_policy"}},
-      {"CountUpTo", {1}, 1, Effect::writes, count_up, {"limit"}},
-      {"ResourceCountUpTo", {1}, 1, Effect::writes, count_up, {"limit"}},
-      {"RngReadAndSkip", {3}, 1, Effect::writes, skip_random},
-  };
-  add_updates(ops);
-  return ops;
-}
-
 OpDefinitions variable_ops() {
+  constexpr Trait stateful = Trait::stateful;
+  const std::string masks =
+      "; Index in index, begin_mask, end_mask, ellipsis_mask, new_axis_mask, "
+      "shrink_axis_mask: int = 0";
   return {
-      {"_Read", {1}, Family::view, checked_read},
-      {"_HasValue", {1}, Family::metadata, has_value},
-      {"_Replace", {2}, Family::view, replace},
-      {"_IndexRows", {1}, Family::view, index_rows},
-      {"_CountUp", {1}, Family::own_kernel, counter},
+      {"VarHandleOp() -> resource: resource; container, shared_name, debug_name: string = '', "
+       "dtype: type, shape: shape, allowed_devices: list(string) = []",
+       declare_resource},
+      {"Variable|VariableV2() -> ref: &dtype; shape: shape, container = '', shared_name = ''",
+       declare_reference},
+      {"TemporaryVariable() -> ref: &dtype; shape: shape, var_name = ''", declare_temporary},
+      {"DestroyTemporaryVariable(ref: &T) -> value: T; var_name: string", destroy_temporary},
+      {"ReadVariableOp(resource: resource) -> value: dtype", read_variable},
+      {"IsVariableInitialized(ref: &dtype) -> is_initialized: bool", is_initialized},
+      {"VarIsInitializedOp(resource: resource) -> is_initialized: bool", is_initialized},
+      {"VariableShape(input: resource) -> output: out_type; out_type in index = int32",
+       variable_shape},
+      {"ResourceGather(resource: resource, indices: Tindices) -> output: dtype; "
+       "Tindices in index, batch_dims = 0, validate_indices = true",
+       resource_gather},
+      {"ResourceGatherNd(resource: resource, indices: Tindices) -> output: dtype; "
+       "Tindices in index",
+       resource_gather_nd},
+      {"CountUpTo(ref: &T) -> output: T; T in index, limit: int", count_up, stateful},
+      {"ResourceCountUpTo(resource: resource) -> output: T; T in index, limit: int", count_up,
+       stateful},
+      {"RngReadAndSkip(resource: resource, alg: int32, delta: uint64) -> value: int64", skip_random,
+       stateful},
+      {"Assign(ref: &T, value: T) -> output_ref: &T; validate_shape, use_locking: bool = true",
+       assign, stateful},
+      {"AssignVariableOp(resource: resource, value: dtype); validate_shape = false", assign,
+       stateful},
+      {"AssignAdd|AssignSub(ref: &T, value: T) -> output_ref: &T; "
+       "T in numbers, use_locking = false",
+       accumulate, stateful},
+      {"AssignAddVariableOp|AssignSubVariableOp(resource: resource, value: dtype)", accumulate,
+       stateful},
+      {"StridedSliceAssign(ref: &T, begin, end, strides: Index, value: T) -> output_ref: &T" +
+           masks,
+       assign_slice, stateful},
+      {"ResourceStridedSliceAssign(ref: resource, begin, end, strides: Index, value: T)" + masks,
+       assign_slice, stateful},
+      {"ScatterUpdate(ref: &T, indices: Tindices, updates: T) -> output_ref: &T; "
+       "Tindices in index, use_locking = true",
+       scatter_variable, stateful},
+      {"ScatterAdd|ScatterSub|ScatterMul|ScatterDiv(ref: &T, indices: Tindices, updates: T) "
+       "-> output_ref: &T; T in numbers, Tindices in index, use_locking = false",
+       scatter_variable, stateful},
+      {"ScatterMin|ScatterMax(ref: &T, indices: Tindices, updates: T) -> output_ref: &T; "
+       "T in reals, Tindices in index, use_locking = false",
+       scatter_variable, stateful},
+      {"ResourceScatterUpdate(resource: resource, indices: Tindices, updates: dtype); "
+       "Tindices in index",
+       scatter_variable, stateful},
+      {"ResourceScatterAdd|ResourceScatterSub|ResourceScatterMul|ResourceScatterDiv|"
+       "ResourceScatterMin|ResourceScatterMax(resource: resource, indices: Tindices, "
+       "updates: dtype); dtype in numbers, Tindices in index",
+       scatter_variable, stateful},
+      {"ScatterNdUpdate(ref: &T, indices: Tindices, updates: T) -> output_ref: &T; "
+       "Tindices in index, use_locking = true, bad_indices_policy = ''",
+       scatter_nd_variable, stateful},
+      {"ScatterNdAdd|ScatterNdSub|ScatterNdMin|ScatterNdMax(ref: &T, indices: Tindices, "
+       "updates: T) -> output_ref: &T; "
+       "T in numbers, Tindices in index, use_locking = false, bad_indices_policy = ''",
+       scatter_nd_variable, stateful},
+      {"ResourceScatterNdUpdate|ResourceScatterNdAdd|ResourceScatterNdSub|ResourceScatterNdMin|"
+       "ResourceScatterNdMax(ref: resource, indices: Tindices, updates: T); "
+       "Tindices in index, use_locking = true, bad_indices_policy = ''",
+       scatter_nd_variable, stateful},
+      // The ops above are lowered to these.
+      {"_Read(value: T) -> output: T; variable: string, code: int, dtype: type", Family::view,
+       checked_read},
+      {"_HasValue(value: T) -> output: bool", Family::metadata, has_value},
+      {"_Replace(value: T, old_value: Told) -> output: T; shape: shape", Family::view, replace},
+      {"_IndexRows(indices: Tindices) -> output: Tindices", Family::view, index_rows},
+      {"_CountUp(value: T) -> output: T; T in index, limit: int", counter},
   };
 }
 

@@ -205,17 +205,22 @@ Tensors sparse_cross_hashed(const Operation& op) {
 }  // namespace
 
 OpDefinitions feature_cross_ops() {
-  constexpr Family family = Family::data_dependent;
-  constexpr Arity arity{Arity::any, 3};
-  const std::vector<OutputName> outputs{"output_indices", "output_values", "output_shape"};
-  const std::vector<std::string_view> dtypes{"sparse_types", "dense_types"};
-  std::vector hashing = dtypes;
-  hashing.insert(hashing.end(),
-                 {"hashed_output", "num_buckets", "hash_key", "out_type", "internal_type"});
   return {
-      {"SparseCross", arity, family, sparse_cross, hashing, outputs},
-      {"SparseCrossHashed", arity, family, sparse_cross_hashed, dtypes, outputs},
-      {"SparseCrossV2", arity, family, sparse_cross_v2, dtypes, outputs},
+      {"SparseCross(indices: N*int64, values: sparse_types..., shapes: N*int64, "
+       "dense_inputs: dense_types...) -> output_indices: int64, output_values: out_type, "
+       "output_shape: int64; sparse_types, dense_types in int64|string, "
+       "out_type in int64|string, hashed_output: bool, num_buckets, hash_key: int, "
+       "internal_type in int64|string",
+       sparse_cross},
+      {"SparseCrossHashed(indices: N*int64, values: sparse_types..., shapes: N*int64, "
+       "dense_inputs: dense_types..., num_buckets: int64, strong_hash: bool, salt: int64) "
+       "-> output_indices, output_values, output_shape: int64; "
+       "sparse_types, dense_types in int64|string",
+       sparse_cross_hashed},
+      {"SparseCrossV2(indices: N*int64, values: sparse_types..., shapes: N*int64, "
+       "dense_inputs: dense_types..., sep: string) -> output_indices: int64, "
+       "output_values: string, output_shape: int64; sparse_types, dense_types in int64|string",
+       sparse_cross_v2},
   };
 }
 

@@ -184,42 +184,29 @@ Tensors parse_single_example(const Operation& op) {
                op.attributes().list<std::string>("dense_keys"));
 }
 
-std::vector<OutputName> output_names(std::string_view sparse_count, bool has_ragged = false) {
-  std::vector<OutputName> names{{"sparse_indices", sparse_count},
-                                {"sparse_values", "sparse_types"},
-                                {"sparse_shapes", sparse_count},
-                                {"dense_values", "Tdense"}};
-  if (has_ragged) {
-    names.emplace_back("ragged_values", "ragged_value_types");
-    names.emplace_back("ragged_row_splits", "ragged_split_types");
-  }
-  return names;
-}
-
 }  // namespace
 
 OpDefinitions parse_example_ops() {
-  constexpr Family family = Family::data_dependent;
-  constexpr Arity arity{Arity::any, Arity::as_named};
   return {
-      {"ParseExample",
-       arity,
-       family,
-       parse_example,
-       {"sparse_types", "dense_shapes"},
-       output_names("Nsparse")},
-      {"ParseExampleV2",
-       arity,
-       family,
-       parse_example_v2,
-       {"num_sparse", "sparse_types", "dense_shapes", "ragged_value_types", "ragged_split_types"},
-       output_names("num_sparse", true)},
-      {"ParseSingleExample",
-       arity,
-       family,
-       parse_single_example,
-       {"num_sparse", "sparse_types", "dense_shapes", "sparse_keys", "dense_keys"},
-       output_names("num_sparse")},
+      {"ParseExample(serialized, names: string, sparse_keys: Nsparse*string, "
+       "dense_keys: Ndense*string, dense_defaults: Tdense...) -> sparse_indices: Nsparse*int64, "
+       "sparse_values: sparse_types..., sparse_shapes: Nsparse*int64, dense_values: Tdense...; "
+       "sparse_types, Tdense in float32|int64|string, dense_shapes: list(shape)",
+       parse_example},
+      {"ParseExampleV2(serialized, names, sparse_keys, dense_keys, ragged_keys: string, "
+       "dense_defaults: Tdense...) -> sparse_indices: num_sparse*int64, "
+       "sparse_values: sparse_types..., sparse_shapes: num_sparse*int64, "
+       "dense_values: Tdense..., ragged_values: ragged_value_types..., "
+       "ragged_row_splits: ragged_split_types...; Tdense, sparse_types, "
+       "ragged_value_types in float32|int64|string, ragged_split_types in index, "
+       "dense_shapes: list(shape)",
+       parse_example_v2},
+      {"ParseSingleExample(serialized: string, dense_defaults: Tdense...) "
+       "-> sparse_indices: num_sparse*int64, sparse_values: sparse_types..., "
+       "sparse_shapes: num_sparse*int64, dense_values: Tdense...; "
+       "sparse_types, Tdense in float32|int64|string, sparse_keys, dense_keys: list(string), "
+       "dense_shapes: list(shape)",
+       parse_single_example},
   };
 }
 

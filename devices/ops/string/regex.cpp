@@ -43,12 +43,14 @@ const std::string& rewrite_of(const Operation& op) {
 }
 
 OpDefinitions regex_ops() {
-  constexpr Family family = Family::own_kernel;
   return {
-      {"RegexFullMatch", {2}, family, full_match},
-      {"RegexReplace", {3}, family, regex_replace, {"replace_global"}},
-      {"StaticRegexFullMatch", {1}, family, full_match, {"pattern"}},
-      {"StaticRegexReplace", {1}, family, regex_replace, {"pattern", "rewrite", "replace_global"}},
+      {"RegexFullMatch(input, pattern: string) -> output: bool", full_match},
+      {"StaticRegexFullMatch(input: string) -> output: bool; pattern: string", full_match},
+      {"RegexReplace(input, pattern, rewrite: string) -> output: string; replace_global = true",
+       regex_replace},
+      {"StaticRegexReplace(input: string) -> output: string; "
+       "pattern, rewrite: string, replace_global = true",
+       regex_replace},
   };
 }
 

@@ -8,7 +8,7 @@ namespace troupe {
 namespace {
 
 int count_of_digits(const Operation& op, std::string_view name) {
-  const auto count = op.attributes().get<std::int64_t>(name, -1);
+  const auto count = op.attribute<std::int64_t>(name);
   require(count <= PrintFormat::max_digits, "{} must be at most {}, got {}", name,
           PrintFormat::max_digits, count);
   return static_cast<int>(std::max<std::int64_t>(count, -1));
@@ -25,18 +25,13 @@ Types string_format(const Operation& op) {
 }
 
 Types string_to_number(const Operation& op) {
-  require_strings(op, 0);
-  const DType dtype = op.attributes().get("out_type", DType::float32);
-  require((is_floating(dtype) || is_integer(dtype)) && size_of(dtype) >= 4,
-          "strings cannot be read as {}", dtype);
-  return {{dtype, op.shape(0)}};
+  return {{op.attribute<DType>("out_type"), op.shape(0)}};
 }
 
 /// The bytes of each string as numbers, along a new last axis. Each is cut or padded to `length`.
 Tensor numbers_in(const Operation& op, std::int64_t length) {
   const auto records = op.value(0).values<std::string>();
   const DType dtype = op.attributes().get<DType>("out_type");
-  require(size_of(dtype) > 0 && !holds_objects(dtype), "bytes cannot be read as {}", dtype);
   const auto size = static_cast<std::int64_t>(size_of(dtype));
   require(length % size == 0, "{} bytes are no whole number of {} values", length, dtype);
   Shape shape = op.shape(0);
@@ -49,7 +44,7 @@ Tensor numbers_in(const Operation& op, std::int64_t length) {
       end += length;
     }
     if (dtype == DType::boolean) std::transform(bytes, end, bytes, [](char x) { return x != 0; });
-    if (op.attributes().get("little_endian", true)) return;
+    if (op.attribute<bool>("little_endian")) return;
     const std::int64_t word = is_complex(dtype) ? size / 2 : size;
     for (char* next = bytes; next != end; next += word) std::reverse(next, next + word);
   });
@@ -73,11 +68,11 @@ Tensors decode_padded_raw(const Operation& op) {
 }  // namespace
 
 PrintFormat::PrintFormat(const Operation& op)
-    : flag(op.attributes().get<std::string>("fill", "")),
+    : flag(op.attribute<std::string>("fill")),
       width(std::max(count_of_digits(op, "width"), 0)),
       precision(count_of_digits(op, "precision")) {
-  const bool scientific = op.attributes().get("scientific", false);
-  const bool shortest = op.attributes().get("shortest", false);
+  const bool scientific = op.attribute<bool>("scientific");
+  const bool shortest = op.attribute<bool>("shortest");
   require(!scientific || !shortest, "scientific and shortest exclude each other");
   if (scientific) notation = 'e';
   if (shortest) notation = 'g';
@@ -89,8 +84,8 @@ PrintFormat::PrintFormat(const Operation& op)
 }
 
 std::vector<std::string> template_pieces(const Operation& op) {
-  const auto text = op.attributes().get<std::string>("template", "%s");
-  const auto placeholder = op.attributes().get<std::string>("placeholder", "%s");
+  const auto text = op.attribute<std::string>("template");
+  const auto placeholder = op.attribute<std::string>("placeholder");
   // An empty placeholder stands between any two bytes.
   const std::size_t shortest_piece = placeholder.empty() ? 1 : 0;
   std::vector<std::string> pieces;
@@ -106,24 +101,24 @@ std::vector<std::string> template_pieces(const Operation& op) {
 }
 
 OpDefinitions string_conversion_ops() {
-  constexpr Family family = Family::own_kernel;
-  const std::vector<std::string_view> raw{"out_type", "little_endian"};
   return {
-      {"AsString",
-       {1},
-       family,
-       as_string,
-       {"precision", "scientific", "shortest", "width", "fill"}},
-      {"DecodeBase64", {1}, family, per_string<DType::string>},
-      {"DecodePaddedRaw", {2}, Family::data_dependent, decode_padded_raw, raw},
-      {"DecodeRaw", {1}, Family::data_dependent, decode_raw, raw},
-      {"EncodeBase64", {1}, family, per_string<DType::string>, {"pad"}},
-      {"StringFormat",
-       {Arity::any},
-       family,
-       string_format,
-       {"template", "placeholder", "summarize"}},
-      {"StringToNumber", {1}, family, string_to_number, {"out_type"}},
+      {"AsString(input: T) -> output: string; T in numbers|bool|string, precision = -1, "
+       "scientific, shortest: bool = false, width = -1, fill = ''",
+       as_string},
+      {"DecodeBase64(input: string) -> output: string", per_string<DType::string>},
+      {"EncodeBase64(input: string) -> output: string; pad = false", per_string<DType::string>},
+      {"DecodePaddedRaw(input_bytes: string, fixed_length: int32) -> output: out_type; "
+       "out_type in numbers|bool, little_endian = true",
+       decode_padded_raw},
+      {"DecodeRaw(bytes: string) -> output: out_type; "
+       "out_type in numbers|bool, little_endian = true",
+       decode_raw},
+      {"StringFormat(inputs: T...) -> output: string; "
+       "template = '%s', placeholder = '%s', summarize = 3",
+       string_format},
+      {"StringToNumber(string_tensor: string) -> output: out_type; "
+       "out_type in float32|float64|index|uint32|uint64 = float32",
+       string_to_number},
   };
 }
 

@@ -7,20 +7,7 @@
 namespace troupe {
 namespace {
 
-Types string_length(const Operation& op) {
-  counts_characters(op);
-  return per_string<DType::int32>(op);
-}
-
-Types change_case(const Operation& op) {
-  changes_all_letters(op);
-  return per_string<DType::string>(op);
-}
-
 Types substr(const Operation& op) {
-  counts_characters(op);
-  require_strings(op, 0);
-  op.require_index_dtype(1);
   op.require_type(2, op.input(1));
   const Shape shape = broadcast_shape(op.shape(0), op.shape(1));
   if (shape.rank() > 2 && op.shape(1).rank() > 0 && op.shape(0) != op.shape(1)) {
@@ -33,7 +20,6 @@ Types substr(const Operation& op) {
 Types string_join(const Operation& op) {
   Shape shape;
   for (int i = 0; i < op.input_count(); ++i) {
-    require_strings(op, i);
     if (shape.rank() == 0) shape = op.shape(i);
     require(op.shape(i).rank() == 0 || op.shape(i) == shape,
             "input {} must be a scalar or of shape {}, got shape {}", i, shape, op.shape(i));
@@ -42,9 +28,8 @@ Types string_join(const Operation& op) {
 }
 
 Types reduce_join(const Operation& op) {
-  require_strings(op, 0);
   const std::vector<int> axes = joined_axes(op);
-  const bool keeps = op.attributes().get("keep_dims", false);
+  const bool keeps = op.attribute<bool>("keep_dims");
   Shape shape;
   for (int axis = 0; axis < op.shape(0).rank(); ++axis) {
     if (std::ranges::count(axes, axis) == 0) {
@@ -57,8 +42,6 @@ Types reduce_join(const Operation& op) {
 }
 
 Types segment_join(const Operation& op) {
-  require_strings(op, 0);
-  op.require_index_dtype(1);
   op.require_rank(2, 0);
   const Shape& data = op.shape(0);
   const Shape& ids = op.shape(1);
@@ -91,27 +74,17 @@ std::string_view strip_spaces(std::string_view text) {
   return text.substr(first, text.find_last_not_of(ascii_spaces) + 1 - first);
 }
 
-void require_strings(const Operation& op, int input) {
-  require(op.dtype(input) == DType::string, "input {} must be string, got {}", input,
-          op.dtype(input));
-}
-
 const std::string& string_value(const Operation& op, int input) {
   op.require_type(input, {DType::string});
   return op.value(input).values<std::string>()[0];
 }
 
 bool counts_characters(const Operation& op) {
-  const auto unit = op.attributes().get<std::string>("unit", "BYTE");
-  require(unit == "BYTE" || unit == "UTF8_CHAR", "unit must be BYTE or UTF8_CHAR, got '{}'", unit);
-  return unit == "UTF8_CHAR";
+  return op.attribute<std::string>("unit") == "UTF8_CHAR";
 }
 
 bool changes_all_letters(const Operation& op) {
-  const auto encoding = op.attributes().get<std::string>("encoding", "");
-  require(encoding.empty() || encoding == "utf-8", "encoding must be utf-8 or empty, got '{}'",
-          encoding);
-  return !encoding.empty();
+  return !op.attribute<std::string>("encoding").empty();
 }
 
 std::vector<int> joined_axes(const Operation& op) {
@@ -129,19 +102,27 @@ std::vector<int> joined_axes(const Operation& op) {
 }
 
 OpDefinitions string_ops() {
-  constexpr Family family = Family::own_kernel;
   return {
-      {"ReduceJoin", {2}, family, reduce_join, {"keep_dims", "separator"}},
-      {"StringJoin", {Arity::any}, family, string_join, {"separator"}},
-      {"StringLength", {1}, family, string_length, {"unit"}},
-      {"StringLower", {1}, family, change_case, {"encoding"}},
-      {"StringStrip", {1}, family, per_string<DType::string>},
-      {"StringToHashBucket", {1}, family, hash_bucket, {"num_buckets"}},
-      {"StringToHashBucketFast", {1}, family, hash_bucket, {"num_buckets"}},
-      {"StringToHashBucketStrong", {1}, family, keyed_hash_bucket, {"num_buckets", "key"}},
-      {"StringUpper", {1}, family, change_case, {"encoding"}},
-      {"Substr", {3}, family, substr, {"unit"}},
-      {"UnsortedSegmentJoin", {3}, family, segment_join, {"separator"}},
+      {"ReduceJoin(inputs: string, reduction_indices: int32) -> output: string; "
+       "keep_dims = false, separator = ''",
+       reduce_join},
+      {"StringJoin(inputs: N*string) -> output: string; separator = ''", string_join},
+      {"StringLength(input: string) -> output: int32; unit in 'BYTE'|'UTF8_CHAR' = 'BYTE'",
+       per_string<DType::int32>},
+      {"StringLower|StringUpper(input: string) -> output: string; encoding in ''|'utf-8' = ''",
+       per_string<DType::string>},
+      {"StringStrip(input: string) -> output: string", per_string<DType::string>},
+      {"StringToHashBucket(string_tensor: string) -> output: int64; num_buckets: int", hash_bucket},
+      {"StringToHashBucketFast(input: string) -> output: int64; num_buckets: int", hash_bucket},
+      {"StringToHashBucketStrong(input: string) -> output: int64; "
+       "num_buckets: int, key: list(int)",
+       keyed_hash_bucket},
+      {"Substr(input: string, pos, len: T) -> output: string; "
+       "T in index, unit in 'BYTE'|'UTF8_CHAR' = 'BYTE'",
+       substr},
+      {"UnsortedSegmentJoin(inputs: string, segment_ids: Tindices, num_segments: Tnumsegments) "
+       "-> output: string; Tindices in index, Tnumsegments in index = int32, separator = ''",
+       segment_join},
   };
 }
 

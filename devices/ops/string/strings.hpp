@@ -12,14 +12,12 @@ inline constexpr std::string_view ascii_spaces = " \t\n\v\f\r";
 /// `text` without ASCII white space at either end.
 std::string_view strip_spaces(std::string_view text);
 
-void require_strings(const Operation& op, int input);
 /// The value of an input that must be one string.
 const std::string& string_value(const Operation& op, int input);
 
 /// The shape rule of an op that turns each string of its first input into a `Result`.
 template <DType Result>
 Types per_string(const Operation& op) {
-  require_strings(op, 0);
   return {{Result, op.shape(0)}};
 }
 

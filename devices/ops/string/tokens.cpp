@@ -30,7 +30,7 @@ Tensors split_each(const Operation& op, const Split& split) {
 
 /// Any byte of the separator splits. Without one, each byte is a token.
 Tensors string_split(const Operation& op) {
-  const bool skips_empty = op.attributes().get("skip_empty", true);
+  const bool skips_empty = op.attribute<bool>("skip_empty");
   return split_each(op, [&](std::string_view text, std::string_view separators, Tokens& tokens) {
     if (separators.empty() || text.empty()) {
       for (const char& byte : text) tokens.emplace_back(&byte, 1);
@@ -58,7 +58,7 @@ void split_words(std::string_view text, std::uint64_t limit, Tokens& tokens) {
 /// The whole separator splits, as in Python.
 Tensors string_split_v2(const Operation& op) {
   // A negative limit wraps around to one that is never reached.
-  const auto limit = static_cast<std::uint64_t>(op.attributes().get<std::int64_t>("maxsplit", -1));
+  const auto limit = static_cast<std::uint64_t>(op.attribute<std::int64_t>("maxsplit"));
   return split_each(op, [&](std::string_view text, std::string_view separator, Tokens& tokens) {
     if (separator.empty() && limit > 0) return split_words(text, limit, tokens);
     for (std::uint64_t done = 0; done < limit; ++done) {
@@ -154,18 +154,18 @@ Tensors string_ngrams(const Operation& op) {
 }  // namespace
 
 OpDefinitions token_ops() {
-  constexpr Family family = Family::data_dependent;
-  const std::vector<OutputName> sparse{"indices", "values", "shape"};
   return {
-      {"StringSplit", {2, 3}, family, string_split, {"skip_empty"}, sparse},
-      {"StringSplitV2", {2, 3}, family, string_split_v2, {"maxsplit"}, sparse},
-      {"StringNGrams",
-       {2, 2},
-       family,
-       string_ngrams,
-       {"separator", "ngram_widths", "left_pad", "right_pad", "pad_width",
-        "preserve_short_sequences"},
-       {{"ngrams"}, {"ngrams_splits"}}},
+      {"StringSplit(input, delimiter: string) -> indices: int64, values: string, shape: int64; "
+       "skip_empty = true",
+       string_split},
+      {"StringSplitV2(input, sep: string) -> indices: int64, values: string, shape: int64; "
+       "maxsplit = -1",
+       string_split_v2},
+      {"StringNGrams(data: string, data_splits: Tsplits) -> ngrams: string, "
+       "ngrams_splits: Tsplits; Tsplits in index = int64, separator: string, "
+       "ngram_widths: list(int), left_pad, right_pad: string, pad_width: int, "
+       "preserve_short_sequences: bool",
+       string_ngrams},
   };
 }
 

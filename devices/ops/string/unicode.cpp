@@ -16,17 +16,14 @@ Tensors unicode_decode(const Operation& op) {
     decoder.decode(text, points, has_offsets ? &offsets : nullptr);
     splits.push_back(std::ssize(points));
   }
-  Tensors outputs{index_tensor(splits, op.attributes().get("Tsplits", DType::int64)),
-                  Tensor::from(points)};
+  Tensors outputs{index_tensor(splits, op.attribute<DType>("Tsplits")), Tensor::from(points)};
   if (has_offsets) outputs.push_back(Tensor::from(offsets));
   return outputs;
 }
 
 Types encode(const Operation& op) {
   op.require_rank(0, 1);
-  op.require_type(0, {DType::int32, op.shape(0)});
   op.require_rank(1, 1);
-  op.require_index_dtype(1);
   const std::int64_t rows = op.shape(1)[0] - 1;
   require(rows > 0 || (rows == 0 && op.shape(0)[0] == 0),
           "{} row splits do not hold {} code points", rows + 1, op.shape(0)[0]);
@@ -34,35 +31,33 @@ Types encode(const Operation& op) {
 }
 
 Types script(const Operation& op) {
-  op.require_type(0, {DType::int32, op.shape(0)});
   return {op.input(0)};
 }
 
 }  // namespace
 
 OpDefinitions unicode_ops() {
-  using Names = std::vector<std::string_view>;
-  const Names decoding{"input_encoding", "errors", "replacement_char",
-                       "replace_control_characters"};
-  const Names encoding{"output_encoding", "errors", "replacement_char"};
-  Names both = decoding;
-  both.emplace_back("output_encoding");
+  const std::string policy =
+      ", errors in 'strict'|'replace'|'ignore' = 'replace', replacement_char = 65533, "
+      "replace_control_characters = false";
   return {
-      {"UnicodeDecode",
-       {1, 2},
-       Family::data_dependent,
-       unicode_decode,
-       decoding,
-       {{"row_splits"}, {"char_values"}}},
-      {"UnicodeDecodeWithOffsets",
-       {1, 3},
-       Family::data_dependent,
-       unicode_decode,
-       decoding,
-       {"row_splits", "char_values", "char_to_byte_starts"}},
-      {"UnicodeEncode", {2}, Family::own_kernel, encode, encoding},
-      {"UnicodeScript", {1}, Family::own_kernel, script},
-      {"UnicodeTranscode", {1}, Family::own_kernel, per_string<DType::string>, both},
+      {"UnicodeDecode(input: string) -> row_splits: Tsplits, char_values: int32; "
+       "Tsplits in index = int64, input_encoding: string" +
+           policy,
+       unicode_decode},
+      {"UnicodeDecodeWithOffsets(input: string) -> row_splits: Tsplits, char_values: int32, "
+       "char_to_byte_starts: int64; Tsplits in index = int64, input_encoding: string" +
+           policy,
+       unicode_decode},
+      {"UnicodeEncode(input_values: int32, input_splits: Tsplits) -> output: string; "
+       "Tsplits in index = int64, errors in 'ignore'|'replace'|'strict' = 'replace', "
+       "output_encoding in 'UTF-8'|'UTF-16-BE'|'UTF-32-BE', replacement_char = 65533",
+       encode},
+      {"UnicodeScript(input: int32) -> output: int32", script},
+      {"UnicodeTranscode(input: string) -> output: string; "
+       "input_encoding: string, output_encoding in 'UTF-8'|'UTF-16-BE'|'UTF-32-BE'" +
+           policy,
+       per_string<DType::string>},
   };
 }
 

@@ -35,8 +35,6 @@ void append_utf8(std::string& text, std::int32_t point) {
 
 UnicodePolicy::UnicodePolicy(const Attributes& attributes) {
   const auto errors = attributes.get<std::string>("errors", "replace");
-  require(errors == "replace" || errors == "ignore" || errors == "strict",
-          "errors must be replace, ignore or strict, got '{}'", errors);
   if (errors != "replace") action = errors == "ignore" ? Action::ignore : Action::refuse;
   const auto point = attributes.get<std::int64_t>("replacement_char", replacement_character);
   require(point >= 0 && point <= last_code_point, "replacement_char {} is no code point", point);
@@ -79,8 +77,6 @@ void UnicodeDecoder::decode(std::string_view text, CodePoints& points, Ints* off
 
 UnicodeEncoder::UnicodeEncoder(const Attributes& attributes) {
   const auto& encoding = attributes.get<std::string>("output_encoding");
-  require(encoding == "UTF-8" || encoding == "UTF-16-BE" || encoding == "UTF-32-BE",
-          "output_encoding must be UTF-8, UTF-16-BE or UTF-32-BE, got '{}'", encoding);
   if (encoding != "UTF-8") unit_bytes_ = encoding == "UTF-16-BE" ? 2 : 4;
 }
 

@@ -1,32 +1,36 @@
 #include "devices/plan/compile/program_cache.hpp"
 
-#include <algorithm>
-
 namespace troupe {
 
-template <class List>
-void ProgramCache::trim(List& entries, std::size_t max_count, List& evicted) {
-  while (entries.size() > max_count || (entries.size() > min_entries && *total_ > max_bytes)) {
-    *total_ -= entries.back().bytes;
-    evicted.splice(evicted.end(), entries, std::prev(entries.end()));
+std::size_t ProgramCache::KeyHash::operator()(const JitFunction::Key& key) const {
+  Fingerprinter print;
+  for (const JitFunction::ArgumentKey& argument : key) {
+    print.add_type(argument.type.dtype, argument.type.shape);
+  }
+  return print.finish().low;
+}
+
+template <class Lru>
+void ProgramCache::trim(Lru& cache, std::size_t max_count, typename Lru::Entries& evicted) {
+  while (cache.size() > max_count || (cache.size() > min_entries && *total_ > max_bytes)) {
+    evicted.splice(evicted.end(), cache.evict());
+    *total_ -= evicted.back().cost;
   }
 }
 
 ProgramPtr ProgramCache::find(const JitFunction::Key& key) {
   const std::scoped_lock lock(mutex_);
-  const auto found =
-      std::ranges::find_if(programs_, [&](const auto& entry) { return entry.key == key; });
-  if (found == programs_.end()) return nullptr;
-  programs_.splice(programs_.begin(), programs_, found);
-  return found->pointer;
+  const ProgramPtr* found = programs_.find(key);
+  return found != nullptr ? *found : nullptr;
 }
 
 void ProgramCache::add(JitFunction::Key key, ProgramPtr program) {
   std::size_t bytes = key.size() * sizeof(JitFunction::ArgumentKey);
   for (const Program::Part& part : program->parts) bytes += bytes_of(*part.plan);
-  decltype(programs_) evicted;
+  Programs::Entries evicted;
   const std::scoped_lock lock(mutex_);
-  programs_.push_front({std::move(key), std::move(program), bytes});
+  if (programs_.find(key) != nullptr) return;
+  programs_.insert(std::move(key), std::move(program), bytes);
   *total_ += bytes;
   trim(programs_, max_programs, evicted);
 }
@@ -34,20 +38,18 @@ void ProgramCache::add(JitFunction::Key key, ProgramPtr program) {
 std::vector<ProgramCache::TemplatePtr> ProgramCache::templates_for(const Fingerprint& outline) {
   std::vector<TemplatePtr> found;
   const std::scoped_lock lock(mutex_);
-  for (const auto& entry : templates_) {
-    if (entry.key == outline) found.push_back(entry.pointer);
+  for (const auto& entry : templates_.entries()) {
+    if (entry.value == outline) found.push_back(entry.key);
   }
   return found;
 }
 
 void ProgramCache::add(const Fingerprint& outline, const TemplatePtr& added) {
-  decltype(programs_) evicted_programs;
-  decltype(templates_) evicted;
+  Programs::Entries evicted_programs;
+  Templates::Entries evicted;
   const std::scoped_lock lock(mutex_);
-  const auto known =
-      std::ranges::find_if(templates_, [&](const auto& entry) { return entry.pointer == added; });
-  if (known != templates_.end()) return templates_.splice(templates_.begin(), templates_, known);
-  templates_.push_front({outline, added, added->bytes()});
+  if (templates_.find(added) != nullptr) return;
+  templates_.insert(added, outline, added->bytes());
   *total_ += added->bytes();
   // A program is far quicker to make again than a template is.
   trim(programs_, max_programs, evicted_programs);
@@ -55,8 +57,8 @@ void ProgramCache::add(const Fingerprint& outline, const TemplatePtr& added) {
 }
 
 void ProgramCache::drop() {
-  decltype(programs_) programs;
-  decltype(templates_) templates;
+  Programs::Entries programs;
+  Templates::Entries templates;
   const std::scoped_lock lock(mutex_);
   trim(programs_, 0, programs);
   trim(templates_, 0, templates);

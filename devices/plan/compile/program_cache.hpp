@@ -1,10 +1,10 @@
 #pragma once
 
-#include <list>
 #include <mutex>
 
 #include "devices/plan/compile/program_template.hpp"
 #include "messages/memory_budget.hpp"
+#include "messages/support/lru_cache.hpp"
 
 namespace troupe {
 
@@ -39,22 +39,21 @@ class ProgramCache final : public MemoryBudget::Cache {
   void drop() override;
 
  private:
-  template <class Key, class Pointer>
-  struct Entry {
-    Key key;
-    Pointer pointer;
-    std::size_t bytes;
+  struct KeyHash {
+    std::size_t operator()(const JitFunction::Key& key) const;
   };
+  /// An entry's cost is its size in bytes.
+  using Programs = LruCache<JitFunction::Key, ProgramPtr, KeyHash>;
+  using Templates = LruCache<TemplatePtr, Fingerprint>;
 
-  /// Moves the entries that are too many to `evicted`, which is freed after the lock is released.
-  template <class List>
-  void trim(List& entries, std::size_t max_count, List& evicted);
+  /// Moves surplus entries to `evicted`, which the caller frees after it has released the lock.
+  template <class Lru>
+  void trim(Lru& cache, std::size_t max_count, typename Lru::Entries& evicted);
 
   std::shared_ptr<std::atomic<std::size_t>> total_;
   std::mutex mutex_;
-  /// The most recently used first.
-  std::list<Entry<JitFunction::Key, ProgramPtr>> programs_;
-  std::list<Entry<Fingerprint, TemplatePtr>> templates_;
+  Programs programs_;
+  Templates templates_;
 };
 
 }  // namespace troupe

@@ -24,8 +24,8 @@ using Storage = Plan::Storage;
 constexpr int read_at_the_end = std::numeric_limits<int>::max();
 
 Instruction::Kind kind_of(const GraphNode& node) {
-  if (node.op == "_Send" || node.op == "Send") return Instruction::Kind::send;
-  if (node.op == "_Recv" || node.op == "Recv") return Instruction::Kind::receive;
+  if (definition_of(node.op).has(Trait::send)) return Instruction::Kind::send;
+  if (definition_of(node.op).has(Trait::receive)) return Instruction::Kind::receive;
   if (node.op == dynamic_region_op) return Instruction::Kind::dynamic_region;
   if (definition_of(node.op).family == Family::control) {
     return Control::kind_of(node.op) == Control::Kind::loop ? Instruction::Kind::loop

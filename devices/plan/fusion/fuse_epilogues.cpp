@@ -4,6 +4,7 @@
 #include "devices/core/shared_constants.hpp"
 #include "devices/ops/math/einsum.hpp"
 #include "devices/ops/math/matmul.hpp"
+#include "devices/ops/schema/registry.hpp"
 #include "devices/plan/fusion/fusion.hpp"
 #include "devices/plan/fusion/lower_batch_norms.hpp"
 #include "devices/plan/fusion/pattern_match.hpp"
@@ -17,7 +18,7 @@ namespace {
 using Activation = Epilogue::Activation;
 
 bool is_convolution(const GraphNode& node) {
-  return node.op == "Conv2D" || node.op == "Conv3D" || node.op == "DepthwiseConv2dNative";
+  return definition_of(node.op).has(Trait::convolution);
 }
 
 bool has_channels_first(const GraphNode& node) {
@@ -25,7 +26,7 @@ bool has_channels_first(const GraphNode& node) {
 }
 
 bool is_reshape(const GraphNode& node) {
-  return node.types && (node.op == "Reshape" || node.op == "Squeeze" || node.op == "ExpandDims");
+  return node.types && definition_of(node.op).has(Trait::reshape);
 }
 
 bool is_absorbable(const GraphNode& node) {

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "devices/ops/nn/normalisation.hpp"
+#include "devices/ops/schema/registry.hpp"
 #include "devices/plan/passes/rewriter.hpp"
 #include "messages/dtypes.hpp"
 
@@ -10,7 +11,7 @@ namespace troupe {
 namespace {
 
 bool is_typed_batch_norm(const GraphNode& node) {
-  return node.types && BatchNorm::is_forward(node.op);
+  return node.types && definition_of(node.op).has(Trait::batch_norm);
 }
 
 bool can_be_lowered(const Operation& op, const Graph& graph, const BatchNorm& norm,
@@ -26,7 +27,7 @@ bool can_be_lowered(const Operation& op, const Graph& graph, const BatchNorm& no
 bool follows_convolution(const GraphNode& node, const Graph& graph) {
   const GraphNode* source = &graph.nodes[node.inputs[0].node];
   if (source->op == "BiasAdd") source = &graph.nodes[source->inputs[0].node];
-  return source->op == "Conv2D" || source->op == "Conv3D" || source->op == "DepthwiseConv2dNative";
+  return definition_of(source->op).has(Trait::convolution);
 }
 
 /// Returns the values that stand for the outputs of `node`.

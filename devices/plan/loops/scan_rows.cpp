@@ -12,15 +12,13 @@ namespace {
 
 /// Whether the op can mix rows only in ways that would show in its output shapes.
 bool keeps_rows_independent(const Operation& op, const Operation& original) {
-  constexpr std::array<std::string_view, 9> plain{
-      "Cast", "ConcatV2", "Pack", "Select", "SelectV2", "Softmax", "Split", "SplitV", "Tile"};
   if (op.op() == "MatMul") {
-    return !op.attributes().get("transpose_a", false) && op.input(1) == original.input(1);
+    return !op.attribute<bool>("transpose_a") && op.input(1) == original.input(1);
   }
   if (op.op() == "StridedSlice") {
     return std::ranges::all_of(op.ints(3), [](std::int64_t stride) { return stride == 1; });
   }
-  return op.definition().family == Family::elementwise || std::ranges::count(plain, op.op()) > 0;
+  return op.definition().has(Trait::row_wise);
 }
 
 bool takes_rows(const Operation& op, const Operation& original) {

@@ -10,11 +10,10 @@ namespace troupe {
 Evaluation evaluate(const GraphNode& untyped, std::span<const Tensor> inputs, Device& host,
                     StepState& step, int threads) {
   const CancelScope cancellable(&step.cancelled);
-  const OpDefinition& definition = definition_of(untyped.op);
-  if (const auto* rule = std::get_if<ValueRule>(&definition.rule)) {
-    return {(*rule)(Operation(untyped, operands_of(inputs)))};
-  }
   Operation operation(untyped, operands_of(inputs));
+  const OpDefinition& definition = operation.definition();
+  definition.check_dtypes(operation);
+  if (const auto* rule = std::get_if<ValueRule>(&definition.rule)) return {(*rule)(operation)};
   operation.set_outputs(infer_types(operation));
   return evaluate(operation, host, step, threads);
 }

@@ -54,7 +54,7 @@ class Functionalizer {
 
   void visit(int index, GraphNode node) {
     const OpDefinition& definition = definition_of(node.op);
-    definition.require_inputs(node.inputs.size());
+    definition.check_node(node);
     Lowering op(std::move(node), target(), states_);
     if (definition.family == Family::control) {
       rewriter_.replace(index, lower_control(op));
@@ -63,8 +63,8 @@ class Functionalizer {
       RandomStream::attach(op.node());
       op.read_references();
       rewriter_.emit(index, std::move(op.node()));
-    } else if (const StatefulOp* stateful = find_stateful_op(definition.name)) {
-      rewriter_.replace(index, lower(*stateful, op));
+    } else if (std::holds_alternative<LoweringRule>(definition.rule)) {
+      rewriter_.replace(index, lower(definition, op));
     } else {
       rewriter_.replace(index, lower_identity(op));
     }
@@ -74,13 +74,12 @@ class Functionalizer {
     return node.op == parameter_op || node.op == "Const";
   }
 
-  static std::vector<Value> lower(const StatefulOp& stateful, Lowering& op) {
-    if (stateful.handles == 0) op.node().name = variable_name(op.node());
-    op.read_references(stateful.handles);
-    std::vector<Value> outputs = stateful.lower(op);
-    if (stateful.effect == StatefulOp::Effect::updates && stateful.arity.outputs > 0) {
-      outputs.push_back(op.input(0));
-    }
+  static std::vector<Value> lower(const OpDefinition& definition, Lowering& op) {
+    const int handles = count_handles(definition);
+    if (handles == 0) op.node().name = variable_name(op.node());
+    op.read_references(handles);
+    std::vector<Value> outputs = std::get<LoweringRule>(definition.rule)(op);
+    if (returns_updated_reference(definition)) outputs.push_back(op.input(0));
     return outputs;
   }
 

@@ -10,9 +10,9 @@ bool is_while(const GraphNode& node) {
   return node.op.ends_with("While");
 }
 
-bool returns_first_input(const GraphNode& node) {
-  const StatefulOp* op = find_stateful_op(node.op);
-  return op != nullptr ? op->effect == StatefulOp::Effect::updates : node.op.ends_with("Identity");
+bool passes_references_on(const GraphNode& node) {
+  const OpDefinition& op = definition_of(node.op);
+  return op.has(Trait::identity) || returns_updated_reference(op);
 }
 
 /// Whether a reference that enters `loop` at `position` is still there after each iteration.
@@ -22,9 +22,9 @@ bool is_kept(const GraphNode& loop, int position) {
   for (Value value = body.results[position];;) {
     const GraphNode& node = body.nodes[value.node];
     if (node.op == parameter_op) return parameter_index(node) == position;
-    const bool passes_on = value.output < std::ssize(node.inputs) &&
-                           (is_while(node) ? is_kept(node, value.output)
-                                           : node.op == "IdentityN" || returns_first_input(node));
+    const bool passes_on =
+        value.output < std::ssize(node.inputs) &&
+        (is_while(node) ? is_kept(node, value.output) : passes_references_on(node));
     if (!passes_on) return false;
     value = node.inputs[value.output];
   }

@@ -77,7 +77,9 @@ class Specialiser {
   }
 
   void visit_typed(int index, GraphNode node) {
-    NodeSpecialisation outcome = specialise_node({node, target()}, *host_);
+    Operation op(node, target());
+    op.definition().check_dtypes(op);
+    NodeSpecialisation outcome = specialise_node(std::move(op), *host_);
     std::vector<int> symbols;
     if (trace_ != nullptr) symbols = trace_->add(node, target(), outcome);
     switch (outcome.kind) {

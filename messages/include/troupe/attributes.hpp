@@ -28,7 +28,7 @@ using Attribute =
                  std::vector<DType>, std::vector<PartialShape>, std::vector<FunctionName>>;
 
 /// An op's attributes, as in `{{"axis", 1}, {"alpha", 0.5F}, {"strides", Ints{1, 2, 2, 1}}}`.
-/// Exporters strip defaults, so readers name the default where they read.
+/// Those that are left out have the defaults of the op's OpSchema.
 class TROUPE_API Attributes {
  public:
   using Map = std::map<std::string, Attribute, std::less<>>;
@@ -37,6 +37,8 @@ class TROUPE_API Attributes {
   Attributes(std::initializer_list<Map::value_type> entries);
 
   void set(std::string name, Attribute value);
+  /// Null if the attribute is missing.
+  const Attribute* find(std::string_view name) const;
   bool has(std::string_view name) const { return find(name) != nullptr; }
   const Map& entries() const { return entries_; }
 
@@ -67,7 +69,6 @@ class TROUPE_API Attributes {
   }
 
  private:
-  const Attribute* find(std::string_view name) const;
   [[noreturn]] void refuse(std::string_view name) const;
 
   Map entries_;

@@ -14,14 +14,15 @@ namespace {
 // Bounds a _SwitchN, which a lowered Case has. Each of its outputs becomes several nodes.
 constexpr int max_branches = 256;
 
-/// The first unknown attribute, or null. Nodes that the import removes escape the later check for
+/// The first unknown attribute, if any. Nodes that the import removes escape the later check for
 /// unsupported attributes, so they are checked here.
-const std::string* unknown_attribute(const schema::Node& node) {
+std::optional<std::string> unknown_attribute(const schema::Node& node) {
   const OpDefinition& op = definition_of(node.op());
-  for (const auto& [name, value] : node.attributes()) {
-    if (!name.starts_with('_') && !op.knows_attribute(name)) return &name;
+  const Attributes attributes = decode_attributes(node.attributes());
+  for (const auto& [name, value] : attributes.entries()) {
+    if (!op.tolerates_attribute(name, value)) return name;
   }
-  return nullptr;
+  return {};
 }
 
 /// Invalid unless the node is a constant.
@@ -91,7 +92,7 @@ class Importer {
     const schema::Node& node = (*nodes_)[index];
     const int frame = order_.frame_of[index];
     const FlowRole role = flow_role(node.op());
-    if (const std::string* unknown = role != FlowRole::none ? unknown_attribute(node) : nullptr) {
+    if (const auto unknown = role != FlowRole::none ? unknown_attribute(node) : std::nullopt) {
       fail(Code::unimplemented, "unsupported ops: {}.{}", node.op(), *unknown);
     }
     if (role == FlowRole::exit) return;
@@ -141,7 +142,7 @@ class Importer {
                              const GuardedGraph& graph) {
     return (node.op() == "Identity" || node.op() == "PlaceholderWithDefault") &&
            inputs.size() == 1 && !graph.node(inputs[0].value).op.starts_with("Variable") &&
-           unknown_attribute(node) == nullptr;
+           !unknown_attribute(node);
   }
 
   Inputs inputs_of(const schema::Node& node, int frame) {
@@ -248,8 +249,7 @@ class Importer {
       return found->second;
     }
     const OpDefinition* definition = find_op(op);
-    if (definition == nullptr || definition->outputs.empty()) return 0;
-    return definition->first_output(attributes, name);
+    return definition != nullptr ? definition->first_output(attributes, name) : 0;
   }
 
   const SourceNodes* nodes_;

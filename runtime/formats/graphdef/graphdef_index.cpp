@@ -195,7 +195,7 @@ bool GraphDefIndex::could_be_output(const schema::Node& node) const {
       std::ranges::any_of(non_output_prefixes, [&](auto start) { return op.starts_with(start); })) {
     return false;
   }
-  if (const OpDefinition* known = find_op(op); known != nullptr && known->arity.outputs == 0) {
+  if (const OpDefinition* known = find_op(op); known != nullptr && known->outputs.empty()) {
     return false;
   }
   // tf.cond names both sides of its predicate, whether or not it uses them.

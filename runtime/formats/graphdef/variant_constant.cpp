@@ -67,7 +67,9 @@ Value add_element(const std::string& name, const schema::Tensor& element, Guarde
 Value add_list(const std::string& name, const schema::Tensor::Variant& encoded, GuardedGraph& graph,
                int depth) {
   const ListMetadata metadata(encoded.metadata());
-  const auto number = [&](std::int64_t x) { return graph.add_constant(Tensor::scalar(x)); };
+  const auto number = [&](std::int64_t x) {
+    return graph.add_constant(index_tensor({x}, DType::int32, {}));
+  };
   const auto& dims = metadata.element_shape.dims;
   const Value shape = dims ? graph.add_constant(index_tensor(*dims, DType::int64)) : number(-1);
   Value list = graph.add({name,

@@ -14,6 +14,7 @@
 #include "troupe/model_writer.hpp"
 #include "troupe/node.hpp"
 #include "troupe/observer.hpp"
+#include "troupe/op_schema.hpp"
 #include "troupe/ops.hpp"
 #include "troupe/saved_model.hpp"
 #include "troupe/status.hpp"

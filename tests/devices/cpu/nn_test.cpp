@@ -24,7 +24,7 @@ Shape check_against_float64(const std::string& op, const std::vector<Tensor>& in
 }
 
 Tensor sizes_of(const Shape& shape) {
-  return Tensor::from(Ints(shape.begin(), shape.end()));
+  return ints({shape.begin(), shape.end()});
 }
 
 TEST_CASE("large batched matmuls broadcast and transpose") {

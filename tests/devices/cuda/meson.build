@@ -89,7 +89,7 @@ emulated_layer = static_library(
   has_nccl ? 'emulator/nccl_user.cpp' : [],
   link_whole: cuda_host,
   cpp_args: ['-Wno-unknown-pragmas', '-DTROUPE_HOST_COMPILER="@0@"'.format(cpp.cmd_array()[-1])],
-  include_directories: 'emulator',
+  include_directories: ['emulator', devices_api],
   implicit_include_directories: false,
   dependencies: [messages, cuda_headers],
 )

@@ -4,7 +4,8 @@
 
 #include "devices/cuda/codegen/chain_source.hpp"
 #include "devices/ops/math/elementwise_table.hpp"
-#include "devices/ops/schema/number_kinds.hpp"
+#include "devices/ops/schema/registry.hpp"
+#include "messages/dtypes.hpp"
 #include "tests/support/check.hpp"
 
 namespace troupe::test {
@@ -15,6 +16,14 @@ using enum DType;
 
 constexpr std::array dtypes{float32, float16, bfloat16, float64, boolean, int8,  int16,
                             int32,   int64,   uint8,    uint16,  uint32,  uint64};
+
+bool has_formula_for(const ElementwiseOp& entry, DType dtype) {
+  const OpSchema::AttributeSpec* type = definition_of(entry.op).find_attribute("T");
+  if (type == nullptr) return dtype == boolean;
+  // The schemas allow integers here, as TensorFlow's do, but there is no kernel.
+  if (entry.formula == Formula::reciprocal && !is_floating(dtype)) return false;
+  return std::ranges::count(type->allowed_dtypes, dtype) > 0 && !is_special(entry.formula);
+}
 
 /// Every formula that takes `dtype`, a cast to every other, and a select.
 Chain everything_for(DType dtype, const Shape& shape) {
@@ -27,7 +36,7 @@ Chain everything_for(DType dtype, const Shape& shape) {
   add({Chain::Kind::select, dtype, {chain.results[4], 0, 1}});
   add({Chain::Kind::formula, dtype, {0, 1}, Formula::at_least});
   for (const ElementwiseOp& entry : elementwise_table()) {
-    if ((entry.kinds & kinds::of(dtype)) == 0 || is_special(entry.formula)) continue;
+    if (!has_formula_for(entry, dtype)) continue;
     add({Chain::Kind::formula,
          gives_bool(entry.formula) ? boolean : dtype,
          {0, 1},

@@ -71,7 +71,10 @@ class Replay : Stateful {
 
   Graph graph_of(const OpCase& step, Names& variables) const {
     Graph graph;
-    GraphNode node{"op", step.op, {}, step.attributes};
+    GraphNode node{"op", step.op};
+    for (const auto& [name, value] : step.attributes.entries()) {
+      if (name != "Handles") node.attributes.set(name, value);
+    }
     for (const std::int64_t number : step.attributes.get<Ints>("Handles")) {
       const OpCase& declared = declarations_.at(number);
       GraphNode handle{std::to_string(number), declared.op, {}, declared.attributes};
@@ -86,7 +89,7 @@ class Replay : Stateful {
       node.inputs.push_back(has_constant_inputs_ ? graph.add_constant("input", input) : parameter);
     }
     const int position = graph.add(node).node;
-    for (int i = 0; i < definition_of(step.op).arity.outputs; ++i) {
+    for (int i = 0; i < std::ssize(definition_of(step.op).outputs); ++i) {
       graph.results.push_back({position, i});
     }
     if (!step.op.starts_with('_')) require_supported(graph);
@@ -149,7 +152,7 @@ TEST_CASE("each stateful op has a step from TensorFlow") {
   }
   for (const OpDefinition& op : all_ops()) {
     INFO(std::string(op.name));
-    CHECK((find_stateful_op(op.name) == nullptr || covered.contains(op.name)));
+    CHECK((!std::holds_alternative<LoweringRule>(op.rule) || covered.contains(op.name)));
   }
 }
 

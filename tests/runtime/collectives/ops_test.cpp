@@ -63,8 +63,8 @@ TEST_CASE_FIXTURE(ThreeDevices, "every merge_op and final_op, whatever the subdi
   check(merging("Min"), ints({2, -8}));
   check(with(merging("Max"), {{"max_subdivs_per_device", 4}, {"communication_hint", "nccl"}}),
         ints({4, 0}));
-  CHECK_ERROR(reduce(0, {1}, 3, merging("Xor")), invalid_argument, "merge_op 'Xor'");
-  CHECK_ERROR(reduce(0, {1}, 3, merging("Add", "Root")), invalid_argument, "final_op 'Root'");
+  CHECK_ERROR(reduce(0, {1}, 3, merging("Xor")), invalid_argument, R"(got "Xor")");
+  CHECK_ERROR(reduce(0, {1}, 3, merging("Add", "Root")), invalid_argument, R"(got "Root")");
   CHECK_ERROR(reduce(0, {1}, 0), invalid_argument, "group_size must be from 1");
   CHECK_ERROR(run(0, "ReduceV2", {1, Tensor{3}, 1, 1}, merging()), invalid_argument, "int32[1]");
 }

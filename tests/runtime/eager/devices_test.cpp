@@ -92,13 +92,16 @@ TEST_CASE("C5: an op that cannot be placed says why") {
   const TensorHandle x = context.tensor({{1.0F}});
   CHECK_ERROR(relu(x, "CPU:5"), invalid_argument, "no device /device:CPU:5");
   CHECK_ERROR(context.execute("Relu", {x, x}), invalid_argument, "Relu takes 1 inputs, not 2");
-  CHECK_ERROR(x + context.tensor({1}), invalid_argument, "input 1 is int32");
+  CHECK_ERROR(x + context.tensor({1}), invalid_argument, "input 'y' is int32");
   CHECK_ERROR(context.execute("Relu", {x}, {{"slope", 1}}), invalid_argument,
               "no attribute 'slope'");
-  CHECK_ERROR(context.execute("Relu", {x}, {{"T", DType::int32}}), invalid_argument, "T is int32");
+  CHECK_ERROR(context.execute("Relu", {x}, {{"T", DType::int32}}), invalid_argument,
+              "(Relu): attribute 'T' is int32, but input 'features' is float32");
+  CHECK_ERROR(context.execute("Relu", {x}, {{"Tnew", DType::int32}}), invalid_argument,
+              "Relu has no attribute 'Tnew'");
   CHECK_ERROR(context.execute("Frobnicate", {x}), not_found, "'Frobnicate'");
   CHECK_ERROR(context.tensor({4}) / 2, not_found, "int32 is not supported");
-  CHECK_ERROR(sqrt(context.tensor({4})), invalid_argument, "does not take int32");
+  CHECK_ERROR(sqrt(context.tensor({4})), invalid_argument, "got int32 from input 'x'");
 }
 
 TEST_CASE("C5: soft placement ignores a type and an index that lead nowhere") {

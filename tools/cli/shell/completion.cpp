@@ -5,7 +5,6 @@
 
 #include "shell/language/command_table.hpp"
 #include "shell/language/evaluator.hpp"
-#include "shell/language/op_terms.hpp"
 #include "shell/syntax/splitter.hpp"
 #include "support/printable.hpp"
 
@@ -83,7 +82,7 @@ Completion files(std::string_view string) {
 Words parameters_of(const Session& session, std::string_view callee) {
   const std::string name(callee.substr(0, callee.find('.')));
   Words names;
-  if (std::ranges::binary_search(op_names(), name)) return attribute_names(session.context, name);
+  if (std::ranges::binary_search(op_names(), name)) return attribute_names(name);
   const auto found = session.names.find(name);
   if (found == session.names.end() || !found->second.is<ModelPtr>()) return names;
   const std::string_view wanted =

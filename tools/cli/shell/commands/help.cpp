@@ -1,10 +1,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <troupe/op_schema.hpp>
 
 #include "shell/language/command_table.hpp"
 #include "shell/language/evaluator.hpp"
-#include "shell/language/op_terms.hpp"
 #include "shell/terminal/console.hpp"
 
 namespace troupe::cli::shell {
@@ -60,40 +60,48 @@ void explain_collectives() {
                            {"  g.barrier()", "Wait for all members"}});
 }
 
-std::vector<Words> rows_of(const std::vector<Port>& ports) {
+std::vector<Words> rows_of(const std::vector<OpSchema::ArgumentSpec>& arguments) {
   std::vector<Words> rows;
-  for (const Port& port : ports) {
-    const bool is_open = dtype_named(port.type) == DType::invalid && port.type != "resource" &&
-                         port.type != "variant";
-    const std::string type = (is_open ? "dtype " : "") + port.type;
-    rows.push_back({"  " + port.name,
-                    port.is_list ? "a list of " + (port.count.empty() ? "tensors" : type) : type});
+  for (const OpSchema::ArgumentSpec& each : arguments) {
+    const std::string& attribute = each.type_attribute;
+    std::string type = attribute.empty() ? to_string(each.dtype) : "dtype " + attribute;
+    if (each.is_list())
+      type = "a list of " + (each.length_attribute == attribute ? "tensors" : type);
+    rows.push_back({"  " + each.name, type});
+  }
+  return rows;
+}
+
+std::vector<Words> allowed_values_of(const OpSchema& schema) {
+  std::vector<Words> rows;
+  for (const auto& [name, type, default_value, dtypes, strings] : schema.attributes) {
+    if (!dtypes.empty()) rows.push_back({"  " + name, attribute_text(dtypes)});
+    if (!strings.empty()) rows.push_back({"  " + name, attribute_text(strings)});
   }
   return rows;
 }
 
 void explain_op(const Context& context, const std::string& op) {
-  const OpSignature signature = context.signature_of(op);
-  const OpTerms terms = terms_of(op).value_or(OpTerms());
+  const OpSchema& schema = *find_op_schema(op);
   Words parameters;
-  for (const Port& port : terms.inputs) parameters.push_back(port.name);
-  if (!terms_of(op)) parameters.resize(signature.inputs.value_or(1), "...");
+  for (const OpSchema::ArgumentSpec& input : schema.inputs) parameters.push_back(input.name);
   std::vector<Words> attributes;
-  for (const std::string& name : attribute_names(context, op)) {
-    const Setting setting = terms.attribute(name) != nullptr ? *terms.attribute(name) : Setting();
-    const bool is_required = !setting.kind.empty() && setting.fallback.empty();
-    if (is_required) parameters.push_back(name + "=...");
+  for (const std::string& name : attribute_names(op)) {
+    const auto& spec = *std::ranges::find(schema.attributes, name, &OpSchema::AttributeSpec::name);
+    if (!spec.default_value) parameters.push_back(name + "=...");
     attributes.push_back(
-        {"  " + name, setting.kind, setting.fallback.empty() ? "" : "default " + setting.fallback});
+        {"  " + name, spec.type,
+         spec.default_value ? "default " + attribute_text(*spec.default_value) : ""});
   }
   print({{op, Style::bold}, {fmt::format("({})", joined(parameters))}});
-  print_section("Inputs", rows_of(terms.inputs));
+  print_section("Inputs", rows_of(schema.inputs));
   print_section("Attributes", attributes);
-  print_section("Outputs", rows_of(terms.outputs));
+  print_section("Outputs", rows_of(schema.outputs));
+  print_section("Allowed values", allowed_values_of(schema));
   Words types = context.device_types();
   std::erase_if(types, [&](const std::string& type) { return !context.has_kernel(type, op); });
   print(fmt::format("It runs here on: {}.{}", joined(types),
-                    signature.has_side_effects ? " It has side effects." : ""));
+                    schema.has_side_effects ? " It has side effects." : ""));
 }
 
 /// The ops whose names contain `part`, ignoring case.

@@ -47,22 +47,11 @@ PartialShape to_shape(const Value& value) {
   return {sizes};
 }
 
-std::string kind_like(const Value& value) {
-  if (const List* list = value.as<List>()) {
-    return "list(" + (list->items.empty() ? "int" : kind_like(list->items[0])) + ")";
-  }
-  if (value.is<bool>()) return "bool";
-  if (value.is<double>()) return "float";
-  if (value.is<DType>()) return "type";
-  return value.is<std::string>() ? "string" : "int";
-}
-
 }  // namespace
 
 Attribute attribute_from(Evaluator& evaluator, const Value& value, std::string_view kind) {
   if (kind == "tensor") return evaluator.handle_of(value).get();
   const Value plain = evaluator.to_literal(value);
-  if (kind.empty()) return attribute_from(evaluator, plain, kind_like(plain));
   if (kind == "bool") return exactly<bool>(plain, "true or false");
   if (kind == "int") return to_integer(plain);
   if (kind == "float") return to_float(plain);

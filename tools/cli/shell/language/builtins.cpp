@@ -5,7 +5,6 @@
 
 #include "shell/language/evaluator.hpp"
 #include "shell/language/literals.hpp"
-#include "shell/language/op_terms.hpp"
 #include "shell/terminal/console.hpp"
 
 namespace troupe::cli::shell {

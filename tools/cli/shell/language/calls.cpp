@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "shell/language/evaluator.hpp"
-#include "shell/language/op_terms.hpp"
 
 namespace troupe::cli::shell {
 namespace {

@@ -95,9 +95,11 @@ inline constexpr std::string_view host = "CPU:0";
 // Each kind of call has a file of its own.
 
 Value call_op(Evaluator& evaluator, const Call& call);
-/// The attributes that a call of `op` may give.
-Words attribute_names(const Context& context, const std::string& op);
-/// `kind` is TensorFlow's, and follows from the value if it is empty.
+/// The names of the library's ops, sorted.
+const Words& op_names();
+/// The attributes of `op` that do not follow from its inputs.
+Words attribute_names(const std::string& op);
+/// `kind` is the attribute's type in the op's schema, such as "list(int)".
 Attribute attribute_from(Evaluator& evaluator, const Value& value, std::string_view kind);
 
 Value load_model(Evaluator& evaluator, Call& call);

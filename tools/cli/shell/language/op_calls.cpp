@@ -3,31 +3,36 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cctype>
+#include <troupe/about.hpp>
+#include <troupe/op_schema.hpp>
 
 #include "shell/language/evaluator.hpp"
 #include "shell/language/literals.hpp"
-#include "shell/language/op_terms.hpp"
 
 namespace troupe::cli::shell {
 namespace {
 
+using ArgumentSpec = OpSchema::ArgumentSpec;
+
 /// One tensor that an op takes. A list has one for each of its items.
 struct Input {
-  const Port* port;
+  const ArgumentSpec* spec;
   Value value;
   Span span;
 };
 
-/// Those of a function, and of an op that op_terms.inc lacks, are one list of any tensors.
-OpTerms terms_for(const std::string& name) {
-  return terms_of(name).value_or(OpTerms{.inputs = {{.name = "inputs", .is_list = true}}});
+/// A function takes one list of any tensors.
+const OpSchema function_schema{.inputs = {{"inputs", DType::invalid, "Tin", "Tin"}}};
+
+const OpSchema* schema_for(const std::string& name) {
+  const OpSchema* schema = find_op_schema(name);
+  return schema != nullptr ? schema : &function_schema;
 }
 
 class OpCall {
  public:
   OpCall(Evaluator& evaluator, Call call)
-      : evaluator_(&evaluator), call_(std::move(call)), terms_(terms_for(call_.name)) {}
+      : evaluator_(&evaluator), call_(std::move(call)), schema_(schema_for(call_.name)) {}
 
   Value run() {
     take_attributes();
@@ -37,36 +42,40 @@ class OpCall {
       handles.push_back(at(input.span, [&] { return handle_of(input); }));
     }
     Outputs outputs{.handles = evaluator_->execute(call_.name, handles, attributes_)};
-    const bool has_list = std::ranges::any_of(terms_.outputs, &Port::is_list);
+    const bool has_list = std::ranges::any_of(schema_->outputs, &ArgumentSpec::is_list);
     if (outputs.handles.empty()) return {};
     if (outputs.handles.size() == 1 && !has_list) return {outputs.handles[0]};
-    if (!has_list) outputs.names = names_of(terms_.outputs);
+    if (!has_list) outputs.names = names_of(schema_->outputs);
     outputs.names.resize(outputs.handles.size());
     return {std::move(outputs)};
   }
 
  private:
-  static Words names_of(const std::vector<Port>& ports) {
+  static Words names_of(const std::vector<ArgumentSpec>& specs) {
     Words names;
-    for (const Port& port : ports) names.push_back(port.name);
+    for (const ArgumentSpec& spec : specs) names.push_back(spec.name);
     return names;
   }
 
+  /// Whether it is a list whose tensors may differ in dtype.
+  static bool has_own_dtypes(const ArgumentSpec& spec) {
+    return spec.is_list() && spec.length_attribute == spec.type_attribute;
+  }
+
   void take_attributes() {
-    const Words inputs = names_of(terms_.inputs);
+    const Words inputs = names_of(schema_->inputs);
     const auto is_attribute = [&](const Argument& each) {
       return !each.name.empty() && std::ranges::count(inputs, each.name) == 0;
     };
     for (const Argument& argument : call_.arguments) {
       if (!is_attribute(argument)) continue;
-      const Setting* setting = terms_.attribute(argument.name);
-      const Words known = attribute_names(evaluator_->session.context, call_.name);
-      if (setting == nullptr && std::ranges::count(known, argument.name) == 0) {
-        refuse_unknown(argument.name_span, "attribute", argument.name, known);
+      const auto spec =
+          std::ranges::find(schema_->attributes, argument.name, &OpSchema::AttributeSpec::name);
+      if (spec == schema_->attributes.end()) {
+        refuse_unknown(argument.name_span, "attribute", argument.name, attribute_names(call_.name));
       }
-      const std::string kind = setting != nullptr ? setting->kind : "";
       attributes_.set(argument.name, at(argument.span, [&] {
-                        return attribute_from(*evaluator_, argument.value, kind);
+                        return attribute_from(*evaluator_, argument.value, spec->type);
                       }));
     }
     std::erase_if(call_.arguments, is_attribute);
@@ -75,11 +84,11 @@ class OpCall {
   /// Lets `AddN(a, b)` stand for `AddN([a, b])`.
   void gather_surplus() {
     std::vector<Argument>& given = call_.arguments;
-    const auto list = std::ranges::find_if(terms_.inputs, &Port::is_list);
-    const std::ptrdiff_t count = std::ssize(given) - std::ssize(terms_.inputs) + 1;
-    const bool is_function = list != terms_.inputs.end() && list->type.empty();
-    if (list == terms_.inputs.end() || (count < 2 && !is_function)) return;
-    const auto first = given.begin() + (list - terms_.inputs.begin());
+    const auto list = std::ranges::find_if(schema_->inputs, &ArgumentSpec::is_list);
+    const std::ptrdiff_t count = std::ssize(given) - std::ssize(schema_->inputs) + 1;
+    const bool is_function = schema_ == &function_schema;
+    if (list == schema_->inputs.end() || (count < 2 && !is_function)) return;
+    const auto first = given.begin() + (list - schema_->inputs.begin());
     Argument all{.span = call_.span};
     List items;
     for (const Argument& each : std::span(first, count)) {
@@ -93,28 +102,28 @@ class OpCall {
 
   void take_inputs() {
     gather_surplus();
-    const auto bound = call_.bind(names_of(terms_.inputs), terms_.inputs.size());
+    const auto bound = call_.bind(names_of(schema_->inputs), schema_->inputs.size());
     for (std::size_t i = 0; i < bound.size(); ++i) {
-      const Port& port = terms_.inputs[i];
+      const ArgumentSpec& spec = schema_->inputs[i];
       const auto& [value, span, name, name_span] = *bound[i];
       const std::size_t before = inputs_.size();
-      if (port.is_list && value.is<List>()) {
-        for (const Value& item : value.as<List>()->items) inputs_.push_back({&port, item, span});
-      } else if (port.is_list && value.is<Outputs>()) {
+      if (spec.is_list() && value.is<List>()) {
+        for (const Value& item : value.as<List>()->items) inputs_.push_back({&spec, item, span});
+      } else if (spec.is_list() && value.is<Outputs>()) {
         for (const auto& each : value.as<Outputs>()->handles)
-          inputs_.push_back({&port, {each}, span});
+          inputs_.push_back({&spec, {each}, span});
       } else {
-        inputs_.push_back({&port, value, span});
+        inputs_.push_back({&spec, value, span});
       }
-      if (port.count.starts_with('N')) {
-        attributes_.set(port.count, static_cast<std::int64_t>(inputs_.size() - before));
+      if (spec.is_list() && !has_own_dtypes(spec)) {
+        attributes_.set(spec.length_attribute, static_cast<std::int64_t>(inputs_.size() - before));
       }
     }
   }
 
   TensorHandle handle_of(const Input& input) const {
     const auto* variable = input.value.as<Variable>();
-    if (variable != nullptr && input.port->type == "resource") return variable->handle();
+    if (variable != nullptr && input.spec->dtype == DType::resource) return variable->handle();
     if (!is_literal(input.value)) return evaluator_->handle_of(input.value);
     const DType dtype = dtype_for(input);
     // In a trace nobody knows the dtype yet, but the library's literals adapt later.
@@ -128,19 +137,21 @@ class OpCall {
   /// A literal takes the dtype that its op states, or else that of the inputs which must be like
   /// it.
   DType dtype_for(const Input& literal) const {
-    const Port& port = *literal.port;
-    if (port.is_list && port.count.empty()) return natural_dtype(literal.value);
-    if (const DType fixed = dtype_named(port.type); fixed != DType::invalid) return fixed;
-    if (attributes_.has(port.type)) return attributes_.get<DType>(port.type);
-    if (const auto known = dtypes_.find(port.type); known != dtypes_.end()) return known->second;
-    return dtypes_[port.type] = shared_dtype(port.type);
+    const ArgumentSpec& spec = *literal.spec;
+    if (has_own_dtypes(spec)) return natural_dtype(literal.value);
+    if (spec.type_attribute.empty())
+      return size_of(spec.dtype) > 0 ? spec.dtype : natural_dtype(literal.value);
+    if (attributes_.has(spec.type_attribute)) return attributes_.get<DType>(spec.type_attribute);
+    if (const auto known = dtypes_.find(spec.type_attribute); known != dtypes_.end())
+      return known->second;
+    return dtypes_[spec.type_attribute] = shared_dtype(spec.type_attribute);
   }
 
   DType shared_dtype(const std::string& type) const {
     DType widest = DType::invalid;
     for (const Input& other : inputs_) {
-      const bool is_written = type == "dtype" && other.port->type == "resource";
-      if (other.port->type != type && !is_written) continue;
+      const bool is_written = type == "dtype" && other.spec->dtype == DType::resource;
+      if (other.spec->type_attribute != type && !is_written) continue;
       if (!is_literal(other.value)) return evaluator_->dtype_of(other.value);
       const List* list = other.value.as<List>();
       if (list != nullptr && list->items.empty()) continue;
@@ -153,7 +164,7 @@ class OpCall {
 
   Evaluator* evaluator_;
   Call call_;
-  OpTerms terms_;
+  const OpSchema* schema_;
   Attributes attributes_;
   std::vector<Input> inputs_;
   /// By the attribute that stands for them.
@@ -166,17 +177,19 @@ Value call_op(Evaluator& evaluator, const Call& call) {
   return OpCall(evaluator, call).run();
 }
 
-Words attribute_names(const Context& context, const std::string& op) {
-  Words known = context.signature_of(op).attributes;
-  const std::optional<OpTerms> terms = terms_of(op);
-  if (!terms) return known;
+const Words& op_names() {
+  static const Words names = about().ops;
+  return names;
+}
+
+Words attribute_names(const std::string& op) {
+  const OpSchema& schema = *schema_for(op);
   Words names;
-  for (const Setting& each : terms->attributes) {
-    const bool is_capitalised = std::isupper(static_cast<unsigned char>(each.name[0])) != 0;
-    if ((is_capitalised || std::ranges::count(known, each.name) > 0) &&
-        !terms->follows_from_inputs(each.name)) {
-      names.push_back(each.name);
-    }
+  for (const OpSchema::AttributeSpec& attribute : schema.attributes) {
+    const auto implies_it = [&](const ArgumentSpec& input) {
+      return input.type_attribute == attribute.name || input.length_attribute == attribute.name;
+    };
+    if (std::ranges::none_of(schema.inputs, implies_it)) names.push_back(attribute.name);
   }
   return names;
 }
