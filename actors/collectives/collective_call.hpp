@@ -32,7 +32,7 @@ class StallReason {
 struct CollectiveCall {
   Collective request;
   Deadline deadline;
-  /// Its only tensor is the result.
+  /// Receives the result, as its only tensor.
   ReplyPtr reply;
   /// Runs the reductions and copies that are too long for a handler.
   std::shared_ptr<Runner> runner;

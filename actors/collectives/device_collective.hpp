@@ -79,7 +79,7 @@ class DeviceCollective : public std::enable_shared_from_this<DeviceCollective> {
   Stage stage_ = Stage::start;
   int root_ = 0;
   std::int64_t sequence_number_ = 0;
-  /// What a job has prepared for the next roll call.
+  /// What a job has prepared for the next preflight.
   Tensor contribution_;
   Status launch_status_;
 };

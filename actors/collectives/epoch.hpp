@@ -109,7 +109,7 @@ class Epoch {
   Dependencies dependencies_;
   std::shared_ptr<const Membership> membership_;
   std::optional<PeerLinks> links_;
-  /// For the first accelerator on which this member runs a collective.
+  /// The queue of the first accelerator on which this member has run a collective.
   std::optional<LaunchQueue> launch_queue_;
   std::map<Id, Instance> instances_;
   /// Sends and receives, whose ids depend on this member's rank.

@@ -42,7 +42,7 @@ void LaunchQueue::enqueue(std::int64_t sequence_number,
                           Communicator::Done done) {
   if (uses_host_) return done({});
   require(sequence_number >= launched_ && !queue_.contains(sequence_number),
-          "ticket {} was given twice", sequence_number);
+          "sequence number {} was given twice", sequence_number);
   queue_[sequence_number] = {std::move(prepared), root, std::move(done)};
   launch_in_order();
 }

@@ -21,7 +21,7 @@ class PeerLinks {
 
   /// Opens this end of a link, and the peer must soon open the other. False if it is open already.
   bool connect(int peer);
-  /// Null if there is none.
+  /// The open links, or null if there is none.
   const MemberStatus::LinkList& links() const { return links_; }
 
   /// The packet waits for `flush`, so that those of several collectives share one write.
@@ -46,7 +46,7 @@ class PeerLinks {
   std::map<int, PeerLink> peers_;
   MemberStatus::LinkList links_;
   std::vector<PeerLink*> unflushed_;
-  /// By key and peer, each in order of arrival.
+  /// The early packets, keyed by collective and peer, each in order of arrival.
   std::multimap<std::pair<std::uint64_t, int>, Packet> inbox_;
 };
 

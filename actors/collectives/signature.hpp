@@ -16,7 +16,7 @@ enum class MemoryKind : std::uint8_t { host, accelerators, mixed };
 /// The signature of a member whose tensors are on the host.
 std::string encode_signature(const Collective& request);
 std::string with_memory_kind(std::string signature, MemoryKind memory);
-/// In the words of `describe`. The bytes may come from a peer.
+/// Formats a signature as `describe` does a collective. The bytes may come from a peer.
 std::string describe_signature(std::string_view signature);
 
 }  // namespace troupe

@@ -28,7 +28,7 @@ void trust_own_ca(SSL_CTX* context, const std::filesystem::path& credentials) {
     X509_free(candidate);
   }
   ERR_clear_error();
-  require(has_ca, "it lacks the certificate of the authority that has signed its own");
+  require(has_ca, "it lacks the certificate of the CA that has signed its own");
 }
 
 void verify_own_certificate(SSL_CTX* context, int purpose) {
@@ -41,7 +41,7 @@ void verify_own_certificate(SSL_CTX* context, int purpose) {
   X509_STORE_CTX_set_purpose(check.get(), purpose);
   if (X509_verify_cert(check.get()) == 1) return;
   fail(Code::unauthenticated, "no peer would accept {} certificate: {}",
-       X509_STORE_CTX_get_error_depth(check.get()) == 0 ? "its" : "its authority's",
+       X509_STORE_CTX_get_error_depth(check.get()) == 0 ? "its" : "its CA's",
        X509_verify_cert_error_string(X509_STORE_CTX_get_error(check.get())));
 }
 
@@ -61,7 +61,7 @@ Tls::Tls(const std::filesystem::path& credentials, bool listens)
     context_->use_private_key_file(credentials, ssl::context::pem);
   } catch (const boost::system::system_error& error) {
     fail(Code::invalid_argument,
-         "{}: it must hold an unencrypted key, its certificate and the authority's ({})",
+         "{}: it must hold an unencrypted key, its certificate and the CA's ({})",
          credentials.string(), error.what());
   }
   at(credentials.native(), [&] {

@@ -103,7 +103,7 @@ class RowWeighter {
   std::map<int, std::set<int>> sums_of_;
   /// The nodes whose result is divided by the group's size.
   std::set<int> averages_;
-  /// By dtype, and by whether they are for an average.
+  /// The weights, keyed by dtype and by whether they are for an average.
   std::map<std::pair<DType, bool>, Value> weights_;
   /// The new input of each sum.
   std::map<int, Value> weighted_;

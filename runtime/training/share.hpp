@@ -40,7 +40,8 @@ class Emitter {
   Value cast(Value value, DType dtype) const { return (*this)("Cast", {value}, {{"DstT", dtype}}); }
   Value variable(const std::string& name) const;
 
-  /// For a graph that will go through `with_share_inputs`, or a body within one.
+  /// Reads the member's share. The graph must go through `with_share_inputs`, or be a body in one
+  /// that does.
   ShareOf<Value> share() const;
   /// The rows that the member is fed.
   Value rows_fed() const { return (*this)("Maximum", {share().rows, number(1)}); }

@@ -144,10 +144,10 @@ void decode_checkpoint_entry(std::string_view input) {
 
 Corpus sample_checkpoint_entries() {
   Corpus corpus;
-  for (char index = 0; index < std::ssize(index_files); ++index) {
+  for (std::size_t index = 0; index < index_files.size(); ++index) {
     char position = 0;
     for (const auto& [key, value] : parse_checkpoint_index(original(index_files.at(index)))) {
-      corpus.push_back(std::string{index, position++} + value);
+      corpus.push_back(std::string{static_cast<char>(index), position++} + value);
     }
   }
   return corpus;

@@ -271,9 +271,9 @@ int dispatch(int argc, char** argv) {
   });
 
   CertsFlags certs_flags;
-  CLI::App& certs_command =
-      *app.add_subcommand("certs", "Make a cluster's authority and credentials");
-  certs_command.add_option("FOLDER", certs_flags.folder, "Its authority is used if it has one")
+  CLI::App& certs_command = *app.add_subcommand("certs", "Make a cluster's CA and credentials");
+  certs_command
+      .add_option("FOLDER", certs_flags.folder, "The CA in its authority.pem is used, or created")
       ->required();
   certs_command.add_option("NAME", certs_flags.members, "Each gets FOLDER/NAME.pem")->required();
   certs_command.add_option("--days", certs_flags.days, "How long they are valid [825]")

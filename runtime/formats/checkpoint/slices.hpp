@@ -12,7 +12,7 @@ namespace troupe {
 
 /// A block of a tensor, as checkpoints and restore ops state it.
 struct Slice {
-  /// As a length, the whole axis.
+  /// The length of an extent that covers its whole axis.
   static constexpr std::int64_t all = -1;
 
   struct Extent {

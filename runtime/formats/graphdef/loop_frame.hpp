@@ -27,7 +27,7 @@ class LoopFrame {
   int carry(GuardedValue initial, Value next);
 
   GuardedGraph body_;
-  /// Both are indexed by loop value.
+  /// Each loop value's initial value, and its value in the next iteration.
   std::vector<GuardedValue> initial_;
   std::vector<Value> next_;
   std::optional<Guard> continues_;

@@ -44,7 +44,7 @@ void read_at(const Descriptor& file, std::int64_t offset, void* memory, std::siz
 }
 
 std::string read_whole(const Descriptor& file) {
-  // As much as a protobuf message can hold.
+  // The limit is that of a protobuf message.
   constexpr std::int64_t max_bytes = std::numeric_limits<int>::max();
   const std::int64_t size = size_of_file(file);
   if (size > max_bytes) fail(Code::resource_exhausted, "it is larger than 2 GiB");

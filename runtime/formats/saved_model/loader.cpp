@@ -97,8 +97,7 @@ class Loader {
     if (status.code != Code::unimplemented) throw Error(status);
     Graph handles;
     for (const schema::Node* node : index_.reached(subgraph)) {
-      if (GraphNode outline = handle_node_of(*node); is_handle(outline))
-        handles.add(std::move(outline));
+      if (GraphNode bare = handle_node_of(*node); is_handle(bare)) handles.add(std::move(bare));
     }
     init_errors_.add(handles, status);
     return {};

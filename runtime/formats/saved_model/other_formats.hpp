@@ -7,9 +7,9 @@
 // what the path holds and how to get a model from it, or returns if it does not recognise it.
 namespace troupe {
 
-/// For the contents of a file that did not load.
+/// Checks the contents of a file that did not load.
 void reject_other_file_format(std::string_view bytes);
-/// For a folder without saved_model.pb, or a path at which there is nothing.
+/// Checks a folder without saved_model.pb, or a path at which there is nothing.
 void reject_other_folder_format(const std::filesystem::path& folder);
 
 }  // namespace troupe

@@ -85,7 +85,7 @@ std::vector<DeviceCheck> check_devices(const Context& context, const std::string
       const TensorHandle x = context.tensor({{1.0F, 2.0F}, {3.0F, 4.0F}}, device.name);
       const Tensor y = context.execute("MatMul", {x, x}, {}, {.device = device.name})[0].get();
       if (!std::ranges::equal(y.values<float>(), std::vector{7.0F, 10.0F, 15.0F, 22.0F})) {
-        throw Error(Code::internal, "a matrix product came out wrong");
+        throw Error(Code::internal, "a matmul came out wrong");
       }
     });
     checks.push_back({name.substr(name.rfind(device.type)), status});

@@ -21,7 +21,7 @@ JoinClient::JoinClient(const NodeFlags& flags, const std::string& address,
     : flags_(&flags), address_(reachable_address(flags, address)), log_(std::move(log)) {
   if (!flags.join.empty() && is_wildcard(address_)) {
     throw Error(Code::invalid_argument,
-                "the job cannot dial " + address_ + ", so --join needs --advertise");
+                "the job cannot connect to " + address_ + ", so --join needs --advertise");
   }
 }
 

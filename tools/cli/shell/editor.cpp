@@ -33,7 +33,7 @@ constexpr auto bindings =
                                                         {"\\e[1;5C", "em-next-word"},
                                                         {"\\e[1;5D", "ed-prev-word"}});
 
-/// Empty if there is none to write, as where it is a link to /dev/null.
+/// The history file's path. Empty if there is none to write, as where it is a link to /dev/null.
 std::string history_file() {
   const std::string file = with_home("~/.troupe_history");
   std::error_code unreadable;

@@ -26,10 +26,11 @@ std::vector<std::string> node_flags(const TrainFlags& flags) {
   if (flags.insecure) all.emplace_back("--insecure");
   if (flags.listen.empty()) return all;
   if (is_wildcard(flags.listen)) {
-    throw Error(Code::invalid_argument,
-                fmt::format("nodes that join must dial the local workers, so --listen needs one of "
-                            "this machine's addresses, not {}",
-                            flags.listen));
+    throw Error(
+        Code::invalid_argument,
+        fmt::format("nodes that join must reach the local workers, so --listen needs one of "
+                    "this machine's addresses, not {}",
+                    flags.listen));
   }
   all.push_back(fmt::format("--listen={}:0", host_of(flags.listen)));
   return all;

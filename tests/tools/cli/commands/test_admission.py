@@ -128,11 +128,9 @@ def test_a_node_does_not_start_with_credentials_that_nobody_would_accept(troupe,
         authorities.member("b", "ours", extension="extendedKeyUsage=clientAuth")
     )
     authorities.issue("c", "ours")
-    assert "lacks the certificate of the authority" in error(
+    assert "lacks the certificate of the CA" in error(
         authorities.file_of("c.key", "c.crt", "sibling.crt")
     )
     assert "key" in error(authorities.file_of("b.key", "c.crt", "ours.crt"))
     authorities.issue("old", "root", "basicConstraints=CA:TRUE", -1)
-    assert "authority's certificate: certificate has expired" in error(
-        authorities.member("d", "old")
-    )
+    assert "CA's certificate: certificate has expired" in error(authorities.member("d", "old"))

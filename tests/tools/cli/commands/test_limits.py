@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-PRODUCT = "Sum(MatMul(Fill([300, 300], 1.0), Fill([300, 300], 1.0)), [0, 1])"
+MATMUL = "Sum(MatMul(Fill([300, 300], 1.0), Fill([300, 300], 1.0)), [0, 1])"
 
 
 @pytest.fixture(autouse=True)
@@ -23,7 +23,7 @@ def outcomes(troupe, command, prefixes):
 
 def test_any_limit_on_threads_gives_the_result_or_its_name(troupe, as_user):
     prefixes = [["prlimit", f"--nproc={count}", *as_user] for count in range(1, 31)]
-    command = ["shell", "--threads=12", "-c", PRODUCT]
+    command = ["shell", "--threads=12", "-c", MATMUL]
     assert outcomes(troupe, command, prefixes) == {"ok", "1  ResourceExhausted"}
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 FAULTS = int(os.environ.get("TROUPE_FAULTS", "30"))
 NODES = 4
-PATIENCE = "--peer-timeout=2"
+PEER_TIMEOUT = "--peer-timeout=2"
 MAX_GROWTH_MIB = 16
 
 
@@ -33,7 +33,7 @@ class Storm:
         self.nodes = [self.start_node() for _ in range(NODES)]
 
     def start_node(self):
-        return self.troupe.node(f"--join={self.job.address}", PATIENCE, "--quiet")
+        return self.troupe.node(f"--join={self.job.address}", PEER_TIMEOUT, "--quiet")
 
     def let_it_run(self):
         end = time.monotonic() + self.random.uniform(0, 0.03)
@@ -79,7 +79,7 @@ class Storm:
 
 
 def test_a_job_outlives_a_storm_of_faults(troupe, watch, classifier, wait_until, tmp_path):
-    flags = ["--workers=0", "--listen=127.0.0.1:0", PATIENCE, f"--save={tmp_path}/saved"]
+    flags = ["--workers=0", "--listen=127.0.0.1:0", PEER_TIMEOUT, f"--save={tmp_path}/saved"]
     job = watch(*classifier, *flags, "--batch=24", "--steps=1000000000", "--checkpoint-every=200")
     storm = Storm(troupe, job)
     storm.await_full_strength()

@@ -35,7 +35,7 @@ TensorHandle untyped_literal(const Value& number) {
   return *number.as<std::int64_t>();
 }
 
-/// For a failed operator, if numpy would have converted its operands.
+/// The hint for a failed operator, if numpy would have converted its operands.
 std::string conversion_hint(std::string_view op, const std::vector<Value>& operands) {
   std::set<DType> dtypes;
   for (const Value& each : operands) {

@@ -69,7 +69,7 @@ struct Value {
   bool is_number() const { return is<std::int64_t>() || is<double>(); }
 };
 
-/// For errors, as in "a model".
+/// The value's kind for an error message, as in "a model".
 std::string kind_of(const Value& value);
 /// What may follow `value` and a dot.
 Words members_of(const Value& value);

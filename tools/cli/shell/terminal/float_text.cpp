@@ -35,7 +35,7 @@ struct Decimal {
     return {whole, fraction.substr(0, fraction.find_last_not_of('0') + 1), exponent};
   }
 
-  /// With the point moved, so that the exponent is 0.
+  /// The same number with its point moved, so that the exponent is 0.
   Decimal positional() const {
     if (exponent < 0) return {"0", std::string(-exponent - 1, '0') + whole + fraction};
     std::string digits = whole + fraction;
