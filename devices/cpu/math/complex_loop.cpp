@@ -22,24 +22,21 @@ Complex log1p(Complex z) {
   return {std::log1p((2 * z.real()) + std::norm(z)) / 2, std::arg(1.0 + z)};
 }
 
-Complex unless_zero(Complex guard, Complex value) {
-  return guard == 0.0 ? 0.0 : value;
-}
-
 Complex apply(Formula formula, Complex a, Complex b) {
+  using T = Complex;
   switch (formula) {
 #define TROUPE_CASE(name, expression) \
   case Formula::name: return expression;
-    TROUPE_NUMBER_FORMULAS(TROUPE_CASE, double, Complex)
-    TROUPE_INEXACT_FORMULAS(TROUPE_CASE, double, TROUPE_SCALAR_IF)
+    TROUPE_NUMBER_FORMULAS(TROUPE_CASE, double, T)
+    TROUPE_INEXACT_FORMULAS(TROUPE_CASE, double, TROUPE_SCALAR_IF, TROUPE_SCALAR_ZERO_IF)
 #undef TROUPE_CASE
     // These have other definitions than for real numbers.
     case Formula::squared_difference: return std::norm(a - b);
-    case Formula::sign: return unless_zero(a, a / std::abs(a));
+    case Formula::sign: return a == 0.0 ? 0.0 : a / std::abs(a);
     case Formula::conjugate: return std::conj(a);
-    case Formula::sqrt_grad: return unless_zero(b, 0.5 * b / std::conj(a));
-    case Formula::rsqrt_grad: return unless_zero(b, -0.5 * b * std::conj(a * a * a));
-    case Formula::reciprocal_grad: return unless_zero(b, -b * std::conj(a * a));
+    case Formula::sqrt_grad: return b == 0.0 ? 0.0 : 0.5 * b / std::conj(a);
+    case Formula::rsqrt_grad: return b == 0.0 ? 0.0 : -0.5 * b * std::conj(a * a * a);
+    case Formula::reciprocal_grad: return b == 0.0 ? 0.0 : -b * std::conj(a * a);
     default: return NAN;
   }
 }

@@ -39,7 +39,9 @@ void general_loop(Formula formula, float alpha, const void* a, const void* b, vo
   } else if constexpr (std::is_same_v<T, double>) {
     apply_one_by_one(formula, alpha, x, y, results, count);
   } else {
-    for (std::int64_t i = 0; i < count; ++i) results[i] = scalar::apply(formula, x[i], y[i]);
+    scalar::with_formula<T>(formula, alpha, [=](auto compute) {
+      for (std::int64_t i = 0; i < count; ++i) results[i] = compute(x[i], y[i]);
+    });
   }
 }
 

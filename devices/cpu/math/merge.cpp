@@ -14,10 +14,11 @@ namespace {
 template <class T>
 T merged(Formula formula, T a, T b) {
   if constexpr (std::is_arithmetic_v<T>) {
-    return scalar::apply(formula, a, b);
-  } else {
-    return formula == Formula::add ? a + b : a * b;
+    if (formula == Formula::maximum) return scalar::apply<Formula::maximum>(a, b);
+    if (formula == Formula::minimum) return scalar::apply<Formula::minimum>(a, b);
   }
+  return formula == Formula::add ? scalar::apply<Formula::add>(a, b)
+                                 : scalar::apply<Formula::multiply>(a, b);
 }
 
 template <class T>

@@ -61,10 +61,11 @@ double apply_special(Formula formula, double x) {
 template <class T>
 void apply_one_by_one(Formula formula, float alpha, const T* a, const T* b, T* out,
                       std::size_t count) {
-  for (std::size_t i = 0; i < count; ++i) {
-    out[i] = is_special(formula) ? static_cast<T>(apply_special(formula, a[i]))
-                                 : scalar::apply(formula, a[i], b[i], alpha);
-  }
+  const auto loop = [=](auto compute) {
+    for (std::size_t i = 0; i < count; ++i) out[i] = compute(a[i], b[i]);
+  };
+  if (!is_special(formula)) return scalar::with_formula<T>(formula, alpha, loop);
+  loop([formula](T x, T /*unused*/) { return static_cast<T>(apply_special(formula, x)); });
 }
 
 template void apply_one_by_one(Formula, float, const float*, const float*, float*, std::size_t);

@@ -139,9 +139,9 @@ HWY_INLINE Vector compute([[maybe_unused]] V a, [[maybe_unused]] V b, float attr
 #define TROUPE_RETURN_IF_CHOSEN(name, expression) \
   if constexpr (formula == Formula::name) return expression;
     TROUPE_NUMBER_FORMULAS(TROUPE_RETURN_IF_CHOSEN, constant, V)
-    TROUPE_REAL_FORMULAS(TROUPE_RETURN_IF_CHOSEN, constant, hn::IfThenElse, V)
-    TROUPE_INEXACT_FORMULAS(TROUPE_RETURN_IF_CHOSEN, constant, hn::IfThenElse)
-    TROUPE_FLOAT_FORMULAS(TROUPE_RETURN_IF_CHOSEN, constant, hn::IfThenElse, V)
+    TROUPE_REAL_FORMULAS(TROUPE_RETURN_IF_CHOSEN, constant, hn::IfThenElse, hn::IfThenZeroElse, V)
+    TROUPE_INEXACT_FORMULAS(TROUPE_RETURN_IF_CHOSEN, constant, hn::IfThenElse, hn::IfThenZeroElse)
+    TROUPE_FLOAT_FORMULAS(TROUPE_RETURN_IF_CHOSEN, constant, hn::IfThenElse, hn::IfThenZeroElse, V)
 #undef TROUPE_RETURN_IF_CHOSEN
   }
 }

@@ -4,11 +4,12 @@
 // attribute `alpha`. The CPU's scalar, vector and complex loops compile these expressions, and the
 // GPU's code generator takes them as text. Each back end supplies the macros' parameters:
 //
-//   X(name, expression)  defines one formula.
-//   C(number)            is a constant.
-//   IF(condition, x, y)  selects between two values.
-//   U(value)             is unsigned for integers, so that overflow wraps as in TensorFlow.
-//   ROUNDED(value)       is rounded to the dtype in which the tensor is stored.
+//   X(name, expression)    defines one formula.
+//   C(number)              is a constant.
+//   IF(condition, x, y)    selects between two values.
+//   ZERO_IF(condition, y)  does so if x is 0, for which vectors have a cheaper instruction.
+//   U(value)               is unsigned for integers, so that overflow wraps as in TensorFlow.
+//   ROUNDED(value)         is rounded to the dtype in which the tensor is stored.
 
 // clang-format off
 /// For integers, floats and complex numbers.
@@ -22,27 +23,27 @@
   X(one, C(1))
 
 /// For integers and floats.
-#define TROUPE_REAL_FORMULAS(X, C, IF, U) \
+#define TROUPE_REAL_FORMULAS(X, C, IF, ZERO_IF, U) \
   X(maximum, IF(a < b || is_nan(b), b, a)) \
   X(minimum, IF(b < a || is_nan(b), b, a)) \
   X(at_most, IF(b < a, b, a)) \
   X(at_least, IF(a < b, b, a)) \
   X(squared_difference, (U(a) - U(b)) * (U(a) - U(b))) \
   X(sign, IF(is_nan(a), a, C((a > C(0)) - (a < C(0))))) \
-  X(relu, IF(a < C(0), C(0), a)) \
-  X(relu6, IF(a < C(0), C(0), IF(a > C(6), C(6), a))) \
+  X(relu, ZERO_IF(a < C(0), a)) \
+  X(relu6, IF(a > C(6), C(6), ZERO_IF(a < C(0), a))) \
   X(relu_grad, a * IF(b > C(0), C(1), C(0))) \
   X(relu6_grad, a * IF(b > C(0) && b < C(6), C(1), C(0)))
 
 /// For floats and complex numbers.
-#define TROUPE_INEXACT_FORMULAS(X, C, IF) \
+#define TROUPE_INEXACT_FORMULAS(X, C, IF, ZERO_IF) \
   X(divide, a / b) \
   X(power, pow(a, b)) \
-  X(multiply_no_nan, IF(b == C(0), C(0), a * b)) \
-  X(divide_no_nan, IF(b == C(0), C(0), a / b)) \
-  X(x_divide_y, IF(a == C(0), C(0), a / b)) \
-  X(x_log_y, IF(a == C(0), C(0), a * log(b))) \
-  X(x_log1p_y, IF(a == C(0), C(0), a * log1p(b))) \
+  X(multiply_no_nan, ZERO_IF(b == C(0), a * b)) \
+  X(divide_no_nan, ZERO_IF(b == C(0), a / b)) \
+  X(x_divide_y, ZERO_IF(a == C(0), a / b)) \
+  X(x_log_y, ZERO_IF(a == C(0), a * log(b))) \
+  X(x_log1p_y, ZERO_IF(a == C(0), a * log1p(b))) \
   X(reciprocal, C(1) / a) \
   X(sqrt, sqrt(a)) \
   X(rsqrt, C(1) / sqrt(a)) \
@@ -55,7 +56,7 @@
   X(sigmoid_grad, b * a * (C(1) - a)) \
   X(tanh_grad, b * (C(1) - a * a))
 
-#define TROUPE_FLOAT_FORMULAS(X, C, IF, ROUNDED) \
+#define TROUPE_FLOAT_FORMULAS(X, C, IF, ZERO_IF, ROUNDED) \
   X(floor_divide, floor(ROUNDED(a / b))) \
   X(floor_modulo, floored(fmod(a, b), b)) \
   X(truncate_divide, trunc(ROUNDED(a / b))) \
@@ -67,16 +68,16 @@
   X(leaky_relu, IF(a > C(0), a, a * alpha)) \
   X(elu, IF(a < C(0), expm1(a), a)) \
   X(selu, IF(a < C(0), C(selu_scale_alpha) * expm1(a), C(selu_scale) * a)) \
-  X(softplus, IF(a < C(0), C(0), a) + log1p(exp(-fabs(a)))) \
+  X(softplus, ZERO_IF(a < C(0), a) + log1p(exp(-fabs(a)))) \
   X(softsign, a / (C(1) + fabs(a))) \
   X(leaky_relu_grad, IF(b > C(0), a, a * alpha)) \
   X(elu_grad, IF(b < C(0), a * (b + C(1)), a)) \
   X(selu_grad, a * IF(b < C(0), b + C(selu_scale_alpha), C(selu_scale))) \
   X(softplus_grad, a / (C(1) + exp(-b))) \
   X(softsign_grad, a / ((C(1) + fabs(b)) * (C(1) + fabs(b)))) \
-  X(sqrt_grad, IF(b == C(0), C(0), C(0.5) * b / a)) \
-  X(rsqrt_grad, IF(b == C(0), C(0), C(-0.5) * (b * a) * (a * a))) \
-  X(reciprocal_grad, IF(b == C(0), C(0), -b * a * a))
+  X(sqrt_grad, ZERO_IF(b == C(0), C(0.5) * b / a)) \
+  X(rsqrt_grad, ZERO_IF(b == C(0), C(-0.5) * (b * a) * (a * a))) \
+  X(reciprocal_grad, ZERO_IF(b == C(0), -b * a * a))
 
 /// The caller rules out a divisor of zero and a negative exponent.
 #define TROUPE_INTEGER_FORMULAS(X, U) \
@@ -127,5 +128,6 @@
   }
 // clang-format on
 
-/// The IF of the back ends that compute one element at a time.
+// IF and ZERO_IF, for the back ends that compute one element at a time. `T` is its type.
 #define TROUPE_SCALAR_IF(condition, x, y) ((condition) ? (x) : (y))
+#define TROUPE_SCALAR_ZERO_IF(condition, y) ((condition) ? T(0) : (y))

@@ -36,31 +36,43 @@ auto apply([[maybe_unused]] T a, [[maybe_unused]] T b, [[maybe_unused]] float al
 #define TROUPE_RETURN_IF_CHOSEN(name, expression) \
   if constexpr (formula == Formula::name) return static_cast<Result>(expression);
   TROUPE_NUMBER_FORMULAS(TROUPE_RETURN_IF_CHOSEN, T, wrapping)
-  TROUPE_REAL_FORMULAS(TROUPE_RETURN_IF_CHOSEN, T, TROUPE_SCALAR_IF, wrapping)
+  TROUPE_REAL_FORMULAS(TROUPE_RETURN_IF_CHOSEN, T, TROUPE_SCALAR_IF, TROUPE_SCALAR_ZERO_IF,
+                       wrapping)
   TROUPE_PREDICATE_FORMULAS(TROUPE_RETURN_IF_CHOSEN)
 #undef TROUPE_RETURN_IF_CHOSEN
 }
 
-/// Computes any formula that is neither a predicate nor a special function.
-template <class T>
-T apply(Formula formula, T a, T b, [[maybe_unused]] float alpha = 0) {
-#define TROUPE_CASE(name, expression) \
-  case Formula::name: return static_cast<T>(expression);
+template <Formula formula, class T>
+void check_operand([[maybe_unused]] T b) {
+  if constexpr (std::is_integral_v<T> && divides(formula)) {
+    require(b != 0, "integer division by zero");
+  } else if constexpr (std::is_integral_v<T> && formula == Formula::power) {
+    require(std::cmp_greater_equal(b, 0), "an integer has no negative power");
+  }
+}
+
+/// Calls `loop` with a function `T(T a, T b)` that computes the formula, so that the choice of
+/// formula stays out of the loop. It must be neither a predicate nor a special function.
+template <class T, class Loop>
+void with_formula(Formula formula, [[maybe_unused]] float alpha, const Loop& loop) {
+#define TROUPE_CASE(name, expression)            \
+  case Formula::name:                            \
+    return loop([=]([[maybe_unused]] T a, T b) { \
+      check_operand<Formula::name>(b);           \
+      return static_cast<T>(expression);         \
+    });
   if constexpr (std::is_floating_point_v<T>) {
     switch (formula) {
       TROUPE_NUMBER_FORMULAS(TROUPE_CASE, T, wrapping)
-      TROUPE_REAL_FORMULAS(TROUPE_CASE, T, TROUPE_SCALAR_IF, wrapping)
-      TROUPE_INEXACT_FORMULAS(TROUPE_CASE, T, TROUPE_SCALAR_IF)
-      TROUPE_FLOAT_FORMULAS(TROUPE_CASE, T, TROUPE_SCALAR_IF, T)
+      TROUPE_REAL_FORMULAS(TROUPE_CASE, T, TROUPE_SCALAR_IF, TROUPE_SCALAR_ZERO_IF, wrapping)
+      TROUPE_INEXACT_FORMULAS(TROUPE_CASE, T, TROUPE_SCALAR_IF, TROUPE_SCALAR_ZERO_IF)
+      TROUPE_FLOAT_FORMULAS(TROUPE_CASE, T, TROUPE_SCALAR_IF, TROUPE_SCALAR_ZERO_IF, T)
       default: break;
     }
-  } else if constexpr (!std::is_same_v<T, bool>) {
-    require(b != 0 || !divides(formula), "integer division by zero");
-    require(std::cmp_greater_equal(b, 0) || formula != Formula::power,
-            "an integer has no negative power");
+  } else {
     switch (formula) {
       TROUPE_NUMBER_FORMULAS(TROUPE_CASE, T, wrapping)
-      TROUPE_REAL_FORMULAS(TROUPE_CASE, T, TROUPE_SCALAR_IF, wrapping)
+      TROUPE_REAL_FORMULAS(TROUPE_CASE, T, TROUPE_SCALAR_IF, TROUPE_SCALAR_ZERO_IF, wrapping)
       TROUPE_INTEGER_FORMULAS(TROUPE_CASE, wrapping)
       default: break;
     }
