@@ -67,7 +67,7 @@ Deadline Epoch::enter(CollectiveCall&& call, Deadline now) {
   if (size() == max_instances) {
     call.reply->deliver(
         {{Code::resource_exhausted, fmt::format("{} collectives are under way", max_instances)}});
-  } else if (call.request.is_between_two() && !has_begun()) {
+  } else if (call.request.is_point_to_point() && !has_begun()) {
     awaiting_rank_.push_back({std::move(call), now, straggler_query_at});
   } else {
     assign_id(Instance{std::move(call), now, straggler_query_at});
@@ -78,7 +78,7 @@ Deadline Epoch::enter(CollectiveCall&& call, Deadline now) {
 void Epoch::assign_id(Instance&& instance) {
   const Collective& request = instance.call.request;
   Id id = 0;
-  if (request.is_between_two()) {
+  if (request.is_point_to_point()) {
     const int peer = std::clamp(request.peer.value(), 0, Collective::max_group_size - 1);
     const auto [from, to] = request.kind == Collective::Kind::send
                                 ? std::pair(membership_->rank(), peer)
@@ -110,7 +110,7 @@ void Epoch::start(Id id, Instance& instance) {
   if (request.is_on_accelerator) return start_on_device(id, instance);
   instance.on_host = std::make_shared<HostCollective>(request, membership_, *dependencies_.host);
   // A send has no preflight, so the coordinator must tell the peer to open its end.
-  if (request.is_between_two() && links_->connect(*request.peer)) {
+  if (request.is_point_to_point() && links_->connect(*request.peer)) {
     dependencies_.status->set_links(links_->links());
     dependencies_.request_link(membership_->rank(), *request.peer);
   }

@@ -10,7 +10,7 @@ namespace troupe {
 std::string Epoch::describe_stall(Id id, const Instance& instance) const {
   const Collective& request = instance.call.request;
   std::string text = fmt::format("group {} did not complete ", dependencies_.group_key);
-  if (!request.is_between_two()) text += name_of_instance(id) + ", ";
+  if (!request.is_point_to_point()) text += name_of_instance(id) + ", ";
   text += describe(request);
   if (!instance.stragglers.empty()) text += ", for want of " + instance.stragglers;
   return text;
@@ -22,7 +22,7 @@ Deadline Epoch::check_deadline(Id id, Instance& instance, Deadline now) {
   if (instance.straggler_query_at && *instance.straggler_query_at <= now) {
     instance.straggler_query_at.reset();
     if (call.stall_reason) call.stall_reason->set(describe_stall(id, instance));
-    if (!call.request.is_between_two()) dependencies_.query_stragglers(id);
+    if (!call.request.is_point_to_point()) dependencies_.query_stragglers(id);
   }
   return instance.straggler_query_at.value_or(call.deadline);
 }
@@ -58,7 +58,7 @@ std::optional<Epoch::Outstanding> Epoch::oldest(Deadline now) const {
   const int number = request.instance_key.value_or(static_cast<std::int32_t>(first_id));
   return Outstanding{first_id,
                      fmt::format("{} {}", signature.substr(0, signature.find(' ')), number),
-                     now - first->since, request.is_between_two() ? request.peer : std::nullopt};
+                     now - first->since, request.is_point_to_point() ? request.peer : std::nullopt};
 }
 
 }  // namespace troupe

@@ -15,7 +15,7 @@ HostCollective::HostCollective(Collective request, std::shared_ptr<const Members
     require(*peer >= 0 && *peer < membership_->size(), "rank {} is outside a group of {}", *peer,
             membership_->size());
   }
-  if (request_.is_between_two()) {
+  if (request_.is_point_to_point()) {
     require(request_.peer != membership_->rank(), "rank {} names itself", membership_->rank());
     begin_with_peer(
         request_.kind == Kind::send ? ChunkTransfer::Kind::send : ChunkTransfer::Kind::receive,
@@ -67,7 +67,7 @@ void HostCollective::begin_with_peer(ChunkTransfer::Kind kind, const Tensor& val
 
 bool HostCollective::matches(const Packet& packet) const {
   return packet.header == signature_ && packet.tensors.size() == 1 &&
-         (request_.is_between_two() || phase_->fits(packet.tensors[0]));
+         (request_.is_point_to_point() || phase_->fits(packet.tensors[0]));
 }
 
 bool HostCollective::accept_as_mixed(Packet& packet) {
@@ -93,9 +93,9 @@ void HostCollective::end_phase() {
   }
   const Tensor value = phase_->finish();
   if (std::exchange(is_last_phase_, true)) {
-    if (!request_.is_between_two()) result_ = value.reshaped(result_shape_);
+    if (!request_.is_point_to_point()) result_ = value.reshaped(result_shape_);
     phase_.reset();
-  } else if (request_.is_between_two()) {
+  } else if (request_.is_point_to_point()) {
     result_ = value;
     begin_with_peer(
         request_.kind == Kind::send ? ChunkTransfer::Kind::receive : ChunkTransfer::Kind::send,

@@ -24,7 +24,7 @@ std::shared_mutex& variables_mutex() {
 /// belong to the caller, or be known to a cache by their address.
 class WritableBuffer final : public Buffer {
  public:
-  explicit WritableBuffer(const TensorDraft& draft)
+  explicit WritableBuffer(const TensorBuilder& draft)
       : Buffer(static_cast<std::byte*>(draft.data)), memory_(draft.tensor) {}
 
  private:
@@ -32,7 +32,7 @@ class WritableBuffer final : public Buffer {
 };
 
 Tensor writable_copy(const Tensor& value) {
-  const TensorDraft draft(value.dtype(), value.shape());
+  const TensorBuilder draft(value.dtype(), value.shape());
   RowMover(value.dtype(), value.shape().elements()).copy(to_host(value).data(), 0, draft.data, 0);
   return Buffer::view(std::make_shared<WritableBuffer>(draft), type_of(value));
 }

@@ -127,7 +127,7 @@ KernelPtr select(const Operation& op) {
 KernelPtr elementwise(const Operation& op) {
   const auto program = ElementwiseProgram::of(op);
   const Formula first = program.steps[0].formula;
-  if (compares_misfits(op)) {
+  if (has_incompatible_shapes(op)) {
     return make_kernel(
         [first](const KernelCall& call) { *call.output<bool>() = first == Formula::not_equal; });
   }

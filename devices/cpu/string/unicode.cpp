@@ -31,7 +31,7 @@ std::string change_unicode_case(const std::string& text, bool to_upper) {
 
 KernelPtr change_case(const Operation& op) {
   return map_strings<std::string>(
-      op, [all = changes_all_letters(op),
+      op, [all = changes_unicode_case(op),
            to_upper = op.op() == "StringUpper"](const std::string& text) {
         return all ? change_unicode_case(text, to_upper) : change_ascii_case(text, to_upper);
       });

@@ -10,8 +10,8 @@ std::int64_t IndexReader::row(const Coordinates& coordinates, std::int64_t i) co
   for (int axis = 0; axis < grid.rank(); ++axis) {
     const std::int64_t index = (*this)[(i * grid.rank()) + axis];
     if (index < 0 || index >= grid[axis]) {
-      require(coordinates.skips_outliers, "index {} of entry {} is outside axis {} of {}", index, i,
-              axis, grid);
+      require(coordinates.ignores_bad_indices, "index {} of entry {} is outside axis {} of {}",
+              index, i, axis, grid);
       return -1;
     }
     position = (position * grid[axis]) + index;

@@ -80,7 +80,7 @@ bool Chain::can_express(const Operation& op) {
     return false;
   }
   if (!has_formulas) return !op.attribute<bool>("Truncate");
-  return !compares_misfits(op) &&
+  return !has_incompatible_shapes(op) &&
          std::ranges::all_of(ElementwiseProgram::of(op).steps, [&](const auto& step) {
            return !is_special(step.formula) && cannot_fail(op, step.formula);
          });

@@ -20,7 +20,7 @@ Tensor transpose_on_host(const Tensor& tensor, const Ints& order, const Shape& t
   StridedView from;
   for (int i = 0; i < transposed.rank(); ++i) from.push_back(transposed[i], strides[order[i]]);
   const StridedView to = whole(transposed);
-  const TensorDraft result(tensor.dtype(), transposed);
+  const TensorBuilder result(tensor.dtype(), transposed);
   copy_elements(tensor.dtype(), to.elements(), tensor.data(), {from, 0}, result.data, {to, 0});
   return result.tensor;
 }

@@ -109,7 +109,7 @@ Coordinates Coordinates::of(const Operation& op, int indices, const Shape& tenso
           .rows = followed_by(batch, tensor, depth),
           .count = batch.elements(),
           .width = tensor.elements(depth, tensor.rank()),
-          .skips_outliers = policy == "IGNORE"};
+          .ignores_bad_indices = policy == "IGNORE"};
 }
 
 int one_hot_axis(const Operation& op) {

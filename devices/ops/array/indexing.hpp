@@ -24,8 +24,8 @@ struct Coordinates {
   Shape rows;
   std::int64_t count;
   std::int64_t width;
-  /// Otherwise, coordinates outside the grid are an error.
-  bool skips_outliers;
+  /// Whether coordinates outside the grid are skipped. If not, they are an error.
+  bool ignores_bad_indices;
 
   static Coordinates of(const Operation& op, int indices, const Shape& tensor);
 };

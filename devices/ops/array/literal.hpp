@@ -6,12 +6,12 @@
 // bits, and takes that tensor's dtype once that is known.
 namespace troupe {
 
-/// Gives its attribute "value" the dtype of its input.
+/// This op converts its attribute "value" to the dtype of its input.
 inline constexpr std::string_view literal_op = "_Literal";
 
 /// Throws InvalidArgument for a float as an integer, and for an integer that does not fit.
 Tensor literal_as(const Tensor& literal, DType dtype);
-/// As float32 or int32, for a literal that stands alone.
+/// Converts a literal with no tensor beside it to float32 or int32.
 Tensor literal_alone(const Tensor& literal);
 
 }  // namespace troupe

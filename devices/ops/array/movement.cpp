@@ -82,7 +82,7 @@ Rearrangement reverse_by_mask(const Operation& op) {
 Rearrangement reverse(const Operation& op) {
   const Shape& shape = op.shape(0);
   std::array<bool, Shape::max_rank> is_reversed{};
-  // TensorFlow does not read the axes of these.
+  // TensorFlow ignores the axes if the input is a scalar or empty.
   if (shape.rank() == 0 || shape.elements() == 0) return reversed(op, is_reversed);
   for (const std::int64_t entry : index_vector(op, 1)) {
     const int axis = resolve_axis(entry, shape.rank());
@@ -128,7 +128,7 @@ Rearrangement roll(const Operation& op) {
   return {{op.input(0)}, piecewise_copies(axes)};
 }
 
-/// Lays the inputs from `first` on, which have `shapes`, side by side along `axis`.
+/// Concatenates the inputs from `first` on, which have `shapes`, along `axis`.
 Rearrangement joined(const Operation& op, int first, const std::vector<Shape>& shapes, int axis) {
   std::int64_t length = 0;
   for (const Shape& shape : shapes) {

@@ -1,4 +1,4 @@
-// Ops that put margins around a tensor.
+// Ops that pad a tensor.
 #include "devices/ops/array/padding.hpp"
 
 #include "devices/ops/schema/registry.hpp"
@@ -8,20 +8,20 @@
 namespace troupe {
 namespace {
 
-Shape padded_shape(const Shape& inner, const std::vector<Margin>& margins) {
+Shape padded_shape(const Shape& inner, const std::vector<AxisPadding>& paddings) {
   Shape shape;
   for (int i = 0; i < inner.rank(); ++i) {
-    shape.push_back(margins[i].before + inner[i] + margins[i].after);
+    shape.push_back(paddings[i].before + inner[i] + paddings[i].after);
   }
   return shape;
 }
 
 Rearrangement pad(const Operation& op) {
   const Shape& input = op.shape(0);
-  const std::vector<Margin> margins = margins_of(op, 1, input.rank());
-  const Shape shape = padded_shape(input, margins);
+  const std::vector<AxisPadding> paddings = paddings_of(op, 1, input.rank());
+  const Shape shape = padded_shape(input, paddings);
   Ints corner;
-  for (const Margin& margin : margins) corner.push_back(margin.before);
+  for (const AxisPadding& padding : paddings) corner.push_back(padding.before);
   return {{{op.dtype(0), shape}}, {{whole(input), block(shape, corner, input)}}, true};
 }
 
@@ -40,37 +40,37 @@ Rearrangement mirror_pad(const Operation& op) {
 
 Types mirror_pad_grad(const Operation& op) {
   const Shape& padded = op.shape(0);
-  const std::vector<Margin> margins = margins_of(op, 1, padded.rank());
+  const std::vector<AxisPadding> paddings = paddings_of(op, 1, padded.rank());
   Shape inner;
   for (int i = 0; i < padded.rank(); ++i) {
-    inner.push_back(padded[i] - margins[i].before - margins[i].after);
+    inner.push_back(padded[i] - paddings[i].before - paddings[i].after);
   }
   return {{mirrored(op, inner).outputs[0].dtype, inner}};
 }
 
 }  // namespace
 
-std::vector<Margin> margins_of(const Operation& op, int input, int axes) {
-  require(op.shape(input) == Shape{axes, 2}, "the margins must have shape [{},2], got {}", axes,
+std::vector<AxisPadding> paddings_of(const Operation& op, int input, int axes) {
+  require(op.shape(input) == Shape{axes, 2}, "the paddings must have shape [{},2], got {}", axes,
           op.shape(input));
   const Ints sizes = op.ints(input);
   // Shape checks each one's sign and size.
   const auto checked = [&](int i) { return Shape{sizes[i]}[0]; };
-  std::vector<Margin> margins;
-  for (int i = 0; i < axes; ++i) margins.push_back({checked(2 * i), checked((2 * i) + 1)});
-  return margins;
+  std::vector<AxisPadding> paddings;
+  for (int i = 0; i < axes; ++i) paddings.push_back({checked(2 * i), checked((2 * i) + 1)});
+  return paddings;
 }
 
 Rearrangement mirrored(const Operation& op, const Shape& inner) {
   const auto& mode = op.attributes().get<std::string>("mode");
   const std::int64_t skipped_edge = mode == "REFLECT" ? 1 : 0;
-  const std::vector<Margin> margins = margins_of(op, 1, inner.rank());
-  const Shape shape = padded_shape(inner, margins);
+  const std::vector<AxisPadding> paddings = paddings_of(op, 1, inner.rank());
+  const Shape shape = padded_shape(inner, paddings);
   const Ints from_strides = strides_of(inner);
   const Ints to_strides = strides_of(shape);
   AxisPieces axes;
   for (int i = 0; i < inner.rank(); ++i) {
-    const auto [before, after] = margins[i];
+    const auto [before, after] = paddings[i];
     require(std::max(before, after) <= inner[i] - skipped_edge,
             "axis {} of {} is too short to mirror {} and {} elements", i, inner, before, after);
     const std::int64_t from = from_strides[i];

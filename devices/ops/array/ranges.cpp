@@ -23,7 +23,7 @@ T scalar_input(const Operation& op, int index) {
 }
 
 template <class T>
-struct Progression {
+struct ArithmeticRange {
   T start;
   T limit;
   T delta;
@@ -52,12 +52,12 @@ struct Progression {
 
 Tensors range(const Operation& op) {
   return visit_computed(op.common_dtype(0, 3), [&]<class T>(T) -> Tensors {
-    const Progression<T> numbers{scalar_input<T>(op, 0), scalar_input<T>(op, 1),
-                                 scalar_input<T>(op, 2)};
+    const ArithmeticRange<T> numbers{scalar_input<T>(op, 0), scalar_input<T>(op, 1),
+                                     scalar_input<T>(op, 2)};
     const std::int64_t count = numbers.length();
     require(numbers.leads_to_limit(), "no range leads from {} to {} in steps of {}", numbers.start,
             numbers.limit, numbers.delta);
-    const TensorDraft result(dtype_of<T>(), {count});
+    const TensorBuilder result(dtype_of<T>(), {count});
     numbers.write(result.as<T>(), count);
     return {result.tensor.converted(op.dtype(0))};
   });
@@ -71,10 +71,10 @@ Tensors lin_space(const Operation& op) {
   return visit_computed(op.dtype(0), [&]<class T>(T) -> Tensors {
     const T start = scalar_input<T>(op, 0);
     const T stop = scalar_input<T>(op, 1);
-    const TensorDraft result(dtype_of<T>(), {count});
+    const TensorBuilder result(dtype_of<T>(), {count});
     if (count > 1) {
-      Progression<T>{start, stop, (stop - start) / static_cast<T>(count - 1)}.write(result.as<T>(),
-                                                                                    count);
+      ArithmeticRange<T>{start, stop, (stop - start) / static_cast<T>(count - 1)}.write(
+          result.as<T>(), count);
     }
     result.as<T>()[count - 1] = stop;
     result.as<T>()[0] = start;
@@ -84,7 +84,7 @@ Tensors lin_space(const Operation& op) {
 
 /// One range for each element of the inputs, among which scalars repeat.
 template <class T>
-std::vector<Progression<T>> progressions_of(const Operation& op) {
+std::vector<ArithmeticRange<T>> ranges_of(const Operation& op) {
   Shape shape;
   std::array<Tensor, 3> inputs;
   for (int i = 0; i < 3; ++i) {
@@ -94,7 +94,7 @@ std::vector<Progression<T>> progressions_of(const Operation& op) {
             op.shape(0), op.shape(1), op.shape(2));
     inputs[i] = op.value(i).converted(dtype_of<T>());
   }
-  std::vector<Progression<T>> rows;
+  std::vector<ArithmeticRange<T>> rows;
   for (std::int64_t row = 0; row < shape.elements(); ++row) {
     const auto input = [&](int i) { return inputs[i].values<T>()[row * op.shape(i).rank()]; };
     rows.push_back({input(0), input(1), input(2)});
@@ -104,11 +104,12 @@ std::vector<Progression<T>> progressions_of(const Operation& op) {
 
 Tensors ragged_range(const Operation& op) {
   return visit_computed(op.common_dtype(0, 3), [&]<class T>(T) -> Tensors {
-    const std::vector<Progression<T>> rows = progressions_of<T>(op);
+    const std::vector<ArithmeticRange<T>> rows = ranges_of<T>(op);
     Ints splits{0};
-    for (const Progression<T>& row : rows) splits.push_back(Shape{splits.back() + row.length()}[0]);
+    for (const ArithmeticRange<T>& row : rows)
+      splits.push_back(Shape{splits.back() + row.length()}[0]);
     const Tensor row_splits = index_tensor(splits, op.attribute<DType>("Tsplits"));
-    const TensorDraft values(dtype_of<T>(), {splits.back()});
+    const TensorBuilder values(dtype_of<T>(), {splits.back()});
     for (std::size_t i = 0; i < rows.size(); ++i) {
       rows[i].write(values.as<T>() + splits[i], splits[i + 1] - splits[i]);
     }

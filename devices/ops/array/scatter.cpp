@@ -7,7 +7,7 @@
 namespace troupe {
 namespace {
 
-/// The updates follow the indices among the inputs.
+/// The input after `indices` holds the updates.
 Types scattered(const Operation& op, int indices, const TensorType& result) {
   const Coordinates coordinates = Coordinates::of(op, indices, result.shape);
   require_min_rank(op, indices, 2);

@@ -1,4 +1,4 @@
-// Ops that keep some of their input: what is true, new or absent from another.
+// Where, Unique and ListDiff, which keep some elements of their input.
 #include <bit>
 #include <utility>
 
@@ -34,7 +34,7 @@ Tensors where(const Operation& op) {
   require_min_rank(op, 0, 1);
   const Shape& shape = op.shape(0);
   const Ints positions = nonzero_positions(op.value(0));
-  const TensorDraft result(DType::int64, {std::ssize(positions), shape.rank()});
+  const TensorBuilder result(DType::int64, {std::ssize(positions), shape.rank()});
   auto* coordinates = result.as<std::int64_t>();
   for (std::int64_t rest : positions) {
     poll_cancelled(rest);
@@ -150,7 +150,7 @@ Ints label_slices(const Tensor& tensor, int axis) {
   const std::int64_t inner = shape.elements(axis + 1, shape.rank());
   // A slice is known by the labels of its elements, side by side.
   Ints grouped(elements.size());
-  const TensorDraft result(DType::int64, {slices});
+  const TensorBuilder result(DType::int64, {slices});
   ElementLabels labels;
   for (std::int64_t slice = 0; slice < slices; ++slice) {
     std::int64_t* group = grouped.data() + (slice * outer * inner);

@@ -54,7 +54,7 @@ Tensors unravel_index(const Operation& op) {
           "the indices must be a scalar or a vector that is not empty, got shape {}", op.shape(0));
   const Ints dims = index_vector(op, 1);
   const Ints indices = op.ints(0);
-  const TensorDraft result(DType::int64, followed_by({std::ssize(dims)}, op.shape(0), 0));
+  const TensorBuilder result(DType::int64, followed_by({std::ssize(dims)}, op.shape(0), 0));
   for (std::size_t i = 0; i < indices.size(); ++i) {
     std::int64_t rest = indices[i];
     for (std::size_t axis = dims.size(); axis-- > 0;) {

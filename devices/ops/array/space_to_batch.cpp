@@ -11,7 +11,7 @@ namespace {
 /// The block sizes of the axes after the batch, and their paddings or crops.
 struct Blocks {
   Shape sizes;
-  std::vector<Margin> margins;
+  std::vector<AxisPadding> paddings;
 };
 
 std::int64_t square_block_size(const Operation& op) {
@@ -30,7 +30,7 @@ Blocks blocks_of(const Operation& op) {
   }
   require(sizes.elements() > 0, "blocks of shape {} are empty", sizes);
   require_min_rank(op, 0, sizes.rank() + 1);
-  return {sizes, margins_of(op, op.input_count() - 1, sizes.rank())};
+  return {sizes, paddings_of(op, op.input_count() - 1, sizes.rank())};
 }
 
 /// The copies from `space` into `batch`, which is read as [block sizes..., space's batch, ...].
@@ -46,8 +46,8 @@ std::vector<Rearrangement::Copy> copies_to_batch(const Shape& space, const Shape
     const std::int64_t step = space_strides[i + 1];
     const std::int64_t next_block = batch_strides[i + 1];
     const std::int64_t within_block = block_strides[i] * space[0] * batch_strides[0];
-    // Positions count along the padded axis. The margins may cut its first and last block.
-    const std::int64_t begin = blocks.margins[i].before;
+    // Positions count along the padded axis. The paddings may cut its first and last block.
+    const std::int64_t begin = blocks.paddings[i].before;
     const std::int64_t end = begin + space[i + 1];
     const std::int64_t whole_begin = std::min((begin + size - 1) / size * size, end);
     const std::int64_t whole_end = std::max(end / size * size, whole_begin);
@@ -70,7 +70,7 @@ Rearrangement space_to_batch(const Operation& op) {
   const Blocks blocks = blocks_of(op);
   Shape batch{Shape{space[0], blocks.sizes.elements()}.elements()};
   for (int i = 0; i < blocks.sizes.rank(); ++i) {
-    const std::int64_t padded = blocks.margins[i].before + space[i + 1] + blocks.margins[i].after;
+    const std::int64_t padded = blocks.paddings[i].before + space[i + 1] + blocks.paddings[i].after;
     require(padded % blocks.sizes[i] == 0, "axis {} of {}, padded to {}, is no multiple of {}",
             i + 1, space, padded, blocks.sizes[i]);
     batch.push_back(padded / blocks.sizes[i]);
@@ -88,7 +88,7 @@ Rearrangement batch_to_space(const Operation& op) {
   Shape space{batch[0] / blocks.sizes.elements()};
   for (int i = 0; i < blocks.sizes.rank(); ++i) {
     const std::int64_t uncropped = Shape{batch[i + 1], blocks.sizes[i]}.elements();
-    space.push_back(uncropped - blocks.margins[i].before - blocks.margins[i].after);
+    space.push_back(uncropped - blocks.paddings[i].before - blocks.paddings[i].after);
   }
   space = followed_by(space, batch, space.rank());
   Rearrangement result{{{op.dtype(0), space}}, copies_to_batch(space, batch, blocks)};

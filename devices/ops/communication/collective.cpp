@@ -11,50 +11,50 @@ namespace {
 
 using Kind = Collective::Kind;
 
-struct Merge {
+struct MergeOp {
   std::string_view name;
   Formula formula;
 };
 
-constexpr std::array merges{Merge{"Add", Formula::add}, Merge{"Mul", Formula::multiply},
-                            Merge{"Max", Formula::maximum}, Merge{"Min", Formula::minimum}};
+constexpr std::array merge_ops{MergeOp{"Add", Formula::add}, MergeOp{"Mul", Formula::multiply},
+                               MergeOp{"Max", Formula::maximum}, MergeOp{"Min", Formula::minimum}};
 
 /// Where an op finds its group.
-enum class Keys { in_attributes, in_inputs, in_communicator };
+enum class KeySource { in_attributes, in_inputs, in_communicator };
 
-struct Form {
+struct CollectiveOp {
   std::string_view op;
   Kind kind;
-  Keys keys;
+  KeySource keys;
   bool has_value = true;
 
   /// The position of group_size, which group_key and instance_key follow.
   int first_key() const { return has_value ? 1 : 0; }
 };
 
-constexpr std::array forms{
-    Form{"CollectiveReduce", Kind::all_reduce, Keys::in_attributes},
-    Form{"CollectiveGather", Kind::all_gather, Keys::in_attributes},
-    Form{"CollectiveBcastSend", Kind::broadcast, Keys::in_attributes},
-    Form{"CollectiveBcastRecv", Kind::broadcast, Keys::in_attributes, false},
-    Form{"CollectiveReduceV2", Kind::all_reduce, Keys::in_inputs},
-    Form{"CollectiveGatherV2", Kind::all_gather, Keys::in_inputs},
-    Form{"CollectiveBcastSendV2", Kind::broadcast, Keys::in_inputs},
-    Form{"CollectiveBcastRecvV2", Kind::broadcast, Keys::in_inputs, false},
-    Form{"CollectiveAllToAllV2", Kind::all_to_all, Keys::in_inputs},
-    Form{"CollectiveReduceScatterV2", Kind::reduce_scatter, Keys::in_inputs},
-    Form{"CollectiveReduceV3", Kind::all_reduce, Keys::in_communicator},
-    Form{"CollectiveAllToAllV3", Kind::all_to_all, Keys::in_communicator},
+constexpr std::array collective_specs{
+    CollectiveOp{"CollectiveReduce", Kind::all_reduce, KeySource::in_attributes},
+    CollectiveOp{"CollectiveGather", Kind::all_gather, KeySource::in_attributes},
+    CollectiveOp{"CollectiveBcastSend", Kind::broadcast, KeySource::in_attributes},
+    CollectiveOp{"CollectiveBcastRecv", Kind::broadcast, KeySource::in_attributes, false},
+    CollectiveOp{"CollectiveReduceV2", Kind::all_reduce, KeySource::in_inputs},
+    CollectiveOp{"CollectiveGatherV2", Kind::all_gather, KeySource::in_inputs},
+    CollectiveOp{"CollectiveBcastSendV2", Kind::broadcast, KeySource::in_inputs},
+    CollectiveOp{"CollectiveBcastRecvV2", Kind::broadcast, KeySource::in_inputs, false},
+    CollectiveOp{"CollectiveAllToAllV2", Kind::all_to_all, KeySource::in_inputs},
+    CollectiveOp{"CollectiveReduceScatterV2", Kind::reduce_scatter, KeySource::in_inputs},
+    CollectiveOp{"CollectiveReduceV3", Kind::all_reduce, KeySource::in_communicator},
+    CollectiveOp{"CollectiveAllToAllV3", Kind::all_to_all, KeySource::in_communicator},
 };
 
-/// It gathers a row of group key and stated rank from each member. Those rows are the communicator.
+/// This op gathers a row of [group key, rank] from each member. Those rows are the communicator.
 constexpr std::string_view communicator_op = "CollectiveInitializeCommunicator";
 constexpr std::size_t inputs_before_tokens = 4;
 const TensorType scalar_int{DType::int32, {}};
 
-const Form* find_form(std::string_view op) {
-  const auto* form = std::ranges::find(forms, op, &Form::op);
-  return form == forms.end() ? nullptr : form;
+const CollectiveOp* find_collective_spec(std::string_view op) {
+  const auto* spec = std::ranges::find(collective_specs, op, &CollectiveOp::op);
+  return spec == collective_specs.end() ? nullptr : spec;
 }
 
 int checked_size(std::int64_t size) {
@@ -69,16 +69,16 @@ int int_attribute(const Attributes& attributes, std::string_view name) {
   return static_cast<int>(value);
 }
 
-void read_reduction(const Attributes& attributes, const Form& form, Collective& request) {
-  const bool has_final_op = form.keys != Keys::in_communicator;
+void read_reduction(const Attributes& attributes, const CollectiveOp& spec, Collective& request) {
+  const bool has_final_op = spec.keys != KeySource::in_communicator;
   const auto& merge_op = attributes.get<std::string>(has_final_op ? "merge_op" : "reduction");
-  request.merge = std::ranges::find(merges, merge_op, &Merge::name)->formula;
+  request.merge = std::ranges::find(merge_ops, merge_op, &MergeOp::name)->formula;
   request.averaged = has_final_op && attributes.get<std::string>("final_op") == "Div";
 }
 
-TensorType received_type(const Operation& op, const Form& form) {
+TensorType received_type(const Operation& op, const CollectiveOp& spec) {
   const DType dtype = op.attributes().get<DType>("T");
-  if (form.keys == Keys::in_inputs) return {dtype, op.shape_value(3)};
+  if (spec.keys == KeySource::in_inputs) return {dtype, op.shape_value(3)};
   const auto& shape = op.attributes().get<PartialShape>("shape");
   require(shape.dims.has_value(), "its shape must be known, got {}", shape);
   return {dtype, Shape(*shape.dims)};
@@ -91,33 +91,33 @@ void check_communicator_inputs(const Operation& op) {
 }
 
 /// Checks the inputs' types, and reads all that does not depend on their values.
-Collective outline(const Operation& op, const Form& form) {
-  if (form.keys == Keys::in_communicator) check_communicator_inputs(op);
-  for (int i = 0; form.keys == Keys::in_inputs && i < 3; ++i) {
-    op.require_type(form.first_key() + i, scalar_int);
+Collective static_request(const Operation& op, const CollectiveOp& spec) {
+  if (spec.keys == KeySource::in_communicator) check_communicator_inputs(op);
+  for (int i = 0; spec.keys == KeySource::in_inputs && i < 3; ++i) {
+    op.require_type(spec.first_key() + i, scalar_int);
   }
-  Collective request{.kind = form.kind,
-                     .type = form.has_value ? op.input(0) : received_type(op, form)};
-  if (form.kind == Kind::all_reduce || form.kind == Kind::reduce_scatter) {
-    read_reduction(op.attributes(), form, request);
+  Collective request{.kind = spec.kind,
+                     .type = spec.has_value ? op.input(0) : received_type(op, spec)};
+  if (spec.kind == Kind::all_reduce || spec.kind == Kind::reduce_scatter) {
+    read_reduction(op.attributes(), spec, request);
   }
   return request;
 }
 
-int group_size_of(const Operation& op, const Form& form) {
-  if (form.keys == Keys::in_communicator) return checked_size(op.shape(1)[0]);
-  return checked_size(form.keys == Keys::in_inputs
-                          ? op.integer(form.first_key())
+int group_size_of(const Operation& op, const CollectiveOp& spec) {
+  if (spec.keys == KeySource::in_communicator) return checked_size(op.shape(1)[0]);
+  return checked_size(spec.keys == KeySource::in_inputs
+                          ? op.integer(spec.first_key())
                           : op.attributes().get<std::int64_t>("group_size"));
 }
 
 Types collective(const Operation& op) {
-  const Form& form = *find_form(op.op());
-  const Collective request = outline(op, form);
+  const CollectiveOp& spec = *find_collective_spec(op.op());
+  const Collective request = static_request(op, spec);
   // A training step is planned once for groups of any size.
-  if (form.kind == Kind::all_reduce || form.kind == Kind::broadcast)
+  if (spec.kind == Kind::all_reduce || spec.kind == Kind::broadcast)
     return {request.result_type(1)};
-  return {request.result_type(group_size_of(op, form))};
+  return {request.result_type(group_size_of(op, spec))};
 }
 
 Types communicator(const Operation& op) {
@@ -139,7 +139,7 @@ std::vector<int> stated_ranks(const Tensor& communicator) {
   return ranks;
 }
 
-Collective introduction(const Operation& op) {
+Collective communicator_request(const Operation& op) {
   const TensorType type = communicator(op)[0];
   const auto key = static_cast<int>(op.integer(0));
   const auto rank = static_cast<int>(op.integer(1));
@@ -153,19 +153,19 @@ Collective introduction(const Operation& op) {
           .group_size = size};
 }
 
-Collective exchange(const Operation& op, const Form& form) {
-  Collective request = outline(op, form);
-  if (form.has_value) request.value = *op.constant(0);
-  request.group_size = group_size_of(op, form);
-  if (form.keys == Keys::in_attributes) {
+Collective data_request(const Operation& op, const CollectiveOp& spec) {
+  Collective request = static_request(op, spec);
+  if (spec.has_value) request.value = *op.constant(0);
+  request.group_size = group_size_of(op, spec);
+  if (spec.keys == KeySource::in_attributes) {
     request.group_key = int_attribute(op.attributes(), "group_key");
     request.instance_key = int_attribute(op.attributes(), "instance_key");
-  } else if (form.keys == Keys::in_inputs) {
-    request.group_key = static_cast<int>(op.integer(form.first_key() + 1));
-    request.instance_key = static_cast<int>(op.integer(form.first_key() + 2));
+  } else if (spec.keys == KeySource::in_inputs) {
+    request.group_key = static_cast<int>(op.integer(spec.first_key() + 1));
+    request.instance_key = static_cast<int>(op.integer(spec.first_key() + 2));
   } else {
     request.group_key = op.constant(1)->values<std::int32_t>()[0];
-    if (form.kind == Kind::all_to_all) request.slices = stated_ranks(*op.constant(1));
+    if (spec.kind == Kind::all_to_all) request.slices = stated_ranks(*op.constant(1));
   }
   request.result_type(*request.group_size);
   return request;
@@ -204,8 +204,8 @@ Collective Collective::of(const GraphNode& node, std::span<const Tensor> inputs)
   std::vector<Operand> operands;
   for (const Tensor& input : inputs) operands.push_back({type_of(input), &input});
   const Operation op(node, std::move(operands));
-  const Form* form = find_form(node.op);
-  Collective request = form != nullptr ? exchange(op, *form) : introduction(op);
+  const CollectiveOp* spec = find_collective_spec(node.op);
+  Collective request = spec != nullptr ? data_request(op, *spec) : communicator_request(op);
   request.timeout_seconds = op.attribute<float>("timeout_seconds");
   return request;
 }
@@ -231,7 +231,7 @@ TensorType Collective::result_type(int size) const {
 std::string describe(const Collective& request) {
   const auto reduction = [&](std::string name) {
     return name.append(" (")
-        .append(std::ranges::find(merges, request.merge, &Merge::formula)->name)
+        .append(std::ranges::find(merge_ops, request.merge, &MergeOp::formula)->name)
         .append(request.averaged ? ", Div) of " : ", Id) of ")
         .append(to_string(request.type));
   };
@@ -256,11 +256,11 @@ bool is_collective(std::string_view op) {
 }
 
 int first_key_of(std::string_view op) {
-  return carries_data(op) ? find_form(op)->first_key() : 0;
+  return carries_data(op) ? find_collective_spec(op)->first_key() : 0;
 }
 
 bool carries_data(std::string_view op) {
-  return find_form(op) != nullptr;
+  return find_collective_spec(op) != nullptr;
 }
 
 void drop_ordering_tokens(GraphNode& node) {
@@ -275,9 +275,9 @@ void check_collective_result(std::string_view op, const Tensor& result) {
 }
 
 std::optional<SymbolicKey> instance_key_of(const GraphNode& node, const Graph& graph) {
-  const Form* form = find_form(node.op);
-  if (form == nullptr || form->keys == Keys::in_communicator) return {};
-  if (form->keys == Keys::in_attributes) {
+  const CollectiveOp* spec = find_collective_spec(node.op);
+  if (spec == nullptr || spec->keys == KeySource::in_communicator) return {};
+  if (spec->keys == KeySource::in_attributes) {
     return SymbolicKey{.offset = int_attribute(node.attributes, "instance_key")};
   }
   if (node.inputs.size() < inputs_before_tokens) return {};
@@ -286,7 +286,7 @@ std::optional<SymbolicKey> instance_key_of(const GraphNode& node, const Graph& g
     if (constant == nullptr || type_of(*constant) != scalar_int) return {};
     return constant->values<std::int32_t>()[0];
   };
-  const Value key = node.inputs[form->first_key() + 2];
+  const Value key = node.inputs[spec->first_key() + 2];
   if (const auto offset = number(key)) return SymbolicKey{.offset = *offset};
   const GraphNode& source = graph.nodes[key.node];
   for (int i = 0; source.op == "AddV2" && i < 2; ++i) {
@@ -302,9 +302,10 @@ bool may_start_early(const GraphNode& node) {
 }
 
 OpDefinitions collective_ops() {
+  constexpr Trait traits = Trait::stateful | Trait::collective;
   const auto define = [](const std::string& schema) {
     return OpDefinition(schema + ", communication_hint = 'auto', timeout_seconds = 0.0",
-                        Family::exchange, collective, Trait::stateful | Trait::collective);
+                        Family::exchange, collective, traits);
   };
   const std::string keys = "group_size, group_key, instance_key";
   const std::string with_tokens = "(input: T, " + keys +
@@ -312,7 +313,8 @@ OpDefinitions collective_ops() {
                                   "Nordering_token = 0, is_stateless = false";
   const std::string merge = ", merge_op in 'Min'|'Max'|'Mul'|'Add', final_op in 'Id'|'Div'";
   const std::string with_communicator =
-      "(input: T, communicator: resource, group_assignment: int32) -> data: T; ";
+      "(input: T, communicator: resource, group_assignment: int32) -> data: T; timeout_seconds = "
+      "0.0";
   return {
       define("CollectiveReduce(input: T) -> data: T; " + keys + ": int" + merge +
              ", subdiv_offsets: list(int), wait_for: list(int) = []"),
@@ -325,11 +327,12 @@ OpDefinitions collective_ops() {
       define("CollectiveBcastSendV2(input: T, " + keys + ": int32) -> data: T; T: type"),
       define("CollectiveBcastRecvV2(" + keys +
              ": int32, shape: Tshape) -> data: T; Tshape in index = int32"),
-      define("CollectiveReduceV3" + with_communicator + "reduction in 'Min'|'Max'|'Mul'|'Add'"),
-      define("CollectiveAllToAllV3" + with_communicator + "T: type"),
+      {"CollectiveReduceV3" + with_communicator + ", reduction in 'Min'|'Max'|'Mul'|'Add'",
+       Family::exchange, collective, traits},
+      {"CollectiveAllToAllV3" + with_communicator, Family::exchange, collective, traits},
       {"CollectiveInitializeCommunicator(group_key, rank, group_size: int32) -> "
        "communicator: resource; communication_hint = 'auto', timeout_seconds = 0.0",
-       Family::exchange, communicator, Trait::stateful | Trait::collective},
+       Family::exchange, communicator, traits},
       {"CollectiveAssignGroupV2(group_assignment, device_index, base_key: int32) "
        "-> group_size, group_key: int32",
        Family::metadata, assign_group},

@@ -13,7 +13,7 @@ namespace troupe {
 
 struct PreparedCollective;
 
-/// One member's share of an exchange within a group.
+/// One member's request for a collective operation.
 struct Collective {
   enum class Kind : std::uint8_t {
     all_reduce,
@@ -28,9 +28,9 @@ struct Collective {
   static constexpr int max_group_size = 4096;
 
   Kind kind = Kind::all_reduce;
-  /// Empty if this member gives nothing.
+  /// This member's input. It is empty for a member that only receives.
   Tensor value;
-  /// That of the value, or of what is broadcast.
+  /// The type of `value`, or of the tensor that a broadcast delivers.
   TensorType type;
   /// One of add, multiply, maximum and minimum.
   Formula merge = Formula::add;
@@ -39,28 +39,28 @@ struct Collective {
   /// The other end of a send or a receive, or the root of a broadcast. Without it, a broadcast's
   /// root is the member with a value.
   std::optional<int> peer;
-  /// For an all-to-all, the slice that belongs to each rank. Otherwise that is the rank itself.
+  /// For an all-to-all, the slice that belongs to each rank. If it is empty, rank i has slice i.
   std::vector<int> slices;
 
-  /// Without it, collectives meet in the order in which they are called. A send's is its tag.
+  /// Without a key, collectives are matched in the order of their calls. A send uses it as its tag.
   std::optional<int> instance_key;
   int group_key = 0;
-  /// Without it, any size will do.
+  /// If it is absent, the group may have any size.
   std::optional<int> group_size;
-  /// As in "/device:CPU:0".
+  /// The member's device, such as "/device:CPU:0".
   std::string device;
-  /// A deadline of its own, if positive.
+  /// A positive value gives the collective a deadline of its own.
   float timeout_seconds = 0;
   /// Whether `value` is in an accelerator's memory, and the result is wanted there.
   bool is_on_accelerator = false;
-  /// Set if the accelerator's interconnect could carry it.
+  /// It is set if the accelerator's interconnect, such as NCCL, can run the collective.
   std::shared_ptr<PreparedCollective> prepared;
 
-  /// From a node and its inputs, which are in host memory.
+  /// Makes the request of a node, whose inputs must be in host memory.
   static Collective of(const GraphNode& node, std::span<const Tensor> inputs);
 
-  bool is_between_two() const { return kind == Kind::send || kind == Kind::receive; }
-  /// Throws unless a group of `size` can do it. Not for a send or a receive.
+  bool is_point_to_point() const { return kind == Kind::send || kind == Kind::receive; }
+  /// Throws unless a group of `size` can run the collective, which must not be point-to-point.
   TensorType result_type(int size) const;
 };
 
@@ -68,7 +68,7 @@ struct Collective {
 std::string describe(const Collective& request);
 
 bool is_collective(std::string_view op);
-/// Ordering tokens only serve to order a graph, which ours already are. This drops them.
+/// Removes the node's ordering tokens, because the nodes of a Graph already run in order.
 void drop_ordering_tokens(GraphNode& node);
 /// Throws if `result` shows that the members of the op have given ranks that do not fit together.
 void check_collective_result(std::string_view op, const Tensor& result);
@@ -78,7 +78,7 @@ struct SymbolicKey {
   Value base;
   std::int64_t offset = 0;
 };
-/// Nothing for an op that has no instance key.
+/// Returns nothing for an op that has no instance key.
 std::optional<SymbolicKey> instance_key_of(const GraphNode& node, const Graph& graph);
 /// Whether the op may start before collectives with other keys that stand ahead of it.
 bool may_start_early(const GraphNode& node);

@@ -11,11 +11,11 @@ namespace troupe {
 
 /// At which rendezvous a transfer takes place.
 enum class RendezvousScope : std::uint8_t {
-  /// "Send" and "Recv": the caller's.
+  /// "Send" and "Recv" use the caller's rendezvous.
   caller,
-  /// "_Send" and "_Recv" between the devices of one process: one that is private to the call.
+  /// Between the devices of one process, "_Send" and "_Recv" use one that is private to the call.
   local,
-  /// The same between processes: one that the parts of the call share. Such a "_Recv" may take a
+  /// Between processes, they use one that the parts of the call share. Such a "_Recv" may take a
   /// `type_hint` as its input.
   cross_task,
 };
@@ -30,7 +30,7 @@ RendezvousScope rendezvous_scope_of(std::string_view op, const Attributes& attri
 /// "SOURCE;INCARNATION;DESTINATION;NAME;FRAME:ITERATION". Throws InvalidArgument if a part is
 /// missing or malformed.
 std::string transfer_key(const Attributes& attributes);
-/// The reverse.
+/// Parses a key that `transfer_key` has made.
 Attributes transfer_attributes(std::string_view key);
 /// The tasks of a key's source and destination.
 std::pair<std::string, std::string> tasks_of_transfer(std::string_view key);

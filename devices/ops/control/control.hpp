@@ -14,16 +14,17 @@ inline constexpr std::string_view dynamic_region_op = "_DynamicRegion";
 /// A node that has bodies among its attributes, as graphs once calls have been inlined.
 ///
 /// An If or a Case takes a selector and then its bodies' arguments. A While takes the loop's
-/// values, which its first body tests and its second advances. A test that writes variables returns
-/// all the loop's values after its verdict.
+/// values, which its first body tests and its second advances. A condition that writes variables
+/// returns all the loop's values after its boolean.
 struct Control {
   enum class Kind : std::uint8_t { if_else, numbered_case, loop, dynamic_region };
 
   Kind kind;
-  /// The branches for true and false, those of a Case by number, or the test and the step.
+  /// The attributes that hold the bodies: an If's two branches, a Case's branches in order, or a
+  /// While's condition and body.
   std::vector<std::string> attributes;
 
-  /// For a node of the family `control`.
+  /// `node` must be of the family `control`.
   static Control of(const GraphNode& node);
   static Kind kind_of(std::string_view op);
 
@@ -35,11 +36,12 @@ struct Control {
   const Graph& body(const GraphNode& node, int index) const {
     return *node.attributes.get<GraphPtr>(attributes.at(index));
   }
-  /// The function that is to become a body.
+  /// The name of the function that inlining turns into a body.
   const std::string& function(const GraphNode& node, int index) const;
 };
 
-/// TensorFlow's truth: a scalar that is not zero or an empty string, or else any element at all.
+/// As in TensorFlow, a scalar is true unless it is zero or an empty string, and any other tensor is
+/// true unless it has no elements.
 bool is_true(const Tensor& condition);
 
 /// Which of its `branches` an If or a Case takes.

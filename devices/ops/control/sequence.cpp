@@ -12,23 +12,24 @@ constexpr int bits_per_level = 4;
 constexpr int height = 6;
 static_assert(Sequence::max_size == std::int64_t{1} << (bits_per_level * height));
 
-/// To a Tensor at level 0, and to a Fork above. Null where nothing is set.
-using Link = std::shared_ptr<const void>;
-using Fork = std::array<Link, std::size_t{1} << bits_per_level>;
+/// Points to a Tensor at level 0, and to a TreeNode above. It is null where nothing is set.
+using TreePointer = std::shared_ptr<const void>;
+using TreeNode = std::array<TreePointer, std::size_t{1} << bits_per_level>;
 
-std::size_t way_to(std::int64_t index, int level) {
-  return (index >> (bits_per_level * (level - 1))) % std::tuple_size_v<Fork>;
+std::size_t child_index(std::int64_t index, int level) {
+  return (index >> (bits_per_level * (level - 1))) % std::tuple_size_v<TreeNode>;
 }
 
-/// A copy of the path to `index` that ends in `leaf`. If `cuts`, all to its right is dropped.
-Link with_leaf(const Link& link, int level, std::int64_t index, Link leaf, bool cuts) {
-  if (level == 0 || (!link && !leaf)) return leaf;
-  auto fork = link ? std::make_shared<Fork>(*static_cast<const Fork*>(link.get()))
-                   : std::make_shared<Fork>();
-  const std::size_t way = way_to(index, level);
-  (*fork)[way] = with_leaf((*fork)[way], level - 1, index, std::move(leaf), cuts);
-  if (cuts) std::fill(fork->begin() + way + 1, fork->end(), nullptr);
-  return fork;
+/// Copies the path to `index`, and ends it in `leaf`. If `truncates`, later elements are dropped.
+TreePointer with_leaf(const TreePointer& pointer, int level, std::int64_t index, TreePointer leaf,
+                      bool truncates) {
+  if (level == 0 || (!pointer && !leaf)) return leaf;
+  auto node = pointer ? std::make_shared<TreeNode>(*static_cast<const TreeNode*>(pointer.get()))
+                      : std::make_shared<TreeNode>();
+  const std::size_t child = child_index(index, level);
+  (*node)[child] = with_leaf((*node)[child], level - 1, index, std::move(leaf), truncates);
+  if (truncates) std::fill(node->begin() + child + 1, node->end(), nullptr);
+  return node;
 }
 
 }  // namespace
@@ -52,7 +53,7 @@ Tensor Sequence::at(std::int64_t index) const {
   require_index(index);
   const void* next = root_.get();
   for (int level = height; level > 0 && next != nullptr; --level) {
-    next = (*static_cast<const Fork*>(next))[way_to(index, level)].get();
+    next = (*static_cast<const TreeNode*>(next))[child_index(index, level)].get();
   }
   if (next != nullptr) return *static_cast<const Tensor*>(next);
   return is_set(rows_) && index < rows_.shape()[0] ? row_of(rows_, index) : Tensor();

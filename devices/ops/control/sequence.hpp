@@ -6,8 +6,9 @@
 
 namespace troupe {
 
-/// Tensors by index, some of which may be unset. It is a tree of fixed height whose nodes never
-/// change, so that a copy and a change both take constant time, and copies share what they can.
+/// A persistent vector of tensors, some of which may be unset. It is a tree of fixed height whose
+/// nodes never change, so that a copy and a change both take constant time, and copies share what
+/// they can.
 class Sequence {
  public:
   static constexpr std::int64_t max_size = std::int64_t{1} << 24;
@@ -16,11 +17,11 @@ class Sequence {
   static void require_size(std::int64_t size);
 
   Sequence() = default;
-  /// The rows of `tensor`, which is not a scalar.
+  /// Holds the rows of `tensor`, which must not be a scalar.
   explicit Sequence(const Tensor& tensor);
 
   std::int64_t size() const { return size_; }
-  /// Of DType::invalid if it is unset. Like `set`, it throws for an index out of range.
+  /// An unset element has DType::invalid. Like `set`, it throws for an index out of range.
   Tensor at(std::int64_t index) const;
   void set(std::int64_t index, Tensor element);
   /// New elements are unset.
@@ -31,7 +32,7 @@ class Sequence {
 
   std::int64_t size_ = 0;
   std::shared_ptr<const void> root_;
-  /// Its rows stand where the tree has nothing.
+  /// This tensor's rows are the elements for which the tree has no entry.
   Tensor rows_;
 };
 

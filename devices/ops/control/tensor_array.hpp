@@ -29,11 +29,11 @@ class TensorArray {
   std::int64_t size() const { return size_; }
   const PartialShape& element_shape() const { return rules_.element_shape; }
   void narrow_element_shape(const PartialShape& shape);
-  /// Has no effect unless it grows.
+  /// Has no effect unless the array has a dynamic size.
   void grow_to(std::int64_t size);
 
   void write(std::int64_t index, const Tensor& value);
-  /// Zeros if it was not written.
+  /// Returns zeros for an element that was not written.
   Tensor read(std::int64_t index);
 
   /// The array of its gradients that belongs to `source`.
@@ -45,7 +45,7 @@ class TensorArray {
  private:
   struct Element {
     Tensor value;
-    /// It outlasts the value, and a gradient starts with that of the original.
+    /// The shape outlasts the value. An array of gradients starts with the original's shapes.
     std::optional<Shape> shape;
     bool was_read = false;
   };

@@ -22,7 +22,7 @@ TensorArray& array_input(const Operation& op) {
   return array;
 }
 
-/// The last input, which only orders ops.
+/// The flow is the last input. It only serves to order ops.
 Tensor flow(const Operation& op) {
   return op.value(op.input_count() - 1);
 }
@@ -64,7 +64,7 @@ Tensors array_write(const Operation& op) {
   return {flow(op)};
 }
 
-/// Of the rows of a result that has none.
+/// The shape of a row of a result that has no rows.
 Shape shape_of_absent_rows(const PartialShape& stated) {
   if (!is_complete(stated)) {
     fail(Code::unimplemented, "there are no elements, and their shape {} is open", stated);

@@ -17,7 +17,7 @@ const TensorList& list_input(const Operation& op, int input = 0) {
   return list;
 }
 
-/// The scalar -1 stands for an open rank.
+/// The scalar -1 stands for an unknown rank.
 PartialShape shape_input(const Operation& op, int input) {
   const Ints dims = op.ints(input);
   if (op.shape(input).rank() == 0 && dims[0] == -1) return {};

@@ -9,9 +9,9 @@ struct TensorList {
   DType dtype = DType::invalid;
   PartialShape element_shape;
   Sequence elements;
-  /// The most that may be pushed, or -1.
+  /// The size beyond which a push fails, or -1.
   std::int64_t capacity = -1;
-  /// The deepest among all that it has held.
+  /// The deepest nesting of variants among all the elements that the list has held.
   int element_nesting = 0;
 
   /// Throws InvalidArgument unless `element` has the list's dtype and shape.

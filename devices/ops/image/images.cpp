@@ -15,8 +15,9 @@ void require_pixels(const Shape& images) {
   require(images.elements(1, 4) > 0, "images of shape {} are empty", images);
 }
 
-/// `batch` images like input 0, with the height and width in input `size`.
-Shape sized(const Operation& op, std::int64_t batch, int size) {
+/// The shape of `batch` images with the channels of input 0, and the height and width in input
+/// `size`.
+Shape resized_shape(const Operation& op, std::int64_t batch, int size) {
   op.require_type(size, {DType::int32, {2}});
   const Ints sides = op.ints(size);
   require(sides[0] > 0 && sides[1] > 0, "a size must be positive, got [{},{}]", sides[0], sides[1]);
@@ -32,7 +33,7 @@ Types resize(const Operation& op) {
   require_one_alignment(op);
   require_pixels(images_of(op));
   const bool keeps_dtype = op.op().starts_with("ResizeNearest");
-  return {{keeps_dtype ? op.dtype(0) : DType::float32, sized(op, op.shape(0)[0], 1)}};
+  return {{keeps_dtype ? op.dtype(0) : DType::float32, resized_shape(op, op.shape(0)[0], 1)}};
 }
 
 Types resize_grad(const Operation& op) {
@@ -51,7 +52,7 @@ Types scale_and_translate(const Operation& op) {
   return op.op().ends_with("Grad") ? resize_grad(op) : resize(op);
 }
 
-/// Returns how many there are.
+/// Returns the number of boxes.
 std::int64_t require_boxes(const Operation& op) {
   op.require_rank(1, 2);
   const std::int64_t boxes = op.shape(1)[0];
@@ -62,7 +63,7 @@ std::int64_t require_boxes(const Operation& op) {
 
 Types crop_and_resize(const Operation& op) {
   require(images_of(op).elements(1, 3) > 0, "images of shape {} are empty", op.shape(0));
-  return {{DType::float32, sized(op, require_boxes(op), 3)}};
+  return {{DType::float32, resized_shape(op, require_boxes(op), 3)}};
 }
 
 Types crop_and_resize_grad_image(const Operation& op) {
@@ -80,7 +81,7 @@ Types projective_transform(const Operation& op) {
   op.require_rank(1, 2);
   op.require_type(1, {DType::float32, {op.shape(1)[0] == 1 ? 1 : batch, 8}});
   if (op.input_count() > 3) op.require_type(3, {DType::float32, {}});
-  return {{op.dtype(0), sized(op, batch, 2)}};
+  return {{op.dtype(0), resized_shape(op, batch, 2)}};
 }
 
 Types extract_patches(const Operation& op) {

@@ -46,14 +46,16 @@ struct Candidate {
   }
 };
 
-/// What `rivals` leave of the score of `box`.
-float weakened(const Suppression& rule, const Box& box, float score, std::span<const Box> rivals) {
+/// The score of `box` after the `selected` boxes have suppressed it.
+float suppressed_score(const Suppression& rule, const Box& box, float score,
+                       std::span<const Box> selected) {
   const auto rounded = [&](float x) {
     return rule.in_float16 ? static_cast<float>(static_cast<_Float16>(x)) : x;
   };
-  // The latest are the likeliest to overlap it.
-  for (auto rival = rivals.rbegin(); rival != rivals.rend() && score > rule.min_score; ++rival) {
-    const float overlap = rounded(box.overlap(*rival));
+  // The boxes that were selected last are the likeliest to overlap it.
+  for (auto other = selected.rbegin(); other != selected.rend() && score > rule.min_score;
+       ++other) {
+    const float overlap = rounded(box.overlap(*other));
     if (rule.softness > 0) {
       const float exponent = rounded(rounded(rounded(-0.5F / rule.softness) * overlap) * overlap);
       score = rounded(score * rounded(std::exp(exponent)));
@@ -87,7 +89,7 @@ Suppression rule_of(const Operation& op) {
 
 /// One field of each box, and then zeros.
 template <class T>
-Tensor listed(const std::vector<ScoredBox>& boxes, T ScoredBox::* field, std::int64_t size) {
+Tensor padded_field(const std::vector<ScoredBox>& boxes, T ScoredBox::* field, std::int64_t size) {
   return Tensor::build(dtype_of<T>(), {size}, [&](void* memory) {
     T* values = static_cast<T*>(memory);
     std::fill_n(values, size, T());
@@ -109,9 +111,9 @@ Tensors non_max_suppression(const Operation& op) {
 
   const bool pads = op.attribute<bool>("pad_to_max_output_size");
   const std::int64_t size = pads ? rule.limit : std::ssize(chosen);
-  Tensors outputs{listed(chosen, &ScoredBox::index, size)};
+  Tensors outputs{padded_field(chosen, &ScoredBox::index, size)};
   const bool is_v5 = op.op().ends_with("V5");
-  if (is_v5) outputs.push_back(listed(chosen, &ScoredBox::score, size).converted(dtype));
+  if (is_v5) outputs.push_back(padded_field(chosen, &ScoredBox::score, size).converted(dtype));
   if (is_v5 || op.op().ends_with("V4")) {
     outputs.push_back(Tensor::scalar(static_cast<std::int32_t>(chosen.size())));
   }
@@ -147,17 +149,17 @@ std::vector<ScoredBox> Suppression::select(std::int64_t count, Column boxes, Col
     if (score > min_score) waiting.push({{i, score}});
   }
   std::vector<ScoredBox> chosen;
-  std::vector<Box> rivals;
+  std::vector<Box> selected;
   while (std::ssize(chosen) < limit && !waiting.empty()) {
     const auto [best, seen] = waiting.top();
     waiting.pop();
     const Box box(boxes.data + (best.index * boxes.stride));
-    const float score = weakened(*this, box, best.score, std::span(rivals).subspan(seen));
+    const float score = suppressed_score(*this, box, best.score, std::span(selected).subspan(seen));
     if (score == best.score) {
       chosen.push_back(best);
-      rivals.push_back(box);
+      selected.push_back(box);
     } else if (score > min_score) {
-      waiting.push({{best.index, score}, rivals.size()});
+      waiting.push({{best.index, score}, selected.size()});
     }
   }
   return chosen;

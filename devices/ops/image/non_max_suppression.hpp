@@ -14,7 +14,7 @@ struct ScoredBox {
 struct Suppression {
   std::int64_t limit;
   float max_overlap;
-  /// Only higher scores count.
+  /// Only boxes with a higher score are selected.
   float min_score;
   /// Above zero, an overlap lowers a score by a Gaussian of this variance, and drops no box.
   float softness = 0;
@@ -27,7 +27,8 @@ struct Suppression {
     std::int64_t stride;
   };
 
-  /// Best first, and of equal scores the earlier. A box is two opposite corners.
+  /// Returns the best box first, and the earlier of two with equal scores. A box is two opposite
+  /// corners.
   std::vector<ScoredBox> select(std::int64_t count, Column boxes, Column scores) const;
 };
 

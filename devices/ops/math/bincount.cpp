@@ -6,13 +6,14 @@
 namespace troupe {
 namespace {
 
-/// A row of bins for each of `batch`. The last two inputs are its length, and the weights.
+/// The output has a row of bins for each index of `batch`. The op's last two inputs are the number
+/// of bins and the weights.
 Types bins(const Operation& op, int values, Shape batch) {
   const int weights = op.input_count() - 1;
   require(op.shape(weights).elements() == 0 || op.shape(weights) == op.shape(values),
           "weights of shape {} do not fit values of shape {}", op.shape(weights), op.shape(values));
   batch.push_back(index_scalar(op, weights - 1));
-  // No kernel runs to check these.
+  // No kernel runs for an empty output, so the values are checked here.
   if (batch.elements() == 0) {
     for (const std::int64_t value : op.ints(values))
       require(value >= 0, "value {} is negative", value);

@@ -9,7 +9,7 @@ namespace troupe {
 
 /// An equation, with each ellipsis spelt out as one label for each of its axes.
 struct Einsum {
-  /// Those of two operands together.
+  /// The most labels that two operands can have together.
   static constexpr int max_labels = 2 * Shape::max_rank;
 
   /// A character of the equation, or a negative number for an axis of the ellipsis.
@@ -20,17 +20,17 @@ struct Einsum {
 
   boost::container::static_vector<Labels, 2> inputs;
   Labels output;
-  /// An input's axis may be 1 instead, if it belongs to the ellipsis.
+  /// The size of each label. An axis of an input's ellipsis may also have size 1, and broadcast.
   ByLabel sizes;
 
   static Einsum of(const Operation& op);
 };
 
 bool has(const Einsum::Labels& labels, int label);
-/// Those of `labels` that are also in `others`.
+/// The labels that are also in `others`.
 Einsum::Labels among(const Einsum::Labels& labels, const Einsum::Labels& others);
 Einsum::Labels without(const Einsum::Labels& labels, const Einsum::Labels& others);
-/// Those of a batch of matrices.
+/// The labels of a batch of matrices, whose batch axes count as an ellipsis.
 Einsum::Labels matrix_labels(const Shape& shape, int rows, int columns, bool transposed);
 
 }  // namespace troupe

@@ -21,7 +21,7 @@ const ElementwiseOp& entry_of(const Operation& op) {
 }
 
 /// Pads `shape` with dimensions of size 1 at its end.
-Shape leading(Shape shape, int rank) {
+Shape padded_to_rank(Shape shape, int rank) {
   while (shape.rank() < rank) shape.push_back(1);
   return shape;
 }
@@ -30,7 +30,7 @@ Shape result_shape(const Operation& op, ShapeConstraint constraint) {
   const Shape& first = op.shape(0);
   switch (constraint) {
     case ShapeConstraint::broadcast:
-      return compares_misfits(op) ? Shape() : broadcast_shape(first, op.shape(1));
+      return has_incompatible_shapes(op) ? Shape() : broadcast_shape(first, op.shape(1));
     case ShapeConstraint::equal_size:
       require(first.elements() == op.shape(1).elements(), "shapes {} and {} differ in size", first,
               op.shape(1));
@@ -112,13 +112,14 @@ int bias_axis(const Operation& op) {
 
 Shape operand_shape(const Operation& op, int index) {
   const Shape& shape = op.shape(index);
-  if (op.op() == "Select" && index == 0) return leading(shape, op.shape(1).rank());
-  if (op.op() == "BiasAdd" && index == 1) return leading(shape, op.shape(0).rank() - bias_axis(op));
-  // Gradients do not broadcast.
+  if (op.op() == "Select" && index == 0) return padded_to_rank(shape, op.shape(1).rank());
+  if (op.op() == "BiasAdd" && index == 1)
+    return padded_to_rank(shape, op.shape(0).rank() - bias_axis(op));
+  // The inputs of gradient ops do not broadcast.
   return op.op().ends_with("Grad") ? op.shape(0) : shape;
 }
 
-bool compares_misfits(const Operation& op) {
+bool has_incompatible_shapes(const Operation& op) {
   return !op.attributes().get("incompatible_shape_error", true) &&
          !attempt([&] { broadcast_shape(op.shape(0), op.shape(1)); }).ok();
 }

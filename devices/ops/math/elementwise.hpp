@@ -19,7 +19,7 @@ struct ElementwiseProgram {
     float alpha = 0;
   };
 
-  /// Bounds on a fused program, which let kernels keep its registers close.
+  /// These bounds on a fused program let its registers stay in the cache.
   static constexpr int max_inputs = 12;
   static constexpr int max_steps = 32;
 
@@ -40,7 +40,7 @@ Shape operand_shape(const Operation& op, int index);
 /// The axis of channels of BiasAdd's or BiasAddGrad's first input.
 int bias_axis(const Operation& op);
 
-/// True of an Equal or NotEqual that answers with one bool because its inputs do not broadcast.
-bool compares_misfits(const Operation& op);
+/// Whether an Equal or NotEqual returns a single bool because its inputs do not broadcast.
+bool has_incompatible_shapes(const Operation& op);
 
 }  // namespace troupe

@@ -119,7 +119,7 @@
   } \
   template <class T> INLINE T integer_power(T base, T exponent) { \
     T result = 1; \
-    for (; exponent != 0; exponent >>= 1, base *= base) result *= exponent & 1 ? base : 1; \
+    for (; exponent != 0; exponent >>= 1, base *= base) if (exponent & 1) result *= base; \
     return result; \
   } \
   template <class T> INLINE int shift_distance(T wanted) { \

@@ -4,8 +4,8 @@
 
 namespace troupe {
 
-/// The product of a [rows, depth] and a [depth, columns] matrix, either stored transposed. In
-/// a batch of products, these are the operands' last two axes.
+/// The product of a [rows, depth] and a [depth, columns] matrix, either stored transposed. In a
+/// batched matmul, these are the operands' last two axes.
 struct MatMulDims {
   std::int64_t rows;
   std::int64_t depth;
@@ -19,7 +19,7 @@ struct MatMulDims {
 /// The axes before an operand's matrices.
 Shape batch_shape(const Shape& operand);
 
-/// What fusion has appended to a matrix product or a convolution, in the order of the fields. The
+/// What fusion has appended to a matmul or a convolution, in the order of the fields. The
 /// bias and the residual are further inputs of the node.
 struct Epilogue {
   enum class Activation : std::uint8_t { none, relu, relu6 };
@@ -38,7 +38,7 @@ struct Epilogue {
 /// Factors by output channel, which a kernel applies to its constant weights as it packs them. That
 /// spares a scaled copy of the weights.
 inline constexpr std::string_view deferred_scale_attribute = "_weight_scale";
-/// Null if there are none.
+/// Returns those factors, or null.
 const Tensor* deferred_scale(const Attributes& attributes);
 
 /// Multiplies each of `values` by the factor for its channel, which runs fastest. Both are float32.

@@ -23,14 +23,14 @@ TensorType values_of(const Operation& op, int count) {
   return type;
 }
 
-Types with_stated_range(const Operation& op) {
+Types fake_quant_with_args(const Operation& op) {
   const auto [low, high] = stated_range(op);
   require(low < high, "min {} must be less than max {}", low, high);
   return {values_of(op, op.input_count())};
 }
 
 /// The last two inputs are the range. A gradient also has one output for each of them.
-Types with_range_of(const Operation& op, const Shape& shape) {
+Types fake_quant_with_bounds(const Operation& op, const Shape& shape) {
   const int count = op.input_count() - 2;
   const TensorType bound{DType::float32, shape};
   op.require_type(count, bound);
@@ -39,14 +39,14 @@ Types with_range_of(const Operation& op, const Shape& shape) {
   return {values_of(op, count), bound, bound};
 }
 
-Types with_one_range(const Operation& op) {
-  return with_range_of(op, {});
+Types fake_quant_with_vars(const Operation& op) {
+  return fake_quant_with_bounds(op, {});
 }
 
-Types with_range_per_channel(const Operation& op) {
+Types fake_quant_per_channel(const Operation& op) {
   const Shape& shape = op.shape(0);
   require(shape.rank() > 0, "a scalar has no channels");
-  return with_range_of(op, {shape[shape.rank() - 1]});
+  return fake_quant_with_bounds(op, {shape[shape.rank() - 1]});
 }
 
 }  // namespace
@@ -67,24 +67,24 @@ OpDefinitions quantization_ops() {
       {"Bucketize(input: T) -> output: int32; T in reals, boundaries: list(float)", bucketize},
       {"FakeQuantWithMinMaxArgs(inputs: float32) -> outputs: float32; min = -6.0, max = 6.0, " +
            levels,
-       with_stated_range},
+       fake_quant_with_args},
       {"FakeQuantWithMinMaxArgsGradient(gradients, inputs: float32) -> backprops: float32; "
        "min = -6.0, max = 6.0, " +
            levels,
-       with_stated_range},
+       fake_quant_with_args},
       {"FakeQuantWithMinMaxVars(inputs, min, max: float32) -> outputs: float32; " + levels,
-       with_one_range},
+       fake_quant_with_vars},
       {"FakeQuantWithMinMaxVarsGradient(gradients, inputs, min, max: float32) "
        "-> backprops_wrt_input, backprop_wrt_min, backprop_wrt_max: float32; " +
            levels,
-       with_one_range},
+       fake_quant_with_vars},
       {"FakeQuantWithMinMaxVarsPerChannel(inputs, min, max: float32) -> outputs: float32; " +
            levels,
-       with_range_per_channel},
+       fake_quant_per_channel},
       {"FakeQuantWithMinMaxVarsPerChannelGradient(gradients, inputs, min, max: float32) "
        "-> backprops_wrt_input, backprop_wrt_min, backprop_wrt_max: float32; " +
            levels,
-       with_range_per_channel},
+       fake_quant_per_channel},
   };
 }
 

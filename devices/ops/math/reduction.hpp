@@ -26,14 +26,14 @@ struct AxisReduction {
     std::int64_t written() const { return outer * groups() * inner; }
   };
 
-  /// Short enough to share a long axis among threads, and to keep sums accurate.
+  /// Groups are short enough to share a long axis among threads, and to keep sums accurate.
   static constexpr std::int64_t max_group = 1024;
 
   /// One of add, multiply, maximum, minimum, logical_and and logical_or.
   Formula formula;
-  /// Set for a mean, and for L2Loss.
+  /// Mean and L2Loss divide their sums by this.
   std::optional<std::int64_t> divisor;
-  /// At least one.
+  /// There is at least one pass.
   std::vector<Pass> passes;
   Shape result;
 
@@ -56,7 +56,7 @@ T identity_of(Formula formula) {
   return static_cast<T>(formula == Formula::multiply || formula == Formula::logical_and ? 1 : 0);
 }
 
-/// The lines along which a search or a scan runs. Its one group is the whole axis.
+/// The axis along which ArgMax, ArgMin or a cumulative op runs, as a pass with one group.
 AxisReduction::Pass lines_of(const Operation& op);
 
 }  // namespace troupe

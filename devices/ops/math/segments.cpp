@@ -27,7 +27,7 @@ Types unsorted_segments(const Operation& op) {
           "data of shape {} does not start with its segment ids' shape {}", op.shape(0),
           op.shape(1));
   const std::int64_t count = index_scalar(op, 2);
-  // No kernel runs to check these.
+  // No kernel runs for an empty output, so the segment ids are checked here.
   if (count == 0 && op.shape(0).elements() > 0) {
     const std::int64_t highest = std::ranges::max(index_values(op, 1));
     require(highest < 0, "segment {} is not in [0, 0)", highest);
@@ -35,7 +35,7 @@ Types unsorted_segments(const Operation& op) {
   return {{op.dtype(0), followed_by({count}, op.shape(0), op.shape(1).rank())}};
 }
 
-void require_picks(const Operation& op) {
+void require_sparse_segment_inputs(const Operation& op) {
   require_min_rank(op, 0, 1);
   require_indices(op, 1);
   require_indices(op, 2);
@@ -44,14 +44,14 @@ void require_picks(const Operation& op) {
 }
 
 Types sparse_segments(const Operation& op) {
-  require_picks(op);
+  require_sparse_segment_inputs(op);
   const std::int64_t count = op.input_count() > 3 ? index_scalar(op, 3) : count_segments(op, 2);
   require(count != 0 || op.shape(1)[0] == 0, "there are indices, but no segments");
   return {{op.dtype(0), followed_by({count}, op.shape(0), 1)}};
 }
 
 Types sparse_segments_grad(const Operation& op) {
-  require_picks(op);
+  require_sparse_segment_inputs(op);
   const std::int64_t count = index_scalar(op, 3);
   require(count != 0 || op.shape(1)[0] == 0, "there are indices, but no rows");
   return {{op.dtype(0), followed_by({count}, op.shape(0), 1)}};

@@ -24,7 +24,8 @@ double parallel_ops_work(const Operation& op) {
   return work;
 }
 
-/// Without the layers' own shapes, which would take longer to work out than the rest of a plan.
+/// This estimate avoids the layers' own shapes, which would take longer to infer than the rest of
+/// the plan.
 double separable_work(const Operation& op) {
   const Shape& out = op.output().shape;
   return static_cast<double>(out.elements(0, 3)) * op.attributes().get<float>("_pixel_work");
@@ -41,8 +42,8 @@ Types scan_types(const Operation& op) {
   const Scan scan = Scan::of(op);
   const std::int64_t steps = op.integer(op.input_count() - 1);
   const std::int64_t rows = scan.rows_of(op);
-  require(steps > 0 && scan.pays(steps, rows), "a scan cannot have {} steps of {} rows", steps,
-          rows);
+  require(steps > 0 && scan.is_profitable(steps, rows), "a scan cannot have {} steps of {} rows",
+          steps, rows);
   for (const GraphNode& node : scan.step->nodes) {
     if (node.op != parameter_op) continue;
     const int index = parameter_index(node);
@@ -68,7 +69,7 @@ Types scan_types(const Operation& op) {
 }  // namespace
 
 double work_of(const Graph& graph) {
-  // About 20 ns.
+  // Starting a kernel takes about 20 ns.
   constexpr double work_per_start = 1e3;
   double work = 0;
   for (const GraphNode& node : graph.nodes) {
@@ -150,7 +151,7 @@ std::vector<Operation> Separable::layers_of(const Operation& op) {
 Attributes Separable::to_attributes() const {
   double pixel_work = 0;
   double pixels = 1;
-  // From the last layer back, each has so many pixels for one of the output.
+  // Going back from the last layer, `pixels` is how many pixels a layer has for one output pixel.
   for (const GraphNode& node : std::views::reverse(layers->nodes)) {
     if (node.inputs.empty()) continue;
     pixel_work += pixels * static_cast<double>(layers->type(node.inputs[1])->shape.elements());
@@ -213,8 +214,8 @@ double Scan::work_per_step(std::int64_t rows) const {
          (static_cast<double>(row_work) * static_cast<double>(rows - batch_size()));
 }
 
-bool Scan::pays(std::int64_t steps, std::int64_t rows) const {
-  // About 50 ms. A scan is one kernel, so it does not pause for other runs.
+bool Scan::is_profitable(std::int64_t steps, std::int64_t rows) const {
+  // A scan is one kernel, which cannot pause for other runs, so it is limited to about 50 ms.
   constexpr double max_work = 2.5e9;
   // A While hands its values on by reference, and a scan copies them.
   constexpr double work_per_byte = 4;
@@ -247,7 +248,7 @@ Attributes ParallelOps::to_attributes() const {
   return {{"_members", members}};
 }
 
-// Those without shape rules have the types of the nodes that they replace.
+// The ops without shape rules take the types of the nodes that they replace.
 OpDefinitions fused_ops() {
   return {
       {"_Attention(query, key, value: T, bias: N*T) -> output: T",

@@ -4,13 +4,13 @@
 
 #include "devices/ops/schema/operation.hpp"
 
-// Ops that the planner writes in the place of the subgraphs that exporters spell them as.
+// Fused ops, which the planner substitutes for the subgraphs that exporters write.
 namespace troupe {
 
-/// x Φ(x), where Φ is the normal distribution.
+/// GELU: x Φ(x), where Φ is the normal distribution function.
 inline constexpr std::string_view gelu_op = "_Gelu";
 
-/// Its approximation, x (1 + tanh(linear × x + cubic × x³)) / 2.
+/// GELU's approximation: x (1 + tanh(linear × x + cubic × x³)) / 2.
 struct TanhGelu {
   static constexpr std::string_view op = "_TanhGelu";
 
@@ -27,7 +27,7 @@ struct LayerNorm {
   static constexpr std::string_view op = "_LayerNorm";
 
   float epsilon;
-  /// Otherwise the mean counts as 0, which makes it RMS norm.
+  /// Whether the mean is subtracted. If not, this is RMS norm.
   bool centres;
   /// Whether the scale and the offset each repeat one number, and so fit rows of any length.
   bool is_uniform = false;
@@ -79,7 +79,7 @@ struct Attention {
 
   /// Which axes of an array hold the batch, the head, the row and the column, or else -1.
   using Axes = std::array<int, 4>;
-  /// Those of the query, the key, the value, the bias and the output.
+  /// The axes of the query, the key, the value, the bias and the output.
   using AllAxes = std::array<Axes, 5>;
 
   static Attention of(const Operation& op);
@@ -91,7 +91,7 @@ struct Attention {
 struct Separable {
   static constexpr std::string_view op = "_Separable";
 
-  /// In their order, with their constant weights.
+  /// The convolutions in order, with their constant weights.
   GraphPtr layers;
 
   /// The layers, with the shapes that follow from `op`'s.
@@ -107,34 +107,34 @@ struct Scan {
   static constexpr std::int64_t stacked = -1;
   static constexpr std::int64_t overwritten = -2;
 
-  /// Specialised.
+  /// The loop's body, specialised for its shapes.
   GraphPtr step;
   std::int64_t step_work = 0;
-  /// What a further row adds to that, if each row of the results follows from the same row of the
-  /// parameters. The scan then takes a batch of any size. Otherwise it is 0.
+  /// The work that each further row of the batch adds to a step. It is 0 unless the rows are
+  /// independent, in which case the scan takes a batch of any size.
   std::int64_t row_work = 0;
-  /// For each result, the parameter that it becomes in the next step, or else `stacked`: then the
-  /// output has that of each step as a row. If it is `overwritten`, its one row is the last step's.
+  /// For each result, the parameter that it becomes in the next step. The output of a `stacked`
+  /// result has a row for each step, and that of an `overwritten` one has only the last step's row.
   Ints next;
-  /// The parameters that are another row of their input in each step.
+  /// The parameters that take the next row of their input in each step.
   Ints sequences;
 
   static Scan of(const Operation& op);
   Attributes to_attributes() const;
-  /// Whether the results of such a step have the types of the parameters that they become.
+  /// Whether the results of the step `other` have the types of the parameters that they become.
   bool can_repeat(const Graph& other) const;
-  /// That of the step's first result that could have a batch, or else 0.
+  /// The first dimension of the step's first result that has two or more, or else 0.
   std::int64_t batch_size() const;
   /// The batch size of `op`'s inputs.
   std::int64_t rows_of(const Operation& op) const;
   /// One of the step's types, for a batch of `rows`.
   TensorType with_rows(TensorType type, std::int64_t rows) const;
   double work_per_step(std::int64_t rows) const;
-  /// Whether it is better than the While.
-  bool pays(std::int64_t steps, std::int64_t rows) const;
+  /// Whether the scan is a better choice than the While that it replaces.
+  bool is_profitable(std::int64_t steps, std::int64_t rows) const;
 };
 
-/// Whether it could be a batch of so many rows.
+/// Whether `type` could be a batch of `rows` rows.
 inline bool has_rows(const TensorType& type, std::int64_t rows) {
   return type.shape.rank() > 1 && type.shape[0] == rows;
 }
@@ -146,7 +146,7 @@ double work_of(const Graph& graph);
 struct ParallelOps {
   static constexpr std::string_view op = "_ParallelOps";
 
-  /// They read only its parameters.
+  /// A graph of the nodes, which read only its parameters.
   GraphPtr members;
 
   /// The members, with their shares of `op`'s inputs and outputs.

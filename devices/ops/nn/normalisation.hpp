@@ -16,7 +16,7 @@ struct BatchNorm {
   float momentum = 1;
   bool scales = true;
 
-  /// Which inputs of a forward op these are.
+  /// The positions of a forward op's inputs.
   int scale = 1;
   int offset = 2;
   int mean = 3;

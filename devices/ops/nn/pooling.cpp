@@ -6,8 +6,9 @@
 namespace troupe {
 namespace {
 
-/// "ksize" or "strides", with the channels last. The V2 ops take them as their last two inputs.
-Extents setting(const Operation& op, const ImageFormat& format, std::string_view name) {
+/// Reads "ksize" or "strides", with the channels last. The V2 ops take them as their last two
+/// inputs.
+Extents window_parameter(const Operation& op, const ImageFormat& format, std::string_view name) {
   const int input = op.input_count() - (name == "ksize" ? 2 : 1);
   Extents values = format.channels_last(
       op.op().ends_with("V2") ? op.ints(input) : op.attributes().get<Ints>(name), name);
@@ -37,7 +38,7 @@ Window window_over_channels(const Operation& op, const ImageFormat& format, cons
 TensorType pooled_type(const Operation& op, int values = 0) {
   const DType dtype = op.dtype(values);
   const Window window = pooling_window(op);
-  const std::int64_t group = setting(op, window.format, "ksize").back();
+  const std::int64_t group = window_parameter(op, window.format, "ksize").back();
   if (group > 1) return {dtype, op.shape(0).with(3, op.shape(0)[3] / group)};
   return {dtype, window.format.stored(window.output)};
 }
@@ -93,8 +94,8 @@ Window pooling_window(const Operation& op) {
   const ImageFormat format = ImageFormat::of(op);
   const bool takes_sizes = op.op().starts_with("Avg") && op.op().ends_with("Grad");
   const Shape input = format.channels_last(takes_sizes ? op.shape_value(0) : op.shape(0));
-  const Extents size = setting(op, format, "ksize");
-  const Extents strides = setting(op, format, "strides");
+  const Extents size = window_parameter(op, format, "ksize");
+  const Extents strides = window_parameter(op, format, "strides");
   if (size.back() > 1 || (format.rank == 5 && strides.back() > 1)) {
     return window_over_channels(op, format, input, size, strides.back());
   }
@@ -104,7 +105,7 @@ Window pooling_window(const Operation& op) {
                 .strides = Extents(strides.begin() + 1, strides.end() - 1),
                 .dilations = Extents(format.rank - 2, 1)};
   window.slide(op, window.in_channels());
-  // So every window holds a pixel.
+  // This ensures that every window holds a pixel.
   for (int i = 0; i < format.rank - 2; ++i) {
     require(std::max(window.pad_before[i], window.pad_after[i]) < window.size[i],
             "the padding must be smaller than the window of {}", window.size[i]);

@@ -25,7 +25,8 @@ struct ImageFormat {
   Extents channels_last(std::span<const std::int64_t> values, std::string_view what) const;
   Shape channels_last(const Shape& stored) const;
   Shape stored(const Shape& channels_last) const;
-  /// The spatial entries of such a list. Throws `code` unless the others are 1.
+  /// Picks the spatial entries from a list with one for each stored axis. Throws `code` unless the
+  /// others are 1.
   Extents spatial(std::span<const std::int64_t> values, std::string_view what, Code code) const;
 };
 
@@ -44,7 +45,7 @@ struct Window {
   /// Works out the padding and the output from the other fields and `op`'s attributes.
   void slide(const Operation& op, std::int64_t out_channels);
 
-  /// From the first tap to the last, along a spatial axis.
+  /// The extent of the dilated window along a spatial axis.
   std::int64_t dilated_size(int axis) const { return ((size[axis] - 1) * dilations[axis]) + 1; }
   bool has_one_tap() const { return size == Extents(size.size(), 1); }
   bool has_unit_strides() const { return strides == Extents(strides.size(), 1); }

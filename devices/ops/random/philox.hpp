@@ -14,7 +14,7 @@
 // TensorFlow's random bits, for the kernels of all devices.
 namespace troupe {
 
-/// A place in a sequence of random blocks of 128 bits.
+/// A position in the Philox generator's sequence of random 128-bit blocks.
 struct Philox {
   using Block = std::array<std::uint32_t, 4>;
 
@@ -44,7 +44,7 @@ struct Philox {
   }
 };
 
-/// The blocks from some place on, a word at a time.
+/// Reads the blocks from some position on, a 32-bit word at a time.
 class RandomWords {
  public:
   TROUPE_HOST_DEVICE explicit RandomWords(const Philox& start) : place_(start) {}
@@ -58,7 +58,7 @@ class RandomWords {
     return block_[used_++];
   }
 
-  /// From 0 up to 1: random bits as the mantissa of a number from 1 to 2, less 1.
+  /// A uniform number in [0, 1). Random bits make the mantissa of a number in [1, 2), less 1.
   template <class Real>
   TROUPE_HOST_DEVICE Real fraction() {
     if constexpr (std::is_same_v<Real, float>) {
@@ -69,7 +69,7 @@ class RandomWords {
     }
   }
 
-  /// Box and Muller's pairs, leaving out the numbers that are not within `limit` of 0.
+  /// Draws by the Box-Muller transform, and rejects the numbers that are not within `limit` of 0.
   template <class Real, std::size_t count>
   TROUPE_HOST_DEVICE void draw_normals(std::array<Real, count>& group, Real limit) {
     for (std::size_t filled = 0; filled < count;) {

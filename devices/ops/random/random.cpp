@@ -6,7 +6,7 @@
 namespace troupe {
 namespace {
 
-void check_origin(const Operation& op) {
+void check_seed_inputs(const Operation& op) {
   const auto [origin, first, end] = RandomInputs::of(op.op());
   if (origin == RandomOrigin::seed) {
     op.require_type(first, {op.dtype(first), {2}});
@@ -18,30 +18,30 @@ void check_origin(const Operation& op) {
   }
 }
 
-Types drawn(const Operation& op, DType dtype) {
-  check_origin(op);
+Types random_output(const Operation& op, DType dtype) {
+  check_seed_inputs(op);
   op.require_rank(0, 1);
   return {{dtype, op.shape_value(0)}};
 }
 
 Types random_tensor(const Operation& op) {
-  return drawn(op, op.attribute<DType>("dtype"));
+  return random_output(op, op.attribute<DType>("dtype"));
 }
 
 Types integers_between(const Operation& op) {
   const int low = RandomInputs::of(op.op()).end;
   op.require_rank(low, 0);
   op.require_type(low + 1, op.input(low));
-  return drawn(op, op.dtype(low));
+  return random_output(op, op.dtype(low));
 }
 
-Types shuffled(const Operation& op) {
-  check_origin(op);
+Types random_shuffle(const Operation& op) {
+  check_seed_inputs(op);
   return {op.input(0)};
 }
 
 Types multinomial(const Operation& op) {
-  check_origin(op);
+  check_seed_inputs(op);
   op.require_rank(0, 2);
   op.require_type(1, {DType::int32});
   require(op.shape(0)[1] > 0, "logits of shape {} have no classes", op.shape(0));
@@ -49,7 +49,7 @@ Types multinomial(const Operation& op) {
 }
 
 Types key_and_counter(const Operation& op) {
-  check_origin(op);
+  check_seed_inputs(op);
   Types types{{DType::uint64, {1}}, {DType::uint64, {2}}};
   if (op.op().ends_with("Alg")) types.push_back({DType::int32});
   return types;
@@ -59,7 +59,8 @@ Tensors algorithm(const Operation& /*op*/) {
   return {Tensor::scalar(static_cast<std::int32_t>(RandomAlgorithm::philox))};
 }
 
-/// From a generator's state, an algorithm and a count, to its counter and key and its next state.
+/// Takes a generator's state, an algorithm and a count. Returns its counter and key, and its next
+/// state.
 Types skip(const Operation& op) {
   op.require_type(0, {DType::int64, {std::max<std::int64_t>(op.shape(0).elements(), 3)}});
   op.require_type(1, {DType::int32});
@@ -88,7 +89,7 @@ OpDefinitions random_ops() {
       {"RandomUniformInt(shape: T, minval, maxval: Tout) -> output: Tout; "
        "Tout, T in index, seed = 0, seed2 = 0",
        integers_between, seeded},
-      {"RandomShuffle(value: T) -> output: T; seed = 0, seed2 = 0", shuffled, seeded},
+      {"RandomShuffle(value: T) -> output: T; seed = 0, seed2 = 0", random_shuffle, seeded},
       {"Multinomial(logits: T, num_samples: int32) -> output: output_dtype; "
        "T in floats, output_dtype in index = int64, seed = 0, seed2 = 0",
        multinomial, seeded},
@@ -112,7 +113,7 @@ OpDefinitions random_ops() {
       {"StatelessRandomUniformIntV2(shape: Tshape, key, counter: uint64, alg: int32, minval, "
        "maxval: dtype) -> output: dtype; dtype in index, Tshape in index = int32",
        integers_between},
-      {"StatelessShuffle(value: T, key, counter: uint64, alg: int32) -> output: T", shuffled},
+      {"StatelessShuffle(value: T, key, counter: uint64, alg: int32) -> output: T", random_shuffle},
       {"StatelessMultinomial(logits: T, num_samples: int32, seed: Tseed) "
        "-> output: output_dtype; T in floats, Tseed, output_dtype in index = int64",
        multinomial},

@@ -10,7 +10,7 @@ enum class RandomAlgorithm : std::int32_t { philox = 1, three_fry = 2, automatic
 
 /// Where a random op's numbers come from.
 enum class RandomOrigin : std::uint8_t {
-  /// Its node's RandomStream.
+  /// The RandomStream of the op's node.
   stream,
   /// An input of two integers.
   seed,
@@ -20,7 +20,7 @@ enum class RandomOrigin : std::uint8_t {
 
 struct RandomInputs {
   RandomOrigin origin;
-  /// The first of the inputs that belong to the origin, and the first after them.
+  /// The range of the inputs that hold the seed, or the key, counter and algorithm.
   int first;
   int end;
 

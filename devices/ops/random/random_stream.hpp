@@ -6,8 +6,9 @@
 
 namespace troupe {
 
-/// Where one node of a stateful random op has got to in its numbers. All plans that are made from
-/// the node share it, whatever their shapes. It is a buffer so that an attribute can hold it.
+/// The position of one node of a stateful random op in its sequence of numbers. All plans that are
+/// made from the node share it, whatever their shapes. It is a buffer so that an attribute can hold
+/// it.
 class RandomStream final : public Buffer, public std::enable_shared_from_this<RandomStream> {
  public:
   /// Seeded by "seed" and "seed2", or at random if both are 0.
@@ -15,7 +16,7 @@ class RandomStream final : public Buffer, public std::enable_shared_from_this<Ra
 
   /// Gives `node` a new stream, if its op draws from one.
   static void attach(GraphNode& node);
-  /// The one that was attached, or else a new one.
+  /// Returns the stream that was attached, or else a new one.
   static std::shared_ptr<const RandomStream> of(const Attributes& attributes);
 
   const std::array<std::uint64_t, 2>& seeds() const { return seeds_; }

@@ -7,8 +7,8 @@
 
 namespace troupe {
 
-/// An op that only moves elements, said as strided copies. Each device then needs one kernel for
-/// all such ops, and that kernel knows element sizes but no dtypes.
+/// An op that only moves elements, described as strided copies. Each device then needs one kernel
+/// for all such ops, and that kernel knows element sizes but no dtypes.
 struct Rearrangement {
   struct Copy {
     StridedView from;

@@ -26,7 +26,7 @@ Types mfcc(const Operation& op) {
   return {{DType::float32, op.shape(0).with(2, MfccSettings(op).coefficients)}};
 }
 
-/// `usual` unless the attribute asks for another size.
+/// Returns `usual` unless the attribute asks for another size.
 std::int64_t desired(const Operation& op, std::string_view attribute, std::int64_t usual) {
   const auto size = op.attribute<std::int64_t>(attribute);
   return size == -1 ? usual : size;

@@ -29,7 +29,7 @@ Types transform(const Operation& op) {
 }
 
 double fourier_work(const Operation& op) {
-  // Each butterfly is scalar code, and so as slow as many multiply-adds of a matrix product.
+  // Each butterfly is scalar code, and so as slow as many multiply-adds of a matmul.
   constexpr double per_butterfly = 40;
   const auto points = static_cast<double>(FourierOp(op).signal.elements());
   return per_butterfly * static_cast<double>(op.output().shape.elements()) * std::log2(points + 1);

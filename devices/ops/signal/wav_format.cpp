@@ -46,7 +46,7 @@ void append(std::string& file, const T& value) {
 }
 
 Format take_format(std::string_view& rest) {
-  // Broadcast WAV and padding, which are all that TensorFlow allows here.
+  // Before the format, TensorFlow allows only padding and the chunks of Broadcast WAV.
   constexpr std::array preambles{"JUNK", "bext", "iXML", "qlty", "mext", "levl", "link", "axml"};
   for (std::string_view name = take(rest, 4); name != "fmt "; name = take(rest, 4)) {
     require(std::find(preambles.begin(), preambles.end(), name) != preambles.end(),

@@ -104,10 +104,10 @@ Tensors ragged_to_tensor(const Operation& op) {
   const Shape shape = dense_shape(op, levels);
   const Shape item = followed_by({}, op.shape(1), 1);
   const StridedView default_view = broadcast(op.shape(2), item);
-  const TensorDraft result(op.common_dtype(1, 3), shape);
+  const TensorBuilder result(op.common_dtype(1, 3), shape);
   if (shape.elements() == 0) return {result.tensor};
 
-  const TensorDraft padding(op.dtype(1), item);
+  const TensorBuilder padding(op.dtype(1), item);
   const RowMover element_mover(op.dtype(1));
   for (std::int64_t i = 0; i < item.elements(); ++i) {
     element_mover.copy(op.value(2).data(), default_view.position(i), padding.data, i);
@@ -137,7 +137,7 @@ Tensors ragged_to_sparse(const Operation& op) {
   }
   dims.insert(dims.end(), values.begin() + 1, values.end());
 
-  const TensorDraft indices(DType::int64, {values.elements(), std::ssize(dims)});
+  const TensorBuilder indices(DType::int64, {values.elements(), std::ssize(dims)});
   auto* next = indices.as<std::int64_t>();
   const Ints strides = strides_of(values);
   const auto list = [&](const Ints& coordinates, std::int64_t /*first*/, std::int64_t length) {
@@ -167,7 +167,7 @@ Tensors ragged_gather(const Operation& op) {
 
   Tensors results;
   const auto add_splits = [&](std::int64_t rows, const auto& write_ends) {
-    const TensorDraft splits(DType::int64, {rows + 1});
+    const TensorBuilder splits(DType::int64, {rows + 1});
     splits.as<std::int64_t>()[0] = 0;
     write_ends(splits.as<std::int64_t>());
     results.push_back(splits.tensor.converted(op.dtype(0)));
@@ -195,7 +195,7 @@ Tensors ragged_gather(const Operation& op) {
   if (indices.rank() == 0) results.erase(results.begin());
 
   const Shape& values = op.shape(input);
-  const TensorDraft picked(op.dtype(input), values.with(0, total));
+  const TensorBuilder picked(op.dtype(input), values.with(0, total));
   const RowMover mover(op.dtype(input), values.elements(1, values.rank()));
   std::int64_t next = 0;
   for (const auto& [first, last] : runs) {

@@ -78,7 +78,7 @@ Tensors sparse_reshape(const Operation& op) {
   if (dims == layout.dims) return {op.value(0), Tensor::from(dims)};
   require(total > 0 || layout.count == 0, "shape {} has no room for values", PartialShape{dims});
 
-  const TensorDraft indices(DType::int64, {layout.count, std::ssize(dims)});
+  const TensorBuilder indices(DType::int64, {layout.count, std::ssize(dims)});
   for (std::int64_t i = 0; i < layout.count && !dims.empty(); ++i) {
     // Unsigned, because nothing has checked the coordinates.
     std::uint64_t position = 0;
@@ -102,7 +102,7 @@ Tensors sparse_fill_empty_rows(const Operation& op) {
   op.require_type(3, {op.dtype(1), {}});
   const std::int64_t rows = layout.dims[0];
   // First the length of each row, then where its next value goes.
-  const TensorDraft counters(DType::int64, {rows});
+  const TensorBuilder counters(DType::int64, {rows});
   const std::span next(counters.as<std::int64_t>(), rows);
   std::ranges::fill(next, 0);
   for (std::int64_t i = 0; i < layout.count; ++i) {
@@ -112,9 +112,9 @@ Tensors sparse_fill_empty_rows(const Operation& op) {
   }
 
   const std::int64_t total = layout.count + std::ranges::count(next, 0);
-  const TensorDraft indices(DType::int64, {total, layout.rank()});
-  const TensorDraft values(op.dtype(1), {total});
-  const TensorDraft was_empty(DType::boolean, {rows});
+  const TensorBuilder indices(DType::int64, {total, layout.rank()});
+  const TensorBuilder values(op.dtype(1), {total});
+  const TensorBuilder was_empty(DType::boolean, {rows});
   const RowMover index_mover(DType::int64, layout.rank());
   const RowMover value_mover(op.dtype(1));
   index_mover.clear(indices.data, 0, total);
@@ -187,7 +187,7 @@ Tensors sparse_concat(const Operation& op) {
                               part.coordinates.end());
     joined.count += part.count;
   }
-  const TensorDraft values(op.common_dtype(count, 2 * count), {joined.count});
+  const TensorBuilder values(op.common_dtype(count, 2 * count), {joined.count});
   std::int64_t start = 0;
   for (int i = count; i < 2 * count; start += op.shape(i++)[0]) {
     RowMover(op.dtype(i)).copy(op.value(i).data(), 0, values.data, start, op.shape(i)[0]);

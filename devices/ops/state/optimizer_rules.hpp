@@ -30,8 +30,8 @@ struct Term {
   Term max(Term other) const { return apply("Maximum", other); }
   Term one_minus() const { return apply("OnesLike") - *this; }
   Term one_plus() const { return apply("OnesLike") + *this; }
-  /// Moved towards 0 by `amount`, unless that is negative.
-  Term shrunk(Term amount) const {
+  /// Soft thresholding: moves the value towards 0 by `amount`, unless that is negative.
+  Term soft_threshold(Term amount) const {
     const Term zero = amount.apply("ZerosLike");
     return sign() * (abs() - amount.max(zero)).max(zero);
   }
@@ -49,8 +49,9 @@ struct Optimizer {
   std::string_view name;
   /// The names of the inputs, with spaces between them.
   std::string_view inputs;
-  /// A letter for each input: v for a variable, g for the gradient, i for an int64 scalar and s for
-  /// another scalar. One that must be above 0 has >, one not below 0 +, and one not above 0 -.
+  /// A character for each input: 'v' for a variable, 'g' for the gradient, 'i' for an int64 scalar
+  /// and 's' for any other scalar. A scalar has '>' instead if it must be positive, '+' if it must
+  /// not be negative, and '-' if it must not be positive.
   std::string_view roles;
   void (*rule)(Terms&);
   Forms forms;

@@ -25,7 +25,7 @@ bool checks_signs(const std::string& op) {
   return op.find("ApplyFtrl") == std::string::npos || op.find("Sparse") != std::string::npos;
 }
 
-/// `inputs`, with the variables' values after the step.
+/// Returns `inputs`, with the variables' values after one step of the optimizer.
 Values step(Lowering& op, const Optimizer& optimizer, Values inputs) {
   check(op, inputs, optimizer.roles);
   Terms terms;
@@ -181,8 +181,9 @@ Types real_scalar(const Operation& op) {
   return {op.input(0)};
 }
 
-/// The number of rounds, where each ends among the entries, the entries in the order of their
-/// rounds, and for each entry the first with its index.
+/// Sorts a sparse update's entries into rounds in which no index repeats. The outputs are the
+/// number of rounds, the end of each round, the sorted entries, and for each entry the first one
+/// with the same index.
 Types row_rounds(const Operation& op) {
   require(op.shape(0).rank() == 1, "the indices must be a vector, got shape {}", op.shape(0));
   const std::int64_t count = op.shape(0)[0];

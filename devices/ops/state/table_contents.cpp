@@ -34,7 +34,7 @@ class Entries {
   std::string_view key_of(const Entry& entry) const { return Elements(type_->key, entry.key)[0]; }
   bool contains(const Entry& entry) const { return slots_[slot_of(entry)] >= 0; }
 
-  /// Returns the value that it replaces, or else its own.
+  /// Returns the value that the entry replaces, or the entry's own if its key is new.
   const std::byte* put(const Entry& entry) {
     std::int32_t& row = slots_[slot_of(entry)];
     if (row >= 0) return std::exchange(entries_[row].value, entry.value);
@@ -55,7 +55,7 @@ class Entries {
   }
 
   Tensor collect(const std::byte* Entry::* field, DType dtype, const Shape& row) const {
-    const TensorDraft draft(dtype, followed_by({std::ssize(entries_)}, row, 0));
+    const TensorBuilder draft(dtype, followed_by({std::ssize(entries_)}, row, 0));
     const RowMover mover(dtype, row.elements());
     for (std::int64_t i = 0; i < std::ssize(entries_); ++i) {
       mover.copy(entries_[i].*field, 0, draft.data, i);
@@ -242,7 +242,7 @@ std::size_t find_slot(std::span<const std::int32_t> slots, std::string_view key,
 }
 
 OpDefinitions table_contents_ops() {
-  // A table without contents has placeholders for its parts, so these can have any dtypes.
+  // The parts of a table that was never filled are `no_value()`, so they may have any dtypes.
   const std::string table = "(table_keys: K, table_values: V, slots: S";
   const std::string next_table = ") -> table_keys: K, table_values: V, slots: S";
   const std::string entries = ", keys: Tin, values: Tout";

@@ -15,7 +15,7 @@ Values declare(Lowering& op) {
   return {op.declare(HandleKind::table)};
 }
 
-/// Its inputs are the keys that mark TensorFlow's empty and deleted buckets.
+/// The op's inputs are the keys that mark TensorFlow's empty and deleted buckets.
 Values declare_dense(Lowering& op) {
   for (int i = 0; i < std::ssize(op.node().inputs); ++i) {
     const Tensor* key = op.graph().constant(op.input(i));
@@ -48,7 +48,7 @@ class Table {
     return op_->emit(pure_op, std::move(inputs), attributes());
   }
 
-  /// The same for an op that returns the next parts.
+  /// Adds `pure_op` as `apply` does, and makes its outputs the table's new parts.
   void update(const char* pure_op, const Values& more) const {
     Value next = apply(pure_op, more);
     for (const char* part : parts) op_->write(name() + part, {next.node, next.output++});

@@ -147,7 +147,8 @@ Types replace(const Operation& op) {
   return {op.input(0)};
 }
 
-/// A variable's scatter takes a vector as indices of one coordinate each. A tensor's does not.
+/// ScatterNd ops on variables take a vector as indices of one coordinate each, but TensorScatter
+/// ops do not.
 Types index_rows(const Operation& op) {
   const Shape& shape = op.shape(0);
   return {{op.dtype(0), shape.rank() == 1 ? Shape{shape[0], 1} : shape}};

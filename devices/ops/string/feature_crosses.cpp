@@ -20,7 +20,7 @@ struct FeatureRun {
 struct Column {
   Tensor values;
   bool is_dense;
-  /// In the order of their rows. None is empty.
+  /// The runs are in the order of their rows, and none is empty.
   std::vector<FeatureRun> runs;
 
   bool has_strings() const { return values.dtype() == DType::string; }
@@ -170,7 +170,7 @@ Tensors sparse_cross(const Operation& op) {
   require(attributes.get<DType>("internal_type") != DType::string ||
               std::ranges::all_of(cross.columns(), &Column::has_strings),
           "an internal_type of string needs columns of strings");
-  // TensorFlow goes by this, and not by hashed_output.
+  // TensorFlow decides by out_type, and ignores hashed_output.
   if (attributes.get<DType>("out_type") == DType::string) return crossed_text(cross, "_X_");
   return hashed(cross, attributes.get<std::int64_t>("num_buckets"),
                 attributes.get<std::int64_t>("hash_key"),
@@ -192,7 +192,7 @@ Tensors sparse_cross_hashed(const Operation& op) {
   const auto salt = op.value(last).values<std::int64_t>().first<2>();
   const auto hash_of = [&](const Column& column, std::int64_t i) -> std::uint64_t {
     if (!is_strong && column.is_dense && !column.has_strings()) return column.number(i);
-    // Of a number, TensorFlow hashes the low four bytes.
+    // TensorFlow hashes only the low four bytes of a number.
     const std::string_view bytes =
         column.has_strings()
             ? column.text(i)

@@ -15,7 +15,7 @@ const std::string& input_or_attribute(const Operation& op, std::string_view attr
 /// Asks for the pattern's value, so that the kernel can compile it once.
 void check_pattern(const Operation& op) {
   input_or_attribute(op, "pattern", 1);
-  // There will be no kernel to find fault with it.
+  // No kernel runs for an empty input, so the pattern is checked here.
   if (op.shape(0).elements() == 0) compile_pattern(op);
 }
 

@@ -10,7 +10,7 @@ namespace troupe {
 
 /// How AsString prints, in printf's terms.
 struct PrintFormat {
-  /// Of the width and the precision, which cost that many bytes for each element.
+  /// The limit on the width and the precision, which cost that many bytes for each element.
   static constexpr int max_digits = 1 << 16;
 
   /// Throws InvalidArgument for attributes that do not suit the input's dtype.

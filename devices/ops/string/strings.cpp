@@ -83,7 +83,7 @@ bool counts_characters(const Operation& op) {
   return op.attribute<std::string>("unit") == "UTF8_CHAR";
 }
 
-bool changes_all_letters(const Operation& op) {
+bool changes_unicode_case(const Operation& op) {
   return !op.attribute<std::string>("encoding").empty();
 }
 

@@ -24,7 +24,7 @@ Types per_string(const Operation& op) {
 /// Whether StringLength or Substr counts UTF-8 characters, and not bytes.
 bool counts_characters(const Operation& op);
 /// Whether StringLower or StringUpper changes all letters, and not just ASCII's.
-bool changes_all_letters(const Operation& op);
+bool changes_unicode_case(const Operation& op);
 /// The axes that a ReduceJoin removes. The first is joined first.
 std::vector<int> joined_axes(const Operation& op);
 

@@ -28,7 +28,7 @@ Tensors split_each(const Operation& op, const Split& split) {
   return {rows.indices, Tensor::build(DType::string, {splits.back()}, fill), rows.shape};
 }
 
-/// Any byte of the separator splits. Without one, each byte is a token.
+/// Splits at each byte that occurs in the separator. If that is empty, each byte is a token.
 Tensors string_split(const Operation& op) {
   const bool skips_empty = op.attribute<bool>("skip_empty");
   return split_each(op, [&](std::string_view text, std::string_view separators, Tokens& tokens) {
@@ -55,7 +55,7 @@ void split_words(std::string_view text, std::uint64_t limit, Tokens& tokens) {
   }
 }
 
-/// The whole separator splits, as in Python.
+/// Splits at each occurrence of the whole separator, as Python does.
 Tensors string_split_v2(const Operation& op) {
   // A negative limit wraps around to one that is never reached.
   const auto limit = static_cast<std::uint64_t>(op.attribute<std::int64_t>("maxsplit"));
@@ -133,7 +133,7 @@ class NGrams {
 };
 
 Tensors string_ngrams(const Operation& op) {
-  const NGrams recipe(op.attributes());
+  const NGrams builder(op.attributes());
   const auto tokens = op.value(0).values<std::string>();
   const Ints splits = op.ints(1);
   if (!splits.empty() || !tokens.empty()) require_row_splits(splits, std::ssize(tokens));
@@ -143,7 +143,7 @@ Tensors string_ngrams(const Operation& op) {
   std::vector<std::string> ngrams;
   Ints ngram_splits{0};
   for (std::size_t row = 0; row + 1 < splits.size(); ++row) {
-    recipe.add(tokens.subspan(splits[row], splits[row + 1] - splits[row]), ngrams);
+    builder.add(tokens.subspan(splits[row], splits[row + 1] - splits[row]), ngrams);
     ngram_splits.push_back(std::ssize(ngrams));
   }
   const auto fill = [&](void* to) { std::ranges::move(ngrams, static_cast<std::string*>(to)); };

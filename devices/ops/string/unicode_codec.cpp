@@ -14,7 +14,7 @@ constexpr std::int32_t last_code_point = 0x10ffff;
 
 void note_and_substitute(const void* flag, UConverterToUnicodeArgs* arguments, const char* bytes,
                          std::int32_t length, UConverterCallbackReason reason, UErrorCode* status) {
-  // The later reasons tell of a converter's life, and not of its input.
+  // The later reasons report that the converter was reset, closed or cloned.
   if (reason > UCNV_IRREGULAR) return;
   *static_cast<bool*>(const_cast<void*>(flag)) = true;
   UCNV_TO_U_CALLBACK_SUBSTITUTE(nullptr, arguments, bytes, length, reason, status);

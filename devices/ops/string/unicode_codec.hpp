@@ -11,12 +11,12 @@
 
 struct UConverter;
 
-// Between strings and code points, as the attributes of the Unicode ops say.
+// Conversions between strings and code points, as the attributes of the Unicode ops say.
 namespace troupe {
 
 using CodePoints = std::vector<std::int32_t>;
 
-/// What becomes of something that is no character.
+/// How a malformed sequence or an invalid code point is handled.
 struct UnicodePolicy {
   enum class Action : std::uint8_t { replace, ignore, refuse };
 
@@ -26,7 +26,7 @@ struct UnicodePolicy {
   std::int32_t replacement = 0;
 };
 
-/// For one thread.
+/// It is not thread-safe.
 class UnicodeDecoder {
  public:
   /// Throws InvalidArgument for an encoding that ICU does not know.
@@ -42,7 +42,7 @@ class UnicodeDecoder {
   UnicodePolicy policy_;
   bool replaces_controls_;
   bool refuses_controls_;
-  /// Raised by the converter.
+  /// ICU's converter sets this flag through a callback.
   bool was_malformed_ = false;
   std::unique_ptr<UConverter, void (*)(UConverter*)> converter_;
 };

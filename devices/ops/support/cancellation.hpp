@@ -6,7 +6,8 @@
 // How a long kernel notices that its step has ended.
 namespace troupe {
 
-/// Makes the calling thread work for the step that has this flag, if it is not null.
+/// While it lives, `check_cancelled` on this thread reads a step's cancellation flag, which may be
+/// null.
 class CancelScope {
  public:
   explicit CancelScope(const std::atomic<bool>* cancelled);
@@ -14,17 +15,17 @@ class CancelScope {
   CancelScope& operator=(const CancelScope&) = delete;
   ~CancelScope();
 
-  /// That of the thread's innermost scope, or null.
+  /// The flag of this thread's innermost scope, or null.
   static const std::atomic<bool>* flag();
 
  private:
   const std::atomic<bool>* outer_;
 };
 
-/// Throws Cancelled if that flag is raised.
+/// Throws Cancelled if this thread's step has been cancelled.
 void check_cancelled();
 
-/// The same in every few thousandth `iteration` of a loop.
+/// Calls `check_cancelled` once in 8,192 iterations of a loop.
 inline void poll_cancelled(std::int64_t iteration) {
   if (iteration % 8192 == 8191) check_cancelled();
 }

@@ -15,7 +15,7 @@ struct AxisPiece {
   std::int64_t from = 0;
   std::int64_t to = 0;
   Walk inner;
-  /// For a piece that is folded into two axes on one side.
+  /// A second loop, for a piece that is folded into two axes on one side.
   Walk outer;
 };
 

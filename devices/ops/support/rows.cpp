@@ -39,13 +39,13 @@ void RowMover::clear(void* target, std::int64_t to, std::int64_t count) const {
   std::fill_n(static_cast<std::byte*>(target) + (to * row_bytes_), count * row_bytes_, std::byte{});
 }
 
-TensorDraft::TensorDraft(DType dtype, const Shape& shape)
+TensorBuilder::TensorBuilder(DType dtype, const Shape& shape)
     : tensor(Tensor::build(dtype, shape, [this](void* memory) { data = memory; })) {}
 
 Tensor take_slices(const Tensor& tensor, std::span<const std::int64_t> positions, int axis) {
   const Shape& shape = tensor.shape();
   const RowMover mover(tensor.dtype(), shape.elements(axis + 1, shape.rank()));
-  const TensorDraft result(tensor.dtype(), shape.with(axis, std::ssize(positions)));
+  const TensorBuilder result(tensor.dtype(), shape.with(axis, std::ssize(positions)));
   const std::int64_t tables = result.tensor.byte_size() == 0 ? 0 : shape.elements(0, axis);
   std::int64_t next = 0;
   for (std::int64_t table = 0; table < tables; ++table) {

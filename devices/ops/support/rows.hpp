@@ -43,8 +43,8 @@ class RowMover {
 };
 
 /// A new tensor that is still being written.
-struct TensorDraft {
-  TensorDraft(DType dtype, const Shape& shape);
+struct TensorBuilder {
+  TensorBuilder(DType dtype, const Shape& shape);
 
   template <class T>
   T* as() const {
@@ -67,9 +67,9 @@ bool starts_with(const Shape& shape, const Shape& front);
 /// Throws unless the input has a dtype that indices come in: a signed integer or uint8.
 void require_indices(const Operation& op, int input);
 void require_min_rank(const Operation& op, int input, int rank);
-/// The value of such an input, flattened.
+/// The value of an input of indices, flattened.
 Ints index_values(const Operation& op, int input);
-/// The same for one that must be a vector, or a scalar.
+/// These two also require the input to be a vector or a scalar, respectively.
 Ints index_vector(const Operation& op, int input);
 std::int64_t index_scalar(const Operation& op, int input);
 

@@ -97,7 +97,7 @@ class ScanConverter {
     if (!std::ranges::all_of(scan_.step->nodes, holds_numbers) || !have_fitting_types())
       return false;
     scan_.step_work = static_cast<std::int64_t>(work_of(*scan_.step));
-    if (!scan_.pays(iterations_, scan_.batch_size())) return reject_these_sizes();
+    if (!scan_.is_profitable(iterations_, scan_.batch_size())) return reject_these_sizes();
     scan_.row_work = find_row_work(scan_);
     if (scan_.row_work > 0 && trace_ != nullptr) trace_body(results, host);
     return true;
