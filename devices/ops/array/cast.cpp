@@ -54,7 +54,7 @@ Types complex_to_real(const Operation& op) {
 
 }  // namespace
 
-OpDefinitions cast_ops() {
+OpRegistrations cast_ops() {
   return {
       {"Cast(x: SrcT) -> y: DstT; Truncate = false", cast, Trait::row_wise},
       {"Bitcast(input: T) -> output: type; T, type in numbers", bitcast},

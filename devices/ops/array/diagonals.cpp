@@ -158,7 +158,7 @@ Types matrix_band_part(const Operation& op) {
 
 }  // namespace
 
-OpDefinitions diagonal_ops() {
+OpRegistrations diagonal_ops() {
   const std::string align =
       "; align in 'LEFT_RIGHT'|'RIGHT_LEFT'|'LEFT_LEFT'|'RIGHT_RIGHT' = 'RIGHT_LEFT'";
   return {

@@ -118,7 +118,7 @@ int one_hot_axis(const Operation& op) {
   return resolve_axis(axis, op.shape(0).rank() + 1);
 }
 
-OpDefinitions indexing_ops() {
+OpRegistrations indexing_ops() {
   return {
       {"Gather(params: Tparams, indices: Tindices) -> output: Tparams; "
        "Tindices in index, validate_indices = true",

@@ -25,7 +25,7 @@ Tensor literal_alone(const Tensor& literal) {
   return literal_as(literal, is_floating(literal.dtype()) ? DType::float32 : DType::int32);
 }
 
-OpDefinitions literal_ops() {
+OpRegistrations literal_ops() {
   return {
       {"_Literal(like: T) -> output: T; value: tensor", Family::metadata, literal},
   };

@@ -168,7 +168,7 @@ Rearrangement pack(const Operation& op) {
 
 }  // namespace
 
-OpDefinitions movement_ops() {
+OpRegistrations movement_ops() {
   return {
       {"ZerosLike(x: T) -> y: T", zeros_like},
       {"Fill(dims: index_type, value: T) -> output: T; index_type in index = int32", fill},

@@ -83,7 +83,7 @@ Rearrangement mirrored(const Operation& op, const Shape& inner) {
   return {{{op.dtype(0), shape}}, piecewise_copies(axes)};
 }
 
-OpDefinitions padding_ops() {
+OpRegistrations padding_ops() {
   return {
       {"Pad(input: T, paddings: Tpaddings) -> output: T; Tpaddings in index = int32", pad},
       {"PadV2(input: T, paddings: Tpaddings, constant_values: T) -> output: T; "

@@ -119,7 +119,7 @@ Tensors ragged_range(const Operation& op) {
 
 }  // namespace
 
-OpDefinitions range_ops() {
+OpRegistrations range_ops() {
   return {
       {"Range(start, limit, delta: Tidx) -> output: Tidx; Tidx in reals = int32", Family::metadata,
        range},

@@ -79,7 +79,7 @@ Types sparse_to_dense(const Operation& op) {
 
 }  // namespace
 
-OpDefinitions scatter_ops() {
+OpRegistrations scatter_ops() {
   return {
       {"ScatterNd(indices: Tindices, updates: T, shape: Tindices) -> output: T; "
        "Tindices in index|int16, bad_indices_policy = ''",

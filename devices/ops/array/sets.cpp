@@ -205,7 +205,7 @@ Tensors list_diff(const Operation& op) {
 
 }  // namespace
 
-OpDefinitions set_ops() {
+OpRegistrations set_ops() {
   return {
       {"Where(condition: T) -> index: int64; T in numbers|bool = bool", where},
       {"Unique(x: T) -> y: T, idx: out_idx; out_idx in index = int32", unique},

@@ -151,7 +151,7 @@ Types move(const Operation& op) {
 
 }  // namespace
 
-OpDefinitions shape_ops() {
+OpRegistrations shape_ops() {
   return {
       {"Shape(input: T) -> output: out_type; out_type in index = int32", Family::metadata, shapes},
       {"ShapeN(input: N*T) -> output: N*out_type; out_type in index = int32", Family::metadata,

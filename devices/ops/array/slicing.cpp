@@ -199,7 +199,7 @@ Rearrangement unpack(const Operation& op) {
 
 }  // namespace
 
-OpDefinitions slicing_ops() {
+OpRegistrations slicing_ops() {
   const std::string masks =
       "; Index in index|int16, begin_mask, end_mask, ellipsis_mask, new_axis_mask, "
       "shrink_axis_mask: int = 0";

@@ -151,7 +151,7 @@ Rearrangement depth_to_space(const Operation& op) {
 
 }  // namespace
 
-OpDefinitions space_to_batch_ops() {
+OpRegistrations space_to_batch_ops() {
   return {
       {"SpaceToBatch(input: T, paddings: Tpaddings) -> output: T; "
        "Tpaddings in index = int32, block_size: int",

@@ -301,11 +301,11 @@ bool may_start_early(const GraphNode& node) {
   return node.op == "CollectiveReduceV2" && !node.attributes.has("_had_ordering_tokens");
 }
 
-OpDefinitions collective_ops() {
+OpRegistrations collective_ops() {
   constexpr Trait traits = Trait::stateful | Trait::collective;
   const auto define = [](const std::string& schema) {
-    return OpDefinition(schema + ", communication_hint = 'auto', timeout_seconds = 0.0",
-                        Family::exchange, collective, traits);
+    return OpRegistration(schema + ", communication_hint = 'auto', timeout_seconds = 0.0",
+                          Family::exchange, collective, traits);
   };
   const std::string keys = "group_size, group_key, instance_key";
   const std::string with_tokens = "(input: T, " + keys +

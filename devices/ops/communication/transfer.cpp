@@ -85,7 +85,7 @@ std::pair<std::string, std::string> tasks_of_transfer(std::string_view key) {
   return {task("send_device"), task("recv_device")};
 }
 
-OpDefinitions transfer_ops() {
+OpRegistrations transfer_ops() {
   // Troupe adds the frame and the iteration, which TensorFlow takes from its executor.
   const std::string key =
       "; tensor_name, send_device, recv_device: string, send_device_incarnation: int, "

@@ -27,7 +27,7 @@ Types print_text(const Operation& op) {
 
 }  // namespace
 
-OpDefinitions debug_ops() {
+OpRegistrations debug_ops() {
   return {
       {"Assert(condition: bool, data: T...); summarize = 3", assertion, Trait::stateful},
       {"CheckNumerics|CheckNumericsV2(tensor: T) -> output: T; T in floats, message: string",

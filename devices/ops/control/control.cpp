@@ -79,7 +79,7 @@ int choose_branch(Control::Kind kind, const Tensor& selector, int branches) {
   return index >= 0 && index < branches ? index : branches - 1;
 }
 
-OpDefinitions control_ops() {
+OpRegistrations control_ops() {
   return {
       {"If|StatelessIf(cond: Tcond, input: Tin...) -> output: Tout...; "
        "then_branch, else_branch: func, output_shapes: list(shape) = []",

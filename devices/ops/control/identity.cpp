@@ -2,7 +2,7 @@
 
 namespace troupe {
 
-OpDefinitions identity_ops() {
+OpRegistrations identity_ops() {
   return {
       {"_Arg() -> output: T; index: int", Family::structure, {}, Trait::loadable},
       {"Const() -> output: dtype; value: tensor", Family::structure},

@@ -110,7 +110,7 @@ Tensors add_n(const Operation& op) {
 
 }  // namespace
 
-OpDefinitions optional_ops() {
+OpRegistrations optional_ops() {
   return {
       {"OptionalFromValue(components: Toutput_types...) -> optional: variant", from_value},
       {"OptionalGetValue(optional: variant) -> components: output_types...; "

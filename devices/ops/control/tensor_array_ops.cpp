@@ -152,7 +152,7 @@ Tensors pop(const Operation& op) {
 
 }  // namespace
 
-OpDefinitions tensor_array_ops() {
+OpRegistrations tensor_array_ops() {
   constexpr Trait stateful = Trait::stateful;
   return {
       {"TensorArrayV2(size: int32) -> handle: resource; dtype: type, element_shape = any, "

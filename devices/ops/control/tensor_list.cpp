@@ -254,7 +254,7 @@ void TensorList::set(std::int64_t index, Tensor element) {
   elements.set(index, std::move(element));
 }
 
-OpDefinitions tensor_list_ops() {
+OpRegistrations tensor_list_ops() {
   return {
       {"EmptyTensorList(element_shape: shape_type, max_num_elements: int32) -> handle: variant; "
        "shape_type in index, element_dtype: type",

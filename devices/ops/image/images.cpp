@@ -134,7 +134,7 @@ Window patch_window(const Operation& op) {
   return window;
 }
 
-OpDefinitions image_ops() {
+OpRegistrations image_ops() {
   const std::string alignment = ", align_corners, half_pixel_centers: bool = false";
   return {
       {"AdjustContrastv2(images: T, contrast_factor: float32) -> output: T; T in floats = float32",

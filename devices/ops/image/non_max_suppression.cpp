@@ -165,7 +165,7 @@ std::vector<ScoredBox> Suppression::select(std::int64_t count, Column boxes, Col
   return chosen;
 }
 
-OpDefinitions non_max_suppression_ops() {
+OpRegistrations non_max_suppression_ops() {
   return {
       {"NonMaxSuppression(boxes, scores: float32, max_output_size: int32) "
        "-> selected_indices: int32; iou_threshold = 0.5",

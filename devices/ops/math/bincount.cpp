@@ -53,7 +53,7 @@ Types histogram(const Operation& op) {
 
 }  // namespace
 
-OpDefinitions bincount_ops() {
+OpRegistrations bincount_ops() {
   return {
       {"Bincount(arr, size: int32, weights: T) -> bins: T; T in float32|float64|index", bincount},
       {"DenseBincount(input, size: Tidx, weights: T) -> output: T; "

@@ -119,7 +119,7 @@ Einsum::Labels matrix_labels(const Shape& shape, int rows, int columns, bool tra
   return labels;
 }
 
-OpDefinitions einsum_ops() {
+OpRegistrations einsum_ops() {
   return {
       {"Einsum(inputs: N*T) -> output: T; T in numbers, equation: string", einsum, Trait::none,
        einsum_work},

@@ -152,9 +152,9 @@ Attributes ElementwiseProgram::to_attributes() const {
   return {{"steps", code}, {"results", Ints(results.begin(), results.end())}};
 }
 
-OpDefinitions elementwise_ops() {
+OpRegistrations elementwise_ops() {
   constexpr Trait selects = Trait::select | Trait::row_wise;
-  OpDefinitions ops{
+  OpRegistrations ops{
       {"_Elementwise(inputs: N*T) -> outputs: M*T; steps, results: list(int)",
        Family::elementwise,
        {},

@@ -102,6 +102,7 @@
   X(logical_and, a & b) X(logical_or, a | b) X(logical_not, a == 0)
 
 /// The definitions of what the formulas use beyond <cmath>. They need no headers.
+// NOLINTBEGIN(bugprone-macro-parentheses): INLINE is a specifier
 #define TROUPE_FORMULA_HELPERS(INLINE) \
   constexpr double selu_scale = 1.0507009873554805; \
   constexpr double selu_scale_alpha = 1.7580993408473768; \
@@ -126,6 +127,7 @@
     constexpr int most = 8 * sizeof(T) - 1; \
     return wanted < 0 ? 0 : wanted > T(most) ? most : int(wanted); \
   }
+// NOLINTEND(bugprone-macro-parentheses)
 // clang-format on
 
 // IF and ZERO_IF, for the back ends that compute one element at a time. `T` is its type.

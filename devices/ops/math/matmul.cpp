@@ -96,7 +96,7 @@ Tensor scale_channels(const Tensor& values, const Tensor& factors) {
   });
 }
 
-OpDefinitions matmul_ops() {
+OpRegistrations matmul_ops() {
   return {
       {"MatMul(a, b: T) -> product: T; "
        "T in numbers, transpose_a, transpose_b, grad_a, grad_b: bool = false",

@@ -61,7 +61,7 @@ std::pair<float, float> stated_range(const Operation& op) {
   return {op.attribute<float>("min"), op.attribute<float>("max")};
 }
 
-OpDefinitions quantization_ops() {
+OpRegistrations quantization_ops() {
   const std::string levels = "num_bits = 8, narrow_range = false";
   return {
       {"Bucketize(input: T) -> output: int32; T in reals, boundaries: list(float)", bucketize},

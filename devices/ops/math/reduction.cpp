@@ -108,7 +108,7 @@ AxisReduction::Pass lines_of(const Operation& op) {
           input[axis]};
 }
 
-OpDefinitions reduction_ops() {
+OpRegistrations reduction_ops() {
   return {
       {"Sum|Mean|Prod(input: T, axis: Tidx) -> output: T; "
        "T in numbers, Tidx in index = int32, keep_dims = false",

@@ -59,7 +59,7 @@ Types sparse_segments_grad(const Operation& op) {
 
 }  // namespace
 
-OpDefinitions segment_ops() {
+OpRegistrations segment_ops() {
   return {
       {"SegmentSum|SegmentMean|SegmentProd(data: T, segment_ids: Tindices) -> output: T; "
        "T in numbers, Tindices in index",

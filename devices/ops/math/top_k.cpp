@@ -50,7 +50,7 @@ Types search_sorted(const Operation& op) {
 
 }  // namespace
 
-OpDefinitions top_k_ops() {
+OpRegistrations top_k_ops() {
   return {
       {"TopKV2(input: T, k: Tk) -> values: T, indices: index_type; "
        "T in reals, Tk, index_type in index|int16 = int32, sorted = true",

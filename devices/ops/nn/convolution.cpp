@@ -95,7 +95,7 @@ Convolution Convolution::of(const Operation& op) {
   return {direction, window, groups};
 }
 
-OpDefinitions convolution_ops() {
+OpRegistrations convolution_ops() {
   const std::string window_2d =
       ", padding in 'SAME'|'VALID'|'EXPLICIT', explicit_paddings: list(int) "
       "= [], data_format in 'NHWC'|'NCHW' = 'NHWC', dilations = [1, 1, 1, 1]";

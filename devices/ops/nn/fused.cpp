@@ -249,7 +249,7 @@ Attributes ParallelOps::to_attributes() const {
 }
 
 // The ops without shape rules take the types of the nodes that they replace.
-OpDefinitions fused_ops() {
+OpRegistrations fused_ops() {
   return {
       {"_Attention(query, key, value: T, bias: N*T) -> output: T",
        Family::own_kernel,

@@ -82,7 +82,7 @@ LocalResponse LocalResponse::of(const Operation& op) {
           op.attribute<float>("beta")};
 }
 
-OpDefinitions normalisation_ops() {
+OpRegistrations normalisation_ops() {
   const std::string format_4d = ", data_format in 'NHWC'|'NCHW' = 'NHWC', is_training = true";
   const std::string any_format =
       ", data_format in 'NHWC'|'NCHW'|'NDHWC'|'NCDHW' = 'NHWC', is_training = true";

@@ -115,7 +115,7 @@ Window pooling_window(const Operation& op) {
   return window;
 }
 
-OpDefinitions pooling_ops() {
+OpRegistrations pooling_ops() {
   const std::string window_2d =
       ", ksize, strides: list(int), padding in 'SAME'|'VALID', "
       "data_format in 'NHWC'|'NCHW' = 'NHWC'";
@@ -127,7 +127,7 @@ OpDefinitions pooling_ops() {
       "explicit_paddings: list(int) = [], data_format in 'NHWC'|'NCHW'|'NCHW_VECT_C' = 'NHWC'";
   const std::string layout =
       ", padding in 'SAME'|'VALID', data_format in 'NHWC'|'NCHW'|'NCHW_VECT_C' = 'NHWC'";
-  OpDefinitions ops{
+  OpRegistrations ops{
       {"AvgPool(value: T) -> output: T; T in floats" + window_2d, pool},
       {"AvgPool3D|MaxPool3D(input: T) -> output: T; T in floats" + window_3d, pool},
       {"MaxPool(input: T) -> output: T; T in reals = float32" + padded_window, pool},
@@ -165,7 +165,7 @@ OpDefinitions pooling_ops() {
        "include_batch_in_index = false",
        max_pool_grad_with_argmax},
   };
-  for (OpDefinition& op : ops) op.multiply_adds = pooling_work;
+  for (OpRegistration& op : ops) op.multiply_adds = pooling_work;
   return ops;
 }
 

@@ -28,7 +28,7 @@ Types sparse_cross_entropy(const Operation& op) {
 
 }  // namespace
 
-OpDefinitions softmax_ops() {
+OpRegistrations softmax_ops() {
   return {
       {"Softmax(logits: T) -> softmax: T; T in floats", softmax, Trait::row_wise, exponential_work},
       {"LogSoftmax(logits: T) -> logsoftmax: T; T in floats", softmax, Trait::none,

@@ -80,7 +80,7 @@ RandomInputs RandomInputs::of(std::string_view op) {
   return {RandomOrigin::seed, first, first + 1};
 }
 
-OpDefinitions random_ops() {
+OpRegistrations random_ops() {
   constexpr Trait seeded = Trait::stateful | Trait::random;
   return {
       {"RandomUniform|RandomStandardNormal|TruncatedNormal(shape: T) -> output: dtype; "

@@ -63,8 +63,8 @@ void register_op(CustomOp op) {
   for (const std::string& attribute : op.attributes) schema.attributes.push_back({attribute});
   const Trait traits = op.has_side_effects ? Trait::stateful : Trait::none;
   table.entries.emplace(
-      name,
-      Registration{std::move(op), {std::move(schema), Family::custom, apply_shape_rule, traits}});
+      name, Registration{std::move(op),
+                         {std::move(schema), {name, Family::custom, apply_shape_rule, traits}}});
 }
 
 const OpDefinition* find_custom_op(std::string_view name) {

@@ -17,7 +17,7 @@ using AttributeSpec = OpSchema::AttributeSpec;
 
 constexpr std::int64_t max_list_length = 1 << 20;
 
-/// By the alternatives of OpDefinition::Rule.
+/// By the alternatives of OpRule.
 constexpr std::array family_of_rule{Family::structure, Family::own_kernel, Family::data_dependent,
                                     Family::rearrange, Family::structure};
 
@@ -130,25 +130,28 @@ class DTypeChecker {
 
 }  // namespace
 
-OpDefinition::OpDefinition(OpSchema schema, Family op_family, Rule op_rule, Trait op_traits,
-                           CostModel cost)
-    : OpSchema(std::move(schema)),
+OpRegistration::OpRegistration(std::string_view text, Family op_family, OpRule op_rule,
+                               Trait op_traits, CostModel cost)
+    : schema(text),
       family(op_family),
       rule(std::move(op_rule)),
       traits(op_traits),
-      multiply_adds(cost),
+      multiply_adds(cost) {}
+
+OpRegistration::OpRegistration(std::string_view text, const OpRule& op_rule, Trait op_traits,
+                               CostModel cost)
+    : OpRegistration(text, family_of_rule.at(op_rule.index()), op_rule, op_traits, cost) {}
+
+OpDefinition::OpDefinition(OpSchema schema, const OpRegistration& registration)
+    : OpSchema(std::move(schema)),
+      family(registration.family),
+      rule(registration.rule),
+      traits(registration.traits),
+      multiply_adds(registration.multiply_adds),
       fixed_inputs(count_unless_lists(inputs)),
       fixed_outputs(count_unless_lists(outputs)) {
   has_side_effects = has(Trait::stateful);
 }
-
-OpDefinition::OpDefinition(std::string_view schema, Family op_family, Rule op_rule, Trait op_traits,
-                           CostModel cost)
-    : OpDefinition(parse_schema(schema), op_family, std::move(op_rule), op_traits, cost) {}
-
-OpDefinition::OpDefinition(std::string_view schema, const Rule& op_rule, Trait op_traits,
-                           CostModel cost)
-    : OpDefinition(schema, family_of_rule.at(op_rule.index()), op_rule, op_traits, cost) {}
 
 const AttributeSpec* OpDefinition::find_attribute(std::string_view attribute) const {
   const auto found = std::ranges::find(attributes, attribute, &AttributeSpec::name);

@@ -76,24 +76,35 @@ using RearrangeRule = Rearrangement (*)(const Operation&);
 /// Rewrites an op on variables as pure ops, and returns the outputs that are not references.
 using LoweringRule = std::function<std::vector<Value>(Lowering&)>;
 
-/// An op's schema, and how all devices plan it. docs/ops.md explains the notation of schemas:
+using OpRule = std::variant<std::monostate, ShapeRule, ValueRule, RearrangeRule, LoweringRule>;
+/// Counts an op's multiply-adds, where they cost more than its memory traffic.
+using CostModel = double (*)(const Operation&);
+
+/// A row in a file's table of ops. docs/ops.md explains the notation of schemas:
 ///
 ///     Sum|Mean(input: T, axis: Tidx) -> output: T; T in numbers, keep_dims = false
 ///
 /// The names of internal ops, which only the planner writes, start with an underscore.
-struct OpDefinition : OpSchema {
-  using Rule = std::variant<std::monostate, ShapeRule, ValueRule, RearrangeRule, LoweringRule>;
-  /// Counts an op's multiply-adds, where they cost more than its memory traffic.
-  using CostModel = double (*)(const Operation&);
-
-  OpDefinition(OpSchema schema, Family op_family, Rule op_rule, Trait op_traits = Trait::none,
-               CostModel cost = nullptr);
-  OpDefinition(std::string_view schema, Family op_family, Rule op_rule = {},
-               Trait op_traits = Trait::none, CostModel cost = nullptr);
-  /// The family follows from the kind of rule: `own_kernel`, `data_dependent`, `rearrange` or
+struct OpRegistration {
+  OpRegistration(std::string_view text, Family op_family, OpRule op_rule = {},
+                 Trait op_traits = Trait::none, CostModel cost = nullptr);
+  /// The family follows from the type of the rule: `own_kernel`, `data_dependent`, `rearrange` or
   /// `structure`.
-  OpDefinition(std::string_view schema, const Rule& op_rule, Trait op_traits = Trait::none,
-               CostModel cost = nullptr);
+  OpRegistration(std::string_view text, const OpRule& op_rule, Trait op_traits = Trait::none,
+                 CostModel cost = nullptr);
+
+  std::string schema;
+  Family family;
+  OpRule rule;
+  Trait traits;
+  CostModel multiply_adds;
+};
+
+using OpRegistrations = std::vector<OpRegistration>;
+
+/// An op's parsed schema, and how all devices plan it.
+struct OpDefinition : OpSchema {
+  OpDefinition(OpSchema schema, const OpRegistration& registration);
 
   /// Whether it has any of `wanted`.
   bool has(Trait wanted) const {
@@ -123,14 +134,12 @@ struct OpDefinition : OpSchema {
   int first_output(const Attributes& node_attributes, std::string_view output) const;
 
   Family family;
-  Rule rule;
+  OpRule rule;
   Trait traits;
   CostModel multiply_adds;
   /// These counts are absent if there are lists.
   std::optional<int> fixed_inputs;
   std::optional<int> fixed_outputs;
 };
-
-using OpDefinitions = std::vector<OpDefinition>;
 
 }  // namespace troupe

@@ -3,6 +3,9 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <atomic>
+#include <list>
+#include <mutex>
 #include <unordered_map>
 
 #include "devices/ops/schema/custom.hpp"
@@ -26,7 +29,7 @@
 
 namespace troupe {
 
-#define TROUPE_DECLARE_OPS(function) OpDefinitions function();
+#define TROUPE_DECLARE_OPS(function) OpRegistrations function();
 TROUPE_OP_FILES(TROUPE_DECLARE_OPS)
 
 namespace {
@@ -36,40 +39,76 @@ constexpr double work_per_element = 4;
 // The cost of a custom op is unknown, so it counts as 200 microseconds.
 constexpr double work_of_a_custom_op = 1e7;
 
-/// Makes a definition for each name in a schema such as "Sum|Mean(...)".
-void add_each_name(OpDefinitions shared, OpDefinitions& ops) {
-  for (OpDefinition& op : shared) {
-    for (std::size_t bar = 0; (bar = op.name.rfind('|')) != std::string::npos;) {
-      ops.emplace_back(op).name = op.name.substr(bar + 1);
-      op.name.resize(bar);
-    }
-    ops.push_back(std::move(op));
+/// Parses an op's schema when the op is first looked up. Parsing all of them would take half as
+/// long as loading a small model.
+class BuiltinOps {
+ public:
+  static BuiltinOps& get() {
+    static BuiltinOps ops;
+    return ops;
   }
-}
 
-OpDefinitions collect_ops() {
-  OpDefinitions ops;
-#define TROUPE_ADD_OPS(function) add_each_name(function(), ops);
-  TROUPE_OP_FILES(TROUPE_ADD_OPS)
-  std::ranges::sort(ops, {}, &OpDefinition::name);
-  return ops;
-}
+  const OpDefinition* find(std::string_view name) {
+    const auto found = index_.find(name);
+    if (found == index_.end()) return nullptr;
+    auto& [registration, definition] = found->second;
+    if (definition == nullptr) {
+      OpSchema schema = parse_schema(registration->schema);
+      schema.name = name;
+      const std::scoped_lock lock(mutex_);
+      if (definition == nullptr)
+        definition = &parsed_.emplace_back(std::move(schema), *registration);
+    }
+    return definition;
+  }
+
+  std::vector<OpDefinition> all() {
+    std::vector<OpDefinition> ops;
+    for (const auto& [name, entry] : index_) ops.push_back(*find(name));
+    std::ranges::sort(ops, {}, &OpDefinition::name);
+    return ops;
+  }
+
+ private:
+  struct Entry {
+    const OpRegistration* registration = nullptr;
+    std::atomic<const OpDefinition*> definition = nullptr;
+  };
+
+  BuiltinOps() {
+#define TROUPE_ADD_OPS(function) add(function());
+    TROUPE_OP_FILES(TROUPE_ADD_OPS)
+  }
+
+  /// Indexes each name of a schema such as "Sum|Mean(...)".
+  void add(OpRegistrations table) {
+    for (const OpRegistration& registration : tables_.emplace_back(std::move(table))) {
+      const std::string_view text = registration.schema;
+      for (std::size_t start = 0, end = 0; text.at(end) != '('; start = end + 1) {
+        end = text.find_first_of("|(", start);
+        const auto [entry, is_new] = index_.try_emplace(text.substr(start, end - start));
+        if (!is_new) fail(Code::internal, "op {} is defined twice", entry->first);
+        entry->second.registration = &registration;
+      }
+    }
+  }
+
+  std::list<OpRegistrations> tables_;
+  std::unordered_map<std::string_view, Entry> index_;
+  std::mutex mutex_;
+  std::list<OpDefinition> parsed_;
+};
 
 }  // namespace
 
-const OpDefinitions& all_ops() {
-  static const OpDefinitions ops = collect_ops();
+const std::vector<OpDefinition>& all_ops() {
+  static const std::vector<OpDefinition> ops = BuiltinOps::get().all();
   return ops;
 }
 
 const OpDefinition* find_op(std::string_view name) {
-  static const auto index = [] {
-    std::unordered_map<std::string_view, const OpDefinition*> by_name;
-    for (const OpDefinition& op : all_ops()) by_name[op.name] = &op;
-    return by_name;
-  }();
-  const auto found = index.find(name);
-  return found != index.end() ? found->second : find_custom_op(name);
+  const OpDefinition* op = BuiltinOps::get().find(name);
+  return op != nullptr ? op : find_custom_op(name);
 }
 
 const OpSchema* find_op_schema(std::string_view name) {

@@ -12,7 +12,7 @@ inline constexpr std::string_view keyed_multinomial_op = "_KeyedMultinomial";
 inline constexpr std::string_view table_text_op = "_InitializeTableFromText";
 
 /// The built-in ops, sorted by name.
-const OpDefinitions& all_ops();
+const std::vector<OpDefinition>& all_ops();
 /// Null for an op that Troupe does not know.
 const OpDefinition* find_op(std::string_view name);
 /// Throws Unimplemented for an op that Troupe does not know.

@@ -8,6 +8,7 @@
 #include <charconv>
 #include <map>
 
+#include "messages/buffer.hpp"
 #include "messages/dtypes.hpp"
 #include "messages/overloaded.hpp"
 

@@ -86,7 +86,7 @@ MfccSettings::MfccSettings(const Operation& op)
           coefficients);
 }
 
-OpDefinitions audio_ops() {
+OpRegistrations audio_ops() {
   return {
       {"AudioSpectrogram(input: float32) -> spectrogram: float32; "
        "window_size, stride: int, magnitude_squared = false",

@@ -60,7 +60,7 @@ FourierOp::FourierOp(const Operation& op)
   }
 }
 
-OpDefinitions fourier_ops() {
+OpRegistrations fourier_ops() {
   return {
       {"FFT|FFT2D|FFT3D|IFFT|IFFT2D|IFFT3D(input: Tcomplex) -> output: Tcomplex; "
        "Tcomplex in complexes = complex64",

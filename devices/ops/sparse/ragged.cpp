@@ -208,7 +208,7 @@ Tensors ragged_gather(const Operation& op) {
 
 }  // namespace
 
-OpDefinitions ragged_ops() {
+OpRegistrations ragged_ops() {
   return {
       {"RaggedTensorToTensor(shape: Tshape, values, default_value: T, "
        "row_partition_tensors: num_row_partition_tensors*Tindex) -> result: T; "

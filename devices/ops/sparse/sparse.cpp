@@ -212,7 +212,7 @@ Types sparse_dense_matmul(const Operation& op) {
 
 }  // namespace
 
-OpDefinitions sparse_ops() {
+OpRegistrations sparse_ops() {
   return {
       {"SparseReorder(input_indices: int64, input_values: T, input_shape: int64) "
        "-> output_indices: int64, output_values: T",

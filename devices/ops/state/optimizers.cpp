@@ -154,7 +154,7 @@ std::string optimizer_schema(const Optimizer& optimizer, bool is_sparse, bool ta
                      optimizer.attribute.empty() ? "" : ", ", optimizer.attribute);
 }
 
-void add_forms(OpDefinitions& ops, const Optimizer& optimizer, bool is_sparse) {
+void add_forms(OpRegistrations& ops, const Optimizer& optimizer, bool is_sparse) {
   const LoweringRule lower = [&optimizer, is_sparse](Lowering& op) {
     is_sparse ? apply_to_rows(op, optimizer) : apply(op, optimizer);
     return Values();
@@ -194,8 +194,8 @@ Types row_rounds(const Operation& op) {
 
 }  // namespace
 
-OpDefinitions optimizer_ops() {
-  OpDefinitions ops{
+OpRegistrations optimizer_ops() {
+  OpRegistrations ops{
       {"_OptimizerInputs(inputs: Tin...) -> variable: T; roles: string", Family::view,
        optimizer_inputs},
       {"_RequireSign(input: T) -> output: T; T in floats, sign: string", real_scalar},

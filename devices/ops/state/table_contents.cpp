@@ -241,7 +241,7 @@ std::size_t find_slot(std::span<const std::int32_t> slots, std::string_view key,
   fail(Code::invalid_argument, "a table's index is damaged");
 }
 
-OpDefinitions table_contents_ops() {
+OpRegistrations table_contents_ops() {
   // The parts of a table that was never filled are `no_value()`, so they may have any dtypes.
   const std::string table = "(table_keys: K, table_values: V, slots: S";
   const std::string next_table = ") -> table_keys: K, table_values: V, slots: S";

@@ -100,7 +100,7 @@ Tensors text_columns(const Operation& op) {
 
 }  // namespace
 
-OpDefinitions table_text_ops() {
+OpRegistrations table_text_ops() {
   return {
       {"_TextColumns(text: string) -> keys: key_dtype, values: value_dtype", text_columns},
   };

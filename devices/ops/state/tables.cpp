@@ -127,7 +127,7 @@ Values refuse_file(Lowering& /*op*/) {
 
 }  // namespace
 
-OpDefinitions lookup_table_ops() {
+OpRegistrations lookup_table_ops() {
   constexpr Trait stateful = Trait::stateful;
   const std::string declared =
       "; container = '', shared_name = '', use_node_name_sharing = false, key_dtype, "

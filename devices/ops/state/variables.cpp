@@ -161,7 +161,7 @@ Types counter(const Operation& op) {
 
 }  // namespace
 
-OpDefinitions variable_ops() {
+OpRegistrations variable_ops() {
   constexpr Trait stateful = Trait::stateful;
   const std::string masks =
       "; Index in index, begin_mask, end_mask, ellipsis_mask, new_axis_mask, "

@@ -204,7 +204,7 @@ Tensors sparse_cross_hashed(const Operation& op) {
 
 }  // namespace
 
-OpDefinitions feature_cross_ops() {
+OpRegistrations feature_cross_ops() {
   return {
       {"SparseCross(indices: N*int64, values: sparse_types..., shapes: N*int64, "
        "dense_inputs: dense_types...) -> output_indices: int64, output_values: out_type, "

@@ -186,7 +186,7 @@ Tensors parse_single_example(const Operation& op) {
 
 }  // namespace
 
-OpDefinitions parse_example_ops() {
+OpRegistrations parse_example_ops() {
   return {
       {"ParseExample(serialized, names: string, sparse_keys: Nsparse*string, "
        "dense_keys: Ndense*string, dense_defaults: Tdense...) -> sparse_indices: Nsparse*int64, "

@@ -42,7 +42,7 @@ const std::string& rewrite_of(const Operation& op) {
   return input_or_attribute(op, "rewrite", 2);
 }
 
-OpDefinitions regex_ops() {
+OpRegistrations regex_ops() {
   return {
       {"RegexFullMatch(input, pattern: string) -> output: bool", full_match},
       {"StaticRegexFullMatch(input: string) -> output: bool; pattern: string", full_match},

@@ -100,7 +100,7 @@ std::vector<std::string> template_pieces(const Operation& op) {
   return pieces;
 }
 
-OpDefinitions string_conversion_ops() {
+OpRegistrations string_conversion_ops() {
   return {
       {"AsString(input: T) -> output: string; T in numbers|bool|string, precision = -1, "
        "scientific, shortest: bool = false, width = -1, fill = ''",

@@ -101,7 +101,7 @@ std::vector<int> joined_axes(const Operation& op) {
   return axes;
 }
 
-OpDefinitions string_ops() {
+OpRegistrations string_ops() {
   return {
       {"ReduceJoin(inputs: string, reduction_indices: int32) -> output: string; "
        "keep_dims = false, separator = ''",

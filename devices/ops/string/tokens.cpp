@@ -153,7 +153,7 @@ Tensors string_ngrams(const Operation& op) {
 
 }  // namespace
 
-OpDefinitions token_ops() {
+OpRegistrations token_ops() {
   return {
       {"StringSplit(input, delimiter: string) -> indices: int64, values: string, shape: int64; "
        "skip_empty = true",

@@ -36,7 +36,7 @@ Types script(const Operation& op) {
 
 }  // namespace
 
-OpDefinitions unicode_ops() {
+OpRegistrations unicode_ops() {
   const std::string policy =
       ", errors in 'strict'|'replace'|'ignore' = 'replace', replacement_char = 65533, "
       "replace_control_characters = false";

@@ -1,5 +1,3 @@
-#include <set>
-
 #include "devices/ops/schema/registry.hpp"
 #include "devices/ops/schema/schema_parser.hpp"
 #include "tests/support/check.hpp"
@@ -33,11 +31,9 @@ TEST_CASE("a schema's notation gives arguments, attributes and defaults") {
   CHECK_ERROR(parse_schema("Example(x T)"), invalid_argument, "expected ':'");
 }
 
-TEST_CASE("no two ops share a name, and each default has its attribute's type and is allowed") {
-  std::set<std::string> names;
+TEST_CASE("each op's schema parses, and each default has its attribute's type and is allowed") {
   for (const OpDefinition& op : all_ops()) {
     INFO(op.name);
-    CHECK(names.insert(op.name).second);
     GraphNode node{.op = op.name};
     for (const auto& each : op.attributes) {
       if (each.default_value) node.attributes.set(each.name, *each.default_value);
