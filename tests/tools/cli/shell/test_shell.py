@@ -230,10 +230,8 @@ def test_help_covers_the_commands_and_every_op(shell):
     ops = " ".join(shell("help ops")).split()
     listed = (ROOT / "docs/ops.md").read_text().split("## The list")[1]
     assert sorted(ops) == sorted(re.findall(r"\w+", listed))
-    titles = [line for line in shell(";".join(f"help {op}" for op in ops)) if "(" in line]
-    assert [line for line in titles if re.match(r"\w+\(\.\.\.", line)] == [], (
-        "run tools/dev fixtures"
-    )
+    pages = "\n".join(shell(";".join(f"help {op}" for op in ops)))
+    assert re.findall(r"^(\w+)\(", pages, re.M) == ops
 
 
 MISTAKES = [
