@@ -3,10 +3,9 @@
 #include <deque>
 #include <fstream>
 
-#include "actors/actor.hpp"
-#include "actors/spawn.hpp"
-#include "messages/fail.hpp"
-#include "messages/tripwire.hpp"
+#include "actors/support/actor.hpp"
+#include "actors/support/spawn.hpp"
+#include "messages/support/fail.hpp"
 
 namespace troupe {
 namespace {
@@ -19,20 +18,20 @@ std::size_t resident_bytes() {
 }
 
 /// Grants runs out of a device's budget of threads, in the order of their requests. Runs whose
-/// shares fit go side by side. The queue holds at most one request for each part of each step. If
+/// threads fit go side by side. The queue holds at most one request for each part of each step. If
 /// the device fails for good, it exits with the cause.
-class DeviceState final : public State<DeviceActor> {
+class DeviceState final : public ActorState<DeviceActor> {
  public:
   static constexpr const char* name = "troupe.device";
   static constexpr std::chrono::hours longest_pause{1};
 
-  DeviceState(Self self, ServicesPtr services, const Device& device)
-      : State(self, std::move(services)), device_(&device), free_threads_(device.threads()) {}
+  DeviceState(Self self, WorkerEnvPtr env, const Device& device)
+      : ActorState(self, std::move(env)), device_(&device), free_threads_(device.threads()) {}
 
   Behavior behavior() {
-    if (const Tripwire* failure = device_->failure()) {
-      on_failure_.emplace(failure->token(),
-                          [device = handle(), failure] { end_actor(device, failure->reason()); });
+    if (const Future<>* failure = device_->failure()) {
+      on_failure_.emplace(*failure,
+                          [device = handle()](const Status& reason) { end_actor(device, reason); });
     }
     return {
         [this](RequestRun& request) {
@@ -50,8 +49,8 @@ class DeviceState final : public State<DeviceActor> {
           --running_;
           grant_what_fits();
         },
-        [this](const Wake& wake) {
-          silence(wake);
+        [this](const Timer& timer) {
+          clear_alarm(timer);
           if (paused_until_) pause_until(*paused_until_);
         },
     };
@@ -60,7 +59,7 @@ class DeviceState final : public State<DeviceActor> {
  private:
   struct Waiting {
     RequestRun request;
-    Deadline since;
+    TimePoint since;
     bool is_single_threaded;
   };
 
@@ -68,11 +67,11 @@ class DeviceState final : public State<DeviceActor> {
 
   /// Must come before any change to the free threads.
   void count_busy_time() {
-    const Deadline last = std::exchange(counted_at_, now());
+    const TimePoint last = std::exchange(counted_at_, now());
     busy_ += (counted_at_ - last) * busy_threads();
   }
 
-  void pause_until(Deadline end) {
+  void pause_until(TimePoint end) {
     count_busy_time();
     if (end > counted_at_) return set_alarm(paused_until_.emplace(end));
     paused_until_.reset();
@@ -87,8 +86,9 @@ class DeviceState final : public State<DeviceActor> {
       waiting_.pop_front();
       free_threads_ -= request.threads;
       ++running_;
-      Grant grant(nullptr, [courier = courier(), device = handle(), threads = request.threads](
-                               void*) { courier.send(device, RunEnded{threads}); });
+      Grant grant(nullptr, [device = handle(), threads = request.threads](void*) {
+        send_inline(device, RunEnded{threads});
+      });
       request.runner->post(
           [work = std::move(request.work), grant = std::move(grant), is_single_threaded]() mutable {
             work(std::move(grant), is_single_threaded);
@@ -96,26 +96,26 @@ class DeviceState final : public State<DeviceActor> {
     }
   }
 
-  Condition condition() const override {
+  Summary summary() const override {
     return {fmt::format("{}, {} of {} threads busy{}", short_name(*device_), busy_threads(),
                         device_->threads(), paused_until_ ? ", paused" : ""),
             waiting_.size()};
   }
 
-  void testify(const CensusPtr& census) override {
+  void add_to_report(const ReportBuilderPtr& builder) override {
     count_busy_time();
     const std::size_t bytes = device_->is_host() ? resident_bytes() : device_->bytes_in_use();
-    census->edit([&](NodeReport& report) {
+    builder->edit([&](NodeReport& report) {
       report.devices.push_back(
           {short_name(*device_), device_->threads(), busy_, waiting_.size(), bytes});
     });
     if (waiting_.empty()) return;
-    census->add_wait(id(), {short_name(*device_) + " has not granted a run",
-                            counted_at_ - waiting_.front().since,
-                            paused_until_ ? "it is paused" : "its threads are busy"});
+    builder->add_wait(id(), {short_name(*device_) + " has not granted a run",
+                             counted_at_ - waiting_.front().since,
+                             paused_until_ ? "it is paused" : "its threads are busy"});
   }
 
-  bool obey(const ActorMessage& message) override {
+  bool handle_admin(const ActorMessage& message) override {
     if (message.kind == ActorMessage::Kind::pause) {
       require(message.duration.count() > 0 && message.duration <= longest_pause,
               "a pause must be above 0 s, and an hour at most");
@@ -131,10 +131,10 @@ class DeviceState final : public State<DeviceActor> {
   const Device* device_;
   int free_threads_;
   int running_ = 0;
-  std::optional<Deadline> paused_until_;
-  Deadline::duration busy_{};
-  Deadline counted_at_;
-  std::optional<StopCallback> on_failure_;
+  std::optional<TimePoint> paused_until_;
+  TimePoint::duration busy_{};
+  TimePoint counted_at_;
+  std::optional<Future<>::Subscription> on_failure_;
   std::deque<Waiting> waiting_;
 };
 
@@ -144,8 +144,8 @@ std::string short_name(const Device& device) {
   return fmt::format("{}:{}", device.name().type.value(), device.name().index.value());
 }
 
-DeviceActor spawn_device(caf::actor_system& system, ServicesPtr services, const Device& device) {
-  return system.spawn<Hosted<DeviceState>>(std::move(services), device);
+DeviceActor spawn_device(const WorkerEnvPtr& env, const Device& device) {
+  return spawn_actor<DeviceState>(env, std::cref(device));
 }
 
 }  // namespace troupe

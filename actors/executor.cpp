@@ -1,134 +1,126 @@
-#include "actors/actor.hpp"
-#include "actors/job_line.hpp"
-#include "actors/spawn.hpp"
+#include "actors/calls/executor_handle.hpp"
+#include "actors/support/actor.hpp"
 
 namespace troupe {
 namespace {
 
-/// Starts jobs in order, each after the one before has ended, and keeps the deadlines of those that
-/// wait. Brief jobs run in batches under its own supervision, and any other gets a step.
-/// Jobs for one other process overlap, because that keeps their order itself.
-class Executor final : public State<ExecutorActor> {
+/// Owns an ordered queue of calls, and keeps the deadlines of those that wait. To launch a batch,
+/// it hands the queue to a compute thread, which hands it back.
+class ExecutorState final : public ActorState<ExecutorActor> {
  public:
   static constexpr const char* name = "troupe.executor";
 
-  Executor(Self self, ServicesPtr services, SessionActor session, DeviceActor host,
-           JobQueuePtr queue)
-      : State(self, std::move(services)),
+  ExecutorState(Self self, WorkerEnvPtr env, SessionHandlePtr session,
+                ExecutorHandlePtr submissions)
+      : ActorState(self, std::move(env)),
         session_(std::move(session)),
-        host_(std::move(host)),
-        queue_(std::move(queue)) {}
+        submissions_(std::move(submissions)),
+        queue_(std::make_shared<CallQueue>(submissions_->exited())) {}
 
   Behavior behavior() {
     return {
-        [this](Review) { review(); },
-        [this](const Wake& wake) {
-          silence(wake);
-          review();
+        [this](CallsSubmitted) {
+          has_new_deadlines_ = true;
+          proceed();
         },
-        [this](BatchEnded& ended) {
-          is_busy_ = ended.call.has_value();
-          if (ended.is_stalled) await_flights();
-          if (ended.call) send(session_, Start{std::move(*ended.call)});
-          go_on({});
+        [this](ThreadReady& ready) { launch_batch(std::move(ready.grant)); },
+        [this](BatchLaunched& launched) {
+          queue_ = std::move(launched.queue);
+          if (queue_->is_blocked()) await_calls_in_flight();
+          proceed();
         },
-        [this](const CallEnded& ended) {
-          is_busy_ = false;
-          go_on(ended.status);
+        [this](CallEnded) {
+          is_waiting_ = false;
+          proceed();
+        },
+        [this](Cancel& cancel) {
+          cancels_.push_back(std::move(cancel));
+          proceed();
+        },
+        [this](const Timer& timer) {
+          clear_alarm(timer);
+          has_new_deadlines_ = true;
+          proceed();
         },
     };
   }
 
  private:
-  void review() {
-    is_sweep_due_ = true;
-    go_on({});
-  }
-
-  void go_on(const Status& failure) {
-    std::unique_lock lock(*line_, std::try_to_lock);
-    // A batch is running, and this comes again when it has ended.
-    if (!lock) return;
-    line_->note_failure(failure);
-    if (std::exchange(is_sweep_due_, false)) sweep();
-    if (is_busy_) return;
-    // Read first, so that no job can come between the last look at the queue and the exit.
-    const bool is_released = queue_->is_released();
-    if (line_->empty()) line_->append(queue_->take());
-    const bool has_jobs = !line_->empty();
-    lock.unlock();
-    if (has_jobs) return request_batch();
+  void proceed() {
+    if (!queue_) return;
+    if (std::exchange(has_new_deadlines_, false) || !cancels_.empty()) withdraw_calls();
+    if (is_waiting_) return;
+    auto [calls, is_released] = submissions_->take(queue_->empty());
+    queue_->append(std::move(calls));
+    if (!queue_->empty()) return request_thread();
     if (!is_released) return;
-    if (line_->flights().count() > 0) return await_flights();
-    const Status reason{Code::failed_precondition, "the executor is shut down"};
+    if (!queue_->last_in_flight().is_ready()) return await_calls_in_flight();
     // Only barriers can have come since, and they have nothing to wait for.
-    for (const JobPtr& barrier : queue_->close(reason)) barrier->end({});
-    quit(reason);
+    submissions_->mark_exited({});
+    quit({Code::failed_precondition, "the executor is shut down"});
   }
 
-  void await_flights() {
-    is_busy_ = true;
-    line_->flights().when_landed(
-        [courier = courier(), executor = handle()] { courier.send(executor, CallEnded{}); });
-  }
-
-  void sweep() {
-    // Cleared first, so that a job that comes meanwhile brings another review.
-    queue_->note_alarm(Deadline::max());
-    line_->append(queue_->take());
-    const Deadline first = line_->sweep(now());
-    if (first == Deadline::max()) return;
+  void withdraw_calls() {
+    // Cleared first, so that a call that comes meanwhile brings another message.
+    submissions_->set_alarm(TimePoint::max());
+    queue_->append(submissions_->take(false).calls);
+    const TimePoint first = queue_->withdraw(now(), cancels_);
+    // The call may have been launched since, and its session has it then.
+    for (Cancel& cancel : std::exchange(cancels_, {})) send(session_->actor, std::move(cancel));
+    if (first == TimePoint::max()) return;
     set_alarm(first);
-    queue_->note_alarm(first);
+    submissions_->set_alarm(first);
   }
 
-  void request_batch() {
-    is_busy_ = true;
-    const auto run = [courier = courier(), executor = handle(), line = line_, start = now()](
-                         Grant grant, bool /*is_single_threaded*/) {
-      BatchEnded ended;
-      if (const std::unique_lock lock(*line, std::try_to_lock); lock) {
-        auto [call, is_stalled] = line->run_batch(
-            start, [=](Status status) { courier.send(executor, CallEnded{std::move(status)}); });
-        ended = {std::move(call), is_stalled};
-      }
-      grant.reset();
-      courier.send(executor, std::move(ended));
+  void await_calls_in_flight() {
+    is_waiting_ = true;
+    queue_->last_in_flight().then(
+        [executor = handle()](const Status&) { send_inline(executor, CallEnded{}); });
+  }
+
+  /// The queue stays here until a thread is free, so that its deadlines are kept meanwhile.
+  void request_thread() {
+    is_waiting_ = true;
+    const auto notify = [executor = handle()](Grant grant = {},
+                                              bool /*is_single_threaded*/ = false) {
+      send_inline(executor, ThreadReady{std::move(grant)});
     };
-    send(host_, RequestRun{1, services().compute, run});
+    if (!queue_->needs_grant()) return env().compute->post(notify);
+    send(env().device_actors.at(env().devices.front().get()), RequestRun{1, env().compute, notify});
   }
 
-  Condition condition() const override {
-    return {is_busy_ ? "busy" : "idle", queue_->size(), queue_->is_idle()};
+  void launch_batch(Grant grant) {
+    is_waiting_ = false;
+    env().compute->post([executor = handle(), session = session_, queue = std::move(queue_),
+                         grant = std::move(grant), start = now()]() mutable {
+      queue->launch_batch(*session, start, grant.use_count() > 0);
+      grant.reset();
+      send_inline(executor, BatchLaunched{std::move(queue)});
+    });
   }
 
-  void on_exit(const Status& reason) override {
-    JobLine untaken(queue_);
-    untaken.append(queue_->close(reason));
-    untaken.end_all(reason);
-    if (const std::unique_lock lock(*line_, std::try_to_lock); lock) line_->end_all(reason);
+  Summary summary() const override {
+    const std::size_t unfinished = submissions_->unfinished();
+    return {unfinished > 0 ? "busy" : "idle", unfinished, unfinished == 0};
   }
 
-  SessionActor session_;
-  DeviceActor host_;
-  JobQueuePtr queue_;
-  std::shared_ptr<JobLine> line_ = std::make_shared<JobLine>(queue_);
-  /// Whether a batch or a call is under way.
-  bool is_busy_ = false;
-  bool is_sweep_due_ = false;
+  void on_exit(const Status& reason) override { submissions_->mark_exited(reason); }
+
+  SessionHandlePtr session_;
+  ExecutorHandlePtr submissions_;
+  /// Null while a compute thread has it.
+  std::shared_ptr<CallQueue> queue_;
+  std::vector<Cancel> cancels_;
+  bool has_new_deadlines_ = false;
+  /// Whether a ThreadReady or a CallEnded is due.
+  bool is_waiting_ = false;
 };
 
 }  // namespace
 
-ExecutorActor spawn_executor(caf::actor_system& system, const ServicesPtr& services,
-                             SessionActor session, const DeviceActors& devices,
-                             const JobQueuePtr& queue) {
-  auto executor = system.spawn<Hosted<Executor>>(
-      services, std::move(session), devices.at(services->devices.front().get()), queue);
-  queue->attach([executor, may_lend = services->lends_threads](bool lends_thread) {
-    Courier(may_lend && lends_thread).send(executor, Review{});
-  });
-  return executor;
+ExecutorActor spawn_executor(SessionHandlePtr session, ExecutorHandlePtr handle) {
+  const WorkerEnvPtr env = session->env;
+  return spawn_actor<ExecutorState, caf::lazy_init>(env, std::move(session), std::move(handle));
 }
 
 }  // namespace troupe

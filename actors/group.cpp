@@ -2,17 +2,17 @@
 #include <map>
 #include <set>
 
-#include "actors/actor.hpp"
-#include "actors/spawn.hpp"
-#include "messages/fail.hpp"
-#include "messages/random_token.hpp"
+#include "actors/support/actor.hpp"
+#include "actors/support/spawn.hpp"
+#include "messages/support/fail.hpp"
+#include "messages/support/random_token.hpp"
 
 namespace troupe {
 namespace {
 
 /// A group's coordinator. Once every slot is filled, it begins an epoch when a member needs one,
 /// and ends it with the first failure that it hears of. It takes no part in the collectives.
-class Group final : public State<GroupActor> {
+class Group final : public ActorState<GroupActor> {
  public:
   static constexpr const char* name = "troupe.group";
   static constexpr std::size_t max_queries = 64;
@@ -21,9 +21,9 @@ class Group final : public State<GroupActor> {
   /// answers.
   static constexpr std::chrono::milliseconds reply_timeout{200};
 
-  Group(Self self, ServicesPtr services, int key, int size, std::vector<MemberInvite> invites,
-        ReplyPtr formed)
-      : State(self, std::move(services)),
+  Group(Self self, WorkerEnvPtr env, int key, int size, std::vector<MemberInvite> invites,
+        Promise<> formed)
+      : ActorState(self, std::move(env)),
         key_(key),
         invites_(std::move(invites)),
         formed_(std::move(formed)),
@@ -39,7 +39,7 @@ class Group final : public State<GroupActor> {
     return {
         [this](const JoinRequest& request) {
           if (!request.member) return;
-          const Status status = attempt([&] { admit(request.spec, request.member); });
+          const Status status = catch_status([&] { admit(request.spec, request.member); });
           if (!status.ok()) send(request.member, MemberRemoved{status});
         },
         [this](const LeaveRequest& leave) { start_leave(leave.member); },
@@ -64,8 +64,8 @@ class Group final : public State<GroupActor> {
           if (request.epoch != epoch_ || !has_begun_) return;
           send(slots_[ranks().at(request.to)].member, request);
         },
-        [this](const Wake& wake) {
-          silence(wake);
+        [this](const Timer& timer) {
+          clear_alarm(timer);
           report_overdue_queries();
         },
     };
@@ -85,7 +85,7 @@ class Group final : public State<GroupActor> {
   struct Query {
     std::set<int> unanswered;
     std::set<int> absent;
-    std::optional<Deadline> due;
+    std::optional<TimePoint> due;
   };
 
   int size() const { return static_cast<int>(slots_.size()); }
@@ -153,9 +153,11 @@ class Group final : public State<GroupActor> {
       });
     }
     is_formed_ = true;
-    if (formed_) formed_->deliver({});
+    formed_.set_status({});
     begin_if_ready();
   }
+
+  void on_exit(const Status& reason) override { formed_.set_status(reason); }
 
   void on_down(const caf::actor_addr& source, const Status& reason) override {
     for (int i = 0; i < std::ssize(invites_); ++i) {
@@ -168,7 +170,7 @@ class Group final : public State<GroupActor> {
   void on_member_lost(int slot, const Status& reason) {
     const Status lost{Code::unavailable, fmt::format("lost {}: {}", name_of(slot), reason.message)};
     slots_[slot] = {};
-    if (formed_) formed_->deliver({lost});
+    formed_.set_status(lost);
     if (is_formed_) end_epoch(lost);
     remove_if_quiesced();
   }
@@ -283,13 +285,13 @@ class Group final : public State<GroupActor> {
 
   // Introspection
 
-  Condition condition() const override {
+  Summary summary() const override {
     const auto filled =
         std::ranges::count_if(slots_, [](const Slot& each) { return !!each.member; });
     return {fmt::format("key {}, epoch {}, {} of {} seats taken", key_, epoch_, filled, size())};
   }
 
-  bool obey(const ActorMessage& message) override {
+  bool handle_admin(const ActorMessage& message) override {
     if (message.kind != ActorMessage::Kind::end_epoch) return false;
     end_epoch({Code::aborted, fmt::format("epoch {} of group {} was told to end", epoch_, key_)});
     return true;
@@ -299,7 +301,7 @@ class Group final : public State<GroupActor> {
   /// Empty if members join on their own initiative.
   std::vector<MemberInvite> invites_;
   /// Completes when every slot is filled, or fails if a member is lost before that. It may be null.
-  ReplyPtr formed_;
+  Promise<> formed_;
   std::vector<Slot> slots_;
   bool is_ranked_by_name_ = false;
   bool is_formed_ = false;
@@ -314,16 +316,14 @@ class Group final : public State<GroupActor> {
 
 }  // namespace
 
-GroupActor spawn_group(caf::actor_system& system, ServicesPtr services, int key,
-                       std::vector<MemberInvite> invites, ReplyPtr formed) {
+GroupActor spawn_group(const WorkerEnvPtr& env, int key, std::vector<MemberInvite> invites,
+                       Promise<> formed) {
   const int size = static_cast<int>(invites.size());
-  return system.spawn<Hosted<Group>>(std::move(services), key, size, std::move(invites),
-                                     std::move(formed));
+  return spawn_actor<Group>(env, key, size, std::move(invites), std::move(formed));
 }
 
-GroupActor spawn_open_group(caf::actor_system& system, ServicesPtr services, int key, int size) {
-  return system.spawn<Hosted<Group>>(std::move(services), key, size, std::vector<MemberInvite>(),
-                                     ReplyPtr());
+GroupActor spawn_open_group(const WorkerEnvPtr& env, int key, int size) {
+  return spawn_actor<Group>(env, key, size, std::vector<MemberInvite>(), Promise<>());
 }
 
 }  // namespace troupe

@@ -1,10 +1,10 @@
 #include <map>
 
-#include "actors/actor.hpp"
 #include "actors/collectives/epoch.hpp"
 #include "actors/collectives/stall_reports.hpp"
-#include "actors/spawn.hpp"
-#include "messages/fail.hpp"
+#include "actors/support/actor.hpp"
+#include "actors/support/spawn.hpp"
+#include "messages/support/fail.hpp"
 
 namespace troupe {
 namespace {
@@ -13,14 +13,14 @@ namespace {
 /// time needs no message to the coordinator. When an epoch ends, each member reports exactly one
 /// failure, so that every rank learns of it: in the collectives that it is running, or else in its
 /// next.
-class Member final : public State<MemberActor> {
+class Member final : public ActorState<MemberActor> {
  public:
   static constexpr const char* name = "troupe.member";
   /// A collective that has received nothing for so long does not keep another member from leaving.
   static constexpr std::chrono::seconds quiesce_timeout{2};
 
-  Member(Self self, ServicesPtr services, JoinGroup join, std::shared_ptr<MemberStatus> status)
-      : State(self, std::move(services)), join_(std::move(join)), status_(std::move(status)) {}
+  Member(Self self, WorkerEnvPtr env, JoinGroup join, std::shared_ptr<MemberStatus> status)
+      : ActorState(self, std::move(env)), join_(std::move(join)), status_(std::move(status)) {}
 
   Behavior behavior() {
     self_->monitor(join_.group);
@@ -55,8 +55,8 @@ class Member final : public State<MemberActor> {
         [this](const LinkRequest& request) {
           if (request.epoch == epoch_number_) update_epoch([&] { epoch_->connect(request.from); });
         },
-        [this](const CancelCollectives& cancel) {
-          if (epoch_->has_call_of(cancel.owner)) abort_epoch(cancel.reason);
+        [this](const Cancel& cancel) {
+          if (epoch_->has_call_of(cancel.call)) abort_epoch(cancel.reason);
         },
         [this](const CollectiveTaskDone& done) {
           if (done.generation != generation_) return;
@@ -69,8 +69,8 @@ class Member final : public State<MemberActor> {
               {lost.reason.code, fmt::format("{} lost {}: {}", own_name(),
                                              epoch_->name_of(lost.peer), lost.reason.message)});
         },
-        [this](const Wake& wake) {
-          silence(wake);
+        [this](const Timer& timer) {
+          clear_alarm(timer);
           check_deadlines();
           if (const auto due = stall_reports_.close_overdue(now())) set_alarm(*due);
         },
@@ -80,7 +80,7 @@ class Member final : public State<MemberActor> {
  private:
   struct PendingQuiesce {
     Quiesce answer;
-    Deadline due;
+    TimePoint due;
   };
 
   const std::string& own_name() const { return join_.spec.info.name; }
@@ -90,15 +90,15 @@ class Member final : public State<MemberActor> {
     is_requested_ = false;
     epoch_ = std::make_unique<Epoch>(Epoch::Dependencies{
         .group_key = join_.spec.key,
-        .transport = services().transport,
-        .host = services().devices.front().get(),
+        .transport = env().transport.get(),
+        .host = env().devices.front().get(),
         .status = status_.get(),
-        .log = &services().log,
-        .completed = &services().journal->collectives,
+        .log = &env().log,
+        .completed = &env().stats->collectives,
         .link_events = [this, generation](int peer) { return link_events(generation, peer); },
         .task_done =
-            [courier = courier(), member = handle(), generation](Epoch::Id id, Status status) {
-              courier.send(member, CollectiveTaskDone{generation, id, std::move(status)});
+            [member = handle(), generation](Epoch::Id id, Status status) {
+              send_inline(member, CollectiveTaskDone{generation, id, std::move(status)});
             },
         .request_link = [this](int from,
                                int to) { send(join_.group, LinkRequest{epoch_number_, from, to}); },
@@ -118,16 +118,15 @@ class Member final : public State<MemberActor> {
   }
 
   void enter(std::vector<CollectiveCall>& calls, const StepActor& step) {
-    if (step && !admit(step)) return;
+    if (step && !admit(step, calls.front().owner)) return;
     if (!undelivered_failure_.ok()) {
       const Status reason = std::exchange(undelivered_failure_, {});
-      if (step) steps_[step.address()] = StepHealth::failed;
-      for (const CollectiveCall& entry : calls) entry.reply->deliver({reason});
+      if (step) steps_[step.address()].has_failed = true;
+      for (const CollectiveCall& entry : calls) entry.result.set_status(reason);
       return;
     }
-    const Deadline time = now();
+    const TimePoint time = now();
     for (CollectiveCall& entry : calls) {
-      if (step) entry.owner = step.address().get();
       run_or_report([&] { set_alarm(epoch_->enter(std::move(entry), time)); });
     }
     if (step) status_->stop_polling();
@@ -135,15 +134,16 @@ class Member final : public State<MemberActor> {
   }
 
   /// False for a step whose collectives have failed. Its data must not enter a later epoch.
-  bool admit(const StepActor& step) {
-    const auto [entry, is_new] = steps_.try_emplace(step.address(), StepHealth::alive);
+  bool admit(const StepActor& step, CallId call) {
+    const auto [entry, is_new] = steps_.try_emplace(step.address());
     if (is_new) self_->monitor(step);
-    return entry->second == StepHealth::alive;
+    entry->second.call = call;
+    return !entry->second.has_failed;
   }
 
   template <class Action>
   void run_or_report(const Action& action) {
-    if (const Status status = attempt(action); !status.ok()) report_failure(status);
+    if (const Status status = catch_status(action); !status.ok()) report_failure(status);
   }
 
   template <class Action>
@@ -161,7 +161,7 @@ class Member final : public State<MemberActor> {
   }
 
   void check_deadlines() {
-    const Status expired = attempt([this] {
+    const Status expired = catch_status([this] {
       if (const auto due = epoch_->check_deadlines(now())) set_alarm(*due);
     });
     if (!expired.ok()) abort_epoch(expired);
@@ -190,9 +190,9 @@ class Member final : public State<MemberActor> {
   }
 
   void fail_all(const Status& reason) {
-    const std::vector<const void*> owners = epoch_->fail_all(reason);
-    for (auto& [step, health] : steps_) {
-      if (std::ranges::count(owners, step.get()) > 0) health = StepHealth::failed;
+    const std::vector<CallId> owners = epoch_->fail_all(reason);
+    for (auto& [address, step] : steps_) {
+      if (std::ranges::count(owners, step.call) > 0) step.has_failed = true;
     }
   }
 
@@ -207,7 +207,7 @@ class Member final : public State<MemberActor> {
     send(join_.group, std::exchange(quiesce_, {})->answer);
   }
 
-  Condition condition() const override {
+  Summary summary() const override {
     const MemberStatus::Snapshot snapshot = status_->snapshot();
     const int key = join_.spec.key;
     if (epoch_number_ == 0) return {fmt::format("joining group {}", key)};
@@ -216,9 +216,9 @@ class Member final : public State<MemberActor> {
             epoch_->size()};
   }
 
-  void testify(const CensusPtr& census) override {
+  void add_to_report(const ReportBuilderPtr& report) override {
     const std::optional<Epoch::Outstanding> oldest = epoch_->oldest(now());
-    if (!oldest || !stall_reports_.open(census, epoch_number_, *oldest, now())) return;
+    if (!oldest || !stall_reports_.open(report, epoch_number_, *oldest, now())) return;
     send(join_.group, StragglerQuery{epoch_number_, oldest->id});
     set_alarm(now() + PendingStallReports::query_timeout);
   }
@@ -229,8 +229,8 @@ class Member final : public State<MemberActor> {
       const Code code = is_kept ? reason.code : Code::unavailable;
       return quit({code, fmt::format("group {} has ended: {}", join_.spec.key, reason.message)});
     }
-    steps_.erase(source);
-    if (epoch_->has_call_of(source.get())) abort_epoch(reason);
+    const auto step = steps_.extract(source);
+    if (step && epoch_->has_call_of(step.mapped().call)) abort_epoch(reason);
   }
 
   void on_exit(const Status& reason) override {
@@ -238,7 +238,11 @@ class Member final : public State<MemberActor> {
     if (epoch_) epoch_->fail_all(reason);
   }
 
-  enum class StepHealth { alive, failed };
+  struct MonitoredStep {
+    /// The call that has entered collectives last.
+    CallId call = 0;
+    bool has_failed = false;
+  };
 
   JoinGroup join_;
   std::shared_ptr<MemberStatus> status_;
@@ -250,7 +254,7 @@ class Member final : public State<MemberActor> {
   bool is_requested_ = false;
   Status undelivered_failure_;
   /// The steps that have started collectives here. The member monitors them.
-  std::map<caf::actor_addr, StepHealth> steps_;
+  std::map<caf::actor_addr, MonitoredStep> steps_;
   /// Keeps its links open until the coordinator has ended the epoch. Otherwise peers would report
   /// the closed links instead of the real cause.
   std::unique_ptr<Epoch> aborted_epoch_;
@@ -260,10 +264,10 @@ class Member final : public State<MemberActor> {
 
 }  // namespace
 
-MemberActor spawn_member(caf::actor_system& system, ServicesPtr services, JoinGroup join,
+MemberActor spawn_member(const WorkerEnvPtr& env, JoinGroup join,
                          std::shared_ptr<MemberStatus> status) {
   if (!status) status = std::make_shared<MemberStatus>();
-  return system.spawn<Hosted<Member>>(std::move(services), std::move(join), std::move(status));
+  return spawn_actor<Member>(env, std::move(join), std::move(status));
 }
 
 }  // namespace troupe

@@ -1,130 +1,135 @@
 #include <unistd.h>
 
-#include "actors/actor.hpp"
-#include "actors/spawn.hpp"
-#include "messages/fail.hpp"
+#include "actors/support/actor.hpp"
+#include "actors/support/spawn.hpp"
+#include "messages/support/fail.hpp"
 
 namespace troupe {
 namespace {
 
 /// The root of a process's actors. It owns the devices and the sessions.
-class Node final : public State<NodeActor> {
+class NodeState final : public ActorState<NodeActor> {
  public:
   static constexpr const char* name = "troupe.node";
-  static constexpr std::size_t max_remote_sessions = 256;
+  static constexpr std::size_t max_clients = 256;
 
-  Node(Self self, ServicesPtr services, DeviceActors devices)
-      : State(self, std::move(services)), devices_(std::move(devices)) {}
+  using ActorState::ActorState;
 
   Behavior behavior() {
-    for (const auto& [device, actor] : devices_) adopt(actor);
+    for (const DevicePtr& device : env().devices) {
+      if (!device->is_host() || device == env().devices.front()) {
+        adopt(env().device_actors.at(device.get()));
+      }
+    }
     return {
-        [this](const OpenRemoteSession& request) { admit(request); },
+        [this](const OpenSession& request) { open_session(request); },
         [this](const Adopt& request) { adopt(request); },
-        [this](const Survey& survey) { begin(survey); },
+        [this](CloseClientSessions) {
+          env().drain_gate->drain();
+          for (const ClientSession& client : clients_)
+            end_actor(client.actor, DrainGate::refusal());
+        },
+        [this](const Inspect& request) { inspect_tree(request); },
     };
   }
 
  private:
-  struct Guest {
-    SessionTerms terms;
-    DeskActor desk;
+  struct ClientSession {
+    SessionConfig config;
+    WorkerSessionActor actor;
   };
 
-  static std::string session_name(const SessionTerms& terms) {
-    return fmt::format("eager_{} {}", terms.context, terms.task);
+  static std::string session_name(const SessionConfig& config) {
+    return fmt::format("eager_{} {}", config.context, config.task);
   }
 
-  void admit(const OpenRemoteSession& request) {
+  void open_session(const OpenSession& request) {
     if (!request.client) return;
-    const SessionTerms& terms = request.terms;
-    if (const Status refusal = attempt([&] { make_room(terms); }); !refusal.ok()) {
-      return send(request.client, Refused{0, refusal});
+    const SessionConfig& config = request.config;
+    if (const Status refusal = catch_status([&] { make_room(config); }); !refusal.ok()) {
+      return send(request.client, SessionRefused{refusal});
     }
-    guests_.push_back(
-        {terms, adopt(spawn_desk(self_->system(), shared_services(), devices_, request))});
-    services().log("session_opened", session_name(terms), "");
+    clients_.push_back({config, adopt(spawn_worker_session(shared_env(), request))});
+    env().log("session_opened", session_name(config), "");
   }
 
-  void make_room(const SessionTerms& terms) {
-    if (!services().admission->is_open()) throw Error(Admission::refusal());
-    require(terms.context != 0, "0 is not the id of a context");
-    if (guests_.size() >= max_remote_sessions) {
-      fail(Code::resource_exhausted, "it has {} sessions already", max_remote_sessions);
+  void make_room(const SessionConfig& config) {
+    if (!env().drain_gate->is_open()) throw Error(DrainGate::refusal());
+    require(config.context != 0, "0 is not the id of a context");
+    if (clients_.size() >= max_clients) {
+      fail(Code::resource_exhausted, "it has {} sessions already", max_clients);
     }
-    for (const Guest& guest : guests_) {
-      if (guest.terms.context != terms.context || guest.terms.task != terms.task) continue;
-      require(guest.terms.generation < terms.generation, "it has the session {} already",
-              session_name(terms));
-      end_actor(guest.desk, {Code::aborted, "its client has opened it again"});
+    for (const ClientSession& other : clients_) {
+      if (other.config.context != config.context || other.config.task != config.task) continue;
+      require(other.config.generation < config.generation, "it has the session {} already",
+              session_name(config));
+      end_actor(other.actor, {Code::aborted, "its client has opened it again"});
     }
   }
 
-  void begin(const Survey& survey) {
-    if (!survey.onlooker) return;
-    const auto answer = [onlooker = survey.onlooker](Status status, NodeReport report) {
-      Courier(false).send(onlooker, Findings{std::move(status), std::move(report)});
+  void inspect_tree(const Inspect& request) {
+    if (!request.inspector) return;
+    const auto answer = [inspector = request.inspector](Status status, NodeReport report) {
+      send_async(inspector, InspectResult{std::move(status), std::move(report)});
     };
-    take({std::make_shared<Census>(survey.actor, survey.message, answer)});
+    inspect_subtree({std::make_shared<ReportBuilder>(request.actor, request.message, answer)});
   }
 
-  Condition condition() const override {
-    return {fmt::format("pid {}, {}", getpid(),
-                        services().admission->is_open() ? "running" : "draining")};
+  Summary summary() const override {
+    return {
+        fmt::format("pid {}, {}", getpid(), env().drain_gate->is_open() ? "running" : "draining")};
   }
 
-  void testify(const CensusPtr& census) override {
-    const Journal& journal = *services().journal;
-    const Traffic traffic =
-        services().transport != nullptr ? services().transport->traffic() : Traffic();
-    census->edit([&](NodeReport& report) {
-      report.exits = journal.exits(now());
+  void add_to_report(const ReportBuilderPtr& builder) override {
+    const NodeStats& stats = *env().stats;
+    const Traffic traffic = env().transport ? env().transport->traffic() : Traffic();
+    builder->edit([&](NodeReport& report) {
+      report.exits = stats.exits(now());
       report.devices = failed_devices_;
-      report.totals = {journal.steps, journal.failed_steps, journal.collectives, traffic.sent,
+      report.totals = {stats.steps, stats.failed_steps, stats.collectives, traffic.sent,
                        traffic.received};
-      report.sessions = guests_.size();
+      report.sessions = clients_.size();
       report.uptime = now() - started_;
-      report.is_draining = !services().admission->is_open();
+      report.is_draining = !env().drain_gate->is_open();
     });
   }
 
   void on_exit(const Status& reason) override {
-    // Its host ends it with Cancelled.
-    if (reason.code != Code::cancelled) services().log("ended", "", reason.message);
+    // An orderly shutdown is Cancelled.
+    if (reason.code != Code::cancelled) env().log("ended", "", reason.message);
   }
 
   void on_down(const caf::actor_addr& source, const Status& reason) override {
-    for (const auto& [device, actor] : devices_) {
+    for (const auto& [device, actor] : env().device_actors) {
       if (actor.address() != source) continue;
-      // Sessions can go on without an accelerator, and its steps hear of this themselves.
+      // Sessions can go on without a GPU, and its steps hear of this themselves.
       if (device->is_host()) return quit(reason);
       failed_devices_.push_back({.name = short_name(*device), .failure = reason});
-      return services().log("device_failed", device->full_name(), reason.message);
+      return env().log("device_failed", device->full_name(), reason.message);
     }
-    const auto guest = std::ranges::find_if(
-        guests_, [&](const Guest& each) { return each.desk.address() == source; });
-    if (guest == guests_.end()) return;
-    services().log("session_closed", session_name(guest->terms), reason.message);
-    guests_.erase(guest);
+    const auto closed = std::ranges::find_if(
+        clients_, [&](const ClientSession& each) { return each.actor.address() == source; });
+    if (closed == clients_.end()) return;
+    env().log("session_closed", session_name(closed->config), reason.message);
+    clients_.erase(closed);
   }
 
-  DeviceActors devices_;
-  std::vector<Guest> guests_;
+  std::vector<ClientSession> clients_;
   std::vector<NodeReport::Device> failed_devices_;
-  Deadline started_ = now();
+  TimePoint started_ = now();
 };
 
 }  // namespace
 
-LocalNode spawn_node(caf::actor_system& system, const ServicesPtr& services) {
-  DeviceActors devices;
-  for (const DevicePtr& device : services->devices) {
+NodeActor spawn_node(const std::shared_ptr<WorkerEnv>& env) {
+  const Device* host = env->devices.front().get();
+  for (const DevicePtr& device : env->devices) {
     // All CPU devices are the same cores, and so share one budget.
-    devices[device.get()] = device->is_host() && device != services->devices.front()
-                                ? devices.at(services->devices.front().get())
-                                : spawn_device(system, services, *device);
+    env->device_actors[device.get()] = device->is_host() && device.get() != host
+                                           ? env->device_actors.at(host)
+                                           : spawn_device(env, *device);
   }
-  return {system.spawn<Hosted<Node>>(services, devices), devices};
+  return spawn_actor<NodeState>(env);
 }
 
 }  // namespace troupe

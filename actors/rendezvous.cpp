@@ -1,32 +1,43 @@
-#include "actors/actor.hpp"
-#include "actors/spawn.hpp"
-#include "messages/fail.hpp"
+#include <map>
+
+#include "actors/support/actor.hpp"
+#include "actors/support/spawn.hpp"
+#include "messages/support/fail.hpp"
 
 namespace troupe {
 namespace {
 
 /// Pairs sends with receives. To abort it is to end it: the steps that use it monitor it, and so
 /// fail with its reason, then or later.
-class Rendezvous final : public State<RendezvousActor> {
+class RendezvousState final : public ActorState<RendezvousActor> {
  public:
   static constexpr const char* name = "troupe.rendezvous";
   static constexpr std::size_t max_values = 65536;
 
-  using State::State;
+  using ActorState::ActorState;
 
   Behavior behavior() {
     return {
-        [this](Post& post) { take_value(std::move(post)); },
-        [this](Deliver& delivery) { take_delivery(std::move(delivery)); },
-        [this](Collect& collect) {
-          if (const auto found = take_first(values_, collect.key)) {
-            return supply(collect.waiter, found.mapped());
+        [this](Send& request) {
+          if (add_value(std::move(request.key), std::move(request.value))) {
+            return answer(request.waiter, {});
           }
-          waiters_.emplace(std::move(collect.key), std::move(collect.waiter));
+          send(request.waiter.step, Cancel{request.waiter.call, overflow()});
         },
-        [this](const Withdraw& withdraw) {
+        [this](Recv& request) {
+          if (const auto found = take_first(values_, request.key)) {
+            return answer(request.waiter, found.mapped());
+          }
+          waiters_.emplace(std::move(request.key), std::move(request.waiter));
+        },
+        // The sender has gone on, so the loss of a value can only be told to those who receive.
+        [this](RemoteSend& sent) {
+          if (!sent.drop_status.ok()) return quit(sent.drop_status);
+          if (!add_value(std::move(sent.key), std::move(sent.value))) quit(overflow());
+        },
+        [this](const CancelRecvs& cancel) {
           std::erase_if(waiters_,
-                        [&](const auto& entry) { return entry.second.step == withdraw.step; });
+                        [&](const auto& entry) { return entry.second.step == cancel.step; });
         },
     };
   }
@@ -42,10 +53,10 @@ class Rendezvous final : public State<RendezvousActor> {
     return {Code::resource_exhausted, fmt::format("{} values wait at the rendezvous", max_values)};
   }
 
-  /// False if it has to wait and there is no room.
-  bool place(std::string key, Tensor value) {
+  /// Returns false if the value would have to wait, and there is no room.
+  bool add_value(std::string key, Tensor value) {
     if (const auto found = take_first(waiters_, key)) {
-      supply(found.mapped(), std::move(value));
+      answer(found.mapped(), std::move(value));
       return true;
     }
     if (values_.size() >= max_values) return false;
@@ -53,35 +64,24 @@ class Rendezvous final : public State<RendezvousActor> {
     return true;
   }
 
-  void take_value(Post post) {
-    if (place(std::move(post.key), std::move(post.value))) return supply(post.waiter, {});
-    send(post.waiter.step, Cancel{post.waiter.call, overflow()});
+  void answer(const Waiter& waiter, Tensor value) {
+    send(waiter.step, ValueReady{waiter.call, waiter.partition, std::move(value)});
   }
 
-  // Its sender has gone on, so the loss of a value can only be told to those who receive.
-  void take_delivery(Deliver delivery) {
-    if (!delivery.refusal.ok()) return quit(delivery.refusal);
-    if (!place(std::move(delivery.key), std::move(delivery.value))) quit(overflow());
-  }
-
-  void supply(const Waiter& waiter, Tensor value) {
-    send(waiter.step, Supply{waiter.call, waiter.part, std::move(value)});
-  }
-
-  Condition condition() const override {
+  Summary summary() const override {
     return {fmt::format("values: {}, receivers: {}", values_.size(), waiters_.size()),
             values_.size() + waiters_.size(), waiters_.empty()};
   }
 
-  /// Both by key, and then in order of arrival.
+  /// Values and receivers are ordered by key, and then by arrival.
   std::multimap<std::string, Tensor> values_;
   std::multimap<std::string, Waiter> waiters_;
 };
 
 }  // namespace
 
-RendezvousActor spawn_rendezvous(caf::actor_system& system, ServicesPtr services) {
-  return system.spawn<Hosted<Rendezvous>>(std::move(services));
+RendezvousActor spawn_rendezvous(const WorkerEnvPtr& env) {
+  return spawn_actor<RendezvousState, caf::lazy_init>(env);
 }
 
 }  // namespace troupe

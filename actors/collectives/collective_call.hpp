@@ -5,7 +5,9 @@
 #include <string>
 
 #include "devices/ops/communication/collective.hpp"
-#include "messages/call.hpp"
+#include "messages/core/memory_budget.hpp"
+#include "messages/support/future.hpp"
+#include "messages/support/runner.hpp"
 
 namespace troupe {
 
@@ -31,13 +33,12 @@ class StallReason {
 /// A request for a collective, with what is needed to run and to answer it.
 struct CollectiveCall {
   Collective request;
-  Deadline deadline;
-  /// Receives the result, as its only tensor.
-  ReplyPtr reply;
+  TimePoint deadline;
+  Promise<Tensor> result;
   /// Runs the reductions and copies that are too long for a handler.
   std::shared_ptr<Runner> runner;
-  /// Identifies the step or the caller, so that its collectives can be cancelled.
-  const void* owner = nullptr;
+  /// The id of the call that the collective belongs to, by which it is cancelled.
+  CallId owner = 0;
   std::shared_ptr<StallReason> stall_reason;
   /// What its result and its partial sums count against, if anything.
   MemoryBudget::Ptr budget;

@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "actors/collectives/signature.hpp"
-#include "messages/fail.hpp"
-#include "messages/overloaded.hpp"
+#include "messages/support/fail.hpp"
+#include "messages/support/overloaded.hpp"
 
 namespace troupe {
 namespace {
@@ -35,7 +35,7 @@ std::string Epoch::name_of_instance(Id id) {
   }
 }
 
-bool Epoch::has_call_of(const void* owner) const {
+bool Epoch::has_call_of(CallId owner) const {
   const auto is_its = [&](const Instance& instance) { return instance.call.owner == owner; };
   return std::ranges::any_of(awaiting_rank_, is_its) ||
          std::ranges::any_of(instances_, [&](const auto& each) { return is_its(each.second); });
@@ -60,13 +60,14 @@ void Epoch::begin(int rank, std::vector<MemberInfo> members, std::uint64_t secre
   }
 }
 
-Deadline Epoch::enter(CollectiveCall&& call, Deadline now) {
-  const Deadline straggler_query_at =
-      call.deadline - std::min<Deadline::duration>(straggler_query_lead, (call.deadline - now) / 2);
+TimePoint Epoch::enter(CollectiveCall&& call, TimePoint now) {
+  const TimePoint straggler_query_at =
+      call.deadline -
+      std::min<TimePoint::duration>(straggler_query_lead, (call.deadline - now) / 2);
   dependencies_.status->set_busy(true);
   if (size() == max_instances) {
-    call.reply->deliver(
-        {{Code::resource_exhausted, fmt::format("{} collectives are under way", max_instances)}});
+    call.result.set_status(
+        {Code::resource_exhausted, fmt::format("{} collectives are under way", max_instances)});
   } else if (call.request.is_point_to_point() && !has_begun()) {
     awaiting_rank_.push_back({std::move(call), now, straggler_query_at});
   } else {
@@ -91,9 +92,9 @@ void Epoch::assign_id(Instance&& instance) {
     id = id_in(IdSpace::call_number, calls_++);
   }
   if (instances_.contains(id)) {
-    return instance.call.reply->deliver(
-        {{Code::invalid_argument,
-          fmt::format("{} of group {} is in use", name_of_instance(id), dependencies_.group_key)}});
+    return instance.call.result.set_status(
+        {Code::invalid_argument,
+         fmt::format("{} of group {} is in use", name_of_instance(id), dependencies_.group_key)});
   }
   Instance& named = instances_.emplace(id, std::move(instance)).first->second;
   if (has_begun()) start(id, named);
@@ -178,9 +179,7 @@ void Epoch::finish(Id id, const Tensor& result) {
   if (!instance.straggler_query_at && instance.call.stall_reason)
     instance.call.stall_reason->set({});
   dependencies_.completed->fetch_add(1, std::memory_order_relaxed);
-  Outcome outcome;
-  outcome.answer.tensors.push_back(result);
-  instance.call.reply->deliver(std::move(outcome));
+  instance.call.result.set_value(result);
 }
 
 void Epoch::start_on_device(Id id, Instance& instance) {
@@ -255,23 +254,23 @@ template <class Work>
 void Epoch::run_on_runner(Id id, const CollectiveCall& call, Work job) const {
   call.runner->post(
       [id, job = std::move(job), budget = call.budget, task_done = dependencies_.task_done] {
-        task_done(id, attempt([&] {
+        task_done(id, catch_status([&] {
                     const MemoryBudget::Scope charged(budget);
                     job();
                   }));
       });
 }
 
-std::vector<const void*> Epoch::fail_all(const Status& reason) {
+std::vector<CallId> Epoch::fail_all(const Status& reason) {
   launch_queue_.reset();
   std::vector<Instance> failed = std::exchange(awaiting_rank_, {});
   for (auto& [id, instance] : std::exchange(instances_, {})) failed.push_back(std::move(instance));
   dependencies_.status->set_busy(false);
   dependencies_.status->set_links(nullptr);
-  std::vector<const void*> owners;
+  std::vector<CallId> owners;
   for (const Instance& instance : failed) {
     owners.push_back(instance.call.owner);
-    instance.call.reply->deliver({reason});
+    instance.call.result.set_status(reason);
   }
   return owners;
 }

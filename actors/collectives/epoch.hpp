@@ -42,7 +42,7 @@ class Epoch {
     Id id = 0;
     /// As in "all-reduce 7".
     std::string name;
-    Deadline::duration age{};
+    TimePoint::duration age{};
     /// The other end of a send or a receive.
     std::optional<int> peer;
   };
@@ -53,12 +53,12 @@ class Epoch {
   bool is_idle() const { return instances_.empty() && awaiting_rank_.empty(); }
   std::size_t size() const { return instances_.size() + awaiting_rank_.size(); }
   bool has_entered(Id id) const { return instances_.contains(id); }
-  bool has_call_of(const void* owner) const;
+  bool has_call_of(CallId owner) const;
   const std::string& name_of(int rank) const { return membership_->name_of(rank); }
 
   void begin(int rank, std::vector<MemberInfo> members, std::uint64_t secret);
   /// Returns when `check_deadlines` is first due for it.
-  Deadline enter(CollectiveCall&& call, Deadline now);
+  TimePoint enter(CollectiveCall&& call, TimePoint now);
   void take(int peer, Packet&& packet);
   void resume(Id id);
   void connect(int peer);
@@ -66,22 +66,22 @@ class Epoch {
   void flush();
 
   /// Throws DeadlineExceeded for a collective that has expired. Returns when it is due again.
-  std::optional<Deadline> check_deadlines(Deadline now);
+  std::optional<TimePoint> check_deadlines(TimePoint now);
   void record_stragglers(Id id, const std::string& names);
-  std::optional<Outstanding> oldest(Deadline now) const;
+  std::optional<Outstanding> oldest(TimePoint now) const;
 
   /// Stops all transfers. The collectives then wait for `fail_all`.
   void halt() { is_halted_ = true; }
   /// Returns the owners of the calls that it has failed. It aborts the communicator, and leaves the
   /// links open.
-  std::vector<const void*> fail_all(const Status& reason);
+  std::vector<CallId> fail_all(const Status& reason);
 
  private:
   struct Instance {
     CollectiveCall call;
-    Deadline since;
+    TimePoint since;
     /// When to ask for the stragglers. Empty once they have been asked for.
-    std::optional<Deadline> straggler_query_at;
+    std::optional<TimePoint> straggler_query_at;
     std::string stragglers;
     std::shared_ptr<HostCollective> on_host;
     /// Another thread is using `on_host`.
@@ -104,7 +104,7 @@ class Epoch {
   template <class Work>
   void run_on_runner(Id id, const CollectiveCall& call, Work job) const;
   std::string describe_stall(Id id, const Instance& instance) const;
-  Deadline check_deadline(Id id, Instance& instance, Deadline now);
+  TimePoint check_deadline(Id id, Instance& instance, TimePoint now);
 
   Dependencies dependencies_;
   std::shared_ptr<const Membership> membership_;

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "actors/collectives/epoch.hpp"
-#include "messages/fail.hpp"
+#include "messages/support/fail.hpp"
 
 namespace troupe {
 
@@ -16,7 +16,7 @@ std::string Epoch::describe_stall(Id id, const Instance& instance) const {
   return text;
 }
 
-Deadline Epoch::check_deadline(Id id, Instance& instance, Deadline now) {
+TimePoint Epoch::check_deadline(Id id, Instance& instance, TimePoint now) {
   const CollectiveCall& call = instance.call;
   if (call.deadline <= now) throw Error(Code::deadline_exceeded, describe_stall(id, instance));
   if (instance.straggler_query_at && *instance.straggler_query_at <= now) {
@@ -27,9 +27,9 @@ Deadline Epoch::check_deadline(Id id, Instance& instance, Deadline now) {
   return instance.straggler_query_at.value_or(call.deadline);
 }
 
-std::optional<Deadline> Epoch::check_deadlines(Deadline now) {
+std::optional<TimePoint> Epoch::check_deadlines(TimePoint now) {
   if (is_idle()) return {};
-  Deadline due = Deadline::max();
+  TimePoint due = TimePoint::max();
   for (auto& [id, instance] : instances_) due = std::min(due, check_deadline(id, instance, now));
   for (Instance& instance : awaiting_rank_) due = std::min(due, check_deadline(0, instance, now));
   return due;
@@ -44,7 +44,7 @@ void Epoch::record_stragglers(Id id, const std::string& names) {
   if (instance.call.stall_reason) instance.call.stall_reason->set(describe_stall(id, instance));
 }
 
-std::optional<Epoch::Outstanding> Epoch::oldest(Deadline now) const {
+std::optional<Epoch::Outstanding> Epoch::oldest(TimePoint now) const {
   const Instance* first = awaiting_rank_.empty() ? nullptr : &awaiting_rank_.front();
   Id first_id = 0;
   for (const auto& [id, instance] : instances_) {

@@ -4,7 +4,7 @@
 
 #include "actors/collectives/preflight.hpp"
 #include "actors/collectives/signature.hpp"
-#include "messages/fail.hpp"
+#include "messages/support/fail.hpp"
 
 namespace troupe {
 

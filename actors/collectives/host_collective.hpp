@@ -7,7 +7,7 @@
 #include "actors/collectives/membership.hpp"
 #include "actors/collectives/phase.hpp"
 #include "devices/ops/communication/collective.hpp"
-#include "messages/packet.hpp"
+#include "messages/core/packet.hpp"
 
 namespace troupe {
 

@@ -4,8 +4,8 @@
 #include <memory>
 
 #include "actors/collectives/membership.hpp"
-#include "actors/log.hpp"
 #include "devices/core/interconnect.hpp"
+#include "messages/support/log.hpp"
 
 namespace troupe {
 

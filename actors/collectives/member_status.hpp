@@ -1,13 +1,12 @@
 #pragma once
 
 #include <atomic>
-#include <condition_variable>
 #include <memory>
 #include <mutex>
 #include <vector>
 
 #include "actors/links/link.hpp"
-#include "messages/call.hpp"
+#include "messages/support/future.hpp"
 
 namespace troupe {
 
@@ -21,19 +20,22 @@ class MemberStatus {
     /// In the present epoch, or else the next. The size is 0 until the member has joined.
     int rank = 0;
     int size = 0;
-    /// Why the member has ended, if it has.
-    Status end;
   };
 
   void set_rank(int rank, int size) {
-    change([&] { snapshot_ = {rank, size}; });
+    std::unique_lock lock(mutex_);
+    snapshot_ = {rank, size};
+    lock.unlock();
+    joined_.set_status({});
   }
   void end(const Status& reason) {
-    change([&] { snapshot_.end = reason; });
+    ended_.set_status(reason);
+    joined_.set_status(reason);
   }
   /// May be null.
   void set_links(LinkList links) {
-    change([&] { links_.swap(links); });
+    const std::scoped_lock lock(mutex_);
+    links_.swap(links);
     ++links_version_;
   }
   void set_busy(bool is_busy) { is_busy_ = is_busy; }
@@ -49,13 +51,10 @@ class MemberStatus {
     const std::scoped_lock lock(mutex_);
     return snapshot_;
   }
-  /// Waits until `holds` is true or the deadline has passed.
-  template <class Condition>
-  Snapshot await(Deadline deadline, const Condition& holds) const {
-    std::unique_lock lock(mutex_);
-    changed_.wait_until(lock, deadline, [&] { return holds(snapshot_); });
-    return snapshot_;
-  }
+  /// Succeeds when the member has its first rank, and fails if it ends before that.
+  Future<> joined() const { return joined_.future(); }
+  /// Fails with the reason when the member ends.
+  Future<> ended() const { return ended_.future(); }
 
   LinkList links() const {
     const std::scoped_lock lock(mutex_);
@@ -67,15 +66,9 @@ class MemberStatus {
   bool is_busy() const { return is_busy_; }
 
  private:
-  template <class Edit>
-  void change(const Edit& edit) {
-    const std::scoped_lock lock(mutex_);
-    edit();
-    changed_.notify_all();
-  }
-
   mutable std::mutex mutex_;
-  mutable std::condition_variable changed_;
+  Promise<> joined_ = Promise<>::make();
+  Promise<> ended_ = Promise<>::make();
   Snapshot snapshot_;
   LinkList links_;
   std::atomic<std::uint64_t> links_version_ = 1;

@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "actors/collectives/algorithms/choreography.hpp"
-#include "messages/member_info.hpp"
+#include "messages/core/member_info.hpp"
 
 namespace troupe {
 

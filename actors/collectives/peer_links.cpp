@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "messages/fail.hpp"
+#include "messages/support/fail.hpp"
 
 namespace troupe {
 

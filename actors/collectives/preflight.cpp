@@ -1,6 +1,6 @@
 #include "actors/collectives/preflight.hpp"
 
-#include "messages/fail.hpp"
+#include "messages/support/fail.hpp"
 
 namespace troupe {
 

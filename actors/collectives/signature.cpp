@@ -4,7 +4,7 @@
 
 #include <array>
 
-#include "messages/fail.hpp"
+#include "messages/support/fail.hpp"
 
 namespace troupe {
 namespace {
@@ -62,7 +62,7 @@ std::string with_memory_kind(std::string signature, MemoryKind memory) {
 
 std::string describe_signature(std::string_view signature) {
   std::string text = "something else";
-  attempt(
+  catch_status(
       [&] { text = describe(decode(with_memory_kind(std::string(signature), MemoryKind::host))); });
   return text;
 }

@@ -4,8 +4,8 @@
 
 namespace troupe {
 
-bool PendingStallReports::open(CensusPtr identities, std::uint64_t epoch,
-                               Epoch::Outstanding collective, Deadline now) {
+bool PendingStallReports::open(ReportBuilderPtr identities, std::uint64_t epoch,
+                               Epoch::Outstanding collective, TimePoint now) {
   PendingReport pending{std::move(identities), epoch, std::move(collective), now + query_timeout};
   if (const std::optional<int> peer = pending.collective.peer) {
     report(pending, {&*peer, 1}, {});
@@ -27,7 +27,7 @@ void PendingStallReports::close(std::uint64_t epoch, Epoch::Id id, std::span<con
   });
 }
 
-std::optional<Deadline> PendingStallReports::close_overdue(Deadline now) {
+std::optional<TimePoint> PendingStallReports::close_overdue(TimePoint now) {
   while (!open_.empty() && open_.front().due <= now) {
     report(open_.front(), {}, {});
     open_.erase(open_.begin());

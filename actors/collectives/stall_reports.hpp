@@ -4,8 +4,8 @@
 #include <span>
 #include <vector>
 
-#include "actors/census.hpp"
 #include "actors/collectives/epoch.hpp"
+#include "actors/introspection/report_builder.hpp"
 
 namespace troupe {
 
@@ -21,18 +21,19 @@ class PendingStallReports {
   explicit PendingStallReports(std::uint64_t member) : member_(member) {}
 
   /// True if the caller must ask the coordinator, and call `close_overdue` after `query_timeout`.
-  bool open(CensusPtr identities, std::uint64_t epoch, Epoch::Outstanding collective, Deadline now);
+  bool open(ReportBuilderPtr identities, std::uint64_t epoch, Epoch::Outstanding collective,
+            TimePoint now);
   void close(std::uint64_t epoch, Epoch::Id id, std::span<const int> stragglers,
              const std::string& names);
   /// Returns when it is due again.
-  std::optional<Deadline> close_overdue(Deadline now);
+  std::optional<TimePoint> close_overdue(TimePoint now);
 
  private:
   struct PendingReport {
-    CensusPtr identities;
+    ReportBuilderPtr identities;
     std::uint64_t epoch = 0;
     Epoch::Outstanding collective;
-    Deadline due;
+    TimePoint due;
   };
 
   void report(const PendingReport& pending, std::span<const int> stragglers,

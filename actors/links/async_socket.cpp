@@ -15,12 +15,12 @@ Status to_status(const IoError& error) {
   return {Code::unavailable, is_end ? "the connection was closed" : error.message()};
 }
 
-std::array<Descriptor, 2> socket_pair() {
+std::array<UniqueFd, 2> socket_pair() {
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
     fail_with_errno("make a socket");
   }
-  return {Descriptor(ends[0]), Descriptor(ends[1])};
+  return {UniqueFd(ends[0]), UniqueFd(ends[1])};
 }
 
 AsyncSocketPtr plain_socket(Tcp::socket socket) {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "actors/links/asio.hpp"
-#include "messages/descriptor.hpp"
+#include "messages/support/unique_fd.hpp"
 #include "troupe/status.hpp"
 
 namespace troupe {
@@ -32,16 +32,16 @@ class AsyncSocket : public std::enable_shared_from_this<AsyncSocket> {
   /// Closes the socket, which fails the pending operations.
   virtual void close() = 0;
   /// Releases the connection, as a socket that carries plaintext. No operation may be pending.
-  virtual Descriptor detach() = 0;
+  virtual UniqueFd detach() = 0;
 };
 
 using AsyncSocketPtr = std::shared_ptr<AsyncSocket>;
 
 Status to_status(const IoError& error);
 /// Two local sockets that are connected.
-std::array<Descriptor, 2> socket_pair();
+std::array<UniqueFd, 2> socket_pair();
 /// Returns a Unix socket, and forwards bytes between it and `remote` until either ends.
-Descriptor start_tls_proxy(const asio::any_io_executor& executor, AsyncSocketPtr remote);
+UniqueFd start_tls_proxy(const asio::any_io_executor& executor, AsyncSocketPtr remote);
 
 template <class Socket>
 class AsioSocket final : public AsyncSocket {
@@ -67,9 +67,9 @@ class AsioSocket final : public AsyncSocket {
     IoError ignored;
     std::ignore = socket_.lowest_layer().shutdown(asio::socket_base::shutdown_send, ignored);
   }
-  Descriptor detach() override {
+  UniqueFd detach() override {
     if constexpr (requires { socket_.release(); }) {
-      return Descriptor(socket_.release());
+      return UniqueFd(socket_.release());
     } else {
       return start_tls_proxy(socket_.get_executor(), shared_from_this());
     }

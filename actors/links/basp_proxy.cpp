@@ -2,7 +2,7 @@
 
 #include <boost/asio/local/stream_protocol.hpp>
 
-#include "messages/fail.hpp"
+#include "messages/support/fail.hpp"
 
 namespace troupe {
 namespace {
@@ -38,7 +38,7 @@ BaspProxy::BaspProxy(asio::io_context& io, AsyncSocketPtr peer,
       timer_(io) {}
 
 int BaspProxy::start() {
-  std::array<Descriptor, 2> ends = socket_pair();
+  std::array<UniqueFd, 2> ends = socket_pair();
   using Local = asio::local::stream_protocol;
   local_ = std::make_shared<AsioSocket<Local::socket>>(*io_, Local(), ends[0].release());
   forward_to_caf();
@@ -51,7 +51,7 @@ AsyncSocket::Done BaspProxy::then(std::function<void()> next) {
   return [self = shared_from_this(), next = std::move(next)](const Status& status) {
     if (!self->ended_) return;
     if (!status.ok()) return self->end({});
-    if (const Status failure = attempt(next); !failure.ok()) self->end(failure);
+    if (const Status failure = catch_status(next); !failure.ok()) self->end(failure);
   };
 }
 

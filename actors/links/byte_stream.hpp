@@ -7,14 +7,14 @@
 #include <optional>
 #include <span>
 
-#include "messages/descriptor.hpp"
+#include "messages/support/unique_fd.hpp"
 
 namespace troupe {
 
 /// Carries bytes both ways, and never waits. One thread at a time may read, and one write.
 class ByteStream {
  public:
-  explicit ByteStream(Descriptor socket) : socket_(std::move(socket)) {}
+  explicit ByteStream(UniqueFd socket) : socket_(std::move(socket)) {}
   ByteStream(const ByteStream&) = delete;
   ByteStream& operator=(const ByteStream&) = delete;
   virtual ~ByteStream() = default;
@@ -36,19 +36,19 @@ class ByteStream {
   int socket() const { return socket_.get(); }
 
  private:
-  Descriptor socket_;
+  UniqueFd socket_;
 };
 
 using ByteStreamPtr = std::unique_ptr<ByteStream>;
 
 /// A stream over a connected socket.
-ByteStreamPtr socket_stream(Descriptor socket);
+ByteStreamPtr socket_stream(UniqueFd socket);
 
 /// Creates the memory of one shared-memory stream. It has no name, and so ends with the last
 /// process that uses it.
-Descriptor create_ring_memory();
+UniqueFd create_ring_memory();
 /// A stream over two rings in that memory. `socket` leads to the other side, and only serves to
 /// wake it and to detect its end. Exactly one side is the first.
-ByteStreamPtr shared_memory_stream(Descriptor socket, const Descriptor& memory, bool is_first);
+ByteStreamPtr shared_memory_stream(UniqueFd socket, const UniqueFd& memory, bool is_first);
 
 }  // namespace troupe

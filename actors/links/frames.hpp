@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "actors/links/byte_stream.hpp"
-#include "messages/packet_codec.hpp"
+#include "messages/codecs/packet_codec.hpp"
 
 // A link's packets form one stream of bytes, which travels in frames. Credits and heartbeats thus
 // never wait for the end of a large packet.

@@ -3,8 +3,8 @@
 #include <boost/asio/connect.hpp>
 
 #include "actors/links/peer_user.hpp"
-#include "messages/fail.hpp"
-#include "messages/process_limits.hpp"
+#include "messages/support/fail.hpp"
+#include "messages/support/process_limits.hpp"
 
 namespace troupe {
 namespace {
@@ -36,7 +36,8 @@ Handshake::Handshake(asio::io_context& io, PeerTrust trust, Done done)
 AsyncSocket::Done Handshake::then(Next next) {
   return [self = shared_from_this(), next = std::move(next)](const Status& status) {
     if (!self->done_) return;
-    if (const Status ended = status.ok() ? attempt(next) : status; !ended.ok()) self->finish(ended);
+    if (const Status ended = status.ok() ? catch_status(next) : status; !ended.ok())
+      self->finish(ended);
   };
 }
 

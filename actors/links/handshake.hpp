@@ -4,7 +4,7 @@
 
 #include "actors/links/hello.hpp"
 #include "actors/links/tls.hpp"
-#include "messages/address.hpp"
+#include "messages/core/address.hpp"
 
 namespace troupe {
 

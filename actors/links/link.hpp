@@ -5,9 +5,9 @@
 #include <memory>
 #include <span>
 
-#include "messages/address.hpp"
-#include "messages/memory_budget.hpp"
-#include "messages/packet.hpp"
+#include "messages/core/address.hpp"
+#include "messages/core/memory_budget.hpp"
+#include "messages/core/packet.hpp"
 #include "troupe/status.hpp"
 
 namespace troupe {

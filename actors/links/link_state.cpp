@@ -3,7 +3,7 @@
 #include <sys/socket.h>
 
 #include "actors/links/link_thread.hpp"
-#include "messages/fail.hpp"
+#include "messages/support/fail.hpp"
 
 namespace troupe {
 namespace {
@@ -143,7 +143,7 @@ bool LinkState::pump() {
 bool LinkState::read() {
   bool has_moved = true;
   const LinkState* outer = std::exchange(delivering(), this);
-  Status status = attempt([&] { has_moved = account_for(reader_->read(*stream_)); });
+  Status status = catch_status([&] { has_moved = account_for(reader_->read(*stream_)); });
   delivering() = outer;
   if (!status.ok()) fail_link(std::move(status));
   return has_moved;
@@ -195,7 +195,7 @@ void LinkState::return_credit() {
 bool LinkState::write() {
   if (is_writing_.exchange(true)) return false;
   bool has_moved = false;
-  Status status = attempt([&] {
+  Status status = catch_status([&] {
     if (has_queued_output_.exchange(false)) {
       if (is_heartbeat_due_ && is_heartbeat_due_.exchange(false)) writer_.heartbeat();
       if (credit_received_ > 0) writer_.add_credit(credit_received_.exchange(0));
@@ -229,12 +229,12 @@ bool LinkState::linger() {
     std::unique_lock lock(mutex_);
     Status failure = failure_;
     lock.unlock();
-    if (!failure.ok() && lost) attempt([&] { lost(std::move(failure)); });
+    if (!failure.ok() && lost) catch_status([&] { lost(std::move(failure)); });
   }
   if (is_finished_) return false;
   std::array<std::byte, 4096> ignored;
   std::size_t bytes = 0;
-  is_finished_ = !is_open_ || !attempt([&] { bytes = stream_->read(ignored); }).ok();
+  is_finished_ = !is_open_ || !catch_status([&] { bytes = stream_->read(ignored); }).ok();
   return bytes > 0;
 }
 

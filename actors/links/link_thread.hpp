@@ -8,7 +8,7 @@
 #include <thread>
 #include <vector>
 
-#include "messages/descriptor.hpp"
+#include "messages/support/unique_fd.hpp"
 
 namespace troupe {
 
@@ -57,8 +57,8 @@ class LinkThread {
   bool pump_spinning_links();
   void heartbeat();
 
-  Descriptor epoll_;
-  Descriptor wakeup_fd_;
+  UniqueFd epoll_;
+  UniqueFd wakeup_fd_;
   std::mutex mutex_;
   std::vector<std::shared_ptr<LinkState>> woken_;
   bool is_stopped_ = false;

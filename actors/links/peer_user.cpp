@@ -9,8 +9,8 @@
 
 #include <cstring>
 
-#include "messages/descriptor.hpp"
-#include "messages/fail.hpp"
+#include "messages/support/fail.hpp"
+#include "messages/support/unique_fd.hpp"
 
 namespace troupe {
 namespace {
@@ -46,7 +46,7 @@ inet_diag_msg find_socket(const Tcp::endpoint& local, const Tcp::endpoint& remot
       nlmsgerr error;
     };
   } answer{};
-  const Descriptor kernel(socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG), action);
+  const UniqueFd kernel(socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG), action);
   // The kernel has answered by the time that `send` returns.
   if (send(kernel.get(), &question, sizeof question, 0) < 0 ||
       recv(kernel.get(), &answer, sizeof answer, MSG_DONTWAIT) < 0) {
@@ -61,7 +61,7 @@ inet_diag_msg find_socket(const Tcp::endpoint& local, const Tcp::endpoint& remot
 
 Status check_peer_user(const Tcp::endpoint& ours, const Tcp::endpoint& theirs) {
   inet_diag_msg peer{};
-  if (const Status status = attempt([&] { peer = find_socket(theirs, ours); }); !status.ok()) {
+  if (const Status status = catch_status([&] { peer = find_socket(theirs, ours); }); !status.ok()) {
     return {status.code == Code::resource_exhausted ? status.code : Code::unavailable,
             status.message};
   }

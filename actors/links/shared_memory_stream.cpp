@@ -9,7 +9,7 @@
 #include <cstring>
 
 #include "actors/links/byte_stream.hpp"
-#include "messages/fail.hpp"
+#include "messages/support/fail.hpp"
 
 namespace troupe {
 namespace {
@@ -35,7 +35,7 @@ static_assert(std::atomic<std::uint64_t>::is_always_lock_free);
 
 class SharedMemoryStream final : public ByteStream {
  public:
-  SharedMemoryStream(Descriptor socket, Rings* rings, bool is_first)
+  SharedMemoryStream(UniqueFd socket, Rings* rings, bool is_first)
       : ByteStream(std::move(socket)),
         rings_(rings),
         in_(&(*rings)[is_first ? 0 : 1]),
@@ -131,8 +131,8 @@ class SharedMemoryStream final : public ByteStream {
 
 }  // namespace
 
-Descriptor create_ring_memory() {
-  Descriptor memory(memfd_create("troupe-link", MFD_CLOEXEC | MFD_ALLOW_SEALING), "share memory");
+UniqueFd create_ring_memory() {
+  UniqueFd memory(memfd_create("troupe-link", MFD_CLOEXEC | MFD_ALLOW_SEALING), "share memory");
   if (ftruncate(memory.get(), sizeof(Rings)) != 0 ||
       fcntl(memory.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_SEAL) != 0) {
     fail_with_errno("share memory");
@@ -140,7 +140,7 @@ Descriptor create_ring_memory() {
   return memory;
 }
 
-ByteStreamPtr shared_memory_stream(Descriptor socket, const Descriptor& memory, bool is_first) {
+ByteStreamPtr shared_memory_stream(UniqueFd socket, const UniqueFd& memory, bool is_first) {
   // Touching memory beyond the file's end would kill this process.
   const int seals = fcntl(memory.get(), F_GET_SEALS);
   if (seals < 0 || (seals & F_SEAL_SHRINK) == 0 ||

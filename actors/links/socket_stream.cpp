@@ -2,7 +2,7 @@
 #include <sys/socket.h>
 
 #include "actors/links/byte_stream.hpp"
-#include "messages/fail.hpp"
+#include "messages/support/fail.hpp"
 
 namespace troupe {
 namespace {
@@ -33,7 +33,7 @@ class SocketStream final : public ByteStream {
 
 }  // namespace
 
-ByteStreamPtr socket_stream(Descriptor socket) {
+ByteStreamPtr socket_stream(UniqueFd socket) {
   return std::make_unique<SocketStream>(std::move(socket));
 }
 

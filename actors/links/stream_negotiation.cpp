@@ -5,20 +5,20 @@
 
 #include <cstring>
 
-#include "messages/fail.hpp"
-#include "messages/random_token.hpp"
+#include "messages/support/fail.hpp"
+#include "messages/support/random_token.hpp"
 
 namespace troupe {
 namespace {
 
 constexpr int listen_backlog = 8;
 
-Descriptor local_socket() {
+UniqueFd local_socket() {
   return {socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0), "make a socket"};
 }
 
 /// Calls bind or connect. The name is an abstract one, which leaves no file behind.
-bool use_name(int (*call)(int, const sockaddr*, socklen_t), const Descriptor& socket,
+bool use_name(int (*call)(int, const sockaddr*, socklen_t), const UniqueFd& socket,
               std::uint64_t name) {
   sockaddr_un address{.sun_family = AF_UNIX};
   const std::string text = fmt::format("troupe-link-{:016x}", name);
@@ -27,7 +27,7 @@ bool use_name(int (*call)(int, const sockaddr*, socklen_t), const Descriptor& so
               offsetof(sockaddr_un, sun_path) + 1 + text.size()) == 0;
 }
 
-bool is_same_user(const Descriptor& socket) {
+bool is_same_user(const UniqueFd& socket) {
   ucred peer{};
   socklen_t size = sizeof peer;
   return getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
@@ -41,7 +41,7 @@ class FdMessage {
   FdMessage(const FdMessage&) = delete;
   FdMessage& operator=(const FdMessage&) = delete;
 
-  bool send(const Descriptor& socket, int descriptor) {
+  bool send(const UniqueFd& socket, int descriptor) {
     cmsghdr* header = CMSG_FIRSTHDR(&message_);
     header->cmsg_len = CMSG_LEN(sizeof descriptor);
     header->cmsg_level = SOL_SOCKET;
@@ -50,13 +50,13 @@ class FdMessage {
     return sendmsg(socket.get(), &message_, MSG_NOSIGNAL) == 1;
   }
 
-  Descriptor receive(const Descriptor& socket) {
+  UniqueFd receive(const UniqueFd& socket) {
     if (recvmsg(socket.get(), &message_, MSG_DONTWAIT | MSG_CMSG_CLOEXEC) != 1) return {};
     const cmsghdr* header = CMSG_FIRSTHDR(&message_);
     if (header == nullptr || header->cmsg_type != SCM_RIGHTS) return {};
     int descriptor = -1;
     std::memcpy(&descriptor, CMSG_DATA(header), sizeof descriptor);
-    return Descriptor(descriptor);
+    return UniqueFd(descriptor);
   }
 
  private:
@@ -71,18 +71,18 @@ class FdMessage {
 
 /// Null if the socket of that name is not on this host, or is another user's.
 ByteStreamPtr offer_memory(std::uint64_t name) {
-  Descriptor socket = local_socket();
+  UniqueFd socket = local_socket();
   if (!use_name(connect, socket, name) || !is_same_user(socket)) return nullptr;
-  const Descriptor memory = create_ring_memory();
+  const UniqueFd memory = create_ring_memory();
   if (!FdMessage().send(socket, memory.get())) return nullptr;
   return shared_memory_stream(std::move(socket), memory, true);
 }
 
-ByteStreamPtr take_memory(const Descriptor& listener) {
+ByteStreamPtr take_memory(const UniqueFd& listener) {
   for (int i = 0; i < listen_backlog; ++i) {
-    Descriptor socket(accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC), "share memory");
+    UniqueFd socket(accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC), "share memory");
     if (!is_same_user(socket)) continue;
-    if (const Descriptor memory = FdMessage().receive(socket)) {
+    if (const UniqueFd memory = FdMessage().receive(socket)) {
       return shared_memory_stream(std::move(socket), memory, false);
     }
   }
@@ -113,7 +113,7 @@ class Negotiation : public std::enable_shared_from_this<Negotiation> {
  private:
   AsyncSocket::Done then(std::function<void()> next) {
     return [self = shared_from_this(), next = std::move(next)](const Status& status) {
-      const Status ended = status.ok() ? attempt(next) : status;
+      const Status ended = status.ok() ? catch_status(next) : status;
       if (!ended.ok()) self->done_(ended, nullptr);
     };
   }
@@ -136,7 +136,7 @@ class Negotiation : public std::enable_shared_from_this<Negotiation> {
 
   AsyncSocketPtr connection_;
   StreamChosen done_;
-  Descriptor listener_;
+  UniqueFd listener_;
   /// 0 if there is no local socket.
   std::uint64_t name_ = 0;
   std::uint8_t is_shared_ = 0;

@@ -13,8 +13,8 @@
 #include "actors/links/link_thread.hpp"
 #include "actors/links/listener.hpp"
 #include "actors/links/stream_negotiation.hpp"
-#include "messages/fail.hpp"
-#include "messages/process_limits.hpp"
+#include "messages/support/fail.hpp"
+#include "messages/support/process_limits.hpp"
 
 namespace troupe {
 namespace {
@@ -29,7 +29,7 @@ class LinkHandle final : public Link {
 
   // This fails only without memory, and the socket then closes with the link thread.
   ~LinkHandle() override {
-    attempt([this] { state_->close(); });
+    catch_status([this] { state_->close(); });
   }
 
   void send(Packet packet) override { state_->send({&packet, 1}); }
@@ -120,7 +120,7 @@ class TcpTransport final : public Transport {
         if (!reason.ok()) lost(reason);
       };
       if (!status.ok()) return ended(status);
-      ended(attempt([&] { events.opened(start_basp_proxy(std::move(connection), ended)); }));
+      ended(catch_status([&] { events.opened(start_basp_proxy(std::move(connection), ended)); }));
     };
     asio::post(io_, [this, address, connected] {
       std::make_shared<Handshake>(io_, PeerTrust{tls_.get(), options_.connects_to_other_users},
@@ -189,7 +189,7 @@ class TcpTransport final : public Transport {
         std::make_shared<LinkState>(link_thread_, std::move(events), options_.peer_timeout);
     link_thread_.wake(*state);
     asio::post(io_, [state, connect = std::move(connect)] {
-      if (Status status = attempt([&] { connect(state); }); !status.ok()) {
+      if (Status status = catch_status([&] { connect(state); }); !status.ok()) {
         state->fail_link(std::move(status));
       }
     });
@@ -211,7 +211,7 @@ class TcpTransport final : public Transport {
 
   void connect_to_self(std::uint64_t token, const LinkStatePtr& state) {
     using Local = asio::local::stream_protocol;
-    std::array<Descriptor, 2> ends = socket_pair();
+    std::array<UniqueFd, 2> ends = socket_pair();
     const auto connection = [&](int end) {
       return std::make_shared<AsioSocket<Local::socket>>(io_, Local(), ends.at(end).release());
     };
@@ -236,7 +236,7 @@ class TcpTransport final : public Transport {
     };
     int socket = -1;
     if (const Status status =
-            attempt([&] { socket = start_basp_proxy(std::move(connection), ended); });
+            catch_status([&] { socket = start_basp_proxy(std::move(connection), ended); });
         !status.ok())
       return ended(status);
     take_socket(socket);

@@ -7,7 +7,7 @@
 #include <string>
 
 #include "actors/links/link.hpp"
-#include "actors/log.hpp"
+#include "messages/support/log.hpp"
 
 namespace troupe {
 

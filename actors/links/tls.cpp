@@ -5,7 +5,7 @@
 #include <boost/asio/ssl.hpp>
 #include <fstream>
 
-#include "messages/fail.hpp"
+#include "messages/support/fail.hpp"
 
 namespace troupe {
 
@@ -64,7 +64,7 @@ Tls::Tls(const std::filesystem::path& credentials, bool listens)
          "{}: it must hold an unencrypted key, its certificate and the CA's ({})",
          credentials.string(), error.what());
   }
-  at(credentials.native(), [&] {
+  with_context(credentials.native(), [&] {
     SSL_CTX* const context = context_->native_handle();
     require(SSL_CTX_check_private_key(context) == 1, "its key is not that of its certificate");
     trust_own_ca(context, credentials);

@@ -60,8 +60,8 @@ class TlsProxy : public std::enable_shared_from_this<TlsProxy> {
 
 }  // namespace
 
-Descriptor start_tls_proxy(const asio::any_io_executor& executor, AsyncSocketPtr remote) {
-  std::array<Descriptor, 2> ends = socket_pair();
+UniqueFd start_tls_proxy(const asio::any_io_executor& executor, AsyncSocketPtr remote) {
+  std::array<UniqueFd, 2> ends = socket_pair();
   std::make_shared<TlsProxy>(executor, std::move(remote), ends[0].release())->start();
   return std::move(ends[1]);
 }

@@ -6,8 +6,8 @@
 #include <bit>
 #include <utility>
 
-#include "messages/fail.hpp"
-#include "messages/memory_budget.hpp"
+#include "messages/core/memory_budget.hpp"
+#include "messages/support/fail.hpp"
 
 namespace troupe {
 namespace {

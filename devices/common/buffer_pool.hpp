@@ -4,7 +4,7 @@
 #include <memory>
 #include <mutex>
 
-#include "messages/buffer.hpp"
+#include "messages/core/buffer.hpp"
 
 namespace troupe {
 

@@ -5,8 +5,8 @@
 #include <cstring>
 #include <limits>
 
-#include "messages/dtypes.hpp"
-#include "messages/half.hpp"
+#include "messages/core/dtypes.hpp"
+#include "messages/core/half.hpp"
 
 namespace troupe {
 namespace {
@@ -25,7 +25,7 @@ template <class Visitor>
 auto visit_kind(DType dtype, const Visitor& visitor) {
   switch (dtype) {
     case DType::float16: return visitor(Kind<_Float16, float>{});
-    case DType::bfloat16: return visitor(Kind<BrainFloat, float>{});
+    case DType::bfloat16: return visitor(Kind<BFloat16, float>{});
     case DType::complex64: return visitor(Kind<std::complex<float>>{});
     case DType::complex128: return visitor(Kind<std::complex<double>>{});
     default: return visit_arithmetic(dtype, [&]<class T>(T) { return visitor(Kind<T>{}); });

@@ -5,7 +5,7 @@
 #include <limits>
 #include <numbers>
 
-#include "messages/fail.hpp"
+#include "messages/support/fail.hpp"
 
 namespace troupe {
 namespace {

@@ -4,8 +4,8 @@
 #include <string_view>
 #include <vector>
 
-#include "devices/function_ref.hpp"
 #include "devices/ops/schema/operation.hpp"
+#include "messages/support/function_ref.hpp"
 
 // Which source pixels each pixel of a resized image reads, along one axis. The arithmetic is in
 // float32 and in TensorFlow's order, because rounding decides which pixel is read.

@@ -1,7 +1,7 @@
 #include "devices/core/device.hpp"
 
-#include "messages/fail.hpp"
-#include "messages/random_token.hpp"
+#include "messages/support/fail.hpp"
+#include "messages/support/random_token.hpp"
 
 namespace troupe {
 

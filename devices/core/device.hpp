@@ -5,15 +5,15 @@
 #include <vector>
 
 #include "devices/core/kernel.hpp"
-#include "devices/function_ref.hpp"
 #include "devices/ops/schema/operation.hpp"
-#include "messages/device_name.hpp"
+#include "messages/core/device_name.hpp"
+#include "messages/support/function_ref.hpp"
+#include "messages/support/future.hpp"
 
 namespace troupe {
 
 class Interconnect;
 class ShapeTrace;
-class Tripwire;
 class DeviceStream;
 
 /// A CPU or a GPU: its memory and its kernels. All methods are thread-safe.
@@ -61,8 +61,8 @@ class Device {
 
   /// The stream that kernels are queued on. The first call initialises the device.
   virtual DeviceStream* stream() { return nullptr; }
-  /// Trips when the device has failed permanently.
-  virtual const Tripwire* failure() const { return nullptr; }
+  /// The future fails when the device has failed permanently.
+  virtual const Future<>* failure() const { return nullptr; }
   /// The direct path for collectives between GPUs, such as NCCL, or null.
   virtual Interconnect* interconnect() { return nullptr; }
 

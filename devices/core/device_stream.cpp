@@ -3,8 +3,8 @@
 #include <thread>
 #include <typeinfo>
 
-#include "messages/call.hpp"
-#include "messages/fail.hpp"
+#include "messages/support/fail.hpp"
+#include "messages/support/runner.hpp"
 
 namespace troupe {
 namespace {
@@ -33,10 +33,10 @@ bool is_resident(const Tensor& tensor, const DeviceStream& stream) {
          reinterpret_cast<std::uintptr_t>(tensor.data()) % Buffer::alignment == 0;
 }
 
-bool poll_until(Deadline deadline, FunctionRef<bool()> is_done) {
-  const Deadline start = Clock::now();
+bool poll_until(TimePoint deadline, FunctionRef<bool()> is_done) {
+  const TimePoint start = Clock::now();
   while (!is_done()) {
-    const Deadline now = Clock::now();
+    const TimePoint now = Clock::now();
     if (now >= deadline) return false;
     if (now < start + spin_time) {
       std::this_thread::yield();
@@ -47,7 +47,7 @@ bool poll_until(Deadline deadline, FunctionRef<bool()> is_done) {
   return true;
 }
 
-void drain(DeviceStream& stream, Deadline deadline, const std::stop_token& stop) {
+void drain(DeviceStream& stream, TimePoint deadline, const std::stop_token& stop) {
   const std::unique_ptr<DeviceEvent> event = stream.record_event();
   const auto is_done = [&] {
     if (stop.stop_requested()) throw Error(stopped_status());
@@ -58,7 +58,7 @@ void drain(DeviceStream& stream, Deadline deadline, const std::stop_token& stop)
   }
 }
 
-Tensor to_host(const Tensor& tensor, Deadline deadline, const std::stop_token& stop) {
+Tensor to_host(const Tensor& tensor, TimePoint deadline, const std::stop_token& stop) {
   DeviceStream* stream = stream_of(tensor);
   if (stream == nullptr) return tensor;
   drain(*stream, deadline, stop);

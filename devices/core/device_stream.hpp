@@ -5,8 +5,9 @@
 #include <span>
 #include <stop_token>
 
-#include "devices/function_ref.hpp"
-#include "messages/buffer.hpp"
+#include "messages/core/buffer.hpp"
+#include "messages/support/function_ref.hpp"
+#include "messages/support/future.hpp"
 
 // The asynchronous side of a GPU, without CUDA's headers: kernels are queued on a stream, and run
 // later in that order.
@@ -19,8 +20,8 @@ class DeviceEvent {
 
   /// Does not block. Throws if the device has failed.
   virtual bool is_complete() const = 0;
-  /// A token that another thread fires once the event completes, or the device fails.
-  virtual std::stop_token completion_token() const = 0;
+  /// Another thread makes the future ready once the event completes, or the device fails.
+  virtual Future<> completion() const = 0;
 };
 
 /// A sequence of kernels with fixed addresses that is launched as one: a CUDA graph.

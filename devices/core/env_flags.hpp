@@ -3,7 +3,7 @@
 #include <cstdlib>
 #include <string_view>
 
-#include "messages/fail.hpp"
+#include "messages/support/fail.hpp"
 
 namespace troupe {
 

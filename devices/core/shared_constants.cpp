@@ -3,7 +3,7 @@
 #include <mutex>
 #include <unordered_map>
 
-#include "messages/dtypes.hpp"
+#include "messages/core/dtypes.hpp"
 
 namespace troupe {
 namespace {

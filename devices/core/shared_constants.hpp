@@ -1,7 +1,7 @@
 #pragma once
 
-#include "devices/function_ref.hpp"
-#include "messages/fingerprint.hpp"
+#include "messages/graph/fingerprint.hpp"
+#include "messages/support/function_ref.hpp"
 
 // Lets all plans of the process share tensors that are computed from weights. The table holds weak
 // references, so a tensor is found only while some plan holds it. Both functions are thread-safe.

@@ -15,7 +15,7 @@
 #include "devices/plan/loops/loops.hpp"
 #include "devices/plan/loops/trip_count.hpp"
 #include "devices/plan/passes/specialise.hpp"
-#include "messages/dtypes.hpp"
+#include "messages/core/dtypes.hpp"
 
 namespace troupe {
 namespace cpu {

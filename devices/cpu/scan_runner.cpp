@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "devices/cpu/support/threads.hpp"
-#include "messages/fail.hpp"
+#include "messages/support/fail.hpp"
 
 namespace troupe::cpu {
 namespace {
@@ -91,7 +91,7 @@ class ScanRunner::Execution {
         launch.kernel->run(
             {inputs, outputs, call_->scratch + launch.scratch_offset, launch.threads, call_->step});
       } catch (...) {
-        rethrow_at(describe(instruction.node));
+        rethrow_with_context(describe(instruction.node));
       }
     }
   }

@@ -8,7 +8,7 @@
 #include "devices/ops/nn/fused.hpp"
 #include "devices/ops/random/random.hpp"
 #include "devices/ops/schema/registry.hpp"
-#include "messages/dtypes.hpp"
+#include "messages/core/dtypes.hpp"
 
 namespace troupe::cuda {
 namespace {

@@ -6,7 +6,6 @@
 
 #include "devices/cuda/kernel_table.hpp"
 #include "devices/cuda/nccl/interconnect.hpp"
-#include "messages/tripwire.hpp"
 
 namespace troupe {
 namespace cuda {
@@ -52,7 +51,7 @@ class CudaDevice final : public Device {
   void finish() override { started_stream()->synchronize(); }
 
   DeviceStream* stream() override { return started_stream().get(); }
-  const Tripwire* failure() const override { return failure_.get(); }
+  const Future<>* failure() const override { return &failed_; }
   Interconnect* interconnect() override { return interconnect_.get(); }
   std::size_t bytes_in_use() const override { return has_started_ ? stream_->bytes_in_use() : 0; }
 
@@ -68,7 +67,8 @@ class CudaDevice final : public Device {
   int gpu_;
   CudaOptions options_;
   std::recursive_mutex* launching_ = &launch_mutex(gpu_);
-  Tripwire::Ptr failure_ = std::make_shared<Tripwire>();
+  Promise<> failure_ = Promise<>::make();
+  Future<> failed_ = failure_.future();
   std::mutex mutex_;
   std::atomic<bool> has_started_ = false;
   StreamPtr stream_;

@@ -10,7 +10,7 @@
 #include <caf/allowed_unsafe_message_type.hpp>
 #include <caf/typed_actor.hpp>
 
-#include "messages/address.hpp"
+#include "messages/core/address.hpp"
 #include "troupe/status.hpp"
 
 /// Declares a message that never leaves its process, and so may hold pointers.

@@ -1,29 +1,32 @@
 #pragma once
 
-#include "messages/call.hpp"
+#include "messages/core/packet.hpp"
 #include "messages/protocols/caf.hpp"
+#include "messages/support/future.hpp"
+#include "messages/support/runner.hpp"
 
 // Messages that several actors take.
 namespace troupe {
 
 /// From an actor's own alarm.
-struct Wake {
-  Deadline due;
+struct Timer {
+  TimePoint due;
 };
 
-/// Ends a call, if it has not ended yet.
+/// Ends a call, unless it has ended. Every actor that can hold a call takes this message.
 struct Cancel {
   CallId call = 0;
   Status reason;
 };
+TROUPE_FIELDS(Cancel, x.call, x.reason)
 
-/// Makes an actor that the application has started end with the receiver.
+/// Makes an actor that was spawned outside the tree a child of the receiver.
 struct Adopt {
   caf::actor child;
-  ReplyPtr reply;
+  Promise<> adopted;
 };
 
-/// From a link. An actor with several tells them apart by epoch and peer.
+/// From a link. An actor with several links tells them apart by epoch and peer.
 struct PacketArrived {
   Packet packet;
   std::uint64_t epoch = 0;
@@ -38,8 +41,7 @@ struct LinkLost {
 
 }  // namespace troupe
 
-TROUPE_LOCAL_MESSAGE(Wake)
-TROUPE_LOCAL_MESSAGE(Cancel)
+TROUPE_LOCAL_MESSAGE(Timer)
 TROUPE_LOCAL_MESSAGE(Adopt)
 TROUPE_LOCAL_MESSAGE(PacketArrived)
 TROUPE_LOCAL_MESSAGE(LinkLost)

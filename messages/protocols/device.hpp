@@ -4,11 +4,11 @@
 
 namespace troupe {
 
-/// A run's hold on its share of a device. Dropping it gives the share back.
+/// A run's hold on some of a device's threads. Dropping it gives them back.
 using Grant = std::shared_ptr<void>;
 
 /// Asks for `threads` of the device's budget. When they are free, `runner` calls `work`. If other
-/// runs would keep half of them busy, it gets one thread only, and runs solo.
+/// runs would keep half of them busy, it gets one thread only.
 struct RequestRun {
   int threads = 1;
   std::shared_ptr<Runner> runner;
@@ -27,6 +27,6 @@ TROUPE_LOCAL_MESSAGE(RunEnded)
 
 namespace troupe {
 
-using DeviceActor = Accepts<RequestRun, RunEnded, Wake>;
+using DeviceActor = Accepts<RequestRun, RunEnded, Timer>;
 
 }  // namespace troupe

@@ -1,34 +1,37 @@
 #pragma once
 
-#include <optional>
-
-#include "messages/protocols/common.hpp"
+#include "messages/protocols/device.hpp"
 
 namespace troupe {
 
-/// From its queue: there are new jobs, a job was stopped, or the executor is no longer needed.
-struct Review {};
+class CallQueue;
 
-/// From a compute thread: it has run a batch of brief jobs, up to the one that makes `call`.
-struct BatchEnded {
-  std::optional<Call> call;
-  /// Whether the next job has to wait for those that other processes have.
-  bool is_stalled = false;
+/// From a caller: there are new calls to take, or the executor has been released.
+struct CallsSubmitted {};
+
+/// From a compute thread: it is free to launch a batch.
+struct ThreadReady {
+  /// Null if the batch will not compute in this process.
+  Grant grant;
 };
 
-/// From the reply of that call, or from the last job to land.
-struct CallEnded {
-  Status status;
+/// From a compute thread: it has launched a batch of calls, and hands the queue back.
+struct BatchLaunched {
+  std::shared_ptr<CallQueue> queue;
 };
+
+/// From the future of the call that the queue was waiting for.
+struct CallEnded {};
 
 }  // namespace troupe
 
-TROUPE_LOCAL_MESSAGE(Review)
-TROUPE_LOCAL_MESSAGE(BatchEnded)
+TROUPE_LOCAL_MESSAGE(CallsSubmitted)
+TROUPE_LOCAL_MESSAGE(ThreadReady)
+TROUPE_LOCAL_MESSAGE(BatchLaunched)
 TROUPE_LOCAL_MESSAGE(CallEnded)
 
 namespace troupe {
 
-using ExecutorActor = Accepts<Review, BatchEnded, CallEnded, Wake>;
+using ExecutorActor = Accepts<CallsSubmitted, ThreadReady, BatchLaunched, CallEnded, Cancel, Timer>;
 
 }  // namespace troupe

@@ -50,7 +50,7 @@ struct StragglerReply {
 TROUPE_FIELDS(StragglerReply, x.query, x.has_entered)
 
 using GroupActor = Accepts<JoinRequest, LeaveRequest, Quiesce, RequestEpoch, EpochFailed,
-                           StragglerQuery, StragglerReply, LinkRequest, Wake>;
+                           StragglerQuery, StragglerReply, LinkRequest, Timer>;
 
 /// Asks a session to start a member of a group.
 struct JoinGroup {

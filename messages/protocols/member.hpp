@@ -1,6 +1,6 @@
 #pragma once
 
-#include "messages/member_info.hpp"
+#include "messages/core/member_info.hpp"
 #include "messages/protocols/step.hpp"
 
 namespace troupe {
@@ -85,12 +85,6 @@ struct StartCollectives {
   StepActor step;
 };
 
-/// The owner of some collectives no longer waits for them. That ends the epoch.
-struct CancelCollectives {
-  const void* owner = nullptr;
-  Status reason;
-};
-
 /// A task that the member handed to another thread, such as a large reduction, has finished.
 struct CollectiveTaskDone {
   std::uint64_t generation = 0;
@@ -101,7 +95,6 @@ struct CollectiveTaskDone {
 }  // namespace troupe
 
 TROUPE_LOCAL_MESSAGE(StartCollectives)
-TROUPE_LOCAL_MESSAGE(CancelCollectives)
 TROUPE_LOCAL_MESSAGE(CollectiveTaskDone)
 
 namespace troupe {
@@ -109,7 +102,7 @@ namespace troupe {
 /// A member, as other processes see it.
 using RemoteMember = Accepts<RankAssigned, MemberRemoved, EpochBegun, EpochEnded, StragglerReport,
                              Quiesce, StragglerQuery, LinkRequest>;
-using MemberActor = AlsoAccepts<RemoteMember, StartCollectives, CancelCollectives,
-                                CollectiveTaskDone, PacketArrived, LinkLost, Wake>;
+using MemberActor = AlsoAccepts<RemoteMember, StartCollectives, Cancel, CollectiveTaskDone,
+                                PacketArrived, LinkLost, Timer>;
 
 }  // namespace troupe

@@ -1,31 +1,35 @@
 // Tracing, and a context's library of functions.
 
-#include "messages/fail.hpp"
-#include "runtime/eager/dispatcher.hpp"
+#include "actors/calls/requests.hpp"
+#include "actors/eager/dispatcher.hpp"
+#include "actors/rpc/cluster.hpp"
+#include "messages/support/fail.hpp"
+#include "runtime/core/access.hpp"
 #include "runtime/eager/trace.hpp"
-#include "runtime/internals.hpp"
-#include "runtime/remote/cluster.hpp"
-#include "runtime/remote/errands.hpp"
 
 namespace troupe {
 
 GraphFunction Context::trace(std::string name, int inputs, const Body& body) const {
   require(!name.empty(), "a function needs a name");
   Trace trace(inputs);
-  trace.run(core_, Frame::current(*core_), body);
-  return Internals::function(
-      core_, std::make_shared<const Definition>(std::move(name), std::move(trace.graph()),
-                                                trace.captures(), core_->dispatcher()->cache()));
+  trace.run(context_, ScopeFrame::current(*context_), body);
+  return Access::function(context_, std::make_shared<const FunctionDef>(
+                                        std::move(name), std::move(trace.graph()), trace.captures(),
+                                        context_->dispatcher().cache()));
 }
 
 void Context::add_function(const GraphFunction& function) {
-  require(Internals::core(function) == core_, "function '{}' belongs to another context",
+  require(Access::context(function) == context_, "function '{}' belongs to another context",
           function.name());
-  const DefinitionPtr& definition = Internals::definition(function);
-  if (!core_->functions().add(definition)) return;
+  const FunctionDefPtr& definition = Access::definition(function);
+  if (!context_->functions().add(definition)) return;
   try {
-    for (const PeerPtr& peer : core_->cluster()->peers()) {
-      if (!peer->lost()->has_tripped()) define(peer, *definition, Frame::current(*core_));
+    for (const RemoteTaskPtr& task : context_->cluster().tasks()) {
+      if (!task->is_lost()) {
+        const ResolvedOptions& options = ScopeFrame::current(*context_);
+        register_function(task, *definition,
+                          new_context(deadline_after(options.timeout), options.stop));
+      }
     }
   } catch (...) {
     remove_function(definition->name);
@@ -34,21 +38,19 @@ void Context::add_function(const GraphFunction& function) {
 }
 
 void Context::remove_function(std::string_view name) {
-  if (const DefinitionPtr removed = core_->functions().remove(name)) {
-    core_->dispatcher()->cache()->drop_function(removed->id);
-    removed->twins.clear();
-    removed->cuts.clear();
+  if (const FunctionDefPtr removed = context_->functions().remove(name)) {
+    removed->drop_caches();
   }
 }
 
 std::optional<GraphFunction> Context::find_function(std::string_view name) const {
-  DefinitionPtr definition = core_->functions().find(name);
+  FunctionDefPtr definition = context_->functions().find(name);
   if (!definition) return {};
-  return Internals::function(core_, std::move(definition));
+  return Access::function(context_, std::move(definition));
 }
 
 std::vector<std::string> Context::function_names() const {
-  return core_->functions().names();
+  return context_->functions().names();
 }
 
 OpSignature Context::signature_of(std::string_view name) const {
@@ -62,7 +64,7 @@ OpSignature Context::signature_of(std::string_view name) const {
     }
     return signature;
   }
-  const DefinitionPtr function = core_->functions().find(name);
+  const FunctionDefPtr function = context_->functions().find(name);
   if (!function) fail(Code::not_found, "there is no op or function '{}'", name);
   return {.inputs = function->inputs(),
           .outputs = static_cast<int>(function->graph.results.size()),

@@ -1,5 +1,5 @@
 #include "devices/ops/control/control.hpp"
-#include "messages/fail.hpp"
+#include "messages/support/fail.hpp"
 #include "runtime/eager/trace.hpp"
 
 namespace troupe {
@@ -10,21 +10,21 @@ namespace {
 Handles execute_control(const char* op, const Handles& operands,
                         const std::array<Body, 2>& bodies) {
   Inputs inputs(nullptr, operands);
-  const CorePtr core = inputs.core();
-  const Settings& settings = Frame::current(*core);
+  const ContextImplPtr context = inputs.context();
+  const ResolvedOptions& options = ScopeFrame::current(*context);
   const Control control = Control::of({.op = op});
   const int arguments = static_cast<int>(operands.size()) - control.first_argument();
 
   Trace first(arguments);
-  first.run(core, settings, bodies[0]);
+  first.run(context, options, bodies[0]);
   Trace second(arguments, first.captures());
-  second.run(core, settings, bodies[1]);
+  second.run(context, options, bodies[1]);
 
   const std::size_t outputs = second.graph().results.size();
   const std::size_t expected = control.is_loop() ? operands.size() : first.graph().results.size();
   require(outputs == expected, "'{}' must return {} tensors, not {}", control.attributes[1],
           expected, outputs);
-  for (const SlotPtr& capture : second.captures()) {
+  for (const HandleDataPtr& capture : second.captures()) {
     first.capture(capture);
     if (control.is_loop()) second.graph().results.push_back(second.capture(capture));
     inputs.add(capture);
@@ -32,11 +32,11 @@ Handles execute_control(const char* op, const Handles& operands,
   const Attributes attributes{
       {control.attributes[0], std::make_shared<const Graph>(std::move(first.graph()))},
       {control.attributes[1], std::make_shared<const Graph>(std::move(second.graph()))}};
-  return to_handles(core, execute(*core, settings,
-                                  {.op = &definition_of(op),
-                                   .attributes = &attributes,
-                                   .inputs = inputs.slots(),
-                                   .outputs = static_cast<int>(outputs)}));
+  return to_handles(context, execute(*context, options,
+                                     {.op = &definition_of(op),
+                                      .attributes = &attributes,
+                                      .inputs = inputs.data(),
+                                      .outputs = static_cast<int>(outputs)}));
 }
 
 }  // namespace

@@ -1,41 +1,62 @@
 #pragma once
 
-#include "runtime/context_core.hpp"
-#include "runtime/eager/request.hpp"
+#include "runtime/core/context_impl.hpp"
 
-// The way from the API to a trace, a queue or a step.
+// The way from the API to a trace, an executor or `launch`.
 namespace troupe {
 
-using CorePtr = std::shared_ptr<ContextCore>;
-
-/// Collects the slots of handles, and finds the one context that they belong to.
+/// Collects the data of handles, and finds the one context that they belong to.
 class Inputs {
  public:
-  /// `core` may be null, and must outlive this. So must the handles.
-  explicit Inputs(const CorePtr* core = nullptr) : core_(core) {}
-  Inputs(const CorePtr* core, const Handles& handles);
+  /// `context` may be null, and must outlive this. So must the handles.
+  explicit Inputs(const ContextImplPtr* context = nullptr) : context_(context) {}
+  Inputs(const ContextImplPtr* context, const Handles& handles);
 
   /// Throws InvalidArgument for an empty handle, or one of another context.
   void add(const TensorHandle& handle);
-  void add(const SlotPtr& slot) { slots_.push_back(slot); }
+  void add(const HandleDataPtr& data) { data_.push_back(data); }
 
-  /// The thread's innermost Scope decides if no handle has.
-  const CorePtr& core() const { return core_ != nullptr ? *core_ : Frame::innermost_context(); }
-  std::span<const SlotPtr> slots() const { return span_of(slots_); }
+  /// If no handle has a context, the thread's innermost Scope decides.
+  const ContextImplPtr& context() const {
+    return context_ != nullptr ? *context_ : ScopeFrame::innermost_context();
+  }
+  std::span<const HandleDataPtr> data() const { return span_of(data_); }
 
  private:
-  const CorePtr* core_;
-  Slots slots_;
+  const ContextImplPtr* context_;
+  HandleDataList data_;
 };
 
-/// Records, queues or runs `request`, as `settings` say. Its device is theirs unless it has one.
-/// `function` owns the request's function, if it has one.
-Slots execute(ContextCore& core, const Settings& settings, Request request,
-              const DefinitionPtr& function = {});
+/// A function's inputs, followed by its captures.
+Inputs with_captures(const ContextImplPtr& context, const FunctionDef& function,
+                     const Handles& handles);
+EagerOperation call_of(const FunctionDef& function, const Inputs& inputs);
+EagerOperation call_of(const OpDefinition& op, const Inputs& inputs, const Attributes& attributes);
 
-Handles execute_op(const CorePtr& core, const Settings& settings, const OpDefinition& op,
-                   const Handles& inputs, const Attributes& attributes);
+/// The op that users may run under `name`, or null if there is none.
+const OpDefinition* find_eager_op(std::string_view name);
 
-Handles to_handles(const CorePtr& core, Slots slots);
+/// Gives `operation` the device and the policy of `options`, and the context's wish for metadata.
+void apply_options(const ContextImpl& context, const ResolvedOptions& options,
+                   EagerOperation& operation);
+/// `ContextImpl::new_call`, with the context's rendezvous for a Send or a Recv that has none.
+CallContext context_for(const ContextImpl& context, const ResolvedOptions& options,
+                        const EagerOperation& operation);
+
+/// Launches a call whose inputs are ready, computes for it, and throws if it fails.
+void launch_and_wait(const ContextImpl& context, const ResolvedOptions& options,
+                     const EagerOperation& operation, const HandleDataList& outputs);
+
+/// Records, queues or runs `operation`, as `options` say.
+HandleDataList execute(const ContextImpl& context, const ResolvedOptions& options,
+                       EagerOperation operation);
+
+Handles execute_op(const ContextImplPtr& context, const ResolvedOptions& options,
+                   const OpDefinition& op, const Handles& inputs, const Attributes& attributes);
+
+/// Waits until the handle's op has ended, well or not. Throws at the timeout or the stop token.
+void wait_until_ready(const HandleData& handle, const ResolvedOptions& options);
+
+Handles to_handles(const ContextImplPtr& context, HandleDataList data);
 
 }  // namespace troupe

@@ -1,7 +1,7 @@
 #include "troupe/ops.hpp"
 
+#include "runtime/core/access.hpp"
 #include "runtime/eager/execute.hpp"
-#include "runtime/internals.hpp"
 
 namespace troupe {
 namespace {
@@ -10,14 +10,14 @@ const Attributes no_attributes;
 
 TensorHandle run(std::string_view op, const Inputs& inputs, const Attributes& attributes,
                  std::string_view device) {
-  const CorePtr& core = inputs.core();
-  Slots outputs = execute(*core, Frame::current(*core),
-                          {.op = &definition_of(op),
-                           .attributes = &attributes,
-                           .inputs = inputs.slots(),
-                           .outputs = 1,
-                           .device = device});
-  return Internals::handle(core, std::move(outputs[0]));
+  const ContextImplPtr& context = inputs.context();
+  HandleDataList outputs = execute(*context, ScopeFrame::current(*context),
+                                   {.op = &definition_of(op),
+                                    .attributes = &attributes,
+                                    .inputs = inputs.data(),
+                                    .outputs = 1,
+                                    .device = device});
+  return Access::handle(context, std::move(outputs[0]));
 }
 
 /// Holds pointers, so that the operands are not copied.

@@ -1,36 +1,44 @@
 #include <ostream>
 
+#include "actors/calls/requests.hpp"
+#include "actors/eager/dispatcher.hpp"
+#include "actors/rpc/cluster.hpp"
 #include "devices/core/device_stream.hpp"
 #include "devices/ops/array/literal.hpp"
-#include "messages/fail.hpp"
-#include "runtime/eager/dispatcher.hpp"
+#include "messages/support/fail.hpp"
+#include "runtime/core/access.hpp"
 #include "runtime/eager/execute.hpp"
-#include "runtime/internals.hpp"
-#include "runtime/remote/cluster.hpp"
-#include "runtime/remote/errands.hpp"
 
 namespace troupe {
 namespace {
 
-const Slot& await(const TensorHandle& handle, const CallOptions& options = {}) {
-  const SlotPtr& slot = Internals::slot(handle);
-  require(slot != nullptr, "the handle is empty");
-  if (!slot->ready()) slot->wait(Frame::current(*Internals::core(handle), options));
-  slot->require_value();
-  return *slot;
+const HandleData& ready_value(const TensorHandle& handle, const CallOptions& options = {}) {
+  handle.wait(options);
+  const HandleData& data = *Access::data(handle);
+  data.require_value();
+  return data;
 }
 
-SlotPtr placed_slot(const ContextCore& core, const Tensor& value, std::string_view name,
-                    bool is_variable) {
+Tensor fetch(const RemoteRefPtr& tensor, const ResolvedOptions& options) {
+  const auto copy = std::make_shared<HandleData>();
+  send_and_wait(
+      get_tensor_request(tensor, copy, new_context(deadline_after(options.timeout), options.stop)));
+  return std::move(copy->value);
+}
+
+HandleDataPtr put_on_device(const ContextImpl& context, const Tensor& value, std::string_view name,
+                            bool is_variable) {
   require(value.dtype() != DType::invalid, "the tensor is empty");
-  if (name.empty()) name = Frame::current(core).device;
+  if (name.empty()) name = ScopeFrame::current(context).device;
   if (!task_of(name).empty()) {
     const DeviceName device = DeviceName::parse(name);
-    if (const PeerPtr peer = core.cluster()->peer_of(device)) {
-      return keep(peer, value, device, is_variable, Frame::current(core));
+    if (const RemoteTaskPtr task = context.cluster().task_of(device)) {
+      const ResolvedOptions& options = ScopeFrame::current(context);
+      return put_tensor(task, value, device, is_variable,
+                        new_context(deadline_after(options.timeout), options.stop));
     }
   }
-  return core.dispatcher()->place(value, name, is_variable);
+  return context.dispatcher().place(value, name, is_variable);
 }
 
 }  // namespace
@@ -39,46 +47,50 @@ TensorHandle::TensorHandle(Tensor value) : TensorHandle(std::move(value), false)
 
 TensorHandle::TensorHandle(Tensor value, bool is_literal) {
   if (value.dtype() == DType::invalid) return;
-  slot_ = std::make_shared<Slot>();
-  slot_->kind = is_literal ? Slot::Kind::literal : Slot::Kind::tensor;
-  slot_->value = std::move(value);
+  data_ = HandleData::of_tensor(std::move(value),
+                                is_literal ? HandleData::Kind::literal : HandleData::Kind::tensor);
 }
 
 bool TensorHandle::is_ready() const {
-  return slot_ && slot_->ready();
+  return data_ && data_->is_ready();
+}
+
+void TensorHandle::wait(const CallOptions& options) const {
+  require(data_ != nullptr, "the handle is empty");
+  if (!data_->is_ready()) wait_until_ready(*data_, ScopeFrame::current(*context_, options));
 }
 
 Tensor TensorHandle::get(const CallOptions& options) const {
-  const Slot& slot = await(*this, options);
-  require(!slot.is_variable(), "the handle is a variable's; use Variable::read");
-  if (slot.remote) return fetch(*slot.remote, Frame::current(*core_, options));
-  if (slot.kind == Slot::Kind::literal) return literal_alone(slot.value);
-  if (stream_of(slot.value) == nullptr) return slot.value;
-  const Settings settings = Frame::current(*core_, options);
-  return to_host(slot.value, deadline_after(settings.timeout), settings.stop);
+  const HandleData& data = ready_value(*this, options);
+  require(!data.is_variable(), "the handle is a variable's; use Variable::read");
+  if (data.remote) return fetch(data.remote, ScopeFrame::current(*context_, options));
+  if (data.kind == HandleData::Kind::literal) return literal_alone(data.value);
+  if (stream_of(data.value) == nullptr) return data.value;
+  const ResolvedOptions resolved = ScopeFrame::current(*context_, options);
+  return to_host(data.value, deadline_after(resolved.timeout), resolved.stop);
 }
 
 DType TensorHandle::dtype() const {
-  const Slot& slot = await(*this);
-  return slot.is_variable() ? DType::resource : slot.type().dtype;
+  const HandleData& data = ready_value(*this);
+  return data.is_variable() ? DType::resource : data.type().dtype;
 }
 
 Shape TensorHandle::shape() const {
-  const Slot& slot = await(*this);
-  return slot.remote && !slot.is_variable() ? slot.remote->type.shape : slot.value.shape();
+  const HandleData& data = ready_value(*this);
+  return data.remote && !data.is_variable() ? data.remote->type.shape : data.value.shape();
 }
 
 std::string TensorHandle::device() const {
-  return await(*this).device_name();
+  return ready_value(*this).device_name();
 }
 
 TensorHandle TensorHandle::to(std::string_view device) const {
   Inputs inputs;
   inputs.add(*this);
-  const CorePtr& core = inputs.core();
-  const Settings settings =
-      Frame::current(*core, {.device = std::string(device), .placement = PlacementPolicy::silent});
-  return execute_op(core, settings, definition_of("Identity"), {*this}, {})[0];
+  const ContextImplPtr& context = inputs.context();
+  const ResolvedOptions options = ScopeFrame::current(
+      *context, {.device = std::string(device), .placement = PlacementPolicy::silent});
+  return execute_op(context, options, definition_of("Identity"), {*this}, {})[0];
 }
 
 std::ostream& operator<<(std::ostream& out, const TensorHandle& handle) {
@@ -86,11 +98,11 @@ std::ostream& operator<<(std::ostream& out, const TensorHandle& handle) {
 }
 
 TensorHandle Context::tensor(const Tensor& value, std::string_view device) const {
-  return Internals::handle(core_, placed_slot(*core_, value, device, false));
+  return Access::handle(context_, put_on_device(*context_, value, device, false));
 }
 
 Variable Context::variable(const TensorHandle& initial, std::string_view device) const {
-  return Variable(Internals::handle(core_, placed_slot(*core_, initial.get(), device, true)));
+  return Variable(Access::handle(context_, put_on_device(*context_, initial.get(), device, true)));
 }
 
 }  // namespace troupe

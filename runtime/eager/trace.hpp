@@ -8,29 +8,29 @@ namespace troupe {
 class Trace {
  public:
   /// It starts with `inputs` parameters, and then one for each of `captures`.
-  explicit Trace(int inputs, const std::vector<SlotPtr>& captures = {});
+  explicit Trace(int inputs, const std::vector<HandleDataPtr>& captures = {});
 
   /// Calls `body` on the inputs, with the thread's ops going here, and takes its results.
-  void run(const CorePtr& core, Settings settings, const Body& body);
+  void run(const ContextImplPtr& context, ResolvedOptions options, const Body& body);
   /// Adds an op, or inlines a function. Returns symbols.
-  Slots record(const Request& request, const Settings& settings);
+  HandleDataList record(const EagerOperation& operation, const ResolvedOptions& options);
   /// Adds a parameter for a variable, or for a value of an enclosing trace, unless it has one.
-  Value capture(const SlotPtr& slot);
+  Value capture(const HandleDataPtr& data);
 
   Graph& graph() { return graph_; }
-  const std::vector<SlotPtr>& captures() const { return captures_; }
+  const std::vector<HandleDataPtr>& captures() const { return captures_; }
 
  private:
-  Value value_of(const SlotPtr& slot, const Settings& settings);
-  std::vector<Value> inputs_of(const Request& request, const Settings& settings);
-  SlotPtr symbol(Value value) const;
+  Value value_of(const HandleDataPtr& data, const ResolvedOptions& options);
+  std::vector<Value> inputs_of(const EagerOperation& operation, const ResolvedOptions& options);
+  HandleDataPtr symbol(Value value) const;
   Value add(GraphNode node);
 
   std::uint64_t id_;
   Graph graph_;
   /// Those of the inputs, and then of the captures.
   std::vector<Value> parameters_;
-  std::vector<SlotPtr> captures_;
+  std::vector<HandleDataPtr> captures_;
 };
 
 }  // namespace troupe

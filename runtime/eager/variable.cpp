@@ -1,5 +1,5 @@
+#include "runtime/core/access.hpp"
 #include "runtime/eager/execute.hpp"
-#include "runtime/internals.hpp"
 #include "troupe/ops.hpp"
 
 namespace troupe {
@@ -10,20 +10,21 @@ void write(const Variable& variable, const char* op, const TensorHandle& value,
   Inputs inputs;
   inputs.add(variable.handle());
   inputs.add(value);
-  const CorePtr core = inputs.core();
-  const Slot& slot = *Internals::slot(value);
-  const bool is_literal = slot.ready() && slot.kind == Slot::Kind::literal;
-  Settings settings = Frame::current(*core, options);
+  const ContextImplPtr context = inputs.context();
+  const HandleData& data = *Access::data(value);
+  const bool is_literal = data.is_ready() && data.kind == HandleData::Kind::literal;
+  ResolvedOptions resolved = ScopeFrame::current(*context, options);
   TensorHandle full = value;
   if (is_literal) {
     // What is made from a literal is on no device as far as the caller knows.
-    settings.placement = PlacementPolicy::silent;
-    const Slot& target = *Internals::slot(variable.handle());
-    if (target.ready() && target.kind == Slot::Kind::remote) settings.device = target.device_name();
-    const Frame lenient(core, settings);
+    resolved.placement = PlacementPolicy::silent;
+    const HandleData& target = *Access::data(variable.handle());
+    if (target.is_ready() && target.kind == HandleData::Kind::remote)
+      resolved.device = target.device_name();
+    const ScopeFrame lenient(context, resolved);
     full = zeros_like(variable.read()) + value;
   }
-  execute_op(core, settings, definition_of(op), {variable.handle(), full}, attributes);
+  execute_op(context, resolved, definition_of(op), {variable.handle(), full}, attributes);
 }
 
 }  // namespace
@@ -31,9 +32,9 @@ void write(const Variable& variable, const char* op, const TensorHandle& value,
 TensorHandle Variable::read(const CallOptions& options) const {
   Inputs inputs;
   inputs.add(handle_);
-  const CorePtr& core = inputs.core();
-  return execute_op(core, Frame::current(*core, options), definition_of("ReadVariableOp"),
-                    {handle_}, {})[0];
+  const ContextImplPtr& context = inputs.context();
+  return execute_op(context, ScopeFrame::current(*context, options),
+                    definition_of("ReadVariableOp"), {handle_}, {})[0];
 }
 
 void Variable::assign(const TensorHandle& value, const CallOptions& options) const {

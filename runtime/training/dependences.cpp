@@ -3,7 +3,7 @@
 #include "devices/ops/communication/collective.hpp"
 #include "devices/ops/control/control.hpp"
 #include "devices/ops/schema/registry.hpp"
-#include "messages/dtypes.hpp"
+#include "messages/core/dtypes.hpp"
 
 namespace troupe {
 

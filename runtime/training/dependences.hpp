@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "messages/graph.hpp"
+#include "messages/graph/graph.hpp"
 
 namespace troupe {
 

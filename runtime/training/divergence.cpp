@@ -4,8 +4,8 @@
 #include <cmath>
 #include <cstring>
 
-#include "messages/buffer.hpp"
-#include "messages/dtypes.hpp"
+#include "messages/core/buffer.hpp"
+#include "messages/core/dtypes.hpp"
 
 namespace troupe {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "messages/fail.hpp"
+#include "messages/support/fail.hpp"
 
 namespace troupe {
 namespace {
@@ -54,7 +54,7 @@ const TrainingState& ElasticCoordinator::state() {
 
 void ElasticCoordinator::add_candidates() {
   for (const std::string& node : std::exchange(candidates_, {})) {
-    const Status status = attempt([&] { pool_->add_worker(node, state_); });
+    const Status status = catch_status([&] { pool_->add_worker(node, state_); });
     if (status.ok()) {
       members_.push_back(node);
     } else {
@@ -93,7 +93,7 @@ void ElasticCoordinator::step(std::int64_t last) {
   // The steps in flight end first, so that neither a newcomer nor a bad batch costs any work.
   while (candidates_.empty() && cause_.ok() &&
          started_ < std::min(last, applied_ + pipeline_depth())) {
-    cause_ = attempt([&] { pool_->start(started_ + 1); });
+    cause_ = catch_status([&] { pool_->start(started_ + 1); });
     if (cause_.ok()) ++started_;
   }
   const WorkerPool::Time start = pool_->now();
@@ -136,7 +136,7 @@ void ElasticCoordinator::recover() {
 std::map<std::string, Status> ElasticCoordinator::collect_state() {
   std::map<std::string, Status> lost;
   const auto answers = [&](int rank, const auto& question) {
-    Status status = attempt(question);
+    Status status = catch_status(question);
     if (status.ok()) return true;
     lost[members_[rank]] = std::move(status);
     return false;
@@ -169,7 +169,7 @@ void ElasticCoordinator::classify_failure(std::vector<std::string>& survivors) {
 }
 
 bool ElasticCoordinator::run_or_recover(const std::function<void()>& action) {
-  Status status = attempt(action);
+  Status status = catch_status(action);
   if (status.ok()) return true;
   cause_ = std::move(status);
   phase_ = Phase::recovering;

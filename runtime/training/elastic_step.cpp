@@ -2,8 +2,8 @@
 
 #include "devices/plan/passes/functionalize.hpp"
 #include "devices/plan/passes/rewriter.hpp"
-#include "messages/dtypes.hpp"
-#include "runtime/saved_model_contents.hpp"
+#include "messages/core/dtypes.hpp"
+#include "runtime/model/saved_model_contents.hpp"
 #include "runtime/training/random_ops.hpp"
 #include "runtime/training/row_weights.hpp"
 #include "runtime/training/share.hpp"

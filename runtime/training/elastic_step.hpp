@@ -1,6 +1,6 @@
 #pragma once
 
-#include "messages/graph.hpp"
+#include "messages/graph/graph.hpp"
 #include "runtime/training/worker_pool.hpp"
 
 namespace troupe {

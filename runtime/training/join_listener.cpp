@@ -1,11 +1,8 @@
 #include "runtime/training/join_listener.hpp"
 
-#include <condition_variable>
-#include <mutex>
-
 #include "actors/links/tcp_transport.hpp"
-#include "messages/fail.hpp"
-#include "runtime/settings.hpp"
+#include "messages/support/fail.hpp"
+#include "runtime/core/call_options.hpp"
 #include "troupe/trainer.hpp"
 
 namespace troupe {
@@ -17,65 +14,45 @@ constexpr std::size_t max_address_bytes = 300;
 /// How long one silent client can keep the others out.
 constexpr std::chrono::seconds request_timeout{5};
 
-/// The first packet on a link and its loss, for a thread that waits.
-class FirstPacket {
- public:
+/// The futures of a link's first packet and of its loss.
+struct LinkFutures {
   Link::Events events() const {
-    const auto change = [shared = shared_](const auto& how) {
-      const std::scoped_lock lock(shared->mutex);
-      how(*shared);
-      shared->changed.notify_all();
-    };
-    return {.arrived =
-                [change](Packet packet) {
-                  change([&](Shared& it) { it.first = it.first.value_or(packet); });
-                },
-            .lost = [change](Status reason) { change([&](Shared& it) { it.loss = reason; }); }};
+    return {.arrived = [first = first](Packet packet) { first.set_value(std::move(packet)); },
+            .lost =
+                [first = first, lost = lost](const Status& reason) {
+                  first.set_status(reason);
+                  lost.set_status(reason);
+                }};
   }
 
-  Packet await_packet(Deadline deadline, const std::stop_token& stop = {}) const {
-    Shared& it = *shared_;
-    std::unique_lock lock(it.mutex);
-    it.changed.wait_until(lock, stop, deadline, [&] { return it.first || it.loss; });
-    if (it.first) return *it.first;
-    throw Error(it.loss.value_or(Status{Code::deadline_exceeded, "no job answers there"}));
+  Packet await_packet(TimePoint deadline, const std::stop_token& stop = {}) const {
+    throw_if_failed(wait_for(first.future(), {deadline, stop, "no job answers there"}));
+    return first.future().take();
   }
 
-  void await_loss(Deadline deadline, const std::stop_token& stop) const {
-    std::unique_lock lock(shared_->mutex);
-    shared_->changed.wait_until(lock, stop, deadline, [&] { return shared_->loss.has_value(); });
-  }
-
- private:
-  struct Shared {
-    std::mutex mutex;
-    std::condition_variable_any changed;
-    std::optional<Packet> first;
-    std::optional<Status> loss;
-  };
-
-  std::shared_ptr<Shared> shared_ = std::make_shared<Shared>();
+  Promise<Packet> first = Promise<Packet>::make();
+  Promise<> lost = Promise<>::make();
 };
 
 void answer_one(Transport& transport, const std::function<void(const std::string&)>& take,
                 const std::stop_token& stop) {
-  const FirstPacket inbox;
+  const LinkFutures inbox;
   const LinkPtr link = transport.accept(join_token, inbox.events());
   const Packet offer = inbox.await_packet(deadline_after(request_timeout), stop);
-  const Status status = attempt([&] {
+  const Status status = catch_status([&] {
     require(offer.header.size() <= max_address_bytes, "the address is too long");
     take(to_string(Address::parse(offer.header)));
   });
   link->send({.header = status.message});
   // Closing this end first could drop the answer.
-  inbox.await_loss(deadline_after(request_timeout), stop);
+  std::ignore = wait_for(inbox.lost.future(), {deadline_after(request_timeout), stop});
 }
 
 }  // namespace
 
 JoinListener::JoinListener(Transport& transport, std::function<void(const std::string&)> take)
     : thread_([&transport, take = std::move(take)](const std::stop_token& stop) {
-        while (!stop.stop_requested()) attempt([&] { answer_one(transport, take, stop); });
+        while (!stop.stop_requested()) catch_status([&] { answer_one(transport, take, stop); });
       }) {}
 
 void offer_node(std::string_view job, std::string_view node,
@@ -83,8 +60,8 @@ void offer_node(std::string_view job, std::string_view node,
   const Address address = Address::parse(job);
   const std::string offered = to_string(Address::parse(node));
   const std::shared_ptr<Transport> transport = make_tcp_transport({.credentials = tls_credentials});
-  at(fmt::format("cannot join {}", job), [&] {
-    const FirstPacket inbox;
+  with_context(fmt::format("cannot join {}", job), [&] {
+    const LinkFutures inbox;
     const LinkPtr link = transport->connect(address, join_token, inbox.events());
     link->send({.header = offered});
     const std::string refusal = inbox.await_packet(deadline_after(timeout)).header;

@@ -1,8 +1,8 @@
 #include "runtime/training/node_prober.hpp"
 
-#include "messages/fail.hpp"
-#include "runtime/context_core.hpp"
-#include "runtime/internals.hpp"
+#include "messages/support/fail.hpp"
+#include "runtime/core/access.hpp"
+#include "runtime/core/context_impl.hpp"
 
 namespace troupe {
 
@@ -60,9 +60,9 @@ void NodeProber::probe(const std::string& node, NodeRecord& record, Timeout paus
 }
 
 bool NodeProber::answers(const std::string& node, const std::stop_token& stop) const {
-  const Status status = attempt([&] {
+  const Status status = catch_status([&] {
     Context context(environment_);
-    const std::stop_callback interruption(stop, [&] { Internals::core(context)->close(); });
+    const std::stop_callback interruption(stop, [&] { Access::context(context)->close(); });
     context.connect(node, timeout_);
   });
   return status.ok();

@@ -1,9 +1,9 @@
 #include "runtime/training/node_worker_pool.hpp"
 
 #include "devices/plan/execute/metadata_collector.hpp"
-#include "messages/fail.hpp"
-#include "runtime/context_core.hpp"
-#include "runtime/internals.hpp"
+#include "messages/support/fail.hpp"
+#include "runtime/core/access.hpp"
+#include "runtime/core/context_impl.hpp"
 #include "runtime/training/share.hpp"
 
 namespace troupe {
@@ -55,7 +55,7 @@ void NodeWorkerPool::form_group() {
 const NamedTensors& NodeWorkerPool::batch_of(std::int64_t step) {
   if (const auto found = batches_.find(step); found != batches_.end()) return found->second;
   NamedTensors batch = options_.batch(step);
-  at(fmt::format("the batch of step {}", step), [&] { check_batch(batch); });
+  with_context(fmt::format("the batch of step {}", step), [&] { check_batch(batch); });
   return batches_[step] = std::move(batch);
 }
 
@@ -86,10 +86,10 @@ TrainingStep NodeWorkerPool::pop_result(std::int64_t step) {
   for (int rank = 0; rank < std::ssize(calls); ++rank) {
     TrainingStep::Share& share = applied.shares.emplace_back();
     share.rows = share_of(rows_in(batches_.at(step)), rank, std::ssize(calls)).rows;
-    attempt([&] { share.outputs = calls[rank].get(); });
+    catch_status([&] { share.outputs = calls[rank].get(); });
   }
   if (options_.collects_metadata) {
-    applied.metadata = Internals::core(epoch_->context)->collector().take();
+    applied.metadata = Access::context(epoch_->context)->collector().take();
   }
   epoch_->calls.erase(step);
   batches_.erase(step);
@@ -103,7 +103,7 @@ void NodeWorkerPool::abort_epoch() {
   }
   epoch_->group.reset();
   for (const auto& [step, calls] : epoch_->calls) {
-    for (const Pending& call : calls) attempt([&] { call.get(); });
+    for (const Pending& call : calls) catch_status([&] { call.get(); });
   }
 }
 

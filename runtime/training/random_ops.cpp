@@ -7,7 +7,7 @@
 #include "devices/ops/random/random.hpp"
 #include "devices/ops/schema/registry.hpp"
 #include "devices/plan/passes/rewriter.hpp"
-#include "messages/fail.hpp"
+#include "messages/support/fail.hpp"
 #include "runtime/training/share.hpp"
 
 namespace troupe {

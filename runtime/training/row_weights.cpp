@@ -4,7 +4,7 @@
 #include <set>
 
 #include "devices/plan/passes/rewriter.hpp"
-#include "messages/dtypes.hpp"
+#include "messages/core/dtypes.hpp"
 #include "runtime/training/share.hpp"
 
 namespace troupe {

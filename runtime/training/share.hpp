@@ -1,6 +1,6 @@
 #pragma once
 
-#include "messages/graph.hpp"
+#include "messages/graph/graph.hpp"
 #include "troupe/saved_model.hpp"
 
 namespace troupe {

@@ -2,14 +2,14 @@
 
 #include <algorithm>
 
-#include "messages/fail.hpp"
-#include "runtime/internals.hpp"
-#include "runtime/local_devices.hpp"
-#include "runtime/serving/reception.hpp"
+#include "messages/support/fail.hpp"
+#include "runtime/core/access.hpp"
+#include "runtime/core/local_devices.hpp"
 #include "runtime/training/divergence.hpp"
 #include "runtime/training/elastic_coordinator.hpp"
 #include "runtime/training/join_listener.hpp"
 #include "runtime/training/node_worker_pool.hpp"
+#include "troupe/node.hpp"
 
 namespace troupe {
 namespace {
@@ -35,27 +35,27 @@ TrainerOptions checked(TrainerOptions options, const Signature& signature) {
   return options;
 }
 
-Host::Options coordinator_options(const TrainerOptions& options) {
-  Host::Options host = host_options(options.environment);
+LocalNode::Options coordinator_options(const TrainerOptions& options) {
+  LocalNode::Options host = local_node_options(options.environment);
   host.network.admits_other_users = host.network.connects_to_other_users = options.insecure;
   if (options.listen.empty()) return host;
   host.network.listen = listening_address(options.listen, options.insecure, options.environment);
   // A shell connects to a job as it does to any node.
-  host.hire = hire_workers({});
+  host.weight_cache = NodeOptions().weight_cache;
   return host;
 }
 
 }  // namespace
 
-struct Trainer::Parts {
-  Parts(const SavedModel& model, const TrainerOptions& options, const Host::Options& place)
+struct Trainer::Impl {
+  Impl(const SavedModel& model, const TrainerOptions& options, const LocalNode::Options& place)
       : saved(model),
-        host(std::make_shared<Host>(place)),
-        pool(Internals::environment(host), ElasticStep(model, options), options),
+        host(std::make_shared<LocalNode>(place)),
+        pool(Access::make<Environment>(host), ElasticStep(model, options), options),
         coordinator(pool, options, pool.step().initial_variables()) {
     if (!place.network.listen) return;
-    address = to_string(Address{place.network.listen->host, host->port()});
-    join_listener.emplace(*host->services().transport,
+    address = to_string(Address{place.network.listen->host, host->env()->transport->port()});
+    join_listener.emplace(*host->env()->transport,
                           [this](const std::string& node) { pool.prober().offer(node); });
   }
 
@@ -66,7 +66,7 @@ struct Trainer::Parts {
   }
 
   SavedModel saved;
-  std::shared_ptr<Host> host;
+  std::shared_ptr<LocalNode> host;
   NodeWorkerPool pool;
   ElasticCoordinator coordinator;
   std::string address;
@@ -74,39 +74,39 @@ struct Trainer::Parts {
 };
 
 Trainer::Trainer(const SavedModel& saved, const TrainerOptions& options)
-    : parts_(std::make_unique<Parts>(saved, checked(options, saved.signature(options.signature)),
-                                     coordinator_options(options))) {}
+    : impl_(std::make_unique<Impl>(saved, checked(options, saved.signature(options.signature)),
+                                   coordinator_options(options))) {}
 
 Trainer::~Trainer() = default;
 
 std::string Trainer::address() const {
-  return parts_->address;
+  return impl_->address;
 }
 
 void Trainer::train_until(std::int64_t step, const std::stop_token& stop) {
-  parts_->coordinator.run_until(step, stop);
+  impl_->coordinator.run_until(step, stop);
 }
 
 std::int64_t Trainer::steps_done() const {
-  return parts_->coordinator.applied();
+  return impl_->coordinator.applied();
 }
 
 NamedTensors Trainer::variables() {
-  return parts_->in_checkpoint(parts_->coordinator.state().variables);
+  return impl_->in_checkpoint(impl_->coordinator.state().variables);
 }
 
 std::vector<std::int64_t> Trainer::random_streams() {
-  return parts_->pool.step().random_streams(parts_->coordinator.state());
+  return impl_->pool.step().random_streams(impl_->coordinator.state());
 }
 
 std::vector<std::string> Trainer::members() const {
-  return parts_->coordinator.members();
+  return impl_->coordinator.members();
 }
 
 NamedTensors Trainer::variables_of(int rank) const {
-  const std::size_t size = parts_->coordinator.members().size();
+  const std::size_t size = impl_->coordinator.members().size();
   require(rank >= 0 && std::cmp_less(rank, size), "{} members have no rank {}", size, rank);
-  return parts_->in_checkpoint(parts_->pool.fetch(rank).variables);
+  return impl_->in_checkpoint(impl_->pool.fetch(rank).variables);
 }
 
 void Trainer::require_agreement() {
@@ -114,7 +114,7 @@ void Trainer::require_agreement() {
   const int size = static_cast<int>(members().size());
   for (int rank = 1; rank < size; ++rank) {
     NamedTensors theirs;
-    const Status status = attempt([&] { theirs = variables_of(rank); });
+    const Status status = catch_status([&] { theirs = variables_of(rank); });
     if (status.code == Code::unavailable) continue;
     if (!status.ok()) throw Error(status);
     const std::vector<std::string> names = differing_variables(ours, theirs);

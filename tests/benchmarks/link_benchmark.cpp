@@ -12,7 +12,7 @@
 
 #include "actors/links/spin_wait.hpp"
 #include "actors/links/tcp_transport.hpp"
-#include "messages/descriptor.hpp"
+#include "messages/support/unique_fd.hpp"
 
 namespace troupe {
 namespace {
@@ -26,29 +26,29 @@ constexpr int small_rounds = 20'000;
 constexpr std::uint64_t tcp_token = 1;
 constexpr std::uint64_t memory_token = 2;
 
-void send_all(const Descriptor& socket, const void* data, std::size_t bytes) {
+void send_all(const UniqueFd& socket, const void* data, std::size_t bytes) {
   require(std::cmp_equal(send(socket.get(), data, bytes, MSG_NOSIGNAL), bytes), "a send failed");
 }
 
-void receive_all(const Descriptor& socket, void* data, std::size_t bytes) {
+void receive_all(const UniqueFd& socket, void* data, std::size_t bytes) {
   require(std::cmp_equal(recv(socket.get(), data, bytes, MSG_WAITALL), bytes), "a receive failed");
 }
 
-std::array<Descriptor, 2> tcp_pair() {
-  const auto open = [] { return Descriptor(socket(AF_INET, SOCK_STREAM, 0), "make a socket"); };
-  const Descriptor listener = open();
+std::array<UniqueFd, 2> tcp_pair() {
+  const auto open = [] { return UniqueFd(socket(AF_INET, SOCK_STREAM, 0), "make a socket"); };
+  const UniqueFd listener = open();
   sockaddr_in address{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
   auto* name = reinterpret_cast<sockaddr*>(&address);
   socklen_t size = sizeof address;
-  std::array<Descriptor, 2> ends{open()};
+  std::array<UniqueFd, 2> ends{open()};
   if (bind(listener.get(), name, size) != 0 || listen(listener.get(), 1) != 0 ||
       getsockname(listener.get(), name, &size) != 0 || connect(ends[0].get(), name, size) != 0) {
     fail_with_errno("connect");
   }
-  ends[1] = Descriptor(accept(listener.get(), nullptr, nullptr), "accept");
+  ends[1] = UniqueFd(accept(listener.get(), nullptr, nullptr), "accept");
   const int on = 1;
   const timeval limit{.tv_sec = 60};
-  for (const Descriptor& end : ends) {
+  for (const UniqueFd& end : ends) {
     setsockopt(end.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
     setsockopt(end.get(), SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof limit);
     setsockopt(end.get(), SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof limit);
@@ -57,7 +57,7 @@ std::array<Descriptor, 2> tcp_pair() {
 }
 
 /// Answers each tensor with its last element, and each transfer on the socket with a byte.
-void serve(const Descriptor& bare) {
+void serve(const UniqueFd& bare) {
   const auto transport = make_tcp_transport({.listen = Address{"127.0.0.1"}});
   transport->serve({});
   std::array<LinkPtr, 2> ends;
@@ -123,7 +123,7 @@ std::vector<double> race(int rounds, const std::vector<std::function<void()>>& c
   return medians;
 }
 
-void measure(const Descriptor& bare) {
+void measure(const UniqueFd& bare) {
   std::uint16_t port = 0;
   receive_all(bare, &port, sizeof port);
   Caller tcp(port, tcp_token);
@@ -158,7 +158,7 @@ void measure(const Descriptor& bare) {
 }  // namespace troupe
 
 int main() {
-  const troupe::Status status = troupe::attempt([] {
+  const troupe::Status status = troupe::catch_status([] {
     const auto ends = troupe::tcp_pair();
     const pid_t child = fork();
     if (child < 0) troupe::fail_with_errno("start a process");

@@ -1,9 +1,9 @@
 // Graphs and tensors that come from another process, and the records that ops decode.
 
 #include "devices/ops/signal/wav_format.hpp"
-#include "messages/example_codec.hpp"
-#include "messages/schema_codec.hpp"
-#include "messages/wire_codec.hpp"
+#include "messages/codecs/example_codec.hpp"
+#include "messages/codecs/schema_codec.hpp"
+#include "messages/codecs/wire_codec.hpp"
 #include "tests/fuzz/targets.hpp"
 #include "tests/support/check.hpp"
 #include "troupe_example.pb.h"

@@ -90,7 +90,7 @@ void read_variables(const fs::path& prefix) {
 
 /// Loads the model that `name` is a part of, after `change` has written that file.
 void load_changed(const std::string& name, const std::function<void(const fs::path&)>& change) {
-  const Status status = attempt([&] {
+  const Status status = catch_status([&] {
     change(in_copy(name));
     // This rejects most damage to a checkpoint far sooner than a load does.
     if (in_copy(name).stem() == "variables") read_variables(in_copy(name).replace_extension());

@@ -73,7 +73,7 @@ void decode_packets(std::string_view input) {
   const std::size_t read_size = 1 + take_selector(input);
   const auto budget = std::make_shared<MemoryBudget>(std::size_t{1} << 20);
   std::vector<Packet> packets;
-  const Status status = attempt([&] { packets = Read(input, budget, read_size); });
+  const Status status = catch_status([&] { packets = Read(input, budget, read_size); });
   ensure(status.ok() || status.code == Code::data_loss || status.code == Code::resource_exhausted,
          status.message);
   for (const Packet& packet : std::exchange(packets, {})) {
@@ -95,8 +95,7 @@ void decode_handshake(std::string_view input) {
   asio::io_context io;
   Tcp::acceptor acceptor(io, {asio::ip::address_v4::loopback(), 0});
   // More than this might not fit the socket's buffer before the server reads.
-  const Descriptor client =
-      send_on_loopback(acceptor.local_endpoint().port(), input.substr(0, 4096));
+  const UniqueFd client = send_on_loopback(acceptor.local_endpoint().port(), input.substr(0, 4096));
   Status outcome{Code::internal, "the handshake never ended"};
   const auto done = [&](const Status& status, const Hello& theirs, const AsyncSocketPtr& socket) {
     if (!status.ok()) {
@@ -134,8 +133,8 @@ std::string link_session(std::uint64_t token) {
          bytes_of(no_shared_memory) + in_frames(to_wire({7, "header", {noise({2})}}));
 }
 
-Descriptor send_on_loopback(std::uint16_t port, std::string_view bytes) {
-  Descriptor client(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0), "make a socket");
+UniqueFd send_on_loopback(std::uint16_t port, std::string_view bytes) {
+  UniqueFd client(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0), "make a socket");
   sockaddr_in address{AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}};
   ensure(connect(client.get(), reinterpret_cast<sockaddr*>(&address), sizeof address) == 0,
          "cannot connect on loopback");

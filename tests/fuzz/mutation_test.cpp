@@ -89,7 +89,7 @@ TEST_CASE("a node answers or closes each damaged handshake, and still opens link
     std::mt19937 random(seed);
     const LinkPtr link = node->accept(
         seed, {.arrived = [](const Packet&) {}, .budget = std::make_shared<MemoryBudget>(1 << 20)});
-    const Descriptor client = send_on_loopback(node->port(), mutated(link_session(seed), random));
+    const UniqueFd client = send_on_loopback(node->port(), mutated(link_session(seed), random));
     Hello answer;
     const ssize_t bytes = recv(client.get(), &answer, sizeof answer, MSG_WAITALL);
     REQUIRE((bytes == sizeof answer || bytes == 0 || (bytes < 0 && errno == ECONNRESET)));
@@ -103,7 +103,7 @@ TEST_CASE("a node answers or closes each damaged handshake, and still opens link
   const auto key = std::make_shared<std::promise<std::uint64_t>>();
   const LinkPtr link =
       node->accept(token, {[key](const Packet& packet) { key->set_value(packet.key); }});
-  const Descriptor client = send_on_loopback(node->port(), link_session(token));
+  const UniqueFd client = send_on_loopback(node->port(), link_session(token));
   auto arrival = key->get_future();
   REQUIRE(arrival.wait_for(std::chrono::seconds(60)) == std::future_status::ready);
   CHECK(arrival.get() == 7);

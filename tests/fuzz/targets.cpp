@@ -1,6 +1,6 @@
 #include "tests/fuzz/targets.hpp"
 
-#include "messages/memory_budget.hpp"
+#include "messages/core/memory_budget.hpp"
 
 namespace troupe::test {
 
@@ -19,7 +19,7 @@ Status run_target(const FuzzTarget& target, std::string_view input) {
   // A few valid bytes can declare a tensor of gigabytes, which would only slow the search.
   const auto budget = std::make_shared<MemoryBudget>(std::size_t{4} << 20);
   const MemoryBudget::Scope charged(budget);
-  Status status = attempt([&] { target.decode(input); });
+  Status status = catch_status([&] { target.decode(input); });
   if (budget->used() != 0) return {Code::internal, "a tensor has outlived its decoder"};
   return status;
 }

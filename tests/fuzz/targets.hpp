@@ -4,8 +4,8 @@
 #include <string_view>
 #include <vector>
 
-#include "messages/descriptor.hpp"
-#include "messages/fail.hpp"
+#include "messages/support/fail.hpp"
+#include "messages/support/unique_fd.hpp"
 
 // One target for each decoder of untrusted bytes. mutation_test.cpp runs them on seeded mutations,
 // and fuzzer.cpp under libFuzzer.
@@ -52,6 +52,6 @@ inline std::size_t take_selector(std::string_view& input) {
 std::string link_session(std::uint64_t token);
 
 /// Connects to a port of this process, sends `bytes` and then shuts down writing.
-Descriptor send_on_loopback(std::uint16_t port, std::string_view bytes);
+UniqueFd send_on_loopback(std::uint16_t port, std::string_view bytes);
 
 }  // namespace troupe::test

@@ -3,8 +3,8 @@
 
 #include <thread>
 
-#include "actors/actor.hpp"
-#include "actors/system_config.hpp"
+#include "actors/caf/system_config.hpp"
+#include "actors/support/actor.hpp"
 
 namespace troupe {
 namespace {
@@ -27,9 +27,9 @@ class Racer final : public State<Accepts<Wake>> {
 
  private:
   [[gnu::noinline]] void planted_race() {
-    const auto deadline = Deadline::clock::now() + std::chrono::seconds(30);
+    const auto deadline = TimePoint::clock::now() + std::chrono::seconds(30);
     arrivals.fetch_add(1, std::memory_order_relaxed);
-    while (arrivals.load(std::memory_order_relaxed) < 2 && Deadline::clock::now() < deadline) {
+    while (arrivals.load(std::memory_order_relaxed) < 2 && TimePoint::clock::now() < deadline) {
       std::this_thread::yield();
     }
     ++unguarded;

@@ -4,8 +4,8 @@
 #include <cstdlib>
 #include <random>
 
-#include "messages/buffer.hpp"
-#include "messages/dtypes.hpp"
+#include "messages/core/buffer.hpp"
+#include "messages/core/dtypes.hpp"
 
 namespace troupe::test {
 namespace {

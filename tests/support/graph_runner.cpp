@@ -1,12 +1,25 @@
 #include "tests/support/graph_runner.hpp"
 
-#include "actors/waiting_caller.hpp"
+#include "actors/caf/send.hpp"
+#include "actors/calls/session_handle.hpp"
 #include "devices/cpu/cpu_device.hpp"
-#include "runtime/partition.hpp"
+#include "runtime/core/local_node.hpp"
 
 namespace troupe::test {
 
-GraphRunner::GraphRunner(Devices devices) : host_({std::move(devices), split_across_devices}) {}
+struct GraphRunner::Impl {
+  explicit Impl(const LocalNode::Options& options) : node(options) {}
+
+  LocalNode node;
+  SessionHandle session{node.env(), node.actor(), {}, {}};
+};
+
+GraphRunner::GraphRunner(Devices devices, Log log)
+    : impl_(
+          std::make_unique<Impl>(LocalNode::Options{std::move(devices), {.log = std::move(log)}})) {
+}
+
+GraphRunner::~GraphRunner() = default;
 
 GraphRunner::GraphRunner(int threads) : GraphRunner(Devices{make_cpu_device(threads)}) {}
 
@@ -18,15 +31,31 @@ std::shared_ptr<BoundFunction> GraphRunner::callable(const Graph& graph,
 }
 
 Placement GraphRunner::placement() const {
-  return host_.services().placement(host_.services().devices.back()->name());
+  return impl_->node.env()->placement(impl_->node.env()->devices.back()->name());
 }
 
 std::vector<Tensor> GraphRunner::call(const std::shared_ptr<BoundFunction>& function,
                                       std::vector<Tensor> inputs) {
-  const auto caller = std::make_shared<WaitingCaller>();
-  session_.start({++last_id_, function, std::move(inputs),
-                  Deadline::clock::now() + std::chrono::minutes(2), caller->reply(), caller});
-  return caller->wait().answer.tensors;
+  const auto caller = std::make_shared<CallerThread>();
+  const Future<std::vector<Tensor>> outputs = start(function, std::move(inputs), caller);
+  throw_if_failed(caller->wait(outputs));
+  return outputs.take();
+}
+
+Future<std::vector<Tensor>> GraphRunner::start(const std::shared_ptr<BoundFunction>& function,
+                                               std::vector<Tensor> inputs,
+                                               std::shared_ptr<Runner> caller) {
+  const auto outputs = Promise<std::vector<Tensor>>::make();
+  const auto forward = [outputs](const Status& status, StepResult& result) {
+    if (status.ok()) return outputs.set_value(std::move(result.outputs));
+    outputs.set_status(status);
+  };
+  const CallContext context{.id = next_id(),
+                            .deadline = TimePoint::clock::now() + std::chrono::minutes(2),
+                            .runner = std::move(caller)};
+  send_inline(impl_->session.actor, StartCall{{context, function, std::move(inputs), true,
+                                               Promise<StepResult>::make(forward)}});
+  return outputs.future();
 }
 
 std::vector<Tensor> GraphRunner::call(const Graph& graph, std::vector<Tensor> inputs) {

@@ -1,17 +1,17 @@
 #include "tests/support/imported_graphs.hpp"
 
 #include "devices/ops/schema/registry.hpp"
-#include "messages/schema_codec.hpp"
-#include "messages/wire_codec.hpp"
+#include "devices/plan/passes/inliner.hpp"
+#include "messages/codecs/schema_codec.hpp"
+#include "messages/codecs/wire_codec.hpp"
 #include "runtime/formats/io/input_file.hpp"
-#include "runtime/function_library.hpp"
 #include "tests/support/check.hpp"
 
 namespace troupe::test {
 
 Graph imported(const schema::Graph& source, const Subgraph& subgraph) {
   const FunctionOutputs outputs = function_outputs(source);
-  FunctionLibrary library;
+  Inliner library;
   for (const schema::Function& function : source.library().function()) {
     library.add(function.signature().name(),
                 [&] { return import_function(function, nodes_of(function), outputs); });

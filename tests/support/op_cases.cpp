@@ -5,7 +5,7 @@
 #include <set>
 
 #include "devices/ops/schema/registry.hpp"
-#include "messages/dtypes.hpp"
+#include "messages/core/dtypes.hpp"
 #include "tests/support/check.hpp"
 
 namespace troupe::test {

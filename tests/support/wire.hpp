@@ -3,7 +3,7 @@
 #include <cstring>
 #include <string_view>
 
-#include "messages/packet_codec.hpp"
+#include "messages/codecs/packet_codec.hpp"
 
 namespace troupe::test {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "messages/dtypes.hpp"
+#include "messages/core/dtypes.hpp"
 
 namespace troupe::cpu {
 namespace {

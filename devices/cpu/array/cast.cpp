@@ -4,8 +4,8 @@
 #include "devices/common/strided_copy.hpp"
 #include "devices/cpu/support/kernels.hpp"
 #include "devices/cpu/support/tiled_kernel.hpp"
-#include "messages/dtypes.hpp"
-#include "messages/half.hpp"
+#include "messages/core/dtypes.hpp"
+#include "messages/core/half.hpp"
 
 namespace troupe::cpu {
 namespace {

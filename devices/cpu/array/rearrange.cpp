@@ -6,7 +6,7 @@
 #include "devices/cpu/support/kernels.hpp"
 #include "devices/cpu/support/threads.hpp"
 #include "devices/ops/schema/registry.hpp"
-#include "messages/dtypes.hpp"
+#include "messages/core/dtypes.hpp"
 
 namespace troupe::cpu {
 namespace {

@@ -3,7 +3,7 @@
 #include "devices/cpu/support/index_reader.hpp"
 #include "devices/cpu/support/kernels.hpp"
 #include "devices/ops/support/rows.hpp"
-#include "messages/fail.hpp"
+#include "messages/support/fail.hpp"
 
 namespace troupe::cpu {
 namespace {

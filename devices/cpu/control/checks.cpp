@@ -5,7 +5,7 @@
 
 #include "devices/common/strided_copy.hpp"
 #include "devices/cpu/support/kernels.hpp"
-#include "messages/dtypes.hpp"
+#include "messages/core/dtypes.hpp"
 
 namespace troupe::cpu {
 namespace {

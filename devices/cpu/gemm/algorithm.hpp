@@ -4,7 +4,7 @@
 
 #include "devices/cpu/gemm/kernels.hpp"
 #include "devices/cpu/gemm/microkernels/microkernels.hpp"
-#include "messages/fingerprint.hpp"
+#include "messages/graph/fingerprint.hpp"
 
 namespace troupe::cpu::avx {
 

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "devices/function_ref.hpp"
 #include "devices/ops/schema/operation.hpp"
-#include "messages/fingerprint.hpp"
+#include "messages/graph/fingerprint.hpp"
+#include "messages/support/function_ref.hpp"
 
 namespace troupe::cpu {
 

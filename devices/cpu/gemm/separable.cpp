@@ -7,7 +7,7 @@
 #include "devices/cpu/support/pipeline.hpp"
 #include "devices/cpu/support/threads.hpp"
 #include "devices/ops/nn/fused.hpp"
-#include "messages/fail.hpp"
+#include "messages/support/fail.hpp"
 
 // Each thread takes a band of lines through all layers, so that the wide images between them never
 // leave its level-2 cache.

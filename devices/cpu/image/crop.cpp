@@ -5,7 +5,7 @@
 #include "devices/cpu/support/kernels.hpp"
 #include "devices/cpu/support/pipeline.hpp"
 #include "devices/cpu/support/threads.hpp"
-#include "messages/fail.hpp"
+#include "messages/support/fail.hpp"
 
 namespace troupe::cpu {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "devices/cpu/nn/windows.hpp"
 #include "devices/cpu/support/kernels.hpp"
-#include "messages/dtypes.hpp"
+#include "messages/core/dtypes.hpp"
 
 namespace troupe::cpu {
 namespace {

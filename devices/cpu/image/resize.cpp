@@ -4,7 +4,7 @@
 #include "devices/cpu/support/kernels.hpp"
 #include "devices/cpu/support/pipeline.hpp"
 #include "devices/cpu/support/threads.hpp"
-#include "messages/fail.hpp"
+#include "messages/support/fail.hpp"
 
 // The sampling tables are made in each call, when the output is known to fit in memory. They cost
 // little compared with the pixels.

@@ -4,7 +4,7 @@
 #include "devices/cpu/support/visit_number.hpp"
 #include "devices/ops/math/reduction.hpp"
 #include "devices/ops/math/scalar_formulas.hpp"
-#include "messages/half.hpp"
+#include "messages/core/half.hpp"
 
 namespace troupe::cpu {
 namespace {
@@ -79,7 +79,7 @@ using ScanLines = void (*)(const CumulativeOptions&, const KernelCall&, std::int
 template <class Rule>
 ScanLines scan_for(DType dtype) {
   if (dtype == DType::float16) return scan_lines<Rule, float, _Float16>;
-  if (dtype == DType::bfloat16) return scan_lines<Rule, float, BrainFloat>;
+  if (dtype == DType::bfloat16) return scan_lines<Rule, float, BFloat16>;
   if constexpr (std::is_same_v<Rule, RunningLogSumExp>) {
     return dtype == DType::float32 ? scan_lines<Rule, float> : scan_lines<Rule, double>;
   } else {

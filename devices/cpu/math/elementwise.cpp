@@ -3,7 +3,7 @@
 #include "devices/cpu/math/loops.hpp"
 #include "devices/cpu/support/kernels.hpp"
 #include "devices/cpu/support/tiled_kernel.hpp"
-#include "messages/fail.hpp"
+#include "messages/support/fail.hpp"
 
 namespace troupe::cpu {
 namespace {
@@ -50,7 +50,7 @@ class TiledProgram final : public TiledKernel {
 /// TensorFlow reports a division by zero as Internal in TruncateDiv and TruncateMod.
 KernelPtr failing_as_internal(KernelPtr kernel) {
   return make_kernel([kernel = std::move(kernel)](const KernelCall& call) {
-    const Status status = attempt([&] { kernel->run(call); });
+    const Status status = catch_status([&] { kernel->run(call); });
     if (!status.ok()) fail(Code::internal, "{}", status.message);
   });
 }

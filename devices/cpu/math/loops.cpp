@@ -5,8 +5,8 @@
 #include "devices/cpu/simd/real_loop.hpp"
 #include "devices/cpu/simd/simd.hpp"
 #include "devices/ops/math/scalar_formulas.hpp"
-#include "messages/dtypes.hpp"
-#include "messages/half.hpp"
+#include "messages/core/dtypes.hpp"
+#include "messages/core/half.hpp"
 
 namespace troupe::cpu {
 namespace {

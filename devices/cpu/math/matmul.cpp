@@ -6,7 +6,7 @@
 #include "devices/cpu/support/pipeline.hpp"
 #include "devices/cpu/support/threads.hpp"
 #include "devices/ops/schema/strided_view.hpp"
-#include "messages/dtypes.hpp"
+#include "messages/core/dtypes.hpp"
 
 namespace troupe::cpu {
 namespace {

@@ -5,8 +5,8 @@
 
 #include "devices/cpu/simd/simd.hpp"
 #include "devices/ops/math/scalar_formulas.hpp"
-#include "messages/dtypes.hpp"
-#include "messages/half.hpp"
+#include "messages/core/dtypes.hpp"
+#include "messages/core/half.hpp"
 
 namespace troupe::cpu {
 namespace {
@@ -57,7 +57,7 @@ void merge_as(Formula formula, const Tensor& a, const Tensor& b, int divisor, vo
 void merge(Formula formula, const Tensor& a, const Tensor& b, int divisor, void* out) {
   switch (a.dtype()) {
     case DType::float16: return merge_as<float, _Float16>(formula, a, b, divisor, out);
-    case DType::bfloat16: return merge_as<float, BrainFloat>(formula, a, b, divisor, out);
+    case DType::bfloat16: return merge_as<float, BFloat16>(formula, a, b, divisor, out);
     case DType::complex64: return merge_as<std::complex<float>>(formula, a, b, divisor, out);
     case DType::complex128: return merge_as<std::complex<double>>(formula, a, b, divisor, out);
     default:

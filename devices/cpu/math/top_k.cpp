@@ -6,7 +6,7 @@
 #include "devices/cpu/support/threads.hpp"
 #include "devices/ops/support/order_keys.hpp"
 #include "devices/ops/support/rows.hpp"
-#include "messages/dtypes.hpp"
+#include "messages/core/dtypes.hpp"
 
 namespace troupe::cpu {
 namespace {

@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "devices/cpu/nn/windows.hpp"
-#include "messages/fail.hpp"
+#include "messages/support/fail.hpp"
 
 namespace troupe::cpu {
 namespace {

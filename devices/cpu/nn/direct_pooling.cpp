@@ -7,7 +7,7 @@
 #include "devices/cpu/nn/windows.hpp"
 #include "devices/cpu/support/float_types.hpp"
 #include "devices/cpu/support/indices.hpp"
-#include "messages/dtypes.hpp"
+#include "messages/core/dtypes.hpp"
 
 namespace troupe::cpu::direct {
 namespace {

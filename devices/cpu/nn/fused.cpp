@@ -5,7 +5,7 @@
 #include "devices/cpu/support/kernels.hpp"
 #include "devices/cpu/support/pipeline.hpp"
 #include "devices/cpu/support/threads.hpp"
-#include "messages/fail.hpp"
+#include "messages/support/fail.hpp"
 
 namespace troupe::cpu {
 namespace {
@@ -75,7 +75,7 @@ KernelPtr parallel_ops(const Operation& op) {
   const auto run = [members](const KernelCall& call) {
     parallel_for(call.threads, std::ssize(members), [&](std::int64_t first, std::int64_t last) {
       for (const Member& member : std::span(members).subspan(first, last - first)) {
-        at(member.description, [&] {
+        with_context(member.description, [&] {
           member.kernel->run({call.inputs.subspan(member.first_input, member.inputs),
                               call.outputs.subspan(member.first_output, member.outputs),
                               call.scratch + member.scratch_offset, 1, call.step});

@@ -3,8 +3,8 @@
 #include <span>
 
 #include "devices/core/kernel.hpp"
-#include "devices/function_ref.hpp"
 #include "devices/ops/nn/window.hpp"
+#include "messages/support/function_ref.hpp"
 
 // Helpers for the plain loops of convolution and pooling kernels.
 namespace troupe::cpu {

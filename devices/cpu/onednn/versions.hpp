@@ -2,7 +2,7 @@
 
 #include <oneapi/dnnl/dnnl.hpp>
 
-#include "messages/fingerprint.hpp"
+#include "messages/graph/fingerprint.hpp"
 
 // All that differs between oneDNN 2 and 3. `arguments` are what version 2 gives to an operation's
 // descriptor, and version 3 to the primitive's, between the engine and the options.

@@ -1,7 +1,7 @@
 #include "devices/cpu/random/philox.hpp"
 
 #include "devices/cpu/support/indices.hpp"
-#include "messages/fail.hpp"
+#include "messages/support/fail.hpp"
 
 namespace troupe::cpu {
 

@@ -7,8 +7,8 @@
 #include "devices/cpu/support/kernels.hpp"
 #include "devices/cpu/support/threads.hpp"
 #include "devices/ops/schema/registry.hpp"
-#include "messages/fail.hpp"
-#include "messages/half.hpp"
+#include "messages/core/half.hpp"
+#include "messages/support/fail.hpp"
 
 namespace troupe::cpu {
 namespace {
@@ -60,7 +60,7 @@ KernelPtr half_fractions(const Operation& op) {
 KernelPtr uniform(const Operation& op) {
   switch (op.output().dtype) {
     case DType::float16: return half_fractions<_Float16, 10>(op);
-    case DType::bfloat16: return half_fractions<BrainFloat, 7>(op);
+    case DType::bfloat16: return half_fractions<BFloat16, 7>(op);
     case DType::float64: return fractions<double>(op);
     default: return fractions<float>(op);
   }

@@ -8,7 +8,7 @@
 #include "devices/cpu/support/kernels.hpp"
 #include "devices/cpu/support/threads.hpp"
 #include "devices/ops/signal/wav_format.hpp"
-#include "messages/fail.hpp"
+#include "messages/support/fail.hpp"
 
 namespace troupe::cpu {
 namespace {

@@ -7,7 +7,7 @@
 #include "devices/cpu/support/kernels.hpp"
 #include "devices/cpu/support/threads.hpp"
 #include "devices/ops/state/table_contents.hpp"
-#include "messages/fail.hpp"
+#include "messages/support/fail.hpp"
 
 namespace troupe::cpu {
 namespace {

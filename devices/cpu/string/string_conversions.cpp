@@ -10,7 +10,7 @@
 
 #include "devices/cpu/string/map_strings.hpp"
 #include "devices/ops/string/strings.hpp"
-#include "messages/dtypes.hpp"
+#include "messages/core/dtypes.hpp"
 
 namespace troupe::cpu {
 namespace {

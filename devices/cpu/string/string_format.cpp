@@ -3,7 +3,7 @@
 
 #include "devices/cpu/support/kernels.hpp"
 #include "devices/ops/string/string_conversions.hpp"
-#include "messages/dtypes.hpp"
+#include "messages/core/dtypes.hpp"
 
 namespace troupe::cpu {
 namespace {

@@ -4,7 +4,7 @@
 #include "devices/cpu/support/indices.hpp"
 #include "devices/ops/schema/strided_view.hpp"
 #include "devices/ops/string/string_hashes.hpp"
-#include "messages/fail.hpp"
+#include "messages/support/fail.hpp"
 
 namespace troupe::cpu {
 namespace {

@@ -7,7 +7,7 @@
 #include "devices/ops/sparse/ragged_rows.hpp"
 #include "devices/ops/string/strings.hpp"
 #include "devices/ops/string/unicode_codec.hpp"
-#include "messages/fail.hpp"
+#include "messages/support/fail.hpp"
 
 namespace troupe::cpu {
 namespace {

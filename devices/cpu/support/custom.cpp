@@ -2,7 +2,7 @@
 
 #include "devices/core/step_state.hpp"
 #include "devices/cpu/support/kernels.hpp"
-#include "messages/fail.hpp"
+#include "messages/support/fail.hpp"
 
 namespace troupe::cpu {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "messages/fail.hpp"
+#include "messages/support/fail.hpp"
 
 namespace troupe::cpu {
 

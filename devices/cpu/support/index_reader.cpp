@@ -1,6 +1,6 @@
 #include "devices/cpu/support/index_reader.hpp"
 
-#include "messages/fail.hpp"
+#include "messages/support/fail.hpp"
 
 namespace troupe::cpu {
 

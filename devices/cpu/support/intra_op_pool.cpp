@@ -7,8 +7,8 @@
 #include <mutex>
 #include <utility>
 
-#include "messages/cgroup_limits.hpp"
-#include "messages/fail.hpp"
+#include "messages/support/cgroup_limits.hpp"
+#include "messages/support/fail.hpp"
 
 namespace troupe::cpu {
 namespace {
@@ -119,7 +119,7 @@ void IntraOpPool::run(int shards, FunctionRef<void(int)> shard) {
 }
 
 void IntraOpPool::start_workers() {
-  attempt([&] {
+  catch_status([&] {
     const auto threads = std::min<std::ptrdiff_t>(std::ssize(slots_), usable_cores());
     for (int i = 1; i < threads; ++i) {
       workers_.emplace_back([this, i](const std::stop_token& stop) { work(i, stop); });

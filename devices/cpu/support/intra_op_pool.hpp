@@ -4,7 +4,7 @@
 #include <thread>
 #include <vector>
 
-#include "devices/function_ref.hpp"
+#include "messages/support/function_ref.hpp"
 
 namespace troupe::cpu {
 

@@ -3,9 +3,9 @@
 #include <cstdint>
 
 #include "devices/core/kernel.hpp"
-#include "devices/function_ref.hpp"
 #include "devices/ops/schema/operation.hpp"
 #include "devices/ops/support/cancellation.hpp"
+#include "messages/support/function_ref.hpp"
 
 // How kernels use threads. Work is sharded by the planned number of threads, so the results do not
 // depend on how many threads are actually available.

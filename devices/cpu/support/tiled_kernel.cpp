@@ -5,7 +5,7 @@
 #include "devices/common/strided_copy.hpp"
 #include "devices/cpu/support/threads.hpp"
 #include "devices/ops/math/elementwise.hpp"
-#include "messages/buffer.hpp"
+#include "messages/core/buffer.hpp"
 
 namespace troupe::cpu {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <complex>
 
-#include "messages/dtypes.hpp"
+#include "messages/core/dtypes.hpp"
 
 namespace troupe::cpu {
 

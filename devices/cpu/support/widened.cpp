@@ -3,8 +3,8 @@
 #include "devices/cpu/support/kernels.hpp"
 #include "devices/cpu/support/threads.hpp"
 #include "devices/ops/schema/registry.hpp"
-#include "messages/dtypes.hpp"
-#include "messages/half.hpp"
+#include "messages/core/dtypes.hpp"
+#include "messages/core/half.hpp"
 
 namespace troupe::cpu {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "devices/ops/math/elementwise.hpp"
 #include "devices/ops/schema/registry.hpp"
-#include "messages/dtypes.hpp"
+#include "messages/core/dtypes.hpp"
 
 namespace troupe::cuda {
 namespace {

@@ -4,7 +4,7 @@
 #include <bit>
 
 #include "devices/cuda/primitives/divisor.hpp"
-#include "messages/dtypes.hpp"
+#include "messages/core/dtypes.hpp"
 
 namespace troupe::cuda {
 namespace {
@@ -17,7 +17,7 @@ constexpr std::int64_t min_packed_elements = 1 << 15;
 std::string_view stored_type(DType dtype) {
   switch (dtype) {
     case DType::float16: return "Half";
-    case DType::bfloat16: return "BrainFloat";
+    case DType::bfloat16: return "BFloat16";
     case DType::float32: return "float";
     case DType::float64: return "double";
     case DType::int8: return "signed char";

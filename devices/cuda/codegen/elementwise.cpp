@@ -4,7 +4,7 @@
 #include "devices/cuda/codegen/chain_source.hpp"
 #include "devices/cuda/codegen/kernel_cache.hpp"
 #include "devices/cuda/kernels/builtin_kernels.hpp"
-#include "messages/fail.hpp"
+#include "messages/support/fail.hpp"
 
 namespace troupe::cuda {
 

@@ -3,7 +3,7 @@
 #include "devices/cuda/codegen/chain_source.hpp"
 #include "devices/cuda/codegen/nvrtc.hpp"
 #include "devices/ops/math/formula_table.hpp"
-#include "messages/fail.hpp"
+#include "messages/support/fail.hpp"
 
 namespace troupe::cuda {
 
@@ -44,10 +44,10 @@ struct Half {
 };
 #endif
 
-struct BrainFloat {
+struct BFloat16 {
   unsigned short bits;
-  BrainFloat() = default;
-  __device__ explicit BrainFloat(float x) {
+  BFloat16() = default;
+  __device__ explicit BFloat16(float x) {
     const unsigned all = __float_as_uint(x);
     bits = (x != x ? all | 0x400000u : all + 0x7fffu + (all >> 16 & 1u)) >> 16;
   }
@@ -56,7 +56,7 @@ struct BrainFloat {
 
 template <class T> struct Computed { using Type = T; };
 template <> struct Computed<Half> { using Type = float; };
-template <> struct Computed<BrainFloat> { using Type = float; };
+template <> struct Computed<BFloat16> { using Type = float; };
 
 template <class To, class From> __device__ inline To convert(From x) {
   return To(static_cast<typename Computed<To>::Type>(x));

@@ -6,7 +6,7 @@
 #include "devices/plan/fusion/elementwise_chains.hpp"
 #include "devices/plan/passes/rewriter.hpp"
 #include "devices/plan/passes/shape_trace.hpp"
-#include "messages/fail.hpp"
+#include "messages/support/fail.hpp"
 
 namespace troupe::cuda {
 namespace {

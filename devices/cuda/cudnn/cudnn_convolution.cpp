@@ -2,7 +2,7 @@
 
 #include "devices/cuda/cudnn/cudnn_graph.hpp"
 #include "devices/cuda/kernels/channelwise.hpp"
-#include "messages/fail.hpp"
+#include "messages/support/fail.hpp"
 
 namespace troupe::cuda {
 namespace {

@@ -4,7 +4,7 @@
 #include <limits>
 
 #include "devices/cuda/kernels/builtin_kernels.hpp"
-#include "messages/dtypes.hpp"
+#include "messages/core/dtypes.hpp"
 
 // The kernels that cuBLASLt and cuDNN provide.
 namespace troupe::cuda {

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "messages/dtypes.hpp"
+#include "messages/core/dtypes.hpp"
 
 namespace troupe::cuda {
 namespace {

@@ -10,7 +10,7 @@
 #include <thread>
 
 #include "devices/cuda/nccl/collective.hpp"
-#include "messages/fail.hpp"
+#include "messages/support/fail.hpp"
 
 namespace troupe::cuda {
 namespace {
@@ -169,7 +169,7 @@ class CommunicatorThread {
 
 void run_thread(LaunchQueue& queue, const NcclRankInfo& rank_info) {
   std::optional<CommunicatorThread> thread;
-  queue.fail_all(attempt([&] { thread.emplace(queue, rank_info.gpu).serve(rank_info); }));
+  queue.fail_all(catch_status([&] { thread.emplace(queue, rank_info.gpu).serve(rank_info); }));
 }
 
 class NcclCommunicator final : public Communicator {

@@ -11,8 +11,8 @@
 
 #include "devices/cuda/nccl/collective.hpp"
 #include "devices/cuda/nccl/communicator.hpp"
-#include "messages/digest.hpp"
-#include "messages/fail.hpp"
+#include "messages/core/digest.hpp"
+#include "messages/support/fail.hpp"
 
 namespace troupe::cuda {
 namespace {
@@ -63,7 +63,7 @@ class NcclInterconnect final : public Interconnect {
   }
 
   std::int64_t hardware_id() override {
-    if (!is_on_ || !attempt(Nccl::get).ok()) return 0;
+    if (!is_on_ || !catch_status(Nccl::get).ok()) return 0;
     const std::string digest = digest_of(Tensor::scalar(host_id() + " " + bus_id(gpu_)));
     std::uint64_t bits = 0;
     std::memcpy(&bits, digest.data(), sizeof bits);

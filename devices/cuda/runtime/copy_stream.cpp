@@ -5,7 +5,7 @@
 #include <tuple>
 
 #include "devices/core/device_stream.hpp"
-#include "messages/fail.hpp"
+#include "messages/support/fail.hpp"
 
 namespace troupe::cuda {
 

@@ -1,6 +1,6 @@
 #include "devices/cuda/runtime/cuda_api.hpp"
 
-#include "messages/fail.hpp"
+#include "messages/support/fail.hpp"
 
 namespace troupe::cuda {
 

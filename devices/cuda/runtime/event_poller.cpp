@@ -4,7 +4,7 @@
 #include <list>
 #include <mutex>
 
-#include "messages/fail.hpp"
+#include "messages/support/fail.hpp"
 
 namespace troupe::cuda {
 namespace {
@@ -17,7 +17,7 @@ struct Watch {
 
   bool is_due() const {
     bool is_complete = true;
-    attempt([&] { is_complete = event->is_complete(); });
+    catch_status([&] { is_complete = event->is_complete(); });
     return is_complete;
   }
 };
@@ -57,7 +57,7 @@ void EventPoller::serve(const std::stop_token& stop, int gpu, Watches& watches) 
     }
     pending.remove_if([](const Watch& watch) {
       const bool is_due = watch.is_due();
-      if (is_due) attempt(watch.task);
+      if (is_due) catch_status(watch.task);
       return is_due;
     });
     if (!pending.empty()) std::this_thread::sleep_for(watch_interval);

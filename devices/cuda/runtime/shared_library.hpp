@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "messages/fail.hpp"
+#include "messages/support/fail.hpp"
 
 namespace troupe::cuda {
 

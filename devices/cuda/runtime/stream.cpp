@@ -3,8 +3,7 @@
 #include "devices/cuda/runtime/copy_stream.hpp"
 #include "devices/cuda/runtime/event_poller.hpp"
 #include "devices/cuda/runtime/memory_pool.hpp"
-#include "messages/fail.hpp"
-#include "messages/tripwire.hpp"
+#include "messages/support/fail.hpp"
 
 namespace troupe::cuda {
 namespace {
@@ -46,10 +45,10 @@ class Stream::StreamEvent final : public DeviceEvent {
     return is_complete;
   }
 
-  std::stop_token completion_token() const override {
-    const std::stop_source source;
-    stream_->poller_->call_after(event_, [source] { source.request_stop(); });
-    return source.get_token();
+  Future<> completion() const override {
+    const auto reached = Promise<>::make();
+    stream_->poller_->call_after(event_, [reached] { reached.set_status({}); });
+    return reached.future();
   }
 
  private:
@@ -57,7 +56,7 @@ class Stream::StreamEvent final : public DeviceEvent {
   std::shared_ptr<const Event> event_;
 };
 
-Stream::Stream(int gpu, const CudaOptions& options, std::shared_ptr<Tripwire> failure)
+Stream::Stream(int gpu, const CudaOptions& options, Promise<> failure)
     : gpu_(gpu), uses_graphs_(options.uses_graphs), failure_(std::move(failure)) {
   const DeviceGuard current(gpu);
   kernels_ = make_stream();
@@ -86,7 +85,7 @@ void Stream::require_not_capturing() const {
 }
 
 void Stream::throw_if_failed() const {
-  if (failure_->has_tripped()) throw Error(failure_->reason());
+  failure_.future().throw_if_failed();
 }
 
 // An error that a kernel has caused is sticky: every later call returns it. Libraries report it as
@@ -99,9 +98,10 @@ void Stream::detect_sticky_error() const {
       state == cudaErrorStreamCaptureUnsupported) {
     return;
   }
-  failure_->trip({Code::internal, fmt::format("GPU:{} has failed, and only a new process can use "
-                                              "it again: {}",
-                                              gpu_, cudaGetErrorString(state))});
+  failure_.set_status(
+      {Code::internal, fmt::format("GPU:{} has failed, and only a new process can use "
+                                   "it again: {}",
+                                   gpu_, cudaGetErrorString(state))});
 }
 
 void Stream::guard(FunctionRef<void()> body) const {
@@ -132,14 +132,14 @@ std::unique_ptr<CapturedGraph> Stream::capture(FunctionRef<void()> launches) {
   // it.
   check(cudaStreamBeginCapture(capture_.get(), cudaStreamCaptureModeThreadLocal), "begin a graph");
   capturing = this;
-  const Status status = attempt(launches);
+  const Status status = catch_status(launches);
   capturing = nullptr;
   cudaGraph_t graph = nullptr;
   const cudaError_t result = cudaStreamEndCapture(capture_.get(), &graph);
   const UniqueHandle<cudaGraph_t> owned(graph, cudaGraphDestroy);
   std::unique_ptr<CapturedGraph> captured;
   if (status.ok() && result == cudaSuccess) {
-    attempt([&] { captured = std::make_unique<CudaGraph>(graph, kernels_.get()); });
+    catch_status([&] { captured = std::make_unique<CudaGraph>(graph, kernels_.get()); });
   }
   // An error that is not the capture's own comes again when the kernels are launched one by one.
   cudaGetLastError();

@@ -8,9 +8,7 @@
 #include "devices/cuda/runtime/cuda_api.hpp"
 #include "devices/cuda/runtime/cuda_options.hpp"
 
-namespace troupe {
-class Tripwire;
-}
+namespace troupe {}
 
 namespace troupe::cuda {
 
@@ -22,8 +20,8 @@ class EventPoller;
 /// from the host have streams of their own. Any thread may use it.
 class Stream final : public DeviceStream, public std::enable_shared_from_this<Stream> {
  public:
-  /// `failure` is tripped when the GPU has failed permanently.
-  Stream(int gpu, const CudaOptions& options, std::shared_ptr<Tripwire> failure);
+  /// `failure` is set when the GPU has failed permanently.
+  Stream(int gpu, const CudaOptions& options, Promise<> failure);
   Stream(const Stream&) = delete;
   Stream& operator=(const Stream&) = delete;
   ~Stream() override;
@@ -46,7 +44,6 @@ class Stream final : public DeviceStream, public std::enable_shared_from_this<St
   Tensor download(const Tensor& on_gpu) const { return to_host(on_gpu); }
   void synchronize();
 
-  const Tripwire& failure() const { return *failure_; }
   /// Calls `body` with the GPU current. If the GPU has failed, before or meanwhile, it throws
   /// that failure instead of what `body` does.
   void guard(FunctionRef<void()> body) const;
@@ -70,12 +67,12 @@ class Stream final : public DeviceStream, public std::enable_shared_from_this<St
   std::shared_ptr<Buffer> allocate(std::size_t bytes, cudaStream_t first_user);
   void make_room(cudaStream_t first_user);
   void throw_if_failed() const;
-  /// Trips `failure_` if the error that a call has just met is a sticky one.
+  /// Sets `failure_` if the error that a call has just met is a sticky one.
   void detect_sticky_error() const;
 
   int gpu_;
   bool uses_graphs_;
-  std::shared_ptr<Tripwire> failure_;
+  Promise<> failure_;
   OwnedStream kernels_{nullptr, nullptr};
   /// A separate stream, because capturing on `kernels_` would include other threads' copies and
   /// allocations.

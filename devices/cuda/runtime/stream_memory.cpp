@@ -4,7 +4,7 @@
 #include "devices/cuda/runtime/event_poller.hpp"
 #include "devices/cuda/runtime/memory_pool.hpp"
 #include "devices/cuda/runtime/stream.hpp"
-#include "messages/fail.hpp"
+#include "messages/support/fail.hpp"
 
 namespace troupe::cuda {
 namespace {
@@ -47,7 +47,7 @@ class Stream::ExternalBuffer {
 
   // Errors are ignored, because a GPU that has failed reads nothing any more.
   ~ExternalBuffer() {
-    attempt([&] {
+    catch_status([&] {
       const DeviceGuard current(stream_->gpu_);
       stream_->poller_->call_after(std::make_shared<Event>(stream_->kernels_.get()),
                                    [owner = std::move(owner_)] {});
@@ -154,7 +154,8 @@ std::shared_ptr<void> Stream::lend(const Tensor& tensor, void* stream) {
   // The reader's kernels may still be queued when it releases the tensor, and ours would reuse the
   // memory.
   const auto give_back = [self = shared_from_this(), tensor, reader](void*) {
-    attempt([&] { self->guard([&] { Event(reader).make_stream_wait(self->kernels_.get()); }); });
+    catch_status(
+        [&] { self->guard([&] { Event(reader).make_stream_wait(self->kernels_.get()); }); });
   };
   return {nullptr, give_back};
 }

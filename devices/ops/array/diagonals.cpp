@@ -1,7 +1,7 @@
 // Ops that read and write the diagonals of matrices.
 #include "devices/ops/schema/registry.hpp"
 #include "devices/ops/support/rows.hpp"
-#include "messages/fail.hpp"
+#include "messages/support/fail.hpp"
 
 namespace troupe {
 namespace {

@@ -1,7 +1,7 @@
 #include "devices/ops/array/literal.hpp"
 
 #include "devices/ops/schema/registry.hpp"
-#include "messages/dtypes.hpp"
+#include "messages/core/dtypes.hpp"
 
 namespace troupe {
 namespace {
@@ -14,7 +14,7 @@ std::vector<Tensor> literal(const Operation& op) {
 
 Tensor literal_as(const Tensor& literal, DType dtype) {
   if (is_floating(literal.dtype()) || !is_floating(dtype)) {
-    return at("a literal", [&] { return literal.converted(dtype); });
+    return with_context("a literal", [&] { return literal.converted(dtype); });
   }
   const double number = visit_arithmetic(
       literal.dtype(), [&]<class T>(T) { return static_cast<double>(literal.values<T>()[0]); });

@@ -4,7 +4,7 @@
 #include "devices/ops/schema/registry.hpp"
 #include "devices/ops/support/piecewise.hpp"
 #include "devices/ops/support/rows.hpp"
-#include "messages/fail.hpp"
+#include "messages/support/fail.hpp"
 
 namespace troupe {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "devices/ops/communication/collective_inputs.hpp"
 #include "devices/ops/schema/registry.hpp"
-#include "messages/dtypes.hpp"
+#include "messages/core/dtypes.hpp"
 
 namespace troupe {
 namespace {

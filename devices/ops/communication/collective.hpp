@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "devices/ops/math/formula.hpp"
-#include "messages/graph.hpp"
+#include "messages/graph/graph.hpp"
 
 namespace troupe {
 

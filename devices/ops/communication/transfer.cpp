@@ -4,8 +4,8 @@
 
 #include "devices/ops/schema/registry.hpp"
 #include "devices/ops/support/rows.hpp"
-#include "messages/device_name.hpp"
-#include "messages/fail.hpp"
+#include "messages/core/device_name.hpp"
+#include "messages/support/fail.hpp"
 
 namespace troupe {
 namespace {
@@ -48,7 +48,7 @@ std::string transfer_key(const Attributes& attributes) {
 }
 
 Attributes transfer_attributes(std::string_view key) {
-  return at(fmt::format("key '{}'", key), [&] {
+  return with_context(fmt::format("key '{}'", key), [&] {
     const auto take = [&](char separator) {
       const std::size_t end = key.find(separator);
       require(end != std::string_view::npos, "it has too few parts");
@@ -74,7 +74,8 @@ Tensor type_hint(const std::optional<TensorType>& type) {
 
 RendezvousScope rendezvous_scope_of(std::string_view op, const Attributes& attributes) {
   if (!op.starts_with('_')) return RendezvousScope::caller;
-  return attributes.get("is_joint", false) ? RendezvousScope::cross_task : RendezvousScope::local;
+  return attributes.get("is_cross_task", false) ? RendezvousScope::cross_task
+                                                : RendezvousScope::local;
 }
 
 std::pair<std::string, std::string> tasks_of_transfer(std::string_view key) {
@@ -90,7 +91,7 @@ OpRegistrations transfer_ops() {
   const std::string key =
       "; tensor_name, send_device, recv_device: string, send_device_incarnation: int, "
       "client_terminated = false, frame = 0, iteration = 0";
-  const std::string planned = key + ", tensor_type: type, is_joint = false";
+  const std::string planned = key + ", tensor_type: type, is_cross_task = false";
   constexpr Trait sends = Trait::stateful | Trait::send;
   constexpr Trait receives = Trait::stateful | Trait::receive;
   return {

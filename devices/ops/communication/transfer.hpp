@@ -4,7 +4,7 @@
 #include <string>
 #include <utility>
 
-#include "messages/buffer.hpp"
+#include "messages/core/buffer.hpp"
 #include "troupe/attributes.hpp"
 
 namespace troupe {

@@ -1,6 +1,6 @@
 // Ops that check or print values while a function runs.
 #include "devices/ops/schema/registry.hpp"
-#include "messages/fail.hpp"
+#include "messages/support/fail.hpp"
 
 namespace troupe {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "devices/ops/control/list_elements.hpp"
 #include "devices/ops/schema/registry.hpp"
-#include "messages/dtypes.hpp"
+#include "messages/core/dtypes.hpp"
 
 namespace troupe {
 namespace {

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "messages/graph.hpp"
+#include "messages/graph/graph.hpp"
 
 namespace troupe {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "messages/dtypes.hpp"
+#include "messages/core/dtypes.hpp"
 
 namespace troupe {
 namespace {

@@ -3,7 +3,7 @@
 #include <array>
 
 #include "devices/ops/control/list_elements.hpp"
-#include "messages/fail.hpp"
+#include "messages/support/fail.hpp"
 
 namespace troupe {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "devices/ops/control/list_elements.hpp"
 #include "devices/ops/control/sequence.hpp"
-#include "messages/fail.hpp"
+#include "messages/support/fail.hpp"
 
 namespace troupe {
 

@@ -4,8 +4,8 @@
 #include <string_view>
 #include <utility>
 
-#include "messages/buffer.hpp"
-#include "messages/fail.hpp"
+#include "messages/core/buffer.hpp"
+#include "messages/support/fail.hpp"
 
 // A variant is a scalar tensor whose buffer is an object, such as a list. It has no bytes, so no
 // kernel can make or copy one: only rules that compute values do, on the host.

@@ -1,7 +1,7 @@
 #include "devices/ops/nn/window.hpp"
 #include "devices/ops/schema/registry.hpp"
-#include "messages/dtypes.hpp"
-#include "messages/fail.hpp"
+#include "messages/core/dtypes.hpp"
+#include "messages/support/fail.hpp"
 
 namespace troupe {
 namespace {

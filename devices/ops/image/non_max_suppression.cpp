@@ -5,8 +5,8 @@
 #include <queue>
 
 #include "devices/ops/schema/registry.hpp"
-#include "messages/dtypes.hpp"
-#include "messages/fail.hpp"
+#include "messages/core/dtypes.hpp"
+#include "messages/support/fail.hpp"
 
 namespace troupe {
 namespace {

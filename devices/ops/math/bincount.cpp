@@ -1,7 +1,7 @@
 // Ops that count values into bins.
 #include "devices/ops/schema/registry.hpp"
 #include "devices/ops/support/rows.hpp"
-#include "messages/dtypes.hpp"
+#include "messages/core/dtypes.hpp"
 
 namespace troupe {
 namespace {

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "devices/ops/schema/registry.hpp"
-#include "messages/dtypes.hpp"
-#include "messages/fail.hpp"
+#include "messages/core/dtypes.hpp"
+#include "messages/support/fail.hpp"
 
 namespace troupe {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "devices/ops/math/elementwise_table.hpp"
 #include "devices/ops/schema/registry.hpp"
-#include "messages/dtypes.hpp"
+#include "messages/core/dtypes.hpp"
 
 namespace troupe {
 namespace {
@@ -121,7 +121,7 @@ Shape operand_shape(const Operation& op, int index) {
 
 bool has_incompatible_shapes(const Operation& op) {
   return !op.attributes().get("incompatible_shape_error", true) &&
-         !attempt([&] { broadcast_shape(op.shape(0), op.shape(1)); }).ok();
+         !catch_status([&] { broadcast_shape(op.shape(0), op.shape(1)); }).ok();
 }
 
 ElementwiseProgram ElementwiseProgram::of(const Operation& op) {

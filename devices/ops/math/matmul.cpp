@@ -1,8 +1,8 @@
 #include "devices/ops/math/matmul.hpp"
 
 #include "devices/ops/schema/registry.hpp"
-#include "messages/dtypes.hpp"
-#include "messages/fail.hpp"
+#include "messages/core/dtypes.hpp"
+#include "messages/support/fail.hpp"
 
 namespace troupe {
 namespace {

@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "devices/ops/schema/registry.hpp"
-#include "messages/fail.hpp"
+#include "messages/support/fail.hpp"
 
 namespace troupe {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "devices/ops/math/elementwise.hpp"
 #include "devices/ops/schema/registry.hpp"
-#include "messages/fail.hpp"
+#include "messages/support/fail.hpp"
 
 namespace troupe {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "devices/ops/math/formula.hpp"
 #include "devices/ops/math/formula_table.hpp"
-#include "messages/fail.hpp"
+#include "messages/support/fail.hpp"
 
 // The formulas of formula_table.hpp on single integers and floats.
 namespace troupe::scalar {

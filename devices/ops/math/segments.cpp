@@ -1,7 +1,7 @@
 // Ops that reduce the rows that share a segment id.
 #include "devices/ops/schema/registry.hpp"
 #include "devices/ops/support/rows.hpp"
-#include "messages/fail.hpp"
+#include "messages/support/fail.hpp"
 
 namespace troupe {
 namespace {

@@ -1,7 +1,7 @@
 // Ops about where numbers stand in their order.
 #include "devices/ops/schema/registry.hpp"
 #include "devices/ops/support/rows.hpp"
-#include "messages/dtypes.hpp"
+#include "messages/core/dtypes.hpp"
 
 namespace troupe {
 namespace {

@@ -1,6 +1,6 @@
 #include "devices/ops/schema/registry.hpp"
 #include "devices/ops/schema/work.hpp"
-#include "messages/fail.hpp"
+#include "messages/support/fail.hpp"
 
 namespace troupe {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <limits>
 
-#include "messages/fail.hpp"
+#include "messages/support/fail.hpp"
 
 namespace troupe {
 namespace {

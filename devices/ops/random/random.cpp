@@ -1,7 +1,7 @@
 #include "devices/ops/random/random.hpp"
 
 #include "devices/ops/schema/registry.hpp"
-#include "messages/dtypes.hpp"
+#include "messages/core/dtypes.hpp"
 
 namespace troupe {
 namespace {

@@ -1,7 +1,7 @@
 #include "devices/ops/random/random_stream.hpp"
 
 #include "devices/ops/schema/registry.hpp"
-#include "messages/random_token.hpp"
+#include "messages/support/random_token.hpp"
 
 namespace troupe {
 namespace {

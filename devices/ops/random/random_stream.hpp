@@ -2,7 +2,7 @@
 
 #include <atomic>
 
-#include "messages/graph.hpp"
+#include "messages/graph/graph.hpp"
 
 namespace troupe {
 

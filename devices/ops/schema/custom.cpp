@@ -5,7 +5,7 @@
 #include <mutex>
 #include <shared_mutex>
 
-#include "messages/fail.hpp"
+#include "messages/support/fail.hpp"
 
 namespace troupe {
 namespace {

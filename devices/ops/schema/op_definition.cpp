@@ -6,8 +6,8 @@
 #include <cctype>
 
 #include "devices/ops/schema/schema_parser.hpp"
-#include "messages/dtypes.hpp"
-#include "messages/overloaded.hpp"
+#include "messages/core/dtypes.hpp"
+#include "messages/support/overloaded.hpp"
 
 namespace troupe {
 namespace {

@@ -5,7 +5,7 @@
 #include <utility>
 #include <vector>
 
-#include "messages/graph.hpp"
+#include "messages/graph/graph.hpp"
 
 namespace troupe {
 

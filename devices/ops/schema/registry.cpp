@@ -10,7 +10,7 @@
 
 #include "devices/ops/schema/custom.hpp"
 #include "devices/ops/schema/schema_parser.hpp"
-#include "messages/dtypes.hpp"
+#include "messages/core/dtypes.hpp"
 
 // Each file of ops defines one of these functions.
 // clang-format off

@@ -8,9 +8,9 @@
 #include <charconv>
 #include <map>
 
-#include "messages/buffer.hpp"
-#include "messages/dtypes.hpp"
-#include "messages/overloaded.hpp"
+#include "messages/core/buffer.hpp"
+#include "messages/core/dtypes.hpp"
+#include "messages/support/overloaded.hpp"
 
 namespace troupe {
 namespace {
@@ -170,7 +170,7 @@ class SchemaParser {
 }  // namespace
 
 OpSchema parse_schema(std::string_view text) {
-  return at(text, [&] { return SchemaParser(text).parse(); });
+  return with_context(text, [&] { return SchemaParser(text).parse(); });
 }
 
 std::string_view attribute_type(const Attribute& value) {

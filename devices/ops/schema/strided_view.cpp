@@ -1,6 +1,6 @@
 #include "devices/ops/schema/strided_view.hpp"
 
-#include "messages/fail.hpp"
+#include "messages/support/fail.hpp"
 
 namespace troupe {
 

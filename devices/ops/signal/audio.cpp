@@ -6,7 +6,7 @@
 #include "devices/ops/schema/registry.hpp"
 #include "devices/ops/signal/wav_format.hpp"
 #include "devices/ops/string/strings.hpp"
-#include "messages/fail.hpp"
+#include "messages/support/fail.hpp"
 
 namespace troupe {
 namespace {

@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "devices/ops/schema/registry.hpp"
-#include "messages/dtypes.hpp"
+#include "messages/core/dtypes.hpp"
 
 namespace troupe {
 namespace {

@@ -6,7 +6,7 @@
 #include <optional>
 #include <utility>
 
-#include "messages/fail.hpp"
+#include "messages/support/fail.hpp"
 
 namespace troupe {
 namespace {

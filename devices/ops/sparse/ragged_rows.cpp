@@ -1,6 +1,6 @@
 #include "devices/ops/sparse/ragged_rows.hpp"
 
-#include "messages/fail.hpp"
+#include "messages/support/fail.hpp"
 
 namespace troupe {
 

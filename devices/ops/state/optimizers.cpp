@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "devices/ops/state/optimizer_rules.hpp"
-#include "messages/dtypes.hpp"
+#include "messages/core/dtypes.hpp"
 
 namespace troupe {
 namespace {

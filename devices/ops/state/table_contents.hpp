@@ -3,8 +3,8 @@
 #include <span>
 #include <string_view>
 
-#include "devices/function_ref.hpp"
 #include "devices/ops/schema/operation.hpp"
+#include "messages/support/function_ref.hpp"
 
 namespace troupe {
 

@@ -1,7 +1,7 @@
 // A lookup table is three variables: its keys, its values and the slots of a hash index. So it is
 // shipped, folded and threaded through loops as any weights are.
 #include "devices/ops/schema/lowering.hpp"
-#include "messages/fail.hpp"
+#include "messages/support/fail.hpp"
 
 namespace troupe {
 namespace {

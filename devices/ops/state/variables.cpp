@@ -1,6 +1,6 @@
 // Resource variables, and TensorFlow 1's reference variables. Most ops have a form for each.
 #include "devices/ops/schema/lowering.hpp"
-#include "messages/dtypes.hpp"
+#include "messages/core/dtypes.hpp"
 
 namespace troupe {
 namespace {

@@ -1,10 +1,10 @@
 #include <limits>
 
-#include "devices/function_ref.hpp"
 #include "devices/ops/schema/registry.hpp"
 #include "devices/ops/string/string_hashes.hpp"
 #include "devices/ops/string/strings.hpp"
-#include "messages/fail.hpp"
+#include "messages/support/fail.hpp"
+#include "messages/support/function_ref.hpp"
 
 namespace troupe {
 namespace {

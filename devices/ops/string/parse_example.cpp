@@ -3,8 +3,8 @@
 #include "devices/ops/schema/registry.hpp"
 #include "devices/ops/sparse/ragged_rows.hpp"
 #include "devices/ops/string/strings.hpp"
-#include "messages/example_codec.hpp"
-#include "messages/fail.hpp"
+#include "messages/codecs/example_codec.hpp"
+#include "messages/support/fail.hpp"
 
 namespace troupe {
 namespace {

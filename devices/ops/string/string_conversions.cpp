@@ -2,7 +2,7 @@
 
 #include "devices/ops/schema/registry.hpp"
 #include "devices/ops/string/strings.hpp"
-#include "messages/dtypes.hpp"
+#include "messages/core/dtypes.hpp"
 
 namespace troupe {
 namespace {

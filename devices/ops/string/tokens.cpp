@@ -1,7 +1,7 @@
 #include "devices/ops/schema/registry.hpp"
 #include "devices/ops/sparse/ragged_rows.hpp"
 #include "devices/ops/string/strings.hpp"
-#include "messages/fail.hpp"
+#include "messages/support/fail.hpp"
 
 namespace troupe {
 namespace {

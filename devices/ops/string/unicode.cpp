@@ -1,7 +1,7 @@
 #include "devices/ops/schema/registry.hpp"
 #include "devices/ops/string/strings.hpp"
 #include "devices/ops/string/unicode_codec.hpp"
-#include "messages/fail.hpp"
+#include "messages/support/fail.hpp"
 
 namespace troupe {
 namespace {

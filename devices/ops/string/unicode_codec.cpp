@@ -4,7 +4,7 @@
 #include <unicode/utf16.h>
 #include <unicode/utf8.h>
 
-#include "messages/fail.hpp"
+#include "messages/support/fail.hpp"
 
 namespace troupe {
 namespace {

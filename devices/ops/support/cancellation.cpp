@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "messages/fail.hpp"
+#include "messages/support/fail.hpp"
 
 namespace troupe {
 namespace {

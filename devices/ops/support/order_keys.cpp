@@ -1,7 +1,7 @@
 #include "devices/ops/support/order_keys.hpp"
 
-#include "messages/dtypes.hpp"
-#include "messages/half.hpp"
+#include "messages/core/dtypes.hpp"
+#include "messages/core/half.hpp"
 
 namespace troupe {
 namespace {
@@ -33,7 +33,7 @@ void write_order_keys(DType dtype, const void* numbers, std::int64_t first,
     for (std::size_t i = 0; i < keys.size(); ++i) keys[i] = key_of(read[i]);
   };
   if (dtype == DType::float16) return write(_Float16{});
-  if (dtype == DType::bfloat16) return write(BrainFloat(0));
+  if (dtype == DType::bfloat16) return write(BFloat16(0));
   visit_arithmetic(dtype, write);
 }
 

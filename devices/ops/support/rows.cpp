@@ -1,6 +1,6 @@
 #include "devices/ops/support/rows.hpp"
 
-#include "messages/dtypes.hpp"
+#include "messages/core/dtypes.hpp"
 
 namespace troupe {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "messages/buffer.hpp"
+#include "messages/core/buffer.hpp"
 
 namespace troupe {
 namespace {

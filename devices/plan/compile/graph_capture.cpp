@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "devices/ops/schema/registry.hpp"
-#include "messages/fail.hpp"
+#include "messages/support/fail.hpp"
 
 namespace troupe {
 namespace {
@@ -100,7 +100,7 @@ std::shared_ptr<CaptureWorkspace> GraphCaptureCache::take_or_allocate(Device& de
   // Allocating may call `release`.
   lock.unlock();
   std::shared_ptr<Buffer> memory;
-  if (attempt([&] { memory = device.allocate(bytes_); }).ok()) {
+  if (catch_status([&] { memory = device.allocate(bytes_); }).ok()) {
     return std::make_shared<CaptureWorkspace>(*this, std::move(memory));
   }
   lock.lock();
@@ -177,7 +177,7 @@ void CaptureWorkspace::launch_kernels(const Plan& plan,
     try {
       prepared.kernel->run({sources, targets, memory_->data() + prepared.scratch_offset});
     } catch (...) {
-      rethrow_at(describe(instruction.node));
+      rethrow_with_context(describe(instruction.node));
     }
   }
 }

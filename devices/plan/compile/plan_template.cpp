@@ -10,7 +10,7 @@
 #include "devices/plan/passes/collective_order.hpp"
 #include "devices/plan/passes/dynamic_regions.hpp"
 #include "devices/plan/passes/evaluate.hpp"
-#include "messages/fail.hpp"
+#include "messages/support/fail.hpp"
 
 namespace troupe {
 namespace {
@@ -107,7 +107,7 @@ void prepare_kernels(Plan& plan, const std::vector<bool>& changed_types) {
       prepare_kernel(plan, i, changed_types,
                      is_pool_awake ? min_work_for_awake_pool : min_parallel_work);
     } catch (...) {
-      rethrow_at(describe(instruction.node));
+      rethrow_with_context(describe(instruction.node));
     }
     const Plan::Launch& launch = plan.launches[i];
     serial_work = launch.threads > 1 ? 0 : serial_work + launch.work;

@@ -5,7 +5,7 @@
 
 #include "devices/ops/support/cancellation.hpp"
 #include "devices/plan/compile/program_cache.hpp"
-#include "messages/fail.hpp"
+#include "messages/support/fail.hpp"
 
 namespace troupe {
 namespace {
@@ -78,7 +78,7 @@ ProgramPtr JitFunction::build(const Key& key, std::span<const Tensor> arguments,
     for (const auto& candidate : best_candidates(cache_->templates_for(template_key), parameters)) {
       ProgramPtr program;
       // If the shapes are invalid, the full build below reports why.
-      attempt([&] { program = candidate->resize(parameters); });
+      catch_status([&] { program = candidate->resize(parameters); });
       if (!program) continue;
       cache_->add(template_key, candidate);
       return program;

@@ -9,36 +9,11 @@
 #include <vector>
 
 #include "devices/plan/compile/plan.hpp"
-#include "messages/fingerprint.hpp"
+#include "devices/plan/partition/placer.hpp"
+#include "messages/graph/fingerprint.hpp"
 #include "troupe/run_metadata.hpp"
 
 namespace troupe {
-
-/// One device's share of a specialised graph. It takes all of that graph's parameters.
-struct Piece {
-  DevicePtr device;
-  Graph graph;
-  /// For each of its results, the position among those of the whole.
-  std::vector<int> results;
-};
-
-struct Placement;
-/// Places the nodes of a specialised graph, and cuts it between their devices. `trace` is the one
-/// that it was specialised with, if any.
-using Splitter = std::vector<Piece> (*)(const Graph& graph, const Placement& placement,
-                                        ShapeTrace* trace);
-
-/// Where a function's nodes may go.
-struct Placement {
-  /// For the nodes that name no device.
-  DevicePtr target;
-  /// The first is the host, which takes what the target cannot run.
-  Devices devices;
-  /// Without one, all nodes go to the target.
-  Splitter split = nullptr;
-  /// Whether a node may go elsewhere if the device that it names is absent or lacks its kernel.
-  bool is_soft = false;
-};
 
 /// A function, specialised, split and compiled for one set of input shapes.
 struct Program {

@@ -3,7 +3,7 @@
 #include <mutex>
 
 #include "devices/plan/compile/program_template.hpp"
-#include "messages/memory_budget.hpp"
+#include "messages/core/memory_budget.hpp"
 #include "messages/support/lru_cache.hpp"
 
 namespace troupe {

@@ -6,6 +6,7 @@
 
 #include "devices/plan/compile/collective_keys.hpp"
 #include "devices/plan/loops/unroll_loops.hpp"
+#include "devices/plan/partition/partitioner.hpp"
 #include "devices/plan/passes/cse.hpp"
 #include "devices/plan/passes/specialise.hpp"
 
@@ -24,12 +25,12 @@ RunMetadata::Nodes list_nodes(const Graph& graph) {
   return nodes;
 }
 
-std::vector<Piece> split_by_device(const Graph& graph, const Placement& placement,
-                                   ShapeTrace* trace) {
-  if (placement.split != nullptr) return placement.split(graph, placement, trace);
+std::vector<GraphPartition> split_by_device(const Graph& graph, const Placement& placement,
+                                            ShapeTrace* trace) {
+  if (!placement.is_pinned) return partition(graph, place_on_devices(graph, placement, trace));
   std::vector<int> results(graph.results.size());
   std::iota(results.begin(), results.end(), 0);
-  return {{placement.target, graph, results}};
+  return {{placement.target->full_name(), graph, results}};
 }
 
 }  // namespace
@@ -53,14 +54,16 @@ ProgramTemplate::ProgramTemplate(const Source& source, const JitFunction::Key& k
   }
   graph = eliminate_common_subexpressions(graph);
   if (!is_on_host) graph = drop_single_member_all_reduces(std::move(graph));
-  std::vector<Piece> pieces = split_by_device(graph, source.placement, trace);
+  std::vector<GraphPartition> partitions = split_by_device(graph, source.placement, trace);
 
   std::optional<RunMetadata::Graphs> graphs;
   if (collects_graphs) graphs = {source.name, list_nodes(source.graph), list_nodes(graph)};
   results_.resize(graph.results.size());
   std::vector<int> wanted;
-  for (auto& [device, part, results] : pieces) {
-    if (graphs) graphs->partitions[device->full_name()] = list_nodes(part);
+  for (auto& [name, part, results, received] : partitions) {
+    const DevicePtr& device =
+        *std::ranges::find(source.placement.devices, name, &Device::full_name);
+    if (graphs) graphs->partitions[name] = list_nodes(part);
     for (const int position : results) {
       const TensorType* type = graph.type(graph.results[position]);
       results_[position] = {device.get(), type != nullptr ? type->dtype : DType::invalid};

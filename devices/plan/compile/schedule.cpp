@@ -12,8 +12,8 @@
 #include "devices/plan/compile/collective_keys.hpp"
 #include "devices/plan/passes/collective_order.hpp"
 #include "devices/plan/passes/sink_constants.hpp"
-#include "messages/dtypes.hpp"
-#include "messages/fail.hpp"
+#include "messages/core/dtypes.hpp"
+#include "messages/support/fail.hpp"
 
 namespace troupe {
 namespace {
@@ -75,7 +75,7 @@ class Scheduler {
       try {
         visit(i);
       } catch (...) {
-        rethrow_at(describe(graph_->nodes[i]));
+        rethrow_with_context(describe(graph_->nodes[i]));
       }
     }
     await_all();
@@ -219,7 +219,7 @@ class Scheduler {
                           nesting_.cached_bytes};
       for (int i = 0; i < control.bodies(); ++i) {
         instruction.bodies.push_back(std::make_shared<JitFunction>(
-            node.name, control.body(node, i), Placement{device_, {device_}}, inner));
+            node.name, control.body(node, i), Placement::pinned_to(device_), inner));
       }
       instruction.shape_arguments = find_shape_arguments(node, *graph_);
       return;

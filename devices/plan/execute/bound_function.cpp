@@ -6,7 +6,7 @@
 #include "devices/ops/schema/lowering.hpp"
 #include "devices/plan/compile/collective_keys.hpp"
 #include "devices/plan/passes/row_updates.hpp"
-#include "messages/fail.hpp"
+#include "messages/support/fail.hpp"
 
 namespace troupe {
 

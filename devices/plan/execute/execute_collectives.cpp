@@ -5,7 +5,7 @@
 #include "devices/core/interconnect.hpp"
 #include "devices/ops/communication/collective_inputs.hpp"
 #include "devices/plan/execute/plan_execution.hpp"
-#include "messages/fail.hpp"
+#include "messages/support/fail.hpp"
 
 namespace troupe {
 namespace {
@@ -31,27 +31,29 @@ Collective request_on(Device& device, const GraphNode& node, std::vector<Tensor>
 std::optional<PlanExecution::Yield> PlanExecution::start_collective(
     const Plan::Instruction& instruction) {
   Collective request = request_on(*plan_->device, instruction.node, tensors_of(instruction.inputs));
-  const auto& pledge = pledges_[instruction.outputs[0]] = std::make_shared<Pledge>();
+  const auto result = Promise<Tensor>::make();
+  collectives_.insert_or_assign(instruction.outputs[0], result.future());
   if (request.group_size == 1) {
     require(request.value.dtype() != DType::invalid, "no member sends the {}", describe(request));
-    pledge->fulfil(std::move(request.value));
+    result.set_value(std::move(request.value));
     return {};
   }
   request.device = to_string(plan_->device->name());
   bucket_.bytes += request.type.byte_size();
-  bucket_.started.emplace_back(std::move(request), pledge);
+  bucket_.started.emplace_back(std::move(request), result);
   if (bucket_.bytes < bucket_bytes) return {};
   return std::exchange(bucket_, {});
 }
 
 std::optional<PlanExecution::Yield> PlanExecution::await_collective(
     const Plan::Instruction& instruction) {
-  auto pledge = std::move(pledges_.extract(instruction.outputs[0]).mapped());
-  if (const std::optional<Tensor> result = pledge->try_take()) {
-    store_supplied(instruction, *result);
+  Future<Tensor> result = std::move(collectives_.extract(instruction.outputs[0]).mapped());
+  if (result.is_ready()) {
+    result.throw_if_failed();
+    store_supplied(instruction, result.take());
     return {};
   }
-  bucket_.awaited = std::move(pledge);
+  bucket_.awaited = std::move(result);
   return std::exchange(bucket_, {});
 }
 

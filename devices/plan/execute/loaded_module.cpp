@@ -1,7 +1,7 @@
 #include "devices/plan/execute/loaded_module.hpp"
 
 #include "devices/ops/schema/registry.hpp"
-#include "messages/fail.hpp"
+#include "messages/support/fail.hpp"
 
 namespace troupe {
 

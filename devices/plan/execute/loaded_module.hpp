@@ -6,7 +6,7 @@
 #include <variant>
 
 #include "devices/plan/execute/bound_function.hpp"
-#include "messages/module.hpp"
+#include "messages/graph/module.hpp"
 #include "troupe/status.hpp"
 
 namespace troupe {

@@ -7,7 +7,7 @@
 #include "devices/plan/compile/graph_capture.hpp"
 #include "devices/plan/execute/metadata_collector.hpp"
 #include "devices/plan/passes/evaluate.hpp"
-#include "messages/dtypes.hpp"
+#include "messages/core/dtypes.hpp"
 
 namespace troupe {
 namespace {
@@ -87,7 +87,7 @@ PlanExecution::Yield PlanExecution::run_slice(TimeSlice& slice) {
       yield = active_.body ? continue_body(instruction, slice) : execute(instruction, slice);
     } catch (...) {
       if (instruction.kind == Instruction::Kind::dynamic_region) throw;
-      rethrow_at(describe(instruction.node));
+      rethrow_with_context(describe(instruction.node));
     }
     for (const int storage : instruction.released) tensors_[storage] = {};
     if (yield) return std::move(*yield);

@@ -9,7 +9,7 @@
 #include "devices/ops/communication/collective.hpp"
 #include "devices/ops/communication/transfer.hpp"
 #include "devices/plan/compile/plan.hpp"
-#include "devices/plan/execute/pledge.hpp"
+#include "messages/support/future.hpp"
 
 namespace troupe {
 
@@ -29,9 +29,9 @@ class PlanExecution {
   };
   /// The execution has collectives to start, or needs the result of one, or both.
   struct Collectives {
-    std::vector<std::pair<Collective, std::shared_ptr<Pledge>>> started;
+    std::vector<std::pair<Collective, Promise<Tensor>>> started;
     std::size_t bytes = 0;
-    std::shared_ptr<Pledge> awaited;
+    std::optional<Future<Tensor>> awaited;
   };
   struct Finished {
     std::vector<Tensor> results;
@@ -103,7 +103,7 @@ class PlanExecution {
   /// The collectives that have not been yielded to the caller yet.
   Collectives bucket_;
   /// The results of the collectives that have not been awaited yet, by storage.
-  std::map<int, std::shared_ptr<Pledge>> pledges_;
+  std::map<int, Future<Tensor>> collectives_;
   std::shared_ptr<Buffer> arena_;
   /// Set if the arena belongs to a workspace for CUDA graphs.
   std::shared_ptr<CaptureWorkspace> workspace_;

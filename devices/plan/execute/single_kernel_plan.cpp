@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "devices/core/device_stream.hpp"
-#include "messages/dtypes.hpp"
+#include "messages/core/dtypes.hpp"
 
 namespace troupe {
 
@@ -53,7 +53,7 @@ Tensor SingleKernelPlan::run(std::span<const Tensor* const> arguments) const {
                                       scratch ? scratch->data() : nullptr});
     });
   } catch (...) {
-    rethrow_at(describe(instruction.node));
+    rethrow_with_context(describe(instruction.node));
   }
   return Buffer::view(std::move(output), plan_->type_of(instruction.outputs[0]));
 }

@@ -10,7 +10,7 @@
 #include "devices/plan/fusion/pattern_match.hpp"
 #include "devices/plan/passes/rewriter.hpp"
 #include "devices/plan/passes/shape_trace.hpp"
-#include "messages/dtypes.hpp"
+#include "messages/core/dtypes.hpp"
 
 namespace troupe {
 namespace {

@@ -6,7 +6,7 @@
 #include "devices/plan/fusion/fusion.hpp"
 #include "devices/plan/fusion/pattern_match.hpp"
 #include "devices/plan/passes/rewriter.hpp"
-#include "messages/dtypes.hpp"
+#include "messages/core/dtypes.hpp"
 
 // Each library writes a layer norm differently. So this pass finds the variance, and then expands
 // the nodes after it as a polynomial in x, its mean and its inverse standard deviation.

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "devices/function_ref.hpp"
 #include "devices/ops/schema/operation.hpp"
+#include "messages/support/function_ref.hpp"
 
 // The fusion passes over a specialised graph. Each preserves the results, up to rounding.
 namespace troupe {

@@ -5,7 +5,7 @@
 #include "devices/ops/nn/normalisation.hpp"
 #include "devices/ops/schema/registry.hpp"
 #include "devices/plan/passes/rewriter.hpp"
-#include "messages/dtypes.hpp"
+#include "messages/core/dtypes.hpp"
 
 namespace troupe {
 namespace {

@@ -5,7 +5,7 @@
 #include <set>
 
 #include "devices/plan/passes/shape_trace.hpp"
-#include "messages/dtypes.hpp"
+#include "messages/core/dtypes.hpp"
 
 namespace troupe {
 

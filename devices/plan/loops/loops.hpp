@@ -1,6 +1,6 @@
 #pragma once
 
-#include "messages/graph.hpp"
+#include "messages/graph/graph.hpp"
 
 // The passes that speed up the While loops of a specialised graph on the CPU.
 

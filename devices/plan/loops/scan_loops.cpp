@@ -14,8 +14,8 @@
 #include "devices/plan/passes/shape_trace.hpp"
 #include "devices/plan/passes/sink_constants.hpp"
 #include "devices/plan/passes/specialise.hpp"
-#include "messages/dtypes.hpp"
-#include "messages/fail.hpp"
+#include "messages/core/dtypes.hpp"
+#include "messages/support/fail.hpp"
 
 namespace troupe {
 namespace {
@@ -92,7 +92,7 @@ class ScanConverter {
     }
     const std::vector<Value> results = step.results;
     // Leave an error for the loop to report, if it runs that far.
-    if (!attempt([&] { step = specialise(prune(step), parameters, host); }).ok()) return false;
+    if (!catch_status([&] { step = specialise(prune(step), parameters, host); }).ok()) return false;
     scan_.step = std::make_shared<const Graph>(eliminate_common_subexpressions(step));
     if (!std::ranges::all_of(scan_.step->nodes, holds_numbers) || !have_fitting_types())
       return false;
@@ -281,7 +281,7 @@ class ScanConverter {
       }
       const std::int64_t rows = constant_int32(*graph_, initial(value).inputs[1]).value();
       const auto add_axes = [&] { followed_by({rows}, result.shape, 0); };
-      if (!attempt(add_axes).ok() || !admits(*graph_, initial(value), 0, result) ||
+      if (!catch_status(add_axes).ok() || !admits(*graph_, initial(value), 0, result) ||
           !is_only_stacked({index_, value}, rows, result)) {
         return false;
       }

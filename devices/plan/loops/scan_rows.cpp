@@ -5,7 +5,7 @@
 
 #include "devices/ops/schema/registry.hpp"
 #include "devices/plan/passes/rewriter.hpp"
-#include "messages/fail.hpp"
+#include "messages/support/fail.hpp"
 
 namespace troupe {
 namespace {
@@ -52,7 +52,7 @@ std::optional<Graph> with_extra_row(const Scan& scan) {
         const auto check = [&] {
           fits = keeps_rows_independent(op, original) && infer_types(op) == node.types;
         };
-        if (!attempt(check).ok() || !fits) return {};
+        if (!catch_status(check).ok() || !fits) return {};
       }
     }
     rewriter.emit(i, std::move(node));

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "messages/graph.hpp"
+#include "messages/graph/graph.hpp"
 
 // Induction variable analysis for While. `graph` is specialised, and contains the loop.
 namespace troupe {

@@ -11,7 +11,7 @@
 #include "devices/plan/passes/rewriter.hpp"
 #include "devices/plan/passes/shape_trace.hpp"
 #include "devices/plan/passes/specialise.hpp"
-#include "messages/fail.hpp"
+#include "messages/support/fail.hpp"
 
 namespace troupe {
 namespace {
@@ -123,7 +123,7 @@ std::optional<Graph> unroll_loops(const Graph& traced, std::span<const Operand> 
   bool is_counted = false;
   std::optional<Graph> unrolled;
   // An error in a body counts only if the body runs, and then the loop reports it.
-  const Status status = attempt([&] {
+  const Status status = catch_status([&] {
     for (int round = 0; round < max_unroll_rounds; ++round) {
       const auto next =
           unroll_each(hoist_loop_inputs(unrolled ? *unrolled : graph), host, is_counted);

@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "messages/graph.hpp"
+#include "messages/graph/graph.hpp"
 
 // Decides which collectives of a plan may be in flight together, and how early they may start.
 namespace troupe {

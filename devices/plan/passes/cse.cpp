@@ -4,7 +4,7 @@
 
 #include "devices/ops/schema/registry.hpp"
 #include "devices/plan/passes/rewriter.hpp"
-#include "messages/fingerprint.hpp"
+#include "messages/graph/fingerprint.hpp"
 
 namespace troupe {
 namespace {

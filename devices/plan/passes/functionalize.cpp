@@ -6,7 +6,7 @@
 #include "devices/plan/passes/functionalize_control.hpp"
 #include "devices/plan/passes/inline_ref_variables.hpp"
 #include "devices/plan/passes/rewriter.hpp"
-#include "messages/fail.hpp"
+#include "messages/support/fail.hpp"
 
 namespace troupe {
 namespace {
@@ -17,7 +17,7 @@ class Functionalizer {
 
   FunctionalGraph run() {
     for (int i = 0; i < std::ssize(graph_->nodes); ++i) {
-      at(describe(graph_->nodes[i]), [&] { visit(i, rewriter_.translated(i)); });
+      with_context(describe(graph_->nodes[i]), [&] { visit(i, rewriter_.translated(i)); });
     }
     const std::vector<Value> outputs = read_results();
     VariableUse use{states_.reads, {states_.writes.begin(), states_.writes.end()}};

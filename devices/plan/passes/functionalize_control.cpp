@@ -5,7 +5,7 @@
 
 #include "devices/ops/control/control.hpp"
 #include "devices/plan/passes/rewriter.hpp"
-#include "messages/fail.hpp"
+#include "messages/support/fail.hpp"
 
 namespace troupe {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "devices/function_ref.hpp"
-#include "messages/graph.hpp"
+#include "messages/graph/graph.hpp"
+#include "messages/support/function_ref.hpp"
 
 namespace troupe {
 

@@ -1,14 +1,14 @@
 #include "devices/plan/passes/result_types.hpp"
 
 #include "devices/plan/passes/specialise.hpp"
-#include "messages/fail.hpp"
+#include "messages/support/fail.hpp"
 
 namespace troupe {
 
 ResultTypes::Answer ResultTypes::infer(std::span<const Operand> parameters, Device& host) {
   const std::scoped_lock lock(mutex_);
   bool fits = false;
-  if (trace_) attempt([&] { fits = trace_->replay(parameters, host); });
+  if (trace_) catch_status([&] { fits = trace_->replay(parameters, host); });
   if (!fits) record(parameters, host);
   trace_.value().forget_changes();
   Answer types = types_;

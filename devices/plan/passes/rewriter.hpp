@@ -3,7 +3,7 @@
 #include <span>
 #include <vector>
 
-#include "messages/graph.hpp"
+#include "messages/graph/graph.hpp"
 
 namespace troupe {
 

@@ -8,7 +8,7 @@
 #include "devices/ops/schema/registry.hpp"
 #include "devices/plan/passes/rewriter.hpp"
 #include "devices/plan/passes/row_updates_control.hpp"
-#include "messages/device_name.hpp"
+#include "messages/core/device_name.hpp"
 
 namespace troupe {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "messages/graph.hpp"
+#include "messages/graph/graph.hpp"
 
 // Chooses how an If, a Case or a While updates a table: by pending rows, or in a copy of its own.
 namespace troupe {

@@ -7,7 +7,7 @@
 #include <unordered_set>
 
 #include "devices/plan/passes/specialise_node.hpp"
-#include "messages/fingerprint.hpp"
+#include "messages/graph/fingerprint.hpp"
 
 namespace troupe {
 

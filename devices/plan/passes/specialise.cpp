@@ -8,7 +8,7 @@
 #include "devices/plan/passes/rewriter.hpp"
 #include "devices/plan/passes/shape_trace.hpp"
 #include "devices/plan/passes/sink_constants.hpp"
-#include "messages/fail.hpp"
+#include "messages/support/fail.hpp"
 
 namespace troupe {
 namespace {
@@ -44,7 +44,7 @@ class Specialiser {
       try {
         visit(i, rewriter_.translated(i));
       } catch (...) {
-        rethrow_at(describe(graph_->nodes[i]));
+        rethrow_with_context(describe(graph_->nodes[i]));
       }
     }
     return rewriter_.finish();
@@ -165,7 +165,7 @@ class Specialiser {
       graph = specialise(body, arguments.operands, *host_, trace_, arguments.symbols);
     };
     // An error in a body counts only if the body runs, and other shapes may not cause it.
-    if (!attempt(specialise_body).ok()) {
+    if (!catch_status(specialise_body).ok()) {
       for (const int symbol : arguments.symbols) pin(symbol);
       return {};
     }

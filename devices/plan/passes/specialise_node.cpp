@@ -6,7 +6,7 @@
 #include "devices/ops/array/literal.hpp"
 #include "devices/ops/schema/registry.hpp"
 #include "devices/plan/passes/evaluate.hpp"
-#include "messages/dtypes.hpp"
+#include "messages/core/dtypes.hpp"
 
 namespace troupe {
 namespace {

@@ -2,15 +2,15 @@
 
 #include <fstream>
 
-#include "messages/descriptor.hpp"
-#include "messages/fail.hpp"
+#include "messages/support/fail.hpp"
+#include "messages/support/unique_fd.hpp"
 #include "runtime/formats/arrays/arrays.hpp"
 
 namespace troupe {
 namespace {
 
 Tensor read_array(const std::filesystem::path& file, std::string_view name, bool is_required) {
-  return at(file.string(), [&] {
+  return with_context(file.string(), [&] {
     InputFile input(file);
     const std::string magic = input.read_some(magic_bytes);
     if (is_zip(magic) || is_required) return read_npz(file, name, is_required);
@@ -36,7 +36,7 @@ Tensor load_tensor(const std::filesystem::path& file, std::string_view key) {
 }
 
 void save_tensor(const std::filesystem::path& file, const Tensor& tensor) {
-  at(file.string(), [&] {
+  with_context(file.string(), [&] {
     const NpyBytes bytes(tensor);
     std::ofstream output(file, std::ios::binary);
     if (!output) fail_with_errno("create it");
@@ -50,7 +50,7 @@ void save_tensor(const std::filesystem::path& file, const Tensor& tensor) {
 
 void save_tensors(const std::filesystem::path& file, const std::map<std::string, Tensor>& tensors) {
   require(!tensors.empty(), "there are no tensors to save to {}", file.string());
-  at(file.string(), [&] { write_npz(file, tensors); });
+  with_context(file.string(), [&] { write_npz(file, tensors); });
 }
 
 }  // namespace troupe

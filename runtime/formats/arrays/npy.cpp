@@ -4,7 +4,7 @@
 #include <charconv>
 
 #include "devices/common/strided_copy.hpp"
-#include "messages/fail.hpp"
+#include "messages/support/fail.hpp"
 #include "runtime/formats/arrays/arrays.hpp"
 
 namespace troupe {

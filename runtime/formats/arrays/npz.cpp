@@ -5,8 +5,8 @@
 #include <list>
 #include <memory>
 
-#include "messages/descriptor.hpp"
-#include "messages/fail.hpp"
+#include "messages/support/fail.hpp"
+#include "messages/support/unique_fd.hpp"
 #include "runtime/formats/arrays/arrays.hpp"
 
 namespace troupe {
@@ -107,7 +107,7 @@ Tensor read_npz(const std::filesystem::path& file, std::string_view name, bool i
     fail(Code::not_found, "it has no array '{}'; choose one of {} as in FILE.npz:{}", name,
          fmt::format("{}", fmt::join(names, ", ")), names.front());
   }
-  return at(fmt::format("array '{}'", found->first), [&] {
+  return with_context(fmt::format("array '{}'", found->first), [&] {
     return read_member(archive.get(), found->second, std::filesystem::file_size(file));
   });
 }

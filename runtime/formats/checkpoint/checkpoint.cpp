@@ -5,10 +5,10 @@
 
 #include <bit>
 
-#include "messages/descriptor.hpp"
-#include "messages/fail.hpp"
-#include "messages/schema_codec.hpp"
-#include "messages/varint.hpp"
+#include "messages/codecs/schema_codec.hpp"
+#include "messages/codecs/varint.hpp"
+#include "messages/support/fail.hpp"
+#include "messages/support/unique_fd.hpp"
 #include "runtime/formats/checkpoint/checkpoint_index.hpp"
 #include "runtime/formats/checkpoint/slices.hpp"
 #include "runtime/formats/checkpoint/variables_folder.hpp"
@@ -22,7 +22,7 @@ constexpr int max_shards = 99'999;
 constexpr int max_open_shards = 32;
 constexpr int max_tries_to_open = 100;
 
-ino_t inode_of(const Descriptor& file) {
+ino_t inode_of(const UniqueFd& file) {
   struct stat info{};
   if (fstat(file.get(), &info) != 0) fail_with_errno("read it");
   return info.st_ino;
@@ -51,20 +51,20 @@ class Checksum {
   std::uint32_t state_ = ~0U;
 };
 
-void require_within(const Descriptor& shard, const schema::CheckpointEntry& entry) {
+void require_within(const UniqueFd& shard, const schema::CheckpointEntry& entry) {
   if (entry.offset() < 0 || entry.size() < 0 ||
       entry.size() > size_of_file(shard) - entry.offset()) {
     fail(Code::data_loss, "it is cut short");
   }
 }
 
-Tensor read_raw(const Descriptor& shard, const schema::CheckpointEntry& entry) {
+Tensor read_raw(const UniqueFd& shard, const schema::CheckpointEntry& entry) {
   require_within(shard, entry);
   return Tensor::build(DType::uint8, {entry.size()},
                        [&](void* memory) { read_at(shard, entry.offset(), memory, entry.size()); });
 }
 
-Tensor read_numbers(const Descriptor& shard, const schema::CheckpointEntry& entry,
+Tensor read_numbers(const UniqueFd& shard, const schema::CheckpointEntry& entry,
                     const TensorType& type) {
   if (std::cmp_not_equal(entry.size(), type.byte_size())) {
     fail(Code::data_loss, "{} cannot take {} bytes", to_string(type), entry.size());
@@ -81,7 +81,7 @@ Tensor read_numbers(const Descriptor& shard, const schema::CheckpointEntry& entr
 
 // A string tensor is stored as its lengths in varints, a checksum of those, and its bytes. The
 // entry's checksum covers all three, with each length as four bytes.
-Tensor read_strings(const Descriptor& shard, const schema::CheckpointEntry& entry,
+Tensor read_strings(const UniqueFd& shard, const schema::CheckpointEntry& entry,
                     const Shape& shape) {
   const Tensor raw = read_raw(shard, entry);
   std::string_view rest(static_cast<const char*>(raw.data()), raw.byte_size());
@@ -131,7 +131,7 @@ std::uint32_t masked_checksum(const Tensor& tensor) {
 }
 
 Checkpoint::Checkpoint(std::filesystem::path prefix) : prefix_(std::move(prefix)) {
-  at(index_path(), [&] {
+  with_context(index_path(), [&] {
     for (int tries = 1; !open_files(); ++tries) {
       if (tries == max_tries_to_open) fail(Code::unavailable, "it is replaced all the time");
     }
@@ -139,7 +139,7 @@ Checkpoint::Checkpoint(std::filesystem::path prefix) : prefix_(std::move(prefix)
 }
 
 bool Checkpoint::open_files() {
-  const Descriptor index = open_saved_file(index_path());
+  const UniqueFd index = open_saved_file(index_path());
   entries_ = parse_checkpoint_index(read_whole(index));
   schema::CheckpointHeader header;
   parse_message(entries_[""], header, "its header");
@@ -150,14 +150,14 @@ bool Checkpoint::open_files() {
   shards_ = header.shards();
   open_shards_.clear();
   for (int i = 0; i < std::min(shards_, max_open_shards); ++i) {
-    attempt([&] { open_shards_.emplace(i, shard(i)); });
+    catch_status([&] { open_shards_.emplace(i, shard(i)); });
   }
   return inode_of(index) == inode_of(open_saved_file(index_path()));
 }
 
-std::shared_ptr<const Descriptor> Checkpoint::shard(int index) const {
+std::shared_ptr<const UniqueFd> Checkpoint::shard(int index) const {
   if (open_shards_.contains(index)) return open_shards_.at(index);
-  return std::make_shared<const Descriptor>(open_saved_file(shard_path(index)));
+  return std::make_shared<const UniqueFd>(open_saved_file(shard_path(index)));
 }
 
 schema::CheckpointEntry Checkpoint::entry(const std::string& key) const {
@@ -177,7 +177,7 @@ Checkpoint::Restored Checkpoint::read(const std::string& name, const std::string
   std::vector<Piece> pieces;
   DType dtype = DType::invalid;
   const std::string in_index = fmt::format("'{}' in {}", name, index_path());
-  const Block wanted = at(in_index, [&] {
+  const Block wanted = with_context(in_index, [&] {
     const schema::CheckpointEntry whole = entry(name);
     const TensorType type = declared_type(whole);
     dtype = type.dtype;
@@ -199,14 +199,14 @@ Checkpoint::Restored Checkpoint::read(const std::string& name, const std::string
     if (uncovered < 0) break;
     uncovered -= wanted.overlap(piece.block).value().size.elements();
     const std::string path = shard_path(piece.entry.shard());
-    fragments.push_back({piece.block, at(fmt::format("'{}' in {}", name, path), [&] {
+    fragments.push_back({piece.block, with_context(fmt::format("'{}' in {}", name, path), [&] {
                            const auto file = shard(piece.entry.shard());
                            return dtype == DType::string
                                       ? read_strings(*file, piece.entry, piece.block.size)
                                       : read_numbers(*file, piece.entry, {dtype, piece.block.size});
                          })});
   }
-  Restored restored{at(in_index, [&] { return assemble(dtype, wanted, fragments); })};
+  Restored restored{with_context(in_index, [&] { return assemble(dtype, wanted, fragments); })};
   if (pieces.size() == 1 && pieces[0].block == wanted && dtype != DType::string) {
     restored.key = pieces[0].key;
   }
@@ -214,15 +214,16 @@ Checkpoint::Restored Checkpoint::read(const std::string& name, const std::string
 }
 
 Tensor Checkpoint::read_bytes(const std::string& key) const {
-  const auto stored = at(fmt::format("'{}' in {}", key, index_path()), [&] { return entry(key); });
+  const auto stored =
+      with_context(fmt::format("'{}' in {}", key, index_path()), [&] { return entry(key); });
   const std::string path = shard_path(stored.shard());
-  return at(fmt::format("'{}' in {}", key, path),
-            [&] { return read_raw(*shard(stored.shard()), stored); });
+  return with_context(fmt::format("'{}' in {}", key, path),
+                      [&] { return read_raw(*shard(stored.shard()), stored); });
 }
 
 std::size_t Checkpoint::shard_bytes() const {
   std::size_t bytes = 0;
-  for (int i = 0; i < shards_; ++i) attempt([&] { bytes += size_of_file(*shard(i)); });
+  for (int i = 0; i < shards_; ++i) catch_status([&] { bytes += size_of_file(*shard(i)); });
   return bytes;
 }
 

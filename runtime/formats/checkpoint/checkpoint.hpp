@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "messages/descriptor.hpp"
+#include "messages/support/unique_fd.hpp"
 #include "troupe/tensor.hpp"
 #include "troupe_saved_model.pb.h"
 
@@ -40,7 +40,7 @@ class Checkpoint {
  private:
   /// False if the index was replaced before the shards were open.
   bool open_files();
-  std::shared_ptr<const Descriptor> shard(int index) const;
+  std::shared_ptr<const UniqueFd> shard(int index) const;
   schema::CheckpointEntry entry(const std::string& key) const;
   std::string shard_path(int shard) const;
   std::string index_path() const { return prefix_.string() + ".index"; }
@@ -48,7 +48,7 @@ class Checkpoint {
   std::filesystem::path prefix_;
   int shards_ = 0;
   /// Keyed by shard number. A missing shard is an error only if it is needed.
-  std::map<int, std::shared_ptr<const Descriptor>> open_shards_;
+  std::map<int, std::shared_ptr<const UniqueFd>> open_shards_;
   std::map<std::string, std::string> entries_;
 };
 

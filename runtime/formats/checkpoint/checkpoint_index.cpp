@@ -7,7 +7,7 @@
 
 #include <memory>
 
-#include "messages/fail.hpp"
+#include "messages/support/fail.hpp"
 
 namespace troupe {
 namespace {

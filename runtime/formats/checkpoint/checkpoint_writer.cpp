@@ -3,8 +3,8 @@
 #include <leveldb/env.h>
 #include <leveldb/table_builder.h>
 
-#include "messages/fail.hpp"
-#include "messages/schema_codec.hpp"
+#include "messages/codecs/schema_codec.hpp"
+#include "messages/support/fail.hpp"
 #include "runtime/formats/io/durable_files.hpp"
 #include "troupe_saved_model.pb.h"
 

@@ -4,7 +4,7 @@
 #include <sstream>
 
 #include "devices/common/strided_copy.hpp"
-#include "messages/fail.hpp"
+#include "messages/support/fail.hpp"
 
 namespace troupe {
 namespace {

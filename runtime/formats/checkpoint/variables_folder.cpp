@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <optional>
 
-#include "messages/fail.hpp"
+#include "messages/support/fail.hpp"
 #include "runtime/formats/io/input_file.hpp"
 #include "runtime/formats/io/permissions.hpp"
 
@@ -27,7 +27,7 @@ bool is_shard(const fs::path& name) {
 
 }  // namespace
 
-Descriptor open_saved_file(const fs::path& file) {
+UniqueFd open_saved_file(const fs::path& file) {
   const fs::path next = file.parent_path() / next_name / file.filename();
   // A save may remove a file between the lookup of its folder and its own.
   constexpr int max_tries = 3;

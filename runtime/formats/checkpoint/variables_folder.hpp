@@ -9,7 +9,7 @@ namespace troupe {
 
 /// Opens a file of a model's variables/ as of the last save that was committed. Its errors do not
 /// name it.
-Descriptor open_saved_file(const std::filesystem::path& file);
+UniqueFd open_saved_file(const std::filesystem::path& file);
 
 /// A model's variables/, whose checkpoint and extra files are replaced atomically.
 ///

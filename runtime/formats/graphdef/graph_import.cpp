@@ -1,9 +1,9 @@
 #include "runtime/formats/graphdef/graph_import.hpp"
 
 #include "devices/ops/schema/registry.hpp"
-#include "messages/dtypes.hpp"
-#include "messages/fail.hpp"
-#include "messages/schema_codec.hpp"
+#include "messages/codecs/schema_codec.hpp"
+#include "messages/core/dtypes.hpp"
+#include "messages/support/fail.hpp"
 #include "runtime/formats/graphdef/loop_frame.hpp"
 #include "runtime/formats/graphdef/node_names.hpp"
 #include "runtime/formats/graphdef/variant_constant.hpp"
@@ -56,9 +56,9 @@ class Importer {
     frames_.resize(order_.frames.size());
     for (const int step : order_.steps) {
       if (const int frame = step - nodes_->size(); frame > 0) {
-        at("loop '" + order_.frames[frame].name + "'", [&] { close(frame); });
+        with_context("loop '" + order_.frames[frame].name + "'", [&] { close(frame); });
       } else {
-        at("node '" + (*nodes_)[step].name() + "'", [&] { import(step); });
+        with_context("node '" + (*nodes_)[step].name() + "'", [&] { import(step); });
       }
     }
     std::vector<Value> results;

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "messages/graph.hpp"
+#include "messages/graph/graph.hpp"
 #include "runtime/formats/graphdef/import_order.hpp"
 #include "troupe_graph.pb.h"
 

@@ -5,7 +5,7 @@
 #include <unordered_set>
 
 #include "devices/ops/schema/registry.hpp"
-#include "messages/schema_codec.hpp"
+#include "messages/codecs/schema_codec.hpp"
 
 namespace troupe {
 namespace {

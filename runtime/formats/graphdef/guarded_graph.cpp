@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "devices/plan/passes/outliner.hpp"
-#include "messages/fail.hpp"
+#include "messages/support/fail.hpp"
 
 namespace troupe {
 namespace {

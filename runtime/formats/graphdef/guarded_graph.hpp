@@ -6,7 +6,7 @@
 #include <tuple>
 #include <vector>
 
-#include "messages/graph.hpp"
+#include "messages/graph/graph.hpp"
 
 namespace troupe {
 

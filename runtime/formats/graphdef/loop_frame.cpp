@@ -1,6 +1,6 @@
 #include "runtime/formats/graphdef/loop_frame.hpp"
 
-#include "messages/fail.hpp"
+#include "messages/support/fail.hpp"
 
 namespace troupe {
 

@@ -4,7 +4,7 @@
 #include <optional>
 #include <unordered_map>
 
-#include "messages/graph.hpp"
+#include "messages/graph/graph.hpp"
 #include "runtime/formats/graphdef/import_order.hpp"
 
 namespace troupe {

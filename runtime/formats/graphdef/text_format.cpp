@@ -12,8 +12,8 @@
 #include <map>
 #include <set>
 
-#include "messages/fail.hpp"
-#include "messages/schema_codec.hpp"
+#include "messages/codecs/schema_codec.hpp"
+#include "messages/support/fail.hpp"
 #include "troupe_saved_model.pb.h"
 
 namespace troupe {

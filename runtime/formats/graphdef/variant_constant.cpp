@@ -6,8 +6,8 @@
 
 #include "devices/ops/control/variant.hpp"
 #include "devices/ops/schema/operation.hpp"
-#include "messages/fail.hpp"
-#include "messages/schema_codec.hpp"
+#include "messages/codecs/schema_codec.hpp"
+#include "messages/support/fail.hpp"
 
 namespace troupe {
 namespace {

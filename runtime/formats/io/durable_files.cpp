@@ -6,7 +6,7 @@
 
 #include <cstdio>
 
-#include "messages/fail.hpp"
+#include "messages/support/fail.hpp"
 
 namespace troupe {
 namespace {
@@ -14,13 +14,13 @@ namespace {
 namespace fs = std::filesystem;
 
 void check(bool has_worked, const fs::path& path, std::string_view action) {
-  if (!has_worked) at(path.native(), [&] { fail_with_errno(action); });
+  if (!has_worked) with_context(path.native(), [&] { fail_with_errno(action); });
 }
 
 }  // namespace
 
-Descriptor open_path(const fs::path& path, int flags) {
-  Descriptor opened(open(path.c_str(), flags | O_CLOEXEC, DEFFILEMODE));
+UniqueFd open_path(const fs::path& path, int flags) {
+  UniqueFd opened(open(path.c_str(), flags | O_CLOEXEC, DEFFILEMODE));
   check(static_cast<bool>(opened), path, "open it");
   return opened;
 }
@@ -44,13 +44,13 @@ std::vector<fs::path> names_in(const fs::path& folder) {
 }
 
 void reserve_file(const fs::path& file, std::size_t bytes) {
-  const Descriptor output = open_path(file, O_RDWR | O_CREAT | O_TRUNC);
+  const UniqueFd output = open_path(file, O_RDWR | O_CREAT | O_TRUNC);
   errno = posix_fallocate(output.get(), 0, static_cast<off_t>(bytes));
   if (errno != 0) fail_with_errno(fmt::format("reserve {} bytes", bytes));
 }
 
 void write_file(const fs::path& file, const std::vector<std::string_view>& pieces) {
-  const Descriptor output = open_path(file, O_WRONLY | O_CREAT | O_TRUNC);
+  const UniqueFd output = open_path(file, O_WRONLY | O_CREAT | O_TRUNC);
   for (std::string_view rest : pieces) {
     while (!rest.empty()) {
       const ssize_t count = ::write(output.get(), rest.data(), rest.size());
@@ -62,7 +62,7 @@ void write_file(const fs::path& file, const std::vector<std::string_view>& piece
 }
 
 void sync_folder(const fs::path& folder) {
-  const Descriptor opened = open_path(folder, O_RDONLY | O_DIRECTORY);
+  const UniqueFd opened = open_path(folder, O_RDONLY | O_DIRECTORY);
   check(fsync(opened.get()) == 0, folder, "write it");
 }
 
@@ -104,7 +104,7 @@ StagingFolder::StagingFolder(const fs::path& parent) : path_(parent / name) {
 }
 
 StagingFolder::~StagingFolder() {
-  attempt([this] { clear(); });
+  catch_status([this] { clear(); });
   if (!stays_) rmdir(path_.c_str());
 }
 

@@ -4,13 +4,13 @@
 #include <string_view>
 #include <vector>
 
-#include "messages/descriptor.hpp"
+#include "messages/support/unique_fd.hpp"
 
 // Changes to files that are on the disk when the call returns. Errors name the file.
 namespace troupe {
 
 /// Opens a file or a folder. `flags` are those of open(2).
-Descriptor open_path(const std::filesystem::path& path, int flags);
+UniqueFd open_path(const std::filesystem::path& path, int flags);
 
 /// Throws if existence cannot be determined, because a path that is taken for absent may be
 /// replaced.

@@ -8,8 +8,8 @@
 #include <limits>
 #include <memory>
 
-#include "messages/descriptor.hpp"
-#include "messages/dtypes.hpp"
+#include "messages/core/dtypes.hpp"
+#include "messages/support/unique_fd.hpp"
 
 namespace troupe {
 namespace {
@@ -20,20 +20,20 @@ namespace {
 
 }  // namespace
 
-Descriptor open_regular_file(const std::filesystem::path& path) {
+UniqueFd open_regular_file(const std::filesystem::path& path) {
   struct stat info{};
   if (stat(path.c_str(), &info) != 0) fail_with_errno("open it");
   require(S_ISREG(info.st_mode), "it is not a regular file");
   return {open(path.c_str(), O_RDONLY | O_CLOEXEC), "open it"};
 }
 
-std::int64_t size_of_file(const Descriptor& file) {
+std::int64_t size_of_file(const UniqueFd& file) {
   const off_t size = lseek(file.get(), 0, SEEK_END);
   if (size < 0) fail_with_errno("read it");
   return size;
 }
 
-void read_at(const Descriptor& file, std::int64_t offset, void* memory, std::size_t count) {
+void read_at(const UniqueFd& file, std::int64_t offset, void* memory, std::size_t count) {
   for (std::size_t done = 0; done < count;) {
     const ssize_t received = pread(file.get(), static_cast<char*>(memory) + done, count - done,
                                    offset + static_cast<off_t>(done));
@@ -43,7 +43,7 @@ void read_at(const Descriptor& file, std::int64_t offset, void* memory, std::siz
   }
 }
 
-std::string read_whole(const Descriptor& file) {
+std::string read_whole(const UniqueFd& file) {
   // The limit is that of a protobuf message.
   constexpr std::int64_t max_bytes = std::numeric_limits<int>::max();
   const std::int64_t size = size_of_file(file);

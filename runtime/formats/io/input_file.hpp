@@ -4,19 +4,19 @@
 #include <functional>
 #include <string>
 
-#include "messages/buffer.hpp"
-#include "messages/descriptor.hpp"
+#include "messages/core/buffer.hpp"
+#include "messages/support/unique_fd.hpp"
 
 namespace troupe {
 
 /// Reads a whole file. Errors do not name the file, because the callers do.
 std::string read_whole(const std::filesystem::path& path);
-std::string read_whole(const Descriptor& file);
+std::string read_whole(const UniqueFd& file);
 
 /// Throws unless `path` leads to a regular file. A pipe or a device in a model might never end.
-Descriptor open_regular_file(const std::filesystem::path& path);
-std::int64_t size_of_file(const Descriptor& file);
-void read_at(const Descriptor& file, std::int64_t offset, void* memory, std::size_t count);
+UniqueFd open_regular_file(const std::filesystem::path& path);
+std::int64_t size_of_file(const UniqueFd& file);
+void read_at(const UniqueFd& file, std::int64_t offset, void* memory, std::size_t count);
 
 /// A file, or a member of an archive, that is read from front to back. Its errors do not name it:
 /// callers do.

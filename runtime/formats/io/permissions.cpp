@@ -4,8 +4,8 @@
 #include <sys/stat.h>
 #include <sys/xattr.h>
 
-#include "messages/descriptor.hpp"
-#include "messages/fail.hpp"
+#include "messages/support/fail.hpp"
+#include "messages/support/unique_fd.hpp"
 
 namespace troupe {
 namespace {
@@ -17,7 +17,7 @@ constexpr const char* access_acl = "system.posix_acl_access";
 void set_mode(const fs::path& entry, mode_t mode) {
   // FAT and some network file systems have no modes, and refuse.
   if (chmod(entry.c_str(), mode & ALLPERMS) == 0 || errno == EPERM || errno == EOPNOTSUPP) return;
-  at(entry.native(), [] { fail_with_errno("set its mode"); });
+  with_context(entry.native(), [] { fail_with_errno("set its mode"); });
 }
 
 }  // namespace
@@ -25,7 +25,7 @@ void set_mode(const fs::path& entry, mode_t mode) {
 void copy_permissions(const fs::path& original, const fs::path& entry) {
   struct stat wanted{};
   if (stat(original.c_str(), &wanted) != 0)
-    at(original.native(), [] { fail_with_errno("reach it"); });
+    with_context(original.native(), [] { fail_with_errno("reach it"); });
   const bool has_group = chown(entry.c_str(), wanted.st_uid, wanted.st_gid) == 0 ||
                          chown(entry.c_str(), static_cast<uid_t>(-1), wanted.st_gid) == 0;
   std::string acl(XATTR_SIZE_MAX, '\0');
@@ -34,7 +34,7 @@ void copy_permissions(const fs::path& original, const fs::path& entry) {
     if (size < 0) {
       removexattr(entry.c_str(), name);
     } else if (setxattr(entry.c_str(), name, acl.data(), size, 0) != 0) {
-      at(entry.native(), [] { fail_with_errno("set its ACL"); });
+      with_context(entry.native(), [] { fail_with_errno("set its ACL"); });
     }
   }
   // If the group could not be copied, it gets only the permissions that everyone had.

@@ -5,9 +5,9 @@
 #include "devices/ops/schema/registry.hpp"
 #include "devices/plan/passes/functionalize.hpp"
 #include "devices/plan/passes/rewriter.hpp"
-#include "messages/descriptor.hpp"
-#include "messages/fail.hpp"
-#include "messages/schema_codec.hpp"
+#include "messages/codecs/schema_codec.hpp"
+#include "messages/support/fail.hpp"
+#include "messages/support/unique_fd.hpp"
 #include "runtime/formats/io/input_file.hpp"
 #include "runtime/formats/saved_model/meta_graph.hpp"
 #include "runtime/formats/saved_model/restore.hpp"
@@ -85,7 +85,7 @@ Tensor read_asset(const Tensor* path, const fs::path& folder) {
 }  // namespace
 
 std::string read_model_part(const fs::path& folder, const fs::path& name) {
-  return at((folder / name).string(), [&] {
+  return with_context((folder / name).string(), [&] {
     const fs::path real = real_path(folder / name);
     // A download cache links all files into one store, and a build system into a tree like this.
     const fs::path store = real_path(graph_file_in(folder)).parent_path();
@@ -123,7 +123,7 @@ Graph with_asset_contents(Graph graph, const VariableValues& variables, const fs
     tracer.visit(i);
     GraphNode node = rewriter.translated(i);
     if (fills_from_file(node)) {
-      const Tensor contents = at(describe(node), [&] {
+      const Tensor contents = with_context(describe(node), [&] {
         Tensor text = read_asset(tracer.value_of(graph.nodes[i].inputs[1]), folder);
         budget.spend(text.values<std::string>()[0].size());
         return text;

@@ -4,7 +4,7 @@
 #include <map>
 #include <string>
 
-#include "messages/module.hpp"
+#include "messages/graph/module.hpp"
 #include "runtime/formats/saved_model/load_budget.hpp"
 #include "troupe_saved_model.pb.h"
 

@@ -2,7 +2,7 @@
 
 #include "devices/ops/schema/registry.hpp"
 #include "devices/plan/passes/functionalize.hpp"
-#include "messages/fail.hpp"
+#include "messages/support/fail.hpp"
 #include "runtime/formats/saved_model/restore.hpp"
 
 namespace troupe {

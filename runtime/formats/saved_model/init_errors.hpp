@@ -4,7 +4,7 @@
 #include <set>
 #include <string>
 
-#include "messages/graph.hpp"
+#include "messages/graph/graph.hpp"
 #include "troupe/status.hpp"
 
 namespace troupe {

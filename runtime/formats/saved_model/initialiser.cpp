@@ -5,7 +5,7 @@
 #include "devices/cpu/cpu_device.hpp"
 #include "devices/plan/execute/bound_function.hpp"
 #include "devices/plan/execute/plan_execution.hpp"
-#include "messages/fail.hpp"
+#include "messages/support/fail.hpp"
 #include "runtime/formats/saved_model/restore.hpp"
 
 namespace troupe {
@@ -88,9 +88,9 @@ std::vector<Graph> independent_parts(const Graph& graph) {
 void Initialiser::run(const Graph& graph) {
   if (!host_) host_ = make_cpu_device(1);
   const Clock::time_point deadline = Clock::now() + time_left_;
-  const Status status = attempt([&] {
+  const Status status = catch_status([&] {
     const BoundFunction callable(
-        std::make_shared<PlacedFunction>("initialiser", graph, Placement{host_, {host_}}),
+        std::make_shared<PlacedFunction>("initialiser", graph, Placement::pinned_to(host_)),
         [&](const std::string& name) {
           VariableStoragePtr& storage = storages_[name];
           if (!storage) storage = std::make_shared<VariableStorage>();

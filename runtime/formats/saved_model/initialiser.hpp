@@ -7,7 +7,7 @@
 
 #include "devices/core/device.hpp"
 #include "devices/core/variable_storage.hpp"
-#include "messages/module.hpp"
+#include "messages/graph/module.hpp"
 
 namespace troupe {
 

@@ -1,7 +1,7 @@
 #include "runtime/formats/saved_model/load_budget.hpp"
 
-#include "messages/fail.hpp"
-#include "messages/schema_codec.hpp"
+#include "messages/codecs/schema_codec.hpp"
+#include "messages/support/fail.hpp"
 
 namespace troupe {
 
@@ -18,7 +18,7 @@ void LoadBudget::spend_on(const schema::Node& node) {
   for (const auto& [name, attribute] : node.attributes()) {
     if (!attribute.has_tensor()) continue;
     const schema::Tensor& tensor = attribute.tensor();
-    at("node '" + node.name() + "'", [&] {
+    with_context("node '" + node.name() + "'", [&] {
       spend(decode_type(tensor).byte_size());
       spend(repeated_string_bytes(tensor));
     });

@@ -6,15 +6,15 @@
 
 #include "devices/ops/schema/registry.hpp"
 #include "devices/plan/passes/functionalize.hpp"
+#include "devices/plan/passes/inliner.hpp"
 #include "devices/plan/passes/rewriter.hpp"
-#include "messages/fail.hpp"
+#include "messages/support/fail.hpp"
 #include "runtime/formats/saved_model/assets.hpp"
 #include "runtime/formats/saved_model/init_errors.hpp"
 #include "runtime/formats/saved_model/initialiser.hpp"
 #include "runtime/formats/saved_model/meta_graph.hpp"
 #include "runtime/formats/saved_model/restore.hpp"
 #include "runtime/formats/saved_model/signatures.hpp"
-#include "runtime/function_library.hpp"
 
 namespace troupe {
 namespace {
@@ -63,9 +63,9 @@ class Loader {
     }
     for (SignatureTensors& tensors : signatures) {
       Signature& signature = tensors.signature;
-      signature.status = attempt([&] {
-        at(file_.is_graph_def ? path_.string() : "signature '" + signature.name + "'",
-           [&] { loaded_.module.functions.emplace(signature.name, import(tensors)); });
+      signature.status = catch_status([&] {
+        with_context(file_.is_graph_def ? path_.string() : "signature '" + signature.name + "'",
+                     [&] { loaded_.module.functions.emplace(signature.name, import(tensors)); });
       });
       loaded_.signatures.push_back(std::move(signature));
     }
@@ -92,7 +92,7 @@ class Loader {
       subgraph.feeds.push_back(tensor);
       paths.push_back(graph.add_constant(tensor, Tensor::scalar(path)));
     }
-    const Status status = attempt([&] { splice(inlined(subgraph), paths, graph); });
+    const Status status = catch_status([&] { splice(inlined(subgraph), paths, graph); });
     if (status.ok()) return graph;
     if (status.code != Code::unimplemented) throw Error(status);
     Graph handles;
@@ -122,12 +122,12 @@ class Loader {
     const Graph graph =
         saver.restore_op().empty()
             ? restorer.restore_by_name(model().graph())
-            : at(file_.path.string(), [&] {
+            : with_context(file_.path.string(), [&] {
                 return split_restores(
                     with_paths({saver.restore_op()}, {{saver.filename_tensor(), prefix.string()}}));
               });
     for (Graph& part : independent_parts(graph)) {
-      const Status status = attempt([&] {
+      const Status status = catch_status([&] {
         restorer.fill(part);
         run(part);
       });
@@ -145,9 +145,10 @@ class Loader {
   }
 
   void initialise() {
-    const Graph graph = at(file_.path.string(), [&] { return with_paths(init_ops(model()), {}); });
+    const Graph graph =
+        with_context(file_.path.string(), [&] { return with_paths(init_ops(model()), {}); });
     for (const Graph& part : independent_parts(graph)) {
-      if (const Status status = attempt([&] { run(part); }); !status.ok())
+      if (const Status status = catch_status([&] { run(part); }); !status.ok())
         init_errors_.add(part, status);
     }
     loaded_.module.variables = initialiser_.values();
@@ -195,7 +196,7 @@ class Loader {
   GraphDefIndex index_;
   LoadBudget budget_;
   FunctionOutputs function_outputs_ = function_outputs(model().graph());
-  FunctionLibrary library_;
+  Inliner library_;
   Initialiser initialiser_;
   InitErrors init_errors_;
   LoadedModel loaded_;

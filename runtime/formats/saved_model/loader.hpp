@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "messages/module.hpp"
+#include "messages/graph/module.hpp"
 #include "troupe/saved_model.hpp"
 
 namespace troupe {

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <set>
 
-#include "messages/fail.hpp"
-#include "messages/schema_codec.hpp"
+#include "messages/codecs/schema_codec.hpp"
+#include "messages/support/fail.hpp"
 #include "runtime/formats/graphdef/text_format.hpp"
 #include "runtime/formats/io/input_file.hpp"
 #include "runtime/formats/saved_model/other_formats.hpp"
@@ -32,7 +32,7 @@ bool has_nodes(const schema::SavedModel& model) {
 
 template <class Message>
 Status try_parse(std::string_view bytes, Message& message) {
-  return attempt([&] {
+  return catch_status([&] {
     if (is_text(bytes)) {
       parse_text(bytes, message);
     } else {
@@ -92,8 +92,8 @@ ModelFile read_model_file(const fs::path& path, const std::vector<std::string>& 
   const bool is_folder = fs::is_directory(path, unreadable);
   ModelFile file{.path = is_folder ? graph_file_in(path) : path, .is_graph_def = !is_folder};
   if (!fs::exists(file.path, unreadable))
-    at(path.string(), [&] { reject_other_folder_format(path); });
-  at(file.path.string(), [&] {
+    with_context(path.string(), [&] { reject_other_folder_format(path); });
+  with_context(file.path.string(), [&] {
     if (is_folder) {
       schema::SavedModel model;
       file.bytes = read_into(file.path, model);

@@ -4,7 +4,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-#include "messages/fail.hpp"
+#include "messages/support/fail.hpp"
 #include "runtime/formats/io/input_file.hpp"
 #include "runtime/formats/io/permissions.hpp"
 #include "runtime/formats/saved_model/assets.hpp"
@@ -18,7 +18,7 @@ namespace fs = std::filesystem;
 constexpr const char* keras_file = "keras_metadata.pb";
 
 std::string read_named(const fs::path& file) {
-  return at(file.native(), [&] { return read_whole(file); });
+  return with_context(file.native(), [&] { return read_whole(file); });
 }
 
 /// Where a file of another model waits in the staging folder until the save is over.
@@ -50,7 +50,7 @@ ModelFolder::Lock::Lock(fs::path folder, const fs::path& original)
       is_new_(make_folder(folder_)),
       descriptor_(open_path(folder_, O_RDONLY | O_DIRECTORY)) {
   if (flock(descriptor_.get(), LOCK_EX | LOCK_NB) != 0) {
-    at(folder_.native(), [] {
+    with_context(folder_.native(), [] {
       if (errno != EWOULDBLOCK) fail_with_errno("lock it");
       fail(Code::failed_precondition, "another job is saving to it");
     });
@@ -66,13 +66,13 @@ ModelFolder::ModelFolder(const fs::path& source, const fs::path& folder, std::si
                          Overwrite overwrite)
     : source_(source),
       graph_file_(graph_file_in(source).filename()),
-      fixed_files_(at(source.native(), [&] { return read_fixed_files(source); })),
+      fixed_files_(with_context(source.native(), [&] { return read_fixed_files(source); })),
       folder_(fs::absolute(folder)),
       lock_(folder_, source),
       variables_(folder_, source / "variables"),
       conflicting_files_(conflicting_files()) {
   require_nothing_lost(overwrite);
-  at(folder_.native(), [&] { require_room(variable_bytes); });
+  with_context(folder_.native(), [&] { require_room(variable_bytes); });
 }
 
 std::vector<fs::path> ModelFolder::conflicting_files() const {
@@ -124,8 +124,9 @@ void ModelFolder::require_room(std::size_t variable_bytes) {
   reserve_file(staging / "room", fixed_bytes);
   variables_.require_room(staging, variable_bytes, 1);
   // What the first save replaces makes room for the second.
-  has_room_to_repeat_ = (conflicting_files_.empty() && variables_.frees_room_when_replaced()) ||
-                        attempt([&] { variables_.require_room(staging, variable_bytes, 2); }).ok();
+  has_room_to_repeat_ =
+      (conflicting_files_.empty() && variables_.frees_room_when_replaced()) ||
+      catch_status([&] { variables_.require_room(staging, variable_bytes, 2); }).ok();
 }
 
 bool ModelFolder::has_variables_alone() const {
@@ -147,7 +148,7 @@ void ModelFolder::add_if_missing(const StagingFolder& staging, const fs::path& n
 
 void ModelFolder::save(const VariablesFolder::Fill& fill) {
   StagingFolder staging(folder_);
-  const Status status = attempt([&] {
+  const Status status = catch_status([&] {
     variables_.replace(staging, [&](const fs::path& staged) {
       fill(staged);
       // Another model stays whole until the new values are on the disk.

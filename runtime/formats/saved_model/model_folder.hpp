@@ -33,7 +33,7 @@ class ModelFolder {
    private:
     std::filesystem::path folder_;
     bool is_new_;
-    Descriptor descriptor_;
+    UniqueFd descriptor_;
   };
 
   /// The files of another model that a save would replace.

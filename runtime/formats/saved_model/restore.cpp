@@ -2,8 +2,8 @@
 
 #include "devices/plan/passes/functionalize.hpp"
 #include "devices/plan/passes/rewriter.hpp"
-#include "messages/fail.hpp"
-#include "messages/schema_codec.hpp"
+#include "messages/codecs/schema_codec.hpp"
+#include "messages/support/fail.hpp"
 
 namespace troupe {
 namespace {
@@ -87,7 +87,8 @@ std::vector<VariableCopy> saved_copies(const schema::MetaGraph& model, const Gra
 Graph split_restores(const Graph& graph) {
   Rewriter rewriter(graph);
   for (int i = 0; i < std::ssize(graph.nodes); ++i) {
-    auto nodes = at(describe(graph.nodes[i]), [&] { return split(graph, graph.nodes[i]); });
+    auto nodes =
+        with_context(describe(graph.nodes[i]), [&] { return split(graph, graph.nodes[i]); });
     if (!nodes) {
       rewriter.emit(i, rewriter.translated(i));
       continue;

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "messages/graph.hpp"
+#include "messages/graph/graph.hpp"
 #include "runtime/formats/checkpoint/checkpoint.hpp"
 #include "runtime/formats/graphdef/graphdef_index.hpp"
 #include "runtime/formats/saved_model/load_budget.hpp"

@@ -4,8 +4,8 @@
 #include <map>
 #include <set>
 
-#include "messages/fail.hpp"
-#include "messages/schema_codec.hpp"
+#include "messages/codecs/schema_codec.hpp"
+#include "messages/support/fail.hpp"
 
 namespace troupe {
 namespace {

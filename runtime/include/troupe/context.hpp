@@ -166,9 +166,9 @@ class TROUPE_API Context {
   void clear_metadata();
 
  private:
-  friend struct Internals;
+  friend struct Access;
 
-  std::shared_ptr<ContextCore> core_;
+  std::shared_ptr<ContextImpl> context_;
   Executor executor_;
   Rendezvous rendezvous_;
 };

@@ -33,7 +33,7 @@ struct EnvironmentOptions {
   /// The application's own pool, for the work of calls that nobody waits for. It must run each task
   /// later or on another thread, and must not block. Without it, Troupe starts threads as needed.
   std::function<void(std::function<void()>)> compute_pool{};
-  /// A PEM file with a key, its certificate and then the cluster's authority's, as `troupe certs`
+  /// A PEM file with a key, its certificate and then the cluster's CA's, as `troupe certs`
   /// writes it. With it, all connections to and from other processes have mutual TLS.
   std::filesystem::path tls_credentials{};
   /// How long another process may be silent before it counts as lost. At least one second.
@@ -42,7 +42,7 @@ struct EnvironmentOptions {
   /// they always use TCP.
   bool shared_memory = true;
   /// The bytes that tensors and kernels may take on each GPU. With 0, TROUPE_GPU_MEMORY_LIMIT in
-  /// the process's environment says how many, or else the card does.
+  /// the process's environment says how many, or else the GPU does.
   std::size_t gpu_memory_limit = 0;
 };
 
@@ -59,10 +59,10 @@ class TROUPE_API Environment {
   DeviceInfo device(std::string_view full_name) const;
 
  private:
-  friend struct Internals;
-  explicit Environment(std::shared_ptr<class Host> host) : host_(std::move(host)) {}
+  friend struct Access;
+  explicit Environment(std::shared_ptr<class LocalNode> node) : node_(std::move(node)) {}
 
-  std::shared_ptr<Host> host_;
+  std::shared_ptr<LocalNode> node_;
 };
 
 }  // namespace troupe

@@ -29,9 +29,9 @@ class TROUPE_API Executor {
   void shut_down(const CallOptions& options = {}) const;
 
  private:
-  friend struct Internals;
-  struct Parts;
-  std::shared_ptr<const Parts> parts_;
+  friend struct Access;
+  struct Impl;
+  std::shared_ptr<const Impl> impl_;
 };
 
 }  // namespace troupe

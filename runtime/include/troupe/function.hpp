@@ -8,7 +8,7 @@
 
 namespace troupe {
 
-class Replica;
+class ModelInstance;
 
 /// The outputs of an enqueued call, which may not be there yet. Dropping it does not cancel.
 class TROUPE_API Pending {
@@ -16,6 +16,9 @@ class TROUPE_API Pending {
   bool is_ready() const;
   /// Waits for the call to end, and throws if it failed.
   NamedTensors get() const;
+  /// Waits for the call to end, well or not. If `stop` fires first, it throws Cancelled, and the
+  /// call goes on.
+  void wait(const std::stop_token& stop = {}) const;
   /// Ends the call with Cancelled, unless it ends first. A call that fails changes no variable.
   void cancel() const;
 
@@ -27,10 +30,10 @@ class TROUPE_API Pending {
   friend class Function;
   struct State;
 
-  Pending(std::shared_ptr<Replica> replica, std::shared_ptr<State> state)
-      : replica_(std::move(replica)), state_(std::move(state)) {}
+  Pending(std::shared_ptr<ModelInstance> instance, std::shared_ptr<State> state)
+      : instance_(std::move(instance)), state_(std::move(state)) {}
 
-  std::shared_ptr<Replica> replica_;
+  std::shared_ptr<ModelInstance> instance_;
   std::shared_ptr<State> state_;
 };
 
@@ -51,10 +54,10 @@ class TROUPE_API Function {
  private:
   friend class Model;
 
-  Function(std::shared_ptr<Replica> replica, std::shared_ptr<const Signature> signature)
-      : replica_(std::move(replica)), signature_(std::move(signature)) {}
+  Function(std::shared_ptr<ModelInstance> instance, std::shared_ptr<const Signature> signature)
+      : instance_(std::move(instance)), signature_(std::move(signature)) {}
 
-  std::shared_ptr<Replica> replica_;
+  std::shared_ptr<ModelInstance> instance_;
   std::shared_ptr<const Signature> signature_;
 };
 

@@ -28,11 +28,11 @@ class TROUPE_API GraphFunction {
   InstantiatedFunction instantiate(const Handles& inputs, const CallOptions& options = {}) const;
 
  private:
-  friend struct Internals;
+  friend struct Access;
   GraphFunction() = default;
 
-  std::shared_ptr<ContextCore> core_;
-  std::shared_ptr<const struct Definition> definition_;
+  std::shared_ptr<ContextImpl> context_;
+  std::shared_ptr<const struct FunctionDef> definition_;
 };
 
 /// A function, compiled for the dtypes, shapes and devices of some inputs. It keeps its kernels
@@ -60,10 +60,10 @@ class TROUPE_API InstantiatedFunction {
 
  private:
   friend class GraphFunction;
-  struct Parts;
+  struct Impl;
   InstantiatedFunction() = default;
 
-  std::shared_ptr<const Parts> parts_;
+  std::shared_ptr<const Impl> impl_;
 };
 
 /// What is traced: it gets one handle for each input, and returns the outputs.

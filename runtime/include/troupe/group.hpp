@@ -33,9 +33,9 @@ class TROUPE_API Group {
   void barrier(const CallOptions& options = {}) const;
 
  private:
-  class Parts;
+  class Impl;
 
-  std::shared_ptr<Parts> parts_;
+  std::shared_ptr<Impl> impl_;
 };
 
 struct GroupMemberOptions {
@@ -96,9 +96,10 @@ class TROUPE_API GroupMember {
   Tensor receive(int from, int tag = 0, const CallOptions& options = {}) const;
 
  private:
-  class Parts;
+  friend struct Access;
+  class Impl;
 
-  std::unique_ptr<Parts> parts_;
+  std::unique_ptr<Impl> impl_;
 };
 
 }  // namespace troupe

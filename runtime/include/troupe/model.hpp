@@ -19,17 +19,17 @@ class TROUPE_API Model {
   Function signature(std::string_view name = "serving_default") const;
 
   /// The same for handles, traces and the context's library, on this model's variables. Inputs and
-  /// outputs are in the signature's order. The model must be in this process.
+  /// outputs are in the signature's order.
   GraphFunction graph_function(std::string_view name = "serving_default") const;
 
   /// The variables as the calls that have ended left them.
   NamedTensors variables(Timeout timeout = default_timeout) const;
 
  private:
-  friend struct Internals;
+  friend struct Access;
 
   SavedModel saved_;
-  std::shared_ptr<Replica> replica_;
+  std::shared_ptr<ModelInstance> instance_;
 };
 
 }  // namespace troupe

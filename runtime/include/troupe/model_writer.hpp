@@ -36,9 +36,9 @@ class TROUPE_API ModelWriter {
   void write(const NamedTensors& values, const std::map<std::string, std::string>& notes = {});
 
  private:
-  class Parts;
+  class Impl;
 
-  std::unique_ptr<Parts> parts_;
+  std::unique_ptr<Impl> impl_;
 };
 
 }  // namespace troupe

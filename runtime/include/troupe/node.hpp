@@ -5,6 +5,10 @@
 
 #include "troupe/observer.hpp"
 
+namespace caf {
+class actor_system;
+}  // namespace caf
+
 namespace troupe {
 
 struct NodeEvent {
@@ -44,6 +48,10 @@ class TROUPE_API Node {
 
   /// "HOST:PORT", for Context::connect.
   std::string address() const;
+  /// For contexts in this process that are to share the node's devices and threads. They may
+  /// outlive the node, whose port then refuses clients until the last of them is gone.
+  Environment environment() const;
+
   /// As Observer::report. Throws Unavailable if its root actor has been killed.
   NodeReport report(Timeout timeout = report_timeout) const;
 
@@ -53,9 +61,11 @@ class TROUPE_API Node {
   bool drain(Timeout timeout);
 
  private:
-  struct Parts;
+  friend struct Access;
+  struct Impl;
+  Node(const NodeOptions& options, caf::actor_system* system);
 
-  std::unique_ptr<Parts> parts_;
+  std::unique_ptr<Impl> impl_;
 };
 
 }  // namespace troupe

@@ -27,7 +27,7 @@ class TROUPE_API Observer {
 
  private:
   Environment environment_;
-  std::shared_ptr<const class Lookout> lookout_;
+  std::shared_ptr<const class InspectionClient> client_;
 };
 
 }  // namespace troupe

@@ -6,6 +6,7 @@
 #include <stop_token>
 #include <string>
 
+#include "troupe/policies.hpp"
 #include "troupe/step_container.hpp"
 
 namespace troupe {
@@ -17,20 +18,6 @@ class Rendezvous;
 /// How long a call may take. It then fails with DeadlineExceeded, after one more kernel at most.
 using Timeout = std::chrono::duration<double>;
 inline constexpr Timeout default_timeout = std::chrono::minutes(5);
-
-/// What an op does with an input that is on another device. The numbers are TensorFlow's.
-enum class PlacementPolicy {
-  /// Fails with InvalidArgument.
-  explicit_only = 0,
-  /// Copies it, and says so.
-  warn = 1,
-  silent = 2,
-  /// Copies an int32 tensor, and refuses any other.
-  silent_for_int32 = 3,
-};
-
-/// Whether a copy on another node is kept for reuse. Copies within a process never are.
-enum class MirroringPolicy { none = 0, all = 1 };
 
 /// How a call is made. A field that is left out comes from the thread's innermost Scope, or else
 /// from the context.
@@ -60,7 +47,7 @@ class TROUPE_API Scope {
   ~Scope();
 
  private:
-  std::unique_ptr<class Frame> frame_;
+  std::unique_ptr<class ScopeFrame> frame_;
 };
 
 }  // namespace troupe

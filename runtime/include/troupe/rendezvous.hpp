@@ -44,8 +44,8 @@ class TROUPE_API Rendezvous {
   void abort(const Status& reason) const;
 
  private:
-  friend struct Internals;
-  std::shared_ptr<class ContextCore> core_;
+  friend struct Access;
+  std::shared_ptr<class ContextImpl> context_;
   std::shared_ptr<const struct SharedRendezvous> shared_;
 };
 

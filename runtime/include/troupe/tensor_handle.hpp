@@ -29,6 +29,8 @@ class TROUPE_API TensorHandle {
 
   /// Whether its op has ended, well or not.
   bool is_ready() const;
+  /// Waits for that. Throws only at the timeout or the stop token of `options`.
+  void wait(const CallOptions& options = {}) const;
   /// Waits for the value, and brings it to the host. Throws if its op has failed.
   Tensor get(const CallOptions& options = {}) const;
   /// The one element. Throws unless it is a `T`.
@@ -48,7 +50,7 @@ class TROUPE_API TensorHandle {
   TensorHandle to(std::string_view device) const;
 
  private:
-  friend struct Internals;
+  friend struct Access;
 
   template <class T>
   using Widest =
@@ -57,8 +59,8 @@ class TROUPE_API TensorHandle {
 
   TensorHandle(Tensor value, bool is_literal);
 
-  std::shared_ptr<class ContextCore> core_;
-  std::shared_ptr<struct Slot> slot_;
+  std::shared_ptr<class ContextImpl> context_;
+  std::shared_ptr<struct HandleData> data_;
 };
 
 using Handles = std::vector<TensorHandle>;

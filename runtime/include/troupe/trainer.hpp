@@ -105,9 +105,9 @@ class TROUPE_API Trainer {
   void require_agreement();
 
  private:
-  struct Parts;
+  struct Impl;
 
-  std::unique_ptr<Parts> parts_;
+  std::unique_ptr<Impl> impl_;
 };
 
 /// Asks the trainer at `job` to take on the node at `node`, both "HOST:PORT". Asking for a member

@@ -1,4 +1,4 @@
-#include "tests/actors/simulation.hpp"
+#include "tests/simulation/simulation.hpp"
 #include "tests/support/check.hpp"
 
 namespace troupe::test {
@@ -25,7 +25,7 @@ Graph all_reduce(int size, const std::string& merge = "Add", const std::string& 
 Tensor output(const Simulation::Result& result, int index = 0) {
   const Outcome& outcome = result->value();
   if (!outcome.status.ok()) throw Error(outcome.status);
-  return outcome.answer.tensors.at(index);
+  return outcome.outputs.at(index);
 }
 
 /// Rank r gives [r, 10, -r].

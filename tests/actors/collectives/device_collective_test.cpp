@@ -4,9 +4,9 @@
 #include <numeric>
 #include <random>
 
-#include "messages/buffer.hpp"
+#include "messages/core/buffer.hpp"
 #include "tests/actors/collectives/simulated_gpus.hpp"
-#include "tests/actors/simulation.hpp"
+#include "tests/simulation/simulation.hpp"
 #include "tests/support/check.hpp"
 
 namespace troupe::test {
@@ -46,7 +46,7 @@ struct GpuCluster {
     world.run();
     for (const Simulation::Result& result : results) {
       REQUIRE(result->value().status.message == "");
-      CHECK_SAME(result->value().answer.tensors.at(0), value);
+      CHECK_SAME(result->value().outputs.at(0), value);
     }
   }
 

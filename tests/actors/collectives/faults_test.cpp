@@ -3,7 +3,7 @@
 #include <random>
 
 #include "tests/actors/collectives/simulated_gpus.hpp"
-#include "tests/actors/simulation.hpp"
+#include "tests/simulation/simulation.hpp"
 #include "tests/support/check.hpp"
 #include "tests/support/seeds.hpp"
 
@@ -198,7 +198,7 @@ class FaultyRun {
       member.position = 0;
       return;
     }
-    check(member, outcome.answer.tensors);
+    check(member, outcome.outputs);
     do {
       member.position = (member.position + 1) % script_.size();
     } while (script_[member.position] == Action::send_receive &&

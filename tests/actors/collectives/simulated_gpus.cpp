@@ -7,7 +7,7 @@
 #include <random>
 
 #include "devices/core/interconnect.hpp"
-#include "messages/buffer.hpp"
+#include "messages/core/buffer.hpp"
 
 namespace troupe::test {
 namespace {

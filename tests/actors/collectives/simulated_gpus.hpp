@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "devices/ops/communication/collective.hpp"
-#include "messages/call.hpp"
+#include "messages/support/runner.hpp"
 
 namespace troupe::test {
 

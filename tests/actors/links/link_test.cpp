@@ -232,15 +232,15 @@ TEST_CASE_FIXTURE(TwoEnds, "a link leaves no name in /dev/shm") {
 TEST_CASE("a link notices a peer that is silent, though its socket is open") {
   std::array<int, 2> ends{};
   REQUIRE(socketpair(AF_UNIX, SOCK_STREAM, 0, ends.data()) == 0);
-  const Descriptor frozen(ends[1]);
+  const UniqueFd frozen(ends[1]);
   Inbox inbox;
   LinkThread thread;
   const auto state = std::make_shared<LinkState>(thread, inbox.events(), std::chrono::seconds(1));
   SUBCASE("in shared memory") {
-    state->open(shared_memory_stream(Descriptor(ends[0]), create_ring_memory(), true));
+    state->open(shared_memory_stream(UniqueFd(ends[0]), create_ring_memory(), true));
   }
   SUBCASE("over a socket") {
-    state->open(socket_stream(Descriptor(ends[0])));
+    state->open(socket_stream(UniqueFd(ends[0])));
   }
   std::array packets{Packet{1, "", {noise({1 << 20})}}};
   state->send(packets);

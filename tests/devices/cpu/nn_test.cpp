@@ -1,7 +1,7 @@
 // The tables of cases are too small to reach oneDNN's blocked and threaded kernels. Here they must
 // agree with the plain loops that serve float64.
 
-#include "messages/dtypes.hpp"
+#include "messages/core/dtypes.hpp"
 #include "tests/support/check.hpp"
 #include "tests/support/graph_runner.hpp"
 

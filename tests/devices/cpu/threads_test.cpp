@@ -8,7 +8,7 @@
 #include "devices/cpu/support/intra_op_pool.hpp"
 #include "devices/ops/schema/registry.hpp"
 #include "devices/plan/passes/evaluate.hpp"
-#include "messages/fail.hpp"
+#include "messages/support/fail.hpp"
 #include "tests/support/check.hpp"
 
 namespace troupe::test {

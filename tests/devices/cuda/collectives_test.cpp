@@ -4,7 +4,7 @@
 #include <cmath>
 #include <future>
 
-#include "runtime/local_devices.hpp"
+#include "runtime/core/local_devices.hpp"
 #include "tests/devices/cuda/gpu_nodes.hpp"
 #include "tests/support/graph_runner.hpp"
 #include "tests/support/ranks.hpp"

@@ -5,8 +5,8 @@
 #include <array>
 #include <cstdlib>
 
-#include "messages/dtypes.hpp"
-#include "runtime/local_devices.hpp"
+#include "messages/core/dtypes.hpp"
+#include "runtime/core/local_devices.hpp"
 #include "tests/support/op_cases.hpp"
 #include "tests/support/planned.hpp"
 

@@ -3,7 +3,7 @@
 #include <future>
 #include <troupe/troupe.hpp>
 
-#include "runtime/partition.hpp"
+#include "actors/support/wait.hpp"
 #include "tests/devices/cuda/emulator/stream.hpp"
 #include "tests/devices/cuda/gpu_support.hpp"
 
@@ -71,16 +71,12 @@ TEST_CASE("a call that the GPU does not finish in time changes no variable") {
 /// Calls that nobody waits for, on a node whose log is kept.
 class LoggedNode {
  public:
-  std::future<Outcome> start(const DevicePtr& device, unsigned seed) {
-    const auto routine = std::make_shared<PlacedFunction>(
-        "test", products(), host_.services().placement(device->name()));
-    const auto function = std::make_shared<BoundFunction>(
-        routine, [](const std::string&) { return VariableStoragePtr(); });
-    const auto outcome = std::make_shared<std::promise<Outcome>>();
-    session_.start({++last_id_, function, inputs(seed), Deadline::clock::now() + 1min,
-                    std::make_shared<Reply>(
-                        [outcome](Outcome result) { outcome->set_value(std::move(result)); })});
-    return outcome->get_future();
+  Future<std::vector<Tensor>> start(const DevicePtr& device, unsigned seed) {
+    const auto placed =
+        std::make_shared<PlacedFunction>("test", products(), Placement{device, devices});
+    return runner_.start(std::make_shared<BoundFunction>(
+                             placed, [](const std::string&) { return VariableStoragePtr(); }),
+                         inputs(seed));
   }
 
   static std::vector<Tensor> inputs(unsigned seed) { return {noise({2, 3}, seed), noise({3, 3})}; }
@@ -95,25 +91,23 @@ class LoggedNode {
     });
   }
 
-  Host host_{{.devices = devices, .split = split_across_devices, .network = {.log = log()}}};
-  SessionHandle session_{host_};
-  CallId last_id_ = 0;
+  GraphRunner runner_{devices, log()};
 };
 
 TEST_CASE("calls that wait for the GPU hold no thread, and end when its event completes") {
   LoggedNode node;
-  std::vector<std::future<Outcome>> calls;
+  std::vector<Future<std::vector<Tensor>>> calls;
   {
     const Stall stall(stream_of(*node.devices.back()));
     // There are more calls than the node has threads.
     for (unsigned i = 0; i < 8; ++i) calls.push_back(node.start(node.devices.back(), i));
-    CHECK(node.start(node.devices.front(), 0).get().status.ok());
-    CHECK(calls[0].wait_for(50ms) == std::future_status::timeout);
+    CHECK(wait_for(node.start(node.devices.front(), 0)).ok());
+    CHECK(wait_for(calls[0], {TimePoint::clock::now() + 50ms}).code == Code::deadline_exceeded);
   }
   GraphRunner host;
   for (unsigned i = 0; i < 8; ++i) {
-    CHECK_CLOSE(calls[i].get().answer.tensors.at(0),
-                host.call(products(), LoggedNode::inputs(i))[0], 1e-4);
+    REQUIRE(wait_for(calls[i]).ok());
+    CHECK_CLOSE(calls[i].take().at(0), host.call(products(), LoggedNode::inputs(i))[0], 1e-4);
   }
 }
 
@@ -122,23 +116,23 @@ TEST_CASE("a sticky error fails the device: its supervisor reports it, and the C
   LoggedNode node;
   const DevicePtr& gpu = node.devices.back();
   const Tensor held = gpu->adopt(floats({1}));
-  std::vector<std::future<Outcome>> calls;
+  std::vector<Future<std::vector<Tensor>>> calls;
   {
     const Stall stall(stream_of(*gpu));
     emulator::fail_with(stream_of(*gpu).handle(), cudaErrorIllegalAddress);
     for (unsigned i = 0; i < 4; ++i) calls.push_back(node.start(gpu, i));
-    CHECK(calls[0].wait_for(50ms) == std::future_status::timeout);
+    CHECK(wait_for(calls[0], {TimePoint::clock::now() + 50ms}).code == Code::deadline_exceeded);
   }
   const std::string cause =
       "GPU:0 has failed, and only a new process can use it again: an illegal memory access";
-  for (auto& call : calls) CHECK_ERROR(throw Error(call.get().status), internal, cause);
+  for (auto& call : calls) CHECK_ERROR(throw Error(wait_for(call)), internal, cause);
 
   std::future<std::string> line = node.logged.get_future();
   REQUIRE(line.wait_for(30s) == std::future_status::ready);
   CHECK(line.get().starts_with("device_failed " + gpu->full_name() + ": " + cause));
-  CHECK_ERROR(throw Error(node.start(gpu, 0).get().status), internal, cause);
+  CHECK_ERROR(throw Error(wait_for(node.start(gpu, 0))), internal, cause);
   CHECK_ERROR(to_host(held), internal, cause);
-  CHECK(node.start(node.devices.front(), 0).get().status.ok());
+  CHECK(wait_for(node.start(node.devices.front(), 0)).ok());
 }
 
 TEST_CASE("after a sticky error, eager ops and compiled functions fail at once with its cause") {

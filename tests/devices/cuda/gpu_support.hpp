@@ -1,10 +1,10 @@
 #pragma once
 
 #include "devices/cuda/runtime/stream.hpp"
-#include "messages/graph.hpp"
-#include "runtime/context_core.hpp"
-#include "runtime/internals.hpp"
-#include "runtime/local_devices.hpp"
+#include "messages/graph/graph.hpp"
+#include "runtime/core/access.hpp"
+#include "runtime/core/context_impl.hpp"
+#include "runtime/core/local_devices.hpp"
 #include "tests/support/check.hpp"
 #include "tests/support/graph_runner.hpp"
 
@@ -15,7 +15,7 @@ inline cuda::Stream& stream_of(Device& gpu) {
 }
 
 inline cuda::Stream& stream_of(const Context& context) {
-  return stream_of(*Internals::host(context.environment()).services().devices.at(1));
+  return stream_of(*Access::node(context.environment()).env().devices.at(1));
 }
 
 /// Multiplies `x` by `w` so many times that the kernels are worth a CUDA graph, however they are

@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "runtime/local_devices.hpp"
+#include "runtime/core/local_devices.hpp"
 #include "tests/support/check.hpp"
 #include "tests/support/large_kernels.hpp"
 #include "tests/support/models.hpp"

@@ -5,7 +5,7 @@
 #include "devices/cuda/codegen/chain_source.hpp"
 #include "devices/ops/math/elementwise_table.hpp"
 #include "devices/ops/schema/registry.hpp"
-#include "messages/dtypes.hpp"
+#include "messages/core/dtypes.hpp"
 #include "tests/support/check.hpp"
 
 namespace troupe::test {

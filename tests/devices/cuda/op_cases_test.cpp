@@ -6,7 +6,7 @@
 
 #include "devices/cuda/kernels/builtin_kernels.hpp"
 #include "devices/ops/schema/registry.hpp"
-#include "messages/dtypes.hpp"
+#include "messages/core/dtypes.hpp"
 #include "tests/devices/cuda/placed.hpp"
 #include "tests/support/imported_graphs.hpp"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/local_devices.hpp"
+#include "runtime/core/local_devices.hpp"
 #include "tests/support/planned.hpp"
 
 namespace troupe::test {

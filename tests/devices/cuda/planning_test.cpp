@@ -1,6 +1,5 @@
 #include "devices/cuda/codegen/chain_source.hpp"
 #include "devices/cuda/codegen/kernel_cache.hpp"
-#include "messages/tripwire.hpp"
 #include "tests/devices/cuda/placed.hpp"
 #include "tests/support/random_networks.hpp"
 
@@ -158,8 +157,7 @@ cuda::ChainSource source_of(Formula formula, const Shape& shape) {
 }
 
 TEST_CASE("a generated kernel serves other sizes, and idle ones make room") {
-  const auto stream =
-      std::make_shared<cuda::Stream>(0, CudaOptions(), std::make_shared<Tripwire>());
+  const auto stream = std::make_shared<cuda::Stream>(0, CudaOptions(), Promise<>::make());
   const cuda::DeviceGuard current(0);
   cuda::KernelCache cache(2);
   const auto kernel = [&](Formula formula, std::int64_t batch) {

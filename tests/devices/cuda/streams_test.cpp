@@ -166,7 +166,7 @@ struct ExternalArray {
   }
 
   bool is_deleted() const {
-    return poll_until(Deadline::clock::now() + std::chrono::seconds(30),
+    return poll_until(TimePoint::clock::now() + std::chrono::seconds(30),
                       [&] { return deletions == 1; });
   }
 

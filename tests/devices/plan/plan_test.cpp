@@ -274,7 +274,7 @@ TEST_CASE_FIXTURE(Planned,
     StepState step;
     const auto early = std::get<PlanExecution::Collectives>(run.advance(step));
     CHECK(early.started.at(0).first.instance_key == 7001);
-    CHECK(early.awaited == nullptr);
+    CHECK(!early.awaited);
     CHECK(
         std::get<PlanExecution::Collectives>(run.advance(step)).started.at(0).first.instance_key ==
         7000);

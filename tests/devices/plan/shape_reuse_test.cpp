@@ -1,7 +1,7 @@
 // One function called with many shapes, against a function that has only ever seen each.
 
 #include "devices/plan/compile/program_cache.hpp"
-#include "messages/memory_budget.hpp"
+#include "messages/core/memory_budget.hpp"
 #include "tests/support/check.hpp"
 #include "tests/support/graph_builder.hpp"
 #include "tests/support/random_networks.hpp"

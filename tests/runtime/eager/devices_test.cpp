@@ -8,7 +8,7 @@
 namespace troupe::test {
 namespace {
 
-TEST_CASE("C1: a context takes its options, and its devices can outlive it") {
+TEST_CASE("a context takes its options, and its devices can outlive it") {
   std::optional<Environment> kept;
   std::vector<DeviceInfo> devices;
   {
@@ -28,7 +28,7 @@ TEST_CASE("C1: a context takes its options, and its devices can outlive it") {
   CHECK_ERROR(Context({.timeout = 0s}), invalid_argument, "must be positive");
 }
 
-TEST_CASE("C1: contexts that share an environment are otherwise apart") {
+TEST_CASE("contexts that share an environment are otherwise apart") {
   const Environment environment = three_cpus();
   std::optional<Context> first(environment);
   const Context second(environment);
@@ -40,7 +40,7 @@ TEST_CASE("C1: contexts that share an environment are otherwise apart") {
   CHECK((second.tensor(x.get()) + 1).item<int>() == 2);
 }
 
-TEST_CASE("C2, W2: devices are listed by full name, the host's CPU first") {
+TEST_CASE("devices are listed by full name, the host's CPU first") {
   const Context context(three_cpus());
   const std::vector<DeviceInfo> devices = context.devices();
   for (int i = 0; i < 3; ++i) {
@@ -53,7 +53,7 @@ TEST_CASE("C2, W2: devices are listed by full name, the host's CPU first") {
   CHECK_ERROR(Environment({.cpu_devices = 0}), invalid_argument, "from 1 to");
 }
 
-TEST_CASE("C3: a device is found by its exact name, or by any part of it") {
+TEST_CASE("a device is found by its exact name, or by any part of it") {
   const Context context(three_cpus());
   CHECK_ERROR(context.environment().device("CPU:1"), invalid_argument, cpu(1));
   for (const char* name : {"CPU:1", "/cpu:1", "/job:localhost/device:CPU:1"}) {
@@ -65,7 +65,7 @@ TEST_CASE("C3: a device is found by its exact name, or by any part of it") {
   CHECK_ERROR(context.cpu_beside("/job:other/CPU:0"), invalid_argument, "no device");
 }
 
-TEST_CASE("C4: a name is local if its job, replica and task are open or this process's") {
+TEST_CASE("a name is local if its job, replica and task are open or this process's") {
   const Context context;
   for (const std::string& name : {cpu(7), std::string("GPU:0"), std::string("")}) {
     CHECK(context.is_local(name));
@@ -74,7 +74,7 @@ TEST_CASE("C4: a name is local if its job, replica and task are open or this pro
   CHECK_FALSE(context.is_local("/job:localhost/task:1"));
 }
 
-TEST_CASE("C5: an op goes to its variable's device, or else to the best one that matches") {
+TEST_CASE("an op goes to its variable's device, or else to the best one that matches") {
   const Context context(three_cpus());
   const TensorHandle x = context.tensor({1.0F}, "CPU:2");
   CHECK(x.device() == cpu(2));
@@ -87,7 +87,7 @@ TEST_CASE("C5: an op goes to its variable's device, or else to the best one that
   CHECK(context.variable(x, "CPU:2").read().device() == cpu(2));
 }
 
-TEST_CASE("C5: an op that cannot be placed says why") {
+TEST_CASE("an op that cannot be placed says why") {
   const Context context;
   const TensorHandle x = context.tensor({{1.0F}});
   CHECK_ERROR(relu(x, "CPU:5"), invalid_argument, "no device /device:CPU:5");
@@ -104,13 +104,13 @@ TEST_CASE("C5: an op that cannot be placed says why") {
   CHECK_ERROR(sqrt(context.tensor({4})), invalid_argument, "got int32 from input 'x'");
 }
 
-TEST_CASE("C5: soft placement ignores a type and an index that lead nowhere") {
+TEST_CASE("soft placement ignores a type and an index that lead nowhere") {
   const Context context({.soft_placement = true});
   CHECK_SAME(negative(context.tensor({1.0F}), "TPU:3").get(), floats({-1}));
   CHECK_ERROR(negative(context.tensor({1}), "/job:other/CPU:0"), invalid_argument, "no device");
 }
 
-TEST_CASE("C6: each placement policy treats an input on another device in its way") {
+TEST_CASE("each placement policy treats an input on another device in its way") {
   std::vector<std::string> warnings;
   const Context context(three_cpus(),
                         {.warn = [&](const std::string& text) { warnings.push_back(text); }});
@@ -134,7 +134,7 @@ TEST_CASE("C6: each placement policy treats an input on another device in its wa
   CHECK(sum(real.to("CPU:2"), {0}, false, "CPU:2").item<float>() == 1);
 }
 
-TEST_CASE("C6, C7: a policy holds for one thread and one context, within its scope") {
+TEST_CASE("a policy holds for one thread and one context, within its scope") {
   const Context context;
   const Context other(context.environment());
   const auto policies = [](const Context& of) {
@@ -151,7 +151,7 @@ TEST_CASE("C6, C7: a policy holds for one thread and one context, within its sco
   CHECK(policies(context) == std::pair(PlacementPolicy::silent, MirroringPolicy::none));
 }
 
-TEST_CASE("C7: a copy to a local device is not mirrored") {
+TEST_CASE("a copy to a local device is not mirrored") {
   const Context context(three_cpus(), {.placement = PlacementPolicy::explicit_only,
                                        .mirroring = MirroringPolicy::all});
   const TensorHandle x = context.tensor({1}, "CPU:1");
@@ -159,7 +159,7 @@ TEST_CASE("C7: a copy to a local device is not mirrored") {
   CHECK_ERROR(negative(x, "CPU:2"), invalid_argument, "is on " + cpu(1));
 }
 
-TEST_CASE("W1: an environment can borrow the application's threads") {
+TEST_CASE("an environment can borrow the application's threads") {
   std::mutex mutex;
   std::deque<std::function<void()>> tasks;
   const Context context(Environment({.compute_pool =

@@ -14,7 +14,7 @@ struct Async {
   TensorHandle x = context.tensor({1.0F, 2.0F});
 };
 
-TEST_CASE("C8: a sync op runs inline, and its failure does not persist") {
+TEST_CASE("a sync op runs inline, and its failure does not persist") {
   Context context;
   const Variable v = context.variable(1);
   CHECK_ERROR(floor_divide(v, 0), invalid_argument, "division by zero");
@@ -24,7 +24,7 @@ TEST_CASE("C8: a sync op runs inline, and its failure does not persist") {
   context.sync();
 }
 
-TEST_CASE_FIXTURE(Async, "C8: async ops return pending handles, and start in order") {
+TEST_CASE_FIXTURE(Async, "async ops return pending handles, and start in order") {
   const Variable v = context.variable(1);
   const Gate gate(context);
   Handles seen;
@@ -42,7 +42,7 @@ TEST_CASE_FIXTURE(Async, "C8: async ops return pending handles, and start in ord
     CHECK(value.item<int>() == (expected = expected * 3 % 1009));
 }
 
-TEST_CASE("C8: an executor is chosen for one thread, and the default can be chosen back") {
+TEST_CASE("an executor is chosen for one thread, and the default can be chosen back") {
   const Context context;
   const Executor queue(context, Executor::Mode::async);
   const Scope scope(context, {.executor = &queue});
@@ -57,7 +57,7 @@ TEST_CASE("C8: an executor is chosen for one thread, and the default can be chos
   CHECK((queued + 1).item<int>() == 2);
 }
 
-TEST_CASE("C8: an executor finishes its ops when it is shut down or dropped") {
+TEST_CASE("an executor finishes its ops when it is shut down or dropped") {
   const Context context;
   std::optional<Executor> queue(std::in_place, context, Executor::Mode::async);
   const Scope scope(context, {.executor = &*queue});
@@ -74,7 +74,7 @@ TEST_CASE("C8: an executor finishes its ops when it is shut down or dropped") {
   CHECK(queued.item<int>() == 1);
 }
 
-TEST_CASE_FIXTURE(Async, "C9, E10: a failure spoils what depends on it, and names itself there") {
+TEST_CASE_FIXTURE(Async, "a failure spoils what depends on it, and names itself there") {
   // An idle executor and a busy one take different paths.
   std::optional<Gate> gate;
   SUBCASE("idle") {}
@@ -94,7 +94,7 @@ TEST_CASE_FIXTURE(Async, "C9, E10: a failure spoils what depends on it, and name
   CHECK_ERROR(b.shape(), invalid_argument, cause);
 }
 
-TEST_CASE_FIXTURE(Async, "C9: ops with side effects fail until a sync has reported the failure") {
+TEST_CASE_FIXTURE(Async, "ops with side effects fail until a sync has reported the failure") {
   const Variable v = context.variable(0);
   v.assign_add(1);
   failing();
@@ -106,7 +106,7 @@ TEST_CASE_FIXTURE(Async, "C9: ops with side effects fail until a sync has report
   CHECK(v.read().item<int>() == 101);
 }
 
-TEST_CASE_FIXTURE(Async, "C9: a brief op with side effects fails too, though the queue is idle") {
+TEST_CASE_FIXTURE(Async, "a brief op with side effects fails too, though the queue is idle") {
   const TensorHandle shape = context.tensor({2});
   const auto draw = [&] {
     return context.execute("RandomUniform", {shape}, {{"dtype", DType::float32}})[0].get();
@@ -116,7 +116,7 @@ TEST_CASE_FIXTURE(Async, "C9: a brief op with side effects fails too, though the
   for (int i = 0; i < 100; ++i) CHECK_ERROR(draw(), invalid_argument, "an earlier call failed");
 }
 
-TEST_CASE_FIXTURE(Async, "E10: handles that are dropped unread leak nothing") {
+TEST_CASE_FIXTURE(Async, "handles that are dropped unread leak nothing") {
   const std::array data{1.0F, 2.0F};
   std::atomic<int> releases = 0;
   const Gate gate(context);
@@ -183,7 +183,7 @@ TEST_CASE("threads that share an executor lose no op and no update") {
   }
 }
 
-TEST_CASE("E11: destroying a context resolves every pending handle") {
+TEST_CASE("destroying a context resolves every pending handle") {
   std::optional<Context> context(ContextOptions{.mode = Executor::Mode::async});
   const TensorHandle ready = context->tensor({1}) + 1;
   const Executor second(*context, Executor::Mode::async);

@@ -20,7 +20,7 @@ struct Functions {
   TensorHandle x = context.tensor({1.0F, 2.0F});
 };
 
-TEST_CASE_FIXTURE(Functions, "F1: an instantiation is for its inputs' devices, dtypes and shapes") {
+TEST_CASE_FIXTURE(Functions, "an instantiation is for its inputs' devices, dtypes and shapes") {
   const InstantiatedFunction f = spanning().instantiate({x, 0}, {.device = "CPU:2"});
   CHECK(f.name() == "spanning");
   CHECK(f.device() == cpu(2));
@@ -30,7 +30,7 @@ TEST_CASE_FIXTURE(Functions, "F1: an instantiation is for its inputs' devices, d
   }
 }
 
-TEST_CASE_FIXTURE(Functions, "F1: a waiting caller's own thread does the work") {
+TEST_CASE_FIXTURE(Functions, "a waiting caller's own thread does the work") {
   static std::thread::id worker;
   register_op({.name = "NoteThread",
                .inputs = 0,
@@ -42,7 +42,7 @@ TEST_CASE_FIXTURE(Functions, "F1: a waiting caller's own thread does the work") 
   CHECK(worker == std::this_thread::get_id());
 }
 
-TEST_CASE_FIXTURE(Functions, "F2: calls are inlined, and the body is split between its devices") {
+TEST_CASE_FIXTURE(Functions, "calls are inlined, and the body is split between its devices") {
   context.add_function(spanning());
   const GraphFunction outer = context.trace("outer", [&](const TensorHandle& a) {
     return context.execute("spanning", {-a, 1}, {}, {.device = "CPU:2"});
@@ -60,7 +60,7 @@ TEST_CASE_FIXTURE(Functions, "F2: calls are inlined, and the body is split betwe
   CHECK_ERROR(lost({x}), invalid_argument, "(Relu): there is no device /device:CPU:9");
 }
 
-TEST_CASE_FIXTURE(Functions, "F2: a value whose shape depends on data crosses devices") {
+TEST_CASE_FIXTURE(Functions, "a value whose shape depends on data crosses devices") {
   const GraphFunction f = context.trace("f", [&](const auto& a, const auto& shape) {
     return negative(context.execute("Reshape", {a, shape}, {}, {.device = "CPU:1"})[0], "CPU:2");
   });
@@ -68,7 +68,7 @@ TEST_CASE_FIXTURE(Functions, "F2: a value whose shape depends on data crosses de
   CHECK(f.instantiate({x, Tensor{1, 2}}).outputs()[0].dtype == DType::invalid);
 }
 
-TEST_CASE_FIXTURE(Functions, "F3, F4, F5: an instantiation knows its ports' dtypes and devices") {
+TEST_CASE_FIXTURE(Functions, "an instantiation knows its ports' dtypes and devices") {
   const GraphFunction f = context.trace("f", [](const TensorHandle& a, const TensorHandle& v) {
     return Handles{less(a, Variable(v), "CPU:0"), v, a};
   });
@@ -92,7 +92,7 @@ TEST_CASE_FIXTURE(Functions, "F3, F4, F5: an instantiation knows its ports' dtyp
   CHECK(v.read().item<float>() == 7);
 }
 
-TEST_CASE_FIXTURE(Functions, "F6: calls at the same time do not collide at a rendezvous") {
+TEST_CASE_FIXTURE(Functions, "calls at the same time do not collide at a rendezvous") {
   const GraphFunction f = spanning();
   std::vector<std::future<bool>> callers;
   for (int thread = 0; thread < 8; ++thread) {
@@ -108,7 +108,7 @@ TEST_CASE_FIXTURE(Functions, "F6: calls at the same time do not collide at a ren
   for (auto& caller : callers) CHECK(caller.get());
 }
 
-TEST_CASE_FIXTURE(Functions, "F6: a part's failure keeps its code, and no variable changes") {
+TEST_CASE_FIXTURE(Functions, "a part's failure keeps its code, and no variable changes") {
   const Variable v = context.variable(x, "CPU:1");
   const GraphFunction f = context.trace("f", [&](const TensorHandle& index) {
     v.assign_add(1);
@@ -120,7 +120,7 @@ TEST_CASE_FIXTURE(Functions, "F6: a part's failure keeps its code, and no variab
   CHECK_SAME(v.read().get(), floats({8, 10}));
 }
 
-TEST_CASE_FIXTURE(Functions, "F7: a supplied container survives the call, and its own does not") {
+TEST_CASE_FIXTURE(Functions, "a supplied container survives the call, and its own does not") {
   const GraphFunction f = context.trace("f", [&] {
     tally(context);
     return tally(context);
@@ -133,8 +133,7 @@ TEST_CASE_FIXTURE(Functions, "F7: a supplied container survives the call, and it
   CHECK(container->size() == 1);
 }
 
-TEST_CASE_FIXTURE(Functions,
-                  "F7, E9: a stop or a deadline ends an endless While, and others go on") {
+TEST_CASE_FIXTURE(Functions, "a stop or a deadline ends an endless While, and others go on") {
   const GraphFunction forever = endless(context);
   const TensorHandle large = context.tensor(noise({300, 300}));
   CHECK_ERROR(forever({}, {.timeout = 30ms}), deadline_exceeded, "'endless' did not finish");

@@ -1,4 +1,4 @@
-#include "runtime/eager/kernel_cache.hpp"
+#include "actors/eager/kernel_cache.hpp"
 #include "tests/support/test_ops.hpp"
 
 namespace troupe::test {
@@ -19,7 +19,7 @@ struct Library {
   TensorHandle x = context.tensor({1.0F, 2.0F});
 };
 
-TEST_CASE_FIXTURE(Library, "C10: a name has one body, and is not an op's") {
+TEST_CASE_FIXTURE(Library, "a name has one body, and is not an op's") {
   context.add_function(scaling("f", 2));
   context.add_function(scaling("f", 2));
   CHECK_ERROR(context.add_function(scaling("f", 3)), invalid_argument, "another body");
@@ -35,7 +35,7 @@ TEST_CASE_FIXTURE(Library, "C10: a name has one body, and is not an op's") {
   CHECK_ERROR(context.add_function(reader(context.variable(1))), invalid_argument, "another body");
 }
 
-TEST_CASE_FIXTURE(Library, "C11: the last reference takes the function and its kernels with it") {
+TEST_CASE_FIXTURE(Library, "the last reference takes the function and its kernels with it") {
   const GraphFunction f = scaling("f", 2);
   context.add_function(f);
   context.add_function(f);
@@ -51,7 +51,7 @@ TEST_CASE_FIXTURE(Library, "C11: the last reference takes the function and its k
   CHECK(context.kernel_cache().size == 0);
 }
 
-TEST_CASE_FIXTURE(Library, "C12: functions are found by name, and signatures of ops too") {
+TEST_CASE_FIXTURE(Library, "functions are found by name, and signatures of ops too") {
   context.add_function(scaling("g", 2));
   context.add_function(
       context.trace("f", [](const auto& a, const auto& b) { return Handles{a, b, a + b}; }));
@@ -66,7 +66,7 @@ TEST_CASE_FIXTURE(Library, "C12: functions are found by name, and signatures of 
   CHECK_ERROR(context.signature_of("h"), not_found, "'h'");
 }
 
-TEST_CASE_FIXTURE(Library, "C13: a function is instantiated for any local device, and no other") {
+TEST_CASE_FIXTURE(Library, "a function is instantiated for any local device, and no other") {
   const GraphFunction f = scaling("f", 2);
   for (int i = 0; i < 3; ++i) {
     const InstantiatedFunction there = f.instantiate({x}, {.device = cpu(i)});
@@ -77,8 +77,7 @@ TEST_CASE_FIXTURE(Library, "C13: a function is instantiated for any local device
               "no device");
 }
 
-TEST_CASE_FIXTURE(Library,
-                  "C14: the key covers the op, its attributes, the device and the inputs") {
+TEST_CASE_FIXTURE(Library, "the key covers the op, its attributes, the device and the inputs") {
   const TensorHandle m = context.tensor({{1.0F, 2.0F}, {3.0F, 4.0F}});
   const auto multiply = [&](const Attributes& attributes, const char* device = "") {
     return misses([&] { context.execute("MatMul", {m, m}, attributes, {.device = device}); });
@@ -104,7 +103,7 @@ TEST_CASE_FIXTURE(Library,
   CHECK(misses([&] { read({context.variable(m).handle()}); }) == 1);
 }
 
-TEST_CASE_FIXTURE(Library, "C14: an op's axes are part of its key, and its indices are not") {
+TEST_CASE_FIXTURE(Library, "an op's axes are part of its key, and its indices are not") {
   const TensorHandle m = context.tensor({{1, 2}, {3, 4}});
   CHECK_SAME(sum(m, {0}).get(), ints({4, 6}));
   CHECK_SAME(sum(m, {1}).get(), ints({3, 7}));
@@ -113,25 +112,25 @@ TEST_CASE_FIXTURE(Library, "C14: an op's axes are part of its key, and its indic
   CHECK(misses([&] { CHECK_SAME(gather(m, 1).get(), ints({3, 4})); }) == 0);
 }
 
-TEST_CASE("C14: the cache drops what was used longest ago, and adding overwrites") {
-  const auto instance = [](std::uint64_t key) {
-    return std::make_shared<Instance>(Instance{.key = {key}});
+TEST_CASE("the cache drops what was used longest ago, and adding overwrites") {
+  const auto kernel = [](std::uint64_t key) {
+    return std::make_shared<CachedKernel>(CachedKernel{.key = {key}});
   };
   KernelCache cache(2);
   CHECK(cache.find({1}) == nullptr);
-  cache.add(instance(1));
-  cache.add(instance(2));
-  const InstancePtr replacement = instance(2);
+  cache.add(kernel(1));
+  cache.add(kernel(2));
+  const CachedKernelPtr replacement = kernel(2);
   cache.add(replacement);
   CHECK(cache.find({2}) == replacement);
   CHECK(cache.find({1}) != nullptr);
-  cache.add(instance(3));
+  cache.add(kernel(3));
   CHECK(cache.find({2}) == nullptr);
   CHECK(cache.find({1}) != nullptr);
   CHECK(cache.stats().size == 2);
 }
 
-TEST_CASE("C14: a kernel that is held survives its eviction") {
+TEST_CASE("a kernel that is held survives its eviction") {
   const Context context({.kernel_cache_size = 2});
   const TensorHandle x = context.tensor({1});
   const InstantiatedFunction held =
@@ -143,7 +142,7 @@ TEST_CASE("C14: a kernel that is held survives its eviction") {
   CHECK(context.kernel_cache().misses == before.misses);
 }
 
-TEST_CASE_FIXTURE(Library, "C15: clearing the caches drains executors, and keeps functions") {
+TEST_CASE_FIXTURE(Library, "clearing the caches drains executors, and keeps functions") {
   context.add_function(scaling("f", 2));
   const Executor queue(context, Executor::Mode::async);
   const Scope scope(context, {.executor = &queue});

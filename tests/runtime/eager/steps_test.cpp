@@ -7,7 +7,7 @@
 namespace troupe::test {
 namespace {
 
-TEST_CASE("C16: steps nest across threads, and share a container until the outermost ends") {
+TEST_CASE("steps nest across threads, and share a container until the outermost ends") {
   Context context(three_cpus());
   CHECK(context.step_container() == nullptr);
   CHECK(tally(context).item<int>() == 1);
@@ -30,7 +30,7 @@ TEST_CASE("C16: steps nest across threads, and share a container until the outer
   CHECK_ERROR(context.end_step(), failed_precondition, "no step");
 }
 
-TEST_CASE("C16: a step's container lasts until its queued ops have ended") {
+TEST_CASE("a step's container lasts until its queued ops have ended") {
   Context context({.mode = Executor::Mode::async});
   context.start_step();
   const auto container = context.step_container();
@@ -52,8 +52,7 @@ std::multiset<std::string> ops_of(const RunMetadata::Nodes& nodes) {
   return ops;
 }
 
-TEST_CASE(
-    "C17: a function's graphs are collected when it is instantiated, and shown once it runs") {
+TEST_CASE("a function's graphs are collected when it is instantiated, and shown once it runs") {
   using Ops = std::multiset<std::string>;
   Context context(three_cpus());
   const GraphFunction f = context.trace("f", [](const TensorHandle& input) {
@@ -87,7 +86,7 @@ TEST_CASE(
   CHECK(context.metadata().node_stats.empty());
 }
 
-TEST_CASE("C17, F6: each kernel's time is recorded, only on request and within a bound") {
+TEST_CASE("each kernel's time is recorded, only on request and within a bound") {
   Context context(three_cpus());
   const TensorHandle x = context.tensor({1.0F});
   relu(x);
@@ -107,7 +106,7 @@ TEST_CASE("C17, F6: each kernel's time is recorded, only on request and within a
   CHECK(context.metadata().dropped == 2);
 }
 
-TEST_CASE("C17: a model's graphs and kernels are collected too") {
+TEST_CASE("a model's graphs and kernels are collected too") {
   Context context;
   context.collect_metadata(true);
   const auto folder = fixture("models/residual");
@@ -121,7 +120,7 @@ TEST_CASE("C17: a model's graphs and kernels are collected too") {
   CHECK(std::ranges::count_if(metadata.node_stats, convolves) == 2);
 }
 
-TEST_CASE("C18: ops share the context's rendezvous, and a function has its own unless given one") {
+TEST_CASE("ops share the context's rendezvous, and a function has its own unless given one") {
   const Context context;
   const RendezvousKey key = key_named("x");
   const auto send = [&](const TensorHandle& value) {
@@ -143,7 +142,7 @@ TEST_CASE("C18: ops share the context's rendezvous, and a function has its own u
   CHECK(context.rendezvous().receive(key).values<int>()[0] == 2);
 }
 
-TEST_CASE("C19: a key has five parts, and a malformed one is refused") {
+TEST_CASE("a key has five parts, and a malformed one is refused") {
   const RendezvousKey key{cpu(0), 0xfedcba9876543210, cpu(1), "edge", 3, 4};
   const std::string text = cpu(0) + ";fedcba9876543210;" + cpu(1) + ";edge;3:4";
   CHECK(to_string(key) == text);
@@ -158,7 +157,7 @@ TEST_CASE("C19: a key has five parts, and a malformed one is refused") {
   CHECK_ERROR(context.rendezvous().send(key_named("a;b"), {1}), invalid_argument, "cannot name");
 }
 
-TEST_CASE("C19: either side may come first, and values queue for each key") {
+TEST_CASE("either side may come first, and values queue for each key") {
   const Context context;
   const Rendezvous rendezvous(context);
   RendezvousKey later = key_named("x");
@@ -176,7 +175,7 @@ TEST_CASE("C19: either side may come first, and values queue for each key") {
   CHECK_SAME(rendezvous.receive(later), ints({7}));
 }
 
-TEST_CASE("C19: an abort fails present and future transfers with its first reason") {
+TEST_CASE("an abort fails present and future transfers with its first reason") {
   const Context context;
   const Rendezvous rendezvous(context);
   const RendezvousKey key = key_named("x");
@@ -192,7 +191,7 @@ TEST_CASE("C19: an abort fails present and future transfers with its first reaso
   context.rendezvous().send(key, {1});
 }
 
-TEST_CASE("C20: eager collectives stay in the process, and one's failure ends no other") {
+TEST_CASE("eager collectives stay in the process, and one's failure ends no other") {
   const Context context;
   const auto reduce = [&](int size) {
     return context

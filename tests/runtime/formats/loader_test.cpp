@@ -1,7 +1,7 @@
 #include <fstream>
 #include <troupe/troupe.hpp>
 
-#include "messages/schema_codec.hpp"
+#include "messages/codecs/schema_codec.hpp"
 #include "runtime/formats/checkpoint/slices.hpp"
 #include "tests/support/check.hpp"
 

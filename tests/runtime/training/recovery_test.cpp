@@ -1,6 +1,6 @@
 #include <fmt/core.h>
 
-#include "messages/fail.hpp"
+#include "messages/support/fail.hpp"
 #include "runtime/training/elastic_coordinator.hpp"
 #include "tests/runtime/training/simulated_worker_pool.hpp"
 #include "tests/support/check.hpp"

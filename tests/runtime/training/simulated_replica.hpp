@@ -1,7 +1,7 @@
 #pragma once
 
 #include "runtime/training/worker_pool.hpp"
-#include "tests/actors/simulation.hpp"
+#include "tests/simulation/simulation.hpp"
 
 namespace troupe::test {
 

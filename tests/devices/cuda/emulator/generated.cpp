@@ -13,7 +13,7 @@
 #include <set>
 
 #include "devices/cuda/codegen/nvrtc.hpp"
-#include "messages/fail.hpp"
+#include "messages/support/fail.hpp"
 #include "tests/devices/cuda/emulator/stream.hpp"
 
 struct CUlib_st {

@@ -82,7 +82,7 @@ def test_a_frozen_rank_is_found_and_removed(job, shell):
 
 def test_a_job_outlives_any_actor_of_a_worker(job, shell):
     worker = job.workers[1]
-    kills = [f"kill {kind}@{worker}" for kind in ("member", "executor", "session", "desk")]
+    kills = [f"kill {kind}@{worker}" for kind in ("member", "executor", "session")]
     for statement in [*kills, "kill group@0", "send group@0 end_epoch"]:
         before = job.epochs()
         shell(statement, job.connect)
@@ -101,7 +101,7 @@ def test_actors_draws_each_tree(troupe, shell):
         i for i, line in enumerate(lines) if f"task 0 at {address}, pid {process.pid}" in line
     )
     tree = [re.split(r" +\d+@0 ", line)[0] for line in lines[start:] if "GPU" not in line]
-    assert tree == ["node", "├─ device", "└─ desk", "   └─ session", "      └─ step"]
+    assert tree == ["node", "├─ device", "└─ session", "   └─ step"]
     assert any("this shell" in line for line in lines)
     assert [line.split()[0] for line in shell(f"actors {address}")][:2] == ["ACTOR", "node"]
 

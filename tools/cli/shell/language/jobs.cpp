@@ -13,7 +13,6 @@ namespace {
 
 /// Beyond this, the oldest finished jobs are forgotten. The executor bounds the pending ones.
 constexpr std::size_t max_jobs = 1000;
-constexpr std::chrono::microseconds job_poll_interval{100};
 
 bool is_ready(const Work& work) {
   if (const auto* handle = std::get_if<TensorHandle>(&work)) return handle->is_ready();
@@ -33,13 +32,12 @@ Status outcome_of(const Work& work) {
 
 }  // namespace
 
-// Pending::get takes no stop token, and cancelling the call is not what ending the wait means.
 void await(const Work& work, const std::stop_token& stop) {
-  for (auto pause = job_poll_interval; !is_ready(work);
-       pause = std::min(2 * pause, 20 * job_poll_interval)) {
-    if (stop.stop_requested()) throw Error(Code::cancelled, "the wait was cancelled");
-    std::this_thread::sleep_for(pause);
+  if (const auto* handle = std::get_if<TensorHandle>(&work)) {
+    // The op keeps its own deadline.
+    handle->wait({.timeout = Timeout::max(), .stop = stop});
   }
+  if (const auto* call = std::get_if<Pending>(&work)) call->wait(stop);
 }
 
 int Jobs::add(std::string_view statement, Work work, std::stop_source stop) {

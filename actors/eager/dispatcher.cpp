@@ -1,0 +1,218 @@
+#include "actors/eager/dispatcher.hpp"
+
+#include <cstdio>
+
+#include "actors/eager/instantiate.hpp"
+#include "devices/plan/execute/run_inline.hpp"
+#include "devices/plan/partition/placer.hpp"
+#include "messages/support/fail.hpp"
+
+namespace troupe {
+namespace {
+
+/// Without `arguments`, their dtypes and shapes are left out.
+void add_request(Fingerprinter& key, const EagerOperation& operation, const Arguments* arguments) {
+  key.add(operation.op);
+  if (operation.op != nullptr) {
+    key.add_attributes(*operation.attributes);
+  } else {
+    key.add(operation.function->id);
+  }
+  key.add_text(operation.device);
+  const std::span inputs = operation.inputs;
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    key.add(inputs[i]->device);
+    if (arguments != nullptr) key.add_type((*arguments)[i]);
+    // A variable that is passed twice must be known as one.
+    const VariableStoragePtr& storage = inputs[i]->storage;
+    key.add(storage ? static_cast<int>(std::ranges::find(inputs, storage, &HandleData::storage) -
+                                       inputs.begin())
+                    : -1);
+  }
+}
+
+/// Fills `outputs` with the result of a call on `inputs`. `kernel` is null for a signature.
+void fill_outputs(const CachedKernel* kernel, StepResult result, bool is_fetched,
+                  std::span<const HandleDataPtr> inputs, std::span<const HandleDataPtr> outputs) {
+  static const std::map<int, std::string> none;
+  const auto& returned = kernel != nullptr ? kernel->placed->variables.returned : none;
+  require(result.outputs.size() + returned.size() == outputs.size(), "it has {} outputs, not {}",
+          result.outputs.size() + returned.size(), outputs.size());
+  require(!is_fetched || returned.empty(), "a variable cannot be fetched, but its value can");
+  const std::span results = std::span(result.program->results).last(result.outputs.size());
+  std::size_t next = 0;
+  for (int i = 0; i < std::ssize(outputs); ++i) {
+    if (const auto found = returned.find(i); found != returned.end()) {
+      outputs[i]->copy_contents(*inputs[CachedKernel::variable_input(found->second)]);
+      continue;
+    }
+    if (!is_fetched) outputs[i]->device = results[next].device;
+    outputs[i]->value = std::move(result.outputs[next++]);
+  }
+}
+
+void warn_on_stderr(const std::string& message) {
+  std::fputs(("troupe: " + message + '\n').c_str(), stderr);
+}
+
+}  // namespace
+
+Dispatcher::Dispatcher(Placement placement, const Options& options)
+    : placement_(std::move(placement)),
+      cache_(std::make_shared<KernelCache>(options.kernel_cache_size)),
+      warn_(options.warn ? options.warn : warn_on_stderr) {
+  placement_.is_soft = options.soft_placement;
+}
+
+HandleDataPtr Dispatcher::place(const Tensor& value, std::string_view device,
+                                bool is_variable) const {
+  auto handle = std::make_shared<HandleData>();
+  handle->device = device.empty() ? placement_.devices.front().get()
+                                  : choose_device(placement_.devices, device, placement_.is_soft,
+                                                  "a tensor", [](const Device&) { return true; })
+                                        .get();
+  handle->value = copy_to(*handle->device, value);
+  return is_variable ? HandleData::of_variable(std::make_shared<VariableStorage>(handle->value),
+                                               handle->device)
+                     : handle;
+}
+
+CachedKernelPtr Dispatcher::kernel_for(const EagerOperation& operation,
+                                       const Arguments& arguments) const {
+  Fingerprinter print;
+  add_request(print, operation, &arguments);
+  if (operation.kernel) {
+    require(print.finish() == operation.kernel->key,
+            "function '{}' was instantiated for other dtypes, shapes or devices", operation.name());
+    return operation.kernel;
+  }
+  for (std::vector<int> constants;;) {
+    const Fingerprint key = print.finish();
+    CachedKernelPtr kernel = cache_->find(key);
+    if (!kernel) {
+      Fingerprinter any_shape;
+      add_request(any_shape, operation, nullptr);
+      auto placed = operation.op == nullptr ? cache_->find_placed(any_shape.finish()) : nullptr;
+      const auto made = instantiate(operation, arguments, constants, placement_, std::move(placed));
+      made->placement_key = any_shape.finish();
+      made->key = key;
+      cache_->add(kernel = made);
+    }
+    if (!kernel->needed_input) return kernel;
+    constants.push_back(*kernel->needed_input);
+    print.add_values(to_host(arguments[constants.back()]));
+  }
+}
+
+void Dispatcher::enforce_placement_policy(const EagerOperation& operation,
+                                          const Arguments& arguments,
+                                          const CachedKernel& kernel) const {
+  if (operation.policy == PlacementPolicy::silent) return;
+  for (const int input : kernel.misplaced) {
+    report_misplaced(operation, input, arguments[input].dtype(), kernel.device->full_name());
+  }
+}
+
+void Dispatcher::enforce_placement_policy(const EagerOperation& operation,
+                                          const std::string& task) const {
+  if (operation.policy == PlacementPolicy::silent || operation.op == nullptr) return;
+  for (int i = 0; i < std::ssize(operation.inputs); ++i) {
+    const HandleData& input = *operation.inputs[i];
+    if (input.is_ready() && !input.producer.has_failed() && !input.device_name().empty() &&
+        input.task() != task) {
+      report_misplaced(operation, i, input.type().dtype, task);
+    }
+  }
+}
+
+void Dispatcher::report_misplaced(const EagerOperation& operation, int input, DType dtype,
+                                  const std::string& place) const {
+  if (operation.policy == PlacementPolicy::silent_for_int32 && dtype == DType::int32) return;
+  const std::string problem =
+      fmt::format("{} runs on {}, but its input {} is on {}", operation.name(), place, input,
+                  operation.inputs[input]->device_name());
+  require(operation.policy == PlacementPolicy::warn, "{}; move it with TensorHandle::to", problem);
+  warn_(problem + ", and is copied");
+}
+
+PreparedOperation::PreparedOperation(const Dispatcher& dispatcher, const EagerOperation& operation)
+    : dispatcher_(&dispatcher),
+      operation_(&operation),
+      arguments_(operation),
+      kernel_(operation.is_signature() ? nullptr : dispatcher.kernel_for(operation, arguments_)) {}
+
+std::shared_ptr<BoundFunction> PreparedOperation::bound_function() const {
+  return kernel_ ? bind_to_variables(*kernel_, operation_->inputs) : operation_->function->bound;
+}
+
+void PreparedOperation::enforce_placement_policy() const {
+  if (kernel_) dispatcher_->enforce_placement_policy(*operation_, arguments_, *kernel_);
+}
+
+void PreparedOperation::dry_run(std::span<const HandleDataPtr> outputs) const {
+  require(kernel_ != nullptr, "a signature has no dry run");
+  std::vector<Tensor> placeholders;
+  const std::span results = kernel_->program->results;
+  for (const Program::Result& result : results.subspan(kernel_->placed->state_results())) {
+    placeholders.push_back(
+        result.dtype == DType::invalid ? Tensor() : Tensor::build(result.dtype, {0}, [](void*) {}));
+  }
+  fill_outputs(kernel_.get(), {std::move(placeholders), kernel_->program}, false,
+               operation_->inputs, outputs);
+}
+
+bool PreparedOperation::try_run_inline(std::span<const HandleDataPtr> outputs) const {
+  const EagerOperation& operation = *operation_;
+  if (operation.is_dry_run) {
+    dry_run(outputs);
+    return true;
+  }
+  if (operation.collects_metadata || !operation.allows_inline) return false;
+  if (kernel_ && kernel_->single_kernel && !operation.fetches_outputs) {
+    enforce_placement_policy();
+    outputs[0]->value = kernel_->single_kernel->run(arguments_.values());
+    outputs[0]->device = kernel_->device;
+    return true;
+  }
+  if (kernel_ ? kernel_->placed->has_side_effects || !is_inexpensive(*kernel_->program)
+              : operation.function->has_side_effects) {
+    return false;
+  }
+  // A variable may have another shape by now.
+  std::optional<BoundCall> call =
+      bound_function()->try_bind(plain_arguments(operation, arguments_));
+  if (!call || !is_inexpensive(*call)) return false;
+  // A GPU's outputs have to be waited for, which takes a step.
+  if (operation.fetches_outputs && !call->program->parts[0].plan->device->is_host()) return false;
+  enforce_placement_policy();
+  fill_outputs(kernel_.get(), {run_inline(*call), call->program}, operation.fetches_outputs,
+               operation.inputs, outputs);
+  return true;
+}
+
+LocalCall PreparedOperation::to_call(const HandleDataList& outputs, CallContext context) const {
+  enforce_placement_policy();
+  // Only a function that returns variables needs its inputs afterwards.
+  HandleDataList inputs;
+  if (kernel_ && !kernel_->placed->variables.returned.empty()) {
+    inputs.assign(operation_->inputs.begin(), operation_->inputs.end());
+  }
+  const bool fetches_outputs = operation_->fetches_outputs;
+  auto finish = [kernel = kernel_, inputs = std::move(inputs), filled = outputs, fetches_outputs,
+                 done = context.done](Status status, StepResult& result) mutable {
+    if (status.ok()) {
+      status = catch_status([&] {
+        fill_outputs(kernel.get(), std::move(result), fetches_outputs, span_of(inputs),
+                     span_of(filled));
+      });
+    }
+    // This callback may be destroyed some time after those who wait have gone on.
+    inputs.clear();
+    filled.clear();
+    done.set_status(std::move(status));
+  };
+  return {std::move(context), bound_function(), plain_arguments(*operation_, arguments_),
+          fetches_outputs, Promise<StepResult>::make(std::move(finish))};
+}
+
+}  // namespace troupe

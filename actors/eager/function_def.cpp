@@ -1,0 +1,47 @@
+#include "actors/eager/function_def.hpp"
+
+#include "actors/eager/kernel_cache.hpp"
+#include "devices/ops/schema/registry.hpp"
+
+namespace troupe {
+
+FunctionDef::FunctionDef(std::string its_name, Graph its_graph,
+                         std::vector<HandleDataPtr> its_captures, std::weak_ptr<KernelCache> cache)
+    : name(std::move(its_name)),
+      graph(std::move(its_graph)),
+      captures(std::move(its_captures)),
+      has_side_effects(troupe::has_side_effects(graph)),
+
+      tasks(NamedTasks::in(graph)),
+      cache_(std::move(cache)) {}
+
+FunctionDef::FunctionDef(std::shared_ptr<BoundFunction> function)
+    : name(function->name()),
+      has_side_effects(function->has_side_effects()),
+      bound(std::move(function)) {}
+
+FunctionDef::FunctionDef(std::string its_name, bool is_stateful, RemoteRefPtr model)
+    : name(std::move(its_name)), has_side_effects(is_stateful), remote_model(std::move(model)) {}
+
+void FunctionDef::drop_caches() const {
+  if (const auto cache = cache_.lock()) cache->drop_function(id);
+  mirrors.clear();
+  const std::scoped_lock lock(partitions_mutex);
+  partitions.clear();
+}
+
+FunctionDef::~FunctionDef() {
+  if (const auto cache = cache_.lock()) cache->drop_function(id);
+}
+
+Fingerprint FunctionDef::fingerprint() const {
+  Fingerprinter print;
+  print.add_graph(graph);
+  for (const HandleDataPtr& capture : captures) {
+    print.add<const void*>(capture->storage ? static_cast<void*>(capture->storage.get())
+                                            : capture.get());
+  }
+  return print.finish();
+}
+
+}  // namespace troupe

@@ -1,0 +1,207 @@
+#include "actors/eager/instantiate.hpp"
+
+#include <algorithm>
+#include <charconv>
+
+#include "devices/ops/communication/collective.hpp"
+#include "devices/plan/execute/run_inline.hpp"
+#include "devices/plan/partition/placer.hpp"
+#include "messages/support/fail.hpp"
+
+namespace troupe {
+namespace {
+
+// Axes and shapes are this small. An op that needs a larger value is bound anew in each run.
+constexpr std::int64_t max_folded_elements = 64;
+
+bool is_variable(const HandleDataPtr& handle) {
+  return handle->kind == HandleData::Kind::variable;
+}
+
+DevicePtr shared(const Device* device, const Placement& placement) {
+  return *std::ranges::find(placement.devices, device, &DevicePtr::get);
+}
+
+/// Ties `graph` to its inputs' devices and variables.
+std::shared_ptr<PlacedFunction> place_function(const Graph& graph, const EagerOperation& operation,
+                                               const Placement& placement) {
+  const std::span inputs = operation.inputs;
+  std::map<int, GraphNode> handles;
+  for (int i = 0; i < std::ssize(inputs); ++i) {
+    if (!is_variable(inputs[i])) continue;
+    const auto first = std::ranges::find(inputs, inputs[i]->storage, &HandleData::storage);
+    handles[i] = variable_handle(CachedKernel::variable_name(first - inputs.begin()));
+  }
+  Graph bound = bind_variables(graph, handles);
+  // It starts with one node for each input.
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    if (inputs[i]->device != nullptr) bound.nodes[i].device = inputs[i]->device->full_name();
+  }
+  return std::make_shared<PlacedFunction>(std::string(operation.name()), bound, placement);
+}
+
+std::shared_ptr<CachedKernel> compile_for(std::shared_ptr<PlacedFunction> placed,
+                                          const EagerOperation& operation,
+                                          const Arguments& arguments, const Placement& placement) {
+  auto kernel = std::make_shared<CachedKernel>();
+  kernel->device = placement.target.get();
+  kernel->placed = std::move(placed);
+  const bool collects_graphs = operation.collects_metadata && operation.function != nullptr;
+  kernel->program = bind_to_variables(*kernel, operation.inputs)
+                        ->bind(plain_arguments(operation, arguments), collects_graphs)
+                        .program;
+  return kernel;
+}
+
+class OpInstantiator {
+ public:
+  OpInstantiator(const EagerOperation& operation, const Arguments& arguments,
+                 std::span<const int> constants)
+      : operation_(&operation), arguments_(&arguments), node_(operation.node()) {
+    for (int i = 0; i < std::ssize(operation.inputs); ++i) {
+      node_.inputs.push_back(graph_.add_parameter("input"));
+      graph_.nodes.back().types = Types{type_of(arguments[i])};
+      if (std::ranges::count(constants, i) == 0) continue;
+      node_.inputs.back() = graph_.add_constant("input", to_host(arguments[i]));
+    }
+  }
+
+  std::shared_ptr<CachedKernel> run(Placement placement, int outputs) {
+    if (const auto needed = with_context(describe(node_), [&] { return infer(); })) {
+      return std::make_shared<CachedKernel>(CachedKernel{.needed_input = needed});
+    }
+    placement.target = choose(placement);
+    node_.types.reset();
+    const int position = graph_.add(node_).node;
+    for (int i = 0; i < outputs; ++i) graph_.results.push_back({position, i});
+
+    auto kernel = compile_for(place_function(graph_, *operation_, placement), *operation_,
+                              *arguments_, placement);
+    const std::span inputs = operation_->inputs;
+    for (int i = 0; i < std::ssize(inputs); ++i) {
+      const Device* device = inputs[i]->device;
+      if (device != nullptr && device != kernel->device && !is_variable(inputs[i])) {
+        kernel->misplaced.push_back(i);
+      }
+    }
+    const auto is_in_place = [&](const HandleDataPtr& input) {
+      const Device* device = input->device;
+      return !is_variable(input) && (device == nullptr || device->is_host() ||
+                                     device == kernel->program->parts[0].plan->device.get());
+    };
+    if (std::ranges::all_of(inputs, is_in_place) && kernel->program->parts.size() == 1) {
+      kernel->single_kernel = SingleKernelPlan::of(kernel->program->parts[0].plan);
+    }
+    return kernel;
+  }
+
+ private:
+  Family family() const { return operation_->op->family; }
+
+  /// Gives the node its types, or returns the input whose value that takes.
+  std::optional<int> infer() {
+    operation_->op->check_node(node_);
+    operation_->op->check_dtypes(Operation(node_, graph_));
+    // A collective takes variables as ordering tokens.
+    const bool is_plain = !is_collective(node_.op);
+    if (family() <= Family::metadata || family() == Family::control) return {};
+    require(!is_plain || std::ranges::none_of(operation_->inputs, is_variable),
+            "it takes no variable, but its value");
+    try {
+      node_.types = infer_types(Operation(node_, graph_));
+    } catch (const ValueNeeded& needed) {
+      if (needed.input >= 0 &&
+          (*arguments_)[needed.input].shape().elements() <= max_folded_elements) {
+        return needed.input;
+      }
+    }
+    return {};
+  }
+
+  /// Unless a device is named, a collective stays where its first input is.
+  bool suits_collective(const Device& accelerator) const {
+    const std::span inputs = operation_->inputs;
+    return !operation_->device.empty() || (!inputs.empty() && inputs[0]->device == &accelerator);
+  }
+
+  DevicePtr choose(const Placement& placement) {
+    const auto variable = std::ranges::find_if(operation_->inputs, is_variable);
+    if (variable != operation_->inputs.end()) return shared((*variable)->device, placement);
+    const bool avoids_accelerators =
+        operation_->device.empty() &&
+        std::ranges::count(arguments_->values(), DType::string, &Tensor::dtype) > 0;
+    DevicePtr device = choose_device(placement.devices, operation_->device, placement.is_soft,
+                                     node_.op, [&](const Device& each) {
+                                       if (each.is_host()) return true;
+                                       if (is_collective(node_.op)) return suits_collective(each);
+                                       if (family() <= Family::view) return !avoids_accelerators;
+                                       return node_.types && each.accepts(Operation(node_, graph_));
+                                     });
+    node_.device = device->full_name();
+    return device;
+  }
+
+  const EagerOperation* operation_;
+  const Arguments* arguments_;
+  GraphNode node_;
+  Graph graph_;
+};
+
+}  // namespace
+
+std::size_t CachedKernel::variable_input(const std::string& name) {
+  std::size_t input = 0;
+  if (!name.starts_with('#') ||
+      std::from_chars(name.data() + 1, name.data() + name.size(), input).ec != std::errc()) {
+    fail(Code::unimplemented, "variable '{}' is not among the function's inputs", name);
+  }
+  return input;
+}
+
+std::shared_ptr<CachedKernel> instantiate(const EagerOperation& operation,
+                                          const Arguments& arguments,
+                                          std::span<const int> constants, Placement placement,
+                                          std::shared_ptr<PlacedFunction> placed) {
+  if (operation.op != nullptr) {
+    try {
+      return OpInstantiator(operation, arguments, constants)
+          .run(std::move(placement), operation.outputs);
+    } catch (const Error& error) {
+      if (error.code() != Code::unimplemented) throw;
+      fail(Code::not_found, "no kernel fits: {}", error.status().message);
+    }
+  }
+  placement.target = choose_device(placement.devices, operation.device, placement.is_soft,
+                                   operation.name(), [](const Device&) { return true; });
+  auto kernel = with_context(fmt::format("function '{}'", operation.name()), [&] {
+    if (!placed) placed = place_function(operation.function->graph, operation, placement);
+    return compile_for(placed, operation, arguments, placement);
+  });
+  kernel->function = operation.function->id;
+  if (!is_inexpensive(*kernel->program)) {
+    const auto outline = std::make_shared<Program>();
+    outline->results = kernel->program->results;
+    kernel->program = outline;
+  }
+  return kernel;
+}
+
+std::shared_ptr<BoundFunction> bind_to_variables(const CachedKernel& kernel,
+                                                 std::span<const HandleDataPtr> inputs) {
+  return std::make_shared<BoundFunction>(kernel.placed, [&](const std::string& name) {
+    const std::size_t input = CachedKernel::variable_input(name);
+    require(input < inputs.size() && is_variable(inputs[input]), "there is no variable '{}'", name);
+    return inputs[input]->storage;
+  });
+}
+
+std::vector<Tensor> plain_arguments(const EagerOperation& operation, const Arguments& arguments) {
+  std::vector<Tensor> plain;
+  plain.reserve(operation.inputs.size());
+  for (std::size_t i = 0; i < operation.inputs.size(); ++i) {
+    if (!is_variable(operation.inputs[i])) plain.push_back(arguments[i]);
+  }
+  return plain;
+}
+
+}  // namespace troupe

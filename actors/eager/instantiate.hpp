@@ -1,0 +1,21 @@
+#pragma once
+
+#include "actors/eager/operation.hpp"
+
+namespace troupe {
+
+/// Places and compiles an op or a function on the devices of `placement`, whose target it chooses.
+/// The inputs in `constants` are folded in. `placed` is a function's earlier placement, or null.
+/// The result has no keys yet.
+std::shared_ptr<CachedKernel> instantiate(const EagerOperation& operation,
+                                          const Arguments& arguments,
+                                          std::span<const int> constants, Placement placement,
+                                          std::shared_ptr<PlacedFunction> placed);
+
+/// The kernel's function, bound to the variables among `inputs`.
+std::shared_ptr<BoundFunction> bind_to_variables(const CachedKernel& kernel,
+                                                 std::span<const HandleDataPtr> inputs);
+/// The arguments that are not variables.
+std::vector<Tensor> plain_arguments(const EagerOperation& operation, const Arguments& arguments);
+
+}  // namespace troupe

@@ -1,0 +1,45 @@
+#include "actors/eager/kernel_cache.hpp"
+
+namespace troupe {
+
+CachedKernelPtr KernelCache::find(const Fingerprint& key) {
+  const std::scoped_lock lock(mutex_);
+  const auto* found = kernels_.find(key);
+  ++(found != nullptr ? hits_ : misses_);
+  return found != nullptr ? *found : nullptr;
+}
+
+std::shared_ptr<PlacedFunction> KernelCache::find_placed(const Fingerprint& placement_key) const {
+  const std::scoped_lock lock(mutex_);
+  for (const auto& entry : kernels_.entries()) {
+    if (entry.value->placement_key == placement_key) return entry.value->placed;
+  }
+  return nullptr;
+}
+
+// Here and below, kernels are destroyed after the lock has been released.
+void KernelCache::add(CachedKernelPtr kernel) {
+  Kernels::Entries dropped;
+  const std::scoped_lock lock(mutex_);
+  const Fingerprint key = kernel->key;
+  dropped = kernels_.insert(key, std::move(kernel));
+}
+
+void KernelCache::drop_function(std::uint64_t id) {
+  Kernels::Entries dropped;
+  const std::scoped_lock lock(mutex_);
+  dropped = kernels_.erase_if([id](const auto& entry) { return entry.value->function == id; });
+}
+
+void KernelCache::clear() {
+  Kernels::Entries dropped;
+  const std::scoped_lock lock(mutex_);
+  dropped = kernels_.clear();
+}
+
+KernelCache::Stats KernelCache::stats() const {
+  const std::scoped_lock lock(mutex_);
+  return {kernels_.size(), hits_, misses_};
+}
+
+}  // namespace troupe

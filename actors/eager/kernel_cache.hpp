@@ -1,0 +1,40 @@
+#pragma once
+
+#include <mutex>
+
+#include "actors/eager/cached_kernel.hpp"
+#include "messages/support/lru_cache.hpp"
+
+namespace troupe {
+
+/// An LRU cache of compiled ops and functions. Any thread may use it.
+class KernelCache {
+ public:
+  struct Stats {
+    std::size_t size = 0;
+    std::uint64_t hits = 0;
+    std::uint64_t misses = 0;
+  };
+
+  explicit KernelCache(std::size_t capacity) : kernels_(capacity) {}
+
+  /// Null on a miss.
+  CachedKernelPtr find(const Fingerprint& key);
+  /// The placed function of any kernel with this key, or null.
+  std::shared_ptr<PlacedFunction> find_placed(const Fingerprint& placement_key) const;
+  /// Replaces a kernel with the same key.
+  void add(CachedKernelPtr kernel);
+  void drop_function(std::uint64_t id);
+  void clear();
+  Stats stats() const;
+
+ private:
+  using Kernels = LruCache<Fingerprint, CachedKernelPtr, Fingerprint::Hash>;
+
+  mutable std::mutex mutex_;
+  Kernels kernels_;
+  std::uint64_t hits_ = 0;
+  std::uint64_t misses_ = 0;
+};
+
+}  // namespace troupe

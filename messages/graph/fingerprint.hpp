@@ -1,0 +1,75 @@
+#pragma once
+
+#include <array>
+#include <cstring>
+#include <string_view>
+#include <type_traits>
+
+#include "messages/graph/graph.hpp"
+
+namespace troupe {
+
+/// 128 bits that stand for some content within one process: equal prints are taken as equal
+/// content.
+struct Fingerprint {
+  std::uint64_t low = 0;
+  std::uint64_t high = 0;
+
+  struct Hash {
+    std::size_t operator()(const Fingerprint& print) const noexcept { return print.low; }
+  };
+
+  friend bool operator==(const Fingerprint&, const Fingerprint&) = default;
+};
+
+/// Takes content piece by piece. It allocates nothing, because each eager op needs one.
+class Fingerprinter {
+ public:
+  template <class T>
+    requires std::is_scalar_v<T>
+  void add(T value) {
+    // NOLINTNEXTLINE(bugprone-sizeof-expression): a pointer stands for an identity
+    add_bytes(static_cast<const void*>(&value), sizeof(T));
+  }
+
+  void add_text(std::string_view text) {
+    add(text.size());
+    add_bytes(text.data(), text.size());
+  }
+
+  void add_type(DType dtype, const Shape& shape) {
+    add(dtype);
+    add(shape.rank());
+    for (const std::int64_t size : shape) add(size);
+  }
+  void add_type(const Tensor& tensor) { add_type(tensor.dtype(), tensor.shape()); }
+
+  void add_print(const Fingerprint& print) {
+    add(print.low);
+    add(print.high);
+  }
+
+  /// It must be in host memory.
+  void add_values(const Tensor& tensor);
+  void add_attributes(const Attributes& attributes);
+  /// All but its name.
+  void add_node(const GraphNode& node);
+  void add_graph(const Graph& graph);
+
+  Fingerprint finish() const;
+
+ private:
+  void add_bytes(const void* bytes, std::size_t count) {
+    if (count > pending_.size() - used_) return condense(bytes, count);
+    std::copy_n(static_cast<const char*>(bytes), count, pending_.data() + used_);
+    used_ += count;
+  }
+
+  /// Replaces what is pending by its print and that of `bytes`.
+  void condense(const void* bytes, std::size_t count);
+
+  std::array<char, 240> pending_;
+  std::size_t used_ = 0;
+};
+
+}  // namespace troupe

@@ -1,0 +1,75 @@
+#include "messages/support/future.hpp"
+
+#include <algorithm>
+
+namespace troupe {
+
+void FutureState::complete(Status status) {
+  status_ = std::move(status);
+  std::unique_lock lock(mutex_);
+  is_ready_.store(true, std::memory_order_release);
+  lock.unlock();
+  // Nobody touches the callbacks of a state that is ready.
+  for (const auto& [owner, callback] : callbacks_) callback(status_);
+  callbacks_.clear();
+}
+
+void FutureState::add_callback(Callback callback, const void* owner) {
+  std::unique_lock lock(mutex_);
+  if (!is_ready()) return void(callbacks_.emplace_back(owner, std::move(callback)));
+  lock.unlock();
+  callback(status_);
+}
+
+void FutureState::remove_callback(const void* owner) {
+  // The callback is destroyed after the lock has been released.
+  Callback removed;
+  const std::scoped_lock lock(mutex_);
+  if (is_ready()) return;
+  const auto found = std::ranges::find(callbacks_, owner, &Callbacks::value_type::first);
+  removed = std::move(found->second);
+  callbacks_.erase(found);
+}
+
+void FutureState::remove_promise() {
+  if (promises_.fetch_sub(1, std::memory_order_acq_rel) == 1 && claim()) {
+    complete({Code::cancelled, "the session has ended"});
+  }
+}
+
+Future<>::Subscription::Subscription(const Future& future, FutureState::Callback callback)
+    : state_(future.state_) {
+  if (state_) {
+    state_->add_callback(std::move(callback), this);
+  } else {
+    callback({});
+  }
+}
+
+Future<>::Subscription::~Subscription() {
+  if (state_) state_->remove_callback(this);
+}
+
+const Status& Future<>::status() const {
+  static const Status success;
+  return state_ ? state_->status() : success;
+}
+
+void Future<>::then(FutureState::Callback callback) const {
+  if (!state_) return callback({});
+  state_->add_callback(std::move(callback));
+}
+
+Future<> when_all(std::span<const Future<>> futures) {
+  if (futures.empty()) return {};
+  const auto all = Promise<>::make();
+  const auto pending = std::make_shared<std::atomic<std::size_t>>(futures.size());
+  for (const Future<>& future : futures) {
+    future.then([all, pending](const Status& status) {
+      if (!status.ok() || --*pending == 0) all.set_status(status);
+    });
+  }
+  return all.future();
+}
+
+}  // namespace troupe
