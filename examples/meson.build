@@ -6,4 +6,6 @@ troupe = dependency('troupe', version: '>=0.1', fallback: 'troupe')
 foreach name : ['plain', 'eager', 'custom_kernel', 'remote_ops']
   executable(name, name + '.cpp', dependencies: troupe)
 endforeach
-executable('service', 'service.cpp', dependencies: dependency('troupe-actors'))
+foreach name : ['service', 'pipeline']
+  executable(name, name + '.cpp', dependencies: dependency('troupe-actors'))
+endforeach

@@ -97,6 +97,8 @@ foreach layer, sources : {
     'runtime/eager/library_test.cpp',
     'runtime/eager/ops_test.cpp',
     'runtime/eager/steps_test.cpp',
+    'runtime/embedding/actor_system_test.cpp',
+    'runtime/embedding/context_actor_test.cpp',
     'runtime/embedding/model_actor_test.cpp',
     'runtime/formats/loader_test.cpp',
     'runtime/model/control_flow_test.cpp',

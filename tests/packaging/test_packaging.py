@@ -73,7 +73,9 @@ def check_examples(project):
     assert output("custom_kernel") == "[5 3]\n[8 5]\n"
     assert output("remote_ops") == "[1.5 3]\n"
     classes = np.load(MODELS / "residual/y.npy").argmax(1)
-    assert output("service").splitlines() == [f"class {each}" for each in classes]
+    lines = [f"class {each}" for each in classes]
+    assert output("service").splitlines() == lines
+    assert output("pipeline").splitlines() == [lines[0], "restarting the model's stage", *lines[1:]]
 
 
 def check_training(program, log):
@@ -89,7 +91,7 @@ def check_exporter(prefix):
     assert os.access(exporter, os.X_OK)
 
 
-def test_e1_the_installed_program_trains(prefix, log):
+def test_the_installed_program_trains(prefix, log):
     check_training(prefix / "bin/troupe", log)
     check_exporter(prefix)
 
@@ -100,12 +102,12 @@ def build_with_cmake(prefix, project, *targets):
     run("ninja", "-C", project / "out", *targets)
 
 
-def test_e1_cmake_builds_the_examples(prefix, project):
+def test_cmake_builds_the_examples(prefix, project):
     build_with_cmake(prefix, project)
     check_examples(project)
 
 
-def test_e1_meson_builds_the_examples(prefix, project):
+def test_meson_builds_the_examples(prefix, project):
     run("meson", "setup", "out", cwd=project, **pkg_config_path(prefix))
     run("ninja", "-C", project / "out")
     check_examples(project)
@@ -191,7 +193,7 @@ def test_the_library_is_versioned_and_exports_only_the_api(prefix):
     assert not re.search(r"::(Parts|Contents|State)::", symbols)
 
 
-def test_e2_the_host_has_protobuf_messages_under_tensorflows_names(prefix, project):
+def test_the_host_has_protobuf_messages_under_tensorflows_names(prefix, project):
     files = {"graph": "GraphDef", "saved_model": "SavedModel", "wire": "Tensor"}
     for name, message in files.items():
         schema = f'syntax = "proto3"; package tensorflow; message {message} {{ string note = 1; }}'

@@ -13,28 +13,7 @@
 namespace troupe::test {
 namespace {
 
-/// One scheduler thread: if anything blocked it, nothing would answer.
-struct Config : caf::actor_system_config {
-  Config() { set("scheduler.max-threads", 1); }
-};
-
-struct Application {
-  template <class Answer, class Receiver, class Request>
-  Answer ask(const Receiver& receiver, Request request) {
-    Answer answer{};
-    self->request(receiver, 60s, std::move(request))
-        .receive([&](Answer& given) { answer = std::move(given); },
-                 [](const caf::error&) { FAIL("the request was not answered"); });
-    return answer;
-  }
-
-  CallResult next_result() const {
-    CallResult result;
-    self->receive([&](CallResult& given) { result = std::move(given); },
-                  caf::after(60s) >> [] { FAIL("no result came"); });
-    return result;
-  }
-
+struct Application : ActorApplication {
   // CAF 0.17 dereferences a null pointer when a spawned function has no arguments.
   caf::actor spawn_answering(const std::function<int(int)>& answer) {
     return system.spawn(
@@ -50,9 +29,6 @@ struct Application {
   }
   static CallRequest quick() { return {"collatz", {{"n", Tensor::scalar(6)}}}; }
 
-  Config config;
-  caf::actor_system system{config};
-  caf::scoped_actor self{system};
   std::size_t actors_before = system.registry().running();
   SavedModel saved{fixture("models/basics")};
   std::optional<Context> context{environment_in(system, {.threads = 2})};
@@ -81,7 +57,7 @@ TEST_CASE_FIXTURE(Application, "a call blocks no scheduler thread, and its sende
   // Another sender's tag is another tag.
   caf::anon_send(server, CancelRequest{1});
   self->send(server, CancelRequest{2});
-  const CallResult second = next_result();
+  const CallResult second = next<CallResult>();
   CHECK((second.tag == 2 && second.status.code == Code::cancelled));
   CHECK(running_calls() == 1);
 }
@@ -105,7 +81,7 @@ TEST_CASE_FIXTURE(Application, "destroying the context resolves its calls, and s
   for (int tag = 0; tag < 3; ++tag) self->send(server, slow(tag));
   CHECK(running_calls() == 3);
   context.reset();
-  for (int i = 0; i < 3; ++i) CHECK(next_result().status.code == Code::cancelled);
+  for (int i = 0; i < 3; ++i) CHECK(next<CallResult>().status.code == Code::cancelled);
   wait_until([&] { return system.registry().running() == actors_before + 1; });
   CHECK(ask<int>(bystander, 1) == 2);
 }
@@ -138,7 +114,50 @@ TEST_CASE_FIXTURE(Application, "an observer sees a model's actor under its sessi
   const NodeReport::Actor seen = observer.send({}, server.id(), {}, 1min);
   CHECK(seen.kind == "model_server");
   CHECK(observer.send({}, seen.parent, {}, 1min).kind == "session");
-  CHECK_ERROR(observer.report("127.0.0.1:1"), failed_precondition, "troupe::configure");
+}
+
+TEST_CASE_FIXTURE(Application, "a published model is called from another actor system") {
+  ActorApplication client;
+  const std::uint16_t port = system.middleman().publish(server, 0, "127.0.0.1").value();
+  const ModelActor remote =
+      client.system.middleman().remote_actor<ModelActor>("127.0.0.1", port).value();
+  CHECK_SAME(client.ask<CallResult>(remote, quick()).outputs.at("steps"), Tensor::scalar(8));
+  const Tensor texts = Tensor::scalar(std::string("a\0b", 3)).reshaped({1});
+  const auto echoed = client.ask<CallResult>(remote, CallRequest{"echo", {{"texts", texts}}});
+  CHECK_SAME(echoed.outputs.begin()->second, texts);
+  CHECK(client.ask<CallResult>(remote, CallRequest{"absent"}).status.code == Code::not_found);
+  const auto report = client.ask<ModelReport>(remote, ReportRequest{});
+  REQUIRE(report.signatures.size() == saved.signatures().size());
+  CHECK(report.signatures[0].inputs[0].shape == saved.signatures()[0].inputs[0].shape);
+
+  client.self->send(remote, slow(3));
+  client.self->send(remote, CancelRequest{3});
+  const auto cancelled = client.next<CallResult>();
+  CHECK((cancelled.tag == 3 && cancelled.status.code == Code::cancelled));
+}
+
+TEST_CASE_FIXTURE(Application, "the end of a remote caller's actor system cancels its calls") {
+  const std::uint16_t port = system.middleman().publish(server, 0, "127.0.0.1").value();
+  {
+    ActorApplication client;
+    client.self->send(client.system.middleman().remote_actor<ModelActor>("127.0.0.1", port).value(),
+                      slow(1));
+    wait_until([&] { return running_calls() == 1; });
+  }
+  wait_until([&] { return running_calls() == 0; });
+}
+
+TEST_CASE("a model's messages keep NaNs and infinities, and malformed ones are refused") {
+  const float infinity = std::numeric_limits<float>::infinity();
+  const CallRequest sent{"f", {{"x", floats({std::nanf("7"), -infinity})}}, Timeout(infinity), 9};
+  const std::string bytes = detail::serialise(sent);
+  CallRequest received;
+  REQUIRE(detail::deserialise(bytes, received));
+  CHECK(std::ranges::equal(received.inputs.at("x").bytes(), sent.inputs.at("x").bytes()));
+  CHECK((received.signature == "f" && received.timeout == sent.timeout && received.tag == 9));
+  for (std::size_t size = 0; size < bytes.size(); ++size) {
+    CHECK_FALSE(detail::deserialise(std::string_view(bytes).substr(0, size), received));
+  }
 }
 
 TEST_CASE("a model actor needs a context in the application's actor system") {
