@@ -89,6 +89,20 @@ Corpus with_read_sizes(const std::string& bytes) {
   return {'\0' + bytes, '\4' + bytes, '\x40' + bytes, '\xff' + bytes};
 }
 
+/// A model actor's message arrives from caf::io as one whole packet.
+void decode_whole_packet(std::string_view input) {
+  const std::string again = packet_to_bytes(packet_from_bytes(input));
+  ensure(packet_to_bytes(packet_from_bytes(again)) == again,
+         "a packet changes when it is sent again");
+}
+
+Corpus sample_whole_packets() {
+  Corpus corpus;
+  for (const Packet& packet : read_packets(sample_packets()))
+    corpus.push_back(packet_to_bytes(packet));
+  return corpus;
+}
+
 /// Plays the server's side of a link's handshake, on this thread. It never shares memory, because
 /// the input would then name the Unix socket to connect to.
 void decode_handshake(std::string_view input) {
@@ -151,6 +165,7 @@ std::vector<FuzzTarget> link_targets() {
        20'000},
       {"frames", decode_packets<read_frames>,
        [] { return with_read_sizes(in_frames(sample_packets())); }, 20'000},
+      {"whole_packet", decode_whole_packet, sample_whole_packets, 5000},
       {"handshake", decode_handshake, [] { return Corpus{link_session(1).substr(0, 48)}; }, 400},
       {"collective_signature", decode_signature, sample_signatures, 1000}};
 }
