@@ -15,7 +15,7 @@ class ExecutorState final : public ActorState<ExecutorActor> {
       : ActorState(self, std::move(env)),
         session_(std::move(session)),
         submissions_(std::move(submissions)),
-        queue_(std::make_shared<CallQueue>(submissions_->exited())) {}
+        queue_(submissions_->make_queue()) {}
 
   Behavior behavior() {
     return {
@@ -93,8 +93,7 @@ class ExecutorState final : public ActorState<ExecutorActor> {
     is_waiting_ = false;
     env().compute->post([executor = handle(), session = session_, queue = std::move(queue_),
                          grant = std::move(grant), start = now()]() mutable {
-      queue->launch_batch(*session, start, grant.use_count() > 0);
-      grant.reset();
+      queue->launch_batch(*session, start, std::move(grant));
       send_inline(executor, BatchLaunched{std::move(queue)});
     });
   }

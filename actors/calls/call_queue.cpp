@@ -50,6 +50,7 @@ TimePoint CallQueue::withdraw(TimePoint now, std::span<const Cancel> cancels) {
       continue;
     }
     const Promise<> done = call->context.done;
+    const InFlightCounter::Entry unfinished = std::move(call->unfinished);
     if (call->operation) {
       kept.push_back(
           std::make_unique<QueuedCall>(QueuedCall::Kind::placeholder, CallContext{.done = done}));
@@ -61,16 +62,16 @@ TimePoint CallQueue::withdraw(TimePoint now, std::span<const Cancel> cancels) {
   return first;
 }
 
-void CallQueue::launch_batch(const SessionHandle& session, TimePoint now, bool has_grant) {
+void CallQueue::launch_batch(const SessionHandle& session, TimePoint now, Grant grant) {
   is_blocked_ = false;
   for (std::size_t taken = 0; taken < max_batch && !calls_.empty(); ++taken) {
-    if (needs_grant() && !has_grant) break;
+    if (needs_grant() && grant.use_count() == 0) break;
     collect_ended_calls();
     is_blocked_ = !make_way_for(session, *calls_.front());
     if (is_blocked_) break;
     std::unique_ptr<QueuedCall> call = std::move(calls_.front());
     calls_.pop_front();
-    start(session, std::move(call), now);
+    start(session, std::move(call), now, grant);
   }
   if (pipeline_) send_unsent(*pipeline_);
   // Any call has to wait for one that runs in this process or on several tasks.
@@ -106,22 +107,30 @@ bool CallQueue::make_way_for(const SessionHandle& session, const QueuedCall& cal
   return true;
 }
 
-void CallQueue::start(const SessionHandle& session, std::unique_ptr<QueuedCall> call,
-                      TimePoint now) {
-  const Promise<> done = call->context.done;
+void CallQueue::start(const SessionHandle& session, std::unique_ptr<QueuedCall> call, TimePoint now,
+                      Grant& grant) {
   Status status = reason_to_withdraw(call->context, now);
-  if (call->kind == QueuedCall::Kind::placeholder) return in_flight_.push_back(done.future());
+  if (call->kind == QueuedCall::Kind::placeholder)
+    return in_flight_.push_back(call->context.done.future());
   if (!call->operation) {
     if (status.ok() && call->kind == QueuedCall::Kind::sync) status = std::exchange(failure_, {});
-    return done.set_status(std::move(status));
+    return call->context.done.set_status(std::move(status));
   }
   const EagerOperation& operation = **call->operation;
   if (status.ok() && !failure_.ok() && operation.has_side_effects()) {
     status = {failure_.code, "an earlier call failed: " + failure_.message};
   }
   bool has_started = false;
+  Promise<> done;
+  InFlightCounter::Entry unfinished = std::move(call->unfinished);
   const auto take_context = [&] {
     has_started = true;
+    // The call's step would otherwise see a competing run, and use only one thread.
+    grant.reset();
+    done = call->context.done;
+    done.future().then(
+        [counter = std::shared_ptr<InFlightCounter>(unfinished_, unfinished.release())](
+            const Status&) { counter->remove(); });
     return std::move(call->context);
   };
   if (status.ok()) {
@@ -131,6 +140,7 @@ void CallQueue::start(const SessionHandle& session, std::unique_ptr<QueuedCall> 
       launch(session, operation, call->outputs, take_context, pipeline_ ? &*pipeline_ : nullptr);
     });
   }
+  if (!has_started) done = std::move(call->context.done);
   // The inputs are dropped before those who wait for an inline call go on.
   call.reset();
   if (!status.ok() || !has_started) done.set_status(status);

@@ -3,6 +3,7 @@
 #include <deque>
 
 #include "actors/calls/launch.hpp"
+#include "actors/support/in_flight_counter.hpp"
 
 namespace troupe {
 
@@ -34,6 +35,8 @@ struct QueuedCall {
   HandleDataList outputs;
   bool may_be_remote = false;
   std::unique_ptr<StopCallback> on_stop;
+  /// Counts an operation as unfinished. It must outlast the setting of the call's promise.
+  InFlightCounter::Entry unfinished;
 };
 
 /// An executor's calls in order, and its first unreported failure. It has one owner at a time: the
@@ -41,7 +44,8 @@ struct QueuedCall {
 class CallQueue {
  public:
   /// The calls that are left when it is destroyed fail with the reason in `executor_exited`.
-  explicit CallQueue(Future<> executor_exited) : executor_exited_(std::move(executor_exited)) {}
+  CallQueue(Future<> executor_exited, std::shared_ptr<InFlightCounter> unfinished)
+      : executor_exited_(std::move(executor_exited)), unfinished_(std::move(unfinished)) {}
   CallQueue(const CallQueue&) = delete;
   CallQueue& operator=(const CallQueue&) = delete;
   ~CallQueue();
@@ -56,7 +60,7 @@ class CallQueue {
   /// Whether the next call may compute here, and so needs a thread of the device's budget.
   bool needs_grant() const { return calls_.front()->operation && !calls_.front()->may_be_remote; }
   /// Launches calls up to one that has to wait for those in flight. It is not for a handler.
-  void launch_batch(const SessionHandle& session, TimePoint now, bool has_grant);
+  void launch_batch(const SessionHandle& session, TimePoint now, Grant grant);
   /// A call in flight, or a ready future if there is none.
   Future<> last_in_flight();
   /// Whether the last batch has stopped at a call that has to wait.
@@ -67,9 +71,12 @@ class CallQueue {
   /// Returns false if `call` has to wait. Otherwise `pipeline_` is set if and only if it joins
   /// that.
   bool make_way_for(const SessionHandle& session, const QueuedCall& call);
-  void start(const SessionHandle& session, std::unique_ptr<QueuedCall> call, TimePoint now);
+  void start(const SessionHandle& session, std::unique_ptr<QueuedCall> call, TimePoint now,
+             Grant& grant);
 
   Future<> executor_exited_;
+  /// The calls point to it, so it must outlast them.
+  std::shared_ptr<InFlightCounter> unfinished_;
   std::deque<std::unique_ptr<QueuedCall>> calls_;
   /// The launched calls whose end has not been seen: one, or those of the pipeline.
   std::deque<Future<>> in_flight_;

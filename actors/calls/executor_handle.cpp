@@ -38,14 +38,14 @@ Future<> ExecutorHandle::submit(const SessionHandle& session, const EagerOperati
   const CallContext& context = call->context;
   if (when_full_ == WhenFull::wait) {
     // Waiting for half of the room saves a wake-up for each call.
-    unfinished_.add_when_below(
+    unfinished_->add_when_below(
         capacity, capacity / 2,
         {context.deadline, context.stop, "the ops before it did not finish in time"});
-  } else if (!unfinished_.try_add(capacity)) {
+  } else if (!unfinished_->try_add(capacity)) {
     fail(Code::resource_exhausted, "{} ops are queued", capacity);
   }
   Future<> done = context.done.future();
-  done.then([self = shared_from_this()](const Status&) { self->unfinished_.remove(); });
+  call->unfinished.reset(unfinished_.get());
   for (const HandleDataPtr& output : outputs) {
     output->producer = done;
     output->executor = id_;
@@ -66,7 +66,7 @@ void ExecutorHandle::push(std::unique_ptr<QueuedCall> call) {
   std::unique_lock lock(mutex_);
   if (!actor_ || (call->operation && closed_future_.is_ready())) {
     lock.unlock();
-    return context.done.set_status((call->operation ? closed_future_ : exited()).status());
+    return context.done.set_status((call->operation ? closed_future_ : exited_.future()).status());
   }
   call->on_stop = cancel_on(context.stop, actor_, context.id);
   const bool is_news = std::exchange(is_executor_idle_, false) || context.deadline < alarm_;

@@ -22,7 +22,7 @@ class ExecutorHandle : public std::enable_shared_from_this<ExecutorHandle> {
   void start(const SessionHandle& session);
   bool is_started() const { return is_started_; }
   std::uint64_t id() const { return id_; }
-  std::size_t unfinished() const { return unfinished_.count(); }
+  std::size_t unfinished() const { return unfinished_->count(); }
 
   /// Queues a call, which the executor will `launch` once those before it have ended. Its outputs
   /// are pending until then. Throws if the executor is shut down.
@@ -51,7 +51,9 @@ class ExecutorHandle : public std::enable_shared_from_this<ExecutorHandle> {
   void set_alarm(TimePoint alarm);
   /// Fails the calls that were never taken, and all later ones. After a release, `reason` is OK.
   void mark_exited(const Status& reason);
-  Future<> exited() const { return exited_.future(); }
+  std::shared_ptr<CallQueue> make_queue() const {
+    return std::make_shared<CallQueue>(exited_.future(), unfinished_);
+  }
 
  private:
   void push(std::unique_ptr<QueuedCall> call);
@@ -59,7 +61,7 @@ class ExecutorHandle : public std::enable_shared_from_this<ExecutorHandle> {
   const WhenFull when_full_;
   const std::uint64_t id_ = next_id();
   bool is_started_ = false;
-  InFlightCounter unfinished_;
+  const std::shared_ptr<InFlightCounter> unfinished_ = std::make_shared<InFlightCounter>();
   const Promise<> closed_ = Promise<>::make();
   const Future<> closed_future_ = closed_.future();
   const Promise<> exited_ = Promise<>::make();

@@ -11,6 +11,12 @@ namespace troupe {
 /// Counts calls that have not ended, for back pressure and for draining. Any thread may use it.
 class InFlightCounter {
  public:
+  struct Remover {
+    void operator()(InFlightCounter* counter) const { counter->remove(); }
+  };
+  /// Stands for a call that has been added, and removes it when it is destroyed.
+  using Entry = std::unique_ptr<InFlightCounter, Remover>;
+
   std::size_t count() const { return count_; }
 
   void add() { ++count_; }

@@ -3,14 +3,22 @@
 #include <algorithm>
 
 namespace troupe {
+namespace {
+
+const Status& or_success(const Status* failure) {
+  static const Status success;
+  return failure != nullptr ? *failure : success;
+}
+
+}  // namespace
 
 void FutureState::complete(Status status) {
-  status_ = std::move(status);
+  if (!status.ok()) failure_ = std::make_unique<Status>(std::move(status));
   std::unique_lock lock(mutex_);
   is_ready_.store(true, std::memory_order_release);
   lock.unlock();
-  // Nobody touches the callbacks of a state that is ready.
-  for (const auto& [owner, callback] : callbacks_) callback(status_);
+  // No other thread touches the callbacks of a state that is ready.
+  for (const auto& [owner, callback] : callbacks_) callback(or_success(failure()));
   callbacks_.clear();
 }
 
@@ -18,7 +26,7 @@ void FutureState::add_callback(Callback callback, const void* owner) {
   std::unique_lock lock(mutex_);
   if (!is_ready()) return void(callbacks_.emplace_back(owner, std::move(callback)));
   lock.unlock();
-  callback(status_);
+  callback(or_success(failure()));
 }
 
 void FutureState::remove_callback(const void* owner) {
@@ -51,8 +59,7 @@ Future<>::Subscription::~Subscription() {
 }
 
 const Status& Future<>::status() const {
-  static const Status success;
-  return state_ ? state_->status() : success;
+  return or_success(state_ ? state_->failure() : nullptr);
 }
 
 void Future<>::then(FutureState::Callback callback) const {

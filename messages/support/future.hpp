@@ -1,13 +1,13 @@
 #pragma once
 
 #include <atomic>
-#include <boost/container/small_vector.hpp>
 #include <functional>
 #include <memory>
 #include <mutex>
 #include <span>
 #include <utility>
 #include <variant>
+#include <vector>
 
 #include "troupe/status.hpp"
 
@@ -20,7 +20,8 @@ class FutureState {
   using Callback = std::function<void(const Status&)>;
 
   bool is_ready() const { return is_ready_.load(std::memory_order_acquire); }
-  const Status& status() const { return status_; }
+  /// Null after a success.
+  const Status* failure() const { return failure_.get(); }
 
   /// Returns true to the first caller only, who must then call `complete`.
   bool claim() { return !is_claimed_.exchange(true); }
@@ -34,12 +35,13 @@ class FutureState {
   void remove_promise();
 
  private:
-  using Callbacks = boost::container::small_vector<std::pair<const void*, Callback>, 1>;
+  using Callbacks = std::vector<std::pair<const void*, Callback>>;
 
   std::atomic<bool> is_claimed_ = false;
   std::atomic<bool> is_ready_ = false;
   std::atomic<int> promises_ = 0;
-  Status status_;
+  /// Kept apart, so that the state is small enough for malloc's fast path.
+  std::unique_ptr<Status> failure_;
   std::mutex mutex_;
   Callbacks callbacks_;
 };
@@ -74,7 +76,7 @@ class Future<> {
   explicit Future(std::shared_ptr<FutureState> state) : state_(std::move(state)) {}
 
   bool is_ready() const { return !state_ || state_->is_ready(); }
-  bool has_failed() const { return state_ && state_->is_ready() && !state_->status().ok(); }
+  bool has_failed() const { return state_ && state_->is_ready() && state_->failure() != nullptr; }
   /// The future must be ready.
   const Status& status() const;
   /// Throws the future's error if it has failed, and does nothing while it is pending.

@@ -59,6 +59,7 @@ void ContextImpl::end_step() {
 }
 
 std::shared_ptr<const StepScope> ContextImpl::step_scope() const {
+  if (step_depth_ == 0) return nullptr;
   const std::scoped_lock lock(mutex_);
   return step_scope_;
 }

@@ -72,7 +72,8 @@ class ContextImpl {
   Future<> closed_ = closing_.future();
 
   mutable std::mutex mutex_;
-  int step_depth_ = 0;
+  /// Atomic, so that calls outside a step scope need no lock.
+  std::atomic<int> step_depth_ = 0;
   std::shared_ptr<const StepScope> step_scope_;
   std::vector<std::weak_ptr<ExecutorHandle>> executors_;
   std::map<RemoteTaskPtr, ExecutorHandlePtr> model_executors_;

@@ -15,7 +15,7 @@ inline cuda::Stream& stream_of(Device& gpu) {
 }
 
 inline cuda::Stream& stream_of(const Context& context) {
-  return stream_of(*Access::node(context.environment()).env().devices.at(1));
+  return stream_of(*Access::node(context.environment()).env()->devices.at(1));
 }
 
 /// Multiplies `x` by `w` so many times that the kernels are worth a CUDA graph, however they are

@@ -1,4 +1,5 @@
 #include <future>
+#include <semaphore>
 #include <thread>
 
 #include "tests/support/test_ops.hpp"
@@ -158,6 +159,30 @@ TEST_CASE_FIXTURE(Async, "a full queue makes its caller wait") {
   const std::jthread opener([&] { gate.open(); });
   for (int i = 0; i < 10'000; ++i) total = total + 1;
   CHECK_SAME(total.get(), floats({14096, 14097}));
+}
+
+TEST_CASE("a queued call that runs alone gets all of its device's threads") {
+  static std::binary_semaphore resume{0};
+  register_op({.name = "WaitForTest",
+               .inputs = 0,
+               .has_side_effects = true,
+               .shape_rule = [](auto&&, auto&&) { return CustomOp::Types{{DType::int32, {}}}; },
+               .kernel = [](const KernelContext&) { std::ignore = resume.try_acquire_for(1min); }});
+  Context context(Environment({.threads = 2}), {.mode = Executor::Mode::async});
+  const TensorHandle matrix = context.tensor(noise({512, 512}));
+  const GraphFunction function = context.trace("wide", [&](const TensorHandle& x) {
+    context.execute("WaitForTest", {});
+    return matmul(x, x);
+  });
+  function({matrix});
+  const Observer observer(context.environment());
+  wait_until([&] {
+    return std::ranges::any_of(observer.report().actors, [](const NodeReport::Actor& actor) {
+      return actor.state == "CPU:0, 2 of 2 threads busy";
+    });
+  });
+  resume.release();
+  context.sync();
 }
 
 TEST_CASE("threads that share an executor lose no op and no update") {

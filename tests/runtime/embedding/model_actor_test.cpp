@@ -128,7 +128,7 @@ TEST_CASE_FIXTURE(Application, "a published model is called from another actor s
   CHECK(client.ask<CallResult>(remote, CallRequest{"absent"}).status.code == Code::not_found);
   const auto report = client.ask<ModelReport>(remote, ReportRequest{});
   REQUIRE(report.signatures.size() == saved.signatures().size());
-  CHECK(report.signatures[0].inputs[0].shape == saved.signatures()[0].inputs[0].shape);
+  CHECK(report.signatures[0].inputs[0].shape.dims == saved.signatures()[0].inputs[0].shape.dims);
 
   client.self->send(remote, slow(3));
   client.self->send(remote, CancelRequest{3});
@@ -153,7 +153,8 @@ TEST_CASE("a model's messages keep NaNs and infinities, and malformed ones are r
   const std::string bytes = detail::serialise(sent);
   CallRequest received;
   REQUIRE(detail::deserialise(bytes, received));
-  CHECK(std::ranges::equal(received.inputs.at("x").bytes(), sent.inputs.at("x").bytes()));
+  CHECK(detail::serialise(received) == bytes);
+  CHECK(std::bit_cast<std::uint32_t>(received.inputs.at("x").values<float>()[0]) == 0x7fc00007);
   CHECK((received.signature == "f" && received.timeout == sent.timeout && received.tag == 9));
   for (std::size_t size = 0; size < bytes.size(); ++size) {
     CHECK_FALSE(detail::deserialise(std::string_view(bytes).substr(0, size), received));
