@@ -83,7 +83,7 @@ class Group final : public ActorState<GroupActor> {
 
   /// An open StragglerQuery. The sets hold slots.
   struct Query {
-    std::set<int> unanswered;
+    std::set<int> awaiting_reply;
     std::set<int> absent;
     std::optional<TimePoint> due;
   };
@@ -188,13 +188,13 @@ class Group final : public ActorState<GroupActor> {
     }
   }
 
-  void end_epoch(const Status& reason, std::optional<int> newcomer = {}) {
+  void end_epoch(const Status& reason, std::optional<int> joined_slot = {}) {
     is_requested_ = has_begun_ = false;
     queries_.clear();
     const std::vector<int> ranked = ranks();
     RankAssigned next{++epoch_, 0, static_cast<int>(ranked.size())};
     for (const int slot : ranked) {
-      if (slot == newcomer) {
+      if (slot == joined_slot) {
         send(slots_[slot].member, next);
       } else if (slots_[slot].member) {
         send(slots_[slot].member, EpochEnded{reason, next});
@@ -214,7 +214,7 @@ class Group final : public ActorState<GroupActor> {
     Query& open_query = queries_[query.instance];
     for (const int slot : ranks()) {
       open_query.absent.insert(slot);
-      if (slots_[slot].member) open_query.unanswered.insert(slot);
+      if (slots_[slot].member) open_query.awaiting_reply.insert(slot);
     }
     set_alarm(open_query.due.emplace(now() + reply_timeout));
     broadcast(query);
@@ -225,9 +225,9 @@ class Group final : public ActorState<GroupActor> {
     const auto slot = slot_of(self_->current_sender());
     if (found == queries_.end() || !slot) return;
     Query& open_query = found->second;
-    open_query.unanswered.erase(*slot);
+    open_query.awaiting_reply.erase(*slot);
     if (reply.has_entered) open_query.absent.erase(*slot);
-    if (!open_query.unanswered.empty()) return;
+    if (!open_query.awaiting_reply.empty()) return;
     report_stragglers(found->first, open_query);
     queries_.erase(found);
   }

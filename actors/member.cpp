@@ -32,7 +32,7 @@ class Member final : public ActorState<MemberActor> {
         [this](PacketArrived& arrived) {
           if (arrived.epoch != generation_) return;
           if (quiesce_) quiesce_->due = now() + quiesce_timeout;
-          update_epoch([&] { epoch_->take(arrived.peer, std::move(arrived.packet)); });
+          update_epoch([&] { epoch_->receive(arrived.peer, std::move(arrived.packet)); });
         },
         [this](const RankAssigned& assigned) { assign_rank(assigned); },
         [this](const MemberRemoved& removed) { quit(removed.reason); },
@@ -79,7 +79,7 @@ class Member final : public ActorState<MemberActor> {
 
  private:
   struct PendingQuiesce {
-    Quiesce answer;
+    Quiesce reply;
     TimePoint due;
   };
 
@@ -204,7 +204,7 @@ class Member final : public ActorState<MemberActor> {
   void check_quiesced() {
     if (!quiesce_) return;
     if (!epoch_->is_idle() && now() < quiesce_->due) return set_alarm(quiesce_->due);
-    send(join_.group, std::exchange(quiesce_, {})->answer);
+    send(join_.group, std::exchange(quiesce_, {})->reply);
   }
 
   Summary summary() const override {
@@ -225,8 +225,8 @@ class Member final : public ActorState<MemberActor> {
 
   void on_down(const caf::actor_addr& source, const Status& reason) override {
     if (source == join_.group.address()) {
-      const bool is_kept = reason.code == Code::invalid_argument || reason.code == Code::aborted;
-      const Code code = is_kept ? reason.code : Code::unavailable;
+      const bool keeps_code = reason.code == Code::invalid_argument || reason.code == Code::aborted;
+      const Code code = keeps_code ? reason.code : Code::unavailable;
       return quit({code, fmt::format("group {} has ended: {}", join_.spec.key, reason.message)});
     }
     const auto step = steps_.extract(source);

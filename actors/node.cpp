@@ -46,14 +46,14 @@ class NodeState final : public ActorState<NodeActor> {
   void open_session(const OpenSession& request) {
     if (!request.client) return;
     const SessionConfig& config = request.config;
-    if (const Status refusal = catch_status([&] { make_room(config); }); !refusal.ok()) {
+    if (const Status refusal = catch_status([&] { admit_session(config); }); !refusal.ok()) {
       return send(request.client, SessionRefused{refusal});
     }
     clients_.push_back({config, adopt(spawn_worker_session(shared_env(), request))});
     env().log("session_opened", session_name(config), "");
   }
 
-  void make_room(const SessionConfig& config) {
+  void admit_session(const SessionConfig& config) {
     if (!env().drain_gate->is_open()) throw Error(DrainGate::refusal());
     require(config.context != 0, "0 is not the id of a context");
     if (clients_.size() >= max_clients) {
@@ -69,10 +69,10 @@ class NodeState final : public ActorState<NodeActor> {
 
   void inspect_tree(const Inspect& request) {
     if (!request.inspector) return;
-    const auto answer = [inspector = request.inspector](Status status, NodeReport report) {
+    const auto respond = [inspector = request.inspector](Status status, NodeReport report) {
       send_async(inspector, InspectResult{std::move(status), std::move(report)});
     };
-    inspect_subtree({std::make_shared<ReportBuilder>(request.actor, request.message, answer)});
+    inspect_subtree({std::make_shared<ReportBuilder>(request.actor, request.message, respond)});
   }
 
   Summary summary() const override {

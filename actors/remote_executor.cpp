@@ -43,7 +43,7 @@ class RemoteExecutor final : public ActorState<RemoteExecutorActor> {
         [this](PacketArrived& arrived) {
           if (const Status status = catch_status([&] { read(std::move(arrived.packet)); });
               !status.ok()) {
-            lose(status);
+            quit_as_lost(status);
           }
         },
         [this](const Cancel& cancel) {
@@ -53,15 +53,15 @@ class RemoteExecutor final : public ActorState<RemoteExecutorActor> {
         },
         [this](const Commit& commit) { send_commit(commit.call); },
         [this](const RequestRejected& rejected) {
-          finish(rejected.cancel.call, located(rejected.cancel.reason));
+          finish(rejected.cancel.call, with_task_name(rejected.cancel.reason));
         },
         [this](ObjectsReleased) { set_alarm(releases_due_ = now() + release_delay); },
         [this](const NodeConnected& connected) { request_session(connected); },
         [this](SessionOpened& opened) { open(std::move(opened)); },
-        [this](const SessionRefused& refused) { lose(refused.reason); },
+        [this](const SessionRefused& refused) { quit_as_lost(refused.reason); },
         [this](const LinkLost& lost) {
-          if (lost.peer == actor_connection) return lose(lost.reason);
-          if (closing_) return lose(closing_->reason);
+          if (lost.peer == actor_connection) return quit_as_lost(lost.reason);
+          if (closing_) return quit_as_lost(closing_->reason);
           begin_closing(lost.reason, true);
         },
         [this](const Timer& timer) {
@@ -104,7 +104,7 @@ class RemoteExecutor final : public ActorState<RemoteExecutorActor> {
   }
 
   void request_session(const NodeConnected& connected) {
-    if (!connected.status.ok()) return lose(connected.status);
+    if (!connected.status.ok()) return quit_as_lost(connected.status);
     node_ = caf::actor_cast<RemoteNode>(connected.node);
     self_->monitor(node_);
     send(node_, OpenSession{handle(), options_.config});
@@ -126,8 +126,8 @@ class RemoteExecutor final : public ActorState<RemoteExecutorActor> {
   void send_request(RpcRequestPtr request) {
     const CallContext& context = request->context;
     if (pending_.size() >= max_pending) {
-      return context.done.set_status(
-          located({Code::resource_exhausted, fmt::format("{} requests are pending", max_pending)}));
+      return context.done.set_status(with_task_name(
+          {Code::resource_exhausted, fmt::format("{} requests are pending", max_pending)}));
     }
     PendingRequest& pending =
         pending_[context.id] = {.sent = now(),
@@ -151,8 +151,8 @@ class RemoteExecutor final : public ActorState<RemoteExecutorActor> {
     return writer_.add(std::move(message), std::move(tensors));
   }
 
-  void add_releases(schema::Request& message, bool wants_notice) {
-    for (const auto& [id, index] : task_->take_releases(wants_notice)) {
+  void add_releases(schema::Request& message, bool notify_on_next) {
+    for (const auto& [id, index] : task_->take_releases(notify_on_next)) {
       schema::ObjectId& object = *message.add_releases();
       object.set_id(id);
       object.set_index(index);
@@ -200,17 +200,17 @@ class RemoteExecutor final : public ActorState<RemoteExecutorActor> {
         // Until the decision, the deadlines of the other parts bound the wait.
         if (!found->second.is_decided) found->second.deadline = TimePoint::max();
         require(static_cast<bool>(request.context.coordinator), "it has voted unasked");
-        send(request.context.coordinator, Vote{response.id(), located(status), handle()});
+        send(request.context.coordinator, Vote{response.id(), with_task_name(status), handle()});
         continue;
       }
       if (status.ok() && request.on_response) {
         status = catch_status([&] { request.on_response(response, std::move(tensors)); });
       }
-      finish(response.id(), located(status));
+      finish(response.id(), with_task_name(status));
     }
   }
 
-  Status located(const Status& status) const {
+  Status with_task_name(const Status& status) const {
     if (status.ok()) return status;
     return {status.code, fmt::format("{}: {}", task_->name(), status.message)};
   }
@@ -225,7 +225,7 @@ class RemoteExecutor final : public ActorState<RemoteExecutorActor> {
   }
 
   void on_timer() {
-    if (closing_ && closing_->due <= now()) return lose(closing_->reason);
+    if (closing_ && closing_->due <= now()) return quit_as_lost(closing_->reason);
     if (closing_) set_alarm(closing_->due);
     send_releases_if_due();
     for (auto next = pending_.begin(); next != pending_.end();) {
@@ -237,7 +237,7 @@ class RemoteExecutor final : public ActorState<RemoteExecutorActor> {
       // A part that the node has received late would otherwise keep its locks for long.
       const Status late{Code::deadline_exceeded, "it did not answer in time"};
       cancel_on_node(pending_.at(call), late);
-      finish(call, located(late));
+      finish(call, with_task_name(late));
     }
     if (!session_ || options_.renewal == TimePoint::duration::zero()) return;
     if (renewal_due_ <= now()) {
@@ -263,13 +263,13 @@ class RemoteExecutor final : public ActorState<RemoteExecutorActor> {
     set_alarm(closing_->due);
   }
 
-  void lose(const Status& reason) {
+  void quit_as_lost(const Status& reason) {
     quit({reason.code, fmt::format("{} {}: {}", session_ ? "lost" : "cannot connect to",
                                    task_->name(), reason.message)});
   }
 
   /// The number of calls that wait for a response, and when the oldest was sent.
-  std::pair<std::size_t, TimePoint> unanswered() const {
+  std::pair<std::size_t, TimePoint> pending_calls() const {
     std::pair<std::size_t, TimePoint> all{0, TimePoint::max()};
     for (const auto& [call, pending] : pending_) {
       if (pending.is_call) all = {all.first + 1, std::min(all.second, pending.sent)};
@@ -280,17 +280,17 @@ class RemoteExecutor final : public ActorState<RemoteExecutorActor> {
   Summary summary() const override {
     // A training job that looks for a lost worker fails to connect five times a second.
     if (!session_) return {.state = "connecting to " + task_->name(), .is_idle = true};
-    return {"for " + task_->name(), unanswered().first};
+    return {"for " + task_->name(), pending_calls().first};
   }
 
   void add_to_report(const ReportBuilderPtr& report) override {
     if (session_) report->add_peer(id(), to_string(task_->address()));
-    if (const auto [calls, since] = unanswered(); calls > 0) {
+    if (const auto [calls, since] = pending_calls(); calls > 0) {
       report->add_wait(id(), {task_->name() + " has not answered", now() - since});
     }
   }
 
-  void on_kill(const Status& reason) override { lose(reason); }
+  void on_kill(const Status& reason) override { quit_as_lost(reason); }
 
   void on_down(const caf::actor_addr& source, const Status& reason) override {
     if (parents_.erase(source) > 0) {
@@ -301,7 +301,7 @@ class RemoteExecutor final : public ActorState<RemoteExecutorActor> {
     }
     const Status loss{reason.code == Code::aborted ? Code::aborted : Code::unavailable,
                       reason.message};
-    if (!session_ || (closing_ && closing_->has_link_ended)) return lose(loss);
+    if (!session_ || (closing_ && closing_->has_link_ended)) return quit_as_lost(loss);
     if (!closing_) begin_closing(loss, false);
   }
 

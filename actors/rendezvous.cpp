@@ -20,13 +20,13 @@ class RendezvousState final : public ActorState<RendezvousActor> {
     return {
         [this](Send& request) {
           if (add_value(std::move(request.key), std::move(request.value))) {
-            return answer(request.waiter, {});
+            return respond(request.waiter, {});
           }
           send(request.waiter.step, Cancel{request.waiter.call, overflow()});
         },
         [this](Recv& request) {
           if (const auto found = take_first(values_, request.key)) {
-            return answer(request.waiter, found.mapped());
+            return respond(request.waiter, found.mapped());
           }
           waiters_.emplace(std::move(request.key), std::move(request.waiter));
         },
@@ -56,7 +56,7 @@ class RendezvousState final : public ActorState<RendezvousActor> {
   /// Returns false if the value would have to wait, and there is no room.
   bool add_value(std::string key, Tensor value) {
     if (const auto found = take_first(waiters_, key)) {
-      answer(found.mapped(), std::move(value));
+      respond(found.mapped(), std::move(value));
       return true;
     }
     if (values_.size() >= max_values) return false;
@@ -64,7 +64,7 @@ class RendezvousState final : public ActorState<RendezvousActor> {
     return true;
   }
 
-  void answer(const Waiter& waiter, Tensor value) {
+  void respond(const Waiter& waiter, Tensor value) {
     send(waiter.step, ValueReady{waiter.call, waiter.partition, std::move(value)});
   }
 

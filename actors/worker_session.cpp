@@ -32,8 +32,8 @@ class WorkerSession final : public SessionState<WorkerSessionActor> {
         },
         [this](const CancelRemoteCall& cancel) { cancel_request(cancel); },
         [this](const ConnectPeer& request) { connect_peer(request); },
-        [this](KeepAlive) { heard_at_ = now(); },
-        [this](const LinkLost& lost) { lose_link(lost.epoch, lost.reason); },
+        [this](KeepAlive) { last_message_at_ = now(); },
+        [this](const LinkLost& lost) { on_link_lost(lost.epoch, lost.reason); },
         [this](const Timer& timer) {
           clear_alarm(timer);
           check_lease();
@@ -71,14 +71,14 @@ class WorkerSession final : public SessionState<WorkerSessionActor> {
   }
 
   void read(Packet packet, CallId link) {
-    if (link == client_link) heard_at_ = now();
+    if (link == client_link) last_message_at_ = now();
     if (link != client_link || is_kind(packet, PacketKind::remote_send)) {
       const Status status = catch_status([&] { receive(decode_remote_send(std::move(packet))); });
-      if (!status.ok()) lose_link(link, status);
+      if (!status.ok()) on_link_lost(link, status);
       return;
     }
     ++activity_->batches_arrived;
-    batches_.push_back({.packet = std::move(packet), .arrival = heard_at_});
+    batches_.push_back({.packet = std::move(packet), .arrival = last_message_at_});
     begin_batch();
   }
 
@@ -86,7 +86,7 @@ class WorkerSession final : public SessionState<WorkerSessionActor> {
     if (!handler_ || batches_.empty()) return;
     RequestBatch batch = std::move(batches_.front());
     batches_.pop_front();
-    batch.room = RequestHandler::max_pending - pending_.size();
+    batch.pending_allowance = RequestHandler::max_pending - pending_.size();
     const auto [first, last] = early_cancels_.equal_range(++batches_begun_);
     for (auto next = first; next != last; ++next) batch.cancels.push_back(next->second);
     early_cancels_.erase(first, last);
@@ -97,7 +97,7 @@ class WorkerSession final : public SessionState<WorkerSessionActor> {
 
   void end_batch(HandledBatch& batch) {
     // A client that makes no sense loses its session.
-    if (!batch.status.ok()) return lose_link(client_link, batch.status);
+    if (!batch.status.ok()) return on_link_lost(client_link, batch.status);
     handler_ = std::move(batch.handler);
     for (PendingResponse& pending : batch.pending) {
       pending.done.then([session = handle(), request = pending.request](const Status&) {
@@ -160,7 +160,7 @@ class WorkerSession final : public SessionState<WorkerSessionActor> {
     if (!refusal.ok()) write(response_to(request.request, refusal));
   }
 
-  void lose_link(CallId link, const Status& reason) {
+  void on_link_lost(CallId link, const Status& reason) {
     if (link == client_link)
       return quit({Code::cancelled, "the client is gone: " + reason.message});
     const auto lost =
@@ -175,7 +175,7 @@ class WorkerSession final : public SessionState<WorkerSessionActor> {
   void check_lease() {
     if (config_.lease_ns <= 0) return;
     const TimePoint expiry =
-        heard_at_ + std::min(std::chrono::nanoseconds(config_.lease_ns), max_timeout);
+        last_message_at_ + std::min(std::chrono::nanoseconds(config_.lease_ns), max_timeout);
     if (now() >= expiry) return quit({Code::aborted, "the session's lease has run out"});
     set_alarm(expiry);
   }
@@ -204,14 +204,14 @@ class WorkerSession final : public SessionState<WorkerSessionActor> {
   }
 
   void on_down(const caf::actor_addr& source, const Status& reason) override {
-    if (source == client_.address()) return lose_link(client_link, reason);
+    if (source == client_.address()) return on_link_lost(client_link, reason);
     SessionState::on_down(source, reason);
   }
 
   ClientActor client_;
   SessionConfig config_;
   MemoryBudget::Ptr budget_ = std::make_shared<MemoryBudget>(env().session_memory);
-  TimePoint heard_at_ = now();
+  TimePoint last_message_at_ = now();
   LinkPtr link_;
   ResponseWriter writer_{PacketKind::responses, {}};
   std::shared_ptr<SessionActivity> activity_ = std::make_shared<SessionActivity>();

@@ -67,7 +67,7 @@ void CallQueue::launch_batch(const SessionHandle& session, TimePoint now, Grant 
   for (std::size_t taken = 0; taken < max_batch && !calls_.empty(); ++taken) {
     if (needs_grant() && grant.use_count() == 0) break;
     collect_ended_calls();
-    is_blocked_ = !make_way_for(session, *calls_.front());
+    is_blocked_ = !prepare_to_launch(session, *calls_.front());
     if (is_blocked_) break;
     std::unique_ptr<QueuedCall> call = std::move(calls_.front());
     calls_.pop_front();
@@ -94,7 +94,7 @@ void CallQueue::collect_ended_calls() {
   }
 }
 
-bool CallQueue::make_way_for(const SessionHandle& session, const QueuedCall& call) {
+bool CallQueue::prepare_to_launch(const SessionHandle& session, const QueuedCall& call) {
   if (!in_flight_.empty() && (!pipeline_ || in_flight_.size() >= max_pipelined)) return false;
   if (!call.operation) return in_flight_.empty();
   RemoteTaskPtr task;

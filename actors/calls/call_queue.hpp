@@ -70,7 +70,7 @@ class CallQueue {
   void collect_ended_calls();
   /// Returns false if `call` has to wait. Otherwise `pipeline_` is set if and only if it joins
   /// that.
-  bool make_way_for(const SessionHandle& session, const QueuedCall& call);
+  bool prepare_to_launch(const SessionHandle& session, const QueuedCall& call);
   void start(const SessionHandle& session, std::unique_ptr<QueuedCall> call, TimePoint now,
              Grant& grant);
 

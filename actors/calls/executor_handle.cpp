@@ -8,8 +8,8 @@ namespace {
 
 /// Handing an inexpensive op to another thread costs more than running it. An op that fails is
 /// queued after all, to fail again in its place.
-bool try_run_ahead(const SessionHandle& session, const EagerOperation& operation,
-                   const HandleDataList& outputs) {
+bool try_run_unqueued(const SessionHandle& session, const EagerOperation& operation,
+                      const HandleDataList& outputs) {
   // Only the executor knows of an earlier failure, which an op with side effects must share.
   if (operation.op == nullptr || operation.has_side_effects() || !operation.allows_inline)
     return false;
@@ -32,7 +32,7 @@ void ExecutorHandle::start(const SessionHandle& session) {
 Future<> ExecutorHandle::submit(const SessionHandle& session, const EagerOperation& operation,
                                 const HandleDataList& outputs, ContextFactory make_context) {
   const bool is_remote = may_be_remote(session, operation);
-  if (!is_remote && unfinished() == 0 && try_run_ahead(session, operation, outputs)) return {};
+  if (!is_remote && unfinished() == 0 && try_run_unqueued(session, operation, outputs)) return {};
   require_open();
   auto call = std::make_unique<QueuedCall>(operation, outputs, make_context(), is_remote);
   const CallContext& context = call->context;
@@ -69,10 +69,10 @@ void ExecutorHandle::push(std::unique_ptr<QueuedCall> call) {
     return context.done.set_status((call->operation ? closed_future_ : exited_.future()).status());
   }
   call->on_stop = cancel_on(context.stop, actor_, context.id);
-  const bool is_news = std::exchange(is_executor_idle_, false) || context.deadline < alarm_;
+  const bool must_notify = std::exchange(is_executor_idle_, false) || context.deadline < alarm_;
   alarm_ = std::min(alarm_, context.deadline);
   submissions_.calls.push_back(std::move(call));
-  if (!is_news) return;
+  if (!must_notify) return;
   const ExecutorActor actor = actor_;
   lock.unlock();
   send_inline(actor, CallsSubmitted{});

@@ -71,14 +71,14 @@ RemoteTaskPtr single_task_of(const SessionHandle& session, const EagerOperation&
     if (named.size() > named.count(name)) return nullptr;
   }
   RemoteTaskPtr task = session.cluster->find(name);
-  const auto is_at_hand = [&](const HandleDataPtr& input) {
+  const auto is_available_on_task = [&](const HandleDataPtr& input) {
     if (input->producer.has_failed()) return false;
     if (!input->is_ready() || input->kind == HandleData::Kind::remote) {
       return input->remote && input->remote->task == task;
     }
     return input->kind == HandleData::Kind::tensor || input->kind == HandleData::Kind::literal;
   };
-  return std::ranges::all_of(operation.inputs, is_at_hand) ? task : nullptr;
+  return std::ranges::all_of(operation.inputs, is_available_on_task) ? task : nullptr;
 }
 
 }  // namespace troupe

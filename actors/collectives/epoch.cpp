@@ -36,9 +36,9 @@ std::string Epoch::name_of_instance(Id id) {
 }
 
 bool Epoch::has_call_of(CallId owner) const {
-  const auto is_its = [&](const Instance& instance) { return instance.call.owner == owner; };
-  return std::ranges::any_of(awaiting_rank_, is_its) ||
-         std::ranges::any_of(instances_, [&](const auto& each) { return is_its(each.second); });
+  const auto has_owner = [&](const Instance& instance) { return instance.call.owner == owner; };
+  return std::ranges::any_of(awaiting_rank_, has_owner) ||
+         std::ranges::any_of(instances_, [&](const auto& each) { return has_owner(each.second); });
 }
 
 void Epoch::begin(int rank, std::vector<MemberInfo> members, std::uint64_t secret) {
@@ -127,7 +127,7 @@ void Epoch::connect_for(HostCollective& on_host) {
   for (const ChunkTransfer& transfer : on_host.phase()->transfers()) connect(transfer.peer);
 }
 
-void Epoch::take(int peer, Packet&& packet) {
+void Epoch::receive(int peer, Packet&& packet) {
   if (!packet.drop_status.ok()) throw Error(packet.drop_status);
   const Id id = packet.key;
   const auto found = instances_.find(id);

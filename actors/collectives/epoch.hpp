@@ -59,7 +59,7 @@ class Epoch {
   void begin(int rank, std::vector<MemberInfo> members, std::uint64_t secret);
   /// Returns when `check_deadlines` is first due for it.
   TimePoint enter(CollectiveCall&& call, TimePoint now);
-  void take(int peer, Packet&& packet);
+  void receive(int peer, Packet&& packet);
   void resume(Id id);
   void connect(int peer);
   /// Writes the queued packets. Call it after any of the five methods above.

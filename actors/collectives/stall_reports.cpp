@@ -4,9 +4,9 @@
 
 namespace troupe {
 
-bool PendingStallReports::open(ReportBuilderPtr identities, std::uint64_t epoch,
+bool PendingStallReports::open(ReportBuilderPtr builder, std::uint64_t epoch,
                                Epoch::Outstanding collective, TimePoint now) {
-  PendingReport pending{std::move(identities), epoch, std::move(collective), now + query_timeout};
+  PendingReport pending{std::move(builder), epoch, std::move(collective), now + query_timeout};
   if (const std::optional<int> peer = pending.collective.peer) {
     report(pending, {&*peer, 1}, {});
   } else if (pending.collective.age < min_age || open_.size() == max_open) {
@@ -43,7 +43,7 @@ void PendingStallReports::report(const PendingReport& pending, std::span<const i
   if (stragglers.size() > 1)
     missing = fmt::format("ranks {} have not arrived", fmt::join(stragglers, ", "));
   const Epoch::Outstanding& collective = pending.collective;
-  pending.identities->add_wait(
+  pending.builder->add_wait(
       member_, {fmt::format("{}, epoch {}: {}", collective.name, pending.epoch, missing),
                 collective.age, names});
 }

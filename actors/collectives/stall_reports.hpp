@@ -21,7 +21,7 @@ class PendingStallReports {
   explicit PendingStallReports(std::uint64_t member) : member_(member) {}
 
   /// True if the caller must ask the coordinator, and call `close_overdue` after `query_timeout`.
-  bool open(ReportBuilderPtr identities, std::uint64_t epoch, Epoch::Outstanding collective,
+  bool open(ReportBuilderPtr builder, std::uint64_t epoch, Epoch::Outstanding collective,
             TimePoint now);
   void close(std::uint64_t epoch, Epoch::Id id, std::span<const int> stragglers,
              const std::string& names);
@@ -30,7 +30,7 @@ class PendingStallReports {
 
  private:
   struct PendingReport {
-    ReportBuilderPtr identities;
+    ReportBuilderPtr builder;
     std::uint64_t epoch = 0;
     Epoch::Outstanding collective;
     TimePoint due;

@@ -79,15 +79,15 @@ HandleDataPtr Dispatcher::place(const Tensor& value, std::string_view device,
 
 CachedKernelPtr Dispatcher::kernel_for(const EagerOperation& operation,
                                        const Arguments& arguments) const {
-  Fingerprinter print;
-  add_request(print, operation, &arguments);
+  Fingerprinter hasher;
+  add_request(hasher, operation, &arguments);
   if (operation.kernel) {
-    require(print.finish() == operation.kernel->key,
+    require(hasher.finish() == operation.kernel->key,
             "function '{}' was instantiated for other dtypes, shapes or devices", operation.name());
     return operation.kernel;
   }
   for (std::vector<int> constants;;) {
-    const Fingerprint key = print.finish();
+    const Fingerprint key = hasher.finish();
     CachedKernelPtr kernel = cache_->find(key);
     if (!kernel) {
       Fingerprinter any_shape;
@@ -100,7 +100,7 @@ CachedKernelPtr Dispatcher::kernel_for(const EagerOperation& operation,
     }
     if (!kernel->needed_input) return kernel;
     constants.push_back(*kernel->needed_input);
-    print.add_values(to_host(arguments[constants.back()]));
+    hasher.add_values(to_host(arguments[constants.back()]));
   }
 }
 
@@ -180,7 +180,7 @@ bool PreparedOperation::try_run_inline(std::span<const HandleDataPtr> outputs) c
   }
   // A variable may have another shape by now.
   std::optional<BoundCall> call =
-      bound_function()->try_bind(plain_arguments(operation, arguments_));
+      bound_function()->try_bind(non_variable_arguments(operation, arguments_));
   if (!call || !is_inexpensive(*call)) return false;
   // A GPU's outputs have to be waited for, which takes a step.
   if (operation.fetches_outputs && !call->program->parts[0].plan->device->is_host()) return false;
@@ -211,7 +211,7 @@ LocalCall PreparedOperation::to_call(const HandleDataList& outputs, CallContext 
     filled.clear();
     done.set_status(std::move(status));
   };
-  return {std::move(context), bound_function(), plain_arguments(*operation_, arguments_),
+  return {std::move(context), bound_function(), non_variable_arguments(*operation_, arguments_),
           fetches_outputs, Promise<StepResult>::make(std::move(finish))};
 }
 

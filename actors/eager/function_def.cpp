@@ -35,13 +35,13 @@ FunctionDef::~FunctionDef() {
 }
 
 Fingerprint FunctionDef::fingerprint() const {
-  Fingerprinter print;
-  print.add_graph(graph);
+  Fingerprinter hasher;
+  hasher.add_graph(graph);
   for (const HandleDataPtr& capture : captures) {
-    print.add<const void*>(capture->storage ? static_cast<void*>(capture->storage.get())
-                                            : capture.get());
+    hasher.add<const void*>(capture->storage ? static_cast<void*>(capture->storage.get())
+                                             : capture.get());
   }
-  return print.finish();
+  return hasher.finish();
 }
 
 }  // namespace troupe

@@ -48,7 +48,7 @@ std::shared_ptr<CachedKernel> compile_for(std::shared_ptr<PlacedFunction> placed
   kernel->placed = std::move(placed);
   const bool collects_graphs = operation.collects_metadata && operation.function != nullptr;
   kernel->program = bind_to_variables(*kernel, operation.inputs)
-                        ->bind(plain_arguments(operation, arguments), collects_graphs)
+                        ->bind(non_variable_arguments(operation, arguments), collects_graphs)
                         .program;
   return kernel;
 }
@@ -103,9 +103,9 @@ class OpInstantiator {
     operation_->op->check_node(node_);
     operation_->op->check_dtypes(Operation(node_, graph_));
     // A collective takes variables as ordering tokens.
-    const bool is_plain = !is_collective(node_.op);
+    const bool rejects_variables = !is_collective(node_.op);
     if (family() <= Family::metadata || family() == Family::control) return {};
-    require(!is_plain || std::ranges::none_of(operation_->inputs, is_variable),
+    require(!rejects_variables || std::ranges::none_of(operation_->inputs, is_variable),
             "it takes no variable, but its value");
     try {
       node_.types = infer_types(Operation(node_, graph_));
@@ -179,9 +179,9 @@ std::shared_ptr<CachedKernel> instantiate(const EagerOperation& operation,
   });
   kernel->function = operation.function->id;
   if (!is_inexpensive(*kernel->program)) {
-    const auto outline = std::make_shared<Program>();
-    outline->results = kernel->program->results;
-    kernel->program = outline;
+    const auto results_only = std::make_shared<Program>();
+    results_only->results = kernel->program->results;
+    kernel->program = results_only;
   }
   return kernel;
 }
@@ -195,13 +195,14 @@ std::shared_ptr<BoundFunction> bind_to_variables(const CachedKernel& kernel,
   });
 }
 
-std::vector<Tensor> plain_arguments(const EagerOperation& operation, const Arguments& arguments) {
-  std::vector<Tensor> plain;
-  plain.reserve(operation.inputs.size());
+std::vector<Tensor> non_variable_arguments(const EagerOperation& operation,
+                                           const Arguments& arguments) {
+  std::vector<Tensor> tensors;
+  tensors.reserve(operation.inputs.size());
   for (std::size_t i = 0; i < operation.inputs.size(); ++i) {
-    if (!is_variable(operation.inputs[i])) plain.push_back(arguments[i]);
+    if (!is_variable(operation.inputs[i])) tensors.push_back(arguments[i]);
   }
-  return plain;
+  return tensors;
 }
 
 }  // namespace troupe

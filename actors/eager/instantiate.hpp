@@ -16,6 +16,7 @@ std::shared_ptr<CachedKernel> instantiate(const EagerOperation& operation,
 std::shared_ptr<BoundFunction> bind_to_variables(const CachedKernel& kernel,
                                                  std::span<const HandleDataPtr> inputs);
 /// The arguments that are not variables.
-std::vector<Tensor> plain_arguments(const EagerOperation& operation, const Arguments& arguments);
+std::vector<Tensor> non_variable_arguments(const EagerOperation& operation,
+                                           const Arguments& arguments);
 
 }  // namespace troupe

@@ -67,7 +67,7 @@ Arguments::Arguments(const EagerOperation& operation) {
     are_all_tensors = false;
   }
   if (are_all_tensors) return;
-  made_.reserve(values_.size());
+  resolved_.reserve(values_.size());
   for (std::size_t i = 0; i < values_.size(); ++i) resolve(operation, i);
 }
 
@@ -77,17 +77,17 @@ void Arguments::resolve(const EagerOperation& operation, std::size_t input) {
   if (handle.kind == HandleData::Kind::variable) {
     // Holding the value would keep a scatter from writing its rows in place.
     static const std::shared_ptr<Buffer> nothing = Buffer::allocate(0);
-    made_.push_back(
+    resolved_.push_back(
         Buffer::view(nothing, type_of(VariableStorage::read({&handle.storage, 1})[0].value)));
   } else if (const auto typed = operation.typed_input()) {
-    const HandleData& beside = *operation.inputs[*typed];
-    require(beside.kind == HandleData::Kind::tensor, "{} takes no variable, but its value",
+    const HandleData& typed_operand = *operation.inputs[*typed];
+    require(typed_operand.kind == HandleData::Kind::tensor, "{} takes no variable, but its value",
             operation.name());
-    made_.push_back(literal_as(handle.value, beside.value.dtype()));
+    resolved_.push_back(literal_as(handle.value, typed_operand.value.dtype()));
   } else {
-    made_.push_back(literal_alone(handle.value));
+    resolved_.push_back(literal_alone(handle.value));
   }
-  values_[input] = &made_.back();
+  values_[input] = &resolved_.back();
 }
 
 }  // namespace troupe

@@ -77,7 +77,7 @@ class Arguments {
 
   boost::container::small_vector<const Tensor*, 4> values_;
   /// Reserved before the first tensor is added, so that pointers to them stay valid.
-  std::vector<Tensor> made_;
+  std::vector<Tensor> resolved_;
 };
 
 }  // namespace troupe

@@ -52,10 +52,10 @@ class AsioSocket final : public AsyncSocket {
   Socket& socket() { return socket_; }
 
   void read(const std::vector<asio::mutable_buffer>& buffers, Done done) override {
-    asio::async_read(socket_, buffers, in_large_pieces, Handler{std::move(done)});
+    asio::async_read(socket_, buffers, max_transfer_bytes, Handler{std::move(done)});
   }
   void write(const std::vector<asio::const_buffer>& buffers, Done done) override {
-    asio::async_write(socket_, buffers, in_large_pieces, Handler{std::move(done)});
+    asio::async_write(socket_, buffers, max_transfer_bytes, Handler{std::move(done)});
   }
   void read_some(asio::mutable_buffer buffer,
                  std::function<void(const Status&, std::size_t)> done) override {
@@ -86,7 +86,7 @@ class AsioSocket final : public AsyncSocket {
   };
 
   /// Asio's default cuts a transfer into system calls of 64 KiB.
-  static std::size_t in_large_pieces(const IoError& error, std::size_t /*transferred*/) {
+  static std::size_t max_transfer_bytes(const IoError& error, std::size_t /*transferred*/) {
     return error ? 0 : std::size_t{1} << 20;
   }
 

@@ -21,7 +21,7 @@ class ByteStream {
 
   /// `read` and `write` return how many bytes they have moved. Only `read` reports the end of the
   /// stream, by throwing Unavailable, so that all that came before it is read first.
-  virtual std::size_t read(std::span<std::byte> room) = 0;
+  virtual std::size_t read(std::span<std::byte> destination) = 0;
   virtual std::size_t write(std::span<const iovec> segments) = 0;
 
   /// Returns the epoll events of the socket that will tell of bytes to read, and of room to write

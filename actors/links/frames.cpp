@@ -83,11 +83,11 @@ void FrameWriter::consume(std::size_t bytes, std::vector<Packet>& written) {
 }
 
 FrameReader::ReadResult FrameReader::read(ByteStream& stream) {
-  const auto room = [this] {
-    return packets_.room().first(std::min(packets_.room().size(), bytes_left_));
+  const auto destination = [this] {
+    return packets_.next_buffer().first(std::min(packets_.next_buffer().size(), bytes_left_));
   };
-  const bool is_direct = room().size() >= min_direct_bytes;
-  const std::size_t count = stream.read(is_direct ? room() : buffer_);
+  const bool is_direct = destination().size() >= min_direct_bytes;
+  const std::size_t count = stream.read(is_direct ? destination() : buffer_);
   ReadResult result{.has_input = count > 0};
   if (is_direct) {
     advance(count, result);
@@ -98,8 +98,8 @@ FrameReader::ReadResult FrameReader::read(ByteStream& stream) {
       rest = rest.subspan(take_header(rest, result));
       continue;
     }
-    const std::size_t bytes = std::min(rest.size(), room().size());
-    std::memcpy(room().data(), rest.data(), bytes);
+    const std::size_t bytes = std::min(rest.size(), destination().size());
+    std::memcpy(destination().data(), rest.data(), bytes);
     rest = rest.subspan(bytes);
     advance(bytes, result);
   }

@@ -11,8 +11,8 @@ namespace {
 
 using Kind = Hello::Kind;
 
-Status status_of_answer(Kind answer) {
-  switch (answer) {
+Status status_of_response(Kind response) {
+  switch (response) {
     case Kind::accepted: return {};
     case Kind::needs_tls: return {Code::unauthenticated, "the node admits only peers with TLS"};
     case Kind::is_full: return {Code::resource_exhausted, "the node has too many connections"};
@@ -61,7 +61,7 @@ void Handshake::connect(const Address& address) {
   start_timer();
   const Next send_hello = [this] {
     connection_->write({asio::buffer(&ours_, sizeof ours_)},
-                       then([this] { read_hello([this] { check_answer(); }); }));
+                       then([this] { read_hello([this] { check_response(); }); }));
   };
   const AsyncSocket::Done connected =
       then([this, send_hello] { open_connection(trust_.tls != nullptr, false, send_hello); });
@@ -71,9 +71,9 @@ void Handshake::connect(const Address& address) {
     });
   };
   // The resolver has a thread of its own, which a numeric address can do without.
-  IoError is_name;
-  const asio::ip::address numeric = asio::ip::make_address(address.host, is_name);
-  if (!is_name) return connect_to(std::vector{Tcp::endpoint(numeric, address.port)});
+  IoError parse_error;
+  const asio::ip::address numeric = asio::ip::make_address(address.host, parse_error);
+  if (!parse_error) return connect_to(std::vector{Tcp::endpoint(numeric, address.port)});
   require_threads(1);
   resolver_.async_resolve(
       address.host, std::to_string(address.port), Tcp::resolver::numeric_service,
@@ -92,7 +92,7 @@ void Handshake::start_as_server(Tcp::socket socket, AcceptPolicy policy) {
   const AsyncSocket::Done peeked = then([this] {
     const bool is_secure = trust_.tls != nullptr && theirs_.magic[0] != Hello::expected_magic[0];
     if (trust_.tls != nullptr && !is_secure) ours_.kind = Kind::needs_tls;
-    open_connection(is_secure, true, [this] { read_hello([this] { send_answer(); }); });
+    open_connection(is_secure, true, [this] { read_hello([this] { send_response(); }); });
   });
   socket_.async_receive(asio::buffer(theirs_.magic.data(), 1), Tcp::socket::message_peek,
                         [peeked](const IoError& error, std::size_t) { peeked(to_status(error)); });
@@ -130,16 +130,16 @@ Status Handshake::check_user() const {
   return check_peer_user(our_end_, their_end_);
 }
 
-void Handshake::check_answer() {
+void Handshake::check_response() {
   Status status = check_theirs();
-  if (status.ok()) status = status_of_answer(theirs_.kind);
+  if (status.ok()) status = status_of_response(theirs_.kind);
   // Connecting to a local address gives both ends that address, unless it is a loopback one.
   const bool is_local =
       their_end_.address().is_loopback() || their_end_.address() == our_end_.address();
   finish(status.ok() && is_local ? check_user() : status);
 }
 
-void Handshake::send_answer() {
+void Handshake::send_response() {
   Status status = check_theirs();
   if (theirs_.magic != Hello::expected_magic) return finish(status);
   if (status.ok() && ours_.kind == Kind::accepted) ours_.kind = policy_(theirs_);
@@ -151,7 +151,7 @@ void Handshake::send_answer() {
     }
   }
   connection_->write({asio::buffer(&ours_, sizeof ours_)}, then([this, status] {
-                       finish(status.ok() ? status_of_answer(ours_.kind) : status);
+                       finish(status.ok() ? status_of_response(ours_.kind) : status);
                      }));
 }
 

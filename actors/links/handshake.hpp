@@ -41,8 +41,8 @@ class Handshake : public std::enable_shared_from_this<Handshake> {
   void connect(const Address& address);
   void open_connection(bool is_secure, bool is_server, const Next& next);
   void read_hello(Next next);
-  void check_answer();
-  void send_answer();
+  void check_response();
+  void send_response();
   Status check_theirs() const;
   Status check_user() const;
 

@@ -80,7 +80,7 @@ void LinkState::send(std::span<Packet> packets) {
     has_queued_output_ = true;
   }
   if (delivering() == this || !is_open_) return;
-  if (is_polled_ || stream_->is_shared_memory() || ++unanswered_sends_ <= max_unbatched_sends)
+  if (is_polled_ || stream_->is_shared_memory() || ++sends_since_receive_ <= max_unbatched_sends)
     write();
   if (has_backlog()) arm_wakeup();
 }
@@ -126,7 +126,7 @@ void LinkState::begin_spinning() {
 }
 
 void LinkState::end_spinning() {
-  unanswered_sends_ = 0;
+  sends_since_receive_ = 0;
   is_spinning_ = false;
   arm_wakeup();
 }
@@ -172,7 +172,7 @@ bool LinkState::account_for(const FrameReader::ReadResult& result) {
 
 void LinkState::deliver(Packet&& packet, std::size_t bytes) {
   if (has_ended()) return;
-  unanswered_sends_.store(0, std::memory_order_relaxed);
+  sends_since_receive_.store(0, std::memory_order_relaxed);
   if (events_.is_paced) {
     held_bytes_ += bytes;
     packet.keepalive = {nullptr, [weak = weak_from_this(), bytes](void*) {

@@ -90,7 +90,7 @@ class LinkState : public std::enable_shared_from_this<LinkState> {
   /// The bytes of delivered packets whose keepalives are still held.
   std::atomic<std::size_t> held_bytes_ = 0;
   std::atomic<std::size_t> unsent_packets_ = 0;
-  std::atomic<int> unanswered_sends_ = 0;
+  std::atomic<int> sends_since_receive_ = 0;
 
   std::mutex mutex_;
   std::vector<Packet> waiting_;

@@ -28,16 +28,16 @@ inet_diag_msg find_socket(const Tcp::endpoint& local, const Tcp::endpoint& remot
   struct {
     nlmsghdr header;
     inet_diag_req_v2 request;
-  } question{.header = {.nlmsg_len = sizeof question,
-                        .nlmsg_type = SOCK_DIAG_BY_FAMILY,
-                        .nlmsg_flags = NLM_F_REQUEST},
-             .request = {.sdiag_family = static_cast<std::uint8_t>(local.protocol().family()),
-                         .sdiag_protocol = IPPROTO_TCP,
-                         .id = {.idiag_sport = htons(local.port()),
-                                .idiag_dport = htons(remote.port()),
-                                .idiag_cookie = {INET_DIAG_NOCOOKIE, INET_DIAG_NOCOOKIE}}}};
-  write_address(local.address(), &question.request.id.idiag_src);
-  write_address(remote.address(), &question.request.id.idiag_dst);
+  } query{.header = {.nlmsg_len = sizeof query,
+                     .nlmsg_type = SOCK_DIAG_BY_FAMILY,
+                     .nlmsg_flags = NLM_F_REQUEST},
+          .request = {.sdiag_family = static_cast<std::uint8_t>(local.protocol().family()),
+                      .sdiag_protocol = IPPROTO_TCP,
+                      .id = {.idiag_sport = htons(local.port()),
+                             .idiag_dport = htons(remote.port()),
+                             .idiag_cookie = {INET_DIAG_NOCOOKIE, INET_DIAG_NOCOOKIE}}}};
+  write_address(local.address(), &query.request.id.idiag_src);
+  write_address(remote.address(), &query.request.id.idiag_dst);
 
   struct {
     nlmsghdr header;
@@ -45,15 +45,15 @@ inet_diag_msg find_socket(const Tcp::endpoint& local, const Tcp::endpoint& remot
       inet_diag_msg socket;
       nlmsgerr error;
     };
-  } answer{};
+  } response{};
   const UniqueFd kernel(socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG), action);
   // The kernel has answered by the time that `send` returns.
-  if (send(kernel.get(), &question, sizeof question, 0) < 0 ||
-      recv(kernel.get(), &answer, sizeof answer, MSG_DONTWAIT) < 0) {
+  if (send(kernel.get(), &query, sizeof query, 0) < 0 ||
+      recv(kernel.get(), &response, sizeof response, MSG_DONTWAIT) < 0) {
     fail_with_errno(action);
   }
-  if (answer.header.nlmsg_type == SOCK_DIAG_BY_FAMILY) return answer.socket;
-  errno = -answer.error.error;
+  if (response.header.nlmsg_type == SOCK_DIAG_BY_FAMILY) return response.socket;
+  errno = -response.error.error;
   fail_with_errno(action);
 }
 

@@ -44,16 +44,16 @@ class SharedMemoryStream final : public ByteStream {
   SharedMemoryStream& operator=(const SharedMemoryStream&) = delete;
   ~SharedMemoryStream() override { munmap(rings_, sizeof *rings_); }
 
-  std::size_t read(std::span<std::byte> room) override {
+  std::size_t read(std::span<std::byte> destination) override {
     const bool had_ended = has_ended_;
     const std::uint64_t first = in_->read.load(std::memory_order_relaxed);
-    const std::size_t total = std::min<std::uint64_t>(room.size(), in_->written - first);
+    const std::size_t total = std::min<std::uint64_t>(destination.size(), in_->written - first);
     if (total == 0 && had_ended) fail(Code::unavailable, "the connection was closed");
     for (std::size_t done = 0; done < total;) {
       const std::size_t offset = (first + done) % Ring::capacity;
       const std::size_t bytes =
           std::min({total - done, Ring::capacity - offset, Ring::publish_interval});
-      std::memcpy(&room[done], &in_->bytes[offset], bytes);
+      std::memcpy(&destination[done], &in_->bytes[offset], bytes);
       done += bytes;
       in_->read = first + done;
     }

@@ -11,8 +11,8 @@ class SocketStream final : public ByteStream {
  public:
   using ByteStream::ByteStream;
 
-  std::size_t read(std::span<std::byte> room) override {
-    const ssize_t bytes = recv(socket(), room.data(), room.size(), MSG_DONTWAIT);
+  std::size_t read(std::span<std::byte> destination) override {
+    const ssize_t bytes = recv(socket(), destination.data(), destination.size(), MSG_DONTWAIT);
     if (bytes > 0) return bytes;
     // A process that ends with a heartbeat unread resets its connections.
     if (bytes == 0 || errno == ECONNRESET) fail(Code::unavailable, "the connection was closed");

@@ -61,9 +61,9 @@ class FdMessage {
 
  private:
   char byte_ = 0;
-  iovec piece_{&byte_, 1};
+  iovec iovec_{&byte_, 1};
   alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(int))> control_{};
-  msghdr message_{.msg_iov = &piece_,
+  msghdr message_{.msg_iov = &iovec_,
                   .msg_iovlen = 1,
                   .msg_control = control_.data(),
                   .msg_controllen = control_.size()};
@@ -97,7 +97,7 @@ class Negotiation : public std::enable_shared_from_this<Negotiation> {
   void start_as_client(bool shares_memory) {
     then([this, shares_memory] {
       if (shares_memory) listen_locally();
-      connection_->write({asio::buffer(&name_, sizeof name_)}, then([this] { read_answer(); }));
+      connection_->write({asio::buffer(&name_, sizeof name_)}, then([this] { read_response(); }));
     })({});
   }
 
@@ -125,7 +125,7 @@ class Negotiation : public std::enable_shared_from_this<Negotiation> {
       name_ = 0;
   }
 
-  void read_answer() {
+  void read_response() {
     connection_->read({asio::buffer(&is_shared_, 1)}, then([this] {
                         if (is_shared_ != 0) stream_ = take_memory(listener_);
                         finish();

@@ -153,9 +153,9 @@ class TcpTransport final : public Transport {
           return negotiate_as_client(connection, options_.shares_memory,
                                      open_when_chosen(state, connection));
         }
-        const bool is_lasting =
+        const bool is_permanent =
             status.code == Code::resource_exhausted || status.code == Code::permission_denied;
-        state->fail_link({is_lasting ? status.code : Code::unavailable,
+        state->fail_link({is_permanent ? status.code : Code::unavailable,
                           fmt::format("cannot reach {}: {}", to_string(address), status.message)});
       };
       std::make_shared<Handshake>(io_, PeerTrust{tls_.get(), options_.connects_to_other_users},

@@ -83,11 +83,12 @@ AsyncSocketPtr Tls::secure(Tcp::socket socket, bool is_server, AsyncSocket::Done
       is_server ? ssl::stream_base::server : ssl::stream_base::client,
       [connection, done = std::move(done)](const IoError& error) {
         if (!error) return done({});
-        const long verdict = SSL_get_verify_result(connection->socket().native_handle());
-        done({Code::unauthenticated, verdict == X509_V_OK
-                                         ? "the TLS handshake failed: " + to_status(error).message
-                                         : fmt::format("its certificate is not trusted: {}",
-                                                       X509_verify_cert_error_string(verdict))});
+        const long verify_result = SSL_get_verify_result(connection->socket().native_handle());
+        done({Code::unauthenticated,
+              verify_result == X509_V_OK
+                  ? "the TLS handshake failed: " + to_status(error).message
+                  : fmt::format("its certificate is not trusted: {}",
+                                X509_verify_cert_error_string(verify_result))});
       });
   return connection;
 }

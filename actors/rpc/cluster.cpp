@@ -14,8 +14,8 @@ void open_session(const WorkerEnvPtr& env, const SessionActor& session, const Re
   const auto connected = Promise<>::make();
   const RemoteExecutorActor executor =
       add_child(session, spawn_remote_executor(env, session, task, options, connected));
-  const std::string late = fmt::format("{} did not answer in time", task->name());
-  const Status status = wait_for(connected.future(), {options.deadline, {}, late});
+  const std::string timeout_message = fmt::format("{} did not answer in time", task->name());
+  const Status status = wait_for(connected.future(), {options.deadline, {}, timeout_message});
   if (!status.ok()) end_actor(executor, status);
   throw_if_failed(status);
 }

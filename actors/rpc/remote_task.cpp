@@ -37,12 +37,13 @@ void RemoteTask::release(std::uint64_t id, int index) {
   const std::scoped_lock lock(mutex_);
   if (!connection_.executor) return;
   releases_.emplace_back(id, index);
-  if (std::exchange(is_notice_wanted_, false)) send_async(connection_.executor, ObjectsReleased{});
+  if (std::exchange(notify_on_next_release_, false))
+    send_async(connection_.executor, ObjectsReleased{});
 }
 
-RemoteTask::ObjectIds RemoteTask::take_releases(bool wants_notice) {
+RemoteTask::ObjectIds RemoteTask::take_releases(bool notify_on_next) {
   const std::scoped_lock lock(mutex_);
-  is_notice_wanted_ = is_notice_wanted_ || wants_notice;
+  notify_on_next_release_ = notify_on_next_release_ || notify_on_next;
   return std::exchange(releases_, {});
 }
 

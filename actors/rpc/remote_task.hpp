@@ -57,8 +57,8 @@ class RemoteTask {
 
   // The rest is for the remote executor.
   void open(Connection connection, std::vector<RemoteDevice> devices, Address advertised);
-  /// If `wants_notice`, the next release sends ObjectsReleased.
-  ObjectIds take_releases(bool wants_notice);
+  /// If `notify_on_next`, the next release sends ObjectsReleased.
+  ObjectIds take_releases(bool notify_on_next);
 
  private:
   std::string task_;
@@ -73,7 +73,7 @@ class RemoteTask {
   Status loss_;
   Connection connection_;
   ObjectIds releases_;
-  bool is_notice_wanted_ = true;
+  bool notify_on_next_release_ = true;
 };
 
 }  // namespace troupe

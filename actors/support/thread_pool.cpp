@@ -9,17 +9,17 @@ namespace troupe {
 namespace {
 
 // After this many, the tasks that wait for a thread go first.
-constexpr int max_successors = 32;
+constexpr int max_continuations = 32;
 
 /// A task ends by lending its thread to actors, which often post the task that follows. The thread
 /// keeps that one for itself, and nobody has to be woken.
-struct Successor {
+struct ContinuationSlot {
   const OwnThreadPool* pool = nullptr;
   Task task;
 };
 
-Successor& successor() {
-  thread_local Successor slot;
+ContinuationSlot& continuation_slot() {
+  thread_local ContinuationSlot slot;
   return slot;
 }
 
@@ -30,16 +30,16 @@ OwnThreadPool::OwnThreadPool(int max_threads) : max_threads_(max_threads) {
 }
 
 void OwnThreadPool::post(Task task) {
-  if (Successor& next = successor(); next.pool == this && !next.task) {
+  if (ContinuationSlot& next = continuation_slot(); next.pool == this && !next.task) {
     next.task = std::move(task);
     return;
   }
   const std::scoped_lock lock(mutex_);
   if (stopped_) return;
   tasks_.push_back(std::move(task));
-  if (!resting_.empty()) {
-    resting_.back()->notify_one();
-    resting_.pop_back();
+  if (!idle_threads_.empty()) {
+    idle_threads_.back()->notify_one();
+    idle_threads_.pop_back();
   } else if (threads_.size() < max_threads_) {
     catch_status([this] { threads_.emplace_back([this] { serve(); }); });
   }
@@ -53,15 +53,15 @@ void OwnThreadPool::stop() {
   stopped_ = true;
   dropped.swap(tasks_);
   ending.swap(threads_);
-  for (std::condition_variable* wake : std::exchange(resting_, {})) wake->notify_one();
+  for (std::condition_variable* wake : std::exchange(idle_threads_, {})) wake->notify_one();
 }
 
 void OwnThreadPool::serve() {
   std::condition_variable wake;
-  Successor& next = successor();
+  ContinuationSlot& next = continuation_slot();
   next.pool = this;
   while ((next.task = take(wake))) {
-    for (int i = 0; next.task && i < max_successors; ++i) std::exchange(next.task, {})();
+    for (int i = 0; next.task && i < max_continuations; ++i) std::exchange(next.task, {})();
     const std::scoped_lock lock(mutex_);
     if (next.task && !stopped_) tasks_.push_back(std::exchange(next.task, {}));
   }
@@ -70,8 +70,8 @@ void OwnThreadPool::serve() {
 Task OwnThreadPool::take(std::condition_variable& wake) {
   std::unique_lock lock(mutex_);
   while (tasks_.empty() && !stopped_) {
-    resting_.push_back(&wake);
-    wake.wait(lock, [&] { return std::ranges::find(resting_, &wake) == resting_.end(); });
+    idle_threads_.push_back(&wake);
+    wake.wait(lock, [&] { return std::ranges::find(idle_threads_, &wake) == idle_threads_.end(); });
   }
   if (stopped_) return {};
   Task task = std::move(tasks_.front());

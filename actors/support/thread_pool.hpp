@@ -38,7 +38,7 @@ class OwnThreadPool final : public ThreadPool {
   std::mutex mutex_;
   std::deque<Task> tasks_;
   /// The last to rest is the first to wake: its caches are warm.
-  std::vector<std::condition_variable*> resting_;
+  std::vector<std::condition_variable*> idle_threads_;
   bool stopped_ = false;
   std::vector<std::jthread> threads_;
 };

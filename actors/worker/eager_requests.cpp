@@ -10,7 +10,7 @@ namespace {
 constexpr int max_outputs = 1 << 16;
 constexpr std::size_t max_busy_executors = 1024;
 // A graph in memory takes several times its bytes on the wire.
-constexpr std::size_t graph_growth = 4;
+constexpr std::size_t graph_memory_factor = 4;
 
 ObjectTable::Id id_of(const schema::ObjectId& object) {
   return {object.id(), object.index()};
@@ -161,7 +161,7 @@ void RequestHandler::start_executor(const ExecutorHandlePtr& executor) {
 
 void RequestHandler::register_function(const Request& request) {
   const Tensor& bytes = only_tensor(request.tensors);
-  MemoryBudget::Charge charge(budget_, footprint(bytes) * graph_growth);
+  MemoryBudget::Charge charge(budget_, footprint(bytes) * graph_memory_factor);
   Graph graph = decode_function(bytes);
   require_public(graph);
   auto function = std::make_shared<const FunctionDef>(

@@ -97,7 +97,7 @@ void RequestHandler::require_admitted(const schema::Request& message,
   const auto cancel = std::ranges::find(batch.cancels, message.id(), &Cancel::call);
   if (cancel != batch.cancels.end())
     throw Error(cancel->reason.ok() ? stopped_status() : cancel->reason);
-  if (pending_.size() >= batch.room) {
+  if (pending_.size() >= batch.pending_allowance) {
     fail(Code::resource_exhausted, "{} requests are pending", max_pending);
   }
   if (!is_draining_ || message.has_connect_peer()) return;

@@ -24,7 +24,7 @@ struct RequestBatch {
   /// The requests that were cancelled before they arrived.
   std::vector<Cancel> cancels;
   /// How many more requests may be left pending.
-  std::size_t room = 0;
+  std::size_t pending_allowance = 0;
 };
 
 class RequestHandler;

@@ -57,7 +57,7 @@ Tensor derived_from(const Tensor& source, const Fingerprint& recipe, FunctionRef
   key.add(source.data());
   key.add(source.dtype());
   key.add(source.byte_size());
-  key.add_print(recipe);
+  key.add_fingerprint(recipe);
   return SharedConstants::instance().find_or_make(key.finish(), source, make);
 }
 

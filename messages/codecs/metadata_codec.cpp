@@ -86,7 +86,7 @@ void encode_metadata(const RunMetadata& metadata, Clock::time_point begun,
   }
   encoded.set_dropped(metadata.dropped);
   encoded.set_begun_ns(encode_time(begun));
-  encoded.set_answered_ns(encode_time(Clock::now()));
+  encoded.set_responded_ns(encode_time(Clock::now()));
 }
 
 RunMetadata decode_metadata(const schema::Metadata& encoded, const RoundTrip& trip) {
@@ -104,8 +104,8 @@ RunMetadata decode_metadata(const schema::Metadata& encoded, const RoundTrip& tr
     metadata.graphs.push_back(std::move(graphs));
   }
   const Clock::time_point begun = decode_time(encoded.begun_ns());
-  const Clock::time_point answered = decode_time(encoded.answered_ns());
-  const Clock::duration offset = trip.offset.refine(trip.sent - begun, now - answered);
+  const Clock::time_point responded = decode_time(encoded.responded_ns());
+  const Clock::duration offset = trip.offset.refine(trip.sent - begun, now - responded);
   for (const auto& entry : encoded.node_stats()) {
     metadata.node_stats.push_back({entry.node(), entry.op(), rename(entry.device()),
                                    decode_time(entry.start_ns()) + offset,
@@ -129,8 +129,8 @@ RunMetadata decode_metadata(const schema::Metadata& encoded, const RoundTrip& tr
                there, metadata);
   add_transfer({.name = "response",
                 .device = there,
-                .start = answered + offset,
-                .duration = now - answered - offset},
+                .start = responded + offset,
+                .duration = now - responded - offset},
                here, metadata);
   return metadata;
 }

@@ -98,19 +98,19 @@ std::string encode_preamble(const Packet& packet) {
 PacketReader::PacketReader(MemoryBudget::Ptr budget, Allocate allocate)
     : budget_(std::move(budget)),
       allocate_(std::move(allocate)),
-      room_(std::as_writable_bytes(std::span(&prefix_, 1))) {}
+      next_buffer_(std::as_writable_bytes(std::span(&prefix_, 1))) {}
 
 std::optional<Packet> PacketReader::advance(std::size_t bytes) {
-  room_ = room_.subspan(bytes);
-  if (!room_.empty() || find_room()) return {};
+  next_buffer_ = next_buffer_.subspan(bytes);
+  if (!next_buffer_.empty() || find_next_buffer()) return {};
   stage_ = Stage::prefix;
-  room_ = std::as_writable_bytes(std::span(&prefix_, 1));
+  next_buffer_ = std::as_writable_bytes(std::span(&prefix_, 1));
   table_.clear();
   if (table_.capacity() > growth_bytes) table_.shrink_to_fit();
   return std::exchange(packet_, {});
 }
 
-bool PacketReader::find_room() {
+bool PacketReader::find_next_buffer() {
   if (stage_ == Stage::prefix) {
     check_prefix();
     stage_ = Stage::header;
@@ -132,11 +132,11 @@ bool PacketReader::find_room() {
   if (unskipped_bytes_ > 0) {
     table_.resize(std::min<std::uint64_t>(unskipped_bytes_, growth_bytes));
     unskipped_bytes_ -= table_.size();
-    room_ = std::as_writable_bytes(std::span(table_));
+    next_buffer_ = std::as_writable_bytes(std::span(table_));
     return true;
   }
   if (unwritten_.empty()) return false;
-  room_ = unwritten_.back();
+  next_buffer_ = unwritten_.back();
   unwritten_.pop_back();
   return true;
 }
@@ -145,7 +145,7 @@ bool PacketReader::grow(std::string& text, std::size_t size) {
   const std::size_t written = text.size();
   if (written == size) return false;
   text.resize(std::min(size, written + growth_bytes));
-  room_ = std::as_writable_bytes(std::span(text).subspan(written));
+  next_buffer_ = std::as_writable_bytes(std::span(text).subspan(written));
   return true;
 }
 
@@ -212,8 +212,8 @@ Packet packet_from_bytes(std::string_view bytes) {
   constexpr std::size_t growth = 16;
   PacketReader reader(std::make_shared<MemoryBudget>(bytes.size() * growth));
   while (!bytes.empty()) {
-    const std::size_t count = std::min(bytes.size(), reader.room().size());
-    std::memcpy(reader.room().data(), bytes.data(), count);
+    const std::size_t count = std::min(bytes.size(), reader.next_buffer().size());
+    std::memcpy(reader.next_buffer().data(), bytes.data(), count);
     bytes.remove_prefix(count);
     std::optional<Packet> packet = reader.advance(count);
     if (packet && bytes.empty() && packet->drop_status.ok()) return std::move(*packet);

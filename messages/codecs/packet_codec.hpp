@@ -43,16 +43,16 @@ class PacketReader {
   PacketReader& operator=(const PacketReader&) = delete;
 
   /// The buffer for the next bytes. It is never empty.
-  std::span<std::byte> room() const { return room_; }
-  /// Call it after writing the first `bytes` of `room()`. Returns the packet that they complete, if
-  /// any. Throws if they are malformed, and the reader is unusable after that.
+  std::span<std::byte> next_buffer() const { return next_buffer_; }
+  /// Call it after writing the first `bytes` of `next_buffer()`. Returns the packet that they
+  /// complete, if any. Throws if they are malformed, and the reader is unusable after that.
   std::optional<Packet> advance(std::size_t bytes);
 
  private:
   enum class Stage { prefix, header, table, tensors };
 
   /// Finds the next room. False if the packet is complete.
-  bool find_room();
+  bool find_next_buffer();
   bool grow(std::string& text, std::size_t size);
   void check_prefix();
   void read_table();
@@ -62,7 +62,7 @@ class PacketReader {
   Allocate allocate_;
   Stage stage_ = Stage::prefix;
   PacketPrefix prefix_;
-  std::span<std::byte> room_;
+  std::span<std::byte> next_buffer_;
   Packet packet_;
   std::string table_;
   /// The tensors' buffers that are still to be filled, in reverse order.

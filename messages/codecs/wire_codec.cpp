@@ -119,31 +119,31 @@ Graph decode_function(const Tensor& bytes) {
 
 std::vector<Tensor> encode_module(const Module& module) {
   schema::Module encoded;
-  std::vector<Tensor> pieces(1);
+  std::vector<Tensor> blobs(1);
   for (const auto& [name, graph] : module.functions) {
     write_function(graph, (*encoded.mutable_functions())[name]);
   }
   for (const auto& [name, value] : module.variables) {
     encoded.add_variables(name);
-    pieces.push_back(value);
+    blobs.push_back(value);
   }
-  pieces[0] = bytes_of(encoded);
-  return pieces;
+  blobs[0] = bytes_of(encoded);
+  return blobs;
 }
 
-Module decode_module(std::span<const Tensor> pieces) {
-  require(!pieces.empty(), "a module came without its functions");
+Module decode_module(std::span<const Tensor> blobs) {
+  require(!blobs.empty(), "a module came without its functions");
   schema::Module decoded;
-  parse_bytes(pieces[0], decoded, "a module");
-  require(std::cmp_equal(decoded.variables_size(), pieces.size() - 1),
+  parse_bytes(blobs[0], decoded, "a module");
+  require(std::cmp_equal(decoded.variables_size(), blobs.size() - 1),
           "a module of {} variables came with {} values", decoded.variables_size(),
-          pieces.size() - 1);
+          blobs.size() - 1);
   Module module;
   for (const auto& [name, function] : decoded.functions()) {
     module.functions[name] = read_function(function);
   }
   for (int i = 0; i < decoded.variables_size(); ++i) {
-    module.variables[decoded.variables(i)] = pieces[i + 1];
+    module.variables[decoded.variables(i)] = blobs[i + 1];
   }
   return module;
 }

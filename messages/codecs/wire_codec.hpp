@@ -22,6 +22,6 @@ Graph decode_function(const Tensor& bytes);
 
 /// The bytes of its functions, and then its variables' values.
 std::vector<Tensor> encode_module(const Module& module);
-Module decode_module(std::span<const Tensor> pieces);
+Module decode_module(std::span<const Tensor> blobs);
 
 }  // namespace troupe

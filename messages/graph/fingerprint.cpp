@@ -8,7 +8,7 @@
 namespace troupe {
 namespace {
 
-Fingerprint print_of(const void* bytes, std::size_t count) {
+Fingerprint hash_bytes(const void* bytes, std::size_t count) {
   const XXH128_hash_t hash = XXH3_128bits(bytes, count);
   return {hash.low64, hash.high64};
 }
@@ -60,13 +60,13 @@ void Fingerprinter::add_graph(const Graph& graph) {
 }
 
 Fingerprint Fingerprinter::finish() const {
-  return print_of(pending_.data(), used_);
+  return hash_bytes(pending_.data(), used_);
 }
 
-void Fingerprinter::condense(const void* bytes, std::size_t count) {
-  const std::array prints{finish(), print_of(bytes, count)};
+void Fingerprinter::hash_pending(const void* bytes, std::size_t count) {
+  const std::array fingerprints{finish(), hash_bytes(bytes, count)};
   used_ = 0;
-  add_bytes(prints.data(), sizeof prints);
+  add_bytes(fingerprints.data(), sizeof fingerprints);
 }
 
 }  // namespace troupe

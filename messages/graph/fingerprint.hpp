@@ -16,7 +16,9 @@ struct Fingerprint {
   std::uint64_t high = 0;
 
   struct Hash {
-    std::size_t operator()(const Fingerprint& print) const noexcept { return print.low; }
+    std::size_t operator()(const Fingerprint& fingerprint) const noexcept {
+      return fingerprint.low;
+    }
   };
 
   friend bool operator==(const Fingerprint&, const Fingerprint&) = default;
@@ -44,9 +46,9 @@ class Fingerprinter {
   }
   void add_type(const Tensor& tensor) { add_type(tensor.dtype(), tensor.shape()); }
 
-  void add_print(const Fingerprint& print) {
-    add(print.low);
-    add(print.high);
+  void add_fingerprint(const Fingerprint& fingerprint) {
+    add(fingerprint.low);
+    add(fingerprint.high);
   }
 
   /// It must be in host memory.
@@ -60,13 +62,13 @@ class Fingerprinter {
 
  private:
   void add_bytes(const void* bytes, std::size_t count) {
-    if (count > pending_.size() - used_) return condense(bytes, count);
+    if (count > pending_.size() - used_) return hash_pending(bytes, count);
     std::copy_n(static_cast<const char*>(bytes), count, pending_.data() + used_);
     used_ += count;
   }
 
   /// Replaces what is pending by its print and that of `bytes`.
-  void condense(const void* bytes, std::size_t count);
+  void hash_pending(const void* bytes, std::size_t count);
 
   std::array<char, 240> pending_;
   std::size_t used_ = 0;

@@ -111,8 +111,9 @@ class Group::Impl {
     const auto formed = Promise<>::make();
     GroupActor fresh =
         add_child(session.actor, spawn_group(session.env, key_, std::move(invites), formed));
-    const std::string late = fmt::format("a member of group {} did not answer in time", key_);
-    const Status status = wait_for(formed.future(), {deadline, {}, late});
+    const std::string timeout_message =
+        fmt::format("a member of group {} did not answer in time", key_);
+    const Status status = wait_for(formed.future(), {deadline, {}, timeout_message});
     if (!status.ok()) end_actor(fresh, status);
     throw_if_failed(status);
     end_coordinator();

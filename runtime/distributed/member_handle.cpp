@@ -96,8 +96,8 @@ void MemberHandle::join(const Options& options, TimePoint deadline) {
   const JoinGroup request{group_, {options.key, options.size, options.slot, info}};
   endpoint_.actor = spawn_member(session.env, request, endpoint_.status);
   send_inline(session.actor, AttachMember{request, endpoint_.actor});
-  const std::string silence = "no group answers at " + to_string(options.coordinator);
-  throw_if_failed(wait_for(endpoint_.status->joined(), {deadline, {}, silence}));
+  const std::string timeout_message = "no group answers at " + to_string(options.coordinator);
+  throw_if_failed(wait_for(endpoint_.status->joined(), {deadline, {}, timeout_message}));
 }
 
 MemberHandle::~MemberHandle() {

@@ -9,7 +9,8 @@ namespace troupe {
 namespace {
 
 /// Waits for a barrier in every executor, and throws the first failure that one ends with.
-void pass_barriers(const ContextImpl& context, QueuedCall::Kind kind, const CallOptions& options) {
+void wait_for_barriers(const ContextImpl& context, QueuedCall::Kind kind,
+                       const CallOptions& options) {
   const ResolvedOptions resolved = ScopeFrame::current(context, options);
   const TimePoint deadline = deadline_after(resolved.timeout);
   std::vector<Future<>> barriers;
@@ -98,11 +99,11 @@ MirroringPolicy Context::mirroring_policy() const {
 }
 
 void Context::sync(const CallOptions& options) {
-  pass_barriers(*context_, QueuedCall::Kind::sync, options);
+  wait_for_barriers(*context_, QueuedCall::Kind::sync, options);
 }
 
 void Context::clear_caches(const CallOptions& options) {
-  pass_barriers(*context_, QueuedCall::Kind::barrier, options);
+  wait_for_barriers(*context_, QueuedCall::Kind::barrier, options);
   context_->dispatcher().cache()->clear();
 }
 

@@ -141,10 +141,10 @@ DLManagedTensor* to_dlpack(const Tensor& tensor) {
 DLManagedTensor* to_dlpack(const TensorHandle& handle, void* stream) {
   require(handle.dtype() != DType::resource, "the handle is a variable's; use Variable::read");
   const HandleData& data = *Access::data(handle);
-  DeviceStream* queue = data.remote ? nullptr : stream_of(data.value);
-  if (queue == nullptr) return to_dlpack(handle.get());
+  DeviceStream* device_stream = data.remote ? nullptr : stream_of(data.value);
+  if (device_stream == nullptr) return to_dlpack(handle.get());
   auto made = export_of(data.value, {kDLCUDA, data.device->name().index.value()});
-  made->loan = queue->lend(data.value, stream);
+  made->loan = device_stream->lend(data.value, stream);
   return &made.release()->managed;
 }
 

@@ -235,9 +235,9 @@ TensorHandle stack(const Handles& parts, int axis, std::string_view device) {
 
 TensorHandle slice(const TensorHandle& x, const Ints& begin, const Ints& size,
                    std::string_view device) {
-  const TensorHandle corner = Tensor::from(begin);
+  const TensorHandle offsets = Tensor::from(begin);
   const TensorHandle sizes = Tensor::from(size);
-  return apply("Slice", {x, corner, sizes}, device);
+  return apply("Slice", {x, offsets, sizes}, device);
 }
 
 TensorHandle gather(const TensorHandle& x, const TensorHandle& indices, int axis,

@@ -21,7 +21,7 @@ void write(const Variable& variable, const char* op, const TensorHandle& value,
     const HandleData& target = *Access::data(variable.handle());
     if (target.is_ready() && target.kind == HandleData::Kind::remote)
       resolved.device = target.device_name();
-    const ScopeFrame lenient(context, resolved);
+    const ScopeFrame silent_placement(context, resolved);
     full = zeros_like(variable.read()) + value;
   }
   execute_op(context, resolved, definition_of(op), {variable.handle(), full}, attributes);

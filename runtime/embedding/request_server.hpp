@@ -34,7 +34,8 @@ class RequestServer : public ServerHandle<Interface>::base {
   void on_exit() override {
     while (!running_.empty()) {
       running_.begin()->second.stop.request_stop();
-      answer(running_.begin()->first, {Code::cancelled, "the actor that served it has exited"});
+      finish_request(running_.begin()->first,
+                     {Code::cancelled, "the actor that served it has exited"});
     }
     // Handles may keep the actor itself for longer.
     context_.reset();
@@ -57,7 +58,7 @@ class RequestServer : public ServerHandle<Interface>::base {
     return {
         std::move(handlers)...,
         [this](const RequestEnded& ended) {
-          answer(ended.request, Status(running_.at(ended.request).done.status()));
+          finish_request(ended.request, Status(running_.at(ended.request).done.status()));
         },
         [this](const CancelRequest& request) { cancel(sender(), request.tag); },
         [this](const InspectChild& request) { report_on_self(request); },
@@ -121,7 +122,7 @@ class RequestServer : public ServerHandle<Interface>::base {
     running_[id] = std::move(request);
   }
 
-  void answer(CallId id, const Status& status) {
+  void finish_request(CallId id, const Status& status) {
     const Running request = std::move(running_.extract(id).mapped());
     if (request.requester && --request_counts_[request.requester] == 0) {
       request_counts_.erase(request.requester);

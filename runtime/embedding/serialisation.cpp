@@ -95,7 +95,7 @@ void write(const ModelReport& report, Encoded& out) {
     for (const TensorSpec& input : signature.inputs) write(input, *entry.add_inputs());
     for (const TensorSpec& output : signature.outputs) write(output, *entry.add_outputs());
     for (const std::string& op : signature.ops) entry.add_ops(op);
-    for (const std::string& lack : signature.unsupported) entry.add_unsupported(lack);
+    for (const std::string& feature : signature.unsupported) entry.add_unsupported(feature);
     write(signature.status, *entry.mutable_status());
   }
   out.fields.set_running_calls(report.running_calls);

@@ -41,9 +41,9 @@ class CannedStream final : public ByteStream {
   CannedStream(std::string_view bytes, std::size_t read_size)
       : ByteStream({}), rest_(bytes), read_size_(read_size) {}
 
-  std::size_t read(std::span<std::byte> room) override {
-    const std::size_t count =
-        rest_.copy(reinterpret_cast<char*>(room.data()), std::min(read_size_, room.size()));
+  std::size_t read(std::span<std::byte> destination) override {
+    const std::size_t count = rest_.copy(reinterpret_cast<char*>(destination.data()),
+                                         std::min(read_size_, destination.size()));
     rest_.remove_prefix(count);
     return count;
   }

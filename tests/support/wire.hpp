@@ -16,14 +16,14 @@ inline std::string to_wire(const Packet& packet) {
   return bytes;
 }
 
-/// The complete packets in `bytes`, which are read `piece` at a time.
+/// The complete packets in `bytes`, which are read `read_size` at a time.
 inline std::vector<Packet> read_packets(std::string_view bytes, MemoryBudget::Ptr budget = nullptr,
-                                        std::size_t piece = SIZE_MAX) {
+                                        std::size_t read_size = SIZE_MAX) {
   PacketReader reader(std::move(budget));
   std::vector<Packet> packets;
   while (!bytes.empty()) {
-    const std::size_t count = std::min({bytes.size(), piece, reader.room().size()});
-    std::memcpy(reader.room().data(), bytes.data(), count);
+    const std::size_t count = std::min({bytes.size(), read_size, reader.next_buffer().size()});
+    std::memcpy(reader.next_buffer().data(), bytes.data(), count);
     bytes.remove_prefix(count);
     if (auto packet = reader.advance(count)) packets.push_back(std::move(*packet));
   }

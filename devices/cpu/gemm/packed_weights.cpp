@@ -26,7 +26,7 @@ Tensor packed_weights(const Operation& op, const Fingerprint& layout, std::int64
                       FunctionRef<void(const float*, float*)> pack, std::int64_t panel_depth) {
   const Tensor* scale = deferred_scale(op.attributes());
   Fingerprinter recipe;
-  recipe.add_print(layout);
+  recipe.add_fingerprint(layout);
   if (scale != nullptr) recipe.add_values(*scale);
   return derived_from(op.value(1), recipe.finish(), [&] {
     Tensor weights = op.value(1).converted(DType::float32);

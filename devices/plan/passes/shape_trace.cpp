@@ -171,7 +171,7 @@ std::size_t ShapeTrace::bytes() const {
 
 int ShapeTrace::symbol_of(Binding binding, Constraint constraint, const Fingerprint& origin) {
   Fingerprinter key;
-  key.add_print(origin);
+  key.add_fingerprint(origin);
   key.add(constraint);
   key.add_type(binding.type.dtype, binding.type.shape);
   if (has_value(binding)) {

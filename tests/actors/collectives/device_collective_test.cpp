@@ -50,10 +50,10 @@ struct GpuCluster {
     }
   }
 
-  void expect(const Results& results, Code code, const std::string& choreography) {
+  void expect(const Results& results, Code code, const std::string& part) {
     world.run();
     for (const Simulation::Result& result : results) {
-      CHECK(error_mismatch(Error(result->value().status).what(), code, choreography) == "");
+      CHECK(error_mismatch(Error(result->value().status).what(), code, part) == "");
     }
   }
 

@@ -17,11 +17,11 @@ std::string with_prefix(std::string bytes, std::uint64_t PacketPrefix::* field,
   return bytes;
 }
 
-TEST_CASE("a packet is the same in whatever pieces it comes") {
+TEST_CASE("a packet is the same whatever the size of the reads") {
   const std::vector<std::string> texts{"", std::string("a\0b", 3), std::string(70'000, '\xff')};
   const Packet sent{7, "note", {Tensor::from(texts, {3}), noise({2, 3}), floats({}), ints({4})}};
-  for (const std::size_t piece : {1, 7, 1 << 20}) {
-    const auto packets = read_packets(to_wire(sent) + to_wire({8}), nullptr, piece);
+  for (const std::size_t read_size : {1, 7, 1 << 20}) {
+    const auto packets = read_packets(to_wire(sent) + to_wire({8}), nullptr, read_size);
     REQUIRE(packets.size() == 2);
     CHECK(packets[0].key == 7);
     CHECK(packets[0].header == "note");
@@ -59,9 +59,9 @@ TEST_CASE("a packet whose lengths are wrong is refused, or waits for its bytes")
 
   PacketReader reader(nullptr);
   const PacketPrefix vast{.header_bytes = PacketPrefix::max_header_bytes};
-  std::memcpy(reader.room().data(), &vast, sizeof vast);
+  std::memcpy(reader.next_buffer().data(), &vast, sizeof vast);
   CHECK_FALSE(reader.advance(sizeof vast));
-  CHECK(reader.room().size() <= 65536);
+  CHECK(reader.next_buffer().size() <= 65536);
 }
 
 }  // namespace

@@ -7,7 +7,7 @@
 namespace troupe::test {
 namespace {
 
-struct StandInFiles {
+struct FakeCgroupFiles {
   void write(const std::string& name, const std::string& text) const {
     std::filesystem::create_directories((root / name).parent_path());
     std::ofstream(root / name) << text << '\n';
@@ -17,7 +17,7 @@ struct StandInFiles {
   Scratch root;
 };
 
-TEST_CASE_FIXTURE(StandInFiles, "cgroup v2: the tightest limit of any ancestor counts") {
+TEST_CASE_FIXTURE(FakeCgroupFiles, "cgroup v2: the tightest limit of any ancestor counts") {
   write("proc/self/cgroup", "0::/pods/one");
   write("proc/self/mountinfo",
         "22 1 8:1 / / rw - ext4 /dev/sda1 rw\n"
@@ -37,7 +37,8 @@ TEST_CASE_FIXTURE(StandInFiles, "cgroup v2: the tightest limit of any ancestor c
   CHECK(limits().cores == 1);
 }
 
-TEST_CASE_FIXTURE(StandInFiles, "cgroup v1: a container sees its own cgroup at the mount point") {
+TEST_CASE_FIXTURE(FakeCgroupFiles,
+                  "cgroup v1: a container sees its own cgroup at the mount point") {
   write("proc/self/cgroup", "5:cpuset:/\n4:cpu,cpuacct:/docker/a:b\n3:memory:/docker/a:b\n0::/");
   write("proc/self/mountinfo",
         "40 30 0:30 / /sys/fs/cgroup/cpuset ro - cgroup cgroup rw,cpuset\n"
@@ -53,7 +54,7 @@ TEST_CASE_FIXTURE(StandInFiles, "cgroup v1: a container sees its own cgroup at t
   CHECK(limits().memory_bytes == 1U << 30U);
 }
 
-TEST_CASE_FIXTURE(StandInFiles, "without cgroups there are no limits") {
+TEST_CASE_FIXTURE(FakeCgroupFiles, "without cgroups there are no limits") {
   CHECK_FALSE(limits().cores.has_value());
   CHECK_FALSE(limits().memory_bytes.has_value());
 }

@@ -7,7 +7,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-TEST_CASE("a clock that is this machine's own has no gap, however slow its answers are") {
+TEST_CASE("a clock that is this machine's own has no offset, however slow the responses are") {
   ClockOffset gap;
   CHECK(gap.refine(-3ms, 10us) == 0s);
   CHECK(gap.refine(-10us, 7ms) == 0s);

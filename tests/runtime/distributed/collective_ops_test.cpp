@@ -241,7 +241,8 @@ TEST_CASE_FIXTURE(ThreeDevices, "ordering tokens are taken, and never read") {
       ints({5}));
 }
 
-TEST_CASE_FIXTURE(ThreeDevices, "the parts of one call meet each other, in each turn of a loop") {
+TEST_CASE_FIXTURE(ThreeDevices,
+                  "the parts of one call meet each other, in each iteration of a loop") {
   const GraphFunction both = context.trace("both", [&](const TensorHandle& x) {
     // The second member's term comes from the first one's device, after that has used its sum.
     const TensorHandle used = negative(run(0, "ReduceV2", {x, 2, 1, 1}, merging()), cpu(0));

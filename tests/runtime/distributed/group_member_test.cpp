@@ -7,8 +7,8 @@
 namespace troupe::test {
 namespace {
 
-struct Equal {
-  Equal(const GroupMemberOptions& options, bool shared_memory = true)
+struct Peer {
+  Peer(const GroupMemberOptions& options, bool shared_memory = true)
       : context(std::in_place,
                 Environment({.threads = 1, .peer_timeout = 60s, .shared_memory = shared_memory}),
                 ContextOptions{.timeout = 60s}),
@@ -18,8 +18,8 @@ struct Equal {
   std::optional<GroupMember> member;
 };
 
-struct Equals {
-  explicit Equals(bool shared_memory = true) {
+struct ThreePeers {
+  explicit ThreePeers(bool shared_memory = true) {
     peers[0].emplace(GroupMemberOptions{"127.0.0.1:0", 0, 3}, shared_memory);
     for (const int rank : {2, 1}) peers.at(rank).emplace(options_of(rank), shared_memory);
   }
@@ -50,7 +50,7 @@ struct Equals {
     return {};
   }
 
-  std::array<std::optional<Equal>, 3> peers;
+  std::array<std::optional<Peer>, 3> peers;
 };
 
 /// Element i is scale * (i % 1000).
@@ -62,13 +62,13 @@ Tensor ramp(std::int64_t rows, std::int64_t columns, int scale) {
   });
 }
 
-TEST_CASE("equal peers run each collective, from no elements to many chunks") {
+TEST_CASE("peers run each collective, from no elements to many chunks") {
   bool shared_memory = true;
   SUBCASE("in shared memory") {}
   SUBCASE("over TCP") {
     shared_memory = false;
   }
-  const Equals group(shared_memory);
+  const ThreePeers group(shared_memory);
   for (const std::int64_t columns : {0, 1, 150'001}) {
     const auto results = group.on_all([&](const GroupMember& me) {
       const Tensor own = ramp(3, columns, me.rank() + 1);
@@ -92,7 +92,7 @@ TEST_CASE("equal peers run each collective, from no elements to many chunks") {
   }
 }
 
-TEST_CASE_FIXTURE(Equals, "a send ends once its tensor is received, and needs no third rank") {
+TEST_CASE_FIXTURE(ThreePeers, "a send ends once its tensor is received, and needs no third rank") {
   const Tensor texts = Tensor::from(std::vector<std::string>{"", "text"});
   auto sent = std::async(std::launch::async, [&] { at(1).send(texts, 2); });
   CHECK(sent.wait_for(50ms) == std::future_status::timeout);
@@ -105,7 +105,7 @@ TEST_CASE_FIXTURE(Equals, "a send ends once its tensor is received, and needs no
   CHECK(copy.data() != large.data());
 }
 
-TEST_CASE_FIXTURE(Equals, "a tag pairs one send with one receive, while other calls go on") {
+TEST_CASE_FIXTURE(ThreePeers, "a tag pairs one send with one receive, while other calls go on") {
   const auto receive = [&] { return error_of([&] { at(0).receive(1, 7); }); };
   std::array twins{std::async(std::launch::async, receive),
                    std::async(std::launch::async, receive)};
@@ -124,7 +124,7 @@ TEST_CASE_FIXTURE(Equals, "a tag pairs one send with one receive, while other ca
   CHECK(errors[1] == "no error");
 }
 
-TEST_CASE_FIXTURE(Equals, "a cancel fails what waits on every member, and the group goes on") {
+TEST_CASE_FIXTURE(ThreePeers, "a cancel fails what waits on every member, and the group goes on") {
   check_sum_works();
   auto waiting = std::async(std::launch::async, [&] { return at(1).receive(2); });
   const std::stop_source source;
@@ -142,7 +142,7 @@ TEST_CASE_FIXTURE(Equals, "a cancel fails what waits on every member, and the gr
   check_sum_works();
 }
 
-TEST_CASE_FIXTURE(Equals, "98 elements against 102, or another collective, are told to all") {
+TEST_CASE_FIXTURE(ThreePeers, "98 elements against 102, or another collective, are told to all") {
   for (const auto& sum : on_all([](const GroupMember& me) {
          return me.all_reduce(noise({me.rank() == 2 ? 98 : 102}));
        })) {
@@ -159,7 +159,7 @@ TEST_CASE_FIXTURE(Equals, "98 elements against 102, or another collective, are t
   check_sum_works();
 }
 
-TEST_CASE_FIXTURE(Equals, "survivors go on without a member, and take it back") {
+TEST_CASE_FIXTURE(ThreePeers, "survivors go on without a member, and take it back") {
   check_sum_works();
   peers[1].value().context.reset();
   CHECK_ERROR(at(1).barrier(), cancelled, "the context was destroyed");
@@ -178,7 +178,7 @@ TEST_CASE_FIXTURE(Equals, "survivors go on without a member, and take it back") 
   }
 }
 
-TEST_CASE_FIXTURE(Equals, "when the coordinator's process ends, members fail and stay failed") {
+TEST_CASE_FIXTURE(ThreePeers, "when the coordinator's process ends, members fail and stay failed") {
   check_sum_works();
   auto waiting = std::async(std::launch::async, [&] { at(1).barrier(); });
   peers[0].value().context.reset();
@@ -191,7 +191,7 @@ TEST_CASE_FIXTURE(Equals, "when the coordinator's process ends, members fail and
 
 TEST_CASE("a member may leave as soon as it has its last result") {
   for (int round = 0; round < 3; ++round) {
-    Equals group;
+    ThreePeers group;
     const Tensor large = noise({1 << 22});
     for (const auto& result : on_ranks(3, [&](int rank) {
            Tensor copy = group.at(rank).broadcast(large, round);
@@ -203,7 +203,7 @@ TEST_CASE("a member may leave as soon as it has its last result") {
   }
 }
 
-TEST_CASE_FIXTURE(Equals, "a member's context runs collective ops under its key") {
+TEST_CASE_FIXTURE(ThreePeers, "a member's context runs collective ops under its key") {
   for (int round = 0; round < 2; ++round) {
     check_sum_works();
     for (const auto& ranks : on_ranks(3, [&](int rank) {
@@ -218,26 +218,25 @@ TEST_CASE_FIXTURE(Equals, "a member's context runs collective ops under its key"
   }
 }
 
-TEST_CASE_FIXTURE(Equals, "a rank that is taken, out of range or of another group is refused") {
+TEST_CASE_FIXTURE(ThreePeers, "a rank that is taken, out of range or of another group is refused") {
   GroupMemberOptions options = options_of(1);
-  CHECK_ERROR(Equal(options), invalid_argument,
-              "its slot is taken by rank 1 at " + at(1).address());
+  CHECK_ERROR(Peer(options), invalid_argument, "its slot is taken by rank 1 at " + at(1).address());
   options.size = 4;
-  CHECK_ERROR(Equal(options), invalid_argument, "size 4, but the group has key 1 and size 3");
-  CHECK_ERROR(Equal(options_of(3)), invalid_argument, "rank 3 is outside a group of 3");
-  CHECK_ERROR(Equal({"0.0.0.0:0"}), invalid_argument, "set 'advertise'");
-  CHECK_ERROR(Equal({.coordinator = "127.0.0.1:0", .listen = "0.0.0.0:0"}), permission_denied,
+  CHECK_ERROR(Peer(options), invalid_argument, "size 4, but the group has key 1 and size 3");
+  CHECK_ERROR(Peer(options_of(3)), invalid_argument, "rank 3 is outside a group of 3");
+  CHECK_ERROR(Peer({"0.0.0.0:0"}), invalid_argument, "set 'advertise'");
+  CHECK_ERROR(Peer({.coordinator = "127.0.0.1:0", .listen = "0.0.0.0:0"}), permission_denied,
               "not loopback");
   check_sum_works();
 }
 
 TEST_CASE("a member waits for a rank 0 that starts late, but not beyond its timeout") {
-  const std::string address = Equal({"127.0.0.1:0"}).member.value().address();
-  CHECK_ERROR(Equal({.coordinator = address, .rank = 1, .size = 2, .timeout = 2s}), unavailable,
+  const std::string address = Peer({"127.0.0.1:0"}).member.value().address();
+  CHECK_ERROR(Peer({.coordinator = address, .rank = 1, .size = 2, .timeout = 2s}), unavailable,
               "cannot reach rank 0 at " + address);
   for (const auto& sum : on_ranks(2, [&](int rank) {
          if (rank == 0) std::this_thread::sleep_for(200ms);
-         return Equal({address, rank, 2}).member.value().all_reduce({rank + 1});
+         return Peer({address, rank, 2}).member.value().all_reduce({rank + 1});
        })) {
     CHECK_SAME(sum.get(), ints({3}));
   }

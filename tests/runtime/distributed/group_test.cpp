@@ -5,8 +5,8 @@ namespace troupe::test {
 namespace {
 
 /// Ranks 0 and 2 are nodes, and rank 1 is a device of this process.
-struct Driven {
-  Driven() {
+struct ThreeMemberGroup {
+  ThreeMemberGroup() {
     for (auto& node : nodes) {
       node.emplace(NodeOptions{.environment = {.threads = 1, .cpu_devices = 2}});
     }
@@ -26,7 +26,8 @@ struct Driven {
   std::vector<std::string> members;
 };
 
-TEST_CASE_FIXTURE(Driven, "a context drives each collective on nodes and its own devices") {
+TEST_CASE_FIXTURE(ThreeMemberGroup,
+                  "a context drives each collective on nodes and its own devices") {
   const Group group(context, 1, members);
   const Handles sums = group.all_reduce(rows());
   check(sums, {ints({111, 222, 333})});
@@ -39,7 +40,7 @@ TEST_CASE_FIXTURE(Driven, "a context drives each collective on nodes and its own
   group.barrier();
 }
 
-TEST_CASE_FIXTURE(Driven, "a group refuses what does not fit it, and goes on") {
+TEST_CASE_FIXTURE(ThreeMemberGroup, "a group refuses what does not fit it, and goes on") {
   const Group group(context, 1, members);
   CHECK_ERROR(group.all_reduce({Tensor{1}}), invalid_argument, "3 members, but 1 tensors");
   CHECK_ERROR(group.all_reduce({Tensor{1}, Tensor{1}, Tensor{1, 2}}), invalid_argument,
@@ -49,7 +50,7 @@ TEST_CASE_FIXTURE(Driven, "a group refuses what does not fit it, and goes on") {
   check(group.all_reduce(rows()), {ints({111, 222, 333})});
 }
 
-TEST_CASE_FIXTURE(Driven, "members are resolved when the group forms, and must differ") {
+TEST_CASE_FIXTURE(ThreeMemberGroup, "members are resolved when the group forms, and must differ") {
   CHECK_ERROR(Group(context, 1, {"CPU:0", "CPU:7"}), invalid_argument, "no device");
   CHECK_ERROR(Group(context, 1, {"CPU:0", "/job:worker/task:5"}), invalid_argument, "task:5");
   CHECK_ERROR(Group(context, 1, {"CPU:1", cpu(1)}), invalid_argument, "listed twice");
@@ -60,7 +61,8 @@ TEST_CASE_FIXTURE(Driven, "members are resolved when the group forms, and must d
               invalid_argument, "/device:CPU:1 is not a member of group 1");
 }
 
-TEST_CASE_FIXTURE(Driven, "a node that has restarted is not taken for the member that it was") {
+TEST_CASE_FIXTURE(ThreeMemberGroup,
+                  "a node that has restarted is not taken for the member that it was") {
   const Group group(context, 1, members);
   group.barrier();
   const std::string address = nodes[0].value().address();
@@ -70,7 +72,7 @@ TEST_CASE_FIXTURE(Driven, "a node that has restarted is not taken for the member
   check(Group(context, 1, members).all_reduce(rows()), {ints({111, 222, 333})});
 }
 
-TEST_CASE_FIXTURE(Driven,
+TEST_CASE_FIXTURE(ThreeMemberGroup,
                   "a result beyond a session's memory fails its collective, and no later one") {
   const Node small({.session_memory = 3 << 20});
   members[2] = context.connect(small.address());

@@ -75,7 +75,7 @@ TEST_CASE("an executor finishes its ops when it is shut down or dropped") {
   CHECK(queued.item<int>() == 1);
 }
 
-TEST_CASE_FIXTURE(Async, "a failure spoils what depends on it, and names itself there") {
+TEST_CASE_FIXTURE(Async, "a failure reaches the ops that depend on it, and their errors name it") {
   // An idle executor and a busy one take different paths.
   std::optional<Gate> gate;
   SUBCASE("idle") {}
@@ -107,7 +107,8 @@ TEST_CASE_FIXTURE(Async, "ops with side effects fail until a sync has reported t
   CHECK(v.read().item<int>() == 101);
 }
 
-TEST_CASE_FIXTURE(Async, "a brief op with side effects fails too, though the queue is idle") {
+TEST_CASE_FIXTURE(Async,
+                  "an inexpensive op with side effects fails too, though the queue is idle") {
   const TensorHandle shape = context.tensor({2});
   const auto draw = [&] {
     return context.execute("RandomUniform", {shape}, {{"dtype", DType::float32}})[0].get();
@@ -133,7 +134,7 @@ TEST_CASE_FIXTURE(Async, "handles that are dropped unread leak nothing") {
   CHECK(releases == 1);
 }
 
-TEST_CASE_FIXTURE(Async, "a queued op ends at its own deadline or stop, without waiting its turn") {
+TEST_CASE_FIXTURE(Async, "a queued op ends at its own deadline or stop, while it is still queued") {
   const Variable v = context.variable(0);
   const Gate gate(context);
   v.assign_add(1);

@@ -249,7 +249,7 @@ TEST_CASE_FIXTURE(Functions, "loops nest, reach outer values and variables, and 
   CHECK_SAME(triangle({0})[0].get(), ints({}));
 }
 
-TEST_CASE_FIXTURE(Functions, "a loop can wait for a value in each turn") {
+TEST_CASE_FIXTURE(Functions, "a loop can wait for a value in each iteration") {
   const RendezvousKey key = key_named("term");
   const auto add_next = [&](const Handles& total) {
     return Handles{total[0] + context.execute("Recv", {}, key.attributes())[0]};

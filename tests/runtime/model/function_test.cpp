@@ -62,7 +62,7 @@ TEST_CASE_FIXTURE(Basics, "a write is seen by later reads, also by plans that ha
   CHECK_SAME(scale(ones).at("y"), floats({0.5, 0.5, 2.5}, {1, 3}));
 }
 
-TEST_CASE_FIXTURE(Basics, "a call that fails changes no variable, and spoils no other") {
+TEST_CASE_FIXTURE(Basics, "a call that fails changes no variable, and affects no other call") {
   CHECK_ERROR(function("count_then_pick")(index(3)), invalid_argument, "index 3 is not in [0, 3)");
   CHECK(count() == 0);
   CHECK_SAME(function("count_then_pick")(index(2)).at("picked"), Tensor::scalar(3.0F));

@@ -86,7 +86,7 @@ TEST_CASE("one thread keeps one core busy, and an idle context none" *
   CHECK(busy_cores([] { std::this_thread::sleep_for(1s); }) < 0.01);
 }
 
-TEST_CASE("1,000 loads and unloads level off" * doctest::test_suite("measured")) {
+TEST_CASE("1,000 loads and unloads leak nothing" * doctest::test_suite("measured")) {
   const auto folder = fixture("models/residual");
   const NamedTensors inputs{{"x", load_tensor(folder / "x.npy")}};
   const Environment environment({.threads = 2});
@@ -96,12 +96,12 @@ TEST_CASE("1,000 loads and unloads level off" * doctest::test_suite("measured"))
   });
 }
 
-TEST_CASE("a node levels off over 1,000 clients" * doctest::test_suite("measured")) {
+TEST_CASE("a node leaks nothing over 1,000 clients" * doctest::test_suite("measured")) {
   const Node node;
   check_levels_off(1000, [&](int) { Context().connect(node.address()); });
 }
 
-TEST_CASE("100,000 calls with changing shapes level off" * doctest::test_suite("measured")) {
+TEST_CASE("100,000 calls with changing shapes leak nothing" * doctest::test_suite("measured")) {
   const Context context(Environment({.threads = 2}));
   const Scope on_cpu(context, {.device = "CPU"});
   const Function scale = Model(context, SavedModel(fixture("models/basics"))).signature("scale");

@@ -68,9 +68,9 @@ void SimulatedReplica::start_next(std::int64_t last) {
 }
 
 TrainingState SimulatedReplica::state() const {
-  const auto cells =
+  const auto stored =
       VariableStorage::read(std::array{variables_.at("count"), variables_.at("history")});
-  return {cells[0].value.values<std::int64_t>()[0], {{"history", cells[1].value}}};
+  return {stored[0].value.values<std::int64_t>()[0], {{"history", stored[1].value}}};
 }
 
 }  // namespace troupe::test
