@@ -35,7 +35,8 @@ class DeviceState final : public ActorState<DeviceActor> {
     }
     return {
         [this](RequestRun& request) {
-          // Runs side by side do more than threads that share each kernel, and wait for each other.
+          // Concurrent runs on one thread each give more throughput than threads that share every
+          // kernel and wait for each other.
           const auto others = running_ + std::ssize(waiting_);
           const bool is_single_threaded = 2 * others >= request.threads;
           if (is_single_threaded) request.threads = 1;

@@ -61,7 +61,7 @@ class ExecutorState final : public ActorState<ExecutorActor> {
   }
 
   void withdraw_calls() {
-    // Cleared first, so that a call that comes meanwhile brings another message.
+    // The alarm is cleared first, so that a call that comes meanwhile brings another message.
     submissions_->set_alarm(TimePoint::max());
     queue_->append(submissions_->take(false).calls);
     const TimePoint first = queue_->withdraw(now(), cancels_);

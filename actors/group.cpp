@@ -17,8 +17,8 @@ class Group final : public ActorState<GroupActor> {
   static constexpr const char* name = "troupe.group";
   static constexpr std::size_t max_queries = 64;
   static constexpr std::size_t max_names = 8;
-  /// A member that takes longer to answer a StragglerQuery is reported as missing, until it
-  /// answers.
+  /// A member that takes longer to reply to a StragglerQuery is reported as missing, until it
+  /// replies.
   static constexpr std::chrono::milliseconds reply_timeout{200};
 
   Group(Self self, WorkerEnvPtr env, int key, int size, std::vector<MemberInvite> invites,
@@ -147,7 +147,7 @@ class Group final : public ActorState<GroupActor> {
     if (std::ranges::any_of(slots_, [](const Slot& each) { return !each.member; })) return;
     if (is_ranked_by_name_) {
       queries_.clear();
-      // The shorter first, so that CPU:2 comes before CPU:10.
+      // Shorter names come first, so that CPU:2 comes before CPU:10.
       std::ranges::sort(slots_, {}, [](const Slot& each) {
         return std::pair(each.info.name.size(), each.info.name);
       });

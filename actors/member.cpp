@@ -153,7 +153,7 @@ class Member final : public ActorState<MemberActor> {
     check_quiesced();
   }
 
-  /// The coordinator answers with the epoch's end, so that all members name the same cause.
+  /// The coordinator responds with the epoch's end, so that all members name the same cause.
   void report_failure(const Status& reason) {
     epoch_->halt();
     set_alarm(now());
@@ -248,7 +248,7 @@ class Member final : public ActorState<MemberActor> {
   std::shared_ptr<MemberStatus> status_;
   /// 0 until the member has a rank.
   std::uint64_t epoch_number_ = 0;
-  /// Tells this Epoch object's links and runners from those of earlier ones.
+  /// Distinguishes this Epoch object's links and runners from those of earlier ones.
   std::uint64_t generation_ = 0;
   std::unique_ptr<Epoch> epoch_;
   bool is_requested_ = false;

@@ -15,7 +15,8 @@ class RemoteExecutor final : public ActorState<RemoteExecutorActor> {
  public:
   static constexpr const char* name = "troupe.remote_executor";
   static constexpr std::size_t max_pending = 16384;
-  /// The node keeps each deadline too, and its error says more. This is how long it may take.
+  /// The node keeps each deadline too, and its error says more. This is how long that error may
+  /// take to arrive.
   static constexpr std::chrono::milliseconds response_grace{50};
   /// How much longer than its deadline a part that has voted may take to confirm the decision.
   static constexpr std::chrono::seconds decision_grace{10};
@@ -72,7 +73,7 @@ class RemoteExecutor final : public ActorState<RemoteExecutorActor> {
   }
 
  private:
-  /// Tells the loss of CAF's connection from that of the link.
+  /// The `peer` of a LinkLost that is about CAF's connection, and not about the link.
   static constexpr int actor_connection = 1;
 
   struct PendingRequest {

@@ -279,7 +279,8 @@ class Step final : public ActorState<StepActor> {
       ++env().stats->failed_steps;
     }
     drop_dependencies();
-    // This comes before the result, lest the caller's next send go to this step.
+    // The receives are cancelled before the result is set, or this step could take the caller's
+    // next send.
     if (const SharedRendezvousPtr& shared = context().rendezvous) {
       send_inline(shared->session, CancelRecvs{shared->id, handle()});
     }
@@ -296,7 +297,7 @@ class Step final : public ActorState<StepActor> {
   std::unique_ptr<StopCallback> on_stop_;
   /// The call's parent, and the shared rendezvous and GPUs that it has used.
   std::vector<caf::actor_addr> dependencies_;
-  /// Each of these is set once the call has needed it.
+  /// The rendezvous and the stall reason are created when the call first needs them.
   RendezvousActor own_rendezvous_;
   std::shared_ptr<StallReason> stall_reason_;
 };

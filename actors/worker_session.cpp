@@ -9,7 +9,7 @@ namespace {
 
 /// The session of a client in another process. It lasts until the client exits, its link breaks or
 /// its lease runs out. Each batch of requests is one message. A compute thread handles the batch,
-/// and the session answers the requests that have not ended by then.
+/// and the session responds to the requests that have not ended by then.
 class WorkerSession final : public SessionState<WorkerSessionActor> {
  public:
   static constexpr std::size_t max_peer_links = 4096;
@@ -96,7 +96,7 @@ class WorkerSession final : public SessionState<WorkerSessionActor> {
   }
 
   void end_batch(HandledBatch& batch) {
-    // A client that makes no sense loses its session.
+    // A client that sends a malformed batch loses its session.
     if (!batch.status.ok()) return on_link_lost(client_link, batch.status);
     handler_ = std::move(batch.handler);
     for (PendingResponse& pending : batch.pending) {
@@ -223,7 +223,7 @@ class WorkerSession final : public SessionState<WorkerSessionActor> {
   std::map<CallId, PendingResponse> pending_;
   /// Cancels whose requests have not been handled yet, by batch.
   std::multimap<std::uint64_t, Cancel> early_cancels_;
-  /// By task.
+  /// The links to other nodes, by task.
   std::map<std::string, PeerLink> peers_;
 };
 

@@ -11,7 +11,7 @@ namespace {
 using Interface = std::set<std::string>;
 using ActorPromise = Promise<caf::strong_actor_ptr>;
 
-// CAF files a published actor under a port, which a socket of ours does not have.
+// CAF registers a published actor under a port, which a socket of ours does not have.
 constexpr std::uint16_t nominal_port = 1;
 
 class ClusterBroker final : public caf::io::basp_broker {
@@ -31,7 +31,7 @@ class ClusterBroker final : public caf::io::basp_broker {
   void learned_new_node_indirectly(const caf::node_id& /*node*/) override {}
 };
 
-/// An actor that ends when the broker has answered.
+/// An actor that ends when the broker has responded.
 void await_handshake(caf::event_based_actor* self, int socket, const ActorPromise& offered) {
   const Status closed{Code::unavailable, "it closed the connection"};
   self->request(cluster_broker(self->home_system()), caf::infinite, caf::connect_atom_v,

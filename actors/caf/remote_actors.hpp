@@ -20,8 +20,8 @@ Future<caf::strong_actor_ptr> connect_to_actor(caf::actor_system& system, Transp
                                                const Address& address,
                                                std::function<void(Status)> lost);
 
-/// Spawning gives a thread a share in the system's logger, and no other thread could destroy the
-/// system while it had that.
+/// Drops the reference to the system's logger that spawning leaves in this thread. No other thread
+/// could destroy the system while that reference existed.
 void release_logger();
 
 }  // namespace troupe

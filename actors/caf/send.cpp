@@ -10,7 +10,7 @@
 namespace troupe {
 namespace {
 
-// Together these bound how long a thread is kept from its own work.
+// Together these limits bound how long a thread is kept from its own work.
 constexpr std::size_t max_resumptions = 32;
 constexpr std::size_t max_messages_per_resumption = 16;
 

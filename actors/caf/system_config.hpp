@@ -10,7 +10,7 @@ namespace troupe {
 /// and a broker.
 void add_networking(caf::actor_system_config& config);
 
-/// Whether `system` was made from such a configuration.
+/// Whether `add_networking` was called on the configuration of `system`.
 bool has_networking(const caf::actor_system& system);
 
 /// How Troupe sets up an actor system of its own. It reads no file and no environment variable.

@@ -7,7 +7,8 @@ namespace {
 
 // An inline call takes 20 microseconds at most, so a batch gives the device back within 5 ms.
 constexpr std::size_t max_batch = 256;
-// The node's executor holds twice as many, and may count one that has ended a moment longer.
+// The node's executor holds twice as many calls, and may count a call that has ended a moment
+// longer.
 constexpr std::size_t max_pipelined = 2048;
 
 Status reason_to_withdraw(const CallContext& context, TimePoint now) {

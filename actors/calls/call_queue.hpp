@@ -15,8 +15,8 @@ struct QueuedCall {
     barrier,
     /// A barrier that ends with the first failure so far, which is then forgotten.
     sync,
-    /// Stands for a call that does not run here, such as one that has failed before its turn. The
-    /// calls after it wait for its promise, and only they are affected if that fails.
+    /// Stands for a call that does not run here, such as one that has failed before it was
+    /// launched. The calls after it wait for its promise, and only they are affected if that fails.
     placeholder,
   };
 
@@ -68,8 +68,8 @@ class CallQueue {
 
  private:
   void collect_ended_calls();
-  /// Returns false if `call` has to wait. Otherwise `pipeline_` is set if and only if it joins
-  /// that.
+  /// Returns false if `call` has to wait. Otherwise `pipeline_` is set if and only if the call
+  /// joins it.
   bool prepare_to_launch(const SessionHandle& session, const QueuedCall& call);
   void start(const SessionHandle& session, std::unique_ptr<QueuedCall> call, TimePoint now,
              Grant& grant);

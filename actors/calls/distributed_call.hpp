@@ -29,7 +29,7 @@ struct CallPhase {
 
 /// The plan of a call that takes more than one request. Its inputs first move to the tasks that
 /// read them, and then each task runs its part. The distributed step and the tasks that it posts
-/// take turns to use it.
+/// use it one at a time.
 class DistributedCall {
  public:
   /// Plans a call whose inputs are ready, and gives it a step.

@@ -7,7 +7,7 @@ namespace troupe {
 namespace {
 
 /// Handing an inexpensive op to another thread costs more than running it. An op that fails is
-/// queued after all, to fail again in its place.
+/// queued after all, so that it fails in queue order.
 bool try_run_unqueued(const SessionHandle& session, const EagerOperation& operation,
                       const HandleDataList& outputs) {
   // Only the executor knows of an earlier failure, which an op with side effects must share.
@@ -37,7 +37,7 @@ Future<> ExecutorHandle::submit(const SessionHandle& session, const EagerOperati
   auto call = std::make_unique<QueuedCall>(operation, outputs, make_context(), is_remote);
   const CallContext& context = call->context;
   if (when_full_ == WhenFull::wait) {
-    // Waiting for half of the room saves a wake-up for each call.
+    // Waiting until the queue is half empty saves a wake-up for each call.
     unfinished_->add_when_below(
         capacity, capacity / 2,
         {context.deadline, context.stop, "the ops before it did not finish in time"});

@@ -30,7 +30,7 @@ class ExecutorHandle : public std::enable_shared_from_this<ExecutorHandle> {
                   const HandleDataList& outputs, ContextFactory make_context);
   /// Queues a barrier, a sync or a placeholder.
   Future<> submit(QueuedCall::Kind kind, CallContext context);
-  /// For a call without a stop token.
+  /// Cancels a call that has no stop token.
   void cancel(Cancel cancel) const;
 
   /// Refuses further calls, but not barriers. The first reason stays.

@@ -2,7 +2,8 @@
 
 #include "actors/calls/session_handle.hpp"
 
-// The one way to run a call, be it an op, a function or a model's signature, here or on nodes.
+// The one way to run a call, whether it is an op, a function or a model's signature, here or on
+// nodes.
 namespace troupe {
 
 /// An op that runs inline needs no context, and making one would cost a good part of its time.

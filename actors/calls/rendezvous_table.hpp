@@ -35,7 +35,7 @@ class RendezvousTable {
 
   std::function<RendezvousActor()> spawn_;
   std::map<std::uint64_t, Entry> entries_;
-  /// A value may still be on its way to one of these, after its call has failed.
+  /// A value may still be on its way to a released rendezvous, after its call has failed.
   std::deque<std::uint64_t> released_;
 };
 

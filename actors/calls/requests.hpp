@@ -4,7 +4,7 @@
 #include "actors/rpc/rpc_request.hpp"
 #include "messages/graph/module.hpp"
 
-// The requests that a client sends, and what it makes of their responses.
+// The requests that a client sends, and how it handles their responses.
 namespace troupe {
 
 /// A context with a new id and a new promise.
@@ -19,7 +19,7 @@ RpcRequestPtr run_request(const RemoteTaskPtr& task, const EagerOperation& opera
 RpcRequestPtr get_tensor_request(const RemoteRefPtr& tensor, HandleDataPtr copy,
                                  CallContext context);
 
-/// Makes the node keep its side of `rendezvous` for as long as that lasts.
+/// Makes the node keep its side of `rendezvous` for as long as `rendezvous` exists.
 void share_rendezvous(const RemoteTaskPtr& task, const SharedRendezvous& rendezvous);
 
 /// Links two nodes. The future fails when the link is lost.

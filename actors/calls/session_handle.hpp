@@ -24,8 +24,8 @@ struct SessionHandle : std::enable_shared_from_this<SessionHandle> {
 
 using SessionHandlePtr = std::shared_ptr<const SessionHandle>;
 
-/// A rendezvous that outlives single calls. Those with the same id in the sessions of one cluster
-/// act as one.
+/// A rendezvous that outlives single calls. Rendezvous with the same id in the sessions of one
+/// cluster act as one.
 struct SharedRendezvous {
   std::uint64_t id = 0;
   SessionActor session;

@@ -31,13 +31,14 @@ class StepExecution {
 
   /// Runs a partition until it yields. It is not for a handler.
   void advance(int partition, bool is_single_threaded);
-  /// Unless this is null, the GPU has to reach it before the partition's yield may be acted on.
+  /// Unless the event is null, the GPU has to reach it before the partition's yield may be acted
+  /// on.
   const DeviceEvent* pending_event(int partition) const {
     return partitions_[partition].pending_event.get();
   }
-  /// If the GPU has reached that event, copies what the yield needs to the host. With `may_spin` it
-  /// gives the GPU a moment, because being woken takes longer than many calls do. It is not for a
-  /// handler.
+  /// If the GPU has reached the pending event, copies what the yield needs to the host. With
+  /// `may_spin` it gives the GPU a moment, because being woken takes longer than many calls do. It
+  /// is not for a handler.
   void sync_device(int partition, bool may_spin);
 
   /// Records a transfer that has just ended, if metadata is being collected.
@@ -53,7 +54,7 @@ class StepExecution {
     PlanExecution execution;
     PlanExecution::Yield last_yield;
     std::unique_ptr<DeviceEvent> pending_event;
-    /// The stream of that event.
+    /// The stream of `pending_event`.
     DeviceStream* stream = nullptr;
   };
 

@@ -30,7 +30,7 @@ class StallReason {
   std::string text_;
 };
 
-/// A request for a collective, with what is needed to run and to answer it.
+/// A request for a collective, with what is needed to run it and to return its result.
 struct CollectiveCall {
   Collective request;
   TimePoint deadline;

@@ -33,7 +33,7 @@ class Epoch {
     std::function<void(Id, Status)> task_done;
     /// Makes the other rank call `connect`.
     std::function<void(int from, int to)> request_link;
-    /// Asks who has not entered that collective. The answer leads to `record_stragglers`.
+    /// Asks who has not entered that collective. The StragglerReport leads to `record_stragglers`.
     std::function<void(Id)> query_stragglers;
   };
 
@@ -62,7 +62,7 @@ class Epoch {
   void receive(int peer, Packet&& packet);
   void resume(Id id);
   void connect(int peer);
-  /// Writes the queued packets. Call it after any of the five methods above.
+  /// Writes the queued packets. Call it after `begin`, `enter`, `receive`, `resume` or `connect`.
   void flush();
 
   /// Throws DeadlineExceeded for a collective that has expired. Returns when it is due again.

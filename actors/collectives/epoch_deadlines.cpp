@@ -37,7 +37,7 @@ std::optional<TimePoint> Epoch::check_deadlines(TimePoint now) {
 
 void Epoch::record_stragglers(Id id, const std::string& names) {
   const auto found = instances_.find(id);
-  // An answer to another member's question would be stale by this one's deadline.
+  // The report for another member's query would be stale by this member's deadline.
   if (found == instances_.end() || found->second.straggler_query_at) return;
   Instance& instance = found->second;
   instance.stragglers = names;

@@ -32,8 +32,8 @@ class LaunchQueue {
   void check_identities(std::span<const std::int64_t> identities);
   void connect(const Tensor& unique_id);
 
-  /// Launches the collective in its turn. After a fallback to the host, it calls `done` without a
-  /// launch.
+  /// Launches the collective in sequence order. After a fallback to the host, it calls `done`
+  /// without a launch.
   void enqueue(std::int64_t sequence_number, std::shared_ptr<PreparedCollective> prepared, int root,
                Communicator::Done done);
 

@@ -4,7 +4,7 @@
 #include "actors/collectives/phase.hpp"
 #include "devices/ops/communication/collective.hpp"
 
-// A preflight is the small all-reduce that begins every collective. These are a rank's
+// A preflight is the small all-reduce that begins every collective. These functions make a rank's
 // contributions to it, for collectives whose data it does not carry.
 namespace troupe {
 

@@ -14,10 +14,11 @@ struct CachedKernel {
   /// The id of its function, or 0 for an op.
   std::uint64_t function = 0;
   Fingerprint key;
-  /// The key without dtypes and shapes. Kernels with the same one share their placed function.
+  /// The key without dtypes and shapes. Kernels with the same placement key share their placed
+  /// function.
   Fingerprint placement_key;
 
-  /// For an op, its device. For a function, that of the nodes which name none.
+  /// For an op, its device. For a function, the device of the nodes that name none.
   Device* device = nullptr;
   std::shared_ptr<PlacedFunction> placed;
   /// An expensive function's program has only its results here. The placed function caches the

@@ -28,7 +28,7 @@ class Dispatcher {
   /// Warns of the inputs that are not on the kernel's device, or refuses them.
   void enforce_placement_policy(const EagerOperation& operation, const Arguments& arguments,
                                 const CachedKernel& kernel) const;
-  /// Does the same for the ready inputs that are not on `task`.
+  /// Warns of the ready inputs that are not on `task`, or refuses them.
   void enforce_placement_policy(const EagerOperation& operation, const std::string& task) const;
 
  private:

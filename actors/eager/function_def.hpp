@@ -39,14 +39,15 @@ struct FunctionDef : std::enable_shared_from_this<FunctionDef> {
   const std::uint64_t id = next_id();
   const NamedTasks tasks{};
 
-  /// A signature has one of these two instead of a graph. Loading its model has placed it and bound
-  /// its variables, so a call passes neither a device nor captures, however many variables it has.
+  /// A signature has `bound` or `remote_model` instead of a graph. Loading its model has placed it
+  /// and bound its variables, so a call passes neither a device nor captures, however many
+  /// variables it has.
   const std::shared_ptr<BoundFunction> bound;
   const RemoteRefPtr remote_model;
 
   mutable Mirrors mirrors;
   mutable std::mutex partitions_mutex;
-  /// The ways in which it was last split between tasks.
+  /// Caches the function's latest partitionings between tasks.
   mutable LruCache<Fingerprint, std::shared_ptr<const TaskPartitions>, Fingerprint::Hash>
       partitions{16};
 

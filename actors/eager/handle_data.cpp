@@ -54,7 +54,7 @@ std::string HandleData::task() const {
 }
 
 Mirrors& HandleData::mirrors() const {
-  // Most handles never have any, and so have no lock of their own.
+  // Most handles never have mirrors, and so have no lock of their own.
   static std::mutex mutex;
   const std::scoped_lock lock(mutex);
   if (!lazy_mirrors) lazy_mirrors = std::make_unique<Mirrors>();

@@ -22,7 +22,7 @@ struct HandleData {
   bool is_ready() const { return producer.is_ready(); }
   /// Throws if the op of this ready handle has failed, or if it is a symbol.
   void require_value() const;
-  /// The same, with an error that suits an op that would read it.
+  /// Like `require_value`, with an error that suits an op that would read the handle.
   void require_usable() const;
 
   // The following are for a ready handle with a value.
@@ -43,9 +43,9 @@ struct HandleData {
 
   /// The future of the queued call that computes it.
   Future<> producer;
-  /// The id of that call's executor.
+  /// The id of the producer's executor.
   std::uint64_t executor = 0;
-  /// Whether that call may involve other processes.
+  /// Whether the producer may involve other processes.
   bool may_be_remote = false;
 
   Kind kind = Kind::tensor;

@@ -33,7 +33,7 @@ std::shared_ptr<PlacedFunction> place_function(const Graph& graph, const EagerOp
     handles[i] = variable_handle(CachedKernel::variable_name(first - inputs.begin()));
   }
   Graph bound = bind_variables(graph, handles);
-  // It starts with one node for each input.
+  // The graph starts with one node for each input.
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     if (inputs[i]->device != nullptr) bound.nodes[i].device = inputs[i]->device->full_name();
   }
@@ -98,7 +98,7 @@ class OpInstantiator {
  private:
   Family family() const { return operation_->op->family; }
 
-  /// Gives the node its types, or returns the input whose value that takes.
+  /// Gives the node its types, or returns the input whose value the shape rule needs.
   std::optional<int> infer() {
     operation_->op->check_node(node_);
     operation_->op->check_dtypes(Operation(node_, graph_));

@@ -8,7 +8,7 @@
 
 namespace troupe {
 
-// A malformed name or key is left for the node that has it to fail on, which says where it is.
+// A malformed name or key is ignored here. Its node fails later, with an error that names the node.
 NamedTasks NamedTasks::in(const Graph& graph) {
   NamedTasks tasks;
   for (const GraphNode& node : graph.nodes) {

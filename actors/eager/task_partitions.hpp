@@ -11,9 +11,9 @@ struct TaskPartitions {
   struct Partition {
     std::string task;
     FunctionDefPtr function;
-    /// The positions of its inputs among those of the whole, which the type hints follow.
+    /// The positions of its inputs among the function's inputs, followed by the type hints.
     std::vector<int> inputs;
-    /// The positions of its outputs among those of the whole.
+    /// The positions of its outputs among the function's outputs.
     std::vector<int> outputs;
   };
 
@@ -22,8 +22,8 @@ struct TaskPartitions {
                                                   const std::string& default_task,
                                                   const std::weak_ptr<KernelCache>& kernels);
 
-  /// For each value that crosses, a tensor that tells its receivers its type in this call. They
-  /// then get plans as good as if they had computed the values themselves.
+  /// For each value that crosses tasks, a tensor that tells its receivers its type in this call.
+  /// They then get plans as good as if they had computed the values themselves.
   HandleDataList type_hints(const EagerOperation& call, Device& host) const;
 
   std::vector<Partition> partitions;
@@ -32,7 +32,7 @@ struct TaskPartitions {
   std::size_t crossing_values = 0;
   /// Infers the types of the values that cross. It is null if they cannot be known.
   std::unique_ptr<ResultTypes> types;
-  /// The inputs of the whole that `types` takes.
+  /// The function's inputs that `types` takes.
   std::vector<int> typed_inputs;
 };
 

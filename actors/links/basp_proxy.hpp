@@ -16,8 +16,8 @@ class BaspProxy : public std::enable_shared_from_this<BaspProxy> {
   /// Fixed, because the two sides' timeouts may differ.
   static constexpr std::chrono::milliseconds heartbeat_interval{250};
 
-  /// Is told why the connection has ended, before CAF can notice. OK means that either side closed
-  /// it.
+  /// Called with the reason why the connection has ended, before CAF can notice. OK means that
+  /// either side closed it.
   using Ended = std::function<void(const Status&)>;
 
   BaspProxy(asio::io_context& io, AsyncSocketPtr peer, std::chrono::nanoseconds peer_timeout,

@@ -22,7 +22,7 @@ class Handshake : public std::enable_shared_from_this<Handshake> {
  public:
   /// Called once. The connection is null after a failure.
   using Done = std::function<void(const Status&, const Hello& theirs, AsyncSocketPtr)>;
-  /// Chooses the answer to a hello of the right version.
+  /// Chooses the response to a hello of the right version.
   using AcceptPolicy = std::function<Hello::Kind(const Hello&)>;
 
   Handshake(asio::io_context& io, PeerTrust trust, Done done);

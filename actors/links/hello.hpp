@@ -21,7 +21,7 @@ struct Hello {
     /// What the client wants the connection for.
     for_actors,
     for_link,
-    /// The server's answers.
+    /// The server's responses.
     accepted,
     needs_tls,
     is_full,

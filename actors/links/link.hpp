@@ -69,7 +69,7 @@ class Transport {
 
   /// What becomes of a connection for CAF's messages. Called on any thread, and must not wait.
   struct ActorEvents {
-    /// Is given the socket that CAF is to own.
+    /// Called with the socket that CAF is to own.
     std::function<void(int)> opened;
     /// The connection could not be opened, or the peer fell silent. CAF itself sees an orderly end.
     std::function<void(Status)> lost;

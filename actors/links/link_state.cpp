@@ -8,7 +8,7 @@
 namespace troupe {
 namespace {
 
-/// After so many sends with no answer, it pays to let the link thread write them in batches.
+/// After so many sends with nothing received, it pays to let the link thread write them in batches.
 constexpr int max_unbatched_sends = 8;
 /// How long buffers are kept for packets that do not come.
 constexpr int max_idle_heartbeats = 4;

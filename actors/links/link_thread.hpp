@@ -15,8 +15,8 @@ namespace troupe {
 class LinkState;
 
 /// Reads and writes the links that nobody polls, and sends their heartbeats. It spins for a moment
-/// on links that have just been busy. Asio cannot serve: it wakes for each packet, even one that a
-/// waiter is about to read. Any thread may call any method.
+/// on links that have just been busy. Asio does not suit this: it wakes for each packet, even one
+/// that a waiter is about to read. Any thread may call any method.
 class LinkThread {
  public:
   /// Fixed, because the two sides' timeouts may differ.

@@ -10,8 +10,8 @@ namespace troupe {
 
 using RpcRequestPtr = std::shared_ptr<RpcRequest>;
 
-/// A client's handle to its session on one node: the way to the remote executor, and what the node
-/// has said of itself. Any thread may use it, and no method waits. Once the task is lost it refers
+/// A client's handle to its session on one node: the way to the remote executor, and the node's
+/// devices and address. Any thread may use it, and no method waits. Once the task is lost it refers
 /// to no actor, and so may outlive the actor system.
 class RemoteTask {
  public:

@@ -29,7 +29,7 @@ struct RpcRequest {
   CallContext context;
   /// The remote executor fills in the id, the timeout and the releases.
   schema::Request message;
-  /// In host memory.
+  /// The tensors must be in host memory.
   std::vector<Tensor> tensors;
   boost::container::small_vector<RemoteRefPtr, 2> operands;
   /// Gets a successful response before the promise is set. If it throws, the request fails.

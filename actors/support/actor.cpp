@@ -8,8 +8,8 @@ namespace {
 
 constexpr caf::atom_value error_category = caf::atom("troupe");
 
-// CAF cannot withdraw a scheduled message. So an actor keeps one, whatever the number of its calls,
-// and a near one, because that message keeps its receiver's memory.
+// CAF cannot withdraw a scheduled message. So an actor schedules one Timer for all its calls, and
+// at most this far ahead, because the message keeps its receiver's memory alive.
 constexpr std::chrono::seconds max_alarm_delay{1};
 
 caf::error to_exit_reason(const Status& status) {
@@ -39,7 +39,7 @@ ActorBase::ActorBase(caf::scheduled_actor* actor, WorkerEnvPtr env)
 }
 
 void ActorBase::install_handlers() {
-  // By default, CAF prints an unexpected message, and an error in answer ends its sender.
+  // By default, CAF prints an unexpected message, and responds with an error that ends its sender.
   actor_->set_default_handler([this](caf::scheduled_actor* self, caf::message_view& message) {
     if (message.content().match_elements<InspectChild>()) {
       inspect_subtree(message.content().get_as<InspectChild>(0));

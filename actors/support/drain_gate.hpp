@@ -7,7 +7,7 @@ namespace troupe {
 /// Counts the work that a node has accepted from its clients, so that it can drain.
 class DrainGate : public std::enable_shared_from_this<DrainGate> {
  public:
-  /// A drain waits for as long as one of these exists.
+  /// A drain waits for as long as any Hold exists.
   using Hold = std::shared_ptr<const DrainGate>;
 
   static Status refusal() { return {Code::unavailable, "it is shutting down"}; }

@@ -12,7 +12,7 @@ void ExternalPool::post(Task task) {
   tasks_.push_back(std::move(task));
   ++active_;
   lock.unlock();
-  // If the pool refuses the ticket, a task is dropped, and its call ends at its deadline.
+  // If the pool refuses the callback, a task is dropped, and its call ends at its deadline.
   const Status refusal =
       catch_status([&] { submit_([self = shared_from_this()] { self->run_next(); }); });
   Task dropped;

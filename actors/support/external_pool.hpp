@@ -10,7 +10,8 @@
 namespace troupe {
 
 /// The application's own pool, in the place of a node's compute threads. The pool may outlive the
-/// node, so it is handed tickets, and the tasks stay here where `stop` can drop them.
+/// node, so it only gets callbacks to `run_next`, and the tasks stay here where `stop` can drop
+/// them.
 class ExternalPool final : public ThreadPool, public std::enable_shared_from_this<ExternalPool> {
  public:
   explicit ExternalPool(std::function<void(Task)> submit) : submit_(std::move(submit)) {}

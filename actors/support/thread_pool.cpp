@@ -8,11 +8,11 @@
 namespace troupe {
 namespace {
 
-// After this many, the tasks that wait for a thread go first.
+// After this many continuations, the tasks that wait for a thread go first.
 constexpr int max_continuations = 32;
 
-/// A task ends by lending its thread to actors, which often post the task that follows. The thread
-/// keeps that one for itself, and nobody has to be woken.
+/// A task ends by running actors' handlers inline, which often post the task that follows. The
+/// thread keeps that continuation for itself, so no other thread has to be woken.
 struct ContinuationSlot {
   const OwnThreadPool* pool = nullptr;
   Task task;
@@ -46,7 +46,7 @@ void OwnThreadPool::post(Task task) {
 }
 
 void OwnThreadPool::stop() {
-  // Dropping a task may post another, so these go only after the lock has.
+  // Dropping a task may post another, so the tasks are destroyed after the lock is released.
   std::deque<Task> dropped;
   std::vector<std::jthread> ending;
   const std::scoped_lock lock(mutex_);

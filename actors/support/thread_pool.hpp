@@ -37,7 +37,7 @@ class OwnThreadPool final : public ThreadPool {
   std::size_t max_threads_;
   std::mutex mutex_;
   std::deque<Task> tasks_;
-  /// The last to rest is the first to wake: its caches are warm.
+  /// The thread that became idle last is woken first, because its caches are warm.
   std::vector<std::condition_variable*> idle_threads_;
   bool stopped_ = false;
   std::vector<std::jthread> threads_;

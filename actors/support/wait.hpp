@@ -53,7 +53,7 @@ class CallerThread : public Runner, public std::enable_shared_from_this<CallerTh
   bool has_returned_ = false;
 };
 
-/// Waits with a thread that has no tasks to run.
+/// Like CallerThread::wait, for a thread that has no tasks to run.
 [[nodiscard]] Status wait_for(const Future<>& future, const WaitLimits& limits = {});
 
 /// Calls `connect` again and again while it throws Unavailable, because its peer may be starting.

@@ -82,7 +82,7 @@ void RequestHandler::run(Request& request) {
   pending.done = pending.executor
                      ? pending.executor->submit(*session_, operation, pending.outputs, make_context)
                      : launch(*session_, operation, pending.outputs, make_context);
-  // An executor has done this for the calls that it queues.
+  // An executor has set the producer for the calls that it queues.
   if (!pending.executor) {
     for (const HandleDataPtr& output : pending.outputs) output->producer = pending.done;
   }

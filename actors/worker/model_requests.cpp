@@ -12,7 +12,7 @@ std::vector<Tensor> assemble_blobs(const schema::Request::LoadModel& load, std::
   require(load.blobs_size() == std::ssize(sent), "{} blobs are announced, but {} came",
           load.blobs_size(), sent.size());
   std::vector<Tensor> blobs;
-  // These are looked up first, because adding the others may evict them.
+  // The cached blobs are looked up first, because adding the others may evict them.
   for (const std::string& digest : load.digests()) {
     blobs.push_back(cache.find(digest).value_or(Tensor()));
   }

@@ -45,7 +45,7 @@ RequestHandler::RequestHandler(const WorkerEnvPtr& env, WorkerSessionActor actor
       writer_(PacketKind::responses, link) {}
 
 void RequestHandler::handle_batch(std::shared_ptr<RequestHandler> handler, RequestBatch batch) {
-  // This keeps the transport alive for longer than the link.
+  // Holding `env` keeps the transport alive for longer than the link.
   const WorkerEnvPtr env = handler->session_->env;
   const WorkerSessionActor session = handler->actor_;
   const std::shared_ptr activity = handler->activity_;

@@ -31,7 +31,7 @@ class RequestHandler;
 
 struct HandledBatch {
   std::shared_ptr<RequestHandler> handler;
-  /// An error if the packet made no sense as a whole.
+  /// An error if the packet as a whole was malformed.
   Status status;
   std::vector<PendingResponse> pending;
 };

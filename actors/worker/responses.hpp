@@ -4,7 +4,7 @@
 #include "actors/rpc/packet_batch.hpp"
 #include "troupe_rpc.pb.h"
 
-// What a node tells its client.
+// The responses that a node sends to its client.
 namespace troupe {
 
 using ResponseWriter = BatchWriter<schema::ResponseBatch>;
@@ -29,7 +29,7 @@ struct PendingResponse {
   HandleDataList outputs;
   bool fetches_outputs = false;
   std::shared_ptr<MetadataCollector> collector;
-  /// Set if the call was queued there.
+  /// Null unless the call was queued on an executor.
   ExecutorHandlePtr executor;
   DrainGate::Hold hold;
 };

@@ -27,7 +27,7 @@ class ColumnBuilder {
             "feature '{}' must be float32, int64 or string, not {}", request.key, request.dtype);
   }
 
-  /// Appends the next example's.
+  /// Appends the next example's values.
   void add(const Feature& feature) {
     const DType dtype = list_dtype(feature);
     require(dtype == request_.dtype || dtype == DType::invalid,

@@ -20,9 +20,9 @@ struct FeatureRequest {
 struct FeatureColumn {
   /// A vector of the values of all examples.
   Tensor values;
-  /// Example i has those from `splits[i]` up to `splits[i + 1]`.
+  /// Example i has the values from `splits[i]` up to `splits[i + 1]`.
   std::vector<std::int64_t> splits{0};
-  /// Tells an example with an empty list from one without the feature.
+  /// Distinguishes an example with an empty list from one without the feature.
   std::vector<bool> present;
 
   std::int64_t length(std::int64_t example) const { return splits[example + 1] - splits[example]; }

@@ -18,7 +18,7 @@ std::int64_t encode_time(Clock::time_point time) {
   return std::chrono::nanoseconds(time.time_since_epoch()).count();
 }
 
-/// Bounded, so that no sum of a peer's numbers overflows.
+/// The duration is clamped, so that no sum of a peer's numbers overflows.
 std::chrono::nanoseconds decode_duration(std::int64_t nanoseconds) {
   return std::chrono::nanoseconds(std::clamp<std::int64_t>(nanoseconds, 0, std::int64_t{1} << 60));
 }

@@ -5,7 +5,7 @@
 #include "messages/support/clock_offset.hpp"
 #include "troupe/run_metadata.hpp"
 
-// How a node tells its client what it has recorded.
+// How a node sends its RunMetadata to its client.
 namespace troupe {
 
 namespace schema {
@@ -16,14 +16,14 @@ class Metadata;
 void encode_metadata(const RunMetadata& metadata, std::chrono::steady_clock::time_point begun,
                      schema::Metadata& encoded);
 
-/// A request that has just been answered, as its client knows it.
+/// What the client knows of a request whose response has just arrived.
 struct RoundTrip {
   std::string_view task;
   std::chrono::steady_clock::time_point sent;
   ClockOffset& offset;
 };
 
-/// With the devices as those of the task, and the times on this process's clock. It adds the
+/// Gives the devices the task's name, and converts the times to this process's clock. It adds the
 /// request and the response themselves, as transfers.
 RunMetadata decode_metadata(const schema::Metadata& encoded, const RoundTrip& trip);
 

@@ -30,7 +30,7 @@ struct PacketPrefix {
 /// Everything of `packet` except the bytes of its numeric tensors, which follow it on the wire.
 std::string encode_preamble(const Packet& packet);
 
-/// Assembles packets from bytes that arrive in pieces of any size. It touches memory only as bytes
+/// Assembles packets from bytes that arrive in reads of any size. It touches memory only as bytes
 /// arrive, so a false length costs nothing.
 class PacketReader {
  public:
@@ -51,7 +51,7 @@ class PacketReader {
  private:
   enum class Stage { prefix, header, table, tensors };
 
-  /// Finds the next room. False if the packet is complete.
+  /// Sets `next_buffer_`. Returns false if the packet is complete.
   bool find_next_buffer();
   bool grow(std::string& text, std::size_t size);
   void check_prefix();
@@ -70,7 +70,7 @@ class PacketReader {
   std::uint64_t unskipped_bytes_ = 0;
 };
 
-/// A whole packet, for a carrier other than a link.
+/// Serialises a whole packet, for when it does not travel on a link.
 std::string packet_to_bytes(const Packet& packet);
 /// Throws unless `bytes` are exactly one packet. It allocates a small multiple of their size at
 /// most.

@@ -73,7 +73,7 @@ void decode_listed(const schema::Tensor& encoded, const TensorType& type, void* 
           type.dtype);
 }
 
-/// All their lengths, and then all their bytes.
+/// `content` holds all the strings' lengths, and then all their bytes.
 void unpack_strings(std::string_view content, std::span<std::string> strings) {
   std::vector<std::uint32_t> lengths;
   while (lengths.size() < strings.size()) {
@@ -138,7 +138,7 @@ void encode_attribute(const Attribute& attribute, schema::Attribute& encoded) {
   std::visit(
       Overloaded{
           [](std::monostate) {},
-          // A module has a field of its own for these.
+          // Graphs are encoded separately, in Module.Node.bodies.
           [](const GraphPtr&) {},
           [&](std::int64_t x) { encoded.set_integer(x); },
           [&](float x) { encoded.set_real(x); },

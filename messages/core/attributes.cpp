@@ -7,7 +7,8 @@
 namespace troupe {
 namespace {
 
-/// Orders as strings do. Most names differ in their first letter, which spares a call of memcmp.
+/// A lookup key that compares as a string does. Most names differ in their first letter, which
+/// spares a call of memcmp.
 struct Name {
   std::string_view text;
 

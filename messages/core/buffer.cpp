@@ -14,7 +14,7 @@ std::byte* aligned(void* block) {
          (-reinterpret_cast<std::uintptr_t>(block) % Buffer::alignment);
 }
 
-// Most eager results fit this, and then take one allocation instead of two.
+// Most eager results fit this buffer, and then take one allocation instead of two.
 class SmallBuffer final : public Buffer {
  public:
   static constexpr std::size_t capacity = 256;

@@ -38,7 +38,7 @@ class Buffer {
   /// with it has happened before.
   static bool has_holders(const Tensor& tensor, long holders) {
     if (tensor.buffer_.use_count() != holders) return false;
-    // Reading the count orders nothing, but changing it does.
+    // Reading the count gives no memory ordering, but changing it does.
     return std::shared_ptr<Buffer>(tensor.buffer_) != nullptr;
   }
 

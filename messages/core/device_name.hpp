@@ -24,7 +24,7 @@ struct DeviceName {
   /// The task that it names, as in "/job:worker/task:1", or nothing if it leaves that open. The job
   /// is "worker" unless it is given, and the task 0.
   std::string task_name() const;
-  /// Its type and index alone.
+  /// This name without its job, replica and task.
   DeviceName within_task() const { return {.type = type, .index = index}; }
 
   /// Whether `device` agrees with every part that this name gives.
@@ -35,7 +35,7 @@ struct DeviceName {
 
 inline constexpr std::string_view local_task = "/job:localhost/task:0";
 
-/// The full name of `device`, were it on `task`.
+/// The full name that `device` has on `task`.
 std::string full_name_on(std::string_view task, const DeviceName& device);
 
 /// The task that the name of a device gives, or nothing.

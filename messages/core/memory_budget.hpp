@@ -13,7 +13,7 @@ class MemoryBudget {
  public:
   using Ptr = std::shared_ptr<MemoryBudget>;
 
-  /// Memory that can be done without, and is given up before a charge is refused.
+  /// Memory that is optional, and is freed before a charge is refused.
   class Cache {
    public:
     virtual ~Cache() = default;
@@ -25,7 +25,7 @@ class MemoryBudget {
   class Charge {
    public:
     Charge() = default;
-    /// Throws ResourceExhausted if they do not fit. A null budget has room for anything.
+    /// Throws ResourceExhausted if the bytes do not fit. A null budget has room for anything.
     Charge(Ptr budget, std::size_t bytes);
     Charge(Charge&&) noexcept = default;
     Charge& operator=(Charge&&) = delete;
@@ -50,10 +50,10 @@ class MemoryBudget {
 
   explicit MemoryBudget(std::size_t limit) : limit_(limit) {}
 
-  /// Against the budget of the thread's innermost Scope, if it has one.
+  /// Charges the budget of the thread's innermost Scope, if it has one.
   static Charge charge(std::size_t bytes);
 
-  /// Lets that budget drop `cache`. Adding one again changes nothing.
+  /// Lets the innermost Scope's budget drop `cache`. Adding a cache again changes nothing.
   static void add_cache(const std::shared_ptr<Cache>& cache);
 
   std::size_t limit() const { return limit_; }

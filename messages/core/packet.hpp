@@ -14,8 +14,8 @@ struct Packet {
   std::uint64_t key = 0;
   std::string header;
   std::vector<Tensor> tensors;
-  /// Is not sent. The link drops it once the packet has been written. On a packet that has arrived
-  /// over a paced link, it holds the sender's credit.
+  /// The keepalive is not sent. The link drops it once the packet has been written. On a packet
+  /// that has arrived over a paced link, it holds the sender's credit.
   std::shared_ptr<void> keepalive;
   /// Set by the receiving link if it had no room for the tensors, and has dropped them.
   Status drop_status;

@@ -19,7 +19,7 @@ std::size_t StepContainer::size() const {
 }
 
 void StepContainer::clear() {
-  // Their destructors run after the lock has been released.
+  // The objects' destructors run after the lock has been released.
   Objects deleted;
   const std::scoped_lock lock(mutex_);
   deleted.swap(objects_);

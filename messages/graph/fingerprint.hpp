@@ -9,7 +9,7 @@
 
 namespace troupe {
 
-/// 128 bits that stand for some content within one process: equal prints are taken as equal
+/// A 128-bit hash that identifies content within one process: equal fingerprints are taken as equal
 /// content.
 struct Fingerprint {
   std::uint64_t low = 0;
@@ -24,7 +24,7 @@ struct Fingerprint {
   friend bool operator==(const Fingerprint&, const Fingerprint&) = default;
 };
 
-/// Takes content piece by piece. It allocates nothing, because each eager op needs one.
+/// Hashes content incrementally. It allocates nothing, because every eager op is fingerprinted.
 class Fingerprinter {
  public:
   template <class T>
@@ -51,10 +51,10 @@ class Fingerprinter {
     add(fingerprint.high);
   }
 
-  /// It must be in host memory.
+  /// The tensor must be in host memory.
   void add_values(const Tensor& tensor);
   void add_attributes(const Attributes& attributes);
-  /// All but its name.
+  /// Adds all of the node but its name.
   void add_node(const GraphNode& node);
   void add_graph(const Graph& graph);
 
@@ -67,7 +67,7 @@ class Fingerprinter {
     used_ += count;
   }
 
-  /// Replaces what is pending by its print and that of `bytes`.
+  /// Replaces the pending bytes by their hash, followed by the hash of `bytes`.
   void hash_pending(const void* bytes, std::size_t count);
 
   std::array<char, 240> pending_;

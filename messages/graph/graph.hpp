@@ -29,7 +29,7 @@ struct GraphNode {
   /// The name of the device that it asks for, if any.
   std::string device;
   /// For each typed output, the symbol by which a ShapeTrace knows it, or `no_symbol` if it is the
-  /// same for all input shapes. Empty stands for that too.
+  /// same for all input shapes. An empty list means `no_symbol` for all outputs.
   std::vector<int> symbols;
 };
 
@@ -51,7 +51,7 @@ struct Graph {
   const TensorType* type(Value value) const;
   /// The tensor behind `value`, or null unless it is a constant.
   const Tensor* constant(Value value) const;
-  /// The same for a constant or a shape constant.
+  /// Like `constant`, but it also accepts a shape constant.
   const Tensor* known(Value value) const;
   int symbol(Value value) const;
 };

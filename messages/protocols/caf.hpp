@@ -2,7 +2,7 @@
 
 // All of CAF that Troupe's protocols use, with what differs in CAF 1.x kept in one place.
 
-// CAF 0.17 uses these without including them.
+// CAF 0.17 uses these headers without including them.
 #include <cstdint>
 #include <limits>
 
@@ -25,12 +25,12 @@
 
 namespace troupe {
 
-/// The handle of an actor that takes `Messages`. An answer is a message of its own, so that no
+/// The handle of an actor that takes `Messages`. A response is a message of its own, so that no
 /// handler waits for one.
 template <class... Messages>
 using Accepts = caf::typed_actor<caf::reacts_to<Messages>...>;
 
-/// The same, on top of those that `Handle` takes.
+/// The handle of an actor that takes `Messages` as well as the messages of `Handle`.
 template <class Handle, class... Messages>
 using AlsoAccepts = typename Handle::template extend<caf::reacts_to<Messages>...>;
 

@@ -4,7 +4,7 @@
 
 namespace troupe {
 
-/// A run's hold on some of a device's threads. Dropping it gives them back.
+/// Reserves some of a device's threads for one run. Dropping it releases them.
 using Grant = std::shared_ptr<void>;
 
 /// Asks for `threads` of the device's budget. When they are free, `runner` calls `work`. If other

@@ -42,7 +42,7 @@ struct EpochFailed {
 };
 TROUPE_FIELDS(EpochFailed, x.epoch, x.reason)
 
-/// A member's answer to an StragglerQuery.
+/// A member's reply to a StragglerQuery.
 struct StragglerReply {
   StragglerQuery query;
   bool has_entered = false;

@@ -21,7 +21,7 @@ TROUPE_FIELDS(NodeReport, x.actors, x.omitted_actors, x.exits, x.devices, x.peer
               x.running_steps, x.sessions, x.session_bytes, x.uptime, x.is_draining)
 TROUPE_FIELDS(ActorMessage, x.kind, x.duration)
 
-/// The answer to an Inspect.
+/// The response to an Inspect.
 struct InspectResult {
   Status status;
   NodeReport report;
@@ -30,7 +30,7 @@ TROUPE_FIELDS(InspectResult, x.status, x.report)
 
 using InspectorActor = Accepts<InspectResult>;
 
-/// To a node: asks all its actors, or gives `message` to one of them and asks only that.
+/// To a node: asks all its actors, or gives `message` to one of them and asks only that actor.
 struct Inspect {
   InspectorActor inspector;
   /// The id of one actor, or 0 for all.

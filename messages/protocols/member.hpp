@@ -42,7 +42,7 @@ struct EpochEnded {
 };
 TROUPE_FIELDS(EpochEnded, x.reason, x.next)
 
-/// The coordinator's answer to a StragglerQuery: who has not entered the collective.
+/// The coordinator's reply to a StragglerQuery: who has not entered the collective.
 struct StragglerReport {
   std::uint64_t epoch = 0;
   std::uint64_t instance = 0;

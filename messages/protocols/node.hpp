@@ -8,9 +8,9 @@ namespace troupe {
 struct SessionConfig {
   /// The same on all nodes of the client's cluster, and never 0.
   std::uint64_t context = 0;
-  /// What the node is to this client, as in "/job:worker/task:1".
+  /// The node's task name in the client's cluster, as in "/job:worker/task:1".
   std::string task;
-  /// Counts the client's attempts at this task. A later session replaces an earlier one.
+  /// Counts the client's attempts to connect. A later session replaces an earlier one.
   std::uint64_t generation = 0;
   /// How long the session lasts without a message from its client. 0 is for ever.
   std::int64_t lease_ns = 0;

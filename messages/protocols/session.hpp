@@ -5,7 +5,7 @@
 
 namespace troupe {
 
-/// Gives a call a step.
+/// Asks the session to run a call on a step actor.
 struct StartCall {
   LocalCall call;
 };
@@ -48,7 +48,7 @@ TROUPE_LOCAL_MESSAGE(ReleaseRendezvous)
 
 namespace troupe {
 
-/// What every session takes, be its context in this process or in another.
+/// The messages that every session takes, whether its context is in this process or in another.
 using SessionActor =
     Accepts<StartCall, StepIdle, Cancel, Commit, StartCollectives, Send, Recv, RemoteSend,
             CancelRecvs, ReleaseRendezvous, JoinGroup, AttachMember, Adopt>;

@@ -46,7 +46,7 @@ struct PartitionYielded {
   int partition = 0;
 };
 
-/// From a rendezvous, a member or a GPU: what a partition waits for is there.
+/// From a rendezvous, a member or a GPU: the value that a partition waits for is ready.
 struct ValueReady {
   CallId call = 0;
   int partition = 0;

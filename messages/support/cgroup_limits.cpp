@@ -32,7 +32,7 @@ std::optional<Path> own_cgroup(const Path& root, const std::string& controller) 
   return {};
 }
 
-/// The folders of that cgroup and of its ancestors, as far as they are mounted.
+/// The folders of the process's cgroup and of its ancestors, as far as they are mounted.
 std::vector<Path> cgroup_folders(const Path& root, const std::string& controller) {
   const std::optional<Path> own = own_cgroup(root, controller);
   std::vector<Path> folders;

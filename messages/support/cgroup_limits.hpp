@@ -12,7 +12,7 @@ struct CgroupLimits {
   std::optional<int> cores;
   std::optional<std::size_t> memory_bytes;
 
-  /// From the files of /proc and /sys below `root`. What cannot be read sets no limit.
+  /// Reads the files of /proc and /sys below `root`. What cannot be read sets no limit.
   static CgroupLimits read(const std::filesystem::path& root = "/");
 };
 

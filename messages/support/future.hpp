@@ -11,7 +11,7 @@
 
 #include "troupe/status.hpp"
 
-// The one way to hand over a result that is not there yet. Any thread may use any of these.
+// The one way to hand over a result that is not there yet. All these classes are thread-safe.
 namespace troupe {
 
 /// What a promise shares with its futures.

@@ -7,7 +7,7 @@
 
 namespace troupe {
 
-/// Where a node tells its operator what happens. By default, nowhere.
+/// A node's event log. Without a sink, it discards the events.
 class Log {
  public:
   using Sink = std::function<void(const char*, const std::string&, const std::string&)>;

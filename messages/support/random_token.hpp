@@ -4,7 +4,7 @@
 
 namespace troupe {
 
-/// A number that a stranger cannot guess, and that another process will not repeat.
+/// A number that an attacker cannot guess, and that another process will not repeat.
 std::uint64_t random_token();
 
 }  // namespace troupe

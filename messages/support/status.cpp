@@ -41,7 +41,7 @@ Status status_of(const std::exception_ptr& exception) {
   } catch (const std::bad_alloc&) {
     return {Code::resource_exhausted, "out of memory"};
   } catch (const std::system_error& error) {
-    // That is how std::thread reports a limit.
+    // std::thread reports the limit on threads as EAGAIN.
     if (error.code() != std::errc::resource_unavailable_try_again)
       return {Code::internal, error.what()};
     return {Code::resource_exhausted, "the process cannot start another thread"};

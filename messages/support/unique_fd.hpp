@@ -15,7 +15,7 @@ class UniqueFd {
  public:
   UniqueFd() = default;
   explicit UniqueFd(int number) : number_(number) {}
-  /// Throws if the call that was to `action` has returned no descriptor.
+  /// Throws "cannot `action`", with the reason in `errno`, if `number` is negative.
   UniqueFd(int number, std::string_view action) : number_(number) {
     if (number < 0) fail_with_errno(action);
   }

@@ -5,7 +5,8 @@
 
 namespace troupe {
 
-/// The library's way into its public classes, which keeps their headers free of lists of friends.
+/// Gives the library access to the private members of its public classes, which keeps their headers
+/// free of lists of friends.
 struct Access {
   template <class Public>
   static const std::shared_ptr<ContextImpl>& context(const Public& object) {

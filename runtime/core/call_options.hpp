@@ -39,7 +39,7 @@ class ScopeFrame {
 
   /// The options of the innermost frame for `context`, or else its defaults.
   static const ResolvedOptions& current(const ContextImpl& context);
-  /// The same options, with the fields that `options` gives.
+  /// The current options, with the fields that `options` gives.
   static ResolvedOptions current(const ContextImpl& context, const CallOptions& options) {
     return current(context).with(options, context);
   }

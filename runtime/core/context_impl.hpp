@@ -12,7 +12,7 @@
 namespace troupe {
 
 /// What a context shares with its handles, models and groups, which may outlive it. Only the
-/// application's threads own it, because the last owner may have to join Troupe's.
+/// application's threads own it, because the last owner may have to join Troupe's threads.
 class ContextImpl {
  public:
   ContextImpl(Environment environment, const ContextOptions& options);
@@ -46,7 +46,7 @@ class ContextImpl {
   ExecutorHandlePtr open_executor(Executor::Mode mode);
   /// The executor of the calls that are enqueued on the models of a node.
   ExecutorHandlePtr executor_for_models_on(const RemoteTaskPtr& task);
-  /// Lets those of lost nodes exit, and forgets their failures.
+  /// Lets the model executors of lost nodes exit, and forgets their failures.
   void release_lost_executors();
   /// The executors that may still have calls.
   std::vector<ExecutorHandlePtr> executors() const;

@@ -8,7 +8,7 @@ namespace troupe {
 /// The CPUs with a budget of `threads`, or of all the cores for 0, and then any GPUs.
 Devices find_local_devices(int threads, int cpus = 1, std::size_t gpu_memory_limit = 0);
 
-/// For a node with those devices, in an actor system of its own.
+/// The options for a node with the local devices, in an actor system of its own.
 LocalNode::Options local_node_options(const EnvironmentOptions& options);
 
 /// `listen`, resolved. Throws PermissionDenied beyond loopback, unless it has TLS or `is_insecure`.

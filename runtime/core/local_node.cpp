@@ -37,7 +37,7 @@ std::shared_ptr<Transport> destroyed_by_actor(caf::actor_system& system,
 LocalNode::LocalNode(const Options& options) {
   const bool makes_transport =
       !options.transport && (options.system == nullptr || has_networking(*options.system));
-  // This is what the transport, an actor system and the first compute thread take.
+  // The transport, an actor system and the first compute thread need this many.
   constexpr int threads = 10;
   constexpr int descriptors = 16;
   if (makes_transport || !options.compute) require_threads(makes_transport ? threads : 1);

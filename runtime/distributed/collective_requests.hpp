@@ -4,7 +4,7 @@
 #include "runtime/distributed/member_handle.hpp"
 #include "troupe/group.hpp"
 
-// From the API's terms for a collective to those of members and ops.
+// Converts the API's arguments for a collective into what members and ops take.
 namespace troupe {
 
 struct ReductionSpec {

@@ -1,4 +1,4 @@
-// A context's nodes.
+// The methods of Context that manage its cluster.
 #include "messages/support/fail.hpp"
 #include "runtime/core/context_impl.hpp"
 
@@ -40,7 +40,7 @@ void Context::set_cluster(const ClusterSpec& spec, Timeout timeout) {
 
 void Context::close_cluster(Timeout timeout) {
   deadline_after(timeout);
-  // The calls that have failed say so themselves, and those that are late end below.
+  // Failed calls report their own errors, and closing the cluster ends the late ones.
   catch_status([&] { sync({.timeout = timeout}); });
   context_->cluster().close({Code::aborted, "the cluster was closed"});
   context_->release_lost_executors();

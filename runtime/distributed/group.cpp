@@ -158,7 +158,8 @@ class Group::Impl {
         results.push_back(execute_op(context_, own, definition_of(op), inputs, attributes).at(0));
       }
     });
-    // The ops enforce the deadline, and their errors name the stragglers, which a sync's cannot.
+    // The ops enforce the deadline, and their errors name the stragglers, which a sync's error
+    // cannot.
     const CallOptions sync_options{.timeout = options.timeout + std::chrono::seconds(1)};
     for (const Executor& executor : executors_) {
       if (!failure.ok()) all.request_stop();

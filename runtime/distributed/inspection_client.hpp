@@ -8,7 +8,8 @@
 namespace troupe {
 
 /// Inspects this process's node, and others. It needs no session, link or compute thread on them,
-/// and so is answered however busy they are. Any thread may use it. It must not outlive its node.
+/// and so gets a response however busy they are. Any thread may use it. It must not outlive its
+/// node.
 class InspectionClient {
  public:
   explicit InspectionClient(const LocalNode& node) : node_(&node) {}

@@ -8,10 +8,11 @@ namespace troupe {
 
 /// What a thread needs to enter a member's collectives directly, without a step.
 struct MemberEndpoint {
-  /// The future fails when the context's stop token fires.
+  /// Enters a collective. A Cancel for `call`, sent to `actor`, fails the future.
   Future<Tensor> start(Collective request, CallId call, TimePoint deadline,
                        std::shared_ptr<Runner> runner) const;
-  /// Gives a failed call the member's own reason if that has ended, and so dropped the call.
+  /// Returns the member's exit reason if it has exited, and so dropped the call. Otherwise it
+  /// returns `failure`.
   Status explain(const Status& failure) const;
 
   int key = 0;

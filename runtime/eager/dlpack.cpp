@@ -14,7 +14,7 @@
 namespace troupe {
 namespace {
 
-// DLPack 0.8 gave this a name.
+// This is kDLBool, which DLPack only has since 0.8.
 constexpr std::uint8_t bool_code = 6;
 
 struct DlpackType {
@@ -46,7 +46,7 @@ struct Export {
   Tensor tensor;
   std::array<std::int64_t, Shape::max_rank> dims;
   std::array<std::int64_t, Shape::max_rank> strides;
-  /// For a GPU's tensor.
+  /// Set for a tensor on a GPU: the result of DeviceStream::lend.
   std::shared_ptr<void> loan;
 };
 

@@ -2,7 +2,7 @@
 
 #include "runtime/core/context_impl.hpp"
 
-// The way from the API to a trace, an executor or `launch`.
+// Routes an API call to a trace, an executor or `launch`.
 namespace troupe {
 
 /// Collects the data of handles, and finds the one context that they belong to.
@@ -36,7 +36,8 @@ EagerOperation call_of(const OpDefinition& op, const Inputs& inputs, const Attri
 /// The op that users may run under `name`, or null if there is none.
 const OpDefinition* find_eager_op(std::string_view name);
 
-/// Gives `operation` the device and the policy of `options`, and the context's wish for metadata.
+/// Gives `operation` the device and the policy of `options`, and whether the context collects
+/// metadata.
 void apply_options(const ContextImpl& context, const ResolvedOptions& options,
                    EagerOperation& operation);
 /// `ContextImpl::new_call`, with the context's rendezvous for a Send or a Recv that has none.

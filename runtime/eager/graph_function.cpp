@@ -21,7 +21,7 @@ std::vector<FunctionPort> ports_of(std::span<const HandleDataPtr> handles,
   return ports;
 }
 
-/// Stands for what a function that spans processes was instantiated for.
+/// The inputs' types and devices as text, to check later calls of a function that spans processes.
 std::string describe(std::span<const HandleDataPtr> inputs, const ResolvedOptions& options) {
   std::string text;
   for (const HandleDataPtr& input : inputs) {

@@ -29,7 +29,7 @@ Trace::Trace(int inputs, const std::vector<HandleDataPtr>& captures) : id_(next_
 
 void Trace::run(const ContextImplPtr& context, ResolvedOptions options, const Body& body) {
   options.trace = this;
-  // The device of a call is not the business of the Scope in which the function was traced.
+  // Each call chooses its device, so the Scope in which the function is traced must not.
   options.device.clear();
   const ScopeFrame frame(context, options);
   Handles inputs;

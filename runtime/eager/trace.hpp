@@ -28,7 +28,7 @@ class Trace {
 
   std::uint64_t id_;
   Graph graph_;
-  /// Those of the inputs, and then of the captures.
+  /// The parameters for the inputs, and then for the captures.
   std::vector<Value> parameters_;
   std::vector<HandleDataPtr> captures_;
 };

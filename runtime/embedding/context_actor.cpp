@@ -36,8 +36,8 @@ class ContextServer final : public RequestServer<ContextActor> {
   }
 
  private:
-  /// Gives a call an executor of its own. That keeps its deadline until the calls in `earlier` and
-  /// its inputs' ops have ended, and then launches it on a compute thread.
+  /// Gives a call an executor of its own. The executor keeps its deadline until the calls in
+  /// `earlier` and its inputs' ops have ended, and then launches it on a compute thread.
   Future<> submit(EagerOperation operation, const HandleDataList& outputs,
                   const ResolvedOptions& options, std::vector<Future<>> earlier = {}) {
     const ContextImpl& context = *context_impl();

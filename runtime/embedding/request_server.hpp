@@ -16,8 +16,8 @@ template <class Interface>
 using ServerHandle = AlsoAccepts<Interface, RequestEnded, InspectChild>;
 
 /// The base of the actors that serve an application's requests. It tracks the running ones, cancels
-/// them, and answers each once. It owns a context, which Troupe's own threads must not, so its name
-/// keeps it from running inline.
+/// them, and responds to each once. It owns a context, which Troupe's own threads must not, so its
+/// name keeps it from running inline.
 template <class Interface>
 class RequestServer : public ServerHandle<Interface>::base {
  public:
@@ -65,7 +65,7 @@ class RequestServer : public ServerHandle<Interface>::base {
     };
   }
 
-  /// Calls `start` with the options of `request`, and answers when the future is ready.
+  /// Calls `start` with the options of `request`, and responds when the future is ready.
   template <class Result, class Request, class Start>
   caf::typed_response_promise<Result> serve(const Request& request, CallOptions options,
                                             Start start) {
@@ -155,7 +155,7 @@ class RequestServer : public ServerHandle<Interface>::base {
   const char* kind_;
   ContextImplPtr context_;
   std::map<CallId, Running> running_;
-  /// For each requester that it monitors.
+  /// The number of running requests of each requester that it monitors.
   std::map<caf::actor_addr, int> request_counts_;
 };
 

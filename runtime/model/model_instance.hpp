@@ -23,7 +23,7 @@ class ModelInstance {
 
  private:
   ContextImplPtr context_;
-  /// Either these two are set, or `remote_` is.
+  /// Either `local_` and `device_` are set, or `remote_` is.
   std::optional<LoadedModule> local_;
   Device* device_ = nullptr;
   RemoteRefPtr remote_;

@@ -25,7 +25,7 @@ class NodeProcess {
   static int serve(std::span<char*> arguments);
 
   const std::string& address() const { return address_; }
-  /// Both wait until it has happened.
+  /// `kill` and `freeze` wait until their signal has taken effect.
   void kill();
   void freeze() const;
   /// Waits for a line of its log that has `part`, and skips the lines before that.

@@ -20,14 +20,14 @@ struct OpCase {
   double tolerance = 0;
 };
 
-/// Those of all tables, or of the ones whose names are in TROUPE_OP_TABLES.
+/// The cases of all tables, or of the ones whose names are in TROUPE_OP_TABLES.
 const std::vector<OpCase>& op_cases();
 
 /// Small graphs with branches, loops and lists. `op` is a case's name, and its attributes say where
 /// its graph is, what is fed and fetched, and which ops it is the first to cover.
 const std::vector<OpCase>& control_flow_cases();
 
-/// Appends those of one file.
+/// Appends the cases of one file.
 void read_table(const std::filesystem::path& table, std::vector<OpCase>& cases);
 
 /// Which inputs a plan knows in advance. Each choice takes another path through the planner.

@@ -14,7 +14,7 @@ struct Usage {
   std::uint64_t functions = 0;
   std::uint64_t models = 0;
   std::uint64_t bytes_held = 0;
-  /// Those of the tensors on the client's link.
+  /// The bytes of the tensors on the client's link.
   std::uint64_t bytes_received = 0;
   std::uint64_t bytes_sent = 0;
 };
@@ -32,7 +32,7 @@ struct TwoNodes {
   TwoNodes() { context.set_cluster({{"worker", {nodes[0].address(), nodes[1].address()}}}, 1min); }
 
   Usage usage(const std::string& task) const { return usage_of(context, task); }
-  /// An answer may overtake the end of what has held its tensors.
+  /// Polls, because a response may arrive before the node has dropped the request's tensors.
   void await_tensors(const std::string& task, std::uint64_t count) const {
     wait_until([&] { return usage(task).tensors == count; });
   }

@@ -16,7 +16,7 @@ inline std::string to_wire(const Packet& packet) {
   return bytes;
 }
 
-/// The complete packets in `bytes`, which are read `read_size` at a time.
+/// The complete packets in `bytes`, which are read `read_size` bytes at a time.
 inline std::vector<Packet> read_packets(std::string_view bytes, MemoryBudget::Ptr budget = nullptr,
                                         std::size_t read_size = SIZE_MAX) {
   PacketReader reader(std::move(budget));

@@ -14,7 +14,7 @@ namespace troupe {
 
 using Ints = std::vector<std::int64_t>;
 
-/// These two only occur within loaded and traced functions.
+/// Graphs and function names only occur within loaded and traced functions.
 struct Graph;
 using GraphPtr = std::shared_ptr<const Graph>;
 struct FunctionName {

@@ -9,7 +9,7 @@
 
 namespace troupe {
 
-/// What the actors of one process say of themselves. The texts are for people, and may change.
+/// The state of one process's actors. The texts are for people, and may change.
 struct NodeReport {
   struct Wait {
     /// As in "all-reduce 7, epoch 3: rank 2 has not arrived".
@@ -25,7 +25,7 @@ struct NodeReport {
     /// Such as "session". docs/architecture.md lists them.
     std::string kind;
     std::string state;
-    /// The messages in its mailbox, and the runs, jobs, orders or collectives that it holds.
+    /// The messages in its mailbox, and the calls, runs, requests or collectives that it holds.
     std::uint64_t queue = 0;
     std::vector<Wait> waits;
   };
@@ -33,7 +33,7 @@ struct NodeReport {
   struct Exit {
     std::uint64_t actor = 0;
     std::string kind;
-    /// Its last.
+    /// The actor's state when it exited.
     std::string state;
     Status reason;
     std::chrono::nanoseconds age{};
@@ -44,7 +44,7 @@ struct NodeReport {
     /// As in "GPU:0".
     std::string name;
     int threads = 0;
-    /// How long it has granted them to runs, added up over the threads.
+    /// How long its threads have been granted to runs, summed over the threads.
     std::chrono::nanoseconds busy{};
     std::uint64_t waiting_runs = 0;
     /// An accelerator's own memory, or the process's resident memory.
@@ -52,28 +52,28 @@ struct NodeReport {
     Status failure;
   };
 
-  /// Since the start. Calls that are too brief for a step are not counted.
+  /// Counts since the node started. Calls that run inline, without a step, are not counted.
   struct Totals {
     std::uint64_t steps = 0;
     std::uint64_t failed_steps = 0;
     std::uint64_t collectives = 0;
-    /// On links.
+    /// The traffic on all links.
     std::uint64_t bytes_sent = 0;
     std::uint64_t bytes_received = 0;
   };
 
-  /// By id.
+  /// Sorted by id.
   std::vector<Actor> actors;
-  /// Those that did not fit the report.
+  /// How many actors did not fit the report.
   std::uint64_t omitted_actors = 0;
-  /// The latest, oldest first, without those of actors that were merely no longer needed.
+  /// The latest exits, oldest first. An idle actor's exit is listed only if it was killed.
   std::vector<Exit> exits;
   std::vector<Device> devices;
   /// "HOST:PORT" of the nodes on which it has sessions, such as a training job's workers.
   std::vector<std::string> peers;
   Totals totals;
   std::uint64_t running_steps = 0;
-  /// Of clients in other processes, and the host memory that those hold.
+  /// The sessions of clients in other processes, and the host memory that they hold.
   std::uint64_t sessions = 0;
   std::uint64_t session_bytes = 0;
   std::chrono::nanoseconds uptime{};

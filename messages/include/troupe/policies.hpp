@@ -6,7 +6,7 @@ namespace troupe {
 enum class PlacementPolicy {
   /// Fails with InvalidArgument.
   explicit_only = 0,
-  /// Copies it, and says so.
+  /// Copies the input, and logs a warning.
   warn = 1,
   silent = 2,
   /// Copies an int32 tensor, and refuses any other.

@@ -21,9 +21,9 @@ struct RunMetadata {
   /// One function, as it was instantiated for one set of inputs.
   struct Graphs {
     std::string function;
-    /// With calls inlined, and variables as parameters.
+    /// The graph with calls inlined, and variables as parameters.
     Nodes original;
-    /// With constants and shapes folded, and duplicates merged.
+    /// The graph with constants and shapes folded, and duplicates merged.
     Nodes optimised;
     /// By the full name of each device.
     std::map<std::string, Nodes> partitions;
@@ -45,8 +45,8 @@ struct RunMetadata {
     Kind kind = Kind::call;
     std::string name;
     std::string device;
-    /// What the two ends of a transfer, or the members of a collective, have in common. It may come
-    /// again, and then counts in order.
+    /// What the two ends of a transfer, or the members of a collective, have in common. Activities
+    /// that repeat a key are matched in order.
     std::string key;
     std::uint64_t bytes = 0;
     std::chrono::steady_clock::time_point start;
@@ -54,12 +54,13 @@ struct RunMetadata {
   };
 
   std::vector<Graphs> graphs;
-  /// The times in these two are on this process's clock, also those of other nodes.
+  /// All times in `node_stats` and `activities` are on this process's clock, even other nodes'
+  /// times.
   std::vector<NodeStats> node_stats;
   std::vector<Activity> activities;
   /// "HOST:PORT" of the nodes that have recorded any of it, by what precedes "/device:" in names.
   std::map<std::string, std::string> addresses;
-  /// The entries that did not fit their list's bound.
+  /// How many entries were dropped because their list was full.
   std::size_t dropped = 0;
 };
 

@@ -10,9 +10,10 @@ namespace troupe {
 
 /// What this build of the library holds.
 struct About {
-  /// Its own ops, sorted. Context::signature_of describes each.
+  /// The built-in ops, sorted. Context::signature_of describes each.
   std::vector<std::string> ops;
-  /// Those of the libraries that it computes with, and as "protocol" the one that nodes must share.
+  /// The versions of the libraries that it uses, and under "protocol" the version that nodes must
+  /// share.
   std::map<std::string, std::string> versions;
 };
 

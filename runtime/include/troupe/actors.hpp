@@ -1,7 +1,7 @@
 // Troupe within an application's own actor system. Link CAF's core and I/O libraries too.
 #pragma once
 
-// CAF 0.17 uses these without including them.
+// CAF 0.17 uses these headers without including them.
 #include <cstdint>
 #include <limits>
 #include <utility>

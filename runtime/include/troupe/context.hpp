@@ -18,7 +18,7 @@
 namespace troupe {
 
 struct ContextOptions {
-  /// That of the default executor.
+  /// The mode of the default executor.
   Executor::Mode mode = Executor::Mode::sync;
   Timeout timeout = default_timeout;
   PlacementPolicy placement = PlacementPolicy::silent;
@@ -42,7 +42,8 @@ struct OpSignature {
   /// Absent where the count depends on the call.
   std::optional<int> inputs;
   std::optional<int> outputs;
-  /// Apart from the capitalised ones, which state dtypes and counts that follow from the inputs.
+  /// The attributes' names, apart from the capitalised ones, which state dtypes and counts that
+  /// follow from the inputs.
   std::vector<std::string> attributes;
   bool is_function = false;
   bool has_side_effects = false;
@@ -59,7 +60,7 @@ struct KernelCacheStats {
 /// are ready and in this process stay readable.
 class TROUPE_API Context {
  public:
-  /// With an environment of its own.
+  /// Creates an environment for this context alone.
   explicit Context(const ContextOptions& options = {});
   explicit Context(const Environment& environment, const ContextOptions& options = {});
   Context(const Context&) = delete;
@@ -90,10 +91,11 @@ class TROUPE_API Context {
   /// Adds a reference to `function` under its name, and with the first sends it to the live nodes.
   /// Throws InvalidArgument if the name is an op's, or belongs to a function with another body.
   void add_function(const GraphFunction& function);
-  /// Drops one reference. With the last go the function and its cached kernels, on nodes too.
+  /// Drops one reference. Dropping the last removes the function and its cached kernels, on nodes
+  /// too.
   void remove_function(std::string_view name);
   std::optional<GraphFunction> find_function(std::string_view name) const;
-  /// Sorted.
+  /// The names are sorted.
   std::vector<std::string> function_names() const;
   /// Throws NotFound unless it is an op or a function of the library.
   OpSignature signature_of(std::string_view name) const;
@@ -101,11 +103,12 @@ class TROUPE_API Context {
   // Devices
 
   const Environment& environment() const;
-  /// This process's, of which the first is the host's CPU, and then those of the live nodes.
+  /// This process's devices, starting with the host's CPU, and then the devices of the live nodes.
   std::vector<DeviceInfo> devices() const;
-  /// The types that there are, the preferred one first.
+  /// The types of this process's devices, the preferred one first.
   std::vector<std::string> device_types() const;
-  /// By a full or partial name. The empty name is the host's CPU. Throws InvalidArgument.
+  /// Finds a device by a full or partial name. The empty name is the host's CPU. Throws
+  /// InvalidArgument.
   DeviceInfo find_device(std::string_view name) const;
   /// The first CPU of the task that `device` is on.
   DeviceInfo cpu_beside(std::string_view device) const;
@@ -116,22 +119,22 @@ class TROUPE_API Context {
 
   // Nodes. Append "/device:GPU:0" to a task to name one of its devices.
 
-  /// Closes the cluster that there is, and opens a session on each node of `spec`. It waits for
+  /// Closes the current cluster, if any, and opens a session on each node of `spec`. It waits for
   /// nodes that are still starting. If it throws, there is no cluster.
   void set_cluster(const ClusterSpec& spec, Timeout timeout = connect_timeout);
   /// Adds the node at "HOST:PORT". Returns its task, "/job:worker/task:N", counted from 0.
   std::string connect(std::string_view address, Timeout timeout = connect_timeout);
   /// Opens a new session at the address of `task`, as after its node has restarted. The tensors and
-  /// models of the old one are gone, and say why.
+  /// models of the old session are gone, and using them fails with the reason.
   void reconnect(std::string_view task, Timeout timeout = connect_timeout);
   /// Ends the task's session and its calls, at once. Its number is not given out again.
   void disconnect(std::string_view task);
   /// Waits for every executor, forgets their failures, and disconnects all tasks. What has not
   /// ended by the timeout fails.
   void close_cluster(Timeout timeout = connect_timeout);
-  /// Sorted. One whose node is lost stays until it is disconnected.
+  /// The tasks are sorted. A task whose node is lost stays until it is disconnected.
   std::vector<std::string> tasks() const;
-  /// Random, and part of its sessions' names in the nodes' logs. It is 0 without a task.
+  /// A random id, which is part of the sessions' names in the nodes' logs. It is 0 without a task.
   std::uint64_t cluster_id() const;
 
   // Executors and caches
@@ -139,7 +142,7 @@ class TROUPE_API Context {
   const Executor& default_executor() const { return executor_; }
   /// Where ops meet that are run outside functions.
   const Rendezvous& rendezvous() const { return rendezvous_; }
-  /// These two are the calling thread's.
+  /// The policies that apply on the calling thread.
   PlacementPolicy placement_policy() const;
   MirroringPolicy mirroring_policy() const;
 
@@ -153,7 +156,7 @@ class TROUPE_API Context {
 
   /// Steps nest, with one count for all threads. Within them, all kernels share one container.
   void start_step();
-  /// The outermost one empties the container, once the step's ops have ended. Throws
+  /// Ending the outermost step empties the container, once the step's ops have ended. Throws
   /// FailedPrecondition outside a step.
   void end_step();
   /// Null outside a step.

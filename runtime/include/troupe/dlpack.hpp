@@ -2,7 +2,7 @@
 
 #include "troupe/tensor_handle.hpp"
 
-// From <dlpack/dlpack.h>, which only the callers of these need.
+// From <dlpack/dlpack.h>, which only the callers of these functions need.
 struct DLManagedTensor;
 
 namespace troupe {
@@ -14,8 +14,8 @@ TROUPE_API Tensor from_dlpack(DLManagedTensor* managed);
 /// Shares `tensor`'s memory, which the receiver must not write, until it calls the deleter.
 TROUPE_API DLManagedTensor* to_dlpack(const Tensor& tensor);
 
-// These take and give a GPU's memory too, without waiting for its kernels. `stream` is the other
-// library's cudaStream_t, or null for CUDA's default stream.
+// The overloads below take and give a GPU's memory too, without waiting for its kernels. `stream`
+// is the other library's cudaStream_t, or null for CUDA's default stream.
 
 /// A GPU's tensor must be in row-major order, and is read after the work that `stream` has now. Its
 /// deleter is called on any thread, once the last kernel that reads it has run.

@@ -19,7 +19,7 @@ struct DeviceInfo {
   std::string name;
   /// "CPU" or "GPU".
   std::string type;
-  /// Tells it from an earlier device of the same name.
+  /// Distinguishes it from an earlier device of the same name.
   std::uint64_t incarnation = 0;
 
   friend bool operator==(const DeviceInfo&, const DeviceInfo&) = default;
@@ -28,7 +28,7 @@ struct DeviceInfo {
 struct EnvironmentOptions {
   /// The cores that all calls together may keep busy. 0 is all that the process may run on.
   int threads = 0;
-  /// They share the cores and the memory.
+  /// The number of CPU devices. They share the cores and the memory.
   int cpu_devices = 1;
   /// The application's own pool, for the work of calls that nobody waits for. It must run each task
   /// later or on another thread, and must not block. Without it, Troupe starts threads as needed.
@@ -42,7 +42,7 @@ struct EnvironmentOptions {
   /// they always use TCP.
   bool shared_memory = true;
   /// The bytes that tensors and kernels may take on each GPU. With 0, TROUPE_GPU_MEMORY_LIMIT in
-  /// the process's environment says how many, or else the GPU does.
+  /// the process's environment says how many, or else all of the GPU's memory may be used.
   std::size_t gpu_memory_limit = 0;
 };
 

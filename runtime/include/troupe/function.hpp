@@ -38,7 +38,7 @@ class TROUPE_API Pending {
 };
 
 /// One signature of a model. Any number of threads may call it at once. Calls that write the same
-/// variable take turns. Inputs are converted as by Tensor::converted.
+/// variable run one at a time. Inputs are converted as by Tensor::converted.
 class TROUPE_API Function {
  public:
   const Signature& signature() const { return *signature_; }

@@ -75,7 +75,7 @@ TROUPE_API Handles cond(const TensorHandle& condition, const std::function<Handl
                         const std::function<Handles()>& if_false);
 
 /// A While. It replaces the values by `step(values)` as long as `test(values)` holds, and returns
-/// the last ones. Both are traced once. The values' shapes may change from turn to turn.
+/// the last ones. Both are traced once. The values' shapes may change between iterations.
 TROUPE_API Handles while_loop(const std::function<TensorHandle(const Handles&)>& test,
                               const Body& step, const Handles& initial);
 

@@ -15,14 +15,14 @@ enum class Reduction { sum, mean, product, minimum, maximum };
 /// them find each other by `key`, which is the ops' `group_key`.
 ///
 /// Each method takes one tensor for each member, all of one dtype and shape, and returns each
-/// member's result, on its device. Calls take turns.
+/// member's result, on its device. Calls run one at a time.
 class TROUPE_API Group {
  public:
   /// `members` are tasks from Context::connect, or devices, in the order of their ranks.
   Group(Context& context, int key, const std::vector<std::string>& members,
         Timeout timeout = default_timeout);
 
-  /// As in GroupMember.
+  /// Each collective has the meaning of the GroupMember method of the same name.
   Handles all_reduce(const Handles& values, Reduction reduction = Reduction::sum,
                      const CallOptions& options = {}) const;
   Handles broadcast(const TensorHandle& value, int root, const CallOptions& options = {}) const;
@@ -57,9 +57,9 @@ struct GroupMemberOptions {
   Timeout timeout = std::chrono::seconds(60);
 };
 
-/// One of a group of equal processes, each with its own context. All of them call the same
-/// collectives in the same order, with tensors of one dtype and shape. The first waits for
-/// everyone.
+/// One of a group of peer processes, each with its own context. All of them call the same
+/// collectives in the same order, with tensors of one dtype and shape. The first collective waits
+/// until all members have joined.
 ///
 /// A failure reaches every member, in the call that it is in or else in its next. The group then
 /// goes on with those that are left, or have come back, ranked in their old order.
@@ -71,23 +71,24 @@ class TROUPE_API GroupMember {
   /// Lets the others finish the collectives that this member has finished, and leaves.
   ~GroupMember();
 
-  /// "HOST:PORT". That of rank 0 is the others' `coordinator`.
+  /// This member's "HOST:PORT". Rank 0's address is the other members' `coordinator`.
   std::string address() const;
-  /// These two change only with a failure.
+  /// The rank and the size change only with a failure.
   int rank() const;
   int size() const;
 
   /// All members get the same bits.
   Tensor all_reduce(const Tensor& value, Reduction reduction = Reduction::sum,
                     const CallOptions& options = {}) const;
-  /// The root's `value`. That of the others only states the dtype and shape.
+  /// Returns the root's `value`. On other ranks, `value` only states the dtype and shape.
   Tensor broadcast(const Tensor& value, int root, const CallOptions& options = {}) const;
   /// All values, joined along the first axis in the order of their ranks.
   Tensor all_gather(const Tensor& value, const CallOptions& options = {}) const;
   /// This rank's share of an all-reduce, whose first axis is cut into `size` equal parts.
   Tensor reduce_scatter(const Tensor& value, Reduction reduction = Reduction::sum,
                         const CallOptions& options = {}) const;
-  /// `value` has one row for each rank. Row j of the result is the one that rank j had for this.
+  /// `value` has one row for each rank. Row j of the result is the one that rank j had for this
+  /// rank.
   Tensor all_to_all(const Tensor& value, const CallOptions& options = {}) const;
   void barrier(const CallOptions& options = {}) const;
 

@@ -18,8 +18,8 @@ class TROUPE_API Model {
   /// Throws NotFound for an unknown name, and Unimplemented if it has unsupported ops.
   Function signature(std::string_view name = "serving_default") const;
 
-  /// The same for handles, traces and the context's library, on this model's variables. Inputs and
-  /// outputs are in the signature's order.
+  /// The signature as a function on this model's variables, for handles, traces and the context's
+  /// library. Inputs and outputs are in the signature's order.
   GraphFunction graph_function(std::string_view name = "serving_default") const;
 
   /// The variables as the calls that have ended left them.

@@ -55,9 +55,9 @@ class TROUPE_API Node {
   /// As Observer::report. Throws Unavailable if its root actor has been killed.
   NodeReport report(Timeout timeout = report_timeout) const;
 
-  /// Refuses further sessions and calls, and waits until those that it has taken are answered,
-  /// and until training jobs have fetched their state.
-  /// Returns false if the timeout comes first. Destroying the node ends whatever is left.
+  /// Refuses further sessions and calls, and waits until it has responded to the calls that it has
+  /// taken, and until training jobs have fetched their state. Returns false if the timeout comes
+  /// first. Destroying the node ends whatever is left.
   bool drain(Timeout timeout);
 
  private:

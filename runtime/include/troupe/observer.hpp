@@ -11,17 +11,17 @@ namespace troupe {
 
 inline constexpr Timeout report_timeout = std::chrono::seconds(3);
 
-/// Looks at the actors of its environment, of nodes, and of trainers that listen. They answer even
+/// Looks at the actors of its environment, of nodes, and of trainers that listen. They respond even
 /// while their devices are busy. Any thread may use it.
 class TROUPE_API Observer {
  public:
   explicit Observer(const Environment& environment);
 
-  /// Of the process at "HOST:PORT", or of the environment itself if `address` is empty.
+  /// Reports on the process at "HOST:PORT", or on the environment itself if `address` is empty.
   NodeReport report(std::string_view address = {}, Timeout timeout = report_timeout) const;
 
-  /// Returns what the actor says of itself once it has taken the message. Throws NotFound if there
-  /// is no such actor, and InvalidArgument if the message is not for its kind.
+  /// Returns the actor's state once it has taken the message. Throws NotFound if there is no such
+  /// actor, and InvalidArgument if the message is not for its kind.
   NodeReport::Actor send(std::string_view address, std::uint64_t actor, const ActorMessage& message,
                          Timeout timeout = report_timeout) const;
 

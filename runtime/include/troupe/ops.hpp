@@ -101,7 +101,7 @@ TROUPE_API TensorHandle matmul(const TensorHandle& a, const TensorHandle& b,
                                std::string_view device = {});
 /// Along the last axis.
 TROUPE_API TensorHandle softmax(const TensorHandle& logits, std::string_view device = {});
-/// Without `axes`, these four reduce all elements to a scalar.
+/// Without `axes`, `sum`, `mean`, `max` and `min` reduce all elements to a scalar.
 TROUPE_API TensorHandle sum(const TensorHandle& x, const Ints& axes = {}, bool keep_dims = false,
                             std::string_view device = {});
 TROUPE_API TensorHandle mean(const TensorHandle& x, const Ints& axes = {}, bool keep_dims = false,

@@ -37,9 +37,10 @@ struct Signature {
 struct Endpoints {
   /// The placeholders that the outputs still need become further inputs.
   std::vector<std::string> inputs;
-  /// Without any, those of `signature`.
+  /// If it is empty, the outputs of `signature` are used.
   std::vector<std::string> outputs;
-  /// What it is called. If the model has a signature of this name, its keys can be used as well.
+  /// The name of the new signature. If the model has a signature of this name, its keys can be used
+  /// as well.
   std::string signature = "serving_default";
 };
 
@@ -51,15 +52,15 @@ class TROUPE_API SavedModel {
   /// the tensors that nothing reads.
   explicit SavedModel(const std::filesystem::path& path,
                       const std::vector<std::string>& tags = {"serve"});
-  /// With one signature, between `endpoints`, in the place of its own.
+  /// Loads the model with one signature, between `endpoints`, in the place of its own signatures.
   static SavedModel between(const std::filesystem::path& path, const Endpoints& endpoints,
                             const std::vector<std::string>& tags = {"serve"});
 
   /// Sorted by name.
   const std::vector<Signature>& signatures() const;
-  /// Throws NotFound, listing those that there are.
+  /// Throws NotFound, listing the model's signatures.
   const Signature& signature(std::string_view name) const;
-  /// As the checkpoint and the model's initialisers leave them.
+  /// The variables' values, as the checkpoint and the model's initialisers leave them.
   const NamedTensors& variables() const;
   /// A copy in which these variables have other values. Throws InvalidArgument for an unknown name,
   /// and for another dtype or shape.

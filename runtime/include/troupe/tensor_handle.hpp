@@ -29,7 +29,7 @@ class TROUPE_API TensorHandle {
 
   /// Whether its op has ended, well or not.
   bool is_ready() const;
-  /// Waits for that. Throws only at the timeout or the stop token of `options`.
+  /// Waits until its op has ended. Throws only at the timeout or the stop token of `options`.
   void wait(const CallOptions& options = {}) const;
   /// Waits for the value, and brings it to the host. Throws if its op has failed.
   Tensor get(const CallOptions& options = {}) const;
@@ -40,7 +40,7 @@ class TROUPE_API TensorHandle {
     return scalar.values<T>()[0];
   }
 
-  /// These wait as `get` does. A variable's handle has DType::resource.
+  /// `dtype`, `shape` and `device` wait as `get` does. A variable's handle has DType::resource.
   DType dtype() const;
   Shape shape() const;
   /// A full name, or nothing for a tensor that is on no device yet.

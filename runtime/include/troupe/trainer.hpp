@@ -13,7 +13,7 @@ struct TrainingStep {
   struct Share {
     /// 0 if the batch has fewer rows than there are members.
     std::int64_t rows = 0;
-    /// Empty if the member's answer was lost.
+    /// Empty if the member's response was lost.
     NamedTensors outputs;
   };
 
@@ -39,8 +39,8 @@ struct TrainingEvent {
 struct TrainerOptions {
   /// The step. Its inputs `group_size` and `group_key` are fed by the trainer.
   std::string signature = "train";
-  /// The first members, as "HOST:PORT". One that is lost is taken on again when it answers. Without
-  /// any, and without `listen`, this process is the only member, under the empty address.
+  /// The first members, as "HOST:PORT". One that is lost is taken on again when it responds.
+  /// Without any, and without `listen`, this process is the only member, under the empty address.
   std::vector<std::string> nodes{};
   /// Where further nodes ask to join, and clients reach this process as a node. This and `insecure`
   /// are as in NodeOptions: without it or TLS, nodes on this host must be this user's.
@@ -50,7 +50,7 @@ struct TrainerOptions {
   std::string device{};
   /// With fewer members, the trainer waits for more.
   int min_members = 1;
-  /// The steps that the model's variables have behind them.
+  /// How many steps have already been applied to the model's variables.
   std::int64_t steps_done = 0;
   /// What Trainer::random_streams gave after those steps. Without it, the step's stateful random
   /// ops go on with other numbers than an unbroken job would draw.
@@ -64,11 +64,12 @@ struct TrainerOptions {
   bool collects_metadata = false;
 
   /// The global batch of a step, whose rows are cut among the members. It is asked for once for
-  /// each step, in order, a few steps ahead. Like the next two, it is called within the trainer's
-  /// calls, and must not use the trainer. If it throws, the job fails after the step before.
+  /// each step, in order, a few steps ahead. Like `on_step` and `on_event`, it is called within the
+  /// trainer's calls, and must not use the trainer. If it throws, the job fails after the step
+  /// before.
   std::function<NamedTensors(std::int64_t step)> batch{};
-  /// Once for each step, in order. What these two throw, `train_until` throws once the steps under
-  /// way have ended, and it can then be called again.
+  /// Called once for each step, in order. What `on_step` or `on_event` throws, `train_until` throws
+  /// once the steps under way have ended, and it can then be called again.
   std::function<void(const TrainingStep&)> on_step{};
   std::function<void(const TrainingEvent&)> on_event{};
 };
@@ -94,7 +95,7 @@ class TROUPE_API Trainer {
   std::int64_t steps_done() const;
   /// The checkpoint's variables after `steps_done` steps. Throws if they are lost.
   NamedTensors variables();
-  /// How far the step's stateful random ops have come by then.
+  /// The positions of the step's stateful random ops after `steps_done` steps.
   std::vector<std::int64_t> random_streams();
 
   /// Addresses, by rank.

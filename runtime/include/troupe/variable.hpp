@@ -5,7 +5,7 @@
 namespace troupe {
 
 /// A tensor that can be replaced, made by Context::variable. Copies are the same variable. Its ops
-/// run on its device, and writers take turns, so no update is lost.
+/// run on its device, and writers run one at a time, so no update is lost.
 class TROUPE_API Variable {
  public:
   /// The variable behind a handle, such as a function's input or output.

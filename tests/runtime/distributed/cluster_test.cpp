@@ -102,7 +102,7 @@ TEST_CASE_FIXTURE(TwoNodes, "each context has a session of its own") {
   other.connect(nodes[0].address());
   CHECK(other.cluster_id() != context.cluster_id());
   nodes[0].await_log("session_opened " + session_name(other, first));
-  // Both are the first order of their sessions, and so have the same id there.
+  // Both are the first request of their sessions, and so have the same id there.
   const Variable mine = context.variable(1.0F, first);
   const Variable theirs = other.variable(2.0F, first);
   theirs.assign_add(5);

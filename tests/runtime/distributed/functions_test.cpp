@@ -63,7 +63,7 @@ TEST_CASE_FIXTURE(TwoNodes, "a function is split across nodes, which pass its va
       CHECK_SAME(outputs[1].get(), floats(std::vector(size, -9.0F)));
     }
     CHECK(usage(first).bytes_sent == 0);
-    // One piece serves all sizes.
+    // One partition serves all sizes.
     CHECK(usage(first).functions == 1);
     CHECK_ERROR(function({}), invalid_argument, "takes 1 inputs");
   }
@@ -198,7 +198,7 @@ struct SplitLoop : TwoNodes {
     return loop({}, {.device = first})[0] + 1;
   });
 
-  /// This would wait for ever if a part still had its turn at the variable.
+  /// This would wait for ever if a part still held the variable's write lock.
   void check_untouched() const {
     count.assign_add(10, {.timeout = 1min});
     CHECK(count.read().item<int>() == 10);

@@ -3,7 +3,7 @@
 #include "tests/support/ranks.hpp"
 #include "tests/support/test_ops.hpp"
 
-// Equal peers, each with an environment and a context of its own.
+// Peers, each with an environment and a context of its own.
 namespace troupe::test {
 namespace {
 

@@ -96,7 +96,7 @@ TEST_CASE_FIXTURE(TwoNodes, "steps on nodes share one group, which forgets a ste
       CHECK_SAME(sum.get(), ints({i + 10}));
   }
   CHECK_ERROR(step({Tensor{1}, Tensor{1, 2}}), invalid_argument, "members disagree on instance 1");
-  // A part that is recalled before it hears of the failure leaves that to its member's next call.
+  // A part that is cancelled before it hears of the failure leaves that to its member's next call.
   wait_until([&] {
     return error_of([&] { step({Tensor{1}, Tensor{2}}, {.timeout = 2s}); }) == "no error";
   });

@@ -8,7 +8,7 @@ struct Library {
   GraphFunction scaling(const std::string& name, int factor) const {
     return context.trace(name, [&](const TensorHandle& input) { return input * factor; });
   }
-  /// How many instances `body` has to make.
+  /// How many kernels `body` has to instantiate.
   std::uint64_t misses(const std::function<void()>& body) const {
     const std::uint64_t before = context.kernel_cache().misses;
     body();

@@ -113,7 +113,7 @@ TEST_CASE("a model's graphs and kernels are collected too") {
   Model(context, SavedModel(folder)).signature()({{"x", load_tensor(folder / "x.npy")}});
   const RunMetadata metadata = context.metadata();
   CHECK(metadata.graphs.at(0).function == "serving_default");
-  // On some processors, one shares its kernel with the depthwise convolution beside it.
+  // On some processors, one convolution shares its kernel with the depthwise convolution beside it.
   const auto convolves = [](const auto& stats) {
     return stats.op == "Conv2D" || stats.op == "_Separable";
   };

@@ -72,7 +72,7 @@ TEST_CASE_FIXTURE(Application, "a requester's exit cancels its calls") {
   wait_until([&] { return running_calls() == 1; });
   caf::anon_send_exit(requester, caf::exit_reason::user_shutdown);
   wait_until([&] { return running_calls() == 0; });
-  // It writes the same variable, so it would still be waiting for its turn.
+  // It writes the same variable, so it would still be waiting for the write lock.
   CHECK(ask<CallResult>(server, quick()).status.ok());
 }
 

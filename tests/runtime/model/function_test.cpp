@@ -109,7 +109,7 @@ TEST_CASE_FIXTURE(Basics, "a saved While and If run, with the variable that they
     return function("collatz")({{"n", Tensor::scalar(start)}}).at("steps");
   };
   CHECK_SAME(collatz(27), Tensor::scalar(111));
-  // The steps from an odd number.
+  // The variable counts the Collatz steps that start from an odd number.
   CHECK(count() == 41);
   CHECK_SAME(collatz(1), Tensor::scalar(0));
   CHECK(count() == 41);

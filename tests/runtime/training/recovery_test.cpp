@@ -20,13 +20,13 @@ class SimulatedJob {
     pool_.expect(reported_);
   }
 
-  /// How it has ended. Throws std::logic_error for any broken promise.
+  /// How it has ended. Throws std::logic_error for any violated invariant.
   std::string run() {
     ElasticCoordinator coordinator(pool_, options_, reported_.variables);
     pool_.set_fault_rate(1 + (random_() % 60));
     try {
       while (coordinator.applied() < faulty_steps) train_and_save(coordinator);
-      // Faults from before the calm may show as late as in the last of these steps.
+      // Faults that were injected earlier may show as late as in the last of these steps.
       pool_.set_fault_rate(0);
       coordinator.run_until(coordinator.applied() + faultless_steps, {});
     } catch (const Error& error) {

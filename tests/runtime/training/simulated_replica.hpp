@@ -29,7 +29,7 @@ class SimulatedReplica {
   Status failure() const { return call_ && !is_busy() ? call_->value().status : Status(); }
   /// The last step whose call has succeeded.
   std::int64_t succeeded() const { return is_busy() || !failure().ok() ? started_ - 1 : started_; }
-  /// From its variables.
+  /// Reads the state from its variables.
   TrainingState state() const;
 
  private:

@@ -10,7 +10,7 @@ namespace troupe::test {
 
 /// Nodes on one thread and a simulated clock, with new actors for each epoch. Around each of the
 /// coordinator's actions, a seeded generator lets those actors run, delivers or delays the members'
-/// answers, and kills, freezes, cuts off and revives them. A broken promise throws
+/// responses, and kills, freezes, cuts off and revives them. A violated invariant throws
 /// std::logic_error.
 class SimulatedWorkerPool final : public WorkerPool {
  public:
@@ -54,7 +54,7 @@ class SimulatedWorkerPool final : public WorkerPool {
   struct Member {
     std::string node;
     SimulatedReplica replica;
-    /// The last step whose answer has reached the coordinator.
+    /// The last step whose response has reached the coordinator.
     std::int64_t answered = 0;
     /// A member that is only cut off from the coordinator goes on computing.
     bool is_running = true;
@@ -62,7 +62,7 @@ class SimulatedWorkerPool final : public WorkerPool {
   };
 
   bool one_in(std::size_t count) { return random_() % count == 0; }
-  /// A few events.
+  /// Lets a few events happen.
   void pass_time();
   void advance(Member& member) const;
   void inject_fault(const std::string& node);
