@@ -35,6 +35,8 @@ class DeviceState final : public ActorState<DeviceActor> {
     }
     return {
         [this](RequestRun& request) {
+          std::erase_if(waiting_,
+                        [](const Waiting& each) { return each.request.call.has_failed(); });
           // Concurrent runs on one thread each give more throughput than threads that share every
           // kernel and wait for each other.
           const auto others = running_ + std::ssize(waiting_);

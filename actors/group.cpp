@@ -288,7 +288,7 @@ class Group final : public ActorState<GroupActor> {
   Summary summary() const override {
     const auto filled =
         std::ranges::count_if(slots_, [](const Slot& each) { return !!each.member; });
-    return {fmt::format("key {}, epoch {}, {} of {} seats taken", key_, epoch_, filled, size())};
+    return {fmt::format("key {}, epoch {}, {} of {} members", key_, epoch_, filled, size())};
   }
 
   bool handle_admin(const ActorMessage& message) override {

@@ -126,7 +126,8 @@ class RemoteExecutor final : public ActorState<RemoteExecutorActor> {
 
   void send_request(RpcRequestPtr request) {
     const CallContext& context = request->context;
-    if (pending_.size() >= max_pending) {
+    // An executor bounds its own requests, and the node must see each of them to keep their order.
+    if (pending_.size() >= max_pending && request->message.executor() == 0) {
       return context.done.set_status(with_task_name(
           {Code::resource_exhausted, fmt::format("{} requests are pending", max_pending)}));
     }

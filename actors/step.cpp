@@ -123,8 +123,9 @@ class Step final : public ActorState<StepActor> {
       grant.reset();
       execution.sync_device(partition, has_caller);
     };
-    send(device, RequestRun{plan.threads, context().runner,
-                            task(run, PartitionYielded{context().id, partition})});
+    send(device,
+         RequestRun{plan.threads, context().runner,
+                    task(run, PartitionYielded{context().id, partition}), call_.result.future()});
   }
 
   /// Makes the call fail if `actor` exits before it is over.

@@ -12,18 +12,16 @@ void ExternalPool::post(Task task) {
   tasks_.push_back(std::move(task));
   ++active_;
   lock.unlock();
-  // If the pool refuses the callback, a task is dropped, and its call ends at its deadline.
   const Status refusal =
       catch_status([&] { submit_([self = shared_from_this()] { self->run_next(); }); });
-  Task dropped;
   lock.lock();
-  if (!refusal.ok() && !tasks_.empty()) {
-    dropped = std::move(tasks_.back());
-    tasks_.pop_back();
+  // A task may hold an executor's queue or a session's batch, so it must not be dropped.
+  if (!refusal.ok()) {
+    if (!overflow_) overflow_.emplace(1);
+    overflow_->post([this] { run_next(); });
   }
   --active_;
   changed_.notify_all();
-  lock.unlock();
 }
 
 void ExternalPool::run_next() {
@@ -45,6 +43,8 @@ void ExternalPool::stop() {
   stopped_ = true;
   dropped.swap(tasks_);
   changed_.wait(lock, [this] { return active_ == 0; });
+  lock.unlock();
+  if (overflow_) overflow_->stop();
 }
 
 }  // namespace troupe

@@ -4,6 +4,7 @@
 #include <deque>
 #include <memory>
 #include <mutex>
+#include <optional>
 
 #include "actors/support/thread_pool.hpp"
 
@@ -29,6 +30,8 @@ class ExternalPool final : public ThreadPool, public std::enable_shared_from_thi
   /// Tasks and submissions that are under way.
   int active_ = 0;
   bool stopped_ = false;
+  /// Runs the tasks that the application's pool has refused by throwing.
+  std::optional<OwnThreadPool> overflow_;
 };
 
 }  // namespace troupe

@@ -152,7 +152,7 @@ bool PacketReader::grow(std::string& text, std::size_t size) {
 void PacketReader::check_prefix() {
   const auto& [key, header_bytes, table_bytes, tensor_bytes] = prefix_;
   constexpr std::uint64_t max_header = PacketPrefix::max_header_bytes;
-  if (header_bytes > max_header) throw Error(limit_exceeded(max_header, "bytes of note"));
+  if (header_bytes > max_header) throw Error(limit_exceeded(max_header, "bytes of header"));
   if (std::max(table_bytes, tensor_bytes) > INT64_MAX) fail_as_damaged("a length is absurd");
   packet_.key = key;
   Status status;

@@ -13,6 +13,8 @@ struct RequestRun {
   int threads = 1;
   std::shared_ptr<Runner> runner;
   std::function<void(Grant, bool is_single_threaded)> work;
+  /// The result of the call. If that fails, the request is dropped.
+  Future<> call{};
 };
 
 /// From a dropped Grant.

@@ -60,7 +60,7 @@ Devices find_local_devices(int threads, int cpus, std::size_t gpu_memory_limit) 
 LocalNode::Options local_node_options(const EnvironmentOptions& options) {
   require(options.peer_timeout >= std::chrono::seconds(1) &&
               options.peer_timeout <= std::chrono::days(1),
-          "the task timeout must be from 1 s to a day, got {} s", options.peer_timeout.count());
+          "the peer timeout must be from 1 s to a day, got {} s", options.peer_timeout.count());
   Devices devices =
       find_local_devices(options.threads, options.cpu_devices, options.gpu_memory_limit);
   for (const DevicePtr& device : devices) {

@@ -41,7 +41,7 @@ class Group::Impl {
     require(members.size() <= Collective::max_group_size, "a group has at most {} members",
             Collective::max_group_size);
     for (const std::string& member : members) add_member(context, member);
-    form(deadline_after(timeout));
+    form(deadline_after(timeout), {});
   }
 
   Impl(const Impl&) = delete;
@@ -77,13 +77,11 @@ class Group::Impl {
     ResolvedOptions resolved = ScopeFrame::current(*context_, options);
     require(resolved.trace == nullptr, "a group's calls cannot be traced, but collective ops can");
     const TimePoint deadline = deadline_after(resolved.timeout);
-    // ThreadSanitizer does not know the lock that takes a steady clock.
-    const std::unique_lock lock(mutex_,
-                                std::chrono::system_clock::now() + (deadline - current_time()));
-    if (!lock) fail(Code::deadline_exceeded, "another call has kept group {} busy", key_);
+    running_calls_.add_when_below(1, 0, {deadline, resolved.stop, busy_message_});
+    const InFlightCounter::Entry running(&running_calls_);
     // After a failure, some members may still have a failure to report, so the group is formed
     // anew.
-    if (std::exchange(has_failed_, true)) form(deadline);
+    if (std::exchange(has_failed_, true)) form(deadline, resolved.stop);
     Handles results = execute_all(ops, std::move(resolved));
     has_failed_ = false;
     return results;
@@ -98,7 +96,7 @@ class Group::Impl {
   };
 
   /// Starts a coordinator in the place of any earlier one, and waits until all members have joined.
-  void form(TimePoint deadline) {
+  void form(TimePoint deadline, const std::stop_token& stop) {
     const SessionHandle& session = context_->session();
     std::vector<MemberInvite> invites;
     for (const auto& [task, device] : members_) {
@@ -113,7 +111,7 @@ class Group::Impl {
         add_child(session.actor, spawn_group(session.env, key_, std::move(invites), formed));
     const std::string timeout_message =
         fmt::format("a member of group {} did not answer in time", key_);
-    const Status status = wait_for(formed.future(), {deadline, {}, timeout_message});
+    const Status status = wait_for(formed.future(), {deadline, stop, timeout_message});
     if (!status.ok()) end_actor(fresh, status);
     throw_if_failed(status);
     end_coordinator();
@@ -172,13 +170,15 @@ class Group::Impl {
 
   std::shared_ptr<ContextImpl> context_;
   int key_;
+  std::string busy_message_ = fmt::format("another call has kept group {} busy", key_);
   std::vector<MemberSpec> members_;
   /// The full name of each member's device.
   std::vector<std::string> devices_;
   /// One executor for each member, because the members' ops must run at the same time.
   std::vector<Executor> executors_;
 
-  std::timed_mutex mutex_;
+  /// Admits one call at a time, which guards the members below.
+  InFlightCounter running_calls_;
   GroupActor coordinator_;
   bool has_failed_ = false;
 };

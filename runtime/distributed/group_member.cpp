@@ -25,7 +25,7 @@ MemberHandle::Options handle_options(const GroupMemberOptions& options) {
   handle.advertised = is_host ? handle.coordinator : handle.listen;
   if (!options.advertise.empty()) handle.advertised = Address::parse(options.advertise);
   const std::string& host = handle.advertised.host;
-  require(host != "0.0.0.0" && host != "::", "others cannot dial {}: set 'advertise'", host);
+  require(host != "0.0.0.0" && host != "::", "others cannot connect to {}: set 'advertise'", host);
   return handle;
 }
 

@@ -31,7 +31,8 @@ struct EnvironmentOptions {
   /// The number of CPU devices. They share the cores and the memory.
   int cpu_devices = 1;
   /// The application's own pool, for the work of calls that nobody waits for. It must run each task
-  /// later or on another thread, and must not block. Without it, Troupe starts threads as needed.
+  /// later or on another thread, and must not block. If it throws, a thread of Troupe's runs that
+  /// task. Without a pool, Troupe starts threads as needed.
   std::function<void(std::function<void()>)> compute_pool{};
   /// A PEM file with a key, its certificate and then the cluster's CA's, as `troupe certs`
   /// writes it. With it, all connections to and from other processes have mutual TLS.

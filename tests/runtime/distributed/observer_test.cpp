@@ -131,7 +131,7 @@ TEST_CASE_FIXTURE(Observed, "a member names the ranks that have not arrived") {
   CHECK(waiter("all-reduce 0, epoch 1: rank 2 has not arrived").waits[0].detail ==
         "rank 2 at " + members[2]->address());
   CHECK(observer.send({}, all("group", {}).at(0).id, {MessageKind::end_epoch}, 1min).state ==
-        "key 1, epoch 2, 3 of 3 seats taken");
+        "key 1, epoch 2, 3 of 3 members");
   CHECK_ERROR(first.get(), aborted, "was told to end");
   CHECK_ERROR(second.get(), aborted, "was told to end");
 }
@@ -226,6 +226,27 @@ TEST_CASE_FIXTURE(Observed, "queued calls keep their deadlines while the device 
   const Variable count = context.variable(0);
   count.assign_add(Tensor::scalar(1), {.timeout = 20ms});
   CHECK_ERROR(context.sync(), deadline_exceeded, "in time");
+}
+
+TEST_CASE_FIXTURE(Observed, "a device does not keep the requests of calls that have failed") {
+  observer.send({}, all("device", {}).at(0).id, {MessageKind::pause, 1h}, 1min);
+  const Executor direct(context, Executor::Mode::sync);
+  for (int i = 0; i < 20; ++i) {
+    CHECK_ERROR(context.execute("MatMul", Handles(2, noise({128, 128})), {},
+                                {.timeout = 5ms, .executor = &direct}),
+                deadline_exceeded, "in time");
+  }
+  CHECK(all("device", {}).at(0).queue <= 1);
+}
+
+TEST_CASE_FIXTURE(Observed, "a group's call that waits for another keeps its own deadline") {
+  const Group group(context, 1, {task});
+  tell("device", {MessageKind::pause, 1h});
+  auto first = std::async(std::launch::async, [&] { group.barrier(); });
+  waiter("has not granted", node.address());
+  CHECK_ERROR(group.barrier({.timeout = 10ms}), deadline_exceeded, "kept group 1 busy");
+  tell("device", {MessageKind::resume});
+  first.get();
 }
 
 TEST_CASE_FIXTURE(Observed, "a node whose root is killed says so") {

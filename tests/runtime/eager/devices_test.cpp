@@ -159,6 +159,13 @@ TEST_CASE("a copy to a local device is not mirrored") {
   CHECK_ERROR(negative(x, "CPU:2"), invalid_argument, "is on " + cpu(1));
 }
 
+TEST_CASE("work that the application's pool refuses is still done") {
+  const auto refuse = [](const std::function<void()>&) { throw std::runtime_error("it is full"); };
+  const Context context(Environment({.compute_pool = refuse}), {.mode = Executor::Mode::async});
+  CHECK(tally(context).item<int>() == 1);
+  context.sync();
+}
+
 TEST_CASE("an environment can borrow the application's threads") {
   std::mutex mutex;
   std::deque<std::function<void()>> tasks;
