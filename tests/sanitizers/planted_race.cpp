@@ -13,16 +13,16 @@ int unguarded = 0;
 // Relaxed, and so no synchronisation.
 std::atomic<int> arrivals = 0;
 
-class Racer final : public State<Accepts<Wake>> {
+class Racer final : public ActorState<Accepts<Timer>> {
  public:
   static constexpr const char* name = "troupe.racer";
 
-  using State::State;
+  using ActorState::ActorState;
 
-  Condition condition() const override { return {}; }
+  Summary summary() const override { return {}; }
 
   Behavior behavior() {
-    return {[this](const Wake&) { planted_race(); }};
+    return {[this](const Timer&) { planted_race(); }};
   }
 
  private:
@@ -41,7 +41,7 @@ void race() {
   SystemConfig config;
   caf::actor_system system(config);
   for (int i = 0; i < 2; ++i) {
-    Courier(false).send(system.spawn<Hosted<Racer>>(std::make_shared<const Services>()), Wake{});
+    send_async(system.spawn<StatefulActor<Racer>>(std::make_shared<const WorkerEnv>()), Timer{});
   }
 }
 

@@ -22,7 +22,7 @@ struct NodeReport {
     std::uint64_t id = 0;
     /// 0 for the root.
     std::uint64_t parent = 0;
-    /// Such as "session". docs/architecture.md lists them.
+    /// Such as "session". docs/actors.md lists them.
     std::string kind;
     std::string state;
     /// The messages in its mailbox, and the calls, runs, requests or collectives that it holds.

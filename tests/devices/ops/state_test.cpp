@@ -20,8 +20,8 @@ std::vector<OpCase> steps_of(const std::string& script) {
 /// Calls graphs that share their variables by name.
 struct Stateful {
   std::shared_ptr<BoundFunction> callable(const Graph& graph) {
-    const auto routine = std::make_shared<PlacedFunction>("test", graph, runner.placement());
-    return std::make_shared<BoundFunction>(routine,
+    const auto placed = std::make_shared<PlacedFunction>("test", graph, runner.placement());
+    return std::make_shared<BoundFunction>(placed,
                                            [&](const std::string& name) { return storage(name); });
   }
   Tensors call(const Graph& graph, Tensors inputs = {}) {

@@ -161,7 +161,7 @@ TEST_CASE("a copy to a local device is not mirrored") {
 
 TEST_CASE("work that the application's pool refuses is still done") {
   const auto refuse = [](const std::function<void()>&) { throw std::runtime_error("it is full"); };
-  const Context context(Environment({.compute_pool = refuse}), {.mode = Executor::Mode::async});
+  Context context(Environment({.compute_pool = refuse}), {.mode = Executor::Mode::async});
   CHECK(tally(context).item<int>() == 1);
   context.sync();
 }

@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-# None of these reads or writes a file, dials an address or leaves the shell.
+# None of these reads or writes a file, connects to an address or leaves the shell.
 START = 'a = [[1.5, 2.0]]; v = variable([1.0]); f(x) = x + 1; g = group("CPU:0", "CPU:1")'
 STATEMENTS = [
     "b = MatMul(a, a, transpose_b=true) @ /job:localhost/task:0/device:CPU:1",

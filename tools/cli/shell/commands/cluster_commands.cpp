@@ -69,7 +69,7 @@ std::string state_of(const Session& session, const std::string& task) {
 
 void nodes(const Request& request) {
   const Session& session = request.session;
-  const Scope brief(session.context, {.timeout = std::min(session.timeout, connect_timeout)});
+  const Scope limited(session.context, {.timeout = std::min(session.timeout, connect_timeout)});
   std::vector<Words> rows{{"TASK", "ADDRESS", "DEVICES", "STATE"}};
   for (const std::string& task : session.context.tasks()) {
     const std::string state = state_of(session, task);
