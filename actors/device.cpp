@@ -36,7 +36,7 @@ class DeviceState final : public ActorState<DeviceActor> {
     return {
         [this](RequestRun& request) {
           std::erase_if(waiting_,
-                        [](const Waiting& each) { return each.request.call.has_failed(); });
+                        [](const Waiting& each) { return each.request.requester.has_failed(); });
           // Concurrent runs on one thread each give more throughput than threads that share every
           // kernel and wait for each other.
           const auto others = running_ + std::ssize(waiting_);

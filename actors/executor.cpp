@@ -23,14 +23,16 @@ class ExecutorState final : public ActorState<ExecutorActor> {
           has_new_deadlines_ = true;
           proceed();
         },
-        [this](ThreadReady& ready) { launch_batch(std::move(ready.grant)); },
+        [this](ThreadReady& ready) {
+          if (awaited_ == Awaited::thread) launch_batch(std::move(ready.grant));
+        },
         [this](BatchLaunched& launched) {
           queue_ = std::move(launched.queue);
           if (queue_->is_blocked()) await_calls_in_flight();
           proceed();
         },
         [this](CallEnded) {
-          is_waiting_ = false;
+          awaited_ = Awaited::nothing;
           proceed();
         },
         [this](Cancel& cancel) {
@@ -46,10 +48,14 @@ class ExecutorState final : public ActorState<ExecutorActor> {
   }
 
  private:
+  enum class Awaited : std::uint8_t { nothing, thread, call };
+
   void proceed() {
     if (!queue_) return;
     if (std::exchange(has_new_deadlines_, false) || !cancels_.empty()) withdraw_calls();
-    if (is_waiting_) return;
+    // A paused device must not hold up a sync once the calls before it have been withdrawn.
+    if (grant_request_ && (queue_->empty() || !queue_->needs_grant())) stop_awaiting_thread();
+    if (awaited_ != Awaited::nothing) return;
     auto [calls, is_released] = submissions_->take(queue_->empty());
     queue_->append(std::move(calls));
     if (!queue_->empty()) return request_thread();
@@ -73,24 +79,31 @@ class ExecutorState final : public ActorState<ExecutorActor> {
   }
 
   void await_calls_in_flight() {
-    is_waiting_ = true;
+    awaited_ = Awaited::call;
     queue_->last_in_flight().then(
         [executor = handle()](const Status&) { send_inline(executor, CallEnded{}); });
   }
 
   /// The queue stays here until a thread is free, so that its deadlines are kept meanwhile.
   void request_thread() {
-    is_waiting_ = true;
+    awaited_ = Awaited::thread;
     const auto notify = [executor = handle()](Grant grant = {},
                                               bool /*is_single_threaded*/ = false) {
       send_inline(executor, ThreadReady{std::move(grant)});
     };
     if (!queue_->needs_grant()) return env().compute->post(notify);
-    send(env().device_actors.at(env().devices.front().get()), RequestRun{1, env().compute, notify});
+    grant_request_ = Promise<>::make();
+    send(env().device_actors.at(env().devices.front().get()),
+         RequestRun{1, env().compute, notify, grant_request_.future()});
+  }
+
+  void stop_awaiting_thread() {
+    awaited_ = Awaited::nothing;
+    grant_request_ = {};
   }
 
   void launch_batch(Grant grant) {
-    is_waiting_ = false;
+    stop_awaiting_thread();
     env().compute->post([executor = handle(), session = session_, queue = std::move(queue_),
                          grant = std::move(grant), start = now()]() mutable {
       queue->launch_batch(*session, start, std::move(grant));
@@ -111,8 +124,9 @@ class ExecutorState final : public ActorState<ExecutorActor> {
   std::shared_ptr<CallQueue> queue_;
   std::vector<Cancel> cancels_;
   bool has_new_deadlines_ = false;
-  /// Whether a ThreadReady or a CallEnded is due.
-  bool is_waiting_ = false;
+  Awaited awaited_ = Awaited::nothing;
+  /// Dropping it withdraws the request from the device.
+  Promise<> grant_request_;
 };
 
 }  // namespace

@@ -13,8 +13,8 @@ struct RequestRun {
   int threads = 1;
   std::shared_ptr<Runner> runner;
   std::function<void(Grant, bool is_single_threaded)> work;
-  /// The result of the call. If that fails, the request is dropped.
-  Future<> call{};
+  /// If this fails, as the result of a cancelled call does, the request is dropped.
+  Future<> requester{};
 };
 
 /// From a dropped Grant.

@@ -225,7 +225,9 @@ TEST_CASE_FIXTURE(Observed, "queued calls keep their deadlines while the device 
   observer.send({}, all("device", {}).at(0).id, {MessageKind::pause, 1h}, 1min);
   const Variable count = context.variable(0);
   count.assign_add(Tensor::scalar(1), {.timeout = 20ms});
-  CHECK_ERROR(context.sync(), deadline_exceeded, "in time");
+  CHECK_ERROR(context.sync(), deadline_exceeded, "the calls before it did not finish in time");
+  // The sync has reported that failure, and has not merely timed out itself.
+  context.sync();
 }
 
 TEST_CASE_FIXTURE(Observed, "a device does not keep the requests of calls that have failed") {

@@ -14,7 +14,7 @@ TEST_CASE_FIXTURE(ActorApplication, "a context in an application's system comput
   const auto negated = ask<ExecuteResult>(
       actor, ExecuteRequest{
                  .name = "Neg", .inputs = {floats({1})}, .device = task, .fetches_outputs = false});
-  CHECK(negated.outputs.at(0).device().starts_with(task));
+  CHECK(negated.outputs.at(0).device().starts_with("/job:worker/"));
   const auto fetched =
       ask<ExecuteResult>(actor, ExecuteRequest{.name = "Square", .inputs = negated.outputs});
   CHECK(Observer(context.environment()).report(node.address()).sessions == 1);

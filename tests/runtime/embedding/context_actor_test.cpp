@@ -67,7 +67,7 @@ TEST_CASE_FIXTURE(ContextApplication, "a receive that has ended takes no later v
 }
 
 TEST_CASE_FIXTURE(ContextApplication, "an actor's exit cancels the requests that it serves") {
-  self->send(actor, ExecuteRequest{.inputs = {0}, .function = endless(context)});
+  self->send(actor, ExecuteRequest{.function = endless(context)});
   CHECK(ask<ExecuteResult>(actor, ExecuteRequest{"Neg", {1}}).status.ok());
   caf::anon_send_exit(actor, caf::exit_reason::user_shutdown);
   CHECK(next<ExecuteResult>().status.code == Code::cancelled);

@@ -124,7 +124,7 @@ TEST_CASE_FIXTURE(Application, "a published model is called from another actor s
   CHECK_SAME(client.ask<CallResult>(remote, quick()).outputs.at("steps"), Tensor::scalar(8));
   const Tensor texts = Tensor::scalar(std::string("a\0b", 3)).reshaped({1});
   const auto echoed = client.ask<CallResult>(remote, CallRequest{"echo", {{"texts", texts}}});
-  CHECK_SAME(echoed.outputs.begin()->second, texts);
+  CHECK_SAME(echoed.outputs.at("column"), texts.reshaped({1, 1}));
   CHECK(client.ask<CallResult>(remote, CallRequest{"absent"}).status.code == Code::not_found);
   const auto report = client.ask<ModelReport>(remote, ReportRequest{});
   REQUIRE(report.signatures.size() == saved.signatures().size());
