@@ -53,6 +53,7 @@ class DistributedStep final : public ActorState<DistributedStepActor> {
       });
     }
     if (is_last_phase_) outcome_ = when_all(futures);
+    has_one_part_ = futures.size() == 1 && !phase->needs_commit;
     if (running_.empty()) return end_phase();
     send(session_, StartParts{std::move(phase), handle()});
   }
@@ -130,16 +131,19 @@ class DistributedStep final : public ActorState<DistributedStepActor> {
 
   void on_down(const caf::actor_addr& /*source*/, const Status& reason) override { abort(reason); }
 
-  /// The parts may commit although this step has exited, and only they know. So once they have
-  /// started, they decide whether the call has succeeded, and `reason` only explains a failure.
+  /// The parts may commit although this step has exited, so they decide whether the call has
+  /// succeeded. If any may have committed, a part's own failure is reported instead of `reason`,
+  /// because only that tells the caller that the outcome is unknown.
   void on_exit(const Status& reason) override {
     if (parent_) self_->demonitor(parent_.address());
     for (const caf::actor& dependency : dependencies_) self_->demonitor(dependency.address());
     if (!outcome_) return done_.set_status(reason);
-    outcome_->then([call = std::move(call_), done = done_, reason](const Status& status) mutable {
+    const bool may_have_committed = is_committing_ || has_one_part_;
+    outcome_->then([call = std::move(call_), done = done_, reason,
+                    may_have_committed](const Status& status) mutable {
       if (status.ok()) call->fill_outputs();
       call.reset();
-      done.set_status(status.ok() ? status : reason);
+      done.set_status(status.ok() || may_have_committed ? status : reason);
     });
   }
 
@@ -163,6 +167,8 @@ class DistributedStep final : public ActorState<DistributedStepActor> {
   std::set<CallId> unprepared_;
   std::vector<Vote> prepared_;
   bool is_committing_ = false;
+  /// A single part commits by itself.
+  bool has_one_part_ = false;
   bool has_succeeded_ = false;
 };
 

@@ -146,7 +146,7 @@ class ClusterScenario {
     SimulatedNetwork& network = world_->network();
     const auto time = 100ms * (1 + world_->pick(60));
     const int process = static_cast<int>(world_->pick(task_count));
-    switch (world_->pick(10)) {
+    switch (world_->pick(11)) {
       case 0:
       case 1: return network.delay_one(world_->pick(SIZE_MAX), time);
       case 2: return network.partition(process, (process + 1) % task_count, time);
@@ -155,6 +155,7 @@ class ClusterScenario {
       case 5: return world_->pass(time / 2);
       case 6:
       case 7: return kill_a_step(process);
+      case 8: return kill_a_step_and_lose(1 + (process % node_count));
       default:
         stops_[stops_.size() - 1 - world_->pick(std::min<std::size_t>(stops_.size(), 3))]
             .request_stop();
@@ -181,6 +182,14 @@ class ClusterScenario {
     });
   }
 
+  /// If the step has decided to commit, its call must report the loss, and not the kill.
+  void kill_a_step_and_lose(int process) {
+    world_->network().partition(client, process, 1s);
+    world_->run();
+    kill_a_step(client);
+    crash(process);
+  }
+
   void check_every_call_ends() {
     // That is the longest timeout, and the time that a node gets to confirm a commit.
     const TimePoint limit = world_->now() + 15s + 11s;
@@ -205,6 +214,7 @@ class ClusterScenario {
     coverage_->cancels += status.code == Code::cancelled ? 1 : 0;
     coverage_->timeouts += status.code == Code::deadline_exceeded ? 1 : 0;
     if (!call.counter) return;
+    if (!status.ok()) failures_ += status.message + '\n';
     if (call.counter == shared) ++(status.ok() ? coverage_->commits : coverage_->aborted_commits);
     if (status.ok()) ++least_.at(*call.counter);
     if (status.ok() || leaves_outcome_open(status)) ++most_.at(*call.counter);
@@ -222,6 +232,7 @@ class ClusterScenario {
   }
 
   void check_counters() {
+    INFO("the calls that count have failed with:\n", failures_);
     const int everywhere = read(shared_[client]).value();
     REQUIRE(everywhere >= least_[shared]);
     REQUIRE(everywhere <= most_[shared]);
@@ -277,6 +288,7 @@ class ClusterScenario {
   std::array<int, task_count + 1> least_{};
   std::array<int, task_count + 1> most_{};
   std::vector<int> survivors_;
+  std::string failures_;
 };
 
 std::vector<std::size_t> simulate_cluster(unsigned seed, Coverage& coverage) {
