@@ -89,7 +89,8 @@ class SessionState : public ActorState<Handle> {
 
   /// A value for a rendezvous that has ended is dropped.
   void receive(RemoteSend send) {
-    catch_status([&] { this->send(rendezvous(send.rendezvous), std::move(send)); });
+    const std::uint64_t id = send.rendezvous;
+    catch_status([&] { this->send(rendezvous(id), std::move(send)); });
   }
 
   void add_to_report(const ReportBuilderPtr& report) override {

@@ -11,7 +11,7 @@ class Cluster;
 class ExecutorHandle;
 class MemberStatus;
 class RemoteTask;
-class SessionHandle;
+struct SessionHandle;
 
 /// A future member of a group, and the session that is to start it.
 struct MemberInvite {

@@ -49,7 +49,7 @@ class ObjectTable {
       std::variant<HandleDataPtr, std::shared_ptr<StoredFunction>, std::shared_ptr<StoredModel>,
                    std::shared_ptr<StoredExecutor>, std::shared_ptr<StepScope>>;
 
-  void put(Id id, Object object) {
+  void put(Id id, Object&& object) {
     if (objects_.size() >= max_objects) {
       fail(Code::resource_exhausted, "the session holds {} objects already", max_objects);
     }

@@ -58,7 +58,7 @@ Tensor column_of(const Lines& lines, const Attributes& attributes, const std::st
   const auto index = attributes.get<std::int64_t>(part + "_index");
   const auto dtype = attributes.get<DType>(part + "_dtype");
   const auto offset = static_cast<std::uint64_t>(attributes.get<std::int64_t>("offset"));
-  const auto delimiter = attributes.get<std::string>("delimiter");
+  const auto& delimiter = attributes.get<std::string>("delimiter");
   require(delimiter.size() == 1, "the delimiter must be one character, not '{}'", delimiter);
   const bool is_real = dtype == DType::float32 || dtype == DType::float64;
   require(index >= 0 || (index == line_number && dtype == DType::int64) ||
