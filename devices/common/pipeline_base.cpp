@@ -5,9 +5,9 @@
 
 namespace troupe {
 
-class PipelineBase::Assembled final : public Kernel {
+class PipelineBase::PipelineKernel final : public Kernel {
  public:
-  Assembled(std::vector<Place> places, std::vector<Step> steps)
+  PipelineKernel(std::vector<Place> places, std::vector<Step> steps)
       : places_(std::move(places)), steps_(std::move(steps)) {
     for (Place& place : places_) {
       if (place.kind != Place::Kind::scratch) continue;
@@ -110,7 +110,7 @@ bool PipelineBase::is_written_by_step(const Array& array) const {
 KernelPtr PipelineBase::assemble(const Array& result) {
   Place& place = places_[result.place];
   if (place.kind == Place::Kind::scratch) place = {Place::Kind::output};
-  return std::make_unique<Assembled>(std::move(places_), std::move(steps_));
+  return std::make_unique<PipelineKernel>(std::move(places_), std::move(steps_));
 }
 
 }  // namespace troupe

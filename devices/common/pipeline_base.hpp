@@ -39,7 +39,7 @@ class PipelineBase {
   KernelPtr assemble(const Array& result);
 
  private:
-  class Assembled;
+  class PipelineKernel;
 
   struct Place {
     enum class Kind : std::uint8_t { input, output, constant, scratch };

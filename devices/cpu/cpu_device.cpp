@@ -24,8 +24,8 @@ namespace {
 KernelEntry find_kernel(const OpDefinition& definition) {
   const std::string_view op = definition.name;
   switch (definition.family) {
-    case Family::rearrange: return {op, rearrange, Halves::native};
-    case Family::elementwise: return {op, elementwise, Halves::native};
+    case Family::rearrange: return {op, rearrange, HalfPrecision::native};
+    case Family::elementwise: return {op, elementwise, HalfPrecision::native};
     case Family::reduction: return {op, reduce};
     default: break;
   }
@@ -41,7 +41,7 @@ KernelEntry find_kernel(const OpDefinition& definition) {
   return found->second;
 }
 
-bool has_halves(const Types& types) {
+bool has_half_precision(const Types& types) {
   return std::ranges::any_of(types, is_half, &TensorType::dtype);
 }
 
@@ -112,8 +112,8 @@ class CpuDevice final : public Device {
 
 KernelPtr prepare_kernel(const Operation& op) {
   const KernelEntry entry = find_kernel(op.definition());
-  const bool widens =
-      entry.halves == Halves::widened && (has_halves(op.input_types()) || has_halves(op.outputs()));
+  const bool widens = entry.half_precision == HalfPrecision::widened &&
+                      (has_half_precision(op.input_types()) || has_half_precision(op.outputs()));
   return widens ? widened(op, entry.factory) : entry.factory(op);
 }
 

@@ -120,7 +120,7 @@ KernelTable scan_loop_kernels() {
   const auto scan = [](const Operation& op) -> KernelPtr {
     return std::make_unique<ScanKernel>(op);
   };
-  return {{Scan::op, scan, Halves::native}};
+  return {{Scan::op, scan, HalfPrecision::native}};
 }
 
 }  // namespace troupe::cpu

@@ -187,8 +187,8 @@ KernelPtr count_bits(const Operation& op) {
 
 KernelTable cast_kernels() {
   return {
-      {"Cast", cast, Halves::native},
-      {"Bitcast", copy_bytes, Halves::native},
+      {"Cast", cast, HalfPrecision::native},
+      {"Bitcast", copy_bytes, HalfPrecision::native},
       {"PopulationCount", count_bits},
   };
 }

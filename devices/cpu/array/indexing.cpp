@@ -101,12 +101,12 @@ KernelPtr dynamic_stitch(const Operation& op) {
 
 KernelTable indexing_kernels() {
   return {
-      {"Gather", gather, Halves::native},
-      {"GatherV2", gather, Halves::native},
-      {"GatherNd", gather_nd, Halves::native},
-      {"OneHot", one_hot, Halves::native},
-      {"DynamicStitch", dynamic_stitch, Halves::native},
-      {"ParallelDynamicStitch", dynamic_stitch, Halves::native},
+      {"Gather", gather, HalfPrecision::native},
+      {"GatherV2", gather, HalfPrecision::native},
+      {"GatherNd", gather_nd, HalfPrecision::native},
+      {"OneHot", one_hot, HalfPrecision::native},
+      {"DynamicStitch", dynamic_stitch, HalfPrecision::native},
+      {"ParallelDynamicStitch", dynamic_stitch, HalfPrecision::native},
   };
 }
 

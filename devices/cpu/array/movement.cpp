@@ -99,10 +99,10 @@ KernelPtr matrix_band_part(const Operation& op) {
 
 KernelTable movement_kernels() {
   return {
-      {"ConjugateTranspose", conjugate_transpose, Halves::native},
+      {"ConjugateTranspose", conjugate_transpose, HalfPrecision::native},
       {"MirrorPadGrad", mirror_pad_grad},
-      {"ReverseSequence", reverse_sequence, Halves::native},
-      {"MatrixBandPart", matrix_band_part, Halves::native},
+      {"ReverseSequence", reverse_sequence, HalfPrecision::native},
+      {"MatrixBandPart", matrix_band_part, HalfPrecision::native},
   };
 }
 

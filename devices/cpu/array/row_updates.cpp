@@ -139,9 +139,9 @@ KernelPtr apply_rows(const Operation& op) {
 
 KernelTable row_update_kernels() {
   return {
-      {"_ApplyRows", apply_rows, Halves::native},
-      {"_OverlayRows", overlay_rows, Halves::native},
-      {"_UpdateRows", update_rows, Halves::native},
+      {"_ApplyRows", apply_rows, HalfPrecision::native},
+      {"_OverlayRows", overlay_rows, HalfPrecision::native},
+      {"_UpdateRows", update_rows, HalfPrecision::native},
   };
 }
 

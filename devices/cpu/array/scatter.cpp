@@ -93,14 +93,14 @@ KernelPtr sparse_to_dense(const Operation& op) {
 
 KernelTable scatter_kernels() {
   return {
-      {"ScatterNd", scatter_nd, Halves::native},
-      {"TensorScatterUpdate", tensor_scatter<Combine::update>, Halves::native},
-      {"TensorScatterAdd", tensor_scatter<Combine::add>, Halves::native},
-      {"TensorScatterSub", tensor_scatter<Combine::sub>, Halves::native},
-      {"TensorScatterMin", tensor_scatter<Combine::min>, Halves::native},
-      {"TensorScatterMax", tensor_scatter<Combine::max>, Halves::native},
-      {"SparseToDense", sparse_to_dense, Halves::native},
-      {"_ScatterRows", scatter_rows, Halves::native},
+      {"ScatterNd", scatter_nd, HalfPrecision::native},
+      {"TensorScatterUpdate", tensor_scatter<Combine::update>, HalfPrecision::native},
+      {"TensorScatterAdd", tensor_scatter<Combine::add>, HalfPrecision::native},
+      {"TensorScatterSub", tensor_scatter<Combine::sub>, HalfPrecision::native},
+      {"TensorScatterMin", tensor_scatter<Combine::min>, HalfPrecision::native},
+      {"TensorScatterMax", tensor_scatter<Combine::max>, HalfPrecision::native},
+      {"SparseToDense", sparse_to_dense, HalfPrecision::native},
+      {"_ScatterRows", scatter_rows, HalfPrecision::native},
   };
 }
 

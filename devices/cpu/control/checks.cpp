@@ -95,10 +95,10 @@ KernelPtr print_text(const Operation& op) {
 
 KernelTable checks_kernels() {
   return {
-      {"Assert", assertion, Halves::native},
+      {"Assert", assertion, HalfPrecision::native},
       {"CheckNumerics", check_numerics},
       {"CheckNumericsV2", check_numerics},
-      {"Print", print_beside, Halves::native},
+      {"Print", print_beside, HalfPrecision::native},
       {"PrintV2", print_text},
   };
 }

@@ -52,7 +52,7 @@ KernelPtr dilation(const Operation& op) {
 KernelTable patches_kernels() {
   return {
       {"Dilation2D", dilation},
-      {"ExtractImagePatches", extract_patches, Halves::native},
+      {"ExtractImagePatches", extract_patches, HalfPrecision::native},
   };
 }
 

@@ -134,7 +134,7 @@ KernelTable resize_kernels() {
       {"ResizeBicubicGrad", blending<&ResizedAxis::cubic_blend>},
       {"ResizeBilinear", bilinear},
       {"ResizeBilinearGrad", blending<&ResizedAxis::linear_blend>},
-      {"ResizeNearestNeighbor", nearest, Halves::native},
+      {"ResizeNearestNeighbor", nearest, HalfPrecision::native},
       {"ResizeNearestNeighborGrad", blending<&ResizedAxis::nearest_blend>},
       {"ScaleAndTranslate", scale_and_translate},
       {"ScaleAndTranslateGrad", scale_and_translate},

@@ -38,7 +38,7 @@ KernelPtr cross(const Operation& op) {
 }  // namespace
 
 KernelTable cross_kernels() {
-  return {{"Cross", cross, Halves::native}};
+  return {{"Cross", cross, HalfPrecision::native}};
 }
 
 }  // namespace troupe::cpu

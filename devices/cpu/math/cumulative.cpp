@@ -151,9 +151,9 @@ KernelPtr arg_min_max(const Operation& op) {
 
 KernelTable cumulative_kernels() {
   return {
-      {"Cumsum", scan<Running<Formula::add>>, Halves::native},
-      {"Cumprod", scan<Running<Formula::multiply>>, Halves::native},
-      {"CumulativeLogsumexp", scan<RunningLogSumExp>, Halves::native},
+      {"Cumsum", scan<Running<Formula::add>>, HalfPrecision::native},
+      {"Cumprod", scan<Running<Formula::multiply>>, HalfPrecision::native},
+      {"CumulativeLogsumexp", scan<RunningLogSumExp>, HalfPrecision::native},
       {"ArgMax", arg_min_max},
       {"ArgMin", arg_min_max},
   };

@@ -139,8 +139,8 @@ KernelPtr elementwise(const Operation& op) {
 
 KernelTable elementwise_kernels() {
   return {
-      {"Select", select, Halves::native},
-      {"SelectV2", select, Halves::native},
+      {"Select", select, HalfPrecision::native},
+      {"SelectV2", select, HalfPrecision::native},
   };
 }
 

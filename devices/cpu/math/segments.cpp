@@ -149,7 +149,7 @@ KernelTable segment_kernels() {
   for (const char* op :
        {"UnsortedSegmentSum", "UnsortedSegmentProd", "UnsortedSegmentMin", "UnsortedSegmentMax",
         "SegmentSumV2", "SegmentProdV2", "SegmentMinV2", "SegmentMaxV2"}) {
-    table.push_back({op, unsorted_segments, Halves::native});
+    table.push_back({op, unsorted_segments, HalfPrecision::native});
   }
   for (const char* op :
        {"SegmentSum", "SegmentMean", "SegmentProd", "SegmentMin", "SegmentMax", "SparseSegmentSum",

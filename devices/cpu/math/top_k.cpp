@@ -175,8 +175,8 @@ KernelPtr search_sorted(const Operation& op) {
 
 KernelTable top_k_kernels() {
   return {
-      {"TopKV2", top_k, Halves::native},
-      {"NthElement", nth_element, Halves::native},
+      {"TopKV2", top_k, HalfPrecision::native},
+      {"NthElement", nth_element, HalfPrecision::native},
       {"InTopK", in_top_k},
       {"InTopKV2", in_top_k},
       {"LowerBound", search_sorted<false>},

@@ -90,7 +90,7 @@ KernelPtr parallel_ops(const Operation& op) {
 
 KernelTable fused_kernels() {
   return {
-      {ParallelOps::op, parallel_ops, Halves::native},
+      {ParallelOps::op, parallel_ops, HalfPrecision::native},
       {Attention::op, avx::attention},
       {gelu_op, gelu},
       {LayerNorm::op, layer_norm},

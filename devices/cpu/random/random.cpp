@@ -201,14 +201,14 @@ KernelPtr skip(const Operation& op) {
 
 KernelTable random_kernels() {
   return {
-      {"RandomUniform", uniform, Halves::native},
+      {"RandomUniform", uniform, HalfPrecision::native},
       {"RandomUniformInt", integers},
       {"RandomStandardNormal", normal},
       {"TruncatedNormal", truncated_normal},
-      {"RandomShuffle", shuffle, Halves::native},
+      {"RandomShuffle", shuffle, HalfPrecision::native},
       {"Multinomial", multinomial},
-      {"StatelessRandomUniform", uniform, Halves::native},
-      {"StatelessRandomUniformV2", uniform, Halves::native},
+      {"StatelessRandomUniform", uniform, HalfPrecision::native},
+      {"StatelessRandomUniformV2", uniform, HalfPrecision::native},
       {"StatelessRandomUniformInt", integers},
       {"StatelessRandomUniformIntV2", integers},
       {"StatelessRandomUniformFullInt", integers},
@@ -217,7 +217,7 @@ KernelTable random_kernels() {
       {"StatelessRandomNormalV2", normal},
       {"StatelessTruncatedNormal", truncated_normal},
       {"StatelessTruncatedNormalV2", truncated_normal},
-      {"StatelessShuffle", shuffle, Halves::native},
+      {"StatelessShuffle", shuffle, HalfPrecision::native},
       {"StatelessMultinomial", multinomial},
       {keyed_multinomial_op, multinomial},
       {"StatelessRandomGetKeyCounter", key_and_counter},

@@ -118,7 +118,7 @@ KernelTable state_kernels() {
       {"_CountUp", count_up},
       {"_RequireSign", require_sign},
       {"_RowRounds", row_rounds},
-      {"_TableFind", table_find, Halves::native},
+      {"_TableFind", table_find, HalfPrecision::native},
   };
 }
 

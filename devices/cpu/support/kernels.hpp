@@ -9,7 +9,7 @@ namespace troupe::cpu {
 using Factory = KernelPtr (*)(const Operation&);
 
 /// How a kernel gets float16 and bfloat16 tensors.
-enum class Halves : std::uint8_t {
+enum class HalfPrecision : std::uint8_t {
   /// The factory sees float32 instead, and the results are rounded once.
   widened,
   native,
@@ -18,7 +18,7 @@ enum class Halves : std::uint8_t {
 struct KernelEntry {
   std::string_view op;
   Factory factory;
-  Halves halves = Halves::widened;
+  HalfPrecision half_precision = HalfPrecision::widened;
 };
 
 /// The kernels of one file, for ops of the family `own_kernel`.

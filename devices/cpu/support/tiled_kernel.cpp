@@ -26,9 +26,9 @@ Workspace& workspace(std::size_t registers, std::size_t register_bytes) {
   return space;
 }
 
-class OneLoop final : public TiledKernel {
+class SingleLoopKernel final : public TiledKernel {
  public:
-  OneLoop(const Operation& op, TileLoop loop)
+  SingleLoopKernel(const Operation& op, TileLoop loop)
       : TiledKernel(op), loop_(loop), element_bytes_(size_of(op.output().dtype)) {}
 
  private:
@@ -89,7 +89,7 @@ bool TiledKernel::repeats_every_tile(const StridedView& view) const {
 }
 
 KernelPtr tiled(const Operation& op, TileLoop loop) {
-  return std::make_unique<OneLoop>(op, loop);
+  return std::make_unique<SingleLoopKernel>(op, loop);
 }
 
 }  // namespace troupe::cpu

@@ -69,7 +69,7 @@ struct AlongAxis {
   }
 };
 
-struct AtCoordinates {
+struct GatherNdRow {
   IndexGrid grid;
   const void* rows;
   InputArray coordinates;
@@ -90,7 +90,7 @@ struct OneHotValue {
   }
 };
 
-struct WithinBand {
+struct BandPartRow {
   unsigned height;
   unsigned width;
   /// A negative count keeps that whole triangle.
@@ -105,7 +105,7 @@ struct WithinBand {
   }
 };
 
-struct ReversedStep {
+struct ReverseSequenceRow {
   StridedView::Axis time;
   StridedView::Axis batch;
   const void* rows;
@@ -135,7 +135,7 @@ KernelPtr gather_nd(const Operation& op, const StreamPtr& stream) {
   return row_gather_kernel(
       op, stream, coordinates.width,
       [grid = IndexGrid(coordinates.grid), dtype = op.dtype(1)](const KernelCall& call) {
-        return AtCoordinates{grid, call.inputs[0], {call.inputs[1], dtype}};
+        return GatherNdRow{grid, call.inputs[0], {call.inputs[1], dtype}};
       });
 }
 
@@ -156,7 +156,7 @@ KernelPtr band_part(const Operation& op, const StreamPtr& stream) {
   const std::int64_t below = index_scalar(op, 1);
   const std::int64_t above = index_scalar(op, 2);
   return row_gather_kernel(op, stream, 1, [=](const KernelCall& call) {
-    return WithinBand{height, width, below, above, call.inputs[0]};
+    return BandPartRow{height, width, below, above, call.inputs[0]};
   });
 }
 
@@ -169,7 +169,7 @@ KernelPtr reverse_sequence(const Operation& op, const StreamPtr& stream) {
   const StridedView::Axis batch{shape[batch_axis], shape.elements(batch_axis + 1, rank)};
   return row_gather_kernel(op, stream, shape.elements(rank, shape.rank()),
                            [=, dtype = op.dtype(1)](const KernelCall& call) {
-                             return ReversedStep{
+                             return ReverseSequenceRow{
                                  time, batch, call.inputs[0], {call.inputs[1], dtype}};
                            });
 }

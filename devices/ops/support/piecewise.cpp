@@ -11,9 +11,9 @@ std::vector<Rearrangement::Copy> piecewise_copies(const AxisPieces& axes) {
       for (Rearrangement::Copy copy : copies) {
         copy.from.offset += piece.from;
         copy.to.offset += piece.to;
-        for (const AxisPiece::Walk& walk : {piece.outer, piece.inner}) {
-          copy.from.push_back(walk.size, walk.from_stride);
-          copy.to.push_back(walk.size, walk.to_stride);
+        for (const AxisPiece::Loop& loop : {piece.outer, piece.inner}) {
+          copy.from.push_back(loop.size, loop.from_stride);
+          copy.to.push_back(loop.size, loop.to_stride);
         }
         longer.push_back(copy);
       }

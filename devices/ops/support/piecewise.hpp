@@ -6,7 +6,7 @@ namespace troupe {
 
 /// A part of one axis that moves as a whole. Offsets and strides count elements.
 struct AxisPiece {
-  struct Walk {
+  struct Loop {
     std::int64_t size = 1;
     std::int64_t from_stride = 0;
     std::int64_t to_stride = 0;
@@ -14,9 +14,9 @@ struct AxisPiece {
 
   std::int64_t from = 0;
   std::int64_t to = 0;
-  Walk inner;
+  Loop inner;
   /// A second loop, for a piece that is folded into two axes on one side.
-  Walk outer;
+  Loop outer;
 };
 
 /// For each axis, its pieces.

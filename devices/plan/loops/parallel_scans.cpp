@@ -24,15 +24,15 @@ bool uses_few_threads(const Graph& graph, const GraphNode& node, int threads, Sh
   });
 }
 
-struct Partner {
+struct IndependentScan {
   int index;
   /// The nodes between the two scans that depend on the first, and so must wait for both.
   std::set<int> waiting;
 };
 
 /// The next scan, if it can run in parallel with `first`.
-std::optional<Partner> partner_of(const Graph& graph, int first,
-                                  FunctionRef<bool(const GraphNode&)> is_wanted) {
+std::optional<IndependentScan> next_independent_scan(
+    const Graph& graph, int first, FunctionRef<bool(const GraphNode&)> is_wanted) {
   std::set<int> waiting;
   for (int i = first + 1; i < std::ssize(graph.nodes); ++i) {
     const GraphNode& node = graph.nodes[i];
@@ -42,7 +42,7 @@ std::optional<Partner> partner_of(const Graph& graph, int first,
     });
     if (node.op == Scan::op) {
       if (waits || !is_wanted(node)) break;
-      return Partner{i, std::move(waiting)};
+      return IndependentScan{i, std::move(waiting)};
     }
     if (waits) waiting.insert(i);
   }
@@ -84,7 +84,8 @@ Graph parallelise_scans(Graph graph, int threads, ShapeTrace* trace) {
   };
   const auto keep = [&](int index) { rewriter.emit(index, rewriter.translated(index)); };
   for (int i = 0; i < std::ssize(graph.nodes); ++i) {
-    const auto partner = is_wanted(graph.nodes[i]) ? partner_of(graph, i, is_wanted) : std::nullopt;
+    const auto partner =
+        is_wanted(graph.nodes[i]) ? next_independent_scan(graph, i, is_wanted) : std::nullopt;
     if (!partner) {
       keep(i);
       continue;

@@ -16,28 +16,28 @@ constexpr auto symbols = std::to_array<std::string_view>(
     {"...", "**", "//", "==", "!=", "<=", ">=", "+=", "-=", "+", "-", "*", "/",
      "%",   "<",  ">",  "=",  "(",  ")",  "[",  "]",  ",",  ":", ".", "@"});
 
-struct Advice {
+struct SyntaxHint {
   std::string_view start;
   std::string_view hint;
 };
 constexpr std::string_view plain_quotes = "a string takes plain quotes: \" or '";
 constexpr std::string_view save_as_utf8 = "a script must be saved as UTF-8";
-constexpr auto advice = std::to_array<Advice>({{"^", "a power is a ** b"},
-                                               {"&", "write 'and', or BitwiseAnd(a, b)"},
-                                               {"|", "write 'or', or BitwiseOr(a, b)"},
-                                               {"!", "write 'not'"},
-                                               {"{", "a list takes square brackets"},
-                                               {";", "rows are lists: [[1, 2], [3, 4]]"},
-                                               {"\\", "type help for the commands"},
-                                               {"?", "type help for the commands"},
-                                               {"“", plain_quotes},
-                                               {"”", plain_quotes},
-                                               {"‘", plain_quotes},
-                                               {"’", plain_quotes},
-                                               {"−", "a minus is -"},
-                                               {"\xFF", save_as_utf8},
-                                               {"\xFE", save_as_utf8},
-                                               {{"\0", 1}, save_as_utf8}});
+constexpr auto syntax_hints = std::to_array<SyntaxHint>({{"^", "a power is a ** b"},
+                                                         {"&", "write 'and', or BitwiseAnd(a, b)"},
+                                                         {"|", "write 'or', or BitwiseOr(a, b)"},
+                                                         {"!", "write 'not'"},
+                                                         {"{", "a list takes square brackets"},
+                                                         {";", "rows are lists: [[1, 2], [3, 4]]"},
+                                                         {"\\", "type help for the commands"},
+                                                         {"?", "type help for the commands"},
+                                                         {"“", plain_quotes},
+                                                         {"”", plain_quotes},
+                                                         {"‘", plain_quotes},
+                                                         {"’", plain_quotes},
+                                                         {"−", "a minus is -"},
+                                                         {"\xFF", save_as_utf8},
+                                                         {"\xFE", save_as_utf8},
+                                                         {{"\0", 1}, save_as_utf8}});
 
 bool is_digit(char character) {
   return character >= '0' && character <= '9';
@@ -134,7 +134,7 @@ class Lexer {
       return token(Token::Kind::symbol);
     }
     std::string hint;
-    for (const Advice& each : advice) {
+    for (const SyntaxHint& each : syntax_hints) {
       if (rest().starts_with(each.start)) hint = each.hint;
     }
     ++next_;
