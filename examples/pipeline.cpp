@@ -92,7 +92,7 @@ class Supervisor final : public Self {
     };
     if (!label_) label_ = spawn<caf::linked>(op_stage, context_, caf::actor(this), arg_max);
     score_ = spawn<caf::monitored>(model_stage, model, label_);
-    unlink_from(read_);
+    if (read_) unlink_from(read_);
     read_ = spawn<caf::linked>(op_stage, context_, score_, gather);
   }
 

@@ -142,10 +142,13 @@ class RequestServer : public ServerHandle<Interface>::base {
   void report_on_self(const InspectChild& request) {
     ReportBuilder& report = *request.report;
     if (report.target() != 0 && report.target() != this->id()) return;
-    report.add({this->id(), request.parent, kind_, running_.empty() ? "idle" : "calling",
-                this->mailbox().size() + running_.size()});
+    const char* state = running_.empty() ? "idle" : "calling";
+    report.add(
+        {this->id(), request.parent, kind_, state, this->mailbox().size() + running_.size()});
     if (report.message().kind == ActorMessage::Kind::kill) {
-      this->quit(caf::exit_reason::user_shutdown);
+      const Status reason{Code::aborted, fmt::format("{} {} was killed", kind_, this->id())};
+      context_->env().stats->record_exit({this->id(), kind_, state, reason}, this->clock().now());
+      end_actor(ServerHandle<Interface>(this), reason);
     } else if (report.message().kind != ActorMessage::Kind::describe) {
       report.finish(
           {Code::invalid_argument, fmt::format("a {} does not take that message", kind_)});

@@ -115,33 +115,20 @@ void read(Encoded& in, ModelReport& report) {
 
 }  // namespace
 
-template <Portable Message>
-std::string serialise(const Message& message) {
+std::string serialise(PortableMessage message) {
   Encoded encoded;
-  write(message, encoded);
+  std::visit([&](const auto* source) { write(*source, encoded); }, message);
   return packet_to_bytes({0, encoded.fields.SerializeAsString(), std::move(encoded.tensors)});
 }
 
-template <Portable Message>
-bool deserialise(std::string_view bytes, Message& message) {
+bool deserialise(std::string_view bytes, PortableMessage message) {
   const Status status = catch_status([&] {
     Packet packet = packet_from_bytes(bytes);
     Encoded encoded{.tensors = std::move(packet.tensors)};
     parse_message(packet.header, encoded.fields, "a model's message");
-    read(encoded, message);
+    std::visit([&](auto* target) { read(encoded, *target); }, message);
   });
   return status.ok();
 }
-
-template std::string serialise(const CallRequest&);
-template std::string serialise(const CallResult&);
-template std::string serialise(const CancelRequest&);
-template std::string serialise(const ReportRequest&);
-template std::string serialise(const ModelReport&);
-template bool deserialise(std::string_view, CallRequest&);
-template bool deserialise(std::string_view, CallResult&);
-template bool deserialise(std::string_view, CancelRequest&);
-template bool deserialise(std::string_view, ReportRequest&);
-template bool deserialise(std::string_view, ModelReport&);
 
 }  // namespace troupe::detail

@@ -20,8 +20,8 @@ namespace troupe {
 /// Troupe's message types, and gives the system a random node id.
 TROUPE_API void configure(caf::actor_system_config& config);
 
-/// An environment whose actors live in `system`, under its scheduler and clock. No kernel runs on a
-/// scheduler thread. Destroy it, its contexts and their models before the system.
+/// An environment whose actors live in `system`, under its scheduler and clock. The requests below
+/// run no kernel on a scheduler thread. Destroy it, its contexts and models before the system.
 TROUPE_API Environment environment_in(caf::actor_system& system,
                                       const EnvironmentOptions& options = {});
 
@@ -123,17 +123,16 @@ struct TensorResult {
 namespace detail {
 
 /// The messages of a model's actor, which may cross processes.
+using PortableMessage =
+    std::variant<CallRequest*, CallResult*, CancelRequest*, ReportRequest*, ModelReport*>;
+
 template <class Message>
-concept Portable = std::is_same_v<Message, CallRequest> || std::is_same_v<Message, CallResult> ||
-                   std::is_same_v<Message, CancelRequest> ||
-                   std::is_same_v<Message, ReportRequest> || std::is_same_v<Message, ModelReport>;
+concept Portable = std::is_constructible_v<PortableMessage, Message*>;
 
 /// CAF 0.17 alters NaNs and hangs on infinities, so Troupe turns its messages into bytes itself.
-template <Portable Message>
-TROUPE_API std::string serialise(const Message& message);
+TROUPE_API std::string serialise(PortableMessage message);
 /// Returns false if the bytes are malformed.
-template <Portable Message>
-TROUPE_API bool deserialise(std::string_view bytes, Message& message);
+TROUPE_API bool deserialise(std::string_view bytes, PortableMessage message);
 
 }  // namespace detail
 
@@ -141,11 +140,11 @@ template <class Inspector, detail::Portable Message>
 typename Inspector::result_type inspect(Inspector& inspector, Message& message) {
   std::string bytes;
   if constexpr (Inspector::reads_state) {
-    bytes = detail::serialise(message);
+    bytes = detail::serialise(&message);
     return inspector(bytes);
   } else {
     return inspector(bytes, caf::meta::load_callback([&]() -> caf::error {
-                       if (detail::deserialise(bytes, message)) return caf::none;
+                       if (detail::deserialise(bytes, &message)) return caf::none;
                        return caf::sec::invalid_argument;
                      }));
   }

@@ -80,7 +80,9 @@ TEST_CASE("actors of two applications enter collectives by message") {
 
 TEST_CASE("an application with heartbeats keeps its nodes, and its own published actors") {
   ActorApplication::Config config;
-  config.set("middleman.heartbeat-interval", 10);
+  config.set("middleman.heartbeat-interval", caf::timespan(10ms));
+  config.set("middleman.connection-timeout", caf::timespan(30ms));
+  REQUIRE(get_or(config, "middleman.heartbeat-interval", caf::timespan()) == 10ms);
   config.load<caf::io::middleman>();
   caf::actor_system system(config);
   const Node node;

@@ -109,11 +109,15 @@ TEST_CASE_FIXTURE(Application, "contexts, executors and failed calls leave no ac
   wait_until([&] { return system.registry().running() <= settled + 12; });
 }
 
-TEST_CASE_FIXTURE(Application, "an observer sees a model's actor under its session") {
+TEST_CASE_FIXTURE(Application,
+                  "an observer sees a model's actor under its session, and can kill it") {
   const Observer observer(context->environment());
   const NodeReport::Actor seen = observer.send({}, server.id(), {}, 1min);
   CHECK(seen.kind == "model_server");
   CHECK(observer.send({}, seen.parent, {}, 1min).kind == "session");
+  observer.send({}, server.id(), {ActorMessage::Kind::kill}, 1min);
+  wait_until([&] { return !observer.report().exits.empty(); });
+  CHECK(observer.report().exits.at(0).reason.code == Code::aborted);
 }
 
 TEST_CASE_FIXTURE(Application, "a published model is called from another actor system") {
@@ -149,15 +153,15 @@ TEST_CASE_FIXTURE(Application, "the end of a remote caller's actor system cancel
 
 TEST_CASE("a model's messages keep NaNs and infinities, and malformed ones are refused") {
   const float infinity = std::numeric_limits<float>::infinity();
-  const CallRequest sent{"f", {{"x", floats({std::nanf("7"), -infinity})}}, Timeout(infinity), 9};
-  const std::string bytes = detail::serialise(sent);
+  CallRequest sent{"f", {{"x", floats({std::nanf("7"), -infinity})}}, Timeout(infinity), 9};
+  const std::string bytes = detail::serialise(&sent);
   CallRequest received;
-  REQUIRE(detail::deserialise(bytes, received));
-  CHECK(detail::serialise(received) == bytes);
+  REQUIRE(detail::deserialise(bytes, &received));
+  CHECK(detail::serialise(&received) == bytes);
   CHECK(std::bit_cast<std::uint32_t>(received.inputs.at("x").values<float>()[0]) == 0x7fc00007);
   CHECK((received.signature == "f" && received.timeout == sent.timeout && received.tag == 9));
   for (std::size_t size = 0; size < bytes.size(); ++size) {
-    CHECK_FALSE(detail::deserialise(std::string_view(bytes).substr(0, size), received));
+    CHECK_FALSE(detail::deserialise(std::string_view(bytes).substr(0, size), &received));
   }
 }
 
