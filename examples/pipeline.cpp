@@ -92,7 +92,10 @@ class Supervisor final : public Self {
     };
     if (!label_) label_ = spawn<caf::linked>(op_stage, context_, caf::actor(this), arg_max);
     score_ = spawn<caf::monitored>(model_stage, model, label_);
-    if (read_) unlink_from(read_);
+    if (read_) {
+      unlink_from(read_);
+      send_exit(read_, caf::exit_reason::user_shutdown);
+    }
     read_ = spawn<caf::linked>(op_stage, context_, score_, gather);
   }
 
