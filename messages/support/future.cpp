@@ -40,6 +40,8 @@ void FutureState::remove_callback(const void* owner) {
 }
 
 void FutureState::remove_promise() {
+  // The count no longer matters once the promise is set, and skipping it saves two atomic writes.
+  if (is_claimed_.load(std::memory_order_relaxed)) return;
   if (promises_.fetch_sub(1, std::memory_order_acq_rel) == 1 && claim()) {
     complete({Code::cancelled, "the session has ended"});
   }
