@@ -161,7 +161,7 @@ void PacketReader::check_prefix() {
   } else if (tensor_bytes > PacketPrefix::max_tensor_bytes) {
     status = limit_exceeded(PacketPrefix::max_tensor_bytes, "bytes");
   } else if (budget_ && table_bytes + tensor_bytes > growth_bytes) {
-    // Strings and small tensors are not charged one by one, so many of them are measured here.
+    // Strings are charged only once they are read, and small tensors never, so both count here.
     status =
         catch_status([&] { const MemoryBudget::Charge all(budget_, table_bytes + tensor_bytes); });
   }

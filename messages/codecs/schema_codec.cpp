@@ -203,8 +203,8 @@ Tensor decode_tensor(const schema::Tensor& encoded) {
   const std::size_t repeated = repeated_string_bytes(encoded);
   require(std::max(type.byte_size(), repeated) <= max_constant_bytes,
           "a constant of {} exceeds 2 GiB", to_string(type));
-  // A tensor's own charge leaves out the contents of its strings.
-  const MemoryBudget::Charge contents = MemoryBudget::charge(repeated);
+  // Strings are charged once they are written, which is too late for one that is repeated.
+  MemoryBudget::charge(repeated);
   return Tensor::build(type.dtype, type.shape, [&](void* memory) {
     const std::string& content = encoded.content();
     if (content.empty()) {

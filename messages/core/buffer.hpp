@@ -44,6 +44,10 @@ class Buffer {
 
   std::byte* data() const { return data_; }
 
+  /// Charges the thread's MemoryBudget for the text of the strings here, whose length is only known
+  /// once they are written. A text is charged only once.
+  virtual void charge_strings() {}
+
   /// Returns `tensor`, which views this buffer, in host memory. Accelerators override it.
   virtual Tensor to_host(const Tensor& tensor) const { return tensor; }
 

@@ -1,7 +1,9 @@
 #include "troupe/tensor.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <cmath>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -26,9 +28,19 @@ class StringBuffer final : public Buffer {
     return std::make_shared<StringBuffer>(std::vector<std::string>(count), std::move(charge));
   }
 
+  void charge_strings() override {
+    if (is_charged_) return;
+    std::size_t bytes = 0;
+    for (const std::string& text : strings_) bytes += text.size();
+    // Strings that are all empty may not have been written yet.
+    if (bytes > 0 && !is_charged_.exchange(true)) text_charge_.emplace(MemoryBudget::charge(bytes));
+  }
+
  private:
   std::vector<std::string> strings_;
   MemoryBudget::Charge charge_;
+  std::atomic<bool> is_charged_ = false;
+  std::optional<MemoryBudget::Charge> text_charge_;
 };
 
 class BorrowedBuffer final : public Buffer {
@@ -109,6 +121,10 @@ Tensor Tensor::borrow(const void* data, DType dtype, const Shape& shape,
 
 std::size_t Tensor::byte_size() const {
   return shape_.elements() * size_of(dtype_);
+}
+
+void Tensor::charge_strings() const {
+  buffer_->charge_strings();
 }
 
 void Tensor::require_dtype(DType dtype) const {

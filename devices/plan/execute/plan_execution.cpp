@@ -185,6 +185,10 @@ void PlanExecution::run_kernel(const Instruction& instruction, StepState& step) 
   if (!launch.kernel) return;
   launch.kernel->run(
       {sources_, targets_, arena_->data() + launch.scratch_offset, launch.threads, &step});
+  for (const int output : instruction.outputs) {
+    if (plan.type_of(output).dtype == DType::string)
+      Buffer::shared(tensors_[output])->charge_strings();
+  }
 }
 
 void PlanExecution::store_supplied(const Instruction& instruction, const Tensor& value) {

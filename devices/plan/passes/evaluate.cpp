@@ -6,6 +6,20 @@
 #include "devices/ops/support/cancellation.hpp"
 
 namespace troupe {
+namespace {
+
+Tensors with_strings_charged(Tensors outputs) {
+  for (const Tensor& output : outputs) {
+    if (output.dtype() == DType::string) Buffer::shared(output)->charge_strings();
+  }
+  return outputs;
+}
+
+}  // namespace
+
+Tensors apply_value_rule(const Operation& operation) {
+  return with_strings_charged(std::get<ValueRule>(operation.definition().rule)(operation));
+}
 
 Evaluation evaluate(const GraphNode& untyped, std::span<const Tensor> inputs, Device& host,
                     StepState& step, int threads) {
@@ -13,7 +27,7 @@ Evaluation evaluate(const GraphNode& untyped, std::span<const Tensor> inputs, De
   Operation operation(untyped, operands_of(inputs));
   const OpDefinition& definition = operation.definition();
   definition.check_dtypes(operation);
-  if (const auto* rule = std::get_if<ValueRule>(&definition.rule)) return {(*rule)(operation)};
+  if (std::holds_alternative<ValueRule>(definition.rule)) return {apply_value_rule(operation)};
   operation.set_outputs(infer_types(operation));
   return evaluate(operation, host, step, threads);
 }
@@ -35,7 +49,7 @@ Evaluation evaluate(const Operation& operation, Device& host, StepState& step, i
     const auto scratch = host.allocate(kernel->needs().scratch_bytes);
     host.enter(threads, [&] { kernel->run({sources, targets, scratch->data(), threads, &step}); });
   }
-  return {outputs, estimate_work(operation)};
+  return {with_strings_charged(std::move(outputs)), estimate_work(operation)};
 }
 
 std::vector<Operand> operands_of(std::span<const Tensor> inputs) {

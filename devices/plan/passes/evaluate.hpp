@@ -22,6 +22,9 @@ Evaluation evaluate(const GraphNode& untyped, std::span<const Tensor> inputs, De
 /// Evaluates an operation whose output types are set, and whose inputs are all constant.
 Evaluation evaluate(const Operation& operation, Device& host, StepState& step, int threads = 1);
 
+/// The outputs of an operation whose rule is a ValueRule.
+std::vector<Tensor> apply_value_rule(const Operation& operation);
+
 /// `inputs` as the constant operands of an operation.
 std::vector<Operand> operands_of(std::span<const Tensor> inputs);
 

@@ -73,7 +73,7 @@ NodeSpecialisation specialise_or_throw(Operation& operation, Device& host) {
   if (definition.family == Family::metadata ||
       (definition.family == Family::data_dependent && !definition.has_side_effects &&
        has_constant_inputs(operation))) {
-    Tensors values = std::get<ValueRule>(definition.rule)(operation);
+    Tensors values = apply_value_rule(operation);
     // A variant has no bytes to compare or to copy, so each execution makes its own.
     const bool folds = std::ranges::count(values, DType::variant, &Tensor::dtype) == 0;
     return folds ? folding_to(std::move(values)) : NodeSpecialisation();

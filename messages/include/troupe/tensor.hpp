@@ -65,6 +65,7 @@ class TROUPE_API Tensor {
   static Tensor build(DType dtype, const Shape& shape, Fill&& fill) {
     Tensor tensor(dtype, shape);
     std::forward<Fill>(fill)(static_cast<void*>(tensor.data_));
+    if (dtype == DType::string) tensor.charge_strings();
     return tensor;
   }
 
@@ -75,6 +76,7 @@ class TROUPE_API Tensor {
     Tensor tensor(dtype_of<T>(), shape);
     tensor.require_elements(values.size());
     std::copy(values.begin(), values.end(), reinterpret_cast<T*>(tensor.data_));
+    if (dtype_of<T>() == DType::string) tensor.charge_strings();
     return tensor;
   }
 
@@ -112,6 +114,7 @@ class TROUPE_API Tensor {
   friend class Buffer;
 
   Tensor(DType dtype, const Shape& shape);
+  void charge_strings() const;
   void require_dtype(DType dtype) const;
   void require_elements(std::size_t count) const;
 

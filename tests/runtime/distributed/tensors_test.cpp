@@ -147,6 +147,21 @@ TEST_CASE("a session beyond its memory is refused, and goes on") {
   CHECK_SAME(context.tensor(large).get(), large);
 }
 
+TEST_CASE("the text of strings counts against a session's memory") {
+  const NodeProcess node({.session_memory = 8 << 20});
+  Context context;
+  const Scope scope(context, {.device = context.connect(node.address())});
+  const Tensor text = Tensor::from(std::vector{std::string(3 << 20, 'x')});
+  const TensorHandle sent = context.tensor(text);
+  std::optional<TensorHandle> computed = context.execute("StringUpper", {sent})[0];
+  CHECK_ERROR(context.tensor(text), resource_exhausted, "session's memory limit");
+  CHECK_ERROR(context.execute("Tile", {sent, ints({2})}), resource_exhausted, "memory limit");
+  CHECK_ERROR(context.execute("Unique", {sent}), resource_exhausted, "memory limit");
+  computed.reset();
+  wait_until([&] { return usage_of(context, first).bytes_held < (4 << 20); });
+  CHECK_SAME(context.tensor(text).get(), text);
+}
+
 TEST_CASE("a node is sent a model's weights once, while its cache has room") {
   const SavedModel saved(fixture("models/basics"));
   for (const bool has_room : {true, false}) {
