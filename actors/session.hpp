@@ -98,11 +98,11 @@ class SessionState : public ActorState<Handle> {
   }
 
   void on_down(const caf::actor_addr& source, const Status& reason) override {
-    const auto is_source = [&](const auto& entry) { return entry.second.address() == source; };
+    const auto is_source = [&](const auto& entry) { return entry.second == source; };
     if (const auto failed = std::ranges::find_if(running_, is_source); failed != running_.end()) {
       end_call(failed->first);
     }
-    std::erase_if(idle_, [&](const StepActor& step) { return step.address() == source; });
+    std::erase(idle_, source);
     groups_.on_down(source, reason);
   }
 

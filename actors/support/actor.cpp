@@ -50,8 +50,7 @@ void ActorBase::install_handlers() {
   actor_->set_exception_handler(
       [](std::exception_ptr& exception) { return to_exit_reason(status_of(exception)); });
   actor_->set_down_handler([this](caf::down_msg& down) {
-    std::erase_if(children_,
-                  [&](const caf::actor& child) { return child.address() == down.source; });
+    children_.erase(down.source);
     on_down(down.source, to_status(down.reason));
   });
 }
@@ -62,7 +61,7 @@ void ActorBase::shut_down(const caf::error& reason) {
     env_->stats->record_exit({id(), kind(), std::move(last.state), status}, now());
   }
   on_exit(status);
-  for (const caf::actor& child : children_) end_actor(child, status);
+  for (const auto& [address, child] : children_) end_actor(child, status);
 }
 
 std::string ActorBase::kind() const {
@@ -78,7 +77,7 @@ void ActorBase::inspect_subtree(const InspectChild& request) {
     }
   }
   if (target == id()) return;
-  for (const caf::actor& child : children_) {
+  for (const auto& [address, child] : children_) {
     child->enqueue(caf::make_mailbox_element(nullptr, caf::make_message_id(), {},
                                              InspectChild{request.report, id()}),
                    nullptr);

@@ -1,7 +1,7 @@
 #pragma once
 
+#include <map>
 #include <optional>
-#include <vector>
 
 #include "actors/caf/send.hpp"
 #include "actors/introspection/report_builder.hpp"
@@ -94,7 +94,7 @@ class ActorBase {
   template <class Handle>
   Handle adopt(Handle child) {
     actor_->monitor(child);
-    children_.push_back(caf::actor_cast<caf::actor>(child));
+    children_.emplace(child.address(), caf::actor_cast<caf::actor>(child));
     return child;
   }
 
@@ -114,7 +114,7 @@ class ActorBase {
 
   caf::scheduled_actor* actor_;
   WorkerEnvPtr env_;
-  std::vector<caf::actor> children_;
+  std::map<caf::actor_addr, caf::actor> children_;
   std::optional<TimePoint> alarm_;
   bool was_killed_ = false;
 };
