@@ -2,6 +2,7 @@
 
 #include "actors/caf/send.hpp"
 #include "devices/plan/execute/metadata_collector.hpp"
+#include "messages/support/fail.hpp"
 
 namespace troupe {
 namespace {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <boost/container/small_vector.hpp>
+
 #include "actors/rpc/remote_ref.hpp"
 #include "actors/rpc/remote_task.hpp"
 #include "troupe_rpc.pb.h"

@@ -1,5 +1,6 @@
 #include "troupe/node.hpp"
 
+#include "actors/caf/send.hpp"
 #include "runtime/core/access.hpp"
 #include "runtime/core/call_options.hpp"
 #include "runtime/core/local_devices.hpp"

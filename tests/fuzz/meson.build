@@ -22,7 +22,7 @@ is_fuzzing = '-fsanitize=fuzzer-no-link' in get_option('cpp_args')
 executable(
   'fuzzer',
   'fuzzer.cpp',
-  is_fuzzing ? files('../support/check.cpp', '../../actors/collectives/signature.cpp', '../../runtime/core/function_library.cpp') : [],
+  is_fuzzing ? files('../support/check.cpp', '../../actors/collectives/signature.cpp') : [],
   link_args: '-fsanitize=fuzzer',
   link_with: [fuzz_targets, fixture, links_layer, formats_layer, device_layers],
   dependencies: [testing, schemas],

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "devices/cuda/codegen/nvrtc.hpp"
+#include "messages/support/fail.hpp"
 
 namespace troupe::cuda {
 namespace {

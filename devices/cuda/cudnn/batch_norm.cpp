@@ -1,6 +1,7 @@
 #include "devices/cuda/cudnn/cudnn.hpp"
 #include "devices/cuda/kernels/channelwise.hpp"
 #include "devices/cuda/kernels/library_kernels.hpp"
+#include "devices/ops/schema/registry.hpp"
 
 namespace troupe::cuda {
 namespace {

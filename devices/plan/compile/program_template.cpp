@@ -9,6 +9,7 @@
 #include "devices/plan/partition/partitioner.hpp"
 #include "devices/plan/passes/cse.hpp"
 #include "devices/plan/passes/specialise.hpp"
+#include "messages/support/fail.hpp"
 
 namespace troupe {
 namespace {

@@ -6,6 +6,7 @@
 
 #include "devices/ops/control/control.hpp"
 #include "devices/ops/schema/registry.hpp"
+#include "devices/plan/loops/loops.hpp"
 #include "devices/plan/loops/trip_count.hpp"
 #include "devices/plan/passes/cse.hpp"
 #include "devices/plan/passes/rewriter.hpp"

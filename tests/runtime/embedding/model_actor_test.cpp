@@ -1,10 +1,7 @@
-#include <troupe/actors.hpp>
+#include "tests/runtime/embedding/application.hpp"
 //
 #include <caf/actor_registry.hpp>
-#include <caf/actor_system.hpp>
-#include <caf/actor_system_config.hpp>
 #include <caf/event_based_actor.hpp>
-#include <caf/scoped_actor.hpp>
 #include <caf/send.hpp>
 #include <future>
 
