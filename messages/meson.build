@@ -1,8 +1,9 @@
 protoc = find_program('protoc')
 schema_sources = []
 schema_headers = []
-# protobuf keeps one list of file names for the whole process, and aborts if two are equal.
-foreach name : ['troupe_graph', 'troupe_rpc', 'troupe_saved_model', 'troupe_wire', 'troupe_xla']
+# All are for protobuf's lite runtime. The full one keeps a list of schemas for the whole process,
+# and would abort one that loads both libtroupe and libtensorflow.
+foreach name : ['troupe_config', 'troupe_graph', 'troupe_rpc', 'troupe_saved_model', 'troupe_wire', 'troupe_xla']
   generated = custom_target(
     input: 'schemas' / name + '.proto',
     output: ['@BASENAME@.pb.cc', '@BASENAME@.pb.h'],
@@ -17,6 +18,27 @@ foreach name : ['troupe_graph', 'troupe_rpc', 'troupe_saved_model', 'troupe_wire
   schema_sources += generated[0]
   schema_headers += generated[1]
 endforeach
+
+# The text format needs the descriptors that lite messages lack.
+model_descriptors = custom_target(
+  input: 'schemas/troupe_saved_model.proto',
+  output: 'model_descriptors.pb',
+  depend_files: 'schemas/troupe_graph.proto',
+  command: [
+    protoc,
+    '--proto_path=' + meson.current_source_dir() / 'schemas',
+    '--include_imports',
+    '--descriptor_set_out=@OUTPUT@',
+    '@PLAINNAME@',
+  ],
+)
+model_descriptors = custom_target(
+  input: model_descriptors,
+  output: 'model_descriptors.inc',
+  command: ['sh', '-c', 'od -An -v -td1 | sed -E "s/[0-9]+/&,/g"'],
+  feed: true,
+  capture: true,
+)
 
 # Only the targets that read or write files and wires take this, so kernels never see protobuf.
 schemas = declare_dependency(

@@ -32,6 +32,7 @@ formats_layer = static_library(
   'saved_model/other_formats.cpp',
   'saved_model/restore.cpp',
   'saved_model/signatures.cpp',
+  model_descriptors,
   dependencies: [
     runtime,
     schemas,

@@ -31,7 +31,7 @@ CpuImplementations::CpuImplementations(const schema::Graph& graph) {
 const schema::Function& CpuImplementations::of(const schema::Function& function) const {
   const auto found = by_interface_.find(interface_of(function));
   if (found == by_interface_.end() || prefers_cpu(function)) return function;
-  const schema::Function::Signature& other = found->second->signature();
+  const schema::OpDef& other = found->second->signature();
   const bool fits = other.input_size() == function.signature().input_size() &&
                     other.output_size() == function.signature().output_size();
   return fits ? *found->second : function;

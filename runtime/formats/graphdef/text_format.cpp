@@ -1,5 +1,6 @@
 #include "runtime/formats/graphdef/text_format.hpp"
 
+#include <google/protobuf/any.pb.h>
 #include <google/protobuf/descriptor.pb.h>
 #include <google/protobuf/dynamic_message.h>
 #include <google/protobuf/io/tokenizer.h>
@@ -8,13 +9,13 @@
 
 #include <algorithm>
 #include <array>
+#include <boost/algorithm/string/classification.hpp>
 #include <boost/algorithm/string/split.hpp>
 #include <map>
 #include <set>
 
 #include "messages/codecs/schema_codec.hpp"
 #include "messages/support/fail.hpp"
-#include "troupe_saved_model.pb.h"
 
 namespace troupe {
 namespace {
@@ -66,11 +67,11 @@ constexpr std::array dtype_names{"INVALID",
 bool is_misspelt(const std::string& type, const std::string& field) {
   // What TensorFlow's messages have beyond ours.
   static const std::map<std::string, std::set<std::string>> unread{
-      {"Attribute", {"placeholder"}},
-      {"Attribute.Function", {"attr"}},
-      {"Attribute.List", {"b", "tensor"}},
+      {"Attribute", {}},
+      {"Attribute.Function", {}},
+      {"Attribute.List", {}},
       {"Function", {"arg_attr", "resource_arg_unique_id"}},
-      {"Node", {"device", "experimental_debug_info", "experimental_type"}},
+      {"Node", {"experimental_debug_info", "experimental_type"}},
       {"Shape", {}},
       {"Shape.Dim", {"name"}},
       {"Tensor", {"float8_val", "resource_handle_val", "version_number"}},
@@ -105,7 +106,11 @@ void use_tensorflow_names(pb::DescriptorProto& message) {
       field.set_type(pb::FieldDescriptorProto::TYPE_MESSAGE);
       field.set_type_name(".troupe.schema.Node");
     }
-    if (field.has_json_name()) field.set_name(field.json_name());
+    if (field.type_name() == ".troupe.schema.Any") field.set_type_name(".google.protobuf.Any");
+    // Where a schema gives no such name, protoc makes one up in camel case.
+    if (std::ranges::none_of(field.json_name(), boost::is_upper())) {
+      field.set_name(field.json_name());
+    }
   }
   for (pb::DescriptorProto& nested : *message.mutable_nested_type()) use_tensorflow_names(nested);
 }
@@ -114,27 +119,33 @@ void use_tensorflow_names(pb::DescriptorProto& message) {
 class TensorFlowNames final : public pb::TextFormat::Finder {
  public:
   TensorFlowNames() {
-    const pb::FileDescriptor* graphs = schema::Graph::descriptor()->file();
-    for (const pb::FileDescriptor* file :
-         {pb::Any::descriptor()->file(), graphs, schema::SavedModel::descriptor()->file()}) {
-      pb::FileDescriptorProto copy;
-      file->CopyTo(&copy);
-      if (file == graphs) add_dtypes(*copy.add_enum_type());
-      for (pb::DescriptorProto& message : *copy.mutable_message_type())
+    static constexpr std::initializer_list<signed char> encoded{
+#include "model_descriptors.inc"
+    };
+    pb::FileDescriptorSet schemas;
+    schemas.ParseFromArray(encoded.begin(), static_cast<int>(encoded.size()));
+    pb::FileDescriptorProto any;
+    pb::Any::descriptor()->file()->CopyTo(&any);
+    pool_.BuildFile(any);
+    add_dtypes(*schemas.mutable_file(0)->add_enum_type());
+    for (pb::FileDescriptorProto& file : *schemas.mutable_file()) {
+      file.add_dependency(any.name());
+      file.clear_options();
+      for (pb::DescriptorProto& message : *file.mutable_message_type())
         use_tensorflow_names(message);
-      if (pool_.BuildFile(copy) == nullptr) fail(Code::internal, "cannot respell {}", file->name());
+      if (pool_.BuildFile(file) == nullptr) fail(Code::internal, "cannot respell {}", file.name());
     }
   }
 
-  const pb::Descriptor* counterpart(const pb::Descriptor* type) const {
-    return pool_.FindMessageTypeByName(type->full_name());
+  const pb::Descriptor* counterpart(const std::string& type) const {
+    return pool_.FindMessageTypeByName(type);
   }
 
   const pb::Descriptor* FindAnyType(const pb::Message& /*any*/, const std::string& /*prefix*/,
                                     const std::string& name) const override {
     // Only assets are read. Any other type is parsed as a message that ignores nearly every field.
-    return counterpart(name == "tensorflow.AssetFileDef" ? schema::Asset::descriptor()
-                                                         : schema::SavedModel::descriptor());
+    return counterpart(name == "tensorflow.AssetFileDef" ? "troupe.schema.Asset"
+                                                         : "troupe.schema.SavedModel");
   }
 
  private:
@@ -149,7 +160,7 @@ class FirstError final : public pb::io::ErrorCollector {
   }
 
   void AddWarning(int line, int column, const std::string& message) override {
-    // As in: Message type "troupe.schema.Node" has no field named "device".
+    // As in: Message type "troupe.schema.Node" has no field named "inptu".
     std::vector<std::string> parts;
     boost::split(parts, message, [](char each) { return each == '"'; });
     if (parts.size() < 4 || !parts[1].starts_with(package)) return;
@@ -161,7 +172,7 @@ class FirstError final : public pb::io::ErrorCollector {
   std::string text;
 };
 
-std::string to_binary(std::string_view text, const pb::Descriptor* type) {
+std::string to_binary(std::string_view text, const std::string& type) {
   static const TensorFlowNames names;
   pb::DynamicMessageFactory factory;
   pb::Arena arena;
@@ -189,10 +200,10 @@ bool is_text(std::string_view bytes) {
 }
 
 // Protobuf's tokenizer skips a byte-order mark only when it reads .proto files.
-void parse_text(std::string_view text, pb::Message& message) {
+void parse_text(std::string_view text, pb::MessageLite& message) {
   constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
   if (text.starts_with(byte_order_mark)) text.remove_prefix(byte_order_mark.size());
-  parse_message(to_binary(text, message.GetDescriptor()), message, "it");
+  parse_message(to_binary(text, message.GetTypeName()), message, "it");
 }
 
 }  // namespace troupe

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <google/protobuf/message.h>
+#include <google/protobuf/message_lite.h>
 
 #include <string_view>
 
@@ -11,6 +11,6 @@ bool is_text(std::string_view bytes);
 
 /// Fills one of Troupe's messages from the text form of its counterpart in TensorFlow, skipping the
 /// fields that it lacks. Throws DataLoss, naming line and column.
-void parse_text(std::string_view text, google::protobuf::Message& message);
+void parse_text(std::string_view text, google::protobuf::MessageLite& message);
 
 }  // namespace troupe
