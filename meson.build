@@ -1,9 +1,10 @@
 project(
   'troupe',
-  'cpp',
+  ['c', 'cpp'],
   version: '0.1.0',
   meson_version: '>=1.0',
   default_options: [
+    'c_std=c11',
     'cpp_std=c++20',
     'buildtype=release',
     'optimization=2',
@@ -69,6 +70,7 @@ if meson.is_subproject()
   subdir_done()
 endif
 
+subdir('runtime/c_api')
 subdir('packaging')
 
 # Declared here so that the program is build/troupe.

@@ -203,9 +203,13 @@ foreach name, source : {'tokenizer_ops': '../examples/tokenizer_ops.cpp', 'test_
 endforeach
 
 # Debian's Python, because that is the one with Debian's numpy and pytest.
+pytest_python = find_program('/usr/bin/python3', 'python3')
+
+subdir('runtime/c_api')
+
 test(
   'tools',
-  find_program('/usr/bin/python3', 'python3'),
+  pytest_python,
   args: ['-m', 'pytest', meson.current_source_dir() / 'tools'],
   env: {'TROUPE': program.full_path()},
   depends: [program, op_libraries],

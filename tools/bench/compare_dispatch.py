@@ -1,12 +1,11 @@
 """Times one eager op in Troupe and in TensorFlow's C API. Fails if a target is missed."""
 
-import importlib.util
 import json
-import sys
 import tempfile
 from pathlib import Path
 
 from harness import HERE, fail_if_any, medians_over, output_of, parser_for, print_header, print_row
+from tensorflow_library import wheel_flags
 
 # Both are shares of TensorFlow's time for a synchronous op.
 MAX_RATIOS = {"Troupe, sync": 0.35, "Troupe, async": 0.25}
@@ -16,14 +15,8 @@ PEER_ENVIRONMENT = {"TF_ENABLE_ONEDNN_OPTS": "0"}
 
 
 def build_peer(program: Path) -> None:
-    spec = importlib.util.find_spec("tensorflow")
-    if spec is None or spec.origin is None:
-        sys.exit("TensorFlow is not installed")
-    package = Path(spec.origin).parent
     source = HERE / "peers/tensorflow_dispatch.cpp"
-    libraries = [package / "libtensorflow_cc.so.2", package / "libtensorflow_framework.so.2"]
-    flags = ["-std=c++20", "-O2", f"-I{package}/include", f"-Wl,-rpath,{package}"]
-    output_of("c++", *flags, source, *libraries, "-o", program)
+    output_of("c++", "-std=c++20", "-O2", source, *wheel_flags(), "-o", program)
 
 
 def one_round(troupe: str, peer: Path, seconds: float) -> dict[str, float]:

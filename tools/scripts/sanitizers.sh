@@ -14,7 +14,7 @@ set_up_sanitized() {
   # The fuzzer shares the tests' helpers, but not their framework.
   [[ $1 != fuzz ]] || flags+=' -fsanitize=fuzzer-no-link -DDOCTEST_CONFIG_DISABLE'
   [[ -f build/$1/build.ninja ]] ||
-    CXX="ccache $clang" CXX_LD=mold CXXFLAGS=$flags meson setup "build/$1" -Db_sanitize="$2" \
+    CC="ccache ${clang/++/}" CC_LD=mold CXX="ccache $clang" CXX_LD=mold CXXFLAGS=$flags meson setup "build/$1" -Db_sanitize="$2" \
       -Db_lundef=false -Doptimization=0 -Dunity_size=48 "${@:3}"
 }
 

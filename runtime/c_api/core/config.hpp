@@ -1,0 +1,16 @@
+#pragma once
+
+#include "troupe/environment.hpp"
+#include "troupe/options.hpp"
+#include "troupe_config.pb.h"
+
+namespace troupe::c_api {
+
+/// The devices and threads that a ConfigProto asks for. Sessions and contexts that ask for the same
+/// share them.
+Environment environment_for(const schema::Config& config);
+
+/// A protocol buffer's timeout, or `fallback` where it sets none.
+Timeout timeout_from(std::int64_t milliseconds, Timeout fallback = default_timeout);
+
+}  // namespace troupe::c_api

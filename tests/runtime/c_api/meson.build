@@ -1,0 +1,34 @@
+c_api_probe = executable(
+  'c_api_probe',
+  'probe/eager.c',
+  'probe/files.c',
+  'probe/functions.c',
+  'probe/graphs.c',
+  'probe/probe.c',
+  'probe/sessions.c',
+  'probe/shapes.c',
+  'probe/tensors.c',
+  dependencies: [tensorflow_dep, threads],
+  link_language: 'cpp',
+  override_options: ['optimization=0', 'unity=off'],
+)
+
+test(
+  'c_api transcripts',
+  pytest_python,
+  args: ['-m', 'pytest', meson.current_source_dir()],
+  env: {'TROUPE_PROBE': c_api_probe.full_path()},
+  depends: c_api_probe,
+  timeout: 600,
+)
+
+# What has no counterpart in TensorFlow, or departs from it on purpose.
+c_api_tests = executable(
+  'c_api_tests',
+  'main.cpp',
+  dependencies: [tensorflow_dep, threads],
+  include_directories: root,
+  link_with: fixture,
+  kwargs: test_options,
+)
+test('c_api', c_api_tests, env: {'TROUPE': program.full_path()}, depends: program, timeout: 600)

@@ -1,0 +1,3 @@
+#include "probe.h"
+
+void probe_sessions(void) {}
