@@ -7,6 +7,7 @@
 #include <shared_mutex>
 #include <utility>
 
+#include "devices/ops/schema/schema_parser.hpp"
 #include "messages/core/dtypes.hpp"
 #include "messages/support/fail.hpp"
 
@@ -128,6 +129,15 @@ std::vector<std::string> DeferredRegistrations::commit() {
   for (const CustomOp& op : ops_) names.push_back(op.name);
   add_custom_ops(ops_);
   return names;
+}
+
+void register_internal_ops(const OpRegistrations& ops) {
+  CustomOpTable& table = CustomOpTable::get();
+  const std::scoped_lock lock(table.mutex);
+  for (const OpRegistration& op : ops) {
+    const OpDefinition definition(parse_schema(op.schema), op);
+    table.entries.emplace(definition.name, Registration{{}, definition});
+  }
 }
 
 const OpDefinition* find_custom_op(std::string_view name) {

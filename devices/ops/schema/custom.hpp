@@ -7,6 +7,10 @@
 // The ops that the application has registered.
 namespace troupe {
 
+/// Adds internal ops that only this library's own graphs may hold: no model or client can name
+/// them. Each schema names one op, which starts with an underscore.
+void register_internal_ops(const OpRegistrations& ops);
+
 /// Null if there is none of that name.
 const OpDefinition* find_custom_op(std::string_view name);
 /// `operation` must be of the family `custom`.

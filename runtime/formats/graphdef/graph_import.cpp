@@ -47,6 +47,12 @@ void share_if_anonymous_table(GraphNode& node) {
   node.op = node.op.substr(prefix.size()) + "V2";
 }
 
+/// The registry does not know these ops, but to leave one out would lose a save without a word.
+bool writes_files(std::string_view op) {
+  return op == "Save" || op == "SaveSlices" || op == "SaveV2" || op == "MergeV2Checkpoints" ||
+         op == "WriteFile";
+}
+
 class Importer {
  public:
   Importer(const SourceNodes& nodes, const FunctionOutputs& functions)
@@ -316,7 +322,8 @@ Graph import_function(const schema::Function& function, const SourceNodes& nodes
   for (const schema::Node& node : nodes) {
     const OpDefinition* op = find_op(node.op());
     if ((op != nullptr && (op->has_side_effects || op->family == Family::control)) ||
-        node.op() == "StatefulPartitionedCall" || library.contains(node.op())) {
+        node.op() == "StatefulPartitionedCall" || library.contains(node.op()) ||
+        writes_files(node.op())) {
       targets.push_back(node.name());
     }
   }
