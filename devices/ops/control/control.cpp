@@ -82,6 +82,9 @@ int choose_branch(Control::Kind kind, const Tensor& selector, int branches) {
 }
 
 OpRegistrations control_ops() {
+  const std::string call =
+      "(args: Tin...) -> output: Tout...; f: func, config, config_proto, executor_type: string = "
+      "''";
   return {
       {"If|StatelessIf(cond: Tcond, input: Tin...) -> output: Tout...; "
        "then_branch, else_branch: func, output_shapes: list(shape) = []",
@@ -97,6 +100,9 @@ OpRegistrations control_ops() {
       {"XlaWhile(input: T...) -> output: T...; cond, body: func", Family::control},
       {"_DynamicRegion|_ParallelMap(input: Tin...) -> output: Tout...; body: func",
        Family::control},
+      // Inlining replaces these two by the nodes of their function.
+      {"PartitionedCall" + call, Family::structure},
+      {"StatefulPartitionedCall" + call, Family::structure, {}, Trait::stateful},
       {"DeviceIndex() -> index: int32; device_names: list(string)", Family::metadata, device_index},
       {"FakeParam() -> output: dtype; shape: shape", Family::metadata, fake_param},
       {"Placeholder() -> output: dtype; shape = any", Family::metadata, unfed},

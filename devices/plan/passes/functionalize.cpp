@@ -87,6 +87,7 @@ class Functionalizer {
   /// the identity of a reference variable aliases the variable, so its readers see later writes.
   std::vector<Value> lower_identity(Lowering& op) {
     const GraphNode& node = op.node();
+    if (node.op.ends_with("PartitionedCall")) fail(Code::unimplemented, "it was not inlined");
     if (node.op == "Snapshot") op.read_references();
     std::vector<Value> values = node.inputs;
     for (Value& value : values) {
