@@ -10,6 +10,7 @@ formats_layer = static_library(
   'checkpoint/checkpoint_writer.cpp',
   'checkpoint/slices.cpp',
   'checkpoint/variables_folder.cpp',
+  'graphdef/function_importer.cpp',
   'graphdef/graph_import.cpp',
   'graphdef/graphdef_index.cpp',
   'graphdef/guarded_graph.cpp',

@@ -1,24 +1,16 @@
 #include "tests/support/imported_graphs.hpp"
 
 #include "devices/ops/schema/registry.hpp"
-#include "devices/plan/passes/inliner.hpp"
 #include "messages/codecs/schema_codec.hpp"
 #include "messages/codecs/wire_codec.hpp"
-#include "runtime/formats/graphdef/implementations.hpp"
+#include "runtime/formats/graphdef/function_importer.hpp"
 #include "runtime/formats/io/input_file.hpp"
 #include "tests/support/check.hpp"
 
 namespace troupe::test {
 
 Graph imported(const schema::Graph& source, const Subgraph& subgraph) {
-  const FunctionOutputs outputs = function_outputs(source);
-  Inliner library;
-  const CpuImplementations implementations(source);
-  for (const schema::Function& named : source.library().function()) {
-    library.add(named.signature().name(), [&outputs, &function = implementations.of(named)] {
-      return import_function(function, nodes_of(function), outputs);
-    });
-  }
+  FunctionImporter library(source);
   Graph graph =
       decode_function(encode_function(library.inline_calls(import_subgraph(source, subgraph))));
   require_supported(graph);

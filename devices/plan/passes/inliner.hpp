@@ -21,6 +21,8 @@ class Inliner {
 
   /// Replaces each call, at any depth, by the nodes of the function that it calls.
   Graph inline_calls(const Graph& graph);
+  /// Lets later inlining make `max_nodes` again.
+  void reset_node_count() { spliced_nodes_ = 0; }
 
  private:
   struct Entry {

@@ -33,9 +33,16 @@ DType constant_dtype(const schema::Node& node) {
 
 /// A constant that no tensor can hold keeps only its dtype. The later check refuses that, along
 /// with all else that is unsupported.
-Attributes attributes_of(const schema::Node& node) {
+Attributes attributes_of(const schema::Node& node, const std::shared_ptr<const void>& owner) {
   const DType dtype = constant_dtype(node);
   if (is_unsupported(dtype)) return {{"dtype", dtype}, {"value", Tensor::scalar(0)}};
+  if (owner && size_of(dtype) > 0 && !holds_objects(dtype)) {
+    const schema::Tensor& value = node.attributes().at("value").tensor();
+    if (const TensorType type = decode_type(value); type.byte_size() == value.content().size()) {
+      return {{"dtype", dtype},
+              {"value", Tensor::borrow(value.content().data(), dtype, type.shape, [owner] {})}};
+    }
+  }
   return decode_attributes(node.attributes());
 }
 
@@ -55,8 +62,13 @@ bool writes_files(std::string_view op) {
 
 class Importer {
  public:
-  Importer(const SourceNodes& nodes, const FunctionOutputs& functions)
-      : nodes_(&nodes), functions_(&functions), names_(nodes), imported_(nodes.size()) {}
+  Importer(const SourceNodes& nodes, const FunctionOutputs& functions,
+           std::shared_ptr<const void> owner = {})
+      : nodes_(&nodes),
+        functions_(&functions),
+        owner_(std::move(owner)),
+        names_(nodes),
+        imported_(nodes.size()) {}
 
   void require_node(const std::string& tensor) const { names_.source_of(Reference(tensor)); }
 
@@ -129,7 +141,7 @@ class Importer {
       keep(index, {{add_variant_constant(node.name(), constant, graph), guard}});
     } else {
       require(node.op() != parameter_op, "its op is reserved");
-      GraphNode plain{node.name(), node.op(), {}, attributes_of(node)};
+      GraphNode plain{node.name(), node.op(), {}, attributes_of(node, owner_)};
       for (const GuardedValue& input : data) plain.inputs.push_back(input.value);
       imported_[index] = {guard, graph.add(std::move(plain), guard).node};
     }
@@ -268,6 +280,7 @@ class Importer {
 
   const SourceNodes* nodes_;
   const FunctionOutputs* functions_;
+  std::shared_ptr<const void> owner_;
   NodeNames names_;
   ImportOrder order_;
   /// Indexed by the file's nodes.
@@ -288,9 +301,10 @@ FunctionOutputs function_outputs(const schema::Graph& graph) {
   return functions;
 }
 
-Graph import_subgraph(const schema::Graph& graph, const Subgraph& subgraph) {
+Graph import_subgraph(const schema::Graph& graph, const Subgraph& subgraph,
+                      std::shared_ptr<const void> owner) {
   const FunctionOutputs not_named_here;
-  Importer importer(graph.node(), not_named_here);
+  Importer importer(graph.node(), not_named_here, std::move(owner));
   for (const std::string& feed : subgraph.feeds) importer.require_node(feed);
   for (const std::string& feed : subgraph.feeds) importer.feed(feed);
   Graph imported = importer.run(subgraph.fetches, subgraph.targets);

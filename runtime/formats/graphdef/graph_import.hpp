@@ -28,7 +28,9 @@ using FunctionOutputs = std::map<std::string, std::map<std::string, int, std::le
 
 FunctionOutputs function_outputs(const schema::Graph& graph);
 
-Graph import_subgraph(const schema::Graph& graph, const Subgraph& subgraph);
+/// With an `owner` that keeps `graph` alive and unchanged, constants use its bytes in place.
+Graph import_subgraph(const schema::Graph& graph, const Subgraph& subgraph,
+                      std::shared_ptr<const void> owner = {});
 SourceNodes nodes_of(const schema::Function& function);
 Graph import_function(const schema::Function& function, const SourceNodes& nodes,
                       const FunctionOutputs& library = {});

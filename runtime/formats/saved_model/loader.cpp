@@ -7,12 +7,10 @@
 #include "devices/ops/schema/refusal.hpp"
 #include "devices/ops/schema/registry.hpp"
 #include "devices/plan/passes/functionalize.hpp"
-#include "devices/plan/passes/inliner.hpp"
 #include "devices/plan/passes/rewriter.hpp"
 #include "messages/support/fail.hpp"
-#include "runtime/formats/graphdef/implementations.hpp"
+#include "runtime/formats/graphdef/function_importer.hpp"
 #include "runtime/formats/saved_model/assets.hpp"
-#include "runtime/formats/saved_model/init_errors.hpp"
 #include "runtime/formats/saved_model/initialiser.hpp"
 #include "runtime/formats/saved_model/meta_graph.hpp"
 #include "runtime/formats/saved_model/restore.hpp"
@@ -40,44 +38,48 @@ std::vector<std::string> init_ops(const schema::MetaGraph& model) {
 
 class Loader {
  public:
-  Loader(const fs::path& path, const std::vector<std::string>& tags)
-      : path_(path), file_(read_model_file(path, tags)), index_(model().graph()) {
+  Loader(const fs::path& path, const ModelFile& file)
+      : path_(path),
+        file_(&file),
+        index_(model().graph()),
+        library_(model().graph(), [this](const schema::Node& node) { budget_.spend_on(node); }) {
     loaded_.folder = fs::absolute(path);
-    budget_.add_file(file_.bytes);
-    const CpuImplementations implementations(model().graph());
-    for (const schema::Function& named : model().graph().library().function()) {
-      library_.add(named.signature().name(), [this, &function = implementations.of(named)] {
-        const SourceNodes nodes = nodes_of(function);
-        for (const schema::Node& node : nodes) budget_.spend_on(node);
-        return import_function(function, nodes, function_outputs_);
-      });
-    }
+    budget_.add_file(file.bytes);
+  }
+
+  InitialState initial_state() {
+    restore();
+    initialise();
+    take_values_of_copies([](const std::string& /*copy*/) { return true; });
+    return {std::move(loaded_.module.variables), std::move(init_errors_)};
   }
 
   LoadedModel load(const Endpoints* endpoints) {
     std::vector<SignatureTensors> signatures =
         endpoints != nullptr ? std::vector{signature_between(*endpoints, model(), index_)}
-        : file_.is_graph_def
+        : file_->is_graph_def
             ? std::vector{signature_between({index_.placeholders()}, model(), index_)}
             : declared_signatures(model(), index_);
-    if (!file_.is_graph_def) {
+    if (!file_->is_graph_def) {
       restore();
       initialise();
     }
     for (SignatureTensors& tensors : signatures) {
       Signature& signature = tensors.signature;
       signature.status = catch_status([&] {
-        with_context(file_.is_graph_def ? path_.string() : "signature '" + signature.name + "'",
+        with_context(file_->is_graph_def ? path_.string() : "signature '" + signature.name + "'",
                      [&] { loaded_.module.functions.emplace(signature.name, import(tensors)); });
       });
       loaded_.signatures.push_back(std::move(signature));
     }
-    take_values_of_copies();
+    std::set<std::string> used;
+    for (const auto& [name, graph] : loaded_.module.functions) used.merge(handle_names(graph));
+    take_values_of_copies([&](const std::string& copy) { return used.contains(copy); });
     return std::move(loaded_);
   }
 
  private:
-  const schema::MetaGraph& model() const { return file_.meta_graph; }
+  const schema::MetaGraph& model() const { return file_->meta_graph; }
 
   Graph inlined(const Subgraph& subgraph) {
     for (const schema::Node* node : index_.reached(subgraph)) budget_.spend_on(*node);
@@ -125,7 +127,7 @@ class Loader {
     const Graph graph =
         saver.restore_op().empty()
             ? restorer.restore_by_name(model().graph())
-            : with_context(file_.path.string(), [&] {
+            : with_context(file_->path.string(), [&] {
                 return split_restores(
                     with_paths({saver.restore_op()}, {{saver.filename_tensor(), prefix.string()}}));
               });
@@ -149,7 +151,7 @@ class Loader {
 
   void initialise() {
     const Graph graph =
-        with_context(file_.path.string(), [&] { return with_paths(init_ops(model()), {}); });
+        with_context(file_->path.string(), [&] { return with_paths(init_ops(model()), {}); });
     for (const Graph& part : independent_parts(graph)) {
       if (const Status status = catch_status([&] { run(part); }); !status.ok())
         init_errors_.add(part, status);
@@ -157,9 +159,7 @@ class Loader {
     loaded_.module.variables = initialiser_.values();
   }
 
-  void take_values_of_copies() {
-    std::set<std::string> used;
-    for (const auto& [name, graph] : loaded_.module.functions) used.merge(handle_names(graph));
+  void take_values_of_copies(FunctionRef<bool(const std::string&)> is_used) {
     VariableValues& values = loaded_.module.variables;
     // In reverse, because a copy can have a copy.
     const std::vector<VariableCopy> copies = saved_copies(model(), index_);
@@ -168,7 +168,7 @@ class Loader {
       if (auto key = loaded_.checkpoint_keys.extract(copy)) {
         loaded_.checkpoint_keys[original] = key.mapped();
       }
-      if (!used.contains(copy)) values.erase(copy);
+      if (!is_used(copy)) values.erase(copy);
     }
   }
 
@@ -192,11 +192,10 @@ class Loader {
   }
 
   fs::path path_;
-  ModelFile file_;
+  const ModelFile* file_;
   GraphDefIndex index_;
   LoadBudget budget_;
-  FunctionOutputs function_outputs_ = function_outputs(model().graph());
-  Inliner library_;
+  FunctionImporter library_;
   Initialiser initialiser_;
   InitErrors init_errors_;
   LoadedModel loaded_;
@@ -206,7 +205,12 @@ class Loader {
 
 LoadedModel load_model(const fs::path& path, const std::vector<std::string>& tags,
                        const Endpoints* endpoints) {
-  return Loader(path, tags).load(endpoints);
+  const ModelFile file = read_model_file(path, tags);
+  return Loader(path, file).load(endpoints);
+}
+
+InitialState load_initial_state(const fs::path& folder, const ModelFile& file) {
+  return Loader(folder, file).initial_state();
 }
 
 }  // namespace troupe

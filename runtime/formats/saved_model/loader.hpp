@@ -3,6 +3,7 @@
 #include <set>
 
 #include "messages/graph/module.hpp"
+#include "runtime/formats/saved_model/init_errors.hpp"
 #include "troupe/saved_model.hpp"
 
 namespace troupe {
@@ -23,5 +24,15 @@ struct LoadedModel {
 /// Restores and initialises the model, and imports its own signatures if `endpoints` is null.
 LoadedModel load_model(const std::filesystem::path& path, const std::vector<std::string>& tags,
                        const Endpoints* endpoints);
+
+struct ModelFile;
+
+/// A SavedModel's variables and tables, as its checkpoint and its init op leave them.
+struct InitialState {
+  VariableValues values;
+  InitErrors errors;
+};
+
+InitialState load_initial_state(const std::filesystem::path& folder, const ModelFile& file);
 
 }  // namespace troupe
