@@ -66,6 +66,14 @@ Types keyed_hash_bucket(const Operation& op) {
   return hash_bucket(op);
 }
 
+/// The name of one file of a sharded save, or the pattern of all of them.
+Tensors sharded_name(const Operation& op) {
+  for (int i = 0; i < op.input_count(); ++i) op.require_rank(i, 0);
+  const std::string shard = op.input_count() == 3 ? fmt::format("{:05}", op.integer(1)) : "?????";
+  return {Tensor::scalar(
+      fmt::format("{}-{}-of-{:05}", string_value(op, 0), shard, op.integer(op.input_count() - 1)))};
+}
+
 }  // namespace
 
 std::string_view strip_spaces(std::string_view text) {
@@ -106,6 +114,9 @@ OpRegistrations string_ops() {
       {"ReduceJoin(inputs: string, reduction_indices: int32) -> output: string; "
        "keep_dims = false, separator = ''",
        reduce_join},
+      {"ShardedFilename(basename: string, shard, num_shards: int32) -> filename: string",
+       sharded_name},
+      {"ShardedFilespec(basename: string, num_shards: int32) -> filename: string", sharded_name},
       {"StringJoin(inputs: N*string) -> output: string; separator = ''", string_join},
       {"StringLength(input: string) -> output: int32; unit in 'BYTE'|'UTF8_CHAR' = 'BYTE'",
        per_string<DType::int32>},
