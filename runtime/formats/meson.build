@@ -8,6 +8,7 @@ formats_layer = static_library(
   'checkpoint/checkpoint.cpp',
   'checkpoint/checkpoint_index.cpp',
   'checkpoint/checkpoint_writer.cpp',
+  'checkpoint/checksum.cpp',
   'checkpoint/slices.cpp',
   'checkpoint/variables_folder.cpp',
   'graphdef/function_importer.cpp',

@@ -1,16 +1,13 @@
 #include "runtime/formats/checkpoint/checkpoint.hpp"
 
-#include <isa-l/crc.h>
 #include <sys/stat.h>
 
-#include <bit>
-
+#include "devices/ops/support/cancellation.hpp"
 #include "messages/codecs/schema_codec.hpp"
 #include "messages/codecs/varint.hpp"
 #include "messages/support/fail.hpp"
 #include "messages/support/unique_fd.hpp"
-#include "runtime/formats/checkpoint/checkpoint_index.hpp"
-#include "runtime/formats/checkpoint/slices.hpp"
+#include "runtime/formats/checkpoint/checksum.hpp"
 #include "runtime/formats/checkpoint/variables_folder.hpp"
 #include "runtime/formats/io/input_file.hpp"
 
@@ -28,28 +25,11 @@ ino_t inode_of(const UniqueFd& file) {
   return info.st_ino;
 }
 
-class Checksum {
- public:
-  void add(const void* data, std::size_t count) {
-    constexpr std::size_t max_piece = std::size_t{1} << 30;
-    // ISA-L only reads the bytes, despite its signature.
-    auto* bytes = static_cast<unsigned char*>(const_cast<void*>(data));
-    for (std::size_t done = 0; done < count; done += max_piece) {
-      const auto piece = static_cast<int>(std::min(count - done, max_piece));
-      state_ = crc32_iscsi(bytes + done, piece, state_);
-    }
+void verify(const Checksum& checksum, const schema::CheckpointEntry& entry) {
+  if (checksum.masked() != entry.masked_crc32c()) {
+    fail(Code::data_loss, "it is damaged: the checksum does not match");
   }
-  std::uint32_t masked() const { return std::rotr(~state_, 15) + 0xa282ead8U; }
-
-  void verify(const schema::CheckpointEntry& entry) const {
-    if (masked() != entry.masked_crc32c()) {
-      fail(Code::data_loss, "it is damaged: the checksum does not match");
-    }
-  }
-
- private:
-  std::uint32_t state_ = ~0U;
-};
+}
 
 void require_within(const UniqueFd& shard, const schema::CheckpointEntry& entry) {
   if (entry.offset() < 0 || entry.size() < 0 ||
@@ -71,10 +51,17 @@ Tensor read_numbers(const UniqueFd& shard, const schema::CheckpointEntry& entry,
   }
   require_within(shard, entry);
   return Tensor::build(type.dtype, type.shape, [&](void* memory) {
-    read_at(shard, entry.offset(), memory, entry.size());
+    // A chunk is still in the cache when its checksum is taken.
+    constexpr std::int64_t chunk_bytes = 256 << 10;
     Checksum checksum;
-    checksum.add(memory, entry.size());
-    checksum.verify(entry);
+    for (std::int64_t done = 0; done < entry.size(); done += chunk_bytes) {
+      check_cancelled();
+      char* chunk = static_cast<char*>(memory) + done;
+      const std::int64_t count = std::min(chunk_bytes, entry.size() - done);
+      read_at(shard, entry.offset() + done, chunk, count);
+      checksum.add(chunk, count);
+    }
+    verify(checksum, entry);
     normalise_bools(type.dtype, memory, entry.size());
   });
 }
@@ -98,7 +85,7 @@ Tensor read_strings(const UniqueFd& shard, const schema::CheckpointEntry& entry,
   }
   checksum.add(lengths.data(), lengths.size() * sizeof(std::uint32_t));
   checksum.add(rest.data(), rest.size());
-  checksum.verify(entry);
+  verify(checksum, entry);
   take(sizeof(std::uint32_t));
   return Tensor::build(DType::string, shape, [&](void* memory) {
     auto* next = static_cast<std::string*>(memory);
@@ -124,10 +111,12 @@ TensorType declared_type(const schema::CheckpointEntry& entry) {
 
 }  // namespace
 
-std::uint32_t masked_checksum(const Tensor& tensor) {
-  Checksum checksum;
-  checksum.add(tensor.data(), tensor.byte_size());
-  return checksum.masked();
+std::string shard_path_of(const std::filesystem::path& prefix, int shard, int shards) {
+  return fmt::format("{}.data-{:05}-of-{:05}", prefix.string(), shard, shards);
+}
+
+std::string index_path_of(const std::filesystem::path& prefix) {
+  return prefix.string() + ".index";
 }
 
 Checkpoint::Checkpoint(std::filesystem::path prefix) : prefix_(std::move(prefix)) {
@@ -168,30 +157,28 @@ schema::CheckpointEntry Checkpoint::entry(const std::string& key) const {
   return entry;
 }
 
-Checkpoint::Restored Checkpoint::read(const std::string& name, const std::string& slice) const {
-  struct Piece {
-    std::string key;
-    schema::CheckpointEntry entry;
-    Block block;
-  };
-  std::vector<Piece> pieces;
-  DType dtype = DType::invalid;
-  const std::string in_index = fmt::format("'{}' in {}", name, index_path());
-  const Block wanted = with_context(in_index, [&] {
+Checkpoint::Location Checkpoint::locate(const std::string& name, const std::string& slice) const {
+  return with_context(fmt::format("'{}' in {}", name, index_path()), [&] {
     const schema::CheckpointEntry whole = entry(name);
     const TensorType type = declared_type(whole);
-    dtype = type.dtype;
-    Block asked(Slice::parse(slice, type.shape), type.shape);
+    Location location{name, type.dtype, {Slice::parse(slice, type.shape), type.shape}};
     const auto add_if_needed = [&](const std::string& key, const Slice& stored) {
       const Block block(stored, type.shape);
-      if (asked.overlap(block)) pieces.push_back({key, entry(key), block});
+      if (location.wanted.overlap(block)) location.pieces.push_back({key, entry(key), block});
     };
     if (whole.slices().empty()) add_if_needed(name, Slice::parse("", type.shape));
     for (const auto& stored : whole.slices()) {
       add_if_needed(slice_of(stored).key(name), slice_of(stored));
     }
-    return asked;
+    return location;
   });
+}
+
+Checkpoint::Restored Checkpoint::read(const Location& location) const {
+  const std::string& name = location.name;
+  const DType dtype = location.dtype;
+  const Block& wanted = location.wanted;
+  const std::vector<Piece>& pieces = location.pieces;
   std::vector<Fragment> fragments;
   std::int64_t uncovered = wanted.size.elements();
   for (const Piece& piece : pieces) {
@@ -206,7 +193,8 @@ Checkpoint::Restored Checkpoint::read(const std::string& name, const std::string
                                       : read_numbers(*file, piece.entry, {dtype, piece.block.size});
                          })});
   }
-  Restored restored{with_context(in_index, [&] { return assemble(dtype, wanted, fragments); })};
+  Restored restored{with_context(fmt::format("'{}' in {}", name, index_path()),
+                                 [&] { return assemble(dtype, wanted, fragments); })};
   if (pieces.size() == 1 && pieces[0].block == wanted && dtype != DType::string) {
     restored.key = pieces[0].key;
   }
@@ -223,12 +211,12 @@ Tensor Checkpoint::read_bytes(const std::string& key) const {
 
 std::size_t Checkpoint::shard_bytes() const {
   std::size_t bytes = 0;
-  for (int i = 0; i < shards_; ++i) catch_status([&] { bytes += size_of_file(*shard(i)); });
+  for (int i = 0; i < shards_; ++i) catch_status([&] { bytes += shard_size(i); });
   return bytes;
 }
 
-std::string Checkpoint::shard_path(int shard) const {
-  return fmt::format("{}.data-{:05}-of-{:05}", prefix_.string(), shard, shards_);
+std::int64_t Checkpoint::shard_size(int index) const {
+  return with_context(shard_path(index), [&] { return size_of_file(*shard(index)); });
 }
 
 }  // namespace troupe

@@ -4,10 +4,13 @@
 #include <leveldb/env.h>
 #include <leveldb/options.h>
 #include <leveldb/table.h>
+#include <leveldb/table_builder.h>
 
 #include <memory>
 
+#include "messages/codecs/schema_codec.hpp"
 #include "messages/support/fail.hpp"
+#include "troupe_saved_model.pb.h"
 
 namespace troupe {
 namespace {
@@ -34,6 +37,18 @@ struct TableSource final : leveldb::RandomAccessFile {
   std::string bytes;
 };
 
+struct TableSink final : leveldb::WritableFile {
+  leveldb::Status Append(const leveldb::Slice& data) override {
+    bytes.append(data.data(), data.size());
+    return {};
+  }
+  leveldb::Status Close() override { return {}; }
+  leveldb::Status Flush() override { return {}; }
+  leveldb::Status Sync() override { return {}; }
+
+  std::string bytes;
+};
+
 // The footer has no checksum, and LevelDB allocates the sizes that it states: those of two blocks.
 void check_footer(const std::string& bytes) {
   if (bytes.size() < footer_bytes) check(leveldb::Status::Corruption("no footer"));
@@ -50,7 +65,7 @@ void check_footer(const std::string& bytes) {
 
 }  // namespace
 
-std::map<std::string, std::string> parse_checkpoint_index(std::string bytes) {
+CheckpointIndex parse_checkpoint_index(std::string bytes) {
   TableSource file;
   file.bytes = std::move(bytes);
   check_footer(file.bytes);
@@ -60,7 +75,7 @@ std::map<std::string, std::string> parse_checkpoint_index(std::string bytes) {
   check(leveldb::Table::Open(options, &file, file.bytes.size(), &opened));
   const std::unique_ptr<leveldb::Table> table(opened);
 
-  std::map<std::string, std::string> entries;
+  CheckpointIndex entries;
   std::size_t total_bytes = 0;
   leveldb::ReadOptions reading;
   reading.verify_checksums = true;
@@ -74,6 +89,40 @@ std::map<std::string, std::string> parse_checkpoint_index(std::string bytes) {
   }
   check(entry->status());
   return entries;
+}
+
+std::string serialise_checkpoint_index(const CheckpointIndex& index) {
+  leveldb::Options options;
+  options.compression = leveldb::kNoCompression;
+  TableSink table;
+  leveldb::TableBuilder builder(options, &table);
+  for (const auto& [key, value] : index) builder.Add(key, value);
+  if (const leveldb::Status status = builder.Finish(); !status.ok()) {
+    fail(Code::internal, "cannot build a checkpoint's index: {}", status.ToString());
+  }
+  return std::move(table.bytes);
+}
+
+void add_index_entry(CheckpointIndex& index, const std::string& key,
+                     const schema::CheckpointEntry& entry) {
+  require(!key.empty(), "a tensor needs a name");
+  const auto [found, is_new] = index.try_emplace(key, entry.SerializeAsString());
+  if (is_new) return;
+  schema::CheckpointEntry joined;
+  parse_message(found->second, joined, "the entry");
+  require(joined.slices_size() > 0 && entry.slices_size() > 0, "{:?} is saved twice", key);
+  require(joined.dtype() == entry.dtype() &&
+              decode_shape(joined.shape()) == decode_shape(entry.shape()),
+          "the slices of {:?} disagree about its dtype or shape", key);
+  joined.mutable_slices()->MergeFrom(entry.slices());
+  found->second = joined.SerializeAsString();
+}
+
+void set_shard_count(CheckpointIndex& index, int shards) {
+  schema::CheckpointHeader header;
+  parse_message(index.at(""), header, "the checkpoint's header");
+  header.set_shards(shards);
+  index[""] = header.SerializeAsString();
 }
 
 }  // namespace troupe

@@ -40,6 +40,13 @@ UniqueFd open_saved_file(const fs::path& file) {
   }
 }
 
+void finish_committed_save(const fs::path& folder) {
+  const fs::path next = folder / next_name;
+  if (!path_exists(next)) return;
+  for (const fs::path& name : names_in(next)) move_path(next / name, folder / name);
+  rmdir(next.c_str());
+}
+
 VariablesFolder::VariablesFolder(const fs::path& model, fs::path original)
     : path_(model / variables_name), original_(std::move(original)) {
   // A save of format version 1 that was killed between two renames has left the one before here.
@@ -48,7 +55,7 @@ VariablesFolder::VariablesFolder(const fs::path& model, fs::path original)
   std::error_code unreadable;
   require(fs::is_directory(path_, unreadable) || !fs::exists(fs::symlink_status(path_, unreadable)),
           "{} is not a folder", path_.native());
-  if (path_exists(path_ / next_name)) finish_commit();
+  finish_committed_save(path_);
 }
 
 bool VariablesFolder::has_checkpoint() const {
@@ -135,14 +142,8 @@ void VariablesFolder::replace_in_place(const fs::path& staged) const {
     }
   }
   move_path(staged, path_ / next_name);
-  finish_commit();
+  finish_committed_save(path_);
   for (const fs::path& name : old_shards) unlink((path_ / name).c_str());
-}
-
-void VariablesFolder::finish_commit() const {
-  const fs::path next = path_ / next_name;
-  for (const fs::path& name : names_in(next)) move_path(next / name, path_ / name);
-  rmdir(next.c_str());
 }
 
 }  // namespace troupe

@@ -11,6 +11,9 @@ namespace troupe {
 /// name it.
 UniqueFd open_saved_file(const std::filesystem::path& file);
 
+/// Moves up what is left of a save that was committed in `folder`, as `VariablesFolder` describes.
+void finish_committed_save(const std::filesystem::path& folder);
+
 /// A model's variables/, whose checkpoint and extra files are replaced atomically.
 ///
 /// Usually that is an exchange of the whole folder. But the folder stays if it is a link or a mount
@@ -37,7 +40,6 @@ class VariablesFolder {
   /// False if the folder cannot be exchanged. `staged` may have moved, and is then updated.
   bool exchange(const StagingFolder& staging, std::filesystem::path& staged) const;
   void replace_in_place(const std::filesystem::path& staged) const;
-  void finish_commit() const;
 
   std::filesystem::path path_;
   std::filesystem::path original_;

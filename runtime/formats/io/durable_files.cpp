@@ -6,6 +6,7 @@
 
 #include <cstdio>
 
+#include "devices/ops/support/cancellation.hpp"
 #include "messages/support/fail.hpp"
 
 namespace troupe {
@@ -51,11 +52,20 @@ void reserve_file(const fs::path& file, std::size_t bytes) {
 
 void write_file(const fs::path& file, const std::vector<std::string_view>& pieces) {
   const UniqueFd output = open_path(file, O_WRONLY | O_CREAT | O_TRUNC);
+  constexpr std::size_t chunk_bytes = 8 << 20;
+  std::size_t unsent = 0;
   for (std::string_view rest : pieces) {
     while (!rest.empty()) {
-      const ssize_t count = ::write(output.get(), rest.data(), rest.size());
+      check_cancelled();
+      const ssize_t count = ::write(output.get(), rest.data(), std::min(rest.size(), chunk_bytes));
       check(count >= 0 || errno == EINTR, file, "write it");
-      if (count > 0) rest.remove_prefix(count);
+      if (count < 0) continue;
+      rest.remove_prefix(count);
+      unsent += count;
+      if (unsent < chunk_bytes) continue;
+      // The disk works while the next chunk is copied. Its errors reach fsync.
+      sync_file_range(output.get(), 0, 0, SYNC_FILE_RANGE_WRITE);
+      unsent = 0;
     }
   }
   check(fsync(output.get()) == 0, file, "write it");
