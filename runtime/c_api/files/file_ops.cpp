@@ -27,6 +27,7 @@ const OpDefinition* find_file_op(std::string_view tensorflow_name) {
     register_internal_ops(whole_file_ops());
     register_internal_ops(saver_ops());
   });
+  if (tensorflow_name.starts_with('_')) return nullptr;
   return find_custom_op(fmt::format("_{}", tensorflow_name));
 }
 
