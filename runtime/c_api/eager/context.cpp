@@ -1,0 +1,177 @@
+#include "runtime/c_api/eager/context.hpp"
+
+#include "devices/ops/schema/registry.hpp"
+#include "runtime/c_api/core/buffer.hpp"
+#include "runtime/c_api/core/config.hpp"
+#include "runtime/c_api/core/device_list.hpp"
+
+struct TFE_ContextOptions {
+  troupe::schema::Config config;
+  bool is_async = false;
+  int policy = TFE_DEVICE_PLACEMENT_SILENT;
+};
+
+namespace troupe::c_api {
+namespace {
+
+std::uint64_t thread_serial() {
+  thread_local const std::uint64_t serial = next_id();
+  return serial;
+}
+
+PlacementPolicy placement_policy_from(int policy) {
+  require(
+      policy >= TFE_DEVICE_PLACEMENT_EXPLICIT && policy <= TFE_DEVICE_PLACEMENT_SILENT_FOR_INT32,
+      "{} is not a placement policy", policy);
+  return static_cast<PlacementPolicy>(policy);
+}
+
+void change_thread_settings(TFE_Context& context, SharedExecutorPtr executor,
+                            const CallOptions& options) {
+  const ThreadSettings& old = context.threads.current();
+  context.threads.set_current(
+      {executor ? std::move(executor) : old.executor, old.options.with(options, *context.impl())});
+}
+
+}  // namespace
+
+ThreadSettingsTable::ThreadSettingsTable(const Context& context)
+    : defaults_{std::make_shared<SharedExecutor>(context.default_executor()),
+                Access::context(context)->defaults()} {}
+
+const ThreadSettings& ThreadSettingsTable::look_up() const {
+  const std::scoped_lock lock(mutex_);
+  const auto found = entries_.find(std::this_thread::get_id());
+  const bool is_own = found != entries_.end() && found->second.serial == thread_serial();
+  return is_own ? found->second.settings : defaults_;
+}
+
+void ThreadSettingsTable::set_current(ThreadSettings settings) {
+  Entry entry{thread_serial(), std::move(settings)};
+  const std::scoped_lock lock(mutex_);
+  std::swap(entries_[std::this_thread::get_id()], entry);
+  is_used_ = true;
+}
+
+std::vector<SharedExecutorPtr> ThreadSettingsTable::executors() const {
+  std::vector all{defaults_.executor};
+  const std::scoped_lock lock(mutex_);
+  for (const auto& [thread, entry] : entries_) all.push_back(entry.settings.executor);
+  return all;
+}
+
+}  // namespace troupe::c_api
+
+using namespace troupe;
+using namespace troupe::c_api;
+
+TFE_ContextOptions* TFE_NewContextOptions() {
+  return new (std::nothrow) TFE_ContextOptions;
+}
+
+void TFE_DeleteContextOptions(TFE_ContextOptions* options) {
+  delete options;
+}
+
+void TFE_ContextOptionsSetConfig(TFE_ContextOptions* options, const void* proto, size_t length,
+                                 TF_Status* status) {
+  report_to(status, [&] {
+    parse_argument(proto, length, non_null(options, "set of options").config, "the ConfigProto");
+  });
+}
+
+void TFE_ContextOptionsSetAsync(TFE_ContextOptions* options, unsigned char enable) {
+  if (options != nullptr) options->is_async = enable != 0;
+}
+
+void TFE_ContextOptionsSetDevicePlacementPolicy(TFE_ContextOptions* options,
+                                                TFE_ContextDevicePlacementPolicy policy) {
+  if (options != nullptr) options->policy = policy;
+}
+
+TFE_Context* TFE_NewContext(const TFE_ContextOptions* options, TF_Status* status) {
+  return report_to(status, [&] {
+    const schema::Config& config = non_null(options, "set of options").config;
+    // Statics are destroyed in reverse, so this lets a program's static context go before the ops.
+    find_op("NoOp");
+    ContextPtr made =
+        new TFE_Context(environment_for(config),
+                        {.mode = options->is_async ? Executor::Mode::async : Executor::Mode::sync,
+                         .timeout = timeout_from(config.operation_timeout_in_ms()),
+                         .placement = placement_policy_from(options->policy),
+                         .soft_placement = true});
+    made->is_soft = config.allow_soft_placement();
+    return made.detach();
+  });
+}
+
+void TFE_DeleteContext(TFE_Context* context) {
+  if (context == nullptr) return;
+  const ContextPtr last_of_program(context, false);
+  report_to(nullptr, [&] { context->context.sync(); });
+  report_to(nullptr, [&] { context->impl()->close(); });
+}
+
+TF_DeviceList* TFE_ContextListDevices(TFE_Context* context, TF_Status* status) {
+  return report_to(status, [&] {
+    std::vector<DeviceInfo> devices = non_null(context, "context").context.devices();
+    for (DeviceInfo& device : devices) device.name = context->devices.shown(device.name);
+    return new TF_DeviceList{std::move(devices)};
+  });
+}
+
+void TFE_ContextClearCaches(TFE_Context* context) {
+  report_to(nullptr, [&] { non_null(context, "context").context.clear_caches(); });
+}
+
+void TFE_ContextSetThreadLocalDevicePlacementPolicy(TFE_Context* context,
+                                                    TFE_ContextDevicePlacementPolicy policy) {
+  report_to(nullptr, [&] {
+    change_thread_settings(non_null(context, "context"), nullptr,
+                           {.placement = placement_policy_from(policy)});
+  });
+}
+
+TFE_ContextDevicePlacementPolicy TFE_ContextGetDevicePlacementPolicy(TFE_Context* context) {
+  if (context == nullptr) return TFE_DEVICE_PLACEMENT_SILENT;
+  return static_cast<TFE_ContextDevicePlacementPolicy>(
+      context->threads.current().options.placement);
+}
+
+void TFE_ContextSetSoftDevicePlacement(TFE_Context* context, unsigned char enable,
+                                       TF_Status* status) {
+  report_to(status, [&] { non_null(context, "context").is_soft = enable != 0; });
+}
+
+void TFE_ContextStartStep(TFE_Context* context) {
+  report_to(nullptr, [&] { non_null(context, "context").context.start_step(); });
+}
+
+void TFE_ContextEndStep(TFE_Context* context) {
+  report_to(nullptr, [&] { non_null(context, "context").context.end_step(); });
+}
+
+void TFE_ContextSetExecutorForThread(TFE_Context* context, TFE_Executor* executor) {
+  report_to(nullptr, [&] {
+    const SharedExecutorPtr& shared = non_null(executor, "executor").shared;
+    const Executor own = shared->executor_in(non_null(context, "context").context);
+    change_thread_settings(*context, shared, {.executor = &own});
+  });
+}
+
+TFE_Executor* TFE_ContextGetExecutorForThread(TFE_Context* context) {
+  return report_to(nullptr, [&] {
+    return new TFE_Executor{non_null(context, "context").threads.current().executor};
+  });
+}
+
+void TFE_ContextAsyncWait(TFE_Context* context, TF_Status* status) {
+  report_to(status, [&] {
+    Context& runtime = non_null(context, "context").context;
+    Status first = catch_status([&] { runtime.sync(); });
+    for (const SharedExecutorPtr& executor : context->threads.executors()) {
+      if (Status kept = executor->take_failure(); !kept.ok()) first = std::move(kept);
+    }
+    throw_if_failed(std::move(first));
+  });
+}
