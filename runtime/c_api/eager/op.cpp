@@ -1,6 +1,7 @@
 #include "runtime/c_api/eager/op.hpp"
 
 #include "devices/ops/schema/schema_parser.hpp"
+#include "runtime/c_api/files/file_ops.hpp"
 #include "runtime/eager/execute.hpp"
 
 namespace troupe::c_api {
@@ -61,12 +62,15 @@ void set_op_device(TFE_Op& op, const char* device) {
 
 }  // namespace
 
-OpCall::OpCall(TFE_Context& context, std::string_view name) : definition(find_eager_op(name)) {
-  if (definition != nullptr) return;
-  if (!context.context.find_function(name)) {
-    fail(Code::not_found, "there is no op or function '{}'", name);
+OpCall::OpCall(TFE_Context& context, std::string_view name) : definition(find_file_op(name)) {
+  if (definition == nullptr) {
+    definition = find_eager_op(name);
+    if (definition != nullptr) return;
+    if (!context.context.find_function(name)) {
+      fail(Code::not_found, "there is no op or function '{}'", name);
+    }
   }
-  function = name;
+  given_name = name;
 }
 
 bool OpCall::is_inferred(std::string_view attribute) const {

@@ -12,7 +12,7 @@ struct OpCall {
   /// Throws NotFound unless `name` is an op, or a function of `context`.
   OpCall(TFE_Context& context, std::string_view name);
 
-  const std::string& name() const { return definition != nullptr ? definition->name : function; }
+  const std::string& name() const { return given_name.empty() ? definition->name : given_name; }
   /// Whether an input that has been added gives the attribute its value.
   bool is_inferred(std::string_view attribute) const;
   /// The attributes, with those that are inferred or have defaults.
@@ -20,7 +20,8 @@ struct OpCall {
 
   /// Null for a function.
   const OpDefinition* definition;
-  std::string function;
+  /// Empty unless it is a function, or a file op, whose definition has another name.
+  std::string given_name;
   /// To keep small ops quick, this leaves out the dtypes that single inputs imply, and the values
   /// that equal their defaults.
   Attributes attributes;

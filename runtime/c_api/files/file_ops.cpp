@@ -1,7 +1,6 @@
 #include "runtime/c_api/files/file_ops.hpp"
 
 #include <algorithm>
-#include <mutex>
 
 #include "devices/ops/schema/custom.hpp"
 #include "devices/ops/schema/refusal.hpp"
@@ -10,6 +9,17 @@
 
 namespace troupe::c_api {
 namespace {
+
+std::vector<const OpDefinition*> register_file_ops() {
+  std::vector<const OpDefinition*> ops;
+  for (const OpRegistrations& table : {whole_file_ops(), saver_ops()}) {
+    register_internal_ops(table);
+    for (const OpRegistration& op : table) {
+      ops.push_back(find_custom_op(op.schema.substr(0, op.schema.find('('))));
+    }
+  }
+  return ops;
+}
 
 bool has_file_ops(const Graph& graph) {
   bool is_found = false;
@@ -22,13 +32,11 @@ bool has_file_ops(const Graph& graph) {
 }  // namespace
 
 const OpDefinition* find_file_op(std::string_view tensorflow_name) {
-  static std::once_flag registered;
-  std::call_once(registered, [] {
-    register_internal_ops(whole_file_ops());
-    register_internal_ops(saver_ops());
+  static const std::vector<const OpDefinition*> ops = register_file_ops();
+  const auto found = std::ranges::find(ops, tensorflow_name, [](const OpDefinition* op) {
+    return std::string_view(op->name).substr(1);
   });
-  if (tensorflow_name.starts_with('_')) return nullptr;
-  return find_custom_op(fmt::format("_{}", tensorflow_name));
+  return found != ops.end() && !tensorflow_name.starts_with('_') ? *found : nullptr;
 }
 
 void require_supported_with_file_ops(const Graph& graph) {
