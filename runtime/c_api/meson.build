@@ -6,7 +6,7 @@ c_api = declare_dependency(
 )
 
 c_api_layers = []
-foreach folder : ['core', 'graph', 'shapes', 'functions', 'files', 'session', 'eager']
+foreach folder : ['core', 'graph', 'shapes', 'building', 'functions', 'files', 'session', 'eager']
   subdir(folder)
 endforeach
 

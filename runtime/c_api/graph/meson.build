@@ -1,0 +1,17 @@
+c_api_layers += static_library(
+  'c_api_graph',
+  'attribute_getters.cpp',
+  'attribute_kind.cpp',
+  'graph.cpp',
+  'graph_edit.cpp',
+  'import.cpp',
+  'import_names.cpp',
+  'import_options.cpp',
+  'library.cpp',
+  'missing_ops.cpp',
+  'op_lookup.cpp',
+  'operation.cpp',
+  'signature.cpp',
+  dependencies: c_api,
+  kwargs: layer_options,
+)

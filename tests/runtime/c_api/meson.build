@@ -1,5 +1,6 @@
 c_api_probe = executable(
   'c_api_probe',
+  'probe/building.c',
   'probe/eager.c',
   'probe/files.c',
   'probe/functions.c',
