@@ -74,6 +74,7 @@ layers += static_library(
   'worker/responses.cpp',
   'worker/weight_cache.cpp',
   'worker_session.cpp',
+  'eager/resources.cpp',
   dependencies: [messages, caf, schemas],
   include_directories: devices_api,
   kwargs: layer_options,

@@ -54,6 +54,8 @@ layers += static_library(
   'training/share.cpp',
   'training/trainer.cpp',
   'core/op_library.cpp',
+  'core/function_ops.cpp',
+  'core/function_sources.cpp',
   dependencies: [runtime, caf, schemas, dependency('dl')],
   kwargs: layer_options,
 )

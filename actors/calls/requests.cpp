@@ -58,6 +58,7 @@ void set_callee(const EagerOperation& operation, RpcRequest& request) {
 void add_input(const HandleData& handle, RpcRequest& request) {
   schema::Request::Run::Input& input = *request.message.mutable_run()->add_inputs();
   if (handle.remote) return request.refer_to(handle.remote, *input.mutable_object());
+  require_movable(handle.value);
   const bool is_literal = handle.kind == HandleData::Kind::literal;
   if (is_literal || request.context.mirroring == MirroringPolicy::none) {
     input.set_is_literal(is_literal);
@@ -212,6 +213,7 @@ void send_and_wait(RpcRequestPtr request) {
 
 HandleDataPtr put_tensor(const RemoteTaskPtr& task, const Tensor& value, const DeviceName& device,
                          bool is_variable, CallContext context) {
+  require_movable(value);
   RpcRequestPtr request = new_request(task, std::move(context));
   request->tensors = {to_host(value)};
   schema::Request::PutTensor& message = *request->message.mutable_put_tensor();

@@ -6,6 +6,19 @@
 
 namespace troupe {
 
+struct Declaration;
+
+/// A placed op or function. It knows the resources that it declares by the numbers that follow
+/// those of its inputs.
+struct PlacedCall : PlacedFunction {
+  using PlacedFunction::PlacedFunction;
+
+  std::vector<std::shared_ptr<const Declaration>> declarations;
+  /// The devices of the variables and of the tables that it is the first to declare.
+  Device* variable_device = nullptr;
+  Device* table_device = nullptr;
+};
+
 /// An op or a function, placed and compiled for one set of inputs. It knows the inputs that are
 /// variables as "#0", "#1" and so on, by position, and holds none of them.
 struct CachedKernel {
@@ -20,7 +33,7 @@ struct CachedKernel {
 
   /// For an op, its device. For a function, the device of the nodes that name none.
   Device* device = nullptr;
-  std::shared_ptr<PlacedFunction> placed;
+  std::shared_ptr<PlacedCall> placed;
   /// An expensive function's program has only its results here. The placed function caches the
   /// rest.
   ProgramPtr program;

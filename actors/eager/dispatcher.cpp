@@ -3,12 +3,23 @@
 #include <cstdio>
 
 #include "actors/eager/instantiate.hpp"
+#include "actors/eager/resources.hpp"
 #include "devices/plan/execute/run_inline.hpp"
 #include "devices/plan/partition/placer.hpp"
 #include "messages/support/fail.hpp"
 
 namespace troupe {
 namespace {
+
+void add_resource(Fingerprinter& key, const EagerOperation& operation,
+                  const Declaration& declaration) {
+  key.add_fingerprint(declaration.type);
+  // A resource that is both passed and declared must be known as one.
+  if (operation.op != nullptr ? operation.op->family == Family::control
+                              : operation.function->declares_resources) {
+    key.add_text(declaration.key);
+  }
+}
 
 /// Without `arguments`, their dtypes and shapes are left out.
 void add_request(Fingerprinter& key, const EagerOperation& operation, const Arguments* arguments) {
@@ -28,10 +39,12 @@ void add_request(Fingerprinter& key, const EagerOperation& operation, const Argu
     key.add(storage ? static_cast<int>(std::ranges::find(inputs, storage, &HandleData::storage) -
                                        inputs.begin())
                     : -1);
+    if (inputs[i]->resource) add_resource(key, operation, *inputs[i]->resource->declaration);
   }
 }
 
-/// Fills `outputs` with the result of a call on `inputs`. `kernel` is null for a signature.
+/// Fills `outputs` with the result of a call. `inputs` include the resources that it has declared.
+/// `kernel` is null for a signature.
 void fill_outputs(const CachedKernel* kernel, StepResult result, bool is_fetched,
                   std::span<const HandleDataPtr> inputs, std::span<const HandleDataPtr> outputs) {
   static const std::map<int, std::string> none;
@@ -46,6 +59,7 @@ void fill_outputs(const CachedKernel* kernel, StepResult result, bool is_fetched
       outputs[i]->copy_contents(*inputs[CachedKernel::variable_input(found->second)]);
       continue;
     }
+    if (is_fetched) require_movable(result.outputs[next]);
     if (!is_fetched) outputs[i]->device = results[next].device;
     outputs[i]->value = std::move(result.outputs[next++]);
   }
@@ -60,6 +74,7 @@ void warn_on_stderr(const std::string& message) {
 Dispatcher::Dispatcher(Placement placement, const Options& options)
     : placement_(std::move(placement)),
       cache_(std::make_shared<KernelCache>(options.kernel_cache_size)),
+      resources_(std::make_shared<ResourceManager>()),
       warn_(options.warn ? options.warn : warn_on_stderr) {
   placement_.is_soft = options.soft_placement;
 }
@@ -71,6 +86,7 @@ HandleDataPtr Dispatcher::place(const Tensor& value, std::string_view device,
                                   : choose_device(placement_.devices, device, placement_.is_soft,
                                                   "a tensor", [](const Device&) { return true; })
                                         .get();
+  if (!handle->device->is_host()) require_movable(value);
   handle->value = copy_to(*handle->device, value);
   return is_variable ? HandleData::of_variable(std::make_shared<VariableStorage>(handle->value),
                                                handle->device)
@@ -93,7 +109,8 @@ CachedKernelPtr Dispatcher::kernel_for(const EagerOperation& operation,
       Fingerprinter any_shape;
       add_request(any_shape, operation, nullptr);
       auto placed = operation.op == nullptr ? cache_->find_placed(any_shape.finish()) : nullptr;
-      const auto made = instantiate(operation, arguments, constants, placement_, std::move(placed));
+      const auto made =
+          instantiate(operation, arguments, constants, placement_, *resources_, std::move(placed));
       made->placement_key = any_shape.finish();
       made->key = key;
       cache_->add(kernel = made);
@@ -139,10 +156,18 @@ PreparedOperation::PreparedOperation(const Dispatcher& dispatcher, const EagerOp
     : dispatcher_(&dispatcher),
       operation_(&operation),
       arguments_(operation),
-      kernel_(operation.is_signature() ? nullptr : dispatcher.kernel_for(operation, arguments_)) {}
+      kernel_(operation.is_signature() ? nullptr : dispatcher.kernel_for(operation, arguments_)) {
+  if (kernel_ && !kernel_->single_kernel && !kernel_->placed->declarations.empty()) {
+    operands_ = with_declared(operation.inputs, *kernel_->placed, dispatcher.resources());
+  }
+}
+
+std::span<const HandleDataPtr> PreparedOperation::operands() const {
+  return operands_.empty() ? operation_->inputs : operands_;
+}
 
 std::shared_ptr<BoundFunction> PreparedOperation::bound_function() const {
-  return kernel_ ? bind_to_variables(*kernel_, operation_->inputs) : operation_->function->bound;
+  return kernel_ ? bind_to_variables(*kernel_, operands()) : operation_->function->bound;
 }
 
 void PreparedOperation::enforce_placement_policy() const {
@@ -154,11 +179,12 @@ void PreparedOperation::dry_run(std::span<const HandleDataPtr> outputs) const {
   std::vector<Tensor> placeholders;
   const std::span results = kernel_->program->results;
   for (const Program::Result& result : results.subspan(kernel_->placed->state_results())) {
-    placeholders.push_back(
-        result.dtype == DType::invalid ? Tensor() : Tensor::build(result.dtype, {0}, [](void*) {}));
+    placeholders.push_back(result.dtype == DType::invalid
+                               ? Tensor()
+                               : Buffer::view(Buffer::allocate(0), {result.dtype, {0}}));
   }
-  fill_outputs(kernel_.get(), {std::move(placeholders), kernel_->program}, false,
-               operation_->inputs, outputs);
+  fill_outputs(kernel_.get(), {std::move(placeholders), kernel_->program}, false, operands(),
+               outputs);
 }
 
 bool PreparedOperation::try_run_inline(std::span<const HandleDataPtr> outputs) const {
@@ -179,14 +205,14 @@ bool PreparedOperation::try_run_inline(std::span<const HandleDataPtr> outputs) c
     return false;
   }
   // A variable may have another shape by now.
-  std::optional<BoundCall> call =
-      bound_function()->try_bind(non_variable_arguments(operation, arguments_));
+  const std::shared_ptr<BoundFunction> function = bound_function();
+  std::optional<BoundCall> call = function->try_bind(non_variable_arguments(operation, arguments_));
   if (!call || !is_inexpensive(*call)) return false;
   // A GPU's outputs have to be waited for, which takes a step.
   if (operation.fetches_outputs && !call->program->parts[0].plan->device->is_host()) return false;
   enforce_placement_policy();
-  fill_outputs(kernel_.get(), {run_inline(*call), call->program}, operation.fetches_outputs,
-               operation.inputs, outputs);
+  fill_outputs(kernel_.get(), {function->commit(run_inline(*call)), call->program},
+               operation.fetches_outputs, operands(), outputs);
   return true;
 }
 
@@ -195,7 +221,7 @@ LocalCall PreparedOperation::to_call(const HandleDataList& outputs, CallContext 
   // Only a function that returns variables needs its inputs afterwards.
   HandleDataList inputs;
   if (kernel_ && !kernel_->placed->variables.returned.empty()) {
-    inputs.assign(operation_->inputs.begin(), operation_->inputs.end());
+    inputs.assign(operands().begin(), operands().end());
   }
   const bool fetches_outputs = operation_->fetches_outputs;
   auto finish = [kernel = kernel_, inputs = std::move(inputs), filled = outputs, fetches_outputs,

@@ -6,6 +6,8 @@
 
 namespace troupe {
 
+class ResourceManager;
+
 /// Finds or compiles the kernels of a session's eager operations. Any thread may use it.
 class Dispatcher {
  public:
@@ -19,6 +21,7 @@ class Dispatcher {
   Dispatcher(Placement placement, const Options& options);
 
   const std::shared_ptr<KernelCache>& cache() const { return cache_; }
+  ResourceManager& resources() const { return *resources_; }
 
   /// Puts `value` on one of this process's devices. The empty name is the host's CPU.
   HandleDataPtr place(const Tensor& value, std::string_view device, bool is_variable) const;
@@ -37,6 +40,7 @@ class Dispatcher {
 
   Placement placement_;
   std::shared_ptr<KernelCache> cache_;
+  std::shared_ptr<ResourceManager> resources_;
   std::function<void(const std::string&)> warn_;
 };
 
@@ -52,6 +56,8 @@ class PreparedOperation {
   LocalCall to_call(const HandleDataList& outputs, CallContext context) const;
 
  private:
+  /// The inputs, followed by the resources that the kernel declares.
+  std::span<const HandleDataPtr> operands() const;
   std::shared_ptr<BoundFunction> bound_function() const;
   void enforce_placement_policy() const;
   void dry_run(std::span<const HandleDataPtr> outputs) const;
@@ -61,6 +67,8 @@ class PreparedOperation {
   Arguments arguments_;
   /// Null for a signature.
   CachedKernelPtr kernel_;
+  /// Empty unless the kernel declares resources.
+  std::vector<HandleDataPtr> operands_;
 };
 
 }  // namespace troupe

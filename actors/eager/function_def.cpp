@@ -1,18 +1,22 @@
 #include "actors/eager/function_def.hpp"
 
 #include "actors/eager/kernel_cache.hpp"
+#include "actors/eager/resources.hpp"
 #include "devices/ops/schema/registry.hpp"
+#include "messages/support/fail.hpp"
 
 namespace troupe {
 
 FunctionDef::FunctionDef(std::string its_name, Graph its_graph,
-                         std::vector<HandleDataPtr> its_captures, std::weak_ptr<KernelCache> cache)
+                         std::vector<HandleDataPtr> its_captures, std::weak_ptr<KernelCache> cache,
+                         std::vector<DType> its_input_dtypes)
     : name(std::move(its_name)),
       graph(std::move(its_graph)),
       captures(std::move(its_captures)),
       has_side_effects(troupe::has_side_effects(graph)),
-
       tasks(NamedTasks::in(graph)),
+      input_dtypes(std::move(its_input_dtypes)),
+      declares_resources(troupe::declares_resources(graph)),
       cache_(std::move(cache)) {}
 
 FunctionDef::FunctionDef(std::shared_ptr<BoundFunction> function)
@@ -32,6 +36,19 @@ void FunctionDef::drop_caches() const {
 
 FunctionDef::~FunctionDef() {
   if (const auto cache = cache_.lock()) cache->drop_function(id);
+}
+
+void FunctionDef::check_dtypes(std::span<const HandleDataPtr> handles) const {
+  for (std::size_t i = 0; i < input_dtypes.size() && i < handles.size(); ++i) {
+    const HandleData& input = *handles[i];
+    if (input_dtypes[i] == DType::invalid || !input.is_ready() || input.producer.has_failed() ||
+        input.kind == HandleData::Kind::symbol) {
+      continue;
+    }
+    const DType dtype = input.is_variable() ? DType::resource : input.type().dtype;
+    require(dtype == input_dtypes[i], "input {} of '{}' must be {}, got {}", i, name,
+            input_dtypes[i], dtype);
+  }
 }
 
 Fingerprint FunctionDef::fingerprint() const {

@@ -16,7 +16,7 @@ struct TaskPartitions;
 struct FunctionDef : std::enable_shared_from_this<FunctionDef> {
   /// The graph's last parameters are `its_captures`.
   FunctionDef(std::string its_name, Graph its_graph, std::vector<HandleDataPtr> its_captures,
-              std::weak_ptr<KernelCache> cache);
+              std::weak_ptr<KernelCache> cache, std::vector<DType> its_input_dtypes = {});
   /// A signature of a model in this process.
   explicit FunctionDef(std::shared_ptr<BoundFunction> function);
   /// A signature of a model on a node.
@@ -26,6 +26,8 @@ struct FunctionDef : std::enable_shared_from_this<FunctionDef> {
   ~FunctionDef();
 
   int inputs() const { return graph.parameters - static_cast<int>(captures.size()); }
+  /// Throws InvalidArgument if a ready input does not fit `input_dtypes`.
+  void check_dtypes(std::span<const HandleDataPtr> handles) const;
   /// Equal for the same graph on the same captures.
   Fingerprint fingerprint() const;
   /// Drops its kernels, its partitions and its copies on nodes.
@@ -38,6 +40,10 @@ struct FunctionDef : std::enable_shared_from_this<FunctionDef> {
   const bool has_side_effects;
   const std::uint64_t id = next_id();
   const NamedTasks tasks{};
+  /// What the first inputs must be, where that is not DType::invalid.
+  const std::vector<DType> input_dtypes{};
+  /// Whether its graph has ops such as VarHandleOp.
+  const bool declares_resources = false;
 
   /// A signature has `bound` or `remote_model` instead of a graph. Loading its model has placed it
   /// and bound its variables, so a call passes neither a device nor captures, however many

@@ -1,5 +1,6 @@
 #include "actors/eager/handle_data.hpp"
 
+#include "actors/eager/resources.hpp"
 #include "actors/rpc/remote_task.hpp"
 #include "devices/ops/array/literal.hpp"
 #include "messages/support/fail.hpp"
@@ -38,6 +39,10 @@ void HandleData::require_usable() const {
   fail(failure.code, "{}{}", has_prefix ? "" : prefix, failure.message);
 }
 
+bool HandleData::is_table() const {
+  return resource && resource->declaration->is_table;
+}
+
 TensorType HandleData::type() const {
   if (remote) return remote->type;
   if (kind == Kind::variable) return type_of(VariableStorage::read({&storage, 1})[0].value);
@@ -61,11 +66,17 @@ Mirrors& HandleData::mirrors() const {
   return *lazy_mirrors;
 }
 
+void require_movable(const Tensor& value) {
+  if (value.dtype() != DType::variant) return;
+  fail(Code::unimplemented, "a tensor list or an optional cannot leave the CPU of its process");
+}
+
 void HandleData::copy_contents(const HandleData& other) {
   kind = other.kind;
   device = other.device;
   value = other.value;
   storage = other.storage;
+  resource = other.resource;
   remote = other.remote;
 }
 

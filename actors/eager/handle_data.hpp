@@ -10,6 +10,8 @@
 
 namespace troupe {
 
+struct Resource;
+
 /// What is behind a TensorHandle. It does not own the context, so Troupe's threads may hold it.
 /// While it is pending, only `producer`, `executor` and `may_be_remote` may be read, and `remote`
 /// by its executor. Once it is ready it never changes.
@@ -26,9 +28,12 @@ struct HandleData {
   void require_usable() const;
 
   // The following are for a ready handle with a value.
+  /// A table counts as a variable.
   bool is_variable() const {
     return kind == Kind::variable || (kind == Kind::remote && remote->is_variable);
   }
+  /// Whether it is a table in this process.
+  bool is_table() const;
   /// For a variable, the type of its value.
   TensorType type() const;
   /// A full name, or nothing for a tensor that is on no device.
@@ -53,6 +58,8 @@ struct HandleData {
   Device* device = nullptr;
   Tensor value;
   VariableStoragePtr storage;
+  /// Null unless it is a variable or a table that an op has declared.
+  std::shared_ptr<const Resource> resource;
   /// A symbol is a value in the graph of the trace with this id.
   std::uint64_t trace = 0;
   Value symbol;
@@ -67,6 +74,9 @@ using HandleDataList = boost::container::small_vector<HandleDataPtr, 3>;
 inline std::span<const HandleDataPtr> span_of(const HandleDataList& handles) {
   return {handles.data(), handles.size()};
 }
+
+/// Throws Unimplemented for a variant, which exists only in the host memory of one process.
+void require_movable(const Tensor& value);
 
 /// Empty handles, for a call to fill.
 inline HandleDataList make_handles(int count) {

@@ -3,9 +3,12 @@
 #include <algorithm>
 #include <charconv>
 
+#include "actors/eager/resources.hpp"
 #include "devices/ops/communication/collective.hpp"
+#include "devices/ops/state/tables.hpp"
 #include "devices/plan/execute/run_inline.hpp"
 #include "devices/plan/partition/placer.hpp"
+#include "messages/core/dtypes.hpp"
 #include "messages/support/fail.hpp"
 
 namespace troupe {
@@ -22,34 +25,55 @@ DevicePtr shared(const Device* device, const Placement& placement) {
   return *std::ranges::find(placement.devices, device, &DevicePtr::get);
 }
 
+/// A tensor array or a stack changes in place, and so must stay within the run that has made it.
+bool makes_mutable_variants(const Graph& graph) {
+  bool is_found = false;
+  for_each_node(graph, [&](const GraphNode& node) {
+    is_found |= node.op.starts_with("TensorArrayV") || node.op == "StackV2";
+  });
+  return is_found;
+}
+
 /// Ties `graph` to its inputs' devices and variables.
-std::shared_ptr<PlacedFunction> place_function(const Graph& graph, const EagerOperation& operation,
-                                               const Placement& placement) {
+std::shared_ptr<PlacedCall> place_function(Graph graph, const EagerOperation& operation,
+                                           const Placement& placement) {
   const std::span inputs = operation.inputs;
+  auto declarations = number_declarations(graph, inputs, operation.name());
   std::map<int, GraphNode> handles;
   for (int i = 0; i < std::ssize(inputs); ++i) {
     if (!is_variable(inputs[i])) continue;
     const auto first = std::ranges::find(inputs, inputs[i]->storage, &HandleData::storage);
     handles[i] = variable_handle(CachedKernel::variable_name(first - inputs.begin()));
+    if (inputs[i]->is_table()) handles[i].attributes = inputs[i]->resource->declaration->attributes;
   }
   Graph bound = bind_variables(graph, handles);
   // The graph starts with one node for each input.
   for (std::size_t i = 0; i < inputs.size(); ++i) {
-    if (inputs[i]->device != nullptr) bound.nodes[i].device = inputs[i]->device->full_name();
+    // Any CPU device can read a variant where it is.
+    if (inputs[i]->device == nullptr || inputs[i]->value.dtype() == DType::variant) continue;
+    bound.nodes[i].device = inputs[i]->device->full_name();
   }
-  return std::make_shared<PlacedFunction>(std::string(operation.name()), bound, placement);
+  auto placed = std::make_shared<PlacedCall>(std::string(operation.name()), bound, placement);
+  placed->may_return_variants = !makes_mutable_variants(bound);
+  placed->declarations = std::move(declarations);
+  placed->variable_device =
+      (operation.device.empty() ? placement.devices.front() : placement.target).get();
+  placed->table_device = placement.devices.front().get();
+  return placed;
 }
 
-std::shared_ptr<CachedKernel> compile_for(std::shared_ptr<PlacedFunction> placed,
+std::shared_ptr<CachedKernel> compile_for(std::shared_ptr<PlacedCall> placed,
                                           const EagerOperation& operation,
-                                          const Arguments& arguments, const Placement& placement) {
+                                          const Arguments& arguments, const Placement& placement,
+                                          ResourceManager& resources) {
   auto kernel = std::make_shared<CachedKernel>();
   kernel->device = placement.target.get();
   kernel->placed = std::move(placed);
   const bool collects_graphs = operation.collects_metadata && operation.function != nullptr;
-  kernel->program = bind_to_variables(*kernel, operation.inputs)
-                        ->bind(non_variable_arguments(operation, arguments), collects_graphs)
-                        .program;
+  kernel->program =
+      bind_to_variables(*kernel, with_declared(operation.inputs, *kernel->placed, resources))
+          ->bind(non_variable_arguments(operation, arguments), collects_graphs)
+          .program;
   return kernel;
 }
 
@@ -66,17 +90,17 @@ class OpInstantiator {
     }
   }
 
-  std::shared_ptr<CachedKernel> run(Placement placement, int outputs) {
+  std::shared_ptr<CachedKernel> run(Placement placement, ResourceManager& resources) {
     if (const auto needed = with_context(describe(node_), [&] { return infer(); })) {
       return std::make_shared<CachedKernel>(CachedKernel{.needed_input = needed});
     }
     placement.target = choose(placement);
     node_.types.reset();
     const int position = graph_.add(node_).node;
-    for (int i = 0; i < outputs; ++i) graph_.results.push_back({position, i});
+    for (int i = 0; i < operation_->outputs; ++i) graph_.results.push_back({position, i});
 
     auto kernel = compile_for(place_function(graph_, *operation_, placement), *operation_,
-                              *arguments_, placement);
+                              *arguments_, placement, resources);
     const std::span inputs = operation_->inputs;
     for (int i = 0; i < std::ssize(inputs); ++i) {
       const Device* device = inputs[i]->device;
@@ -89,7 +113,8 @@ class OpInstantiator {
       return !is_variable(input) && (device == nullptr || device->is_host() ||
                                      device == kernel->program->parts[0].plan->device.get());
     };
-    if (std::ranges::all_of(inputs, is_in_place) && kernel->program->parts.size() == 1) {
+    if (std::ranges::all_of(inputs, is_in_place) && kernel->program->parts.size() == 1 &&
+        kernel->placed->declarations.empty()) {
       kernel->single_kernel = SingleKernelPlan::of(kernel->program->parts[0].plan);
     }
     return kernel;
@@ -102,6 +127,12 @@ class OpInstantiator {
   std::optional<int> infer() {
     operation_->op->check_node(node_);
     operation_->op->check_dtypes(Operation(node_, graph_));
+    if (declares_resource(node_.op)) return check_declaration();
+    if (!operation_->inputs.empty() && is_variable(operation_->inputs[0])) adapt_to_resource();
+    if (is_variant_sum()) {
+      node_.attributes.set("T", DType::variant);
+      return {};
+    }
     // A collective takes variables as ordering tokens.
     const bool rejects_variables = !is_collective(node_.op);
     if (family() <= Family::metadata || family() == Family::control) return {};
@@ -118,6 +149,42 @@ class OpInstantiator {
     return {};
   }
 
+  bool is_variant_sum() const {
+    return (node_.op == "AddN" || node_.op == "ZerosLike") && !operation_->inputs.empty() &&
+           operation_->inputs[0]->value.dtype() == DType::variant;
+  }
+
+  /// Returns an input that must be a constant, as the keys that a dense table reserves must.
+  std::optional<int> check_declaration() const {
+    for (const OpSchema::AttributeSpec& spec : operation_->op->attributes) {
+      require(spec.default_value || node_.attributes.has(spec.name), "attribute '{}' is missing",
+              spec.name);
+    }
+    for (int i = 0; i < std::ssize(node_.inputs); ++i) {
+      require(!is_variable(operation_->inputs[i]), "it takes no variable, but its value");
+      if (graph_.constant(node_.inputs[i]) == nullptr) return i;
+    }
+    return {};
+  }
+
+  /// Applies the rules that depend on the resource which is the op's first input.
+  void adapt_to_resource() {
+    const HandleData& handle = *operation_->inputs[0];
+    const Declaration* declared = handle.resource ? handle.resource->declaration.get() : nullptr;
+    if (node_.op == "DestroyResourceOp" && declared != nullptr && declared->is_anonymous()) {
+      // As in TensorFlow, it lasts until its last handle is dropped.
+      node_ = {node_.name, "NoOp"};
+    }
+    if (node_.op != "AssignVariableOp" || handle.is_table()) return;
+    require(!is_variable(operation_->inputs[1]), "a handle cannot be a variable's value");
+    const Tensor& value = (*arguments_)[1];
+    DType held = (*arguments_)[0].dtype();
+    if (held != DType::invalid && node_.attributes.get("validate_shape", false)) return;
+    if (declared != nullptr) held = declared->attributes.get("dtype", held);
+    require(held == DType::invalid || held == value.dtype(), "cannot assign {} to a variable of {}",
+            to_string(type_of(value)), held);
+  }
+
   /// Unless a device is named, a collective stays where its first input is.
   bool suits_collective(const Device& accelerator) const {
     const std::span inputs = operation_->inputs;
@@ -129,11 +196,12 @@ class OpInstantiator {
     if (variable != operation_->inputs.end()) return shared((*variable)->device, placement);
     const bool avoids_accelerators =
         operation_->device.empty() &&
-        std::ranges::count(arguments_->values(), DType::string, &Tensor::dtype) > 0;
+        std::ranges::any_of(arguments_->values(), holds_objects, &Tensor::dtype);
     DevicePtr device = choose_device(placement.devices, operation_->device, placement.is_soft,
                                      node_.op, [&](const Device& each) {
                                        if (each.is_host()) return true;
                                        if (is_collective(node_.op)) return suits_collective(each);
+                                       if (declares_table(node_.op)) return false;
                                        if (family() <= Family::view) return !avoids_accelerators;
                                        return node_.types && each.accepts(Operation(node_, graph_));
                                      });
@@ -161,21 +229,24 @@ std::size_t CachedKernel::variable_input(const std::string& name) {
 std::shared_ptr<CachedKernel> instantiate(const EagerOperation& operation,
                                           const Arguments& arguments,
                                           std::span<const int> constants, Placement placement,
-                                          std::shared_ptr<PlacedFunction> placed) {
+                                          ResourceManager& resources,
+                                          std::shared_ptr<PlacedCall> placed) {
   if (operation.op != nullptr) {
     try {
-      return OpInstantiator(operation, arguments, constants)
-          .run(std::move(placement), operation.outputs);
+      return OpInstantiator(operation, arguments, constants).run(std::move(placement), resources);
     } catch (const Error& error) {
-      if (error.code() != Code::unimplemented) throw;
+      // TensorFlow's tables have kernels for the ops that they do not implement.
+      const bool is_on_table = !operation.inputs.empty() && operation.inputs[0]->is_table();
+      if (error.code() != Code::unimplemented || is_on_table) throw;
       fail(Code::not_found, "no kernel fits: {}", error.status().message);
     }
   }
+  operation.function->check_dtypes(operation.inputs);
   placement.target = choose_device(placement.devices, operation.device, placement.is_soft,
                                    operation.name(), [](const Device&) { return true; });
   auto kernel = with_context(fmt::format("function '{}'", operation.name()), [&] {
     if (!placed) placed = place_function(operation.function->graph, operation, placement);
-    return compile_for(placed, operation, arguments, placement);
+    return compile_for(placed, operation, arguments, placement, resources);
   });
   kernel->function = operation.function->id;
   if (!is_inexpensive(*kernel->program)) {
@@ -186,12 +257,22 @@ std::shared_ptr<CachedKernel> instantiate(const EagerOperation& operation,
   return kernel;
 }
 
+std::vector<HandleDataPtr> with_declared(std::span<const HandleDataPtr> inputs,
+                                         const PlacedCall& placed, ResourceManager& resources) {
+  std::vector<HandleDataPtr> handles(inputs.begin(), inputs.end());
+  for (const DeclarationPtr& declared : placed.declarations) {
+    handles.push_back(resources.declare(
+        declared, declared->is_table ? placed.table_device : placed.variable_device));
+  }
+  return handles;
+}
+
 std::shared_ptr<BoundFunction> bind_to_variables(const CachedKernel& kernel,
                                                  std::span<const HandleDataPtr> inputs) {
   return std::make_shared<BoundFunction>(kernel.placed, [&](const std::string& name) {
     const std::size_t input = CachedKernel::variable_input(name);
     require(input < inputs.size() && is_variable(inputs[input]), "there is no variable '{}'", name);
-    return inputs[input]->storage;
+    return storage_named(*inputs[input], name);
   });
 }
 

@@ -9,7 +9,7 @@ CachedKernelPtr KernelCache::find(const Fingerprint& key) {
   return found != nullptr ? *found : nullptr;
 }
 
-std::shared_ptr<PlacedFunction> KernelCache::find_placed(const Fingerprint& placement_key) const {
+std::shared_ptr<PlacedCall> KernelCache::find_placed(const Fingerprint& placement_key) const {
   const std::scoped_lock lock(mutex_);
   for (const auto& entry : kernels_.entries()) {
     if (entry.value->placement_key == placement_key) return entry.value->placed;

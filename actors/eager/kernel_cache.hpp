@@ -21,7 +21,7 @@ class KernelCache {
   /// Null on a miss.
   CachedKernelPtr find(const Fingerprint& key);
   /// The placed function of any kernel with this key, or null.
-  std::shared_ptr<PlacedFunction> find_placed(const Fingerprint& placement_key) const;
+  std::shared_ptr<PlacedCall> find_placed(const Fingerprint& placement_key) const;
   /// Replaces a kernel with the same key.
   void add(CachedKernelPtr kernel);
   void drop_function(std::uint64_t id);

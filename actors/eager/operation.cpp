@@ -77,8 +77,9 @@ void Arguments::resolve(const EagerOperation& operation, std::size_t input) {
   if (handle.kind == HandleData::Kind::variable) {
     // Holding the value would keep a scatter from writing its rows in place.
     static const std::shared_ptr<Buffer> nothing = Buffer::allocate(0);
+    // A table's size is left out, so that one kernel serves it as it grows.
     resolved_.push_back(
-        Buffer::view(nothing, type_of(VariableStorage::read({&handle.storage, 1})[0].value)));
+        Buffer::view(nothing, handle.is_table() ? TensorType{DType::resource} : handle.type()));
   } else if (const auto typed = operation.typed_input()) {
     const HandleData& typed_operand = *operation.inputs[*typed];
     require(typed_operand.kind == HandleData::Kind::tensor, "{} takes no variable, but its value",

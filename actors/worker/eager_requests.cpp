@@ -25,7 +25,7 @@ const Tensor& only_tensor(const std::vector<Tensor>& tensors) {
 void set_op(const GraphNode& node, EagerOperation& operation) {
   require_public(node.op);
   operation.op = find_op(node.op);
-  if (operation.op == nullptr || node.op == parameter_op || node.op == "VarHandleOp") {
+  if (operation.op == nullptr || node.op == parameter_op) {
     fail(Code::not_found, "there is no op '{}'", node.op);
   }
   operation.attributes = &node.attributes;
@@ -194,6 +194,7 @@ void RequestHandler::get_tensor(const Request& request) {
   require(handle.is_ready(), "the tensor is not ready");
   handle.require_value();
   require(handle.value.dtype() != DType::invalid, "it is not a tensor");
+  require_movable(handle.value);
   respond({response_to(request.message.id()), {to_host(handle.value)}});
 }
 

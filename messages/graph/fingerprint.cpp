@@ -17,6 +17,8 @@ Fingerprint hash_bytes(const void* bytes, std::size_t count) {
 
 void Fingerprinter::add_values(const Tensor& tensor) {
   add_type(tensor);
+  // A variant has no bytes, and is known by its address.
+  if (tensor.dtype() == DType::variant) return add(&Buffer::of(tensor));
   if (tensor.dtype() != DType::string) return add_bytes(tensor.data(), tensor.byte_size());
   for (const std::string& text : tensor.values<std::string>()) add_text(text);
 }

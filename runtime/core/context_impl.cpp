@@ -1,6 +1,7 @@
 #include "runtime/core/context_impl.hpp"
 
 #include "actors/calls/requests.hpp"
+#include "actors/eager/resources.hpp"
 #include "actors/support/actor.hpp"
 #include "devices/plan/execute/metadata_collector.hpp"
 #include "messages/support/fail.hpp"
@@ -28,6 +29,7 @@ ContextImpl::ContextImpl(Environment environment, const ContextOptions& options)
       {.timeout = options.timeout, .placement = options.placement, .mirroring = options.mirroring},
       *this);
   session_ = open_session(node(), options);
+  functions_.set_kernel_cache(dispatcher().cache());
 }
 
 LocalNode& ContextImpl::node() const {
@@ -116,6 +118,7 @@ void ContextImpl::close() {
   cluster().close(reason);
   end_actor(session_->actor, reason);
   dispatcher().cache()->clear();
+  dispatcher().resources().clear();
 }
 
 std::vector<DeviceInfo> devices_of(const RemoteTask& task) {

@@ -3,6 +3,7 @@
 #include "actors/calls/requests.hpp"
 #include "actors/eager/dispatcher.hpp"
 #include "actors/rpc/cluster.hpp"
+#include "messages/codecs/schema_codec.hpp"
 #include "messages/support/fail.hpp"
 #include "runtime/core/access.hpp"
 #include "runtime/eager/trace.hpp"
@@ -37,10 +38,29 @@ void Context::add_function(const GraphFunction& function) {
   }
 }
 
-void Context::remove_function(std::string_view name) {
-  if (const FunctionDefPtr removed = context_->functions().remove(name)) {
-    removed->drop_caches();
+std::string Context::import_function(std::string_view function_def) {
+  schema::Function function;
+  parse_message(function_def, function, "the FunctionDef");
+  std::string name = function.signature().name();
+  context_->functions().add(std::move(function));
+  return name;
+}
+
+std::vector<std::string> Context::import_functions(std::string_view library) {
+  schema::Graph::Library parsed;
+  parse_message(library, parsed, "the FunctionDefLibrary");
+  std::vector<std::string> names;
+  std::vector<FunctionLibrary::Source> sources;
+  for (schema::Function& function : *parsed.mutable_function()) {
+    names.push_back(function.signature().name());
+    sources.push_back(std::make_shared<const schema::Function>(std::move(function)));
   }
+  context_->functions().add(sources);
+  return names;
+}
+
+void Context::remove_function(std::string_view name) {
+  context_->functions().remove(name);
 }
 
 std::optional<GraphFunction> Context::find_function(std::string_view name) const {
@@ -61,6 +81,17 @@ OpSignature Context::signature_of(std::string_view name) const {
     for (const OpSchema::AttributeSpec& attribute : op->attributes) {
       const char initial = attribute.name[0];
       if (initial < 'A' || initial > 'Z') signature.attributes.push_back(attribute.name);
+    }
+    return signature;
+  }
+  if (const FunctionLibrary::Source source = context_->functions().source(name)) {
+    const schema::OpDef& declared = source->signature();
+    OpSignature signature{.inputs = declared.input_size(),
+                          .outputs = declared.output_size(),
+                          .is_function = true,
+                          .has_side_effects = declared.is_stateful()};
+    for (const auto& attribute : declared.attributes()) {
+      signature.attributes.push_back(attribute.name());
     }
     return signature;
   }

@@ -2,9 +2,20 @@
 
 #include "messages/support/fail.hpp"
 #include "runtime/core/access.hpp"
+#include "runtime/core/function_ops.hpp"
 #include "runtime/eager/trace.hpp"
 
 namespace troupe {
+namespace {
+
+void add_captures(const FunctionDef& function, Inputs& inputs) {
+  require(std::ssize(inputs.data()) == function.inputs(), "function '{}' takes {} inputs, not {}",
+          function.name, function.inputs(), inputs.data().size());
+  function.check_dtypes(inputs.data());
+  for (const HandleDataPtr& capture : function.captures) inputs.add(capture);
+}
+
+}  // namespace
 
 Inputs::Inputs(const ContextImplPtr* context, const Handles& handles) : context_(context) {
   for (const TensorHandle& handle : handles) add(handle);
@@ -23,10 +34,8 @@ void Inputs::add(const TensorHandle& handle) {
 
 Inputs with_captures(const ContextImplPtr& context, const FunctionDef& function,
                      const Handles& handles) {
-  require(std::ssize(handles) == function.inputs(), "function '{}' takes {} inputs, not {}",
-          function.name, function.inputs(), handles.size());
   Inputs inputs(&context, handles);
-  for (const HandleDataPtr& capture : function.captures) inputs.add(capture);
+  add_captures(function, inputs);
   return inputs;
 }
 
@@ -44,11 +53,23 @@ EagerOperation call_of(const OpDefinition& op, const Inputs& inputs, const Attri
 }
 
 const OpDefinition* find_eager_op(std::string_view name) {
-  const OpDefinition* op = name.starts_with('_') ? nullptr : find_op(name);
-  if (op == nullptr) return nullptr;
-  require(op->family != Family::control, "{} is made by troupe::cond or troupe::while_loop", name);
-  require(name != "VarHandleOp", "a variable is made by Context::variable");
-  return op;
+  return name.starts_with('_') ? nullptr : find_op(name);
+}
+
+ResolvedCall::ResolvedCall(ContextImpl& context, const OpDefinition* op, std::string_view name,
+                           Inputs inputs, const Attributes& attributes)
+    : op_(op), attributes_(&attributes), inputs_(std::move(inputs)) {
+  if (op != nullptr && !takes_functions(*op)) return;
+  FunctionLibrary& library = context.functions();
+  function_ = op != nullptr ? library.function_for(*op, attributes, inputs_.data().size())
+                            : library.find(name, attributes);
+  if (!function_) fail(Code::not_found, "there is no op or function '{}'", name);
+  add_captures(*function_, inputs_);
+}
+
+ResolvedCall::ResolvedCall(FunctionDefPtr function, Inputs inputs)
+    : function_(std::move(function)), inputs_(std::move(inputs)) {
+  add_captures(*function_, inputs_);
 }
 
 void apply_options(const ContextImpl& context, const ResolvedOptions& options,
@@ -125,13 +146,9 @@ Handles to_handles(const ContextImplPtr& context, HandleDataList data) {
 
 Handles Context::execute(std::string_view name, const Handles& inputs, const Attributes& attributes,
                          const CallOptions& options) const {
-  if (const OpDefinition* op = find_eager_op(name)) {
-    return execute_op(context_, ScopeFrame::current(*context_, options), *op, inputs, attributes);
-  }
-  const std::optional<GraphFunction> function = find_function(name);
-  if (!function) fail(Code::not_found, "there is no op or function '{}'", name);
-  require(attributes.entries().empty(), "function '{}' takes no attributes", name);
-  return (*function)(inputs, options);
+  const ResolvedCall call(*context_, name, Inputs(&context_, inputs), attributes);
+  return to_handles(context_, troupe::execute(*context_, ScopeFrame::current(*context_, options),
+                                              call.operation()));
 }
 
 }  // namespace troupe

@@ -36,6 +36,31 @@ EagerOperation call_of(const OpDefinition& op, const Inputs& inputs, const Attri
 /// The op that users may run under `name`, or null if there is none.
 const OpDefinition* find_eager_op(std::string_view name);
 
+/// What a name means with some attributes and inputs: an op, a function of the library, or the
+/// function that does the work of an op such as While or PartitionedCall.
+class ResolvedCall {
+ public:
+  /// Throws NotFound if `name` is neither an op nor a function. `attributes` must outlive this.
+  ResolvedCall(ContextImpl& context, std::string_view name, Inputs inputs,
+               const Attributes& attributes)
+      : ResolvedCall(context, find_eager_op(name), name, std::move(inputs), attributes) {}
+  /// For a caller that has looked the op up already. If `op` is null, `name` is a function's.
+  ResolvedCall(ContextImpl& context, const OpDefinition* op, std::string_view name, Inputs inputs,
+               const Attributes& attributes);
+  ResolvedCall(FunctionDefPtr function, Inputs inputs);
+
+  /// It borrows from this object. Its `outputs` is the number of results.
+  EagerOperation operation() const {
+    return function_ ? call_of(*function_, inputs_) : call_of(*op_, inputs_, *attributes_);
+  }
+
+ private:
+  const OpDefinition* op_ = nullptr;
+  const Attributes* attributes_ = nullptr;
+  FunctionDefPtr function_;
+  Inputs inputs_;
+};
+
 /// Gives `operation` the device and the policy of `options`, and whether the context collects
 /// metadata.
 void apply_options(const ContextImpl& context, const ResolvedOptions& options,

@@ -81,8 +81,9 @@ Value Trace::value_of(const HandleDataPtr& data, const ResolvedOptions& options)
   wait_until_ready(*data, options);
   data->producer.throw_if_failed();
   if (data->kind == HandleData::Kind::symbol && data->trace == id_) return data->symbol;
+  // A variant has no bytes to make a constant of.
   if (data->kind == HandleData::Kind::symbol || data->kind == HandleData::Kind::variable ||
-      data->kind == HandleData::Kind::remote) {
+      data->kind == HandleData::Kind::remote || data->value.dtype() == DType::variant) {
     return capture(data);
   }
   const bool is_literal = data->kind == HandleData::Kind::literal;

@@ -60,27 +60,23 @@ class ContextServer final : public RequestServer<ContextActor> {
     return done;
   }
 
-  FunctionDefPtr function_of(const ExecuteRequest& request) const {
-    const FunctionDefPtr function = request.function
-                                        ? Access::definition(*request.function)
-                                        : context_impl()->functions().find(request.name);
-    if (!function) fail(Code::not_found, "there is no op or function '{}'", request.name);
-    require(!request.function || Access::context(*request.function) == context_impl(),
+  ResolvedCall resolve_call(const ExecuteRequest& request) const {
+    const ContextImplPtr& context = context_impl();
+    Inputs inputs(&context, request.inputs);
+    if (!request.function) return {*context, request.name, std::move(inputs), request.attributes};
+    const FunctionDefPtr& function = Access::definition(*request.function);
+    require(Access::context(*request.function) == context,
             "function '{}' belongs to another context", function->name);
     require(request.attributes.entries().empty(), "function '{}' takes no attributes",
             function->name);
-    return function;
+    return {function, std::move(inputs)};
   }
 
   Started<ExecuteResult> start_execute(const ExecuteRequest& request,
                                        const ResolvedOptions& options) {
     const ContextImplPtr& context = context_impl();
-    const OpDefinition* op = request.function ? nullptr : find_eager_op(request.name);
-    const FunctionDefPtr function = op == nullptr ? function_of(request) : nullptr;
-    const Inputs inputs = function ? with_captures(context, *function, request.inputs)
-                                   : Inputs(&context, request.inputs);
-    EagerOperation operation =
-        function ? call_of(*function, inputs) : call_of(*op, inputs, request.attributes);
+    const ResolvedCall call = resolve_call(request);
+    EagerOperation operation = call.operation();
     operation.fetches_outputs = request.fetches_outputs;
     const HandleDataList outputs = make_handles(operation.outputs);
     return {submit(operation, outputs, options), [context, outputs](ExecuteResult& result) {

@@ -6,6 +6,7 @@
 #include <bit>
 
 #include "devices/ops/schema/lowering.hpp"
+#include "devices/ops/state/tables.hpp"
 #include "devices/ops/support/rows.hpp"
 #include "messages/support/fail.hpp"
 
@@ -14,6 +15,7 @@ namespace {
 
 constexpr int given_keys = TableType::parts;
 constexpr int given_values = TableType::parts + 1;
+constexpr std::array reserved_keys{"EmptyKey", "DeletedKey"};
 constexpr std::int64_t max_rows = 1 << 30;
 
 /// A table's next contents, as pointers into the tensors that they come from.
@@ -192,6 +194,25 @@ Types table_find(const Operation& op) {
 
 }  // namespace
 
+void check_table_type(const Attributes& handle) {
+  const auto key = handle.get<DType>("key_dtype");
+  const TensorType value{handle.get<DType>("value_dtype"),
+                         Shape(handle.get("value_shape", PartialShape()).dims.value_or(Ints()))};
+  if ((key != DType::string && key != DType::int32 && key != DType::int64) ||
+      size_of(value.dtype) == 0 || value.dtype == DType::variant ||
+      (!handle.get<bool>("Mutable") && value.shape.rank() > 0)) {
+    fail(Code::unimplemented, "a table from {} to {} is not supported", key, to_string(value));
+  }
+  std::set<std::string_view> reserved;
+  for (const char* attribute : reserved_keys) {
+    if (!handle.has(attribute)) continue;
+    const auto& marker = handle.get<Tensor>(attribute);
+    require(type_of(marker) == TensorType{key}, "the table reserves a key that is not {}", key);
+    require(reserved.insert(Elements(marker)[0]).second,
+            "the table's empty and deleted keys must differ");
+  }
+}
+
 TableType::TableType(const Operation& op)
     : name(op.attributes().get<std::string>("table")),
       key(op.attributes().get<DType>("key_dtype")),
@@ -199,17 +220,10 @@ TableType::TableType(const Operation& op)
       row(op.attributes().get("value_shape", PartialShape()).dims.value_or(Ints())),
       is_mutable(op.attributes().get<bool>("Mutable")),
       is_filled(!is_no_value(op.input(0))) {
-  if ((key != DType::string && key != DType::int32 && key != DType::int64) || size_of(value) == 0 ||
-      value == DType::variant || (!is_mutable && row.rank() > 0)) {
-    fail(Code::unimplemented, "a table from {} to {} is not supported", key,
-         to_string(TensorType{value, row}));
-  }
-  for (const char* attribute : {"EmptyKey", "DeletedKey"}) {
+  check_table_type(op.attributes());
+  for (const char* attribute : reserved_keys) {
     if (!op.attributes().has(attribute)) continue;
-    const auto& marker = op.attributes().get<Tensor>(attribute);
-    require(type_of(marker) == TensorType{key}, "table '{}' reserves a key that is not {}", name,
-            key);
-    reserved.emplace_back(Elements(marker)[0]);
+    reserved.emplace_back(Elements(op.attributes().get<Tensor>(attribute))[0]);
   }
   if (!is_filled) return;
   rows = op.shape(0).elements();

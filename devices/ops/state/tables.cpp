@@ -1,5 +1,7 @@
 // A lookup table is three variables: its keys, its values and the slots of a hash index. So it is
 // shipped, folded and threaded through loops as any weights are.
+#include "devices/ops/state/tables.hpp"
+
 #include "devices/ops/schema/lowering.hpp"
 #include "messages/support/fail.hpp"
 
@@ -8,10 +10,9 @@ namespace {
 
 using Values = std::vector<Value>;
 
-constexpr std::array parts{":keys", ":values", ":slots"};
-
 void clear_table(Lowering& op, const std::string& name) {
-  for (const char* part : parts) op.write(name + part, op.graph().add_constant(name, no_value()));
+  for (const char* part : table_parts)
+    op.write(name + part, op.graph().add_constant(name, no_value()));
 }
 
 Values declare(Lowering& op) {
@@ -49,7 +50,7 @@ class Table {
   /// Adds `pure_op`, which takes the table's parts and then `more`.
   Value apply(const char* pure_op, const Values& more = {}) const {
     Values inputs;
-    for (const char* part : parts) inputs.push_back(op_->peek(name() + part));
+    for (const char* part : table_parts) inputs.push_back(op_->peek(name() + part));
     inputs.insert(inputs.end(), more.begin(), more.end());
     return op_->emit(pure_op, std::move(inputs), attributes());
   }
@@ -57,7 +58,7 @@ class Table {
   /// Adds `pure_op` as `apply` does, and makes its outputs the table's new parts.
   void update(const char* pure_op, const Values& more) const {
     Value next = apply(pure_op, more);
-    for (const char* part : parts) op_->write(name() + part, {next.node, next.output++});
+    for (const char* part : table_parts) op_->write(name() + part, {next.node, next.output++});
   }
 
   void require_mutable() const {
@@ -148,6 +149,12 @@ Values refuse_file(Lowering& /*op*/) {
 }
 
 }  // namespace
+
+bool declares_table(std::string_view op) {
+  if (op.find("HashTable") == std::string_view::npos) return false;
+  const OpDefinition* definition = find_op(op);
+  return definition != nullptr && std::holds_alternative<LoweringRule>(definition->rule);
+}
 
 OpRegistrations lookup_table_ops() {
   constexpr Trait stateful = Trait::stateful;

@@ -46,7 +46,17 @@ BoundCall BoundFunction::bind(std::span<const Tensor> inputs, bool collects_grap
   return call;
 }
 
+void BoundFunction::check_results(std::span<const Tensor> results) const {
+  if (placed_->may_return_variants) return;
+  if (std::ranges::count(results, DType::variant, &Tensor::dtype) > 0) {
+    fail(Code::unimplemented,
+         "a tensor list, optional or tensor array cannot be an output or a variable's value in a "
+         "signature, or in a call that makes a tensor array or a stack");
+  }
+}
+
 void BoundFunction::prepare_commit(std::span<Tensor> results) const {
+  check_results(results);
   for (const VariableStorage::RowUpdate& update : row_updates_in(results)) {
     writes_[update.variable]->make_writable(results[update.variable]);
   }
@@ -65,6 +75,7 @@ std::vector<VariableStorage::RowUpdate> BoundFunction::row_updates_in(
 }
 
 std::vector<Tensor> BoundFunction::commit(std::vector<Tensor> results) const {
+  check_results(results);
   if (writes_.empty()) return results;
   // An uninitialised variable stays so if the branch that assigns it is not taken.
   for (Tensor& value : std::span(results).first(writes_.size())) {

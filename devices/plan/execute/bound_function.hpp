@@ -28,6 +28,8 @@ struct PlacedFunction {
   /// The inputs that name the groups of its collectives. GPU programs constant-fold their values.
   std::vector<int> group_parameters;
   JitFunction jit;
+  /// Whether lists and optionals may be among its results, as an eager call's may.
+  bool may_return_variants = false;
 
  private:
   PlacedFunction(std::string name, FunctionalGraph function, Placement placement);
@@ -62,6 +64,7 @@ class BoundFunction {
   std::vector<Tensor> commit(std::vector<Tensor> results) const;
 
  private:
+  void check_results(std::span<const Tensor> results) const;
   std::vector<VariableStorage::RowUpdate> row_updates_in(std::span<const Tensor> results) const;
   JitFunction::Key gather_arguments(std::span<const Tensor> inputs,
                                     std::vector<Tensor>& arguments) const;

@@ -29,12 +29,6 @@ void refuse_variants(const PlanExecution::Yield& yield) {
   if (transfer != nullptr && transfer->value && transfer->value->dtype() == DType::variant) {
     fail(Code::unimplemented, "a tensor list, optional or tensor array cannot leave its device");
   }
-  const auto* finished = std::get_if<PlanExecution::Finished>(&yield);
-  if (finished != nullptr &&
-      std::ranges::count(finished->results, DType::variant, &Tensor::dtype) > 0) {
-    fail(Code::unimplemented,
-         "a tensor list, optional or tensor array cannot be an output or a variable's value");
-  }
 }
 
 }  // namespace

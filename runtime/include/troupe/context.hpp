@@ -73,6 +73,7 @@ class TROUPE_API Context {
   TensorHandle tensor(const Tensor& value, std::string_view device = {}) const;
   Variable variable(const TensorHandle& initial, std::string_view device = {}) const;
   /// Runs an op, or a function of the library, by name. Throws NotFound if there is neither.
+  /// The FunctionName attributes of ops such as If and While name functions of the library.
   Handles execute(std::string_view name, const Handles& inputs, const Attributes& attributes = {},
                   const CallOptions& options = {}) const;
 
@@ -91,9 +92,15 @@ class TROUPE_API Context {
   /// Adds a reference to `function` under its name, and with the first sends it to the live nodes.
   /// Throws InvalidArgument if the name is an op's, or belongs to a function with another body.
   void add_function(const GraphFunction& function);
+  /// Adds a reference to the function in a serialised FunctionDef of TensorFlow, and returns its
+  /// name. Its body is checked at its first call, so its callees may be added later.
+  std::string import_function(std::string_view function_def);
+  /// The same for all functions of a serialised FunctionDefLibrary. If it throws, none is added.
+  std::vector<std::string> import_functions(std::string_view library);
   /// Drops one reference. Dropping the last removes the function and its cached kernels, on nodes
   /// too.
   void remove_function(std::string_view name);
+  /// Throws if it is a FunctionDef that cannot be imported.
   std::optional<GraphFunction> find_function(std::string_view name) const;
   /// The names are sorted.
   std::vector<std::string> function_names() const;
