@@ -4,6 +4,8 @@ c_api_probe = executable(
   'probe/eager.c',
   'probe/files.c',
   'probe/functions.c',
+  'probe/graph_attributes.c',
+  'probe/graph_imports.c',
   'probe/graphs.c',
   'probe/probe.c',
   'probe/sessions.c',
