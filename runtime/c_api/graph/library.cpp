@@ -42,6 +42,10 @@ void merge_function(schema::Function function, TF_Graph& graph) {
   const schema::Function& kept = *graph.definition.mutable_library()->add_function() =
       std::move(function);
   graph.functions.emplace(kept.signature().name(), &kept);
+  // Older readers of a GraphDef know no functions in this form.
+  constexpr int first_with_functions = 12;
+  schema::Versions& versions = *graph.definition.mutable_versions();
+  versions.set_min_consumer(std::max(versions.min_consumer(), first_with_functions));
 }
 
 void merge_gradients(const schema::Graph::Library& source, schema::Graph::Library& library) {
