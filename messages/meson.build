@@ -3,7 +3,7 @@ schema_sources = []
 schema_headers = []
 # All are for protobuf's lite runtime. The full one keeps a list of schemas for the whole process,
 # and would abort one that loads both libtroupe and libtensorflow.
-foreach name : ['troupe_config', 'troupe_graph', 'troupe_rpc', 'troupe_saved_model', 'troupe_wire', 'troupe_xla']
+foreach name : ['troupe_c_api', 'troupe_config', 'troupe_graph', 'troupe_rpc', 'troupe_saved_model', 'troupe_wire', 'troupe_xla']
   generated = custom_target(
     input: 'schemas' / name + '.proto',
     output: ['@BASENAME@.pb.cc', '@BASENAME@.pb.h'],

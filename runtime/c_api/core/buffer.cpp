@@ -38,6 +38,12 @@ void fill_buffer(const google::protobuf::MessageLite& message, TF_Buffer* buffer
       reinterpret_cast<std::uint8_t*>(allocate_into(*buffer, length)));
 }
 
+TF_Buffer* new_buffer(const google::protobuf::MessageLite& message) {
+  auto buffer = std::make_unique<TF_Buffer>();
+  fill_buffer(message, buffer.get());
+  return buffer.release();
+}
+
 }  // namespace troupe::c_api
 
 TF_Buffer* TF_NewBuffer() {

@@ -14,5 +14,7 @@ void parse_argument(const void* bytes, std::size_t length, google::protobuf::Mes
 
 /// Serialises `message` into a caller's buffer. Throws InvalidArgument unless that is empty.
 void fill_buffer(const google::protobuf::MessageLite& message, TF_Buffer* buffer);
+/// Serialises `message` into a buffer that the caller will own.
+TF_Buffer* new_buffer(const google::protobuf::MessageLite& message);
 
 }  // namespace troupe::c_api

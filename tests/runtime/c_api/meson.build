@@ -8,6 +8,7 @@ c_api_probe = executable(
   'probe/graph_imports.c',
   'probe/graphs.c',
   'probe/probe.c',
+  'probe/proto_text.c',
   'probe/sessions.c',
   'probe/shapes.c',
   'probe/tensors.c',
@@ -29,6 +30,7 @@ test(
 c_api_tests = executable(
   'c_api_tests',
   'main.cpp',
+  'functions_test.cpp',
   dependencies: [tensorflow_dep, threads],
   include_directories: root,
   link_with: fixture,

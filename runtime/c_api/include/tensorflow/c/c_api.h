@@ -7,9 +7,11 @@
 
 #include "tensorflow/c/tf_function.h"
 #include "tensorflow/c/tf_graph.h"
+#include "tensorflow/c/tf_op_registry.h"
 #include "tensorflow/c/tf_session.h"
 #include "tensorflow/c/tf_shapes.h"
 #include "tensorflow/c/tf_tstring.h"
+#include "tensorflow/c/tf_unimplemented.h"
 
 #ifdef __cplusplus
 extern "C" {
