@@ -6,6 +6,7 @@
 #include "actors/eager/resources.hpp"
 #include "devices/ops/communication/collective.hpp"
 #include "devices/ops/state/tables.hpp"
+#include "devices/ops/support/rows.hpp"
 #include "devices/plan/execute/run_inline.hpp"
 #include "devices/plan/partition/placer.hpp"
 #include "messages/core/dtypes.hpp"
@@ -86,7 +87,10 @@ class OpInstantiator {
       node_.inputs.push_back(graph_.add_parameter("input"));
       graph_.nodes.back().types = Types{type_of(arguments[i])};
       if (std::ranges::count(constants, i) == 0) continue;
-      node_.inputs.back() = graph_.add_constant("input", to_host(arguments[i]));
+      // The kernel outlasts the call, and the caller may overwrite memory that it has lent.
+      const Tensor value = to_host(arguments[i]);
+      node_.inputs.back() = graph_.add_constant(
+          "input", holds_objects(value.dtype()) ? value : TensorBuilder::copy_of(value).tensor);
     }
   }
 

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <functional>
+#include <list>
 
 #include "devices/ops/support/cancellation.hpp"
+#include "devices/ops/support/rows.hpp"
 #include "devices/plan/compile/program_cache.hpp"
 #include "messages/support/fail.hpp"
 
@@ -68,9 +70,14 @@ ProgramPtr JitFunction::build(const Key& key, std::span<const Tensor> arguments,
   const CancelScope uncancellable(nullptr);
   std::vector<Operand> parameters;
   parameters.reserve(key.size());
+  // The program outlasts the call, and the caller may overwrite memory that it has lent.
+  std::list<Tensor> shapes;
   for (std::size_t i = 0; i < key.size(); ++i) {
-    const bool is_known = key[i].constant_id != 0 || key[i].shape_constant;
-    parameters.push_back({key[i].type, is_known ? &arguments[i] : nullptr});
+    const Tensor* known = key[i].constant_id != 0 ? &arguments[i] : nullptr;
+    if (key[i].shape_constant) {
+      known = &shapes.emplace_back(TensorBuilder::copy_of(arguments[i]).tensor);
+    }
+    parameters.push_back({key[i].type, known});
   }
   const Fingerprint template_key = template_key_of(key);
   // Only a full build can list the graphs.
