@@ -8,8 +8,8 @@
 
 namespace troupe {
 
-/// An inexpensive plan that is one kernel with one output, as most eager ops are. It runs without a
-/// PlanExecution, whose bookkeeping would cost more than the kernel.
+/// An inexpensive plan that is one kernel with one output, as most eager ops are, or one reshape.
+/// It runs without a PlanExecution, whose bookkeeping would cost more than the kernel.
 class SingleKernelPlan {
  public:
   static constexpr std::size_t max_inputs = 6;
