@@ -14,7 +14,7 @@ constexpr int max_attribute_rank = 254;
 
 template <class T>
 bool equals_default(const OpSchema::AttributeSpec& spec, const T& value) {
-  // A dtype is not among these, because the inputs are checked against it only if it is given.
+  // A dtype is not among these, because one that is left out is inferred from the inputs.
   if constexpr (std::is_same_v<T, bool> || std::is_same_v<T, std::int64_t> ||
                 std::is_same_v<T, std::string> || std::is_same_v<T, Ints>) {
     const T* fallback = spec.default_value ? std::get_if<T>(&*spec.default_value) : nullptr;
@@ -23,11 +23,12 @@ bool equals_default(const OpSchema::AttributeSpec& spec, const T& value) {
   return false;
 }
 
-/// The specification of an attribute that now gets its first value, or else null.
-const OpSchema::AttributeSpec* claim_attribute(OpCall& call, const char* c_name) {
-  const std::string_view name = &non_null(c_name, "attribute's name");
-  const auto* spec = call.definition != nullptr ? call.definition->find_attribute(name) : nullptr;
-  if (spec == nullptr || call.is_inferred(name) || call.attributes.has(name)) return nullptr;
+/// The specification of an op's attribute that now gets its first value, or else null.
+const OpSchema::AttributeSpec* claim_attribute(OpCall& call, std::string_view name) {
+  const OpSchema::AttributeSpec* spec = call.definition->find_attribute(name);
+  if (spec == nullptr || call.find_inferred(name) != nullptr || call.attributes.has(name)) {
+    return nullptr;
+  }
   const auto position = static_cast<std::size_t>(spec - call.definition->attributes.data());
   if (position >= call.given.size()) return spec;
   if (call.given[position]) return nullptr;
@@ -36,11 +37,16 @@ const OpSchema::AttributeSpec* claim_attribute(OpCall& call, const char* c_name)
 }
 
 template <class T>
-void store_attribute(const TFE_Op* op, const char* name, T value) {
+void store_attribute(const TFE_Op* op, const char* c_name, T value) {
   OpCall& call = non_null(op, "op").call;
-  const OpSchema::AttributeSpec* spec = claim_attribute(call, name);
-  if (spec == nullptr || equals_default(*spec, value)) return;
-  call.attributes.set(spec->name, std::move(value));
+  const std::string_view name = &non_null(c_name, "attribute's name");
+  if (call.definition != nullptr) {
+    const OpSchema::AttributeSpec* spec = claim_attribute(call, name);
+    if (spec == nullptr || equals_default(*spec, value)) return;
+  } else if (call.attributes.has(name)) {
+    return;
+  }
+  call.attributes.set(std::string(name), std::move(value));
 }
 
 /// For the setters without a status.
@@ -72,7 +78,7 @@ PartialShape attribute_shape(const std::int64_t* dims, int rank) {
 }
 
 FunctionName attribute_function(const TFE_Op* function) {
-  return {non_null(function, "function").call.name()};
+  return {std::string(non_null(function, "function").call.name)};
 }
 
 TF_AttrType type_of_attribute(const OpCall& call, const char* c_name, unsigned char* is_list) {
@@ -88,7 +94,7 @@ TF_AttrType type_of_attribute(const OpCall& call, const char* c_name, unsigned c
   const bool has_items = type.starts_with("list(");
   if (has_items) type = type.substr(5, type.size() - 6);
   const auto* found = std::ranges::find(types, type);
-  require(found != types.end(), "{} has no attribute '{}' of a known type", call.name(), name);
+  require(found != types.end(), "{} has no attribute '{}' of a known type", call.name, name);
   non_null(is_list, "flag for lists") = has_items ? 1 : 0;
   return static_cast<TF_AttrType>(found - types.begin());
 }

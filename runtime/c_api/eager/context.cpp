@@ -4,6 +4,7 @@
 #include "runtime/c_api/core/buffer.hpp"
 #include "runtime/c_api/core/config.hpp"
 #include "runtime/c_api/core/device_list.hpp"
+#include "runtime/c_api/files/file_ops.hpp"
 
 struct TFE_ContextOptions {
   troupe::schema::Config config;
@@ -100,6 +101,10 @@ TFE_Context* TFE_NewContext(const TFE_ContextOptions* options, TF_Status* status
                          .timeout = timeout_from(config.operation_timeout_in_ms()),
                          .placement = placement_policy_from(options->policy),
                          .soft_placement = true});
+    made->impl()->functions().set_preparation([](Graph graph) {
+      require_supported_with_file_ops(graph);
+      return with_file_ops(std::move(graph));
+    });
     made->is_soft = config.allow_soft_placement();
     return made.detach();
   });

@@ -4,7 +4,7 @@
 #include <mutex>
 #include <set>
 
-#include "messages/core/device_name.hpp"
+#include "devices/core/device.hpp"
 #include "troupe/context.hpp"
 
 namespace troupe::c_api {
@@ -17,6 +17,11 @@ struct DeviceRequest {
   std::string target;
   /// Whether there was such a device.
   bool exists = false;
+  /// TensorFlow takes "/cpu:0" only for an op, and "CPU:0" only as the target of a copy.
+  bool is_specification = false;
+  bool names_one_device = false;
+  /// Null unless it is a CPU of this process.
+  Device* cpu = nullptr;
 };
 
 using DeviceRequestPtr = std::shared_ptr<const DeviceRequest>;

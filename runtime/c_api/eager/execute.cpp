@@ -2,8 +2,8 @@
 
 #include "runtime/eager/execute.hpp"
 
-#include "devices/ops/schema/schema_parser.hpp"
-#include "runtime/c_api/eager/op.hpp"
+#include "runtime/c_api/eager/signature.hpp"
+#include "runtime/core/function_ops.hpp"
 
 namespace troupe::c_api {
 namespace {
@@ -14,16 +14,25 @@ std::string_view target_of(TFE_Context& context, const DeviceRequest& request, b
   return request.target;
 }
 
-HandleDataPtr input_for(const TFE_Context& context, const TFE_TensorHandle& input,
-                        PlacementPolicy policy) {
-  const bool is_foreign = input.context && input.context != &context;
-  HandleDataPtr data = is_foreign ? import_handle(input, context) : input.data;
-  // The runtime lets a tensor without a device go anywhere, but TensorFlow has it on the host.
-  if (policy != PlacementPolicy::silent && data->is_ready() && !data->producer.has_failed() &&
-      data->kind == HandleData::Kind::tensor && data->device == nullptr) {
-    return context.impl()->dispatcher().place(data->value, {}, false);
+bool is_local_tensor(const HandleData& data) {
+  return data.is_ready() && !data.producer.has_failed() && data.kind == HandleData::Kind::tensor;
+}
+
+Inputs inputs_of_call(const TFE_Op& op, PlacementPolicy policy) {
+  const TFE_Context& context = *op.context;
+  Inputs inputs;
+  for (const HandlePtr& input : op.call.inputs) {
+    if (input->context && input->context != &context) {
+      inputs.add(import_handle(*input, context));
+    } else if (policy != PlacementPolicy::silent && is_local_tensor(*input->data) &&
+               input->data->device == nullptr) {
+      // The runtime lets a tensor without a device go anywhere, but TensorFlow has it on the host.
+      inputs.add(context.impl()->dispatcher().place(input->data->value, {}, false));
+    } else {
+      inputs.add(input->data);
+    }
   }
-  return data;
+  return inputs;
 }
 
 /// Whether a new output's memory is its own, or that of an input that may share its memory.
@@ -34,25 +43,7 @@ bool may_share_output(const Tensor& output, const OpCall& call) {
          });
 }
 
-/// The dtypes that the op's definition gives its outputs.
-std::vector<DType> declared_output_dtypes(const OpCall& call) {
-  std::vector<DType> dtypes;
-  if (call.definition == nullptr) return dtypes;
-  const Attributes attributes = call.all_attributes();
-  for (const OpSchema::ArgumentSpec& output : call.definition->outputs) {
-    const Attribute* value = attributes.find(output.type_attribute);
-    const std::span stated = value != nullptr ? dtypes_in(*value) : std::span(&output.dtype, 1);
-    if (output.is_list() && output.length_attribute == output.type_attribute) {
-      dtypes.insert(dtypes.end(), stated.begin(), stated.end());
-    } else {
-      dtypes.insert(dtypes.end(), length_of(output, attributes),
-                    stated.empty() ? DType::invalid : stated[0]);
-    }
-  }
-  return dtypes;
-}
-
-void hand_over_outputs(const TFE_Op& op, HandleDataList results, TFE_TensorHandle** outputs) {
+void hand_over_outputs(TFE_Op& op, HandleDataList& results, TFE_TensorHandle** outputs) {
   boost::container::small_vector<HandlePtr, 3> handles;
   std::vector<DType> declared;
   for (HandleDataPtr& result : results) {
@@ -62,9 +53,10 @@ void hand_over_outputs(const TFE_Op& op, HandleDataList results, TFE_TensorHandl
       handle.dtype = dtype_of_handle(data);
       handle.may_share_memory.store(may_share_output(data.value, op.call),
                                     std::memory_order_relaxed);
+      op.call.placed_on = data.device;
       continue;
     }
-    if (declared.empty()) declared = declared_output_dtypes(op.call);
+    if (declared.empty()) declared = output_dtypes_of(op.call);
     if (handles.size() <= declared.size()) handle.dtype = declared[handles.size() - 1];
   }
   for (HandlePtr& handle : handles) *outputs++ = handle.detach();
@@ -73,42 +65,74 @@ void hand_over_outputs(const TFE_Op& op, HandleDataList results, TFE_TensorHandl
 void execute_call(TFE_Op& op, const ResolvedOptions& options, std::string_view device,
                   TFE_TensorHandle** outputs, int& count) {
   OpCall& call = op.call;
-  TFE_Context& context = *op.context;
-  HandleDataList inputs;
-  for (const HandlePtr& input : call.inputs) {
-    inputs.push_back(input_for(context, *input, options.placement));
-  }
-  require(call.definition != nullptr, "functions are not wired in yet");
-  const EagerOperation operation{
-      .op = call.definition,
-      .attributes = &call.attributes,
-      .inputs = span_of(inputs),
-      .outputs = call.definition->count_outputs(call.attributes, inputs.size()),
-      .device = device};
-  require(operation.outputs <= count, "{} has {} outputs, but there is room for {}", call.name(),
+  ContextImpl& context = *op.context->impl();
+  check_signature(call);
+  if (options.is_async) check_allowed_dtypes(call);
+  const ResolvedCall resolved(context, call.definition, call.name,
+                              inputs_of_call(op, options.placement), call.attributes);
+  EagerOperation operation = resolved.operation();
+  operation.device = device;
+  require(operation.outputs <= count, "{} has {} outputs, but there is room for {}", call.name,
           operation.outputs, count);
   count = operation.outputs;
-  array_of(outputs, count, "outputs");
-  std::fill_n(outputs, count, nullptr);
-  hand_over_outputs(op, execute(*context.impl(), options, operation), outputs);
+  std::ranges::fill(array_of(outputs, count, "outputs"), nullptr);
+  // From here on the inputs are used up, even by a failure.
+  call.is_inferring = false;
+  try {
+    HandleDataList results = execute(context, options, std::move(operation));
+    hand_over_outputs(op, results, outputs);
+  } catch (...) {
+    call.inputs.clear();
+    throw;
+  }
+  call.inputs.clear();
 }
 
-void execute_program_op(TFE_Op& op, TFE_TensorHandle** outputs, int& count) {
-  OpCall& call = op.call;
+/// In TensorFlow only these look at their manager, so any other op runs with a cancelled one.
+bool heeds_earlier_cancellation(const OpDefinition* op) {
+  return op == nullptr || op->family == Family::exchange || takes_functions(*op);
+}
+
+void execute_on_thread(TFE_Op& op, TFE_TensorHandle** outputs, int& count) {
+  const OpCall& call = op.call;
   TFE_Context& context = *op.context;
   if (call.failure) std::rethrow_exception(call.failure);
   const ThreadSettings& settings = context.threads.current();
   settings.executor->throw_if_failed();
   const std::string_view device =
       call.device ? target_of(context, *call.device, context.is_soft) : "";
-  if (call.stop.stop_possible()) {
-    execute_call(op, settings.options.with({.stop = call.stop}, *context.impl()), device, outputs,
-                 count);
-  } else {
-    execute_call(op, settings.options, device, outputs, count);
+  if (!call.stop.stop_possible() ||
+      (call.stop.stop_requested() && !heeds_earlier_cancellation(call.definition))) {
+    return execute_call(op, settings.options, device, outputs, count);
   }
-  call.inputs.clear();
-  call.is_inferring = false;
+  execute_call(op, settings.options.with({.stop = call.stop}, *context.impl()), device, outputs,
+               count);
+}
+
+TFE_TensorHandle* copy_to_device(TFE_TensorHandle& handle, TFE_Context& context,
+                                 std::string_view device) {
+  const DeviceRequestPtr request = context.devices.request(device.empty() ? "CPU:0" : device);
+  require(request->names_one_device, "'{}' is not the name of one device", device);
+  const std::string_view target = target_of(context, *request, false);
+  const HandleData& source = *handle.data;
+  if (request->cpu != nullptr && is_local_tensor(source) &&
+      (source.device == nullptr || source.device->is_host())) {
+    // An Identity would be compiled for each shape, and tfjs-node copies every tensor it makes.
+    HandlePtr copy = new TFE_TensorHandle(&context, HandleData::of_tensor(source.value));
+    copy->data->device = request->cpu;
+    copy->dtype = handle.dtype;
+    copy->may_share_memory = handle.may_share_memory.load();
+    return copy.detach();
+  }
+  TFE_Op op(context, "Identity");
+  op.call.inputs.emplace_back(&handle);
+  op.call.inferred.push_back(handle.dtype);
+  ResolvedOptions options = context.threads.current().options;
+  options.placement = PlacementPolicy::silent;
+  TFE_TensorHandle* copy = nullptr;
+  int count = 1;
+  execute_call(op, options, target, &copy, count);
+  return copy;
 }
 
 }  // namespace
@@ -119,23 +143,14 @@ using namespace troupe::c_api;
 
 void TFE_Execute(TFE_Op* op, TFE_TensorHandle** outputs, int* count, TF_Status* status) {
   report_to(status, [&] {
-    execute_program_op(non_null(op, "op"), outputs, non_null(count, "count of outputs"));
+    execute_on_thread(non_null(op, "op"), outputs, non_null(count, "count of outputs"));
   });
 }
 
 TFE_TensorHandle* TFE_TensorHandleCopyToDevice(TFE_TensorHandle* handle, TFE_Context* context,
                                                const char* device, TF_Status* status) {
   return report_to(status, [&] {
-    TFE_Op op(non_null(context, "context"), "Identity");
-    op.call.inputs.emplace_back(&non_null(handle, "handle"));
-    op.call.inferred.push_back(handle->dtype);
-    const DeviceRequestPtr request =
-        context->devices.request(device == nullptr || *device == '\0' ? "CPU:0" : device);
-    ResolvedOptions options = context->threads.current().options;
-    options.placement = PlacementPolicy::silent;
-    TFE_TensorHandle* copy = nullptr;
-    int count = 1;
-    execute_call(op, options, target_of(*context, *request, false), &copy, count);
-    return copy;
+    return copy_to_device(non_null(handle, "handle"), non_null(context, "context"),
+                          device != nullptr ? device : "");
   });
 }

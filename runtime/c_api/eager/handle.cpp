@@ -11,18 +11,19 @@ struct TFE_TensorDebugInfo {
 namespace troupe::c_api {
 namespace {
 
+constexpr const char* host_device_name = "/job:localhost/replica:0/task:0/device:CPU:0";
+
 TensorHandle runtime_handle(const TFE_TensorHandle* handle) {
   const ContextPtr& context = non_null(handle, "handle").context;
   return Access::handle(context ? context->impl() : nullptr, handle->data);
 }
 
+/// A tensor that is on no device counts as on the host, and so does one whose op has failed.
 const char* device_name_of(const TFE_TensorHandle* handle) {
-  const std::string name = runtime_handle(handle).device();
-  // TensorFlow, too, gives no name for a handle without a context.
-  if (!handle->context) return "";
-  TFE_Context& context = *handle->context;
-  const std::string& host = context.impl()->env().devices.front()->full_name();
-  return context.devices.shown(name.empty() ? host : name).c_str();
+  runtime_handle(handle).wait();
+  if (!handle->context) return host_device_name;
+  const std::string name = handle->data->producer.has_failed() ? "" : handle->data->device_name();
+  return handle->context->devices.shown(name.empty() ? host_device_name : name).c_str();
 }
 
 TFE_TensorHandle* handle_of_tensor(TFE_Context* context, const TF_Tensor* tensor) {

@@ -7,8 +7,10 @@ c_api_layers += static_library(
   'device_names.cpp',
   'execute.cpp',
   'executor.cpp',
+  'functions.cpp',
   'handle.cpp',
   'op.cpp',
+  'signature.cpp',
   dependencies: c_api,
   kwargs: layer_options,
 )

@@ -1,8 +1,9 @@
 #include "runtime/c_api/eager/op.hpp"
 
-#include "devices/ops/schema/schema_parser.hpp"
+#include "runtime/c_api/eager/signature.hpp"
 #include "runtime/c_api/files/file_ops.hpp"
 #include "runtime/eager/execute.hpp"
+#include "troupe_graph.pb.h"
 
 namespace troupe::c_api {
 namespace {
@@ -28,7 +29,7 @@ void add_input_list(OpCall& call, std::span<TFE_TensorHandle*> inputs) {
   call.inputs.insert(call.inputs.end(), inputs.begin(), inputs.end());
   const ArgumentSpec* argument = next_argument(call);
   if (argument == nullptr) return;
-  require(argument->is_list(), "input '{}' of {} is not a list", argument->name, call.name());
+  require(argument->is_list(), "input '{}' of {} is not a list", argument->name, call.name);
   const std::string& length = argument->length_attribute;
   const bool has_own_dtypes = length == argument->type_attribute;
   call.inferred.push_back(has_own_dtypes || inputs.empty() ? DType::invalid : inputs[0]->dtype);
@@ -43,67 +44,49 @@ int named_length(const TFE_Op* op, std::vector<ArgumentSpec> OpSchema::* argumen
                  const char* name) {
   const OpCall& call = non_null(op, "op").call;
   const std::string_view wanted = &non_null(name, "name");
-  if (call.definition == nullptr) fail(Code::not_found, "'{}' is not an op", call.name());
-  const Attributes attributes = call.all_attributes();
+  if (call.definition == nullptr) fail(Code::not_found, "'{}' is not an op", call.name);
   std::optional<int> found;
   // As in TensorFlow, all of the lengths have to be known.
   for (const ArgumentSpec& argument : call.definition->*arguments) {
-    const int length = length_of(argument, attributes);
+    const int length = length_of(argument, call);
     if (argument.name == wanted) found = length;
   }
-  require(found.has_value(), "{} has no argument '{}'", call.name(), wanted);
+  require(found.has_value(), "{} has no argument '{}'", call.name, wanted);
   return *found;
 }
 
 void set_op_device(TFE_Op& op, const char* device) {
-  op.call.device =
-      device == nullptr || *device == '\0' ? nullptr : op.context->devices.request(device);
+  DeviceRequestPtr request;
+  if (device != nullptr && *device != '\0') {
+    request = op.context->devices.request(device);
+    require(request->is_specification, "'{}' is malformed; a device is written as '/device:CPU:0'",
+            device);
+  }
+  op.call.device = std::move(request);
+  op.call.placed_on = nullptr;
 }
 
 }  // namespace
 
-OpCall::OpCall(TFE_Context& context, std::string_view name) : definition(find_file_op(name)) {
-  if (definition == nullptr) {
-    definition = find_eager_op(name);
-    if (definition != nullptr) return;
-    if (!context.context.find_function(name)) {
-      fail(Code::not_found, "there is no op or function '{}'", name);
-    }
+OpCall::OpCall(TFE_Context& context, std::string_view wanted) : definition(find_eager_op(wanted)) {
+  if (definition == nullptr) definition = find_file_op(wanted);
+  if (definition != nullptr) {
+    // The ops on files have internal names.
+    name = std::string_view(definition->name).substr(definition->is_internal() ? 1 : 0);
+    return;
   }
-  given_name = name;
+  function = context.impl()->functions().source(wanted);
+  if (!function) fail(Code::not_found, "there is no op or function '{}'", wanted);
+  name = function->signature().name();
 }
 
-bool OpCall::is_inferred(std::string_view attribute) const {
+const DType* OpCall::find_inferred(std::string_view attribute) const {
   for (std::size_t i = 0; i < inferred.size(); ++i) {
     if (inferred[i] != DType::invalid && definition->inputs[i].type_attribute == attribute) {
-      return true;
+      return &inferred[i];
     }
   }
-  return false;
-}
-
-Attributes OpCall::all_attributes() const {
-  Attributes all = attributes;
-  for (std::size_t i = 0; i < inferred.size(); ++i) {
-    const std::string& name = definition->inputs[i].type_attribute;
-    if (inferred[i] != DType::invalid && !name.empty() && !all.has(name))
-      all.set(name, inferred[i]);
-  }
-  for (const OpSchema::AttributeSpec& spec : definition->attributes) {
-    if (spec.default_value && !all.has(spec.name)) all.set(spec.name, *spec.default_value);
-  }
-  return all;
-}
-
-int length_of(const ArgumentSpec& argument, const Attributes& attributes) {
-  if (!argument.is_list()) return 1;
-  const std::string& name = argument.length_attribute;
-  if (!attributes.has(name)) fail(Code::not_found, "attribute '{}' is missing", name);
-  const std::int64_t length = name == argument.type_attribute
-                                  ? std::ssize(attributes.list<DType>(name))
-                                  : attributes.get<std::int64_t>(name);
-  require(length >= 0 && std::in_range<int>(length), "attribute '{}' cannot be {}", name, length);
-  return static_cast<int>(length);
+  return nullptr;
 }
 
 }  // namespace troupe::c_api
@@ -129,7 +112,7 @@ void TFE_OpReset(TFE_Op* op, const char* name, const char* device, TF_Status* st
 }
 
 const char* TFE_OpGetName(const TFE_Op* op, TF_Status* status) {
-  return report_to(status, [&] { return non_null(op, "op").call.name().c_str(); });
+  return report_to(status, [&] { return non_null(op, "op").call.name.data(); });
 }
 
 TFE_Context* TFE_OpGetContext(const TFE_Op* op, TF_Status* status) {
@@ -142,8 +125,12 @@ void TFE_OpSetDevice(TFE_Op* op, const char* device, TF_Status* status) {
 
 const char* TFE_OpGetDevice(const TFE_Op* op, TF_Status* status) {
   return report_to(status, [&] {
-    const DeviceRequestPtr& device = non_null(op, "op").call.device;
-    return device ? device->name.c_str() : "";
+    const OpCall& call = non_null(op, "op").call;
+    // TensorFlow, too, does not settle the device of a function.
+    if (call.placed_on != nullptr && call.definition != nullptr) {
+      return op->context->devices.shown(call.placed_on->full_name()).c_str();
+    }
+    return call.device ? call.device->name.c_str() : "";
   });
 }
 

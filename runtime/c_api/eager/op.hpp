@@ -9,19 +9,17 @@ namespace troupe::c_api {
 
 /// All of a TFE_Op that TFE_OpReset replaces.
 struct OpCall {
-  /// Throws NotFound unless `name` is an op, or a function of `context`.
-  OpCall(TFE_Context& context, std::string_view name);
+  /// Throws NotFound unless `wanted` is an op, or a function of `context`.
+  OpCall(TFE_Context& context, std::string_view wanted);
 
-  const std::string& name() const { return given_name.empty() ? definition->name : given_name; }
-  /// Whether an input that has been added gives the attribute its value.
-  bool is_inferred(std::string_view attribute) const;
-  /// The attributes, with those that are inferred or have defaults.
-  Attributes all_attributes() const;
+  /// The dtype that an input has given the attribute, or null.
+  const DType* find_inferred(std::string_view attribute) const;
 
-  /// Null for a function.
+  /// One of these two is null.
   const OpDefinition* definition;
-  /// Empty unless it is a function, or a file op, whose definition has another name.
-  std::string given_name;
+  FunctionLibrary::Source function;
+  /// It points into one of those, and ends with a null character.
+  std::string_view name;
   /// To keep small ops quick, this leaves out the dtypes that single inputs imply, and the values
   /// that equal their defaults.
   Attributes attributes;
@@ -34,13 +32,12 @@ struct OpCall {
   /// Inference ends at a list whose tensors are added one by one, and with the first execution.
   bool is_inferring = true;
   DeviceRequestPtr device;
+  /// The device of the latest output, if that was ready and in this process.
+  const Device* placed_on = nullptr;
   std::stop_token stop;
   /// What a setter without a status has thrown.
   std::exception_ptr failure;
 };
-
-/// The number of tensors that `argument` stands for.
-int length_of(const OpSchema::ArgumentSpec& argument, const Attributes& attributes);
 
 }  // namespace troupe::c_api
 

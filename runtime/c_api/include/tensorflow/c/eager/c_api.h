@@ -76,8 +76,7 @@ typedef struct TFE_TensorHandle TFE_TensorHandle;
 TF_CAPI_EXPORT TFE_TensorHandle* TFE_NewTensorHandle(const TF_Tensor* tensor, TF_Status* status);
 TF_CAPI_EXPORT void TFE_DeleteTensorHandle(TFE_TensorHandle* handle);
 TF_CAPI_EXPORT TF_DataType TFE_TensorHandleDataType(TFE_TensorHandle* handle);
-/// This and the functions down to TFE_TensorHandleResolve wait for a pending handle, and report
-/// the failure of its op.
+/// This and the functions down to TFE_TensorHandleResolve wait for a pending handle.
 TF_CAPI_EXPORT int TFE_TensorHandleNumDims(TFE_TensorHandle* handle, TF_Status* status);
 TF_CAPI_EXPORT int64_t TFE_TensorHandleNumElements(TFE_TensorHandle* handle, TF_Status* status);
 TF_CAPI_EXPORT int64_t TFE_TensorHandleDim(TFE_TensorHandle* handle, int axis, TF_Status* status);
@@ -90,7 +89,7 @@ TF_CAPI_EXPORT const char* TFE_TensorHandleBackingDeviceName(TFE_TensorHandle* h
 TF_CAPI_EXPORT TF_Tensor* TFE_TensorHandleResolve(TFE_TensorHandle* handle, TF_Status* status);
 TF_CAPI_EXPORT TFE_TensorHandle* TFE_TensorHandleCopySharingTensor(TFE_TensorHandle* handle,
                                                                    TF_Status* status);
-/// CPU devices share their memory.
+/// Takes a full name, or one such as "CPU:1". CPU devices share their memory.
 TF_CAPI_EXPORT TFE_TensorHandle* TFE_TensorHandleCopyToDevice(TFE_TensorHandle* handle,
                                                               TFE_Context* context,
                                                               const char* device,
@@ -113,7 +112,8 @@ TF_CAPI_EXPORT void TFE_DeleteOp(TFE_Op* op);
 /// The op owns the name.
 TF_CAPI_EXPORT const char* TFE_OpGetName(const TFE_Op* op, TF_Status* status);
 TF_CAPI_EXPORT TFE_Context* TFE_OpGetContext(const TFE_Op* op, TF_Status* status);
-/// Takes a full or partial name. Null or the empty name leaves the choice to the context.
+/// Takes a full name, or a partial one such as "/device:CPU:1". Null or the empty name leaves the
+/// choice to the context.
 TF_CAPI_EXPORT void TFE_OpSetDevice(TFE_Op* op, const char* device, TF_Status* status);
 /// The name is valid until the op is changed, executed or deleted.
 TF_CAPI_EXPORT const char* TFE_OpGetDevice(const TFE_Op* op, TF_Status* status);
