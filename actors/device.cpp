@@ -26,7 +26,10 @@ class DeviceState final : public ActorState<DeviceActor> {
   static constexpr std::chrono::hours longest_pause{1};
 
   DeviceState(Self self, WorkerEnvPtr env, const Device& device)
-      : ActorState(self, std::move(env)), device_(&device), free_threads_(device.threads()) {}
+      : ActorState(self, std::move(env)),
+        device_(&device),
+        budget_(std::max(device.threads(), device.is_host() ? this->env().cpu_budget : 0)),
+        free_threads_(budget_) {}
 
   Behavior behavior() {
     if (const Future<>* failure = device_->failure()) {
@@ -66,7 +69,7 @@ class DeviceState final : public ActorState<DeviceActor> {
     bool is_single_threaded;
   };
 
-  int busy_threads() const { return device_->threads() - free_threads_; }
+  int busy_threads() const { return budget_ - free_threads_; }
 
   /// Must come before any change to the free threads.
   void count_busy_time() {
@@ -101,7 +104,7 @@ class DeviceState final : public ActorState<DeviceActor> {
 
   Summary summary() const override {
     return {fmt::format("{}, {} of {} threads busy{}", short_name(*device_), busy_threads(),
-                        device_->threads(), paused_until_ ? ", paused" : ""),
+                        budget_, paused_until_ ? ", paused" : ""),
             waiting_.size()};
   }
 
@@ -109,8 +112,7 @@ class DeviceState final : public ActorState<DeviceActor> {
     count_busy_time();
     const std::size_t bytes = device_->is_host() ? resident_bytes() : device_->bytes_in_use();
     builder->edit([&](NodeReport& report) {
-      report.devices.push_back(
-          {short_name(*device_), device_->threads(), busy_, waiting_.size(), bytes});
+      report.devices.push_back({short_name(*device_), budget_, busy_, waiting_.size(), bytes});
     });
     if (waiting_.empty()) return;
     builder->add_wait(id(), {short_name(*device_) + " has not granted a run",
@@ -132,6 +134,7 @@ class DeviceState final : public ActorState<DeviceActor> {
   }
 
   const Device* device_;
+  int budget_;
   int free_threads_;
   int running_ = 0;
   std::optional<TimePoint> paused_until_;

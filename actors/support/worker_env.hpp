@@ -41,6 +41,8 @@ struct WorkerEnv {
   /// Its scheduler runs the actors, and its clock keeps their deadlines.
   caf::actor_system* system = nullptr;
   Devices devices;
+  /// The threads that all runs on a CPU may keep busy together, if that is more than one run may.
+  int cpu_budget = 0;
   /// Filled by `spawn_node`.
   std::map<const Device*, DeviceActor> device_actors;
   std::shared_ptr<Runner> compute;

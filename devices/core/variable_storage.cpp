@@ -20,6 +20,11 @@ std::shared_mutex& variables_mutex() {
   return mutex;
 }
 
+std::uint64_t next_constant_id() {
+  static std::atomic<std::uint64_t> last_id = 0;
+  return ++last_id;
+}
+
 /// Memory that a variable has allocated, and may therefore change in place. Other tensors may
 /// belong to the caller, or be known to a cache by their address.
 class WritableBuffer final : public Buffer {
@@ -44,10 +49,16 @@ void apply_rows(const VariableStorage::RowUpdate& update, const Tensor& table) {
 }  // namespace
 
 VariableStoragePtr VariableStorage::constant_until_written(Tensor value) {
-  static std::atomic<std::uint64_t> last_id = 0;
   auto storage = std::make_shared<VariableStorage>(std::move(value));
-  storage->contents_.constant_id = ++last_id;
+  storage->contents_.constant_id = next_constant_id();
   return storage;
+}
+
+bool VariableStorage::make_constant_until_written() {
+  const std::unique_lock lock(variables_mutex());
+  if (contents_.value.dtype() == DType::invalid) return false;
+  if (contents_.constant_id == 0) contents_.constant_id = next_constant_id();
+  return true;
 }
 
 std::vector<VariableStorage::Contents> VariableStorage::read(Span storages) {

@@ -24,6 +24,8 @@ class VariableStorage {
   explicit VariableStorage(Tensor value = {}) : contents_{std::move(value)} {}
   /// A variable that counts as a constant until it is first written, as a model's weights do.
   static std::shared_ptr<VariableStorage> constant_until_written(Tensor value);
+  /// Makes this such a variable. Returns false if it has no value.
+  bool make_constant_until_written();
 
   static std::vector<Contents> read(Span storages);
 

@@ -51,6 +51,7 @@ LocalNode::LocalNode(const Options& options) {
   if (makes_transport && !own_system_) transport = destroyed_by_actor(system, std::move(transport));
   const auto env = std::make_shared<WorkerEnv>(WorkerEnv{.system = &system,
                                                          .devices = options.devices,
+                                                         .cpu_budget = options.cpu_budget,
                                                          .compute = compute_,
                                                          .transport = transport,
                                                          .connect = options.connect,

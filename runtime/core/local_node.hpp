@@ -16,6 +16,8 @@ class LocalNode {
  public:
   struct Options {
     Devices devices;
+    /// As in WorkerEnv.
+    int cpu_budget = 0;
     NetworkOptions network;
     /// As in NodeOptions.
     Address advertised;

@@ -19,10 +19,13 @@ class RandomStream final : public Buffer, public std::enable_shared_from_this<Ra
     std::shared_ptr<Buffer> counts;
   };
 
+  /// The attribute that holds a node's stream.
+  static constexpr const char* attribute = "Stream";
+
   /// Seeded by "seed" and "seed2", or at random if both are 0.
   explicit RandomStream(const Attributes& attributes);
 
-  /// Gives `node` a new stream, if its op draws from one.
+  /// Gives `node` a new stream, if its op draws from one and it has none.
   static void attach(GraphNode& node);
   /// Returns the stream that was attached, or else a new one.
   static std::shared_ptr<const RandomStream> of(const Attributes& attributes);

@@ -10,7 +10,8 @@ namespace troupe::c_api {
 /// share them.
 Environment environment_for(const schema::Config& config);
 
-/// A protocol buffer's timeout, or `fallback` where it sets none.
-Timeout timeout_from(std::int64_t milliseconds, Timeout fallback = default_timeout);
+/// A protocol buffer's timeout, or `fallback` where it sets none. Programs that were written for
+/// TensorFlow expect no limit, so the usual five minutes would cut their work short.
+Timeout timeout_from(std::int64_t milliseconds, Timeout fallback = std::chrono::days(7));
 
 }  // namespace troupe::c_api
