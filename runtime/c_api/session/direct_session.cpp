@@ -1,9 +1,9 @@
 #include "runtime/c_api/session/direct_session.hpp"
 
-#include "devices/ops/schema/refusal.hpp"
 #include "devices/ops/support/rows.hpp"
 #include "messages/core/dtypes.hpp"
 #include "runtime/c_api/core/config.hpp"
+#include "runtime/c_api/files/file_ops.hpp"
 #include "runtime/core/access.hpp"
 #include "runtime/eager/execute.hpp"
 
@@ -102,9 +102,8 @@ Graph DirectSession::import(const Subgraph& subgraph) {
   }
   library_->reset_node_count();
   Graph graph = library_->inline_calls(import_subgraph(definition, subgraph, graph_));
-  const std::set<std::string> unsupported = state_.init_errors().unsupported_for(graph);
-  if (!unsupported.empty()) refuse_unsupported(std::vector(unsupported.begin(), unsupported.end()));
-  return graph;
+  require_supported_with_file_ops(graph);
+  return with_file_ops(std::move(graph), subgraph.targets);
 }
 
 }  // namespace troupe::c_api

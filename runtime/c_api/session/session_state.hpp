@@ -17,7 +17,6 @@ class SessionState {
 
   /// Compiles `graph` against this state. Throws if it uses a variable that failed to load.
   std::shared_ptr<BoundFunction> bind(std::string name, Graph graph, const Placement& placement);
-  const InitErrors& init_errors() const { return init_errors_; }
 
  private:
   struct Variable {
