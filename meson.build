@@ -19,7 +19,7 @@ fs = import('fs')
 cpp = meson.get_compiler('cpp')
 
 # Leaving fields out of an aggregate's initialiser is how this code asks for their defaults.
-add_project_arguments('-Wno-missing-field-initializers', language: 'cpp')
+add_project_arguments('-Wno-missing-field-initializers', language: ['c', 'cpp'])
 add_project_arguments(
   cpp.get_supported_arguments(
     # GCC takes each file of a unity build for a header.

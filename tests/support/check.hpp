@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "tests/support/fixture.hpp"
 #include "troupe/status.hpp"
 #include "troupe/tensor.hpp"
 
@@ -37,8 +38,6 @@ Tensor ints(const std::vector<std::int32_t>& values);
 Tensor ints(const std::vector<std::int32_t>& values, const Shape& shape);
 /// Floats from -1 to 1.
 Tensor noise(const Shape& shape, unsigned seed = 1);
-
-std::filesystem::path fixture(const std::string& name);
 
 /// A new folder, which is removed with this object.
 class Scratch {

@@ -1,6 +1,6 @@
 #include <cstdlib>
 
-#include "tests/support/check.hpp"
+#include "tests/support/fixture.hpp"
 
 namespace troupe::test {
 

@@ -33,9 +33,10 @@ RunEndpoints::RunEndpoints(TF_Graph& graph, std::span<const TF_Output> feeds,
   const auto add = [&](std::span<const TF_Output> outputs, auto& ports, std::string_view role) {
     for (const auto [named, index] : outputs) {
       const TF_Operation* operation = operation_in(graph, named, role, ports.size());
-      require(index >= 0 && std::cmp_less(index, operation->output_types.size()),
-              "{} {} is output {} of '{}', which has {} outputs", role, ports.size(), index,
-              operation->node->name(), operation->output_types.size());
+      if (index < 0 || std::cmp_greater_equal(index, operation->output_types.size())) {
+        fail(Code::out_of_range, "{} {} is output {} of '{}', which has {} outputs", role,
+             ports.size(), index, operation->node->name(), operation->output_types.size());
+      }
       ports.emplace_back(operation, index);
     }
   };
@@ -66,11 +67,15 @@ void RunEndpoints::check_feeds(std::span<const Tensor> values) const {
 Subgraph RunEndpoints::subgraph() const {
   require(!fetches_.empty() || !targets_.empty(), "a run needs a fetch or a target");
   Subgraph subgraph;
-  for (std::set<Port> fed; const Port& feed : feeds_) {
+  std::set<Port> fed;
+  for (const Port& feed : feeds_) {
     subgraph.feeds.push_back(tensor_name_of(feed));
     require(fed.insert(feed).second, "'{}' is fed twice", subgraph.feeds.back());
   }
-  for (const Port& fetch : fetches_) subgraph.fetches.push_back(tensor_name_of(fetch));
+  for (const Port& fetch : fetches_) {
+    subgraph.fetches.push_back(tensor_name_of(fetch));
+    require(!fed.contains(fetch), "'{}' is both fed and fetched", subgraph.fetches.back());
+  }
   for (const TF_Operation* target : targets_) subgraph.targets.push_back(target->node->name());
   return subgraph;
 }

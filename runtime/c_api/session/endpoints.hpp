@@ -22,7 +22,7 @@ class RunEndpoints {
   std::size_t fetch_count() const { return fetches_.size(); }
   /// Throws InvalidArgument unless each feed's value has its dtype.
   void check_feeds(std::span<const Tensor> values) const;
-  /// Throws InvalidArgument if a tensor is fed twice, or if nothing is to run.
+  /// Throws InvalidArgument if a tensor is fed twice or also fetched, or if nothing is to run.
   Subgraph subgraph() const;
 
   friend bool operator==(const RunEndpoints&, const RunEndpoints&) = default;

@@ -36,6 +36,7 @@ void probe_shapes(void);
 void probe_functions(void);
 void probe_files(void);
 void probe_sessions(void);
+void probe_models(void);
 void probe_eager(void);
 
 #endif
