@@ -5,6 +5,7 @@ eigen = dependency('eigen3', include_type: 'system')
 subdir('cpu')
 subdir('ops')
 subdir('plan')
+subdir('shapes')
 
 layers += static_library(
   'devices',

@@ -7,6 +7,7 @@
 #include "runtime/c_api/graph/graph_edit.hpp"
 #include "runtime/c_api/graph/library.hpp"
 #include "runtime/c_api/graph/op_lookup.hpp"
+#include "runtime/c_api/shapes/shape_refiner.hpp"
 #include "runtime/formats/graphdef/graphdef_index.hpp"
 
 namespace troupe::c_api {
@@ -104,6 +105,7 @@ TF_Operation* finish_operation(TF_OperationDescription& description) {
   GraphEdit edit(graph);
   TF_Operation& operation = edit.add(std::move(node), std::move(inputs), std::move(control_inputs));
   require_allowed_values(operation);
+  ShapeRefiner::of(graph).add(operation);
   edit.commit();
   return &operation;
 }

@@ -104,6 +104,13 @@ bool is_placeholder(const schema::Node& node) {
   return node.op() == "Placeholder" || node.op() == "PlaceholderV2";
 }
 
+bool has_legacy_open_shape(const schema::Node& node, int producer) {
+  if (node.op() != "Placeholder" || producer > last_version_without_scalar_placeholders)
+    return false;
+  const schema::Attribute* shape = find_attribute(node, "shape");
+  return shape == nullptr || shape->shape().dim().empty();
+}
+
 GraphDefIndex::GraphDefIndex(const schema::Graph& graph) : graph_(&graph) {
   positions_.reserve(graph.node_size());
   for (int i = 0; i < graph.node_size(); ++i) positions_.emplace(graph.node(i).name(), i);
@@ -151,10 +158,7 @@ TensorSpec GraphDefIndex::input_spec(const std::string& tensor) const {
   TensorSpec spec{tensor, stated_dtype(tensor)};
   if (const schema::Node* node = find(tensor); node != nullptr && declares_shape(*node)) {
     const schema::Attribute* shape = find_attribute(*node, "shape");
-    const bool is_legacy =
-        node->op() == "Placeholder" &&
-        graph_->versions().producer() <= last_version_without_scalar_placeholders;
-    if (shape != nullptr && !(is_legacy && shape->shape().dim().empty())) {
+    if (shape != nullptr && !has_legacy_open_shape(*node, graph_->versions().producer())) {
       spec.shape = decode_partial_shape(shape->shape());
     }
     return spec;

@@ -13,6 +13,8 @@ std::string full_tensor_name(std::string_view tensor);
 /// The dtype of a value, or of a reference to one.
 DType base_dtype(int dtype);
 bool is_placeholder(const schema::Node& node);
+/// Whether it is a placeholder of any shape, which in a later version would read as a scalar.
+bool has_legacy_open_shape(const schema::Node& node, int producer);
 
 /// Answers questions about a top-level GraphDef without importing it.
 class GraphDefIndex {

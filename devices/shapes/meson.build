@@ -1,0 +1,20 @@
+# Only libtensorflow needs it.
+partial_shapes = static_library(
+  'partial_shapes',
+  'array_rules.cpp',
+  'context.cpp',
+  'data_rules.cpp',
+  'infer.cpp',
+  'layer_rules.cpp',
+  'math_rules.cpp',
+  'partial_shapes.cpp',
+  'shape_rules.cpp',
+  'signature.cpp',
+  'slicing_rules.cpp',
+  'stand_ins.cpp',
+  'state_rules.cpp',
+  'tensor_signatures.cpp',
+  include_directories: devices_api,
+  dependencies: messages,
+  kwargs: layer_options,
+)
