@@ -1,7 +1,6 @@
 #include "runtime/c_api/building/description.hpp"
 
 #include <algorithm>
-#include <unordered_set>
 
 #include "runtime/c_api/graph/attribute_kind.hpp"
 #include "runtime/c_api/graph/graph_edit.hpp"
@@ -49,18 +48,6 @@ std::vector<TF_Output> bind_arguments(const OpSchema& signature,
   return inputs;
 }
 
-std::vector<TF_Operation*> bind_control_inputs(TF_OperationDescription& description) {
-  std::vector<TF_Operation*> inputs;
-  std::unordered_set<const TF_Operation*> seen;
-  for (TF_Operation* input : description.control_inputs) {
-    require_operation(*description.graph, input);
-    if (!seen.insert(input).second) continue;
-    description.node.add_input("^" + input->node->name());
-    inputs.push_back(input);
-  }
-  return inputs;
-}
-
 void require_allowed_values(const TF_Operation& operation) {
   for (const OpSchema::AttributeSpec& spec : operation.signature->attributes) {
     const schema::Attribute* value = attribute_of(*operation.node, spec.name);
@@ -101,9 +88,9 @@ TF_Operation* finish_operation(TF_OperationDescription& description) {
   TF_Graph& graph = *description.graph;
   const std::scoped_lock lock(graph.mutex);
   std::vector inputs = bind_arguments(buildable_signature(node.op(), graph), description);
-  std::vector control_inputs = bind_control_inputs(description);
   GraphEdit edit(graph);
-  TF_Operation& operation = edit.add(std::move(node), std::move(inputs), std::move(control_inputs));
+  TF_Operation& operation =
+      edit.add(std::move(node), std::move(inputs), description.control_inputs);
   require_allowed_values(operation);
   ShapeRefiner::of(graph).add(operation);
   edit.commit();

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <span>
+
 #include "runtime/c_api/graph/graph.hpp"
 
 namespace troupe::c_api {
@@ -14,9 +16,10 @@ class GraphEdit {
 
   /// Completes the node's attributes, and checks it against its op's signature. `inputs` are the
   /// tensors that it names. One that has no operation yet is left for the caller to set and check.
+  /// The node does not yet name its `control_inputs`, which may have duplicates.
   TF_Operation& add(schema::Node node, std::vector<TF_Output> inputs,
-                    std::vector<TF_Operation*> control_inputs);
-  void commit() noexcept;
+                    std::span<TF_Operation* const> control_inputs);
+  void commit();
 
  private:
   TF_Graph* graph_;

@@ -171,43 +171,45 @@ class NodeImporter {
 
   void add(int position, GraphEdit& edit) {
     schema::Node& node = *source_->mutable_node(position);
-    std::vector<TF_Output> inputs;
-    std::vector<TF_Operation*> control_inputs;
-    bool follows_imported_node = false;
-    inputs.reserve(node.input_size());
-    int slot = 0;
-    for (const Edge& input : nodes_[position].inputs) {
-      follows_imported_node |= input.existing == nullptr && !input.is_back_edge;
-      if (input.index == control_slot) break;
-      inputs.push_back(input.is_back_edge ? TF_Output{} : tensor_at(input));
-      if (input.existing != nullptr) {
-        node.set_input(slot, input_name(inputs.back()));
-      } else if (!new_names_.empty()) {
-        node.set_input(slot, new_names_[input.node] +
-                                 (input.index > 0 ? fmt::format(":{}", input.index) : ""));
-      }
-      ++slot;
-    }
-    std::set<const TF_Operation*> seen;
-    const auto wait_for = [&](TF_Operation* operation) {
-      if (!seen.insert(operation).second) return;
-      control_inputs.push_back(operation);
-      node.add_input("^" + operation->node->name());
-    };
-    node.mutable_input()->DeleteSubrange(slot, node.input_size() - slot);
-    for (const Edge& input :
-         std::span(nodes_[position].inputs.data(), nodes_[position].inputs.size()).subspan(slot)) {
-      follows_imported_node |= input.existing == nullptr;
-      wait_for(tensor_at(input).oper);
-    }
-    // The other nodes inherit these dependencies.
-    if (!follows_imported_node) std::ranges::for_each(options_->control_dependencies, wait_for);
+    std::vector inputs = bind_inputs(nodes_[position], node);
+    std::vector control_inputs = control_inputs_of(nodes_[position]);
+    const int count = static_cast<int>(inputs.size());
+    node.mutable_input()->DeleteSubrange(count, node.input_size() - count);
     if (!new_names_.empty()) node.set_name(new_names_[position]);
     if (node.device().empty() && !options_->default_device.empty()) {
       node.set_device(options_->default_device);
     }
-    nodes_[position].operation =
-        &edit.add(std::move(node), std::move(inputs), std::move(control_inputs));
+    nodes_[position].operation = &edit.add(std::move(node), std::move(inputs), control_inputs);
+  }
+
+  /// Also renames the node's inputs. Back edges are left empty.
+  std::vector<TF_Output> bind_inputs(const SourceNode& resolved, schema::Node& node) const {
+    std::vector<TF_Output> inputs;
+    inputs.reserve(resolved.inputs.size());
+    for (const Edge& input : resolved.inputs) {
+      if (input.index == control_slot) break;
+      std::string& name = *node.mutable_input(static_cast<int>(inputs.size()));
+      inputs.push_back(input.is_back_edge ? TF_Output{} : tensor_at(input));
+      if (input.existing != nullptr) {
+        name = input_name(inputs.back());
+      } else if (!new_names_.empty()) {
+        name.replace(0, name.find(':'), new_names_[input.node]);
+      }
+    }
+    return inputs;
+  }
+
+  std::vector<TF_Operation*> control_inputs_of(const SourceNode& resolved) const {
+    std::vector<TF_Operation*> inputs;
+    bool inherits_dependencies = false;
+    for (const Edge& input : resolved.inputs) {
+      inherits_dependencies |= input.existing == nullptr && !input.is_back_edge;
+      if (input.index == control_slot) inputs.push_back(tensor_at(input).oper);
+    }
+    if (!inherits_dependencies) {
+      std::ranges::copy(options_->control_dependencies, std::back_inserter(inputs));
+    }
+    return inputs;
   }
 
   void connect_back_edges(const SourceNode& node) const {
@@ -257,9 +259,6 @@ void check_import_options(const TF_ImportGraphDefOptions& options, const TF_Grap
     require_operation(graph, replacement.oper);
     require((tensor.second == control_slot) == (replacement.index == control_slot),
             "the mapping of '{}' joins a control edge and a tensor", tensor.first);
-  }
-  for (const TF_Operation* operation : options.control_dependencies) {
-    require_operation(graph, operation);
   }
 }
 

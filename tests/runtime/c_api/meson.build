@@ -39,6 +39,7 @@ c_api_tests = executable(
   'main.cpp',
   'functions_test.cpp',
   'session_test.cpp',
+  'graph_test.cpp',
   dependencies: [tensorflow_dep, threads],
   include_directories: root,
   link_with: fixture,
