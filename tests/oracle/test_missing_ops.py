@@ -1,4 +1,4 @@
-"""Checks the C API's table of the ops that only TensorFlow has. As a script, it writes the table."""
+"""Checks the C API's table of the ops that only TensorFlow has. As a script, it writes it."""
 
 import ctypes
 import subprocess

@@ -158,8 +158,8 @@
 {"y: Tout",
  "StochasticCastToInt"},
 {"y: Tout...",
- "BatchFunction EagerPyFunc PartitionedCall PyFunc PyFuncStateless RemoteCall RpcGetValue "
- "StatefulPartitionedCall SymbolicGradient TPUPartitionedCall XlaCallModule _If"},
+ "BatchFunction EagerPyFunc PyFunc PyFuncStateless RemoteCall RpcGetValue SymbolicGradient "
+ "TPUPartitionedCall XlaCallModule _If"},
 {"y: Tout; Tout = float32",
  "RiscImag RiscReal"},
 {"y: Toutput",
@@ -392,9 +392,9 @@
  "ImageSummary IteratorGetDevice IteratorGetModelProto IteratorToStringHandle KernelLabel "
  "KernelLabelRequired MatchingFiles MergeSummary MultiDeviceIteratorToStringHandle ReadFile "
  "ReaderSerializeState ReaderSerializeStateV2 RecordInput RegisterDatasetV2 ScalarSummary "
- "ShardedFilename ShardedFilespec StatsAggregatorSummary TPUCompilationResult TensorSummary "
- "TensorSummaryV2 TpuHandleToProtoKey WorkerHeartbeat _ConfigureDistributedTPU "
- "_WaitForDistributedTPU _XlaCompileMlirPlaceholderProgramKey"},
+ "StatsAggregatorSummary TPUCompilationResult TensorSummary TensorSummaryV2 TpuHandleToProtoKey "
+ "WorkerHeartbeat _ConfigureDistributedTPU _WaitForDistributedTPU "
+ "_XlaCompileMlirPlaceholderProgramKey"},
 {"y: string, y: bool",
  "_XlaCompile"},
 {"y: string, y: int32, y: int64, y: int32, y: int64, y: int32, y: int32",

@@ -26,6 +26,11 @@ static void print_attributes(TF_Operation* oper) {
   for (int i = 0; i < count; ++i) print_attribute(oper, names[i]);
 }
 
+static int compare_operations(const void* a, const void* b) {
+  return strcmp(TF_OperationName(*(TF_Operation* const*)a),
+                TF_OperationName(*(TF_Operation* const*)b));
+}
+
 static void print_edges(TF_Operation* oper) {
   printf("%s = %s(", TF_OperationName(oper), TF_OperationOpType(oper));
   for (int i = 0; i < TF_OperationNumInputs(oper); ++i) {
@@ -39,6 +44,8 @@ static void print_edges(TF_Operation* oper) {
   printf(" ) on '%s', after %d, before %d:", TF_OperationDevice(oper),
          TF_OperationNumControlInputs(oper), TF_OperationNumControlOutputs(oper));
   count = TF_OperationGetControlOutputs(oper, others, COUNT(others));
+  // TensorFlow orders a node's many edges by their addresses.
+  qsort(others, count, sizeof *others, compare_operations);
   for (int i = 0; i < count; ++i) printf(" %s", TF_OperationName(others[i]));
   for (TF_Output output = {oper, 0}; output.index < TF_OperationNumOutputs(oper); ++output.index) {
     printf(" -> %d for %d", (int)TF_OperationOutputType(output),
