@@ -130,13 +130,13 @@ class OpInstantiator {
   /// Gives the node its types, or returns the input whose value the shape rule needs.
   std::optional<int> infer() {
     operation_->op->check_node(node_);
-    operation_->op->check_dtypes(Operation(node_, graph_));
-    if (declares_resource(node_.op)) return check_declaration();
-    if (!operation_->inputs.empty() && is_variable(operation_->inputs[0])) adapt_to_resource();
-    if (is_variant_sum()) {
+    if (is_variant_arithmetic()) {
       node_.attributes.set("T", DType::variant);
       return {};
     }
+    operation_->op->check_dtypes(Operation(node_, graph_));
+    if (declares_resource(node_.op)) return check_declaration();
+    if (!operation_->inputs.empty() && is_variable(operation_->inputs[0])) adapt_to_resource();
     // A collective takes variables as ordering tokens.
     const bool rejects_variables = !is_collective(node_.op);
     if (family() <= Family::metadata || family() == Family::control) return {};
@@ -153,9 +153,13 @@ class OpInstantiator {
     return {};
   }
 
-  bool is_variant_sum() const {
+  /// The compiler replaces these two ops if their T is variant.
+  bool is_variant_arithmetic() const {
     return (node_.op == "AddN" || node_.op == "ZerosLike") && !operation_->inputs.empty() &&
-           operation_->inputs[0]->value.dtype() == DType::variant;
+           node_.attributes.get("T", DType::variant) == DType::variant &&
+           std::ranges::all_of(operation_->inputs, [](const HandleDataPtr& input) {
+             return input->value.dtype() == DType::variant;
+           });
   }
 
   /// Returns an input that must be a constant, as the keys that a dense table reserves must.
@@ -171,18 +175,30 @@ class OpInstantiator {
     return {};
   }
 
+  /// In TensorFlow, an anonymous variable is an empty vector until it is assigned.
+  void read_unassigned(const Declaration& variable) {
+    const DType dtype = variable.attributes.get("dtype", DType::invalid);
+    if (size_of(dtype) == 0) return;
+    const DType wanted = node_.attributes.get("dtype", dtype);
+    require(wanted == dtype, "the variable holds {}, not {}", dtype, wanted);
+    node_ = {node_.name, "Const", {}, {{"value", Tensor::build(dtype, {0}, [](void*) {})}}};
+  }
+
   /// Applies the rules that depend on the resource which is the op's first input.
   void adapt_to_resource() {
     const HandleData& handle = *operation_->inputs[0];
     const Declaration* declared = handle.resource ? handle.resource->declaration.get() : nullptr;
-    if (node_.op == "DestroyResourceOp" && declared != nullptr && declared->is_anonymous()) {
+    const bool is_anonymous = declared != nullptr && declared->is_anonymous();
+    DType held = (*arguments_)[0].dtype();
+    if (is_anonymous && node_.op == "DestroyResourceOp") {
       // As in TensorFlow, it lasts until its last handle is dropped.
       node_ = {node_.name, "NoOp"};
+    } else if (is_anonymous && node_.op == "ReadVariableOp" && held == DType::invalid) {
+      read_unassigned(*declared);
     }
     if (node_.op != "AssignVariableOp" || handle.is_table()) return;
     require(!is_variable(operation_->inputs[1]), "a handle cannot be a variable's value");
     const Tensor& value = (*arguments_)[1];
-    DType held = (*arguments_)[0].dtype();
     if (held != DType::invalid && node_.attributes.get("validate_shape", false)) return;
     if (declared != nullptr) held = declared->attributes.get("dtype", held);
     require(held == DType::invalid || held == value.dtype(), "cannot assign {} to a variable of {}",

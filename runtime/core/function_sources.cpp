@@ -104,7 +104,11 @@ class LibraryImporter {
     for (const auto& [name, entry] : library) {
       inliner_.add(name, [this, &callee = name] { return body_of(callee, nullptr); });
       auto& outputs = outputs_[name];
-      if (!entry.source) continue;
+      if (!entry.source) {
+        // A traced function's outputs are one list, as those of PartitionedCall are.
+        outputs["output"] = 0;
+        continue;
+      }
       for (int position = 0; const auto& output : entry.source->signature().output()) {
         outputs[output.name()] = position++;
       }

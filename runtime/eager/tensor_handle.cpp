@@ -62,6 +62,7 @@ void TensorHandle::wait(const CallOptions& options) const {
 
 Tensor TensorHandle::get(const CallOptions& options) const {
   const HandleData& data = ready_value(*this, options);
+  require(!data.is_table(), "the handle is a table's; use LookupTableExportV2");
   require(!data.is_variable(), "the handle is a variable's; use Variable::read");
   if (data.remote) return fetch(data.remote, ScopeFrame::current(*context_, options));
   if (data.kind == HandleData::Kind::literal) return literal_alone(data.value);

@@ -97,7 +97,7 @@ class TableFind final : public Kernel {
     if (!type_.is_filled) return -1;
     const Elements stored(type_.key, call.inputs[0]);
     const std::span slots(call.input<std::int32_t>(2), slots_);
-    return slots[find_slot(slots, key, type_.rows, [&](std::int64_t row) { return stored[row]; })];
+    return find_slot(slots, key, type_.rows, [&](std::int64_t row) { return stored[row]; }).row;
   }
 
   TableType type_;

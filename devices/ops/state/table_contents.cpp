@@ -6,6 +6,7 @@
 #include <bit>
 
 #include "devices/ops/schema/lowering.hpp"
+#include "devices/ops/state/growing_rows.hpp"
 #include "devices/ops/state/tables.hpp"
 #include "devices/ops/support/rows.hpp"
 #include "messages/support/fail.hpp"
@@ -18,6 +19,13 @@ constexpr int given_values = TableType::parts + 1;
 constexpr std::array reserved_keys{"EmptyKey", "DeletedKey"};
 constexpr std::int64_t max_rows = 1 << 30;
 
+std::int64_t slots_for(const TableType& type, std::int64_t rows) {
+  if (rows > max_rows) {
+    fail(Code::resource_exhausted, "table '{}' cannot hold {} keys", type.name, rows);
+  }
+  return static_cast<std::int64_t>(std::bit_ceil(static_cast<std::size_t>((2 * rows) + 1)));
+}
+
 /// A table's next contents, as pointers into the tensors that they come from.
 class Entries {
  public:
@@ -26,12 +34,8 @@ class Entries {
     const std::byte* value;
   };
 
-  Entries(const TableType& type, std::int64_t capacity) : type_(&type) {
-    if (capacity > max_rows) {
-      fail(Code::resource_exhausted, "table '{}' cannot hold {} keys", type.name, capacity);
-    }
-    slots_.assign(std::bit_ceil(static_cast<std::size_t>((2 * capacity) + 1)), -1);
-  }
+  Entries(const TableType& type, std::int64_t capacity)
+      : type_(&type), slots_(slots_for(type, capacity), -1) {}
 
   std::string_view key_of(const Entry& entry) const { return Elements(type_->key, entry.key)[0]; }
   bool contains(const Entry& entry) const { return slots_[slot_of(entry)] >= 0; }
@@ -45,6 +49,8 @@ class Entries {
     return entry.value;
   }
 
+  std::span<const Entry> all() const { return entries_; }
+
   Tensors parts() const {
     return {collect(&Entry::key, type_->key, {}), collect(&Entry::value, type_->value, type_->row),
             Tensor::from(slots_)};
@@ -53,7 +59,8 @@ class Entries {
  private:
   std::size_t slot_of(const Entry& entry) const {
     return find_slot(slots_, key_of(entry), std::ssize(entries_),
-                     [&](std::int64_t row) { return key_of(entries_[row]); });
+                     [&](std::int64_t row) { return key_of(entries_[row]); })
+        .position;
   }
 
   Tensor collect(const std::byte* Entry::* field, DType dtype, const Shape& row) const {
@@ -96,9 +103,77 @@ std::int64_t count_entries(const Operation& op, const TableType& type) {
   return count_keys(op, type);
 }
 
+/// `part` with one field of `added` as further rows. It is copied if it has no room for them, or if
+/// the caller `will_overwrite` some of its rows.
+Tensor extended(const Tensor& part, std::span<const Entries::Entry> added,
+                const std::byte* Entries::Entry::* field, bool will_overwrite) {
+  if (added.empty() && !will_overwrite) return part;
+  std::int64_t rows = part.shape()[0];
+  const std::int64_t wanted = rows + std::ssize(added);
+  auto memory = will_overwrite ? nullptr : GrowingRows::claim(part, rows, wanted);
+  if (!memory) {
+    const std::int64_t capacity = will_overwrite ? wanted : wanted + (wanted / 2);
+    memory = std::make_shared<GrowingRows>(
+        TensorBuilder(part.dtype(), followed_by({capacity}, part.shape(), 1)), wanted);
+    memory->write(part.data(), 0, rows);
+  }
+  for (const Entries::Entry& entry : added) memory->write(entry.*field, rows++, 1);
+  return Buffer::view(std::move(memory), {part.dtype(), followed_by({wanted}, part.shape(), 1)});
+}
+
+/// The index of `keys`, given the `slots` of the table's present rows.
+Tensor extended_index(const Tensor& slots, const Tensor& keys, const TableType& type) {
+  const std::int64_t rows = keys.shape()[0];
+  if (rows == type.rows) return slots;
+  const std::int64_t size = slots_for(type, rows);
+  auto memory = size == slots.shape()[0] ? GrowingRows::claim(slots, type.rows, rows) : nullptr;
+  const std::int64_t indexed = memory ? type.rows : 0;
+  if (!memory) {
+    const TensorBuilder draft(DType::int32, {size});
+    std::fill_n(draft.as<std::int32_t>(), size, -1);
+    memory = std::make_shared<GrowingRows>(draft, rows);
+  }
+  const std::span index(reinterpret_cast<std::int32_t*>(memory->data()), size);
+  const Elements stored(keys);
+  for (std::int64_t row = indexed; row < rows; ++row) {
+    const Slot slot = find_slot(index, stored[row], row, [&](std::int64_t i) { return stored[i]; });
+    std::atomic_ref(index[slot.position])
+        .store(static_cast<std::int32_t>(row), std::memory_order_relaxed);
+  }
+  return Buffer::view(std::move(memory), {DType::int32, {size}});
+}
+
+/// A new key takes constant time on average. New values for present keys cost one copy of the
+/// values, because a call that fails must leave the table as it was.
+Tensors insert_few(const Operation& op, const TableType& type, std::int64_t count) {
+  Entries added(type, count);
+  std::vector<std::pair<std::int32_t, const std::byte*>> replaced;
+  const Elements stored(op.value(0));
+  for_each_entry(op, type, given_keys, [&](const auto& entry) {
+    const std::string_view key = added.key_of(entry);
+    type.require_unreserved(key);
+    const Slot slot = find_slot(op.value(2).values<std::int32_t>(), key, type.rows,
+                                [&](std::int64_t row) { return stored[row]; });
+    if (slot.row < 0) {
+      added.put(entry);
+    } else {
+      replaced.emplace_back(slot.row, entry.value);
+    }
+  });
+  const Tensor keys = extended(op.value(0), added.all(), &Entries::Entry::key, false);
+  const Tensor values =
+      extended(op.value(1), added.all(), &Entries::Entry::value, !replaced.empty());
+  for (const auto& [row, value] : replaced) {
+    static_cast<GrowingRows&>(*Buffer::shared(values)).write(value, row, 1);
+  }
+  return {keys, values, extended_index(op.value(2), keys, type)};
+}
+
 Tensors table_insert(const Operation& op) {
   const TableType type(op);
-  Entries entries(type, type.rows + count_entries(op, type));
+  const std::int64_t count = count_entries(op, type);
+  if (count < type.rows) return insert_few(op, type, count);
+  Entries entries(type, type.rows + count);
   for (const int keys : {0, given_keys}) {
     for_each_entry(op, type, keys, [&](const auto& entry) {
       type.require_unreserved(entries.key_of(entry));
@@ -244,13 +319,14 @@ void TableType::require_unreserved(std::string_view candidate) const {
   require(!is_reserved(candidate), "table '{}' does not take its empty or deleted key", name);
 }
 
-std::size_t find_slot(std::span<const std::int32_t> slots, std::string_view key, std::int64_t rows,
-                      FunctionRef<std::string_view(std::int64_t)> key_of_row) {
+Slot find_slot(std::span<const std::int32_t> slots, std::string_view key, std::int64_t rows,
+               FunctionRef<std::string_view(std::int64_t)> key_of_row) {
   const std::size_t mask = slots.size() - 1;
   std::size_t position = util::Fingerprint64(key.data(), key.size()) & mask;
   for (std::size_t probes = 0; probes < slots.size(); ++probes, position = (position + 1) & mask) {
-    const std::int32_t row = slots[position];
-    if (row < 0 || (row < rows && key_of_row(row) == key)) return position;
+    const std::int32_t row =
+        std::atomic_ref(const_cast<std::int32_t&>(slots[position])).load(std::memory_order_relaxed);
+    if (row < 0 || (row < rows && key_of_row(row) == key)) return {position, row};
   }
   fail(Code::invalid_argument, "a table's index is damaged");
 }

@@ -25,6 +25,7 @@ struct Elements {
 
 /// The table whose keys, values and slots are an op's first inputs. A slot holds the number of a
 /// row, or -1. They are probed one by one from the key's hash, which is the same on every machine.
+/// A later version of the table may share the slots, and add the numbers of its further rows.
 struct TableType {
   static constexpr int parts = 3;
 
@@ -48,9 +49,14 @@ struct TableType {
   std::vector<std::string> reserved;
 };
 
-/// The position of the slot that holds `key`'s row, or else of the one that would. `slots` must not
-/// be empty.
-std::size_t find_slot(std::span<const std::int32_t> slots, std::string_view key, std::int64_t rows,
-                      FunctionRef<std::string_view(std::int64_t)> key_of_row);
+struct Slot {
+  std::size_t position;
+  /// Negative if the slot is free.
+  std::int32_t row;
+};
+
+/// The slot that holds `key`'s row, or else the one that would. `slots` must not be empty.
+Slot find_slot(std::span<const std::int32_t> slots, std::string_view key, std::int64_t rows,
+               FunctionRef<std::string_view(std::int64_t)> key_of_row);
 
 }  // namespace troupe

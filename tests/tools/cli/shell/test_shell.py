@@ -75,6 +75,16 @@ def test_ops_take_names_lists_and_every_kind_of_attribute(shell):
     assert shell.values("x = [4.0, -1.0];" + ";".join(cases)) == list(cases.values())
 
 
+def test_tables_and_lists_are_values_with_only_a_heading(shell):
+    text = """
+        t = MutableHashTableV2(key_dtype=int32, value_dtype=float32); t
+        LookupTableInsertV2(t, [1], [2.5]); LookupTableFindV2(t, 1, 0.0)
+        l = TensorListFromTensor([1.0, 2.0], -1); l; TensorListLength(l)
+    """
+    lines = [line.removesuffix(" on CPU:0") for line in shell(text)]
+    assert lines == ["resource[]", "float32[]", "2.5", "variant[]", "int32[]", "2"]
+
+
 def test_variables_change_and_functions_see_them(shell):
     text = """
         v = variable([1.0, 2.0]); before = v * 1

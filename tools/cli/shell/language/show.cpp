@@ -17,9 +17,10 @@ std::string heading_of(const TensorHandle& handle) {
 }
 
 void show_tensor(const TensorHandle& handle, const std::string& label) {
-  const Tensor tensor = handle.get();
+  // The handle of a variable or a table has nothing to show below its heading.
+  const Words lines = handle.dtype() == DType::resource ? Words() : array_lines(handle.get());
   print({{label, label.empty() ? Style::plain : Style::bold}, {heading_of(handle), Style::dim}});
-  for (const std::string& line : array_lines(tensor)) print(line);
+  for (const std::string& line : lines) print(line);
 }
 
 std::string specs_text(const std::vector<TensorSpec>& specs) {
