@@ -4,8 +4,8 @@ import json
 import tempfile
 from pathlib import Path
 
-from harness import HERE, fail_if_any, medians_over, output_of, parser_for, print_header, print_row
-from tensorflow_library import wheel_flags
+from harness import fail_if_any, medians_over, output_of, parser_for, print_header, print_row
+from tensorflow_library import Timer, build_timer, wheel_flags
 
 # Both are shares of TensorFlow's time for a synchronous op.
 MAX_RATIOS = {"Troupe, sync": 0.35, "Troupe, async": 0.25}
@@ -14,17 +14,13 @@ BASELINE = "TensorFlow, sync"
 PEER_ENVIRONMENT = {"TF_ENABLE_ONEDNN_OPTS": "0"}
 
 
-def build_peer(program: Path) -> None:
-    source = HERE / "peers/tensorflow_dispatch.cpp"
-    output_of("c++", "-std=c++20", "-O2", source, *wheel_flags(), "-o", program)
-
-
-def one_round(troupe: str, peer: Path, seconds: float) -> dict[str, float]:
+def one_round(troupe: str, peer: Timer, seconds: float) -> dict[str, float]:
     bench = [troupe, "bench", "dispatch", "--device=CPU", "--json", f"--seconds={seconds}"]
     queued = json.loads(output_of(*bench, "--async"))
+    # Using one op again is the fastest way that the C API offers.
     return {
-        BASELINE: float(output_of(peer, 0, seconds, environment=PEER_ENVIRONMENT)),
-        "TensorFlow, async": float(output_of(peer, 1, seconds, environment=PEER_ENVIRONMENT)),
+        BASELINE: peer.run("eager", seconds, "sync", "reset")["median_us"],
+        "TensorFlow, async": peer.run("eager", seconds, "async", "reset")["median_us"],
         "Troupe, sync": json.loads(output_of(*bench))["median_us"],
         "Troupe, async": queued["median_us"],
         "Troupe, async with every op queued": queued["queued_median_us"],
@@ -34,8 +30,7 @@ def one_round(troupe: str, peer: Path, seconds: float) -> dict[str, float]:
 def main() -> None:
     args = parser_for(__doc__, seconds=2).parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        peer = Path(scratch, "tensorflow_dispatch")
-        build_peer(peer)
+        peer = Timer(build_timer(Path(scratch, "peer"), wheel_flags()), PEER_ENVIRONMENT)
         times = medians_over(args.rounds, lambda: one_round(args.troupe, peer, args.seconds))
     print_header("Path", "Time per op", "Ratio")
     for name, time in times.items():

@@ -1,4 +1,4 @@
-"""Measures what this machine can do at best, with machine_limits.cpp."""
+"""Measures what this machine can do at best, with limits.cpp."""
 
 import tempfile
 from dataclasses import dataclass
@@ -16,9 +16,9 @@ class Limits:
 
 def measure(threads: int, sizes: list[int], seconds: float) -> Limits:
     with tempfile.TemporaryDirectory() as scratch:
-        program = Path(scratch, "machine_limits")
+        program = Path(scratch, "limits")
         flags = ["-std=c++20", "-O3", "-march=native", "-ffp-contract=fast", "-fopenmp"]
-        output_of("c++", *flags, HERE / "machine_limits.cpp", "-o", program)
+        output_of("c++", *flags, HERE / "limits.cpp", "-o", program)
         threading = {"OMP_NUM_THREADS": str(threads), "OMP_PROC_BIND": "true"}
         output = output_of(program, seconds, *sizes, environment=threading)
     multiply_adds, *bandwidths = map(float, output.split())

@@ -1,4 +1,4 @@
-// usage: machine_limits SECONDS [BYTES...]
+// usage: limits SECONDS [BYTES...]
 // Prints the float32 multiply-adds that all of OpenMP's threads do in a microsecond, and then the
 // bytes that they read in one from a buffer of each size. Each is the best of many trials.
 
