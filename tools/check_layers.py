@@ -9,7 +9,9 @@ from itertools import pairwise
 from pathlib import Path
 
 LAYERS = ["messages", "devices", "actors", "runtime", "tools"]
-CPP_SUFFIXES = {".cpp", ".hpp", ".cu", ".cuh"}
+CPP_SUFFIXES = {".c", ".h", ".cpp", ".hpp", ".cu", ".cuh"}
+C_API_HEADERS = Path("runtime/c_api/include")
+PUBLIC_FOLDERS = [*(Path(layer, "include") for layer in LAYERS), C_API_HEADERS]
 MAX_MODULES = 25
 INCLUDE = re.compile(r'^\s*#\s*include\s*[<"]([^>"]+)[>"]', re.MULTILINE)
 LIBRARIES = {
@@ -38,7 +40,7 @@ class Tree:
 
     def resolve(self, name: str) -> Path | None:
         """The project's own file of this name."""
-        places = [Path(name), *(Path(layer, "include", name) for layer in LAYERS)]
+        places = [Path(name), *(folder / name for folder in PUBLIC_FOLDERS)]
         return next((place for place in places if place in self.includes), None)
 
     def libraries(self, start: Path) -> set[str]:
@@ -53,7 +55,7 @@ class Tree:
 
 
 def is_public(file: Path) -> bool:
-    return file.parts[1] == "include"
+    return any(map(file.is_relative_to, PUBLIC_FOLDERS))
 
 
 def forbidden_libraries(file: Path) -> set[str]:
@@ -78,6 +80,8 @@ def forbidden_includes(tree: Tree) -> Iterator[str]:
                 yield f"{file} includes {target}, of a later layer"
             elif (is_public(file) or layer == "tools") and not is_public(target):
                 yield f"{file} includes {target}, which is not installed"
+            elif file.is_relative_to(C_API_HEADERS) and not target.is_relative_to(C_API_HEADERS):
+                yield f"{file} includes {target}, which is not installed with it"
             elif target.is_relative_to("devices/cpu") and must_avoid_cpu(file, target):
                 yield f"{file} includes {target}, which is the CPU device's own"
         for library in sorted(tree.libraries(file) & forbidden_libraries(file)):
@@ -96,6 +100,9 @@ def include_cycles(tree: Tree) -> Iterator[str]:
     examples: dict[tuple[Path, Path], str] = {}
     graphs: dict[Path, dict[Path, list[Path]]] = defaultdict(lambda: defaultdict(list))
     for file, names in tree.includes.items():
+        # TensorFlow chose these headers' folders.
+        if file.is_relative_to(C_API_HEADERS):
+            continue
         for target in filter(None, map(tree.resolve, names)):
             if file.parts[0] != target.parts[0] or file.parent == target.parent:
                 continue

@@ -27,6 +27,22 @@ def test_includes_of_later_layers_and_of_private_headers_are_reported(tmp_path):
     ]
 
 
+def test_the_c_api_headers_are_public_and_stand_alone(tmp_path):
+    headers = "runtime/c_api/include/tensorflow/c"
+    files = {
+        "runtime/c_api/core/status.hpp": '"tensorflow/c/tf_status.h"',
+        f"{headers}/tf_status.h": "<troupe/error.hpp>",
+        "messages/include/troupe/error.hpp": "<string>",
+        "devices/kernel.c": '"tensorflow/c/tf_status.h"',
+        "tools/timer.c": "<tensorflow/c/tf_status.h>",
+    }
+    assert check(tmp_path, files) == [
+        f"devices/kernel.c includes {headers}/tf_status.h, of a later layer",
+        f"{headers}/tf_status.h includes messages/include/troupe/error.hpp, "
+        "which is not installed with it",
+    ]
+
+
 def test_only_the_cpu_device_itself_may_use_its_internals(tmp_path):
     files = {
         "devices/cpu/pool.hpp": "<vector>",

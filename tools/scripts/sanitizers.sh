@@ -14,7 +14,8 @@ set_up_sanitized() {
   # The fuzzer shares the tests' helpers, but not their framework.
   [[ $1 != fuzz ]] || flags+=' -fsanitize=fuzzer-no-link -DDOCTEST_CONFIG_DISABLE'
   [[ -f build/$1/build.ninja ]] ||
-    CC="ccache ${clang/++/}" CC_LD=mold CXX="ccache $clang" CXX_LD=mold CXXFLAGS=$flags meson setup "build/$1" -Db_sanitize="$2" \
+    CC="ccache ${clang/++/}" CC_LD=mold CFLAGS=-gline-tables-only \
+      CXX="ccache $clang" CXX_LD=mold CXXFLAGS=$flags meson setup "build/$1" -Db_sanitize="$2" \
       -Db_lundef=false -Doptimization=0 -Dunity_size=48 "${@:3}"
 }
 
@@ -104,10 +105,10 @@ build_instrumented_caf() {
 
 tsan() {
   set_up_sanitized tsan thread -Dcuda=disabled
-  ninja -C build/tsan tests/unit_tests tests/planted_race
+  ninja -C build/tsan tests/unit_tests tests/planted_race tests/runtime/c_api/c_api_{probe,tests}
   build_instrumented_caf
   [[ ${1:-} != --build ]] || return 0
-  (($#)) || set -- actors fuzz runtime
+  (($#)) || set -- actors fuzz runtime c_api 'c_api transcripts'
   export LD_LIBRARY_PATH=$PWD/build/caf/out/lib
   export TSAN_OPTIONS="halt_on_error=1:suppressions='$PWD/tests/sanitizers/tsan_suppressions.txt'"
   expect_report 'data race.*::unguarded' build/tsan/tests/planted_race
