@@ -4,40 +4,13 @@ import os
 import re
 import shlex
 import shutil
-import subprocess
-from pathlib import Path
 
 import numpy as np
 import pytest
+from commands import STRICT, assert_needs_only, check_c_example, glibc_files, run
+from program import ROOT
 
-ROOT = Path(__file__).parents[2]
 MODELS = ROOT / "tests/fixtures/models"
-STRICT = "-Wall -Wextra -Wpedantic -Werror"
-
-
-def run(*command, cwd=None, **environment):
-    finished = subprocess.run(
-        command, cwd=cwd, env=os.environ | environment, capture_output=True, text=True, timeout=1800
-    )
-    assert finished.returncode == 0, finished.stdout + finished.stderr
-    return finished.stdout
-
-
-@pytest.fixture(scope="module")
-def prefix(tmp_path_factory):
-    """An installation that has been moved."""
-    folder = tmp_path_factory.mktemp("installed")
-    run("meson", "install", "-C", ROOT / "build", "--destdir", folder / "stage", "--quiet")
-    return next(folder.rglob("bin")).parent.rename(folder / "moved")
-
-
-@pytest.fixture(scope="module")
-def unpacked(tmp_path_factory):
-    """The tarball's folder, under another name."""
-    folder = tmp_path_factory.mktemp("tarball")
-    tarball = run(ROOT / "packaging/make_dist", ROOT / "build", folder).strip()
-    run("tar", "-xf", tarball, "-C", folder)
-    return Path(tarball.removesuffix(".tar.gz")).rename(folder / "moved")
 
 
 @pytest.fixture
@@ -50,7 +23,7 @@ def project(tmp_path):
 
 
 def pkg_config_path(prefix):
-    return {"PKG_CONFIG_PATH": str(next(prefix.rglob("pkgconfig")))}
+    return {"PKG_CONFIG_PATH": str(next(prefix.rglob("troupe.pc")).parent)}
 
 
 def compile_flags(prefix):
@@ -153,17 +126,14 @@ def test_the_deb_holds_a_working_program_and_library(project, tmp_path, log):
         "c++", project / "plain.cpp", *compile_flags(tmp_path / "root/usr"), "-o", project / "plain"
     )
     check_plain(project / "plain", project)
+    check_c_example(next(tmp_path.glob("root/usr/lib/**/troupe/tensorflow")), tmp_path)
 
 
 def test_the_tarball_takes_only_glibc_from_the_system(unpacked):
-    glibc = {Path(file).name for file in run("dpkg-query", "--listfiles", "libc6").split()}
     bundled = {file.name for file in unpacked.glob("lib/*/troupe/*.so*")}
-    assert not bundled & glibc
-    for file in (unpacked / "bin/troupe", next(unpacked.rglob("libtroupe.so"))):
-        found = dict(re.findall(r"(\S+) => (.+?)(?: \(0x.*)?$", run("ldd", file), re.M))
-        assert "libstdc++.so.6" in found
-        for name in found.keys() - glibc:
-            assert Path(found[name]).resolve().is_relative_to(unpacked), name
+    assert not bundled & glibc_files()
+    for name in ("bin/troupe", "libtroupe.so", "libtensorflow.so"):
+        assert_needs_only(next(unpacked.rglob(name)), unpacked)
 
 
 def test_the_tarball_holds_a_working_program_and_library(unpacked, project, log):
@@ -175,6 +145,7 @@ def test_the_tarball_holds_a_working_program_and_library(unpacked, project, log)
     run("meson", "setup", "by_meson", cwd=project, PKG_CONFIG_PATH=str(unpacked / "lib/pkgconfig"))
     run("ninja", "-C", project / "by_meson", "plain")
     check_plain(project / "by_meson/plain", project)
+    check_c_example(next(unpacked.glob("lib/**/troupe/tensorflow")), project)
 
 
 def test_the_library_is_versioned_and_exports_only_the_api(prefix):
