@@ -142,8 +142,8 @@ def test_the_tarball_keeps_icus_converters(tarball):
         convert = ctypes.CDLL("{icu}").ucnv_convert_{icu.suffix[1:]}
         for encoding in ("Shift_JIS", "GB18030", "EUC-KR"):
             text, error = ctypes.create_string_buffer(8), ctypes.c_int()
-            source = "\\\\u5c71".encode(encoding)
+            source = chr(0x5C71).encode(encoding)
             convert(b"UTF-8", encoding.encode(), text, 8, source, len(source), ctypes.byref(error))
-            print(ascii(text.value.decode()))
+            assert text.value.decode() == chr(0x5C71), encoding
     """
-    assert run(sys.executable, "-c", host).split() == [r"'\u5c71'"] * 3
+    run(sys.executable, "-c", host)
