@@ -68,8 +68,8 @@ void set_op_device(TFE_Op& op, const char* device) {
 
 }  // namespace
 
-OpCall::OpCall(TFE_Context& context, std::string_view wanted) : definition(find_eager_op(wanted)) {
-  if (definition == nullptr) definition = find_file_op(wanted);
+OpCall::OpCall(TFE_Context& context, std::string_view wanted) : definition(find_file_op(wanted)) {
+  if (definition == nullptr) definition = find_eager_op(wanted);
   if (definition != nullptr) {
     // The ops on files have internal names.
     name = std::string_view(definition->name).substr(definition->is_internal() ? 1 : 0);
