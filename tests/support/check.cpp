@@ -89,15 +89,4 @@ Tensor noise(const Shape& shape, unsigned seed) {
   return floats(values, shape);
 }
 
-Scratch::Scratch() {
-  std::string pattern = std::filesystem::temp_directory_path() / "troupe test XXXXXX";
-  require(mkdtemp(pattern.data()) != nullptr, "cannot create {}", pattern);
-  folder_ = pattern;
-}
-
-Scratch::~Scratch() {
-  std::error_code ignored;
-  std::filesystem::remove_all(folder_, ignored);
-}
-
 }  // namespace troupe::test

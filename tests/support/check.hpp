@@ -39,18 +39,4 @@ Tensor ints(const std::vector<std::int32_t>& values, const Shape& shape);
 /// Floats from -1 to 1.
 Tensor noise(const Shape& shape, unsigned seed = 1);
 
-/// A new folder, which is removed with this object.
-class Scratch {
- public:
-  Scratch();
-  Scratch(const Scratch&) = delete;
-  Scratch& operator=(const Scratch&) = delete;
-  ~Scratch();
-
-  std::filesystem::path operator/(const std::string& name) const { return folder_ / name; }
-
- private:
-  std::filesystem::path folder_;
-};
-
 }  // namespace troupe::test

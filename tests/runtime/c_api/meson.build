@@ -16,6 +16,7 @@ c_api_probe = executable(
   'probe/probe.c',
   'probe/proto_text.c',
   'probe/running.c',
+  'probe/savers.c',
   'probe/sessions.c',
   'probe/shapes.c',
   'probe/tensors.c',
@@ -37,6 +38,7 @@ test(
 c_api_tests = executable(
   'c_api_tests',
   'main.cpp',
+  'files_test.cpp',
   'functions_test.cpp',
   'session_test.cpp',
   'graph_test.cpp',

@@ -74,6 +74,11 @@ TF_Buffer* read_buffer(const char* path) {
   return TF_NewBufferFromString(bytes, length);
 }
 
+void put_file(const char* path, const char* contents) {
+  FILE* file = fopen(path, "wb");
+  if (file == NULL || fputs(contents, file) < 0 || fclose(file) != 0) abort();
+}
+
 static size_t count_elements(const int64_t* dims, int rank) {
   size_t count = 1;
   for (int axis = 0; axis < rank; ++axis) count *= dims[axis];
@@ -113,7 +118,7 @@ int main(int argc, char** argv) {
   } sections[] = {
       {"tensors", probe_tensors},     {"graphs", probe_graphs}, {"shapes", probe_shapes},
       {"functions", probe_functions}, {"files", probe_files},   {"sessions", probe_sessions},
-      {"models", probe_models},       {"eager", probe_eager},
+      {"models", probe_models},       {"eager", probe_eager},   {"savers", probe_savers},
   };
   for (int i = 0; argc == 3 && i < COUNT(sections); ++i) {
     if (strcmp(argv[1], sections[i].name) != 0) continue;

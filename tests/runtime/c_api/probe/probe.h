@@ -25,6 +25,7 @@ void print_tensor(const char* label, const TF_Tensor* tensor);
 /// The path of a file in tests/fixtures, which is valid until the next call.
 const char* fixture(const char* name);
 TF_Buffer* read_buffer(const char* path);
+void put_file(const char* path, const char* contents);
 
 TF_Tensor* new_numbers(TF_DataType dtype, const int64_t* dims, int rank, const void* values);
 /// It frees its strings when it is deleted.
@@ -35,6 +36,7 @@ void probe_graphs(void);
 void probe_shapes(void);
 void probe_functions(void);
 void probe_files(void);
+void probe_savers(void);
 void probe_sessions(void);
 void probe_models(void);
 void probe_eager(void);
