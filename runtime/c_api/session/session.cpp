@@ -125,6 +125,8 @@ void TF_SessionRun(TF_Session* session, const TF_Buffer* run_options, const TF_O
          session->run(endpoints, std::move(values), run_options_in(run_options))) {
       results.push_back(to_c(result));
     }
+    // Any empty message will do. Rust's bindings need its pointer not to be null.
+    if (run_metadata != nullptr) fill_buffer(schema::RunOptions(), run_metadata);
     std::ranges::transform(results, fetched.begin(), &TensorPtr::release);
   });
 }

@@ -218,6 +218,21 @@ static void probe_options(void) {
   TF_DeleteGraph(graph);
 }
 
+static void probe_run_metadata(void) {
+  TF_Graph* graph = TF_NewGraph();
+  const TF_Operation* target = finish(TF_NewOperation(graph, "NoOp", "nothing")).oper;
+  TF_Session* session = open_session(graph, "");
+  TF_Buffer* metadata = TF_NewBuffer();
+  for (int round = 0; round < 2; ++round) {
+    TF_SessionRun(session, NULL, NULL, NULL, 0, NULL, NULL, 0, &target, 1, metadata, status);
+    print_code("a run with metadata");
+    printf("metadata: %d, %zu bytes\n", metadata->data != NULL, metadata->length);
+  }
+  TF_DeleteBuffer(metadata);
+  end_session(session);
+  TF_DeleteGraph(graph);
+}
+
 void probe_sessions(void) {
   probe_feeds_and_fetches();
   probe_variables();
@@ -227,4 +242,5 @@ void probe_sessions(void) {
   probe_threads("\20\1\50\1");
   probe_feeds_in_place();
   probe_options();
+  probe_run_metadata();
 }

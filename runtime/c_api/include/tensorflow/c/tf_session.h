@@ -38,7 +38,7 @@ TF_CAPI_EXPORT void TF_DeleteSession(TF_Session* session, TF_Status* status);
 /// Computes `fetches` and runs `targets`, with `feed_values` in the place of `feeds`. The caller
 /// keeps the feeds' tensors and owns the fetched ones, which are null after a failure. A run that
 /// fails changes no variable. `run_options` is a serialised RunOptions, or null. `run_metadata` is
-/// null or an empty buffer, and stays empty.
+/// null or an empty buffer, which receives a RunMetadata of no bytes.
 TF_CAPI_EXPORT void TF_SessionRun(TF_Session* session, const TF_Buffer* run_options,
                                   const TF_Output* feeds, TF_Tensor* const* feed_values,
                                   int feed_count, const TF_Output* fetches,
