@@ -33,8 +33,9 @@ Ints slide_window(const Context& c, const Layout& layout, const Ints& window, co
   const Ints margins = padding == "EXPLICIT" ? per_axis(c, "explicit_paddings", 2 * layout.rank)
                                              : Ints(2 * layout.rank);
   Ints dims = c.dims(0, layout.rank);
-  for (int i = 0; i < layout.rank - 2; ++i) {
-    const int axis = layout.spatial_axis(i);
+  for (int axis = 1; axis < layout.rank; ++axis) {
+    // Only pooling may have a window over the channels.
+    if (axis == layout.channels && window[axis] == 1) continue;
     require(strides[axis] > 0 && dilations[axis] > 0, "strides and dilations must be positive");
     std::int64_t starts = dims[axis];
     if (padding != "SAME") {
@@ -91,11 +92,7 @@ void transposed_convolution_partly(Context& c) {
 
 void pool_with(Context& c, const Ints& window, const Ints& strides) {
   const Layout layout(c);
-  Ints dims = slide_window(c, layout, window, strides, Ints(layout.rank, 1));
-  if (window[layout.channels] != 1) {
-    dims[layout.channels] = divide_size(dims[layout.channels], window[layout.channels]);
-  }
-  c.set({dims});
+  c.set({slide_window(c, layout, window, strides, Ints(layout.rank, 1))});
 }
 
 void pool_partly(Context& c) {
