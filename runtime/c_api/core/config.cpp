@@ -22,6 +22,7 @@ struct NodeRequest {
   int cpu_budget;
   int cpus;
   int max_gpus;
+  std::string tls_credentials;
 
   friend auto operator<=>(const NodeRequest&, const NodeRequest&) = default;
 };
@@ -41,8 +42,9 @@ int device_count(const schema::Config& config, const char* type, int fallback) {
 }
 
 std::shared_ptr<LocalNode> start_node(const NodeRequest& request) {
-  LocalNode::Options options =
-      local_node_options({.threads = request.threads_per_run, .cpu_devices = request.cpus});
+  LocalNode::Options options = local_node_options({.threads = request.threads_per_run,
+                                                   .cpu_devices = request.cpus,
+                                                   .tls_credentials = request.tls_credentials});
   options.cpu_budget = request.cpu_budget;
   const auto gpus = std::ssize(options.devices) - request.cpus;
   options.devices.resize(request.cpus + std::clamp<std::ptrdiff_t>(request.max_gpus, 0, gpus));
@@ -57,8 +59,13 @@ Environment environment_for(const schema::Config& config) {
       thread_count(config.intra_op_parallelism_threads(), "TF_NUM_INTRAOP_THREADS", cores);
   const int inter_op =
       thread_count(config.inter_op_parallelism_threads(), "TF_NUM_INTEROP_THREADS", cores);
-  const NodeRequest request{getpid(), intra_op, std::min(intra_op * inter_op, cores),
-                            device_count(config, "CPU", 1), device_count(config, "GPU", INT_MAX)};
+  const char* credentials = secure_getenv("TROUPE_TLS");
+  const NodeRequest request{getpid(),
+                            intra_op,
+                            std::min(intra_op * inter_op, cores),
+                            device_count(config, "CPU", 1),
+                            device_count(config, "GPU", INT_MAX),
+                            credentials != nullptr ? credentials : ""};
 
   static std::mutex mutex;
   // It is never destroyed, because a program's own static objects may still ask at its exit.
