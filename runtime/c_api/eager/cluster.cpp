@@ -50,16 +50,12 @@ void join_cluster(TFE_Context& context, const ClusterMembers& members, Timeout t
       context.context.disconnect(task->task());
     }
   }
-  const Status outcome = catch_status([&] {
-    for (const auto& node : members.nodes) {
-      if (cluster.find(node.first)) continue;
-      retry_while_unavailable(deadline, [&] {
-        cluster.connect(context.impl()->session().actor, node.first, node.second, deadline);
-      });
-    }
-  });
-  context.devices.set_own_task(members.own_task);
-  throw_if_failed(outcome);
+  for (const auto& node : members.nodes) {
+    if (cluster.find(node.first)) continue;
+    retry_while_unavailable(deadline, [&] {
+      cluster.connect(context.impl()->session().actor, node.first, node.second, deadline);
+    });
+  }
 }
 
 }  // namespace
@@ -80,7 +76,10 @@ void TFE_ContextSetServerDefWithTimeout(TFE_Context* context, int /*keep_alive_s
     const ClusterMembers members = members_of_server(proto, length);
     const Timeout timeout = timeout_from(timeout_in_ms, connect_timeout);
     non_null(context, "context").context.close_cluster(timeout);
-    join_cluster(*context, members, timeout);
+    const Status outcome = catch_status([&] { join_cluster(*context, members, timeout); });
+    if (!outcome.ok()) context->context.close_cluster(timeout);
+    context->devices.set_own_task(outcome.ok() ? std::optional(members.own_task) : std::nullopt);
+    throw_if_failed(outcome);
   });
 }
 
@@ -96,7 +95,12 @@ void TFE_ContextUpdateServerDefWithTimeout(TFE_Context* context, int /*keep_aliv
     const ClusterMembers members = members_of_server(proto, length);
     require(non_null(context, "context").devices.own_task().has_value(),
             "the context has no ServerDef to update");
-    join_cluster(*context, members, timeout_from(timeout_in_ms, connect_timeout));
+    const Timeout timeout = timeout_from(timeout_in_ms, connect_timeout);
+    // The ops that are queued for a task must not reach its successor. They keep their failures.
+    context->context.clear_caches({.timeout = timeout});
+    const Status outcome = catch_status([&] { join_cluster(*context, members, timeout); });
+    context->devices.set_own_task(members.own_task);
+    throw_if_failed(outcome);
   });
 }
 

@@ -15,6 +15,10 @@ struct TFE_ContextOptions {
 namespace troupe::c_api {
 namespace {
 
+// An op is compiled for each shape, and clients such as tfjs-node run whole models op by op. A
+// small kernel takes about 8 KiB.
+constexpr std::size_t max_cached_kernels = 4096;
+
 std::uint64_t thread_serial() {
   thread_local const std::uint64_t serial = next_id();
   return serial;
@@ -95,12 +99,13 @@ TFE_Context* TFE_NewContext(const TFE_ContextOptions* options, TF_Status* status
     const schema::Config& config = non_null(options, "set of options").config;
     // Statics are destroyed in reverse, so this lets a program's static context go before the ops.
     find_op("NoOp");
-    ContextPtr made =
-        new TFE_Context(environment_for(config),
-                        {.mode = options->is_async ? Executor::Mode::async : Executor::Mode::sync,
-                         .timeout = timeout_from(config.operation_timeout_in_ms()),
-                         .placement = placement_policy_from(options->policy),
-                         .soft_placement = true});
+    const ContextOptions settings{
+        .mode = options->is_async ? Executor::Mode::async : Executor::Mode::sync,
+        .timeout = timeout_from(config.operation_timeout_in_ms()),
+        .placement = placement_policy_from(options->policy),
+        .soft_placement = true,
+        .kernel_cache_size = max_cached_kernels};
+    ContextPtr made = make_counted<TFE_Context>(environment_for(config), settings);
     made->impl()->functions().set_preparation([](Graph graph) {
       require_supported_with_file_ops(graph);
       return with_file_ops(std::move(graph));
@@ -154,6 +159,16 @@ void TFE_ContextStartStep(TFE_Context* context) {
 
 void TFE_ContextEndStep(TFE_Context* context) {
   report_to(nullptr, [&] { non_null(context, "context").context.end_step(); });
+}
+
+void TFE_ContextEnableRunMetadata(TFE_Context* /*context*/) {}
+
+void TFE_ContextDisableRunMetadata(TFE_Context* /*context*/) {}
+
+void TFE_ContextExportRunMetadata(TFE_Context* /*context*/, TF_Buffer* /*metadata*/,
+                                  TF_Status* status) {
+  report_to(status,
+            [] { fail(Code::unimplemented, "TFE_ContextExportRunMetadata is not implemented"); });
 }
 
 void TFE_ContextSetExecutorForThread(TFE_Context* context, TFE_Executor* executor) {

@@ -1,10 +1,9 @@
 #pragma once
 
-#include <boost/smart_ptr/intrusive_ptr.hpp>
-#include <boost/smart_ptr/intrusive_ref_counter.hpp>
 #include <thread>
 
 #include "runtime/c_api/core/status.hpp"
+#include "runtime/c_api/eager/counted.hpp"
 #include "runtime/c_api/eager/device_names.hpp"
 #include "runtime/c_api/eager/executor.hpp"
 #include "runtime/core/access.hpp"
@@ -59,7 +58,7 @@ using ContextPtr = boost::intrusive_ptr<TFE_Context>;
 }  // namespace troupe::c_api
 
 /// The program has one reference, and each op and handle has another. Deleting it closes it.
-struct TFE_Context : boost::intrusive_ref_counter<TFE_Context> {
+struct TFE_Context : troupe::c_api::Counted<TFE_Context> {
   TFE_Context(const troupe::Environment& environment, const troupe::ContextOptions& options)
       : context(environment, options) {}
 

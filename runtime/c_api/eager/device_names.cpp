@@ -49,7 +49,7 @@ const std::string& DeviceNames::shown(const std::string& full_name) {
   return *shown_.insert(full_name).first;
 }
 
-void DeviceNames::set_own_task(DeviceName task) {
+void DeviceNames::set_own_task(std::optional<DeviceName> task) {
   const std::scoped_lock lock(mutex_);
   own_task_ = std::move(task);
   requests_.clear();

@@ -39,7 +39,7 @@ class DeviceNames {
   const std::string& shown(const std::string& full_name);
 
   /// Takes the job and the task of this process, after the cluster has changed.
-  void set_own_task(DeviceName task);
+  void set_own_task(std::optional<DeviceName> task);
   std::optional<DeviceName> own_task() const;
 
  private:

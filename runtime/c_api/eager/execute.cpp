@@ -18,6 +18,10 @@ bool is_local_tensor(const HandleData& data) {
   return data.is_ready() && !data.producer.has_failed() && data.kind == HandleData::Kind::tensor;
 }
 
+bool runs_function(const OpCall& call) {
+  return call.definition == nullptr || takes_functions(*call.definition);
+}
+
 Inputs inputs_of_call(const TFE_Op& op, PlacementPolicy policy) {
   const TFE_Context& context = *op.context;
   Inputs inputs;
@@ -47,7 +51,8 @@ void hand_over_outputs(TFE_Op& op, HandleDataList& results, TFE_TensorHandle** o
   boost::container::small_vector<HandlePtr, 3> handles;
   std::vector<DType> declared;
   for (HandleDataPtr& result : results) {
-    auto& handle = *handles.emplace_back(new TFE_TensorHandle(op.context, std::move(result)));
+    auto& handle =
+        *handles.emplace_back(make_counted<TFE_TensorHandle>(op.context, std::move(result)));
     const HandleData& data = *handle.data;
     if (data.is_ready() && !data.producer.has_failed()) {
       handle.dtype = dtype_of_handle(data);
@@ -68,9 +73,13 @@ void execute_call(TFE_Op& op, const ResolvedOptions& options, std::string_view d
   ContextImpl& context = *op.context->impl();
   check_signature(call);
   if (options.is_async) check_allowed_dtypes(call);
-  const ResolvedCall resolved(context, call.definition, call.name,
-                              inputs_of_call(op, options.placement), call.attributes);
-  EagerOperation operation = resolved.operation();
+  const Inputs inputs = inputs_of_call(op, options.placement);
+  // Moving the inputs into a ResolvedCall would add a twentieth to the time of a small op.
+  std::optional<ResolvedCall> function;
+  if (runs_function(call))
+    function.emplace(context, call.definition, call.name, inputs, call.attributes);
+  EagerOperation operation =
+      function ? function->operation() : call_of(*call.definition, inputs, call.attributes);
   operation.device = device;
   require(operation.outputs <= count, "{} has {} outputs, but there is room for {}", call.name,
           operation.outputs, count);
@@ -89,8 +98,8 @@ void execute_call(TFE_Op& op, const ResolvedOptions& options, std::string_view d
 }
 
 /// In TensorFlow only these look at their manager, so any other op runs with a cancelled one.
-bool heeds_earlier_cancellation(const OpDefinition* op) {
-  return op == nullptr || op->family == Family::exchange || takes_functions(*op);
+bool heeds_earlier_cancellation(const OpCall& call) {
+  return runs_function(call) || call.definition->family == Family::exchange;
 }
 
 void execute_on_thread(TFE_Op& op, TFE_TensorHandle** outputs, int& count) {
@@ -102,7 +111,7 @@ void execute_on_thread(TFE_Op& op, TFE_TensorHandle** outputs, int& count) {
   const std::string_view device =
       call.device ? target_of(context, *call.device, context.is_soft) : "";
   if (!call.stop.stop_possible() ||
-      (call.stop.stop_requested() && !heeds_earlier_cancellation(call.definition))) {
+      (call.stop.stop_requested() && !heeds_earlier_cancellation(call))) {
     return execute_call(op, settings.options, device, outputs, count);
   }
   execute_call(op, settings.options.with({.stop = call.stop}, *context.impl()), device, outputs,
@@ -118,7 +127,7 @@ TFE_TensorHandle* copy_to_device(TFE_TensorHandle& handle, TFE_Context& context,
   if (request->cpu != nullptr && is_local_tensor(source) &&
       (source.device == nullptr || source.device->is_host())) {
     // An Identity would be compiled for each shape, and tfjs-node copies every tensor it makes.
-    HandlePtr copy = new TFE_TensorHandle(&context, HandleData::of_tensor(source.value));
+    HandlePtr copy = make_counted<TFE_TensorHandle>(&context, HandleData::of_tensor(source.value));
     copy->data->device = request->cpu;
     copy->dtype = handle.dtype;
     copy->may_share_memory = handle.may_share_memory.load();

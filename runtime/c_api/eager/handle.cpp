@@ -27,10 +27,10 @@ const char* device_name_of(const TFE_TensorHandle* handle) {
 }
 
 TFE_TensorHandle* handle_of_tensor(TFE_Context* context, const TF_Tensor* tensor) {
-  auto* handle = new TFE_TensorHandle(context, HandleData::of_tensor(from_c(tensor)));
+  HandlePtr handle = make_counted<TFE_TensorHandle>(context, HandleData::of_tensor(from_c(tensor)));
   handle->dtype = handle->data->value.dtype();
   handle->may_share_memory.store(true, std::memory_order_relaxed);
-  return HandlePtr(handle).detach();
+  return handle.detach();
 }
 
 TensorPtr resolve_handle(TFE_TensorHandle& handle) {

@@ -4,7 +4,7 @@
 #include "runtime/c_api/eager/context.hpp"
 
 /// Its copies are the same object, as in TensorFlow.
-struct TFE_TensorHandle : boost::intrusive_ref_counter<TFE_TensorHandle> {
+struct TFE_TensorHandle : troupe::c_api::Counted<TFE_TensorHandle> {
   TFE_TensorHandle(troupe::c_api::ContextPtr its_context, troupe::HandleDataPtr its_data)
       : context(std::move(its_context)), data(std::move(its_data)) {}
 

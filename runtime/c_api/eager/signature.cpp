@@ -53,13 +53,12 @@ void check_signature(const OpCall& call) {
   std::size_t position = 0;
   for (const OpSchema::ArgumentSpec& input : call.definition->inputs) {
     const std::span dtypes = dtypes_of(input, call);
-    if (dtypes.empty() && position < call.inputs.size() &&
-        !call.attributes.has(input.length_attribute)) {
-      fail(Code::invalid_argument, "{} needs attribute '{}'", call.name, input.type_attribute);
-    }
+    const bool is_empty_list = dtypes.empty() && input.length_attribute == input.type_attribute &&
+                               given_or_default(call, input.type_attribute) != nullptr;
+    require(!dtypes.empty() || is_empty_list, "{} lacks input '{}', or its attribute '{}'",
+            call.name, input.name, input.type_attribute);
     const int length = length_of(input, call);
     for (int item = 0; item < length && position + item < call.inputs.size(); ++item) {
-      require(!dtypes.empty(), "{} needs attribute '{}'", call.name, input.type_attribute);
       const DType wanted = dtype_at(dtypes, item);
       const DType actual = call.inputs[position + item]->dtype;
       require(actual == wanted || wanted == DType::invalid, "input '{}' of {} must be {}, got {}",

@@ -39,6 +39,8 @@ c_api_tests = executable(
   'c_api_tests',
   'main.cpp',
   'files_test.cpp',
+  'eager_cluster_test.cpp',
+  'eager_test.cpp',
   'functions_test.cpp',
   'session_test.cpp',
   'graph_test.cpp',

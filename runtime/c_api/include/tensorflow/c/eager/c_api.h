@@ -53,8 +53,15 @@ TF_CAPI_EXPORT void TFE_ContextEndStep(TFE_Context* context);
 /// Takes a serialised ServerDef, whose own task is this process. Its other tasks must be
 /// `troupe node` processes, which drop the context's tensors once they have not heard from it for
 /// ten minutes, whatever `keep_alive_seconds` is. The tensors of an earlier cluster are lost.
+/// For TLS, TROUPE_TLS names a file of credentials when the context is made.
 TF_CAPI_EXPORT void TFE_ContextSetServerDef(TFE_Context* context, int keep_alive_seconds,
                                             const void* proto, size_t length, TF_Status* status);
+
+/// No metadata is collected: the first two do nothing, and the third fails with TF_UNIMPLEMENTED.
+TF_CAPI_EXPORT void TFE_ContextEnableRunMetadata(TFE_Context* context);
+TF_CAPI_EXPORT void TFE_ContextDisableRunMetadata(TFE_Context* context);
+TF_CAPI_EXPORT void TFE_ContextExportRunMetadata(TFE_Context* context, TF_Buffer* metadata,
+                                                 TF_Status* status);
 
 /// Takes a serialised FunctionDef. What Troupe lacks for it is reported when it is first called.
 TF_CAPI_EXPORT void TFE_ContextAddFunctionDef(TFE_Context* context, const char* proto,
