@@ -19,8 +19,10 @@
 #include <string.h>
 #include <tensorflow/c/c_api.h>
 #include <tensorflow/c/eager/c_api.h>
-#include <tensorflow/c/eager/c_api_experimental.h>
 #include <time.h>
+
+// TensorFlow declares this in a header that only C++ can read.
+void TFE_OpReset(TFE_Op* op, const char* name, const char* device, TF_Status* status);
 
 enum { chain_length = 1000, vector_length = 16 };
 enum { max_tensors = 64, max_rank = 8, min_timed_calls = 3, max_timed_calls = 100000 };
