@@ -37,8 +37,8 @@ void concatenate_partly(Context& c, int axis_input, int first, int count) {
     if (axis) {
       shape = merge_shapes(shape, with_size(c.shape(i), *axis, unknown));
       length = add_sizes(length, size_along(c.shape(i), *axis));
-    } else if (!shape.dims) {
-      shape = of_rank(rank_of(c.shape(i)));
+    } else {
+      shape = merge_shapes(shape, of_rank(rank_of(c.shape(i))));
     }
   }
   c.set(axis ? with_size(shape, *axis, length) : shape);
@@ -191,6 +191,7 @@ RuleRegistrations array_rules() {
       {"DiagPart", "", diagonal_part_partly},
       {"MatrixDiag", "[B n] -> [B n n]"},
       {"MatrixDiagPart", "[B ? ?] -> [B ?]", by_stand_ins},
+      {"MatrixDiagPartV2 MatrixDiagPartV3", "[* ? ?], [*], []", by_stand_ins},
       {"MatrixSetDiag", "[B m n], [B ?] -> [B m n]"},
       {"MatrixSetDiagV2 MatrixSetDiagV3", "[B m n] -> [B m n]"},
       {"DynamicStitch ParallelDynamicStitch", "", stitch_partly},

@@ -12,6 +12,9 @@ struct StaticTensor {
   PartialShape shape;
   /// For a handle, the shape of its variable, or of the elements of its list or table.
   PartialShape contents;
+  /// Whether it is a TensorArray whose elements share one shape, which ops then take from
+  /// `contents`.
+  bool is_uniform = false;
   /// For a vector of sizes, those that are known even if the others are not.
   PartialShape listed;
   /// Whether `listed` comes straight from a Shape op. TensorFlow picks single sizes from no other.

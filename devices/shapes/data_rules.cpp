@@ -1,4 +1,7 @@
 // Ops whose outputs' sizes depend on data: sets, sparse and ragged tensors, text and files.
+#include <ranges>
+
+#include "devices/ops/schema/registry.hpp"
 #include "devices/shapes/rules.hpp"
 
 namespace troupe::inference {
@@ -10,19 +13,42 @@ void where_partly(Context& c) {
 
 void unique_partly(Context& c) {
   const auto axes = c.ints(1);
-  if (!axes) return;
-  if (axes->empty()) {
-    c.set(of_rank(1));
-    c.output(1).shape = {c.dims(0, 1)};
-  } else if (c.shape(0).dims) {
-    c.set(with_size(c.shape(0), axes->front(), unknown));
-    c.output(1).shape = {Ints{size_along(c.shape(0), axes->front())}};
+  const bool has_axis = size_along(c.shape(1), 0) != 0;
+  c.set(of_rank(has_axis ? rank_of(c.shape(0)) : 1));
+  if (axes) c.output(1).shape = {Ints{size_along(c.shape(0), has_axis ? axes->at(0) : 0)}};
+}
+
+/// Sets the indices, values and dense shape of a sparse tensor.
+void set_sparse(Context& c, std::int64_t rank, std::int64_t count = unknown) {
+  c.set({Ints{count, rank}});
+  c.output(1).shape = {Ints{count}};
+  c.output(2).shape = {Ints{rank}};
+}
+
+void concatenate_sparse(Context& c) {
+  const int count = c.input_count() / 3;
+  std::int64_t rank = unknown;
+  std::int64_t values = 0;
+  for (int i = 0; i < count; ++i) {
+    const Ints indices = c.dims(i, 2);
+    rank = merge_sizes(rank, indices[1]);
+    values = add_sizes(values, merge_sizes(indices[0], c.dims(count + i, 1).front()));
   }
+  set_sparse(c, rank, values);
+}
+
+void edit_distance_partly(Context& c) {
+  auto dims = c.ints(2);
+  const auto others = c.ints(5);
+  if (!dims || !others) return;
+  merge_sizes(std::ssize(*dims), std::ssize(*others));
+  std::ranges::transform(*dims, *others, dims->begin(), std::ranges::max);
+  c.set(axes_before({dims}, -1));
 }
 
 /// No channels stand for as many as the file has.
 void decode_channels(Context& c) {
-  if (size_along(c.output().shape, -1) == 0) c.set(of_rank(3));
+  if (size_along(c.output().shape, -1) == 0) c.set(with_size(c.output().shape, -1, unknown));
 }
 
 void decode_image_partly(Context& c) {
@@ -43,18 +69,25 @@ void suppress_partly(Context& c) {
   }
 }
 
-/// The sparse outputs have one more axis than the examples.
+/// A sparse feature has one more axis than the examples, and a list of such features has two more.
 void parse_examples_partly(Context& c) {
-  const int rank = rank_of(c.shape(0));
-  const std::int64_t count = c.attribute<std::int64_t>("num_sparse");
-  for (int i = 0; rank >= 0 && i < count; ++i) {
-    c.output(i).shape = {Ints{unknown, rank + 1}};
-    c.output(static_cast<int>(2 * count) + i).shape = {Ints{rank + 1}};
-  }
-  const auto ragged = static_cast<int>(c.attributes().list<DType>("ragged_split_types").size());
-  const std::int64_t splits = rank == 1 ? add_sizes(size_along(c.shape(0), 0), 1) : unknown;
-  for (int i = c.output_count() - ragged; i < c.output_count(); ++i) {
-    c.output(i).shape = {Ints{splits}};
+  const OpDefinition& op = definition_of(c.op());
+  const int batch_rank = rank_of(c.shape(0));
+  require(batch_rank <= 1, "the examples must be a scalar or a vector, got shape {}", c.shape(0));
+  int end = c.output_count();
+  for (const auto& argument : op.outputs | std::views::reverse) {
+    const std::string& name = argument.name;
+    const int first = op.first_output(c.attributes(), name);
+    const std::int64_t rank = add_sizes(batch_rank, name.starts_with("feature_list") ? 2 : 1);
+    for (int i = first; i < end; ++i) {
+      PartialShape& shape = c.output(i).shape;
+      if (name.ends_with("sparse_indices")) shape = {Ints{unknown, rank}};
+      if (name.ends_with("sparse_shapes")) shape = {Ints{rank}};
+      if (batch_rank == 1 && (name.ends_with("row_splits") || name.ends_with("outer_splits"))) {
+        shape = {Ints{add_sizes(size_along(c.shape(0), 0), 1)}};
+      }
+    }
+    end = first;
   }
 }
 
@@ -75,10 +108,7 @@ void ragged_gather_partly(Context& c) {
 
 void ragged_to_sparse_partly(Context& c) {
   const PartialShape& values = c.shape(c.input_count() - 1);
-  const std::int64_t rank = add_sizes(rank_of(values), c.input_count() - 1);
-  c.set({Ints{count_elements(values), rank}});
-  c.output(1).shape = {Ints{count_elements(values)}};
-  c.output(2).shape = {Ints{rank}};
+  set_sparse(c, add_sizes(rank_of(values), c.input_count() - 1), count_elements(values));
 }
 
 /// The requested shape has -1 for the sizes that the ragged tensor decides.
@@ -99,10 +129,9 @@ void restore_partly(Context& c) {
 RuleRegistrations data_rules() {
   return {
       {"Where", "", where_partly},
-      {"Unique", "[n] -> [?], [n]"},
+      {"Unique", "[S] -> [?], [S]", [](Context& c) { c.dims(0, 1); }},
       {"UniqueWithCounts", "[S] -> [?], [S], [?]"},
-      {"UniqueV2", "[*], [?]", unique_partly},
-      {"UniqueWithCountsV2", "[*], [?] -> [*], [*], [?]", unique_partly},
+      {"UniqueV2 UniqueWithCountsV2", "[*], [?] -> [?]", unique_partly},
       {"ListDiff", "[?], [?] -> [?]"},
       {"NonMaxSuppression NonMaxSuppressionV2 NonMaxSuppressionV3", "[n 4], [n], [] -> [?]"},
       {"NonMaxSuppressionWithOverlaps", "[n n], [n], [] -> [?]"},
@@ -112,8 +141,8 @@ RuleRegistrations data_rules() {
       {"CTCBeamSearchDecoder", "[? b ?], [b] -> [? 2], [?], [2], [b @top_paths]"},
       {"ComputeAccidentalHits", "[? ?], [?] -> [?]"},
 
-      {"DecodeJpeg DecodeAndCropJpeg DecodePng DecodeBmp", "[] -> [? ? @channels]",
-       decode_channels},
+      {"DecodeJpeg DecodePng DecodeBmp", "[] -> [? ? @channels]", decode_channels},
+      {"DecodeAndCropJpeg", "[], [4]<? ? h w> -> [h w @channels]", decode_channels},
       {"DecodeImage", "[] -> [? ? @channels]", decode_image_partly},
       {"DecodeGif", "[] -> [? ? ? 3]"},
       {"ExtractJpegShape", "[] -> [3]"},
@@ -131,10 +160,12 @@ RuleRegistrations data_rules() {
        "[b ? @feature_list_dense_shapes], [b]"},
       {"ParseSequenceExampleV2",
        "[B] -> [? ?], [?], [?], [B @context_dense_shapes], [?], [?], [? ?], [?], [?], "
-       "[B ? @feature_list_dense_shapes], [B], [?]"},
+       "[B ? @feature_list_dense_shapes], [B], [?]",
+       parse_examples_partly},
       {"StringSplit StringSplitV2", "[?], [] -> [? 2], [?], [2]"},
       {"StringNGrams", "[?], [n] -> [?], [n]"},
-      {"UnicodeDecode UnicodeDecodeWithOffsets", "-> [?]"},
+      {"UnicodeDecode UnicodeDecodeWithOffsets", "-> [?]",
+       [](Context& c) { c.set({Ints{add_sizes(count_elements(c.shape(0)), 1)}}); }},
       {"ReadFile", "[] -> []"},
       {"RestoreV2", "[], [n], [n]", restore_partly},
       {"MatchingFiles", "-> [?]"},
@@ -142,37 +173,41 @@ RuleRegistrations data_rules() {
        "ScalarSummary HistogramSummary ImageSummary AudioSummaryV2 MergeSummary",
        "-> []"},
 
-      {"SparseToDense", "[*], [?]<S> -> [S]",
-       [](Context& c) {
-         c.set(merge_shapes(c.output().shape, of_rank(size_along(c.shape(1), 0))));
-       }},
+      {"SparseToDense", "[*], {S} -> [S]"},
       {"SparseTensorDenseAdd", "[*], [*], [*], [S] -> [S]"},
       {"SparseReorder", "[n r], [k], [?] -> [n r], [k]"},
       {"SparseReshape", "[n ?], [?], [r] -> [n r], [r]"},
       {"SparseAdd", "[*], [*], [r] -> [? r], [?], [r]"},
       {"SparseAddGrad", "[*], [a ?], [b ?] -> [a], [b]"},
-      {"SparseConcat", "[? r] -> [? r], [?], [r]"},
+      {"SparseConcat", "", concatenate_sparse},
+      {"EditDistance", "[? ?], [?], [?], [? ?], [?], [?]", edit_distance_partly},
+      {"DenseToDenseSetOperation", "",
+       [](Context& c) { set_sparse(c, merge_sizes(rank_of(c.shape(0)), rank_of(c.shape(1)))); }},
+      {"DenseToSparseSetOperation", "",
+       [](Context& c) { set_sparse(c, merge_sizes(rank_of(c.shape(0)), c.dims(3, 1).front())); }},
+      {"SparseToSparseSetOperation", "[*], [*], [r], [*], [*], [r] -> [? r], [?], [r]"},
+      {"DenseCountSparseOutput", "", [](Context& c) { set_sparse(c, rank_of(c.shape(0))); }},
+      {"SparseCountSparseOutput", "[? r] -> [? r], [?], [r]"},
+      {"RaggedCountSparseOutput", "",
+       [](Context& c) { set_sparse(c, add_sizes(rank_of(c.shape(1)), 1)); }},
       {"SparseSlice", "[*], [*], [r] -> [? r], [?], [r]"},
       {"SparseSliceGrad", "[*], [n ?] -> [n]"},
       {"SparseSplit", "[*], [*], [*], [r] -> [? r], [?], [r]"},
       {"SparseSoftmax", "[? ?], [n], [?] -> [n]"},
       {"SparseDenseCwiseAdd SparseDenseCwiseMul SparseDenseCwiseDiv", "[n ?] -> [n]"},
       {"SparseSparseMaximum SparseSparseMinimum", "-> [? ?], [?]"},
-      {"SparseFillEmptyRows", "[n r], [n], [r], [] -> [? r], [?], [?], [n]",
+      {"SparseFillEmptyRows", "[n ?], [n], [r], [] -> [? r], [?], [?], [n]",
        [](Context& c) { c.output(2).shape = {Ints{size_along(c.shape_value(2), 0)}}; }},
       {"SparseFillEmptyRowsGrad RaggedFillEmptyRowsGrad", "[n], [?] -> [n], []"},
       {"SparseCross SparseCrossV2 SparseCrossHashed", "-> [? 2], [?], [2]"},
-      {"DeserializeSparse DeserializeManySparse DenseToDenseSetOperation DenseToSparseSetOperation "
-       "SparseToSparseSetOperation DenseCountSparseOutput SparseCountSparseOutput "
-       "RaggedCountSparseOutput",
-       "-> [? ?], [?]"},
+      {"DeserializeSparse DeserializeManySparse", "-> [? ?], [?]"},
       {"SerializeSparse", "[? ?], [?], [?] -> [3]"},
       {"SerializeManySparse", "[? ?], [?], [?] -> [? 3]"},
 
       {"RaggedRange", "-> [?]", ragged_range_partly},
       {"RaggedGather", "-> [?]", ragged_gather_partly},
       {"RaggedCross", "-> [?]"},
-      {"RaggedFillEmptyRows", "[n], [n], []<r> -> [?], [?], [r], [n]"},
+      {"RaggedFillEmptyRows", "[n], [n], [] -> [?], [?], [?], [n]"},
       {"RaggedTensorToSparse", "", ragged_to_sparse_partly},
       {"RaggedTensorToTensor", "(S) -> [S]", ragged_to_dense_partly},
       {"RaggedTensorFromVariant", "-> [?], [*]"},

@@ -86,7 +86,8 @@ void transposed_convolution_partly(Context& c) {
     sizes = with_new_axis(with_new_axis(sizes, 0, unknown), layout.channels, filter[2]);
   }
   Ints dims = with_rank(sizes, 4);
-  dims[0] = merge_sizes(dims[0], gradient[0]);
+  merge_sizes(dims[0], gradient[0]);
+  if (!c.op().ends_with("V2")) dims[0] = gradient[0];
   c.set({dims});
 }
 
@@ -118,7 +119,9 @@ void extract_patches_partly(Context& c) {
 }
 
 int bias_axis(const Context& c) {
-  return Layout(c).channels == 1 ? 1 : -1;
+  if (Layout(c).channels != 1) return -1;
+  require_rank_from(c.shape(0), 3);
+  return 1;
 }
 
 void add_bias_partly(Context& c) {
@@ -169,8 +172,8 @@ RuleRegistrations layer_rules() {
        "MaxPoolGradGradWithArgmax",
        "", pool_partly},
       {"QuantizedMaxPool QuantizedAvgPool", "-> [*], []", pool_partly},
-      {"MaxPoolV2", "[? ? ? ?], [4], [4] -> [? ? ? ?]", pool_by_inputs},
-      {"MaxPoolGradGradV2", "[? ? ? ?], [*], [*], [4], [4] -> [? ? ? ?]", pool_by_inputs},
+      {"MaxPoolV2", "[? ? ? ?], [4], [4]", pool_by_inputs},
+      {"MaxPoolGradGradV2", "[? ? ? ?], [*], [*], [4], [4]", pool_by_inputs},
       {"ExtractImagePatches ExtractVolumePatches", "", extract_patches_partly},
       {"BiasAdd BiasAddV1", "[? * ?], [?] -> [*]", add_bias_partly},
       {"QuantizedBiasAdd", "[n B c], [c] -> [n B c], []"},

@@ -27,11 +27,12 @@ void compare_partly(Context& c) {
 }
 
 void select_partly(Context& c) {
+  c.output().contents = common_shape(c.input(1).contents, c.input(2).contents);
+  if (c.op() == "SelectV2") return broadcast_inputs(c);
   const PartialShape shape = merge_shapes(c.shape(1), c.shape(2));
   const int rank = rank_of(c.shape(0));
   if (rank == 1) merge_sizes(size_along(c.shape(0), 0), size_along(shape, 0));
   c.set(rank > 1 && shape.dims ? merge_shapes(shape, c.shape(0)) : shape);
-  c.output().contents = common_shape(c.input(1).contents, c.input(2).contents);
 }
 
 /// Scalars go with any shape.
@@ -145,6 +146,33 @@ void top_k_partly(Context& c) {
   subtract_sizes(size_along(c.shape(0), -1), k);
 }
 
+PartialShape reduced_shape(const Context& c, const PartialShape& shape, int axes_input) {
+  const int rank = rank_of(shape);
+  const bool keeps_dims = c.attribute<bool>("keep_dims");
+  auto axes = rank < 0 ? std::nullopt : c.ints(axes_input);
+  if (!axes) return keeps_dims ? of_rank(rank) : PartialShape{};
+  for (std::int64_t& axis : *axes) axis = resolve_axis(axis, rank);
+  Ints dims;
+  for (int axis = 0; axis < rank; ++axis) {
+    const bool is_reduced = std::ranges::count(*axes, axis) > 0;
+    if (!is_reduced || keeps_dims) dims.push_back(is_reduced ? 1 : size_along(shape, axis));
+  }
+  return {dims};
+}
+
+void reduce_sparse_partly(Context& c) {
+  if (c.constant(3) != nullptr) c.set(reduced_shape(c, {c.ints(2)}, 3));
+}
+
+/// A matrix has bins for each row.
+void count_bins_partly(Context& c) {
+  const bool is_dense = c.op() == "DenseBincount";
+  const PartialShape values = is_dense ? c.shape(0) : PartialShape{c.ints(2)};
+  const auto bins = c.integer(is_dense ? 1 : 3);
+  if (!bins) return c.set(of_rank(rank_of(values)));
+  if (rank_of(values) > 0) c.set(with_size(values, -1, *bins));
+}
+
 }  // namespace
 
 void broadcast_inputs(Context& c) {
@@ -157,27 +185,21 @@ void merge_inputs(Context& c) {
 }
 
 void reduce_axes(Context& c) {
-  const int rank = rank_of(c.shape(0));
-  const bool keeps_dims = c.attribute<bool>("keep_dims");
-  auto axes = rank < 0 ? std::nullopt : c.ints(1);
-  if (!axes) return c.set(keeps_dims ? of_rank(rank) : PartialShape{});
-  for (std::int64_t& axis : *axes) axis = resolve_axis(axis, rank);
-  Ints dims;
-  for (int axis = 0; axis < rank; ++axis) {
-    const bool is_reduced = std::ranges::count(*axes, axis) > 0;
-    if (!is_reduced || keeps_dims) dims.push_back(is_reduced ? 1 : size_along(c.shape(0), axis));
-  }
-  c.set({dims});
+  require(rank_of(c.shape(1)) <= 1, "the axes must be a scalar or a vector, got shape {}",
+          c.shape(1));
+  c.set(reduced_shape(c, c.shape(0), 1));
 }
 
 RuleRegistrations math_rules() {
   return {
-      {"SelectV2 Complex Igamma Igammac IgammaGradA Polygamma Zeta RandomGammaGrad", "",
-       broadcast_inputs},
+      {"Complex Igamma Igammac IgammaGradA Polygamma Zeta RandomGammaGrad", "", broadcast_inputs},
+      {"Substr UniformQuantizedAdd", "", broadcast_pair},
+      {"Cross", "[* 3], [* 3]", merge_inputs},
       {"QuantizedAdd QuantizedMul", "-> [*], []", broadcast_pair},
       {"Equal NotEqual", "", compare_partly},
-      {"Select", "", select_partly},
-      {"AddN ReluGrad Relu6Grad LeakyReluGrad EluGrad SeluGrad SoftplusGrad SoftsignGrad Cross", "",
+      {"Select SelectV2", "", select_partly},
+      {"AddN", "&E& -> &E&", merge_inputs},
+      {"ReluGrad Relu6Grad LeakyReluGrad EluGrad SeluGrad SoftplusGrad SoftsignGrad", "",
        merge_inputs},
       {"AccumulateNV2", "-> [@shape]"},
       {"Betainc StringJoin", "", merge_unless_scalars},
@@ -195,6 +217,8 @@ RuleRegistrations math_rules() {
       {"LinSpace", "[], [], []<n> -> [n]"},
       {"TopKV2", "[B ?], []<k> -> [B k]", top_k_partly},
       {"TopK", "[B ?] -> [B @k]", top_k_partly},
+      {"SparseReduceSum SparseReduceMax", "", reduce_sparse_partly},
+      {"DenseBincount SparseBincount", "", count_bins_partly},
   };
 }
 

@@ -24,6 +24,17 @@ bool is_run(char symbol) {
   return symbol == '*' || (symbol >= 'A' && symbol <= 'Z');
 }
 
+bool is_size(std::string_view symbol) {
+  return symbol.back() >= 'a' && symbol.front() != '@';
+}
+
+/// The number that a symbol starts with, or else 1.
+std::int64_t factor_of(std::string_view symbol) {
+  std::int64_t factor = 1;
+  std::from_chars(symbol.data(), symbol.data() + symbol.size(), factor);
+  return factor;
+}
+
 /// The values that the inputs give a signature's letters.
 class Bindings {
  public:
@@ -45,7 +56,7 @@ class Bindings {
         if (letter != '*') run(letter) = merge_shapes(run(letter), {Ints(first, next)});
       } else {
         const std::int64_t size = merge_sizes(size_along(value_of(symbol, 0), 0), *next++);
-        if (letter >= 'a') sizes_.at(letter - 'a') = size;
+        if (is_size(symbol)) sizes_.at(symbol.back() - 'a') = divide_size(size, factor_of(symbol));
       }
     }
   }
@@ -64,9 +75,9 @@ class Bindings {
     const char letter = symbol.front();
     if (letter == '@') return attribute_shape(attributes_->find(symbol.substr(1)), item);
     if (is_run(letter)) return letter == '*' ? PartialShape{} : run(letter);
-    std::int64_t size = letter >= 'a' ? sizes_.at(letter - 'a') : unknown;
-    std::from_chars(symbol.data(), symbol.data() + symbol.size(), size);
-    return {Ints{size}};
+    if (letter == '?') return of_rank(1);
+    return {Ints{
+        multiply_sizes(factor_of(symbol), is_size(symbol) ? sizes_.at(symbol.back() - 'a') : 1)}};
   }
 
   static PartialShape attribute_shape(const Attribute* value, std::size_t item) {

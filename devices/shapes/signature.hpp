@@ -8,9 +8,10 @@ namespace troupe::inference {
 ///
 ///     [B n n], [B n k] -> [B n k]
 ///
-/// A small letter is a size, and a capital is a run of any number of sizes. `?` and `*` are the
-/// same without a name, and `@name` is an attribute that holds a size, a shape or a shape for each
-/// tensor of a list. A pattern of an input has one run at most. The brackets say what it matches:
+/// A small letter is a size, `4n` is a multiple of one, and a capital is a run of any number of
+/// sizes. `?` and `*` are a size and a run without a name, and `@name` is an attribute that holds a
+/// size, a shape or a shape for each tensor of a list. A pattern of an input has one run at most.
+/// The brackets say what it matches:
 ///
 ///     [ ]  the tensor's shape
 ///     & &  the shape of a handle's contents

@@ -1,32 +1,30 @@
 #include "devices/shapes/stand_ins.hpp"
 
-#include <array>
-
 #include "devices/ops/schema/registry.hpp"
 
 namespace troupe::inference {
 namespace {
 
-/// The stand-ins of one run. Each unknown size is `step` more than the one before.
-struct Trial {
-  std::int64_t first;
-  std::int64_t step;
-};
+// They have many divisors, for the ops that cut an axis into blocks.
+constexpr std::int64_t large_size = 240;
+constexpr std::int64_t larger_size = 720;
+constexpr int max_unknown_sizes = 16;
 
-// Both must succeed. They have many divisors, for the ops that cut an axis into blocks.
-constexpr std::array large_trials{Trial{240, 0}, Trial{720, 0}};
-// These expose what the large ones would take for constant: the lesser of two sizes, broadcasting,
-// and the difference between two sizes. An op may well refuse them.
-constexpr std::array edge_trials{Trial{1, 0}, Trial{2, 0}, Trial{120, 120}, Trial{480, -24}};
+/// The stand-ins of one run: `size` for each unknown size but the one at the position `enlarged`.
+struct Trial {
+  std::int64_t size;
+  int enlarged = -1;
+};
 
 using PartialShapes = std::vector<PartialShape>;
 
 std::vector<Operand> operands_for(const Context& context, Trial trial) {
   std::vector<Operand> operands;
+  int position = 0;
   for (int i = 0; i < context.input_count(); ++i) {
     Ints dims = context.shape(i).dims.value();
     for (std::int64_t& size : dims) {
-      if (size < 0) size = std::exchange(trial.first, trial.first + trial.step);
+      if (size < 0) size = position++ == trial.enlarged ? larger_size : trial.size;
     }
     operands.push_back({{context.input(i).dtype, Shape(dims)}});
   }
@@ -80,16 +78,21 @@ PartialShape common_shape(const PartialShape& a, const PartialShape& b) {
 }
 
 void by_stand_ins(Context& context) {
-  bool has_unknown_sizes = false;
+  int open = 0;
   for (int i = 0; i < context.input_count(); ++i) {
     if (!context.shape(i).dims) return;
-    has_unknown_sizes |= !is_fully_known(context.shape(i));
+    open += static_cast<int>(std::ranges::count(*context.shape(i).dims, unknown));
   }
   PartialShapes agreed;
-  if (!has_shape_rule(context.node()) || !try_stand_ins(context, large_trials[0], agreed)) return;
-  if (has_unknown_sizes) {
-    if (!try_stand_ins(context, large_trials[1], agreed)) return;
-    for (const Trial trial : edge_trials) try_stand_ins(context, trial, agreed);
+  const auto accepts = [&](Trial trial) { return try_stand_ins(context, trial, agreed); };
+  if (open > max_unknown_sizes || !has_shape_rule(context.node()) || !accepts({large_size})) return;
+  if (open > 0) {
+    if (!accepts({larger_size})) return;
+    // The difference of two sizes shows only if they differ.
+    for (int i = 0; open > 1 && i < open; ++i) accepts({large_size, i});
+    // The lesser of two sizes, and broadcasting, show only with the least sizes that the op takes.
+    accepts({0});
+    for (std::int64_t size = 1; size < large_size && !accepts({size});) ++size;
   }
   for (int i = 0; i < context.output_count(); ++i) {
     context.output(i).shape = merge_shapes(context.output(i).shape, agreed[i]);

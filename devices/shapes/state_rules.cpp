@@ -8,6 +8,7 @@ namespace {
 void forward_input(const StaticTensor& input, StaticTensor& output) {
   output.shape = input.shape;
   output.contents = input.contents;
+  output.is_uniform = input.is_uniform;
 }
 
 void check_default(Context& c) {
@@ -43,6 +44,7 @@ void loop_results(Context& c) {
   for (int i = 0; i < c.output_count(); ++i) c.output(i).shape = c.shape(i);
 }
 
+/// A lookup's shape is worked out only for keys that are scalars.
 void dense_table_values(Context& c) {
   if (rank_of(c.shape(0)) != 0) c.output().contents = {};
 }
@@ -51,14 +53,26 @@ void list_element_shape(Context& c) {
   if (const int rank = rank_of(c.input(0).contents); rank >= 0) c.set({Ints{rank}});
 }
 
+void concatenate_list(Context& c) {
+  const auto stated = c.attribute<PartialShape>("element_shape");
+  c.set(merge_shapes(c.output().shape, with_size(stated, 0, unknown)));
+}
+
 void tensor_array_elements(Context& c) {
-  PartialShape& elements = c.output().contents;
-  if (!is_fully_known(elements) && !c.attribute<bool>("identical_element_shapes")) elements = {};
+  StaticTensor& handle = c.output();
+  handle.is_uniform =
+      is_fully_known(handle.contents) || c.attribute<bool>("identical_element_shapes");
+  if (!handle.is_uniform) handle.contents = {};
+}
+
+void tensor_array_gradient(Context& c) {
+  const std::int64_t prepended = c.input_count() > 2 ? size_along(c.shape(2), 0) : 0;
+  c.output().contents = join(of_rank(prepended), c.input(0).contents);
+  c.output().is_uniform = c.input(0).is_uniform;
 }
 
 void gather_tensor_array(Context& c) {
-  const PartialShape& elements = c.input(0).contents;
-  if (elements.dims) c.set(join(c.shape(1), elements));
+  if (c.input(0).is_uniform) c.set(join(c.shape(1), c.input(0).contents));
 }
 
 }  // namespace
@@ -99,7 +113,7 @@ RuleRegistrations state_rules() {
       {"LookupTableExport", "-> [?], [*]"},
 
       {"EmptyTensorList TensorListReserve", "(E) -> []&E&"},
-      {"TensorListFromTensor", "[? E], (E) -> []&E&"},
+      {"TensorListFromTensor", "[? *], (E) -> []&E&"},
       {"TensorListScatter TensorListScatterV2", "[*], [*], (E) -> []&E&"},
       {"TensorListSplit", "[? *], (E) -> []&E&"},
       {"TensorListPushBack TensorListSetItem TensorListResize TensorListScatterIntoExistingList",
@@ -110,17 +124,17 @@ RuleRegistrations state_rules() {
       {"TensorListGetItem", "&E&, [*], (E) -> [E]"},
       {"TensorListGather", "&E&, [I], (E) -> [I E]"},
       {"TensorListStack", "&E&, (E) -> [@num_elements E]"},
-      {"TensorListConcat", "&? R& -> [? R], [?]"},
+      {"TensorListConcat", "&? R& -> [? R], [?]", concatenate_list},
       {"TensorListConcatV2", "&? R&, (? R) -> [? R], [?]"},
       {"TensorListElementShape", "", list_element_shape},
 
       {"TensorArrayV3", "[] -> [2]&@element_shape&, []", tensor_array_elements},
-      {"TensorArrayGradV3", "&E& -> [2]&E&, []"},
-      {"TensorArrayGradWithShape", "&E&, [*], {P} -> [2]&P E&, []"},
+      {"TensorArrayGradV3 TensorArrayGradWithShape", "-> [2], []", tensor_array_gradient},
       {"TensorArrayReadV3", "&E&, [] -> [E]"},
       {"TensorArrayGatherV3", "[*], [n] -> [n @element_shape]", gather_tensor_array},
       {"TensorArrayConcatV2 TensorArrayConcatV3", "-> [*], [?]"},
       {"StackV2", "-> [2]"},
+      {"StackPushV2", "[*], [S] -> [S]"},
 
       {"IsVariableInitialized VarIsInitializedOp ResourceCountUpTo HashTableV2 AnonymousHashTable "
        "LookupTableSize LookupTableSizeV2 TensorListLength TensorArrayWriteV2 TensorArrayWriteV3 "

@@ -1,39 +1,88 @@
-// The ops on dense tensors whose signatures say all, or all that stand-ins cannot.
+// The ops on dense tensors whose signatures say all, or nearly all.
 #include "devices/shapes/rules.hpp"
 #include "devices/shapes/stand_ins.hpp"
 
 namespace troupe::inference {
+namespace {
+
+void keep_rank(Context& c) {
+  c.set(of_rank(rank_of(c.shape(0))));
+}
+
+/// Where Reshape takes -1 for a size that it works out, Fill takes none.
+void refuse_open_sizes(Context& c) {
+  if (c.input(0).listed.dims) return;
+  for (const std::int64_t size : c.ints(0).value_or(Ints{}))
+    require(size >= 0, "a size cannot be {}", size);
+}
+
+void merge_sequence_batch(Context& c) {
+  const auto axis = c.attribute<std::int64_t>("batch_dim");
+  const std::int64_t batch = merge_sizes(size_along(c.shape(0), axis), size_along(c.shape(1), 0));
+  c.set(with_size(c.shape(0), axis, batch));
+}
+
+void cross_entropy_partly(Context& c) {
+  c.output(1).shape = broadcast_shapes(c.shape(0), c.shape(1));
+  c.set(axes_before(c.output(1).shape, 1));
+}
+
+void limit_detections(Context& c) {
+  if (!c.attribute<bool>("pad_per_class")) return;
+  const std::int64_t most =
+      multiply_sizes(c.integer(2).value_or(unknown), size_along(c.shape(1), 2));
+  for (int i = 0; i < 3; ++i) {
+    PartialShape& shape = c.output(i).shape;
+    shape = with_size(shape, 1, std::min(size_along(shape, 1), most));
+  }
+}
+
+void ranges_along_axis(Context& c) {
+  const auto axis = c.attribute<std::int64_t>("axis");
+  if (axis == -1) return;
+  c.output(1).shape = c.output(2).shape = {Ints{size_along(c.shape(0), axis)}};
+}
+
+}  // namespace
 
 RuleRegistrations tensor_signatures() {
   return {
-      {"Angle Real Imag ComplexAbs PopulationCount ApproximateEqual ClipByValue InvGrad "
+      {"Angle Real Imag ComplexAbs PopulationCount ClipByValue InvGrad "
        "ReciprocalGrad RsqrtGrad SigmoidGrad SqrtGrad TanhGrad BesselI0 BesselI0e BesselI1 "
        "BesselI1e BesselJ0 BesselJ1 BesselK0 BesselK0e BesselK1 BesselK1e BesselY0 BesselY1 Dawsn "
-       "Expint FresnelCos FresnelSin Spence Bucketize Cumsum Cumprod CumulativeLogsumexp Roll "
-       "ReverseSequence MatrixBandPart CheckNumerics CheckNumericsV2 DebugIdentity DebugIdentityV2 "
+       "Expint FresnelCos FresnelSin Spence Bucketize Cumsum Cumprod CumulativeLogsumexp "
+       "MatrixBandPart CheckNumerics CheckNumericsV2 DebugIdentity DebugIdentityV2 "
        "DebugIdentityV3 DataFormatDimMap DataFormatVecPermute InplaceAdd InplaceSub InplaceUpdate "
        "TensorScatterAdd TensorScatterSub TensorScatterMax TensorScatterMin TensorScatterUpdate "
        "ScatterNdNonAliasingAdd TensorStridedSliceUpdate Dilation2DBackpropInput RandomShuffle "
        "StatelessShuffle IsotonicRegression DrawBoundingBoxesV2 AsString StringToNumber "
        "StringLength StringLower StringUpper StringStrip StringToHashBucket StringToHashBucketFast "
-       "StringToHashBucketStrong RegexFullMatch RegexReplace StaticRegexFullMatch "
+       "StringToHashBucketStrong StaticRegexFullMatch "
        "StaticRegexReplace EncodeBase64 DecodeBase64 DecodeCompressed DecodeJSONExample DecodeCSV "
-       "UnicodeScript UnicodeTranscode Substr Dequantize FakeQuantWithMinMaxArgs "
-       "FakeQuantWithMinMaxArgsGradient FakeQuantWithMinMaxVars FakeQuantWithMinMaxVarsPerChannel "
+       "UnicodeScript UnicodeTranscode Dequantize FakeQuantWithMinMaxArgs "
+       "FakeQuantWithMinMaxArgsGradient "
        "QuantizeAndDequantize QuantizeAndDequantizeV2 QuantizeAndDequantizeV3 "
        "QuantizeAndDequantizeV4 UniformQuantize UniformDequantize UniformRequantize "
        "UniformQuantizedClipByValue XlaSort XlaReducePrecision XlaDynamicUpdateSlice XlaScatter "
        "XlaSelectAndScatter CollectiveReduce CollectiveReduceV2 CollectiveReduceV3 "
        "CollectiveBcastSendV2 CollectiveAllToAllV2 CollectiveAllToAllV3",
        "[S] -> [S]"},
-      {"Fill", "{S}, [] -> [S]"},
+      {"ApproximateEqual", "[S], [S] -> [S]"},
+      {"RegexFullMatch RegexReplace", "[S], [] -> [S]"},
+      {"Roll", "[S], [A], [A] -> [S]"},
+      {"ReverseSequence", "[S], [?] -> [S]", merge_sequence_batch},
+      {"Fill", "{S}, [] -> [S]", refuse_open_sizes},
+      {"StatelessRandomUniform StatelessRandomUniformInt StatelessRandomUniformFullInt "
+       "StatelessRandomNormal StatelessTruncatedNormal StatelessParameterizedTruncatedNormal "
+       "StatelessRandomBinomial StatelessRandomPoisson StatelessRandomGammaV2",
+       "{S}, [2] -> [S]"},
       {"Empty StridedSliceGrad RandomUniform RandomUniformInt RandomStandardNormal TruncatedNormal "
-       "ParameterizedTruncatedNormal NonDeterministicInts StatelessRandomUniform "
-       "StatelessRandomUniformV2 StatelessRandomUniformInt StatelessRandomUniformIntV2 "
-       "StatelessRandomUniformFullInt StatelessRandomUniformFullIntV2 StatelessRandomNormal "
-       "StatelessRandomNormalV2 StatelessTruncatedNormal StatelessTruncatedNormalV2 "
-       "StatelessParameterizedTruncatedNormal StatelessRandomBinomial StatelessRandomPoisson "
-       "StatelessRandomGammaV2 StatelessRandomGammaV3",
+       "ParameterizedTruncatedNormal NonDeterministicInts "
+       "StatelessRandomUniformV2 StatelessRandomUniformIntV2 "
+       "StatelessRandomUniformFullIntV2 "
+       "StatelessRandomNormalV2 StatelessTruncatedNormalV2 "
+       ""
+       "StatelessRandomGammaV3",
        "{S} -> [S]"},
       {"StatefulStandardNormal", "[*], {S} -> [S]"},
       {"StatefulStandardNormalV2 StatefulTruncatedNormal StatefulUniform StatefulUniformInt "
@@ -43,28 +92,25 @@ RuleRegistrations tensor_signatures() {
       {"Multinomial StatelessMultinomial", "[b ?], []<n> -> [b n]"},
       {"SobolSample", "[]<d>, []<n>, [] -> [n d]"},
       {"StatelessRandomGetKeyCounter StatelessRandomGetKeyCounterAlg", "[2] -> [1], [2], []"},
-      {"StatelessRandomGetAlg L2Loss RequantizationRange XlaReplicaId", "-> []"},
+      {"StatelessRandomGetAlg L2Loss RequantizationRange XlaReplicaId CollectiveAssignGroupV2",
+       "-> []"},
       {"AllCandidateSampler FixedUnigramCandidateSampler LearnedUnigramCandidateSampler "
        "LogUniformCandidateSampler ThreadUnsafeUnigramCandidateSampler UniformCandidateSampler",
        "[b ?] -> [@num_sampled], [b @num_true], [@num_sampled]"},
       {"CollectiveBcastSend CollectiveBcastRecv CollectiveGather", "-> [@shape]"},
 
       {"Softmax LogSoftmax FFT IFFT", "[B n] -> [B n]"},
-      {"SoftmaxCrossEntropyWithLogits", "[? ?], [? ?] -> [?], [? ?]",
-       [](Context& c) {
-         c.output(1).shape = broadcast_shapes(c.shape(0), c.shape(1));
-         c.set(axes_before(c.output(1).shape, 1));
-       }},
+      {"SoftmaxCrossEntropyWithLogits", "[? ?], [? ?] -> [?], [? ?]", cross_entropy_partly},
       {"SparseSoftmaxCrossEntropyWithLogits", "[b n], [b] -> [b], [b n]"},
       {"InTopK InTopKV2", "[b ?], [b] -> [b]"},
       {"NthElement", "[B ?], [] -> [B]"},
-      {"LowerBound UpperBound", "[? ?], [b n] -> [b n]"},
+      {"LowerBound UpperBound", "[? ?], [S] -> [S]"},
       {"Bincount", "[*], []<n> -> [n]"},
       {"HistogramFixedWidth", "[*], [2], []<n> -> [n]"},
       {"CTCLoss CTCLossV2", "[t b c], [k ?], [k], [b] -> [b], [t b c]"},
       {"LSTMBlockCell", "[b ?], [? n] -> [b n]"},
-      {"LSTMBlockCellGrad", "[b ?], [? n] -> [b n], [b ?], [n]", by_stand_ins},
-      {"BlockLSTM BlockLSTMV2", "[*], [t b ?], [? n] -> [t b n]"},
+      {"LSTMBlockCellGrad", "[b ?], [? n] -> [b n], [b 4n], [n]"},
+      {"BlockLSTM BlockLSTMV2", "[*], [t b ?], [*], [*], [*], [*], [*], [*], [4n] -> [t b n]"},
       {"BlockLSTMGrad BlockLSTMGradV2",
        "[*], [t b i], [c d], [e f], [g h], [j], [k], [l], [m] -> "
        "[t b i], [c d], [e f], [g h], [j], [k], [l], [m]"},
@@ -76,8 +122,10 @@ RuleRegistrations tensor_signatures() {
       {"MatrixDeterminant LogMatrixDeterminant", "[B n n] -> [B]"},
       {"MatrixSolve", "[B n n], [B n k] -> [B n k]"},
       {"MatrixSolveLs", "[B m n], [B m k] -> [B n k]"},
-      {"TridiagonalSolve", "[B 3 n], [B n k] -> [B n k]"},
+      {"TridiagonalSolve", "[* 3 ?], [B n k] -> [B n k]"},
       {"TridiagonalMatMul", "[*], [*], [*], [B n k] -> [B n k]"},
+      {"Eig SelfAdjointEigV2", "[B n n] -> [B n], [*]", by_stand_ins},
+      {"Qr Svd", "[* ? ?]", by_stand_ins},
       {"Lu", "[B n n] -> [B n n], [B n]"},
 
       {"FFT2D IFFT2D", "[B m n] -> [B m n]"},
@@ -93,39 +141,54 @@ RuleRegistrations tensor_signatures() {
       {"EncodeWav", "[? ?], [] -> []"},
 
       {"ResizeArea ResizeBicubic ResizeBilinear ResizeNearestNeighbor ResizeNearestNeighborGrad "
-       "ScaleAndTranslate ExtractGlimpse ExtractGlimpseV2",
+       "ScaleAndTranslate",
        "[n ? ? c], [2]<h w> -> [n h w c]"},
       {"QuantizedResizeBilinear", "[n ? ? c], [2]<h w> -> [n h w c], []"},
-      {"ResizeBilinearGrad ResizeBicubicGrad ScaleAndTranslateGrad CropAndResizeGradBoxes",
-       "[*], [S] -> [S]"},
+      {"ResizeBilinearGrad ResizeBicubicGrad ScaleAndTranslateGrad", "[*], [S] -> [S]"},
       {"ImageProjectiveTransformV2 ImageProjectiveTransformV3",
        "[n ? ? c], [*], [2]<h w> -> [n h w c]"},
       {"CropAndResize", "[? ? ? c], [n 4], [n], [2]<h w> -> [n h w c]"},
+      {"ExtractGlimpse ExtractGlimpseV2", "[n ? ? c], [2]<h w>, [n 2] -> [n h w c]"},
+      {"CropAndResizeGradBoxes", "[*], [*], [S] -> [S]"},
       {"CropAndResizeGradImage", "[*], [*], [*], {n h w c} -> [n h w c]"},
       {"RGBToHSV HSVToRGB", "[B 3] -> [B 3]"},
-      {"AdjustContrast AdjustContrastv2 AdjustHue AdjustSaturation", "[B h w c] -> [B h w c]"},
-      {"DrawBoundingBoxes", "[n h w c] -> [n h w c]"},
+      {"AdjustContrast AdjustHue AdjustSaturation", "[B h w c] -> [B h w c]"},
+      {"AdjustContrastv2", "[B h w c], [] -> [B h w c]"},
+      {"DrawBoundingBoxes", "[S], [? ? 4] -> [S]"},
       {"EncodeJpeg", "[? ? ?] -> []"},
       {"EncodePng", "[B ? ? ?] -> [B]"},
       {"SampleDistortedBoundingBox SampleDistortedBoundingBoxV2 "
        "StatelessSampleDistortedBoundingBox",
        "[3], [? ? 4] -> [3], [3], [1 1 4]"},
-      {"CombinedNonMaxSuppression", "[n b ? 4], [n b ?] -> [n ? 4], [n ?], [n ?], [n]",
-       by_stand_ins},
+      {"CombinedNonMaxSuppression", "[n ? ? 4], [? ? ?], [], []<k> -> [n k 4], [n k], [n k], [n]",
+       limit_detections},
       {"FractionalAvgPool FractionalMaxPool", "[? ? ? ?] -> [? ? ? ?], [?]", by_stand_ins},
       {"FractionalAvgPoolGrad", "{n h w c} -> [n h w c]"},
       {"FusedPadConv2D", "[n ? ? ?], [4 2], [? ? ? c] -> [n ? ? c]", by_stand_ins},
       {"FusedResizeAndPadConv2D", "[n ? ? ?], [2], [4 2], [? ? ? c] -> [n ? ? c]", by_stand_ins},
 
-      {"QuantizeV2 QuantizeDownAndShrinkRange Requantize QuantizedRelu QuantizedRelu6 "
+      {"QuantizeDownAndShrinkRange Requantize QuantizedRelu QuantizedRelu6 "
        "QuantizedReluX QuantizedInstanceNorm",
        "[S] -> [S], []"},
+      {"QuantizeV2", "[S] -> [S], []", ranges_along_axis},
+      {"FakeQuantWithMinMaxVars", "[S], [], [] -> [S]"},
+      {"FakeQuantWithMinMaxVarsPerChannel", "[B c], [?], [?] -> [B c]"},
       {"FakeQuantWithMinMaxVarsGradient", "[S], [S], [], [] -> [S], []"},
       {"FakeQuantWithMinMaxVarsPerChannelGradient", "[B c], [B c], [c], [c] -> [B c], [c]"},
       {"QuantizeAndDequantizeV4Grad", "[S], [S], [R], [R] -> [S], [R]"},
       {"UniformQuantizedDot UniformQuantizedDotHybrid", "[m k], [k n] -> [m n]"},
       {"Fingerprint", "[n *], [] -> [n ?]", by_stand_ins},
       {"UnicodeEncode", "[?], [?] -> [?]", by_stand_ins},
+
+      {"Conv UniformQuantizedConvolution UniformQuantizedConvolutionHybrid XlaPad XlaDynamicSlice",
+       "",
+       [](Context& c) {
+         keep_rank(c);
+         by_stand_ins(c);
+       }},
+      {"XlaConv XlaConvV2", "", keep_rank},
+      {"XlaKeyValueSort", "", forward_inputs},
+      {"XlaRngBitGenerator", "[*], [K], {S} -> [K], [S]"},
   };
 }
 

@@ -1,5 +1,6 @@
 c_api_layers += static_library(
   'c_api_shapes',
+  'function_body.cpp',
   'shape_refiner.cpp',
   'shapes.cpp',
   link_with: partial_shapes,

@@ -8,6 +8,7 @@
 #include "devices/shapes/infer.hpp"
 #include "messages/codecs/schema_codec.hpp"
 #include "messages/core/dtypes.hpp"
+#include "runtime/c_api/shapes/function_body.hpp"
 #include "runtime/formats/graphdef/graphdef_index.hpp"
 
 namespace troupe::c_api {
@@ -16,6 +17,10 @@ namespace {
 using inference::StaticTensor;
 
 constexpr std::int64_t max_small_elements = 1024;
+constexpr int max_call_depth = 32;
+// What one call may read of functions beyond its own, counting each as often as it is called.
+constexpr std::size_t max_nested_function_bytes = 16 << 20;
+constexpr std::size_t least_call_bytes = 1024;
 
 const schema::Attribute& attribute_or_empty(const TF_Operation& operation, const char* name) {
   const auto& attributes = operation.node->attributes();
@@ -50,6 +55,13 @@ void add_stated_shapes(const TF_Operation& operation, std::span<StaticTensor> ou
     PartialShape& shape = outputs[i].shape;
     if (!catch_status([&] { shape = inference::merge_shapes(shape, stated); }).ok()) shape = stated;
   }
+}
+
+/// Reading a whole function would only find again what its exporter has stated.
+bool is_described_call(const TF_Operation& operation, const TF_Graph& library) {
+  const auto& shapes = attribute_or_empty(operation, "_output_shapes").list().shapes();
+  return !shapes.empty() && callee_of(operation, library) != nullptr &&
+         std::ranges::none_of(shapes, &schema::Shape::unknown_rank);
 }
 
 /// Whether its outputs are constant if its inputs are.
@@ -107,7 +119,7 @@ std::map<int, Ancestor> ancestors_of(const TF_Operation& last,
 }  // namespace
 
 ShapeRefiner& ShapeRefiner::of(TF_Graph& graph) {
-  if (!graph.shapes) graph.shapes = std::make_shared<ShapeRefiner>();
+  if (!graph.shapes) graph.shapes = std::make_shared<ShapeRefiner>(graph);
   return *graph.shapes;
 }
 
@@ -158,13 +170,16 @@ void ShapeRefiner::infer_with_ancestors(const TF_Operation& operation) {
     const TF_Operation& next = *ancestor.operation;
     // The import is long over, so an operation that does not fit is left for a session to refuse.
     std::vector<StaticTensor> outputs = unknown_outputs(next);
-    catch_status([&] { outputs = apply_rule(next); });
+    if (!is_described_call(next, *library_)) catch_status([&] { outputs = apply_rule(next); });
     add_stated_shapes(next, outputs);
     keep(next, std::move(outputs));
   }
 }
 
 std::vector<StaticTensor> ShapeRefiner::apply_rule(const TF_Operation& operation) {
+  if (const schema::Function* function = callee_of(operation, *library_)) {
+    return infer_call(operation, *function);
+  }
   const StaticTensor next_iteration;
   std::vector<const StaticTensor*> inputs;
   for (const TF_Output input : operation.inputs) {
@@ -178,6 +193,40 @@ std::vector<StaticTensor> ShapeRefiner::apply_rule(const TF_Operation& operation
   std::vector<StaticTensor> outputs = unknown_outputs(operation);
   inference::Context context(node, std::move(inputs), constants, outputs);
   inference::infer_outputs(context);
+  return outputs;
+}
+
+std::vector<StaticTensor> ShapeRefiner::infer_call(const TF_Operation& call,
+                                                   const schema::Function& function) {
+  std::vector<StaticTensor> outputs = unknown_outputs(call);
+  const std::size_t bytes = depth_ == 0 ? 0 : std::max(function.ByteSizeLong(), least_call_bytes);
+  if (depth_ == 0) function_bytes_left_ = max_nested_function_bytes;
+  if (depth_ == max_call_depth || bytes > function_bytes_left_ ||
+      attribute_or_empty(call, "_disable_call_shape_inference").flag()) {
+    return outputs;
+  }
+  function_bytes_left_ -= bytes;
+  // A function that is damaged, or does not fit its call, is left for a session to refuse.
+  catch_status([&] {
+    const FunctionBody body(function, call, *library_);
+    ShapeRefiner inner(*library_);
+    inner.depth_ = depth_ + 1;
+    inner.function_bytes_left_ = function_bytes_left_;
+    inner.host_ = host_;
+    for (std::size_t i = 0; i < call.inputs.size(); ++i) {
+      small_value(call.inputs[i]);
+      const StaticTensor& given = known(call.inputs[i]);
+      inner.keep(body.graph.operations[i], {{.dtype = given.dtype,
+                                             .shape = given.shape,
+                                             .contents = given.contents,
+                                             .value = given.value}});
+    }
+    for (std::size_t i = 0; i < outputs.size(); ++i) {
+      outputs[i].shape = inner.shape(body.results[i]);
+      outputs[i].contents = inner.known(body.results[i]).contents;
+    }
+    function_bytes_left_ = inner.function_bytes_left_;
+  });
   return outputs;
 }
 

@@ -13,6 +13,9 @@ class ShapeRefiner {
  public:
   static ShapeRefiner& of(TF_Graph& graph);
 
+  /// `library` is the graph that has the functions.
+  explicit ShapeRefiner(const TF_Graph& library) : library_(&library) {}
+
   /// Infers an operation that is being built. If its inputs' shapes cannot fit, it throws
   /// InvalidArgument and keeps nothing of it.
   void add(const TF_Operation& operation);
@@ -37,12 +40,19 @@ class ShapeRefiner {
 
   void infer_with_ancestors(const TF_Operation& operation);
   std::vector<inference::StaticTensor> apply_rule(const TF_Operation& operation);
+  std::vector<inference::StaticTensor> infer_call(const TF_Operation& call,
+                                                  const schema::Function& function);
   void keep(const TF_Operation& operation, std::vector<inference::StaticTensor> outputs);
 
   const Tensor* small_value(TF_Output output);
   std::optional<Tensor> compute(TF_Output output);
   std::vector<Tensor> run(const TF_Operation& operation, std::span<const Tensor> inputs);
 
+  const TF_Graph* library_;
+  /// How many calls lead to this refiner's graph, and how many bytes of functions the outermost one
+  /// may still read. Calls can recurse, or multiply at each level.
+  int depth_ = 0;
+  std::size_t function_bytes_left_ = 0;
   /// By the operations' ids. Null for those that are yet to be inferred.
   std::vector<std::unique_ptr<Inferred>> inferred_;
   /// Made when a kernel is first needed.
