@@ -63,6 +63,7 @@ foreach layer, sources : {
     'devices/plan/plan_test.cpp',
     'devices/plan/row_updates_test.cpp',
     'devices/plan/shape_reuse_test.cpp',
+    'devices/shapes/inference_test.cpp',
   ],
   'actors': [
     'actors/caf/system_config_test.cpp',
@@ -127,7 +128,7 @@ unit_tests = executable(
   'support/main.cpp',
   dependencies: testing,
   link_whole: [layer_tests['messages'], layer_tests['devices'], layer_tests['actors'], layer_tests['runtime'], layer_tests['simulation'], fuzz_tests],
-  link_with: [support, layers, cuda_layer],
+  link_with: [support, partial_shapes, layers, cuda_layer],
   kwargs: test_options,
 )
 

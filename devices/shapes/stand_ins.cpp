@@ -8,12 +8,14 @@ namespace {
 // They have many divisors, for the ops that cut an axis into blocks.
 constexpr std::int64_t large_size = 240;
 constexpr std::int64_t larger_size = 720;
+constexpr std::int64_t huge_size = 720720;
 constexpr int max_unknown_sizes = 16;
 
 /// The stand-ins of one run: `size` for each unknown size but the one at the position `enlarged`.
 struct Trial {
   std::int64_t size;
   int enlarged = -1;
+  std::int64_t enlarged_size = 0;
 };
 
 using PartialShapes = std::vector<PartialShape>;
@@ -24,7 +26,7 @@ std::vector<Operand> operands_for(const Context& context, Trial trial) {
   for (int i = 0; i < context.input_count(); ++i) {
     Ints dims = context.shape(i).dims.value();
     for (std::int64_t& size : dims) {
-      if (size < 0) size = position++ == trial.enlarged ? larger_size : trial.size;
+      if (size < 0) size = position++ == trial.enlarged ? trial.enlarged_size : trial.size;
     }
     operands.push_back({{context.input(i).dtype, Shape(dims)}});
   }
@@ -88,8 +90,11 @@ void by_stand_ins(Context& context) {
   if (open > max_unknown_sizes || !has_shape_rule(context.node()) || !accepts({large_size})) return;
   if (open > 0) {
     if (!accepts({larger_size})) return;
-    // The difference of two sizes shows only if they differ.
-    for (int i = 0; open > 1 && i < open; ++i) accepts({large_size, i});
+    // The difference of two sizes shows only if they differ, and a threshold only beyond it.
+    for (int i = 0; i < open; ++i) {
+      accepts({large_size, i, larger_size});
+      accepts({large_size, i, huge_size});
+    }
     // The lesser of two sizes, and broadcasting, show only with the least sizes that the op takes.
     accepts({0});
     for (std::int64_t size = 1; size < large_size && !accepts({size});) ++size;

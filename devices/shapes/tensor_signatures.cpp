@@ -1,4 +1,6 @@
 // The ops on dense tensors whose signatures say all, or nearly all.
+#include <bit>
+
 #include "devices/shapes/rules.hpp"
 #include "devices/shapes/stand_ins.hpp"
 
@@ -41,6 +43,23 @@ void ranges_along_axis(Context& c) {
   const auto axis = c.attribute<std::int64_t>("axis");
   if (axis == -1) return;
   c.output(1).shape = c.output(2).shape = {Ints{size_along(c.shape(0), axis)}};
+}
+
+void halve_spectrum(Context& c) {
+  const std::int64_t length = size_along(c.output().shape, -1);
+  if (length > 0) c.set(with_size(c.output().shape, -1, (length / 2) + 1));
+}
+
+void spectrogram_partly(Context& c) {
+  const auto window = c.attribute<std::int64_t>("window_size");
+  const auto stride = c.attribute<std::int64_t>("stride");
+  require(window > 1 && window <= INT32_MAX && stride > 0, "a window of {} cannot slide by {}",
+          window, stride);
+  std::int64_t frames = size_along(c.shape(0), 0);
+  if (frames >= 0) frames = frames < window ? 0 : ((frames - window) / stride) + 1;
+  const auto bins =
+      static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(window)) / 2) + 1;
+  c.set({Ints{size_along(c.shape(0), 1), frames, bins}});
 }
 
 }  // namespace
@@ -130,13 +149,13 @@ RuleRegistrations tensor_signatures() {
 
       {"FFT2D IFFT2D", "[B m n] -> [B m n]"},
       {"FFT3D IFFT3D", "[B l m n] -> [B l m n]"},
-      {"RFFT", "[B ?], [1] -> [B ?]", by_stand_ins},
-      {"RFFT2D", "[B ? ?], [2] -> [B ? ?]", by_stand_ins},
-      {"RFFT3D", "[B ? ? ?], [3] -> [B ? ? ?]", by_stand_ins},
+      {"RFFT", "[B ?], [1]<n> -> [B n]", halve_spectrum},
+      {"RFFT2D", "[B ? ?], [2]<m n> -> [B m n]", halve_spectrum},
+      {"RFFT3D", "[B ? ? ?], [3]<l m n> -> [B l m n]", halve_spectrum},
       {"IRFFT", "[B ?], [1]<n> -> [B n]"},
       {"IRFFT2D", "[B ? ?], [2]<m n> -> [B m n]"},
       {"IRFFT3D", "[B ? ? ?], [3]<l m n> -> [B l m n]"},
-      {"AudioSpectrogram", "[? c] -> [c ? ?]", by_stand_ins},
+      {"AudioSpectrogram", "[? c] -> [c ? ?]", spectrogram_partly},
       {"Mfcc", "[c t ?], [] -> [c t @dct_coefficient_count]"},
       {"EncodeWav", "[? ?], [] -> []"},
 

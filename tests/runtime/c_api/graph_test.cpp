@@ -5,26 +5,11 @@
 #include <string>
 #include <thread>
 
-#include "tensorflow/c/c_api.h"
+#include "tests/runtime/c_api/graph_bytes.hpp"
 
 namespace {
 
-/// A field of a protocol buffer that holds bytes.
-std::string bytes_field(int number, const std::string& bytes) {
-  std::string field(1, static_cast<char>((number * 8) + 2));
-  std::size_t length = bytes.size();
-  for (; length >= 128; length /= 128) field += static_cast<char>((length % 128) + 128);
-  return field + static_cast<char>(length) + bytes;
-}
-
-std::string dtype_field(const std::string& name, TF_DataType dtype) {
-  return bytes_field(5, bytes_field(1, name) + bytes_field(2, {0x30, static_cast<char>(dtype)}));
-}
-
-/// A GraphDef of one node. GraphDefs can be concatenated.
-std::string node_def(const std::string& name, const std::string& op, const std::string& rest = "") {
-  return bytes_field(1, bytes_field(1, name) + bytes_field(2, op) + rest);
-}
+using namespace troupe::test;
 
 struct GraphFixture {
   TF_Code import(const std::string& graph_def) const {
