@@ -169,8 +169,8 @@ void count_bins_partly(Context& c) {
   const bool is_dense = c.op() == "DenseBincount";
   const PartialShape values = is_dense ? c.shape(0) : PartialShape{c.ints(2)};
   const auto bins = c.integer(is_dense ? 1 : 3);
-  if (!bins) return c.set(of_rank(rank_of(values)));
-  if (rank_of(values) > 0) c.set(with_size(values, -1, *bins));
+  if (rank_of(values) == 0) return c.set({Ints{bins.value_or(unknown)}});
+  c.set(bins ? with_size(values, -1, *bins) : of_rank(rank_of(values)));
 }
 
 }  // namespace

@@ -25,7 +25,8 @@ void merge_sequence_batch(Context& c) {
 }
 
 void cross_entropy_partly(Context& c) {
-  c.output(1).shape = broadcast_shapes(c.shape(0), c.shape(1));
+  const auto operand = [&](int i) { return c.shape(i).dims ? c.shape(i) : of_rank(2); };
+  c.output(1).shape = {with_rank(broadcast_shapes(operand(0), operand(1)), 2)};
   c.set(axes_before(c.output(1).shape, 1));
 }
 
@@ -42,7 +43,10 @@ void limit_detections(Context& c) {
 void ranges_along_axis(Context& c) {
   const auto axis = c.attribute<std::int64_t>("axis");
   if (axis == -1) return;
-  c.output(1).shape = c.output(2).shape = {Ints{size_along(c.shape(0), axis)}};
+  const std::int64_t count = merge_sizes(size_along(c.shape(0), axis), c.dims(1, 1).front());
+  // A single range comes back as a scalar.
+  if (count != 1)
+    c.output(1).shape = c.output(2).shape = count < 0 ? PartialShape{} : PartialShape{Ints{count}};
 }
 
 void halve_spectrum(Context& c) {
@@ -60,6 +64,10 @@ void spectrogram_partly(Context& c) {
   const auto bins =
       static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(window)) / 2) + 1;
   c.set({Ints{size_along(c.shape(0), 1), frames, bins}});
+}
+
+void lstm_peephole_gradients(Context& c) {
+  for (int i = 2; i < 5; ++i) c.output(i).shape = {c.dims(i + 2, 1)};
 }
 
 }  // namespace
@@ -119,7 +127,7 @@ RuleRegistrations tensor_signatures() {
       {"CollectiveBcastSend CollectiveBcastRecv CollectiveGather", "-> [@shape]"},
 
       {"Softmax LogSoftmax FFT IFFT", "[B n] -> [B n]"},
-      {"SoftmaxCrossEntropyWithLogits", "[? ?], [? ?] -> [?], [? ?]", cross_entropy_partly},
+      {"SoftmaxCrossEntropyWithLogits", "", cross_entropy_partly},
       {"SparseSoftmaxCrossEntropyWithLogits", "[b n], [b] -> [b], [b n]"},
       {"InTopK InTopKV2", "[b ?], [b] -> [b]"},
       {"NthElement", "[B ?], [] -> [B]"},
@@ -128,7 +136,7 @@ RuleRegistrations tensor_signatures() {
       {"HistogramFixedWidth", "[*], [2], []<n> -> [n]"},
       {"CTCLoss CTCLossV2", "[t b c], [k ?], [k], [b] -> [b], [t b c]"},
       {"LSTMBlockCell", "[b ?], [? n] -> [b n]"},
-      {"LSTMBlockCellGrad", "[b ?], [? n] -> [b n], [b 4n], [n]"},
+      {"LSTMBlockCellGrad", "[b ?], [? n] -> [b n], [b 4n], [*]", lstm_peephole_gradients},
       {"BlockLSTM BlockLSTMV2", "[*], [t b ?], [*], [*], [*], [*], [*], [*], [4n] -> [t b n]"},
       {"BlockLSTMGrad BlockLSTMGradV2",
        "[*], [t b i], [c d], [e f], [g h], [j], [k], [l], [m] -> "
