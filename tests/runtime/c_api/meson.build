@@ -8,6 +8,7 @@ c_api_probe = executable(
   'probe/eager_ops.c',
   'probe/eager_resources.c',
   'probe/files.c',
+  'probe/function_calls.c',
   'probe/functions.c',
   'probe/graph_attributes.c',
   'probe/graph_imports.c',

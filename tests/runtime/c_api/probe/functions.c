@@ -1,4 +1,5 @@
 #include "building.h"
+#include "function_calls.h"
 #include "proto_text.h"
 #include "tensorflow/c/c_api_experimental.h"
 
@@ -324,6 +325,7 @@ void probe_functions(void) {
   probe_hashes();
   probe_function_defs();
   probe_libraries();
+  run_function_calls();
   probe_registry();
   probe_options();
 }
