@@ -105,7 +105,8 @@ build_instrumented_caf() {
 
 tsan() {
   set_up_sanitized tsan thread -Dcuda=disabled
-  ninja -C build/tsan tests/unit_tests tests/planted_race tests/runtime/c_api/c_api_{probe,tests}
+  # The C API's tests start nodes with the program.
+  ninja -C build/tsan troupe tests/unit_tests tests/planted_race tests/runtime/c_api/c_api_{probe,tests}
   build_instrumented_caf
   [[ ${1:-} != --build ]] || return 0
   (($#)) || set -- actors fuzz runtime c_api 'c_api transcripts'
