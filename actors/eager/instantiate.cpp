@@ -235,6 +235,23 @@ class OpInstantiator {
   Graph graph_;
 };
 
+/// What an op's caller is told if the op cannot be compiled.
+Status failure_of_op(Status status, const EagerOperation& operation) {
+  const Resource* resource =
+      operation.inputs.empty() ? nullptr : operation.inputs[0]->resource.get();
+  const Declaration* declared = resource != nullptr ? resource->declaration.get() : nullptr;
+  // Kernels are shared between resources, and so know them only by number.
+  const std::string number = "'" + CachedKernel::variable_name(0) + "'";
+  if (const std::size_t at = status.message.find(number);
+      declared != nullptr && at != std::string::npos) {
+    status.message.replace(at, number.size(), "'" + declared->name + "'");
+  }
+  // TensorFlow's tables have kernels for the ops that they do not implement.
+  if (status.code != Code::unimplemented || (declared != nullptr && declared->is_table))
+    return status;
+  return {Code::not_found, "no kernel fits: " + status.message};
+}
+
 }  // namespace
 
 std::size_t CachedKernel::variable_input(const std::string& name) {
@@ -255,10 +272,7 @@ std::shared_ptr<CachedKernel> instantiate(const EagerOperation& operation,
     try {
       return OpInstantiator(operation, arguments, constants).run(std::move(placement), resources);
     } catch (const Error& error) {
-      // TensorFlow's tables have kernels for the ops that they do not implement.
-      const bool is_on_table = !operation.inputs.empty() && operation.inputs[0]->is_table();
-      if (error.code() != Code::unimplemented || is_on_table) throw;
-      fail(Code::not_found, "no kernel fits: {}", error.status().message);
+      throw Error(failure_of_op(error.status(), operation));
     }
   }
   operation.function->check_dtypes(operation.inputs);

@@ -56,19 +56,29 @@ const OpDefinition* find_eager_op(std::string_view name) {
   return name.starts_with('_') ? nullptr : find_op(name);
 }
 
+ResolvedCall::ResolvedCall(const ContextImplPtr& context, std::string_view name,
+                           const Handles& inputs, const Attributes& attributes)
+    : op_(find_eager_op(name)), attributes_(&attributes), inputs_(&context, inputs) {
+  resolve_function(*context, name);
+}
+
 ResolvedCall::ResolvedCall(ContextImpl& context, const OpDefinition* op, std::string_view name,
                            Inputs inputs, const Attributes& attributes)
     : op_(op), attributes_(&attributes), inputs_(std::move(inputs)) {
-  if (op != nullptr && !takes_functions(*op)) return;
-  FunctionLibrary& library = context.functions();
-  function_ = op != nullptr ? library.function_for(*op, attributes, inputs_.data().size())
-                            : library.find(name, attributes);
-  if (!function_) fail(Code::not_found, "there is no op or function '{}'", name);
-  add_captures(*function_, inputs_);
+  resolve_function(context, name);
 }
 
 ResolvedCall::ResolvedCall(FunctionDefPtr function, Inputs inputs)
     : function_(std::move(function)), inputs_(std::move(inputs)) {
+  add_captures(*function_, inputs_);
+}
+
+void ResolvedCall::resolve_function(ContextImpl& context, std::string_view name) {
+  if (op_ != nullptr && !takes_functions(*op_)) return;
+  FunctionLibrary& library = context.functions();
+  function_ = op_ != nullptr ? library.function_for(*op_, *attributes_, inputs_.data().size())
+                             : library.find(name, *attributes_);
+  if (!function_) fail(Code::not_found, "there is no op or function '{}'", name);
   add_captures(*function_, inputs_);
 }
 
@@ -146,7 +156,7 @@ Handles to_handles(const ContextImplPtr& context, HandleDataList data) {
 
 Handles Context::execute(std::string_view name, const Handles& inputs, const Attributes& attributes,
                          const CallOptions& options) const {
-  const ResolvedCall call(*context_, name, Inputs(&context_, inputs), attributes);
+  const ResolvedCall call(context_, name, inputs, attributes);
   return to_handles(context_, troupe::execute(*context_, ScopeFrame::current(*context_, options),
                                               call.operation()));
 }

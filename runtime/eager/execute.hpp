@@ -41,9 +41,8 @@ const OpDefinition* find_eager_op(std::string_view name);
 class ResolvedCall {
  public:
   /// Throws NotFound if `name` is neither an op nor a function. `attributes` must outlive this.
-  ResolvedCall(ContextImpl& context, std::string_view name, Inputs inputs,
-               const Attributes& attributes)
-      : ResolvedCall(context, find_eager_op(name), name, std::move(inputs), attributes) {}
+  ResolvedCall(const ContextImplPtr& context, std::string_view name, const Handles& inputs,
+               const Attributes& attributes);
   /// For a caller that has looked the op up already. If `op` is null, `name` is a function's.
   ResolvedCall(ContextImpl& context, const OpDefinition* op, std::string_view name, Inputs inputs,
                const Attributes& attributes);
@@ -55,6 +54,8 @@ class ResolvedCall {
   }
 
  private:
+  void resolve_function(ContextImpl& context, std::string_view name);
+
   const OpDefinition* op_ = nullptr;
   const Attributes* attributes_ = nullptr;
   FunctionDefPtr function_;

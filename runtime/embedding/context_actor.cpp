@@ -62,14 +62,13 @@ class ContextServer final : public RequestServer<ContextActor> {
 
   ResolvedCall resolve_call(const ExecuteRequest& request) const {
     const ContextImplPtr& context = context_impl();
-    Inputs inputs(&context, request.inputs);
-    if (!request.function) return {*context, request.name, std::move(inputs), request.attributes};
+    if (!request.function) return {context, request.name, request.inputs, request.attributes};
     const FunctionDefPtr& function = Access::definition(*request.function);
     require(Access::context(*request.function) == context,
             "function '{}' belongs to another context", function->name);
     require(request.attributes.entries().empty(), "function '{}' takes no attributes",
             function->name);
-    return {function, std::move(inputs)};
+    return {function, Inputs(&context, request.inputs)};
   }
 
   Started<ExecuteResult> start_execute(const ExecuteRequest& request,

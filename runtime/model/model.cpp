@@ -1,8 +1,10 @@
 #include "troupe/model.hpp"
 
 #include "actors/eager/dispatcher.hpp"
+#include "actors/eager/resources.hpp"
 #include "devices/plan/execute/loaded_module.hpp"
 #include "devices/plan/passes/rewriter.hpp"
+#include "messages/support/fail.hpp"
 #include "runtime/core/access.hpp"
 #include "runtime/model/model_instance.hpp"
 #include "runtime/model/saved_model_contents.hpp"
@@ -36,9 +38,16 @@ GraphFunction Model::graph_function(std::string_view name) const {
     captures.push_back(instance_->variable(variable));
     rewriter.replace(i, {rewriter.target().add_parameter(variable)});
   }
+  Graph body = rewriter.finish();
+  // A declaration that is left would find a resource of the context, and not the model's.
+  for_each_node(body, [&](const GraphNode& node) {
+    if (!declares_resource(node.op) || node.op.starts_with("Anonymous")) return;
+    fail(Code::unimplemented, "signature '{}' uses {}, and so can only be called as a signature",
+         checked, describe(node));
+  });
   const auto& context = instance_->context();
   return Access::function(context,
-                          std::make_shared<const FunctionDef>(checked, rewriter.finish(), captures,
+                          std::make_shared<const FunctionDef>(checked, std::move(body), captures,
                                                               context->dispatcher().cache()));
 }
 

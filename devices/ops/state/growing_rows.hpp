@@ -20,7 +20,10 @@ class GrowingRows final : public Buffer {
   static std::shared_ptr<GrowingRows> claim(const Tensor& tensor, std::int64_t used,
                                             std::int64_t wanted) {
     auto rows = std::dynamic_pointer_cast<GrowingRows>(Buffer::shared(tensor));
-    const bool fits = rows && rows->data() == tensor.data() && wanted <= rows->memory_.shape()[0];
+    if (!rows || rows->data() != tensor.data()) return nullptr;
+    const Shape& room = rows->memory_.shape();
+    const bool fits = wanted <= room[0] && tensor.dtype() == rows->memory_.dtype() &&
+                      followed_by({room[0]}, tensor.shape(), 1) == room;
     return fits && rows->used_.compare_exchange_strong(used, wanted) ? rows : nullptr;
   }
 

@@ -1,4 +1,5 @@
 // Variables, tables and lists as eager ops. Values and codes are those of TensorFlow 2.19.
+#include <fstream>
 #include <thread>
 
 #include "runtime/core/access.hpp"
@@ -98,7 +99,7 @@ TEST_CASE_FIXTURE(Resources, "handles with one container and name are one variab
 TEST_CASE_FIXTURE(Resources, "a variable without a value, or of another dtype, is refused") {
   const TensorHandle v = variable("v");
   CHECK_FALSE(run("VarIsInitializedOp", {v}).item<bool>());
-  CHECK_ERROR(read(v), failed_precondition, "has no value");
+  CHECK_ERROR(read(v), failed_precondition, "variable 'v' has no value");
   CHECK_ERROR(run("AssignAddVariableOp", {v, 1.0F}), not_found, "has no value");
   CHECK_ERROR(run("VariableShape", {v}), not_found, "has no value");
   const Attributes strictly{{"ignore_lookup_error", false}};
@@ -313,6 +314,19 @@ TEST_CASE_FIXTURE(Resources, "threads read a table of strings while others add t
   }
   CHECK(found == 150);
   CHECK(size(t) == 150);
+}
+
+TEST_CASE_FIXTURE(Resources, "a model's table is not mistaken for the context's") {
+  const Scratch folder;
+  std::ofstream(folder / "graph.pbtxt") << R"(
+      node { name: "t" op: "MutableHashTableV2" attr { key: "shared_name" value { s: "t" } }
+             attr { key: "key_dtype" value { type: DT_INT64 } }
+             attr { key: "value_dtype" value { type: DT_FLOAT } } }
+      node { name: "size" op: "LookupTableSizeV2" input: "t" })";
+  const Model model(context, SavedModel(folder / "graph.pbtxt"));
+  insert(named_table("t"), 1, 2);
+  CHECK(model.signature("serving_default")({}).begin()->second.values<std::int64_t>()[0] == 0);
+  CHECK_ERROR(model.graph_function(), unimplemented, "only be called as a signature");
 }
 
 TEST_CASE_FIXTURE(Resources, "lists and optionals are values of ops, functions and variables") {
