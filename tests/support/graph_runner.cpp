@@ -15,9 +15,8 @@ struct GraphRunner::Impl {
 };
 
 GraphRunner::GraphRunner(Devices devices, Log log)
-    : impl_(
-          std::make_unique<Impl>(LocalNode::Options{std::move(devices), {.log = std::move(log)}})) {
-}
+    : impl_(std::make_unique<Impl>(
+          LocalNode::Options{.devices = std::move(devices), .network = {.log = std::move(log)}})) {}
 
 GraphRunner::~GraphRunner() = default;
 
