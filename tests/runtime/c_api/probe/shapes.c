@@ -45,6 +45,8 @@ static const char* const layers[] = {
     "_ DepthwiseConv2dNative [?,9,?,?] [3,3,4,2] strides={1,2,2,1} padding=SAME",
     "_ Conv2DBackpropInput i[4] [3,3,4,8] [2,5,5,8] strides={1,2,2,1} padding=SAME",
     "_ MaxPool * ksize={1,2,2,1} strides={1,2,2,1} padding=VALID",
+    "_ MaxPool [5,5,5,5] ksize={1,2,3,4} strides={1,1,1,1} padding=VALID",
+    "_ MaxPool [?,5,5,6] ksize={1,1,1,3} strides={1,1,1,3} padding=SAME",
     "_ AvgPool3D [?,7,?,9,2] ksize={1,2,2,2,1} strides={1,2,2,2,1} padding=VALID",
     "_ BiasAdd [?,?] [10]",
     "_ BiasAdd [?,9] [10]",
