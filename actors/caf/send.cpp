@@ -1,9 +1,10 @@
 #include "actors/caf/send.hpp"
 
+#include <array>
+#include <boost/container/static_vector.hpp>
 #include <caf/execution_unit.hpp>
 #include <caf/scheduled_actor.hpp>
 #include <caf/scheduler/abstract_coordinator.hpp>
-#include <vector>
 
 #include "messages/support/simulator.hpp"
 
@@ -23,9 +24,12 @@ bool is_ours(caf::resumable& job) {
 
 class InlineScheduler final : public caf::execution_unit {
  public:
+  /// It is never destroyed, because a program's static context ends after the main thread's
+  /// thread-local objects, and still sends messages then. It owns no memory that could leak.
   static InlineScheduler& current() {
-    thread_local InlineScheduler unit;
-    return unit;
+    alignas(InlineScheduler) thread_local std::array<std::byte, sizeof(InlineScheduler)> storage;
+    thread_local auto* const unit = new (storage.data()) InlineScheduler;
+    return *unit;
   }
 
   void exec_later(caf::resumable* job) override {
@@ -59,7 +63,7 @@ class InlineScheduler final : public caf::execution_unit {
     }
   }
 
-  std::vector<caf::resumable*> jobs_;
+  boost::container::static_vector<caf::resumable*, max_resumptions> jobs_;
 };
 
 }  // namespace

@@ -1,4 +1,6 @@
 // Contexts, handles, and where ops run.
+#include <stdlib.h>
+
 #include "eager_calls.h"
 
 static void print_device(const char* label, Handle handle) {
@@ -194,6 +196,13 @@ static void two_contexts(void) {
   context = first;
 }
 
+/// As cppflow's static context is, it is deleted after the thread-local objects.
+static void context_until_exit(void) {
+  open_context(false, TFE_DEVICE_PLACEMENT_SILENT);
+  atexit(close_context);
+  output_of(eager_op("AssignVariableOp", HANDLES(new_variable("last"), FLOATS(SCALAR, 1))));
+}
+
 void probe_eager(void) {
   open_context(false, TFE_DEVICE_PLACEMENT_SILENT);
   contexts();
@@ -207,4 +216,5 @@ void probe_eager(void) {
   eager_executors();
   eager_resources();
   eager_functions();
+  context_until_exit();
 }
