@@ -26,12 +26,16 @@ def tensorflow_ops():
     return op_def_pb2.OpList.FromString(ctypes.string_at(buffer.data, buffer.length)).op
 
 
-def output_text(output):
-    if output.type_list_attr:
-        return f"{output.type_list_attr}..."
-    dtype = output.type_attr or tf.as_dtype(output.type).name
-    length = f"{output.number_attr}*" if output.number_attr else ""
-    return f"{'&' if output.is_ref else ''}{length}{dtype}"
+def argument_text(argument):
+    if argument.type_list_attr:
+        return f"{argument.type_list_attr}..."
+    dtype = argument.type_attr or tf.as_dtype(argument.type).name
+    length = f"{argument.number_attr}*" if argument.number_attr else ""
+    return f"{'&' if argument.is_ref else ''}{length}{dtype}"
+
+
+def arguments_text(name, arguments):
+    return ", ".join(f"{name}: {argument_text(each)}" for each in arguments)
 
 
 def default_text(attribute):
@@ -42,30 +46,35 @@ def default_text(attribute):
     return f"{attribute.name} = {tf.as_dtype(value.type).name if value.type else value.i}"
 
 
-def outputs_text(op):
+def signature_text(op):
     used = {name for o in op.output_arg for name in (o.type_attr, o.type_list_attr, o.number_attr)}
+    used |= {each.number_attr for each in op.input_arg}
     defaults = [default_text(a) for a in op.attr if a.name in used and a.HasField("default_value")]
-    outputs = ", ".join(f"y: {output_text(each)}" for each in op.output_arg)
-    return f"{outputs}; {', '.join(defaults)}" if defaults else outputs
+    text = f"({arguments_text('x', op.input_arg)})"
+    if op.output_arg:
+        text += f" -> {arguments_text('y', op.output_arg)}"
+    return f"{text}; {', '.join(defaults)}" if defaults else text
 
 
 def literal(text):
-    lines = textwrap.wrap(text, 94, drop_whitespace=False) or [""]
+    lines = textwrap.wrap(text, 94, drop_whitespace=False)
     return "\n ".join(f'"{line}"' for line in lines)
+
+
+def row_text(signature, names):
+    line = f'{{"{signature}", "{names}"}},'
+    return line if len(line) <= 100 else f"{{{literal(signature)},\n {literal(names)}}},"
 
 
 def table(supported):
     rows = defaultdict(list)
     for op in tensorflow_ops():
         if op.name not in supported:
-            rows[outputs_text(op)].append(op.name)
-    return "".join(
-        f"{{{literal(outputs)},\n {literal(' '.join(sorted(names)))}}},\n"
-        for outputs, names in sorted(rows.items())
-    )
+            rows[signature_text(op)].append(op.name)
+    return "".join(f"{row_text(key, ' '.join(sorted(rows[key])))}\n" for key in sorted(rows))
 
 
-def test_the_table_has_the_outputs_of_each_op_that_troupe_lacks(troupe):
+def test_the_table_has_the_signature_of_each_op_that_troupe_lacks(troupe):
     assert TABLE.read_text() == table(set(troupe("shell", "-c", "help ops").split()))
 
 

@@ -70,7 +70,6 @@ const OpSchema& buildable_signature(const std::string& op, TF_Graph& graph) {
   FoundSignature found{};
   const Status status = catch_status([&] { found = signature_of(op, graph); });
   require(status.ok(), "{}", status.message);
-  if (!found.is_supported) fail(Code::unimplemented, "op {} is not supported", op);
   return *found.signature;
 }
 

@@ -27,7 +27,7 @@ struct TF_Operation {
   /// What the op declares. An op that takes a value may be given a reference.
   std::vector<TF_DataType> input_types;
   const troupe::OpSchema* signature;
-  /// False for an op that only TensorFlow has, whose signature has nothing but the outputs' dtypes.
+  /// False for an op that only TensorFlow has, whose signature has nothing but dtypes.
   bool is_supported;
   /// The graph's producer version when this was added. A later import may lower the graph's.
   int producer;

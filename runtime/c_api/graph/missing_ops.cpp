@@ -8,9 +8,9 @@
 namespace troupe::c_api {
 namespace {
 
-/// Ops that have the same outputs, in the notation of schemas.
+/// Ops that have the same signature, in the notation of schemas.
 struct MissingOps {
-  std::string_view outputs;
+  std::string_view signature;
   std::string_view names;
 };
 
@@ -37,10 +37,9 @@ const OpSchema* find_missing_op(std::string_view name) {
   const std::scoped_lock lock(mutex);
   const std::string key(name);
   if (const auto found = parsed.find(key); found != parsed.end()) return &found->second;
-  for (const auto& [outputs, names] : missing_ops) {
+  for (const auto& [signature, names] : missing_ops) {
     if (!has_word(names, name)) continue;
-    const std::string text = key + (outputs.empty() ? "()" : "() -> ") + std::string(outputs);
-    return &parsed.emplace(key, parse_schema(text)).first->second;
+    return &parsed.emplace(key, parse_schema(key + std::string(signature))).first->second;
   }
   return nullptr;
 }

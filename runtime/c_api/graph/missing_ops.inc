@@ -1,460 +1,788 @@
-{"",
- "Abort AccumulatorApplyGradient AccumulatorSetGlobalStep AssignVariableXlaConcatND Attr "
- "AttrBool AttrBoolList AttrDefault AttrEmptyListDefault AttrEnum AttrEnumList AttrFloat "
- "AttrListDefault AttrListMin AttrListTypeDefault AttrMin AttrPartialShape AttrPartialShapeList "
- "AttrShape AttrShapeList AttrTypeDefault BarrierClose BarrierInsertMany "
- "BoostedTreesCreateEnsemble BoostedTreesCreateQuantileStreamResource "
- "BoostedTreesDeserializeEnsemble BoostedTreesQuantileStreamResourceAddSummaries "
- "BoostedTreesQuantileStreamResourceDeserialize BoostedTreesQuantileStreamResourceFlush "
- "BoostedTreesUpdateEnsemble BoostedTreesUpdateEnsembleV2 CalibrationStatisticsSaver "
- "CloseSummaryWriter ConfigureTPUEmbedding ConnectTPUEmbeddingHosts ConstructionFails "
- "ConsumeMutexLock CreateSummaryDbWriter CreateSummaryFileWriter DTensorSetGlobalTPUArray "
- "DatasetToTFRecord DefaultAttrs DeleteIterator DeleteMemoryCache DeleteMultiDeviceIterator "
- "DeleteRandomSeedGenerator DeleteRpcFutureResource DeleteSeedGenerator DeleteSessionTensor "
- "DeserializeIterator DistributedSave DumpTensor DynamicEnqueueTPUEmbeddingArbitraryTensorBatch "
- "DynamicEnqueueTPUEmbeddingRaggedTensorBatch EnqueueTPUEmbeddingArbitraryTensorBatch "
- "EnqueueTPUEmbeddingBatch EnqueueTPUEmbeddingIntegerBatch EnqueueTPUEmbeddingRaggedTensorBatch "
- "EnqueueTPUEmbeddingSparseBatch EnqueueTPUEmbeddingSparseTensorBatch "
- "ExperimentalDatasetToTFRecord FileSystemSetConfiguration FinalizeTPUEmbedding FloatInput "
- "FlushSummaryWriter FuncAttr FuncListAttr ImportEvent InPolymorphicTwice InfeedEnqueue "
- "InfeedEnqueuePrelinearizedBuffer InfeedEnqueueTuple InitializeTableFromDataset IntInput "
- "IntInputFloatInput ListInput LoadAllTPUEmbeddingParameters LoadTPUEmbeddingADAMParameters "
- "LoadTPUEmbeddingAdadeltaParameters LoadTPUEmbeddingAdagradMomentumParameters "
- "LoadTPUEmbeddingAdagradParameters LoadTPUEmbeddingCenteredRMSPropParameters "
- "LoadTPUEmbeddingFTRLParameters LoadTPUEmbeddingFrequencyEstimatorParameters "
- "LoadTPUEmbeddingMDLAdagradLightParameters LoadTPUEmbeddingMomentumParameters "
- "LoadTPUEmbeddingProximalAdagradParameters LoadTPUEmbeddingProximalYogiParameters "
- "LoadTPUEmbeddingRMSPropParameters LoadTPUEmbeddingStochasticGradientDescentParameters "
- "MakeIterator MapClear MapStage MergeV2Checkpoints NInPolymorphicTwice NInTwice "
- "NInTwoTypeVariables NIntsIn NPolymorphicIn NPolymorphicRestrictIn NegTrain None Old "
- "OpWithFutureDefaultAttr OrderedMapClear OrderedMapStage OutfeedEnqueue OutfeedEnqueueTuple "
- "QueueClose QueueCloseV2 QueueEnqueue QueueEnqueueMany QueueEnqueueManyV2 QueueEnqueueV2 "
- "ReaderReset ReaderResetV2 ReaderRestoreState ReaderRestoreStateV2 RefIn RefInputFloatInput "
- "RefInputIntInput ReservedAttr ReservedInput ResourceAccumulatorApplyGradient "
- "ResourceAccumulatorSetGlobalStep ResourceCreateOp ResourceUsingOp RpcServerRegister "
- "RpcServerStart Save SaveDataset SaveSlices SaveV2 SdcaShrinkL1 SendTPUEmbeddingGradients "
- "ShutdownDistributedTPU SleepOp SparseAccumulatorApplyGradient StackClose StackCloseV2 Stage "
- "StageClear StatsAggregatorSetSummaryWriter StoreMinibatchStatisticsInFdo StringListAttr "
- "SyncDevice TPUCompileSucceededAssert TPUReplicateMetadata TPUReshardVariables TensorArrayClose"
- " TwoFloatInputs TwoIntInputs TwoRefsIn TypeList TypeListRestrict TypeListTwice "
- "UpdateTaskIdAndGlobalCoreArray WriteAudioSummary WriteFile WriteGraphSummary "
- "WriteHistogramSummary WriteImageSummary WriteRawProtoSummary WriteScalarSummary WriteSummary "
- "XlaSend XlaSendTPUEmbeddingGradients XlaSendTPUEmbeddingGradientsV2 XlaSendToHost "
- "_DeviceRetval _HostSend _NcclBroadcastSend _NcclReduceSend _Retval _Send _SetGlobalTPUArray "
- "_ShutdownDistributedTPU _XlaSendFromHost _XlaSendFromHostV2"},
-{"y: &T",
- "RefOut RefSelect"},
-{"y: &float32, y: float32",
- "RefOutputFloatOutput"},
-{"y: &int32",
- "RefOutput"},
-{"y: &string",
- "Barrier ConditionalAccumulator FIFOQueue FakeQueue FixedLengthRecordReader IdentityReader "
- "LMDBReader MutableDenseHashTable PaddingFIFOQueue PriorityQueue RandomShuffleQueue "
- "SparseConditionalAccumulator Stack TFRecordReader TensorArray TensorArrayGrad TextLineReader "
- "WholeFileReader"},
-{"y: DstT",
- "RiscBitcast RiscCast RiscCondition _HostCast"},
-{"y: N*T",
- "NPolymorphicOut NPolymorphicRestrictOut ReadVariableXlaSplitND XlaSplitND _ListToArray "
- "_ScopedAllocatorSplit"},
-{"y: N*T; T = bool, N = 2",
- "NPolymorphicOutDefault"},
-{"y: N*float32",
- "XlaSparseDenseMatmulGradWithCsrInput"},
-{"y: N*int32",
- "NIntsOut"},
-{"y: N*int32; N = 3",
- "NIntsOutDefault"},
-{"y: N*resource",
- "_VarHandlesOp"},
-{"y: NumTables*float32, y: NumTables*float32, y: NumTables*float32, y: NumTables*float32, y: "
- "NumTables*float32, y: NumTables*float32, y: NumTables*float32, y: NumTables*float32",
+{"()",
+ "Abort Attr AttrBool AttrBoolList AttrDefault AttrEmptyListDefault AttrEnum AttrEnumList "
+ "AttrFloat AttrListDefault AttrListMin AttrMin AttrPartialShape AttrPartialShapeList AttrShape "
+ "AttrShapeList ConfigureTPUEmbedding ConstructionFails DefaultAttrs FuncAttr FuncListAttr "
+ "MapClear None Old OpWithFutureDefaultAttr OrderedMapClear ReservedAttr ShutdownDistributedTPU "
+ "StageClear StringListAttr SyncDevice TPUReplicateMetadata _ShutdownDistributedTPU"},
+{"() -> y: &T", "RefOut"},
+{"() -> y: &float32, y: float32", "RefOutputFloatOutput"},
+{"() -> y: &int32", "RefOutput"},
+{"() -> y: &string",
+ "Barrier ConditionalAccumulator FIFOQueue FixedLengthRecordReader IdentityReader LMDBReader "
+ "PaddingFIFOQueue PriorityQueue RandomShuffleQueue SparseConditionalAccumulator Stack "
+ "TFRecordReader TextLineReader WholeFileReader"},
+{"() -> y: N*T", "NPolymorphicOut NPolymorphicRestrictOut"},
+{"() -> y: N*T; T = bool, N = 2", "NPolymorphicOutDefault"},
+{"() -> y: N*int32", "NIntsOut"},
+{"() -> y: N*int32; N = 3", "NIntsOutDefault"},
+{"() -> y: N*resource", "_VarHandlesOp"},
+{"() -> y: NumTables*float32, y: NumTables*float32, y: NumTables*float32, y: NumTables*float32, "
+ "y: NumTables*float32, y: NumTables*float32, y: NumTables*float32, y: NumTables*float32",
  "RetrieveAllTPUEmbeddingParameters"},
-{"y: S",
- "CudnnRNNParamsSize"},
-{"y: T",
- "AllToAll BatchMatrixBandPart BatchMatrixDiag BatchMatrixDiagPart BatchMatrixSetDiag Binary "
- "CheckPinned CollectivePermute CopyOp CopyToMesh CopyToMeshGrad CrossReplicaSum "
- "CudnnRNNCanonicalToParams CudnnRNNCanonicalToParamsV2 DTensorAllGather DTensorAllReduce "
- "DTensorAllScatter DTensorAllToAll DTensorReduceScatter NcclAllReduce NcclBroadcast NcclReduce "
- "OutT Polymorphic PolymorphicOut RandomCrop Relayout RelayoutLike Restrict RiscAbs RiscAdd "
- "RiscBinaryArithmetic RiscBroadcast RiscCeil RiscCholesky RiscConcat RiscConv RiscCos RiscDiv "
- "RiscDot RiscExp RiscFloor RiscLog RiscMax RiscMin RiscMul RiscNeg RiscPad RiscPool RiscPow "
- "RiscReduce RiscRem RiscReshape RiscReverse RiscScatter RiscSign RiscSlice RiscSort RiscSqueeze"
- " RiscSub RiscTranspose RiscTriangularSolve RiscUnary SleepIdentityOp SparseMatrixMatMul "
- "StackPush TPUPartitionedInput TPUPartitionedInputV2 TPUReplicatedInput TestAttr Unary Unbatch "
- "UnbatchGrad XlaAllReduce XlaClusterOutput XlaConcatND XlaReduceScatter XlaSpmdFullToShardShape"
- " XlaSpmdShardToFullShape _Arg _DeviceArg _EagerConst _FusedConv2D _FusedConv3D "
- "_FusedDepthwiseConv2dNative _FusedMatMul _MklBatchMatMul _MklBatchMatMulV2 "
- "_MklConjugateTranspose _MklEinsum _MklFusedBatchMatMulV2 _MklFusedInstanceNorm _MklFusedMish "
- "_MklLayerNorm _MklMatMul _MklNativeAvgPool _MklNativeAvgPool3D _MklNativeAvgPool3DGrad "
- "_MklNativeAvgPoolGrad _MklNativeConv2D _MklNativeConv2DBackpropFilter "
- "_MklNativeConv2DBackpropInput _MklNativeConv2DWithBias _MklNativeConv3D "
- "_MklNativeConv3DBackpropFilterV2 _MklNativeConv3DBackpropInputV2 "
- "_MklNativeDepthwiseConv2dNative _MklNativeDepthwiseConv2dNativeBackpropFilter "
- "_MklNativeDepthwiseConv2dNativeBackpropInput _MklNativeFusedConv2D _MklNativeFusedConv3D "
- "_MklNativeFusedDepthwiseConv2dNative _MklNativeFusedMatMul _MklNativePadWithConv2D "
- "_MklNativePadWithFusedConv2D _MklNativeSparseMatrixMatMul _MklTranspose _NcclBroadcastRecv "
- "_NcclReduceRecv _ParallelConcatUpdate _ScopedAllocator _ScopedAllocatorConcat "
- "_UnaryOpsComposition _XlaMerge __MklDummyConv2DWithBias __MklDummyPadWithConv2D"},
-{"y: T, y: T",
- "_MklNativeConv2DBackpropFilterWithBias __MklDummyConv2DBackpropFilterWithBias"},
-{"y: T, y: T, y: T, y: T",
- "CudnnRNN CudnnRNNBackprop CudnnRNNBackpropV2 CudnnRNNBackpropV3"},
-{"y: T, y: T, y: T, y: T, y: T",
- "_MklNativeFusedBatchNorm _MklNativeFusedBatchNormGrad"},
-{"y: T, y: T, y: T, y: T, y: T, y: uint8, y: uint8, y: uint8, y: uint8, y: uint8",
- "_MklFusedBatchNorm _MklFusedBatchNormGrad"},
-{"y: T, y: T, y: T, y: T, y: int8",
- "CudnnRNNV2 CudnnRNNV3"},
-{"y: T, y: T, y: uint8, y: uint8",
- "_MklConv2D _MklConv2DBackpropFilterWithBias _MklConv2DWithBias _MklConv3D "
- "_MklDepthwiseConv2dNative _MklFusedConv2D _MklFusedDepthwiseConv2dNative _MklPadWithConv2D "
- "_MklPadWithFusedConv2D __MklDummyPadWithFusedConv2D"},
-{"y: T, y: U, y: U, y: U, y: U",
- "_MklNativeFusedBatchNormGradV2 _MklNativeFusedBatchNormGradV3 _MklNativeFusedBatchNormV2"},
-{"y: T, y: U, y: U, y: U, y: U, y: U",
- "_FusedBatchNormEx _MklNativeFusedBatchNormEx _MklNativeFusedBatchNormV3"},
-{"y: T, y: U, y: U, y: U, y: U, y: U, y: uint8, y: uint8, y: uint8, y: uint8, y: uint8, y: uint8",
- "_MklFusedBatchNormEx _MklFusedBatchNormV3"},
-{"y: T, y: U, y: U, y: U, y: U, y: num_side_inputs*T; num_side_inputs = 0",
- "_FusedBatchNormGradEx"},
-{"y: T, y: U, y: U, y: U, y: U, y: uint8, y: uint8, y: uint8, y: uint8, y: uint8",
- "_MklFusedBatchNormGradV2 _MklFusedBatchNormGradV3 _MklFusedBatchNormV2"},
-{"y: T, y: float32, y: float32",
- "QuantizedConcatV2 _MklQuantizeV2 _MklQuantizedAvgPool _MklQuantizedConcatV2 "
- "_MklQuantizedMaxPool _QuantizedMaxPool3D"},
-{"y: T, y: uint8",
- "_MklAvgPool _MklAvgPool3D _MklAvgPool3DGrad _MklAvgPoolGrad _MklConcat _MklConcatV2 "
- "_MklConv2DBackpropFilter _MklConv2DBackpropInput _MklConv3DBackpropFilterV2 "
- "_MklConv3DBackpropInputV2 _MklDepthwiseConv2dNativeBackpropFilter "
- "_MklDepthwiseConv2dNativeBackpropInput _MklFusedMatMul _MklNativeMaxPool3D _MklTanh "
- "_MklTanhGrad"},
-{"y: T, y: uint8, y: uint8, y: uint8",
- "_MklMaxPool3D"},
-{"y: T, y: uint8, y: uint8, y: uint8; T = float32",
- "_MklMaxPool"},
-{"y: T, y: uint8; T = float32",
- "_MklElu _MklEluGrad _MklLeakyRelu _MklLeakyReluGrad _MklMaxPool3DGrad _MklMaxPoolGrad "
- "_MklNativeMaxPool _MklRelu _MklRelu6 _MklRelu6Grad _MklReluGrad"},
-{"y: T...",
- "For ListOutput OutTypeList RiscWhile TPUAnnotateTensorsWithDynamicShape "
- "TPUCopyWithDynamicShape _While"},
-{"y: T..., y: int64, y: int64",
- "Batch"},
-{"y: T; T = float32",
- "_MklNativeMaxPool3DGrad _MklNativeMaxPoolGrad _MklSoftmax _MklSwish"},
-{"y: T; T = string",
- "PolymorphicDefaultOut"},
-{"y: Tcomplex; Tcomplex = complex64",
- "RiscFft"},
-{"y: Tcomponents...",
- "CompositeTensorVariantToComponents"},
-{"y: Tdevice_outputs..., y: Thost_outputs...; Tdevice_outputs = []",
- "_FusedQuantizedConv2D _FusedQuantizedDepthwiseConv2D"},
-{"y: Tdevice_outputs..., y: Thost_outputs...; Tdevice_outputs = [], Thost_outputs = []",
- "_QuantizedMatMul"},
-{"y: Tout",
- "StochasticCastToInt"},
-{"y: Tout...",
- "BatchFunction EagerPyFunc PyFunc PyFuncStateless RemoteCall RpcGetValue SymbolicGradient "
- "TPUPartitionedCall XlaCallModule _If"},
-{"y: Tout; Tout = float32",
- "RiscImag RiscReal"},
-{"y: Toutput",
- "QuantizedMatMulWithBiasAndDequantize XlaRecvFromHost _MklQuantizedMatMulWithBiasAndDequantize"},
-{"y: Toutput, y: float32, y: float32; Toutput = qint32",
- "QuantizedMatMulWithBias QuantizedMatMulWithBiasAndRelu _MklQuantizedMatMulWithBias "
- "_MklQuantizedMatMulWithBiasAndRelu"},
-{"y: Toutput, y: float32, y: float32; Toutput = quint8",
- "QuantizedMatMulWithBiasAndReluAndRequantize QuantizedMatMulWithBiasAndRequantize "
- "_MklQuantizedMatMulWithBiasAndReluAndRequantize _MklQuantizedMatMulWithBiasAndRequantize"},
-{"y: Toutputs...",
- "MlirPassthroughOp XlaHostCompute _XlaHostComputeMlir _XlaRecvAtHost _XlaRecvAtHostV2"},
-{"y: Tparams",
- "RiscGather"},
-{"y: Tresults...",
- "TPUExecute TPUExecuteAndUpdateVariables XlaLaunch XlaLaunchV2 _XlaRun"},
-{"y: bfloat16",
- "XlaDequantize"},
-{"y: bool",
- "BoostedTreesCenterBias IsBoostedTreesEnsembleInitialized "
- "IsBoostedTreesQuantileStreamResourceInitialized IsResourceHandleRefCounting "
- "IsTPUEmbeddingInitialized IsTensorFloat32Enabled QueueIsClosed QueueIsClosedV2 "
- "ResourceInitializedOp RiscBinaryComparison RiscIsFinite RiscLogicalAnd RiscLogicalNot "
- "RiscLogicalOr ShutdownTPUSystem TensorMapHasKey"},
-{"y: complex64",
- "BatchFFT BatchFFT2D BatchFFT3D BatchIFFT BatchIFFT2D BatchIFFT3D"},
-{"y: component_types...",
- "QueueDequeue QueueDequeueMany QueueDequeueManyV2 QueueDequeueUpTo QueueDequeueUpToV2 "
- "QueueDequeueV2"},
-{"y: dt",
- "Restore RestoreSlice"},
-{"y: dtype",
- "AccumulatorTakeGradient GetSessionTensor HostConst ImmutableConst InfeedDequeue OutfeedDequeue"
- " OutfeedDequeueV2 ResourceAccumulatorTakeGradient TensorArrayGather TensorArrayPack "
- "TensorArrayRead XlaCustomCall XlaRecv _ParallelConcatStart"},
-{"y: dtype, y: int64",
- "TensorArrayConcat"},
-{"y: dtype; dtype = float32",
- "_MklDequantize"},
-{"y: dtypes...",
- "DTensorRestoreV2 InfeedDequeueTuple MapPeek MapUnstage OrderedMapPeek OrderedMapUnstage "
- "OutfeedDequeueTuple OutfeedDequeueTupleV2 RestoreV2 StagePeek Unstage _ReadVariablesOp"},
-{"y: elem_type",
- "StackPop"},
-{"y: float32",
- "A B BoostedTreesAggregateStats BoostedTreesMakeStatsSummary BoostedTreesPredict FloatOutput "
- "KmeansPlusPlusInitialization KthOrderStatistic LoadAndRemapMatrix MakeUnique "
- "RetrieveTPUEmbeddingStochasticGradientDescentParameters RiscRandomUniform Simple "
- "TPUEmbeddingActivations TensorArrayScatter TensorArraySplit TensorArrayUnpack TensorArrayWrite"
- " TwoFloatInputsFloatOutput XlaSparseCoreSgd XlaSparseDenseMatmulGradWithSgdAndCsrInput "
- "XlaSparseDenseMatmulGradWithSgdAndStaticBufferSize XlaSparseDenseMatmulWithCsrInput "
- "XlaSparseDenseMatmulWithStaticBufferSize"},
-{"y: float32, y: float32",
- "GenerateBoundingBoxProposals RequantizationRangePerChannel "
+{"() -> y: T", "OutT PolymorphicOut TestAttr _Arg _DeviceArg _ScopedAllocator"},
+{"() -> y: T...", "ListOutput OutTypeList"},
+{"() -> y: T; T = string", "PolymorphicDefaultOut"},
+{"() -> y: Toutput", "XlaRecvFromHost"},
+{"() -> y: bool", "IsTPUEmbeddingInitialized IsTensorFloat32Enabled ShutdownTPUSystem"},
+{"() -> y: dtype",
+ "HostConst ImmutableConst InfeedDequeue OutfeedDequeue XlaRecv _ParallelConcatStart"},
+{"() -> y: dtypes...", "InfeedDequeueTuple OutfeedDequeueTuple Unstage"},
+{"() -> y: float32", "A B FloatOutput RetrieveTPUEmbeddingStochasticGradientDescentParameters"},
+{"() -> y: float32, y: float32",
  "RetrieveTPUEmbeddingAdagradParameters RetrieveTPUEmbeddingFrequencyEstimatorParameters "
  "RetrieveTPUEmbeddingMomentumParameters RetrieveTPUEmbeddingProximalAdagradParameters "
- "TwoFloatOutputs XlaSparseCoreAdagrad XlaSparseDenseMatmulGradWithAdagradAndCsrInput "
- "XlaSparseDenseMatmulGradWithAdagradAndStaticBufferSize"},
-{"y: float32, y: float32, y: float32",
+ "TwoFloatOutputs"},
+{"() -> y: float32, y: float32, y: float32",
  "RetrieveTPUEmbeddingADAMParameters RetrieveTPUEmbeddingAdadeltaParameters "
  "RetrieveTPUEmbeddingAdagradMomentumParameters RetrieveTPUEmbeddingFTRLParameters "
- "RetrieveTPUEmbeddingProximalYogiParameters RetrieveTPUEmbeddingRMSPropParameters "
- "XlaSparseCoreAdagradMomentum XlaSparseCoreAdam XlaSparseCoreFtrl "
+ "RetrieveTPUEmbeddingProximalYogiParameters RetrieveTPUEmbeddingRMSPropParameters"},
+{"() -> y: float32, y: float32, y: float32, y: float32",
+ "RetrieveTPUEmbeddingCenteredRMSPropParameters RetrieveTPUEmbeddingMDLAdagradLightParameters"},
+{"() -> y: float32, y: float32, y: float32, y: float32, y: float32", "FiveFloatOutputs"},
+{"() -> y: float32, y: string", "FloatOutputStringOutput"},
+{"() -> y: int32",
+ "ComputeDedupDataSize ComputeDedupDataSizeV2 ComputeDedupDataTupleMask "
+ "ComputeDedupDataTupleMaskV2 ConfigureAndInitializeGlobalTPU GetTpuTaskId GraphDefVersion "
+ "IntOutput MapIncompleteSize MapSize OpWithDefaultAttr OrderedMapIncompleteSize OrderedMapSize "
+ "RequiresOlderGraphVersion StageSize TPUOrdinalSelector TPURoundRobin "
+ "_DisconnectHostFromDistributedTPUSystem"},
+{"() -> y: int32, y: float32", "IntOutputFloatOutput"},
+{"() -> y: int32, y: int32", "TwoIntOutputs"},
+{"() -> y: int64", "GetDeadline GlobalIterId Int64Output IntAttr"},
+{"() -> y: n_a*int32", "SimpleStruct"},
+{"() -> y: n_a*int32, y: float32", "MixedStruct"},
+{"() -> y: n_a*int32, y: n_b*int64, y: t_c...", "ComplexStruct"},
+{"() -> y: num_outputs*float32", "RecvTPUEmbeddingActivations"},
+{"() -> y: resource",
+ "AnonymousIterator AnonymousIteratorV3 AnonymousMultiDeviceIteratorV3 "
+ "BoostedTreesEnsembleResourceHandleOp BoostedTreesQuantileStreamResourceHandleOp "
+ "DummyIterationCounter DummyMemoryCache DummySeedGenerator ExperimentalStatsAggregatorHandle "
+ "ExperimentalThreadPoolHandle FIFOQueueV2 FixedLengthRecordReaderV2 IdentityReaderV2 Iterator "
+ "IteratorV2 MultiDeviceIterator MutexV2 OneShotIterator PaddingFIFOQueueV2 PriorityQueueV2 "
+ "RandomShuffleQueueV2 ResourceConditionalAccumulator StatsAggregatorHandle "
+ "StatsAggregatorHandleV2 StubResourceHandleOp SummaryWriter TFRecordReaderV2 TextLineReaderV2 "
+ "ThreadPoolHandle WholeFileReaderV2 _XlaAotOnlyVarHandleOp"},
+{"() -> y: resource, y: variant",
+ "AnonymousIteratorV2 AnonymousMemoryCache AnonymousMultiDeviceIterator"},
+{"() -> y: string",
+ "ConfigureDistributedTPU DevicePlacementOp ExecuteTPUEmbeddingPartitioner Fact KernelLabel "
+ "RecordInput TPUCompilationResult _XlaCompileMlirPlaceholderProgramKey"},
+{"() -> y: string, y: int32, y: int64, y: int32, y: int64, y: int32, y: int32", "Skipgram"},
+{"() -> y: t...", "OutTypeListRestrict"},
+{"() -> y: tensor_type", "_HostRecv _Recv"},
+{"() -> y: variant",
+ "EmptyTensorMap XlaRecvTPUEmbeddingDeduplicationData XlaRecvTPUEmbeddingDeduplicationDataV2"},
+{"(x: &T)", "RefIn"},
+{"(x: &T, x: &T)", "TwoRefsIn"},
+{"(x: &float32, x: &float32, x: int32, x: int32, x: float32)", "NegTrain"},
+{"(x: &float32, x: float32)", "RefInputFloatInput"},
+{"(x: &float32, x: float32) -> y: int32", "RefInputFloatInputIntOutput"},
+{"(x: &int32, x: int32)", "RefInputIntInput"},
+{"(x: &num_features*float32)", "SdcaShrinkL1"},
+{"(x: &string)", "BarrierClose QueueClose ReaderReset StackClose TensorArrayClose"},
+{"(x: &string) -> y: bool", "QueueIsClosed"},
+{"(x: &string) -> y: component_types...", "QueueDequeue"},
+{"(x: &string) -> y: elem_type", "StackPop"},
+{"(x: &string) -> y: int32",
+ "AccumulatorNumAccumulated BarrierIncompleteSize BarrierReadySize QueueSize"},
+{"(x: &string) -> y: int64", "ReaderNumRecordsProduced ReaderNumWorkUnitsCompleted"},
+{"(x: &string) -> y: string", "ReaderSerializeState"},
+{"(x: &string, x: &string) -> y: string, y: string", "ReaderRead"},
+{"(x: &string, x: &string, x: int64) -> y: string, y: string", "ReaderReadUpTo"},
+{"(x: &string, x: T) -> y: T", "StackPush"},
+{"(x: &string, x: T, x: float32) -> y: float32", "TensorArrayUnpack"},
+{"(x: &string, x: T, x: int64, x: float32) -> y: float32", "TensorArraySplit"},
+{"(x: &string, x: Tcomponents...)", "QueueEnqueue QueueEnqueueMany"},
+{"(x: &string, x: float32) -> y: dtype", "TensorArrayPack"},
+{"(x: &string, x: float32) -> y: dtype, y: int64", "TensorArrayConcat"},
+{"(x: &string, x: float32) -> y: int32", "TensorArraySize"},
+{"(x: &string, x: int32) -> y: component_types...", "QueueDequeueMany QueueDequeueUpTo"},
+{"(x: &string, x: int32) -> y: dtype", "AccumulatorTakeGradient"},
+{"(x: &string, x: int32) -> y: int64, y: dtype, y: int64", "SparseAccumulatorTakeGradient"},
+{"(x: &string, x: int32) -> y: int64, y: string, y: component_types...", "BarrierTakeMany"},
+{"(x: &string, x: int32, x: T, x: float32) -> y: float32", "TensorArrayScatter TensorArrayWrite"},
+{"(x: &string, x: int32, x: float32) -> y: dtype", "TensorArrayGather TensorArrayRead"},
+{"(x: &string, x: int64)", "AccumulatorSetGlobalStep"},
+{"(x: &string, x: int64, x: dtype)", "AccumulatorApplyGradient"},
+{"(x: &string, x: int64, x: int64, x: dtype, x: int64)", "SparseAccumulatorApplyGradient"},
+{"(x: &string, x: string)", "ReaderRestoreState"},
+{"(x: &string, x: string, x: T)", "BarrierInsertMany"},
+{"(x: N*S, x: N*T)", "NInTwoTypeVariables"},
+{"(x: N*T)", "ListInput NPolymorphicIn NPolymorphicRestrictIn"},
+{"(x: N*T) -> y: T",
+ "TPUPartitionedInput TPUPartitionedInputV2 TPUReplicatedInput XlaConcatND _MklEinsum"},
+{"(x: N*T) -> y: out_types...", "_ArrayToList"},
+{"(x: N*T, x: M*T)", "InPolymorphicTwice"},
+{"(x: N*T, x: N*T)", "AttrListTypeDefault NInPolymorphicTwice"},
+{"(x: N*T, x: Tidx) -> y: T", "RiscConcat"},
+{"(x: N*T, x: Tidx, x: N*float32, x: N*float32) -> y: T, y: float32, y: float32",
+ "QuantizedConcatV2 _MklQuantizedConcatV2"},
+{"(x: N*T, x: Tidx, x: N*uint8, x: uint8) -> y: T, y: uint8", "_MklConcatV2"},
+{"(x: N*T1, x: N*T2, x: N*T3, x: string)",
+ "EnqueueTPUEmbeddingArbitraryTensorBatch EnqueueTPUEmbeddingRaggedTensorBatch "
+ "EnqueueTPUEmbeddingSparseBatch EnqueueTPUEmbeddingSparseTensorBatch"},
+{"(x: N*T1, x: N*T2, x: N*T3, x: string, x: int32)",
+ "DynamicEnqueueTPUEmbeddingArbitraryTensorBatch DynamicEnqueueTPUEmbeddingRaggedTensorBatch"},
+{"(x: N*float32, x: NN*float32); NN = 0", "SendTPUEmbeddingGradients"},
+{"(x: N*int32)", "NIntsIn"},
+{"(x: N*int32) -> y: string", "_ConfigureDistributedTPU _WaitForDistributedTPU"},
+{"(x: N*int32, x: N*int32, x: N*float32) -> y: int32, y: int32",
+ "GetStatsFromListOfSparseCoreCooTensors"},
+{"(x: N*int32, x: N*int32, x: N*float32) -> y: int32, y: int32, y: float32, y: int32",
+ "SortListOfSparseCoreCooTensors"},
+{"(x: N*int32, x: N*string)", "NInTwice"},
+{"(x: N*int32, x: string)", "EnqueueTPUEmbeddingIntegerBatch"},
+{"(x: N*resource) -> y: dtypes...", "_ReadVariablesOp"},
+{"(x: N*resource, x: string, x: resource)", "TPUReshardVariables"},
+{"(x: N*string)", "ConnectTPUEmbeddingHosts"},
+{"(x: N*string) -> y: string", "CollateTPUEmbeddingMemory MergeSummary"},
+{"(x: N*string, x: string)", "EnqueueTPUEmbeddingBatch"},
+{"(x: N*variant) -> y: variant",
+ "ChooseFastestDataset ExperimentalChooseFastestDataset SnapshotNestedDatasetReader ZipDataset"},
+{"(x: N*variant, x: M*float64) -> y: variant", "WeightedFlatMapDataset"},
+{"(x: NumDynamicShapes*int64) -> y: string, y: num_computations*string", "_TPUCompileMlir"},
+{"(x: NumDynamicShapes*int64, x: Tguaranteed_constants...) -> y: string, y: "
+ "num_computations*string, y: num_computations*bool",
+ "TPUCompile"},
+{"(x: NumTables*float32, x: NumLearningRateTags*float32, x: variant); NumLearningRateTags = 0",
+ "XlaSendTPUEmbeddingGradients XlaSendTPUEmbeddingGradientsV2"},
+{"(x: NumTables*float32, x: NumTables*float32, x: NumTables*float32, x: NumTables*float32, x: "
+ "NumTables*float32, x: NumTables*float32, x: NumTables*float32, x: NumTables*float32)",
+ "LoadAllTPUEmbeddingParameters"},
+{"(x: SrcT) -> y: DstT", "RiscBitcast RiscCast _HostCast"},
+{"(x: T)",
+ "AttrTypeDefault DumpTensor XlaSend _DeviceRetval _HostSend _NcclBroadcastSend _NcclReduceSend "
+ "_Retval _Send"},
+{"(x: T) -> y: N*T", "XlaSplitND"},
+{"(x: T) -> y: T",
+ "BatchMatrixDiag BatchMatrixDiagPart CheckPinned CopyOp CopyToMesh DTensorAllGather "
+ "DTensorAllScatter DTensorAllToAll NcclAllReduce NcclBroadcast Polymorphic Relayout Restrict "
+ "RiscAbs RiscCeil RiscCholesky RiscCos RiscExp RiscFloor RiscLog RiscNeg RiscPool RiscSign "
+ "RiscSqueeze RiscUnary Unary XlaClusterOutput XlaSpmdFullToShardShape XlaSpmdShardToFullShape "
+ "_EagerConst _MklFusedMish _MklNativeAvgPool _MklNativeAvgPool3D _NcclReduceRecv "
+ "_UnaryOpsComposition"},
+{"(x: T) -> y: T, y: uint8", "_MklNativeMaxPool3D"},
+{"(x: T) -> y: T, y: uint8; T = float32", "_MklNativeMaxPool"},
+{"(x: T) -> y: T; T = float32", "_MklSoftmax _MklSwish"},
+{"(x: T) -> y: Tout; Tout = float32", "RiscImag RiscReal"},
+{"(x: T) -> y: bool", "RiscIsFinite"},
+{"(x: T) -> y: float32", "RiscRandomUniform"},
+{"(x: T) -> y: float64", "DebugNumericSummary"},
+{"(x: T) -> y: int64", "DebugNanCount _TensorToHashBucketFast"},
+{"(x: T) -> y: num_replicas*T", "TPUReplicatedOutput"},
+{"(x: T) -> y: num_splits*T", "TPUPartitionedOutput TPUPartitionedOutputV2"},
+{"(x: T) -> y: out_type; out_type = int32", "RiscShape"},
+{"(x: T) -> y: output_dtype; output_dtype = float32", "DebugNumericSummaryV2"},
+{"(x: T) -> y: resource", "GetSessionHandleV2"},
+{"(x: T) -> y: string", "DtypeWithDefaultOp GetSessionHandle TensorSummary"},
+{"(x: T, x: Index) -> y: T", "RiscReduce RiscSort"},
+{"(x: T, x: Index, x: Index) -> y: T", "RiscSlice"},
+{"(x: T, x: N*T) -> y: N*T", "_ScopedAllocatorSplit"},
+{"(x: T, x: N*T) -> y: T", "_ScopedAllocatorConcat"},
+{"(x: T, x: T) -> y: T",
+ "BatchMatrixSetDiag Binary CopyToMeshGrad RiscAdd RiscBinaryArithmetic RiscConv RiscDiv RiscDot"
+ " RiscMax RiscMin RiscMul RiscPow RiscRem RiscSub RiscTriangularSolve _MklBatchMatMul "
+ "_MklBatchMatMulV2 _MklMatMul _MklNativeConv2D _MklNativeConv3D _MklNativeDepthwiseConv2dNative"
+ " _ParallelConcatUpdate _XlaMerge"},
+{"(x: T, x: T) -> y: bool", "RiscBinaryComparison"},
+{"(x: T, x: T, x: T) -> y: T",
+ "_MklFusedInstanceNorm _MklLayerNorm _MklNativeConv2DWithBias __MklDummyConv2DWithBias"},
+{"(x: T, x: T, x: T, x: T) -> y: T, y: T, y: T, y: T", "CudnnRNN"},
+{"(x: T, x: T, x: T, x: T) -> y: T, y: T, y: T, y: T, y: int8", "CudnnRNNV2"},
+{"(x: T, x: T, x: T, x: T, x: T) -> y: T, y: T, y: T, y: T, y: T",
+ "_MklNativeFusedBatchNorm _MklNativeFusedBatchNormGrad"},
+{"(x: T, x: T, x: T, x: T, x: T, x: T, x: T, x: T, x: T, x: T, x: T) -> y: T, y: T, y: T, y: T",
+ "CudnnRNNBackprop"},
+{"(x: T, x: T, x: T, x: T, x: T, x: T, x: T, x: T, x: T, x: T, x: T, x: int8) -> y: T, y: T, y: "
+ "T, y: T",
+ "CudnnRNNBackpropV2"},
+{"(x: T, x: T, x: T, x: T, x: T, x: uint8, x: uint8, x: uint8, x: uint8, x: uint8) -> y: T, y: "
+ "T, y: T, y: T, y: T, y: uint8, y: uint8, y: uint8, y: uint8, y: uint8",
+ "_MklFusedBatchNorm _MklFusedBatchNormGrad"},
+{"(x: T, x: T, x: T, x: T, x: int32) -> y: T, y: T, y: T, y: T, y: int8", "CudnnRNNV3"},
+{"(x: T, x: T, x: T, x: T, x: int32, x: T, x: T, x: T, x: T, x: T, x: T, x: T, x: int8) -> y: T,"
+ " y: T, y: T, y: T",
+ "CudnnRNNBackpropV3"},
+{"(x: T, x: T, x: T, x: uint8) -> y: T; T = float32", "_MklNativeMaxPoolGrad"},
+{"(x: T, x: T, x: T, x: uint8, x: uint8, x: uint8) -> y: T, y: T, y: uint8, y: uint8",
+ "_MklConv2DWithBias"},
+{"(x: T, x: T, x: T, x: uint8, x: uint8, x: uint8, x: uint8, x: uint8) -> y: T, y: uint8; T = "
+ "float32",
+ "_MklMaxPoolGrad"},
+{"(x: T, x: T, x: TArgs..., x: num_host_args*float32) -> y: T; num_host_args = 0",
+ "_FusedConv2D _MklNativeFusedConv2D"},
+{"(x: T, x: T, x: Tpaddings) -> y: T", "_MklNativePadWithConv2D __MklDummyPadWithConv2D"},
+{"(x: T, x: T, x: Tpaddings, x: uint8, x: uint8, x: uint8) -> y: T, y: T, y: uint8, y: uint8",
+ "_MklPadWithConv2D"},
+{"(x: T, x: T, x: float32, x: U, x: U) -> y: T, y: U, y: U, y: U, y: U",
+ "_MklNativeFusedBatchNormGradV2"},
+{"(x: T, x: T, x: float32, x: U, x: U, x: U) -> y: T, y: U, y: U, y: U, y: U",
+ "_MklNativeFusedBatchNormGradV3"},
+{"(x: T, x: T, x: float32, x: U, x: U, x: U, x: float32, x: T) -> y: T, y: U, y: U, y: U, y: U, "
+ "y: num_side_inputs*T; num_side_inputs = 0",
+ "_FusedBatchNormGradEx"},
+{"(x: T, x: T, x: float32, x: U, x: U, x: U, x: uint8, x: uint8, x: uint8, x: uint8, x: uint8, "
+ "x: uint8) -> y: T, y: U, y: U, y: U, y: U, y: uint8, y: uint8, y: uint8, y: uint8, y: uint8",
+ "_MklFusedBatchNormGradV3"},
+{"(x: T, x: T, x: float32, x: U, x: U, x: uint8, x: uint8, x: uint8, x: uint8, x: uint8) -> y: "
+ "T, y: U, y: U, y: U, y: U, y: uint8, y: uint8, y: uint8, y: uint8, y: uint8",
+ "_MklFusedBatchNormGradV2"},
+{"(x: T, x: T, x: num_args*T) -> y: T",
+ "_FusedConv3D _FusedDepthwiseConv2dNative _FusedMatMul _MklFusedBatchMatMulV2 "
+ "_MklNativeFusedConv3D _MklNativeFusedDepthwiseConv2dNative _MklNativeFusedMatMul"},
+{"(x: T, x: T, x: num_args*T, x: Tpaddings) -> y: T", "_MklNativePadWithFusedConv2D"},
+{"(x: T, x: T, x: num_args*T, x: Tpaddings) -> y: T, y: T, y: uint8, y: uint8",
+ "__MklDummyPadWithFusedConv2D"},
+{"(x: T, x: T, x: num_args*T, x: Tpaddings, x: uint8, x: uint8, x: num_args*uint8, x: uint8) -> "
+ "y: T, y: T, y: uint8, y: uint8",
+ "_MklPadWithFusedConv2D"},
+{"(x: T, x: T, x: num_args*T, x: uint8, x: uint8, x: num_args*uint8) -> y: T, y: T, y: uint8, y:"
+ " uint8",
+ "_MklFusedConv2D _MklFusedDepthwiseConv2dNative"},
+{"(x: T, x: T, x: num_args*T, x: uint8, x: uint8, x: num_args*uint8) -> y: T, y: uint8",
+ "_MklFusedMatMul"},
+{"(x: T, x: T, x: uint8, x: uint8) -> y: T, y: T, y: uint8, y: uint8",
+ "_MklConv2D _MklConv3D _MklDepthwiseConv2dNative"},
+{"(x: T, x: T, x: uint8, x: uint8) -> y: T, y: uint8", "_MklTanhGrad"},
+{"(x: T, x: T, x: uint8, x: uint8) -> y: T, y: uint8; T = float32",
+ "_MklEluGrad _MklLeakyReluGrad _MklRelu6Grad _MklReluGrad"},
+{"(x: T, x: Tidx) -> y: T", "RiscBroadcast RiscReverse"},
+{"(x: T, x: Tpaddings, x: T) -> y: T", "RiscPad"},
+{"(x: T, x: Tperm) -> y: T", "RiscTranspose _MklConjugateTranspose _MklTranspose"},
+{"(x: T, x: Tshape) -> y: T", "RiscReshape"},
+{"(x: T, x: U) -> y: T", "RelayoutLike"},
+{"(x: T, x: U, x: U, x: U, x: U) -> y: T, y: U, y: U, y: U, y: U", "_MklNativeFusedBatchNormV2"},
+{"(x: T, x: U, x: U, x: U, x: U) -> y: T, y: U, y: U, y: U, y: U, y: U",
+ "_MklNativeFusedBatchNormV3"},
+{"(x: T, x: U, x: U, x: U, x: U, x: num_side_inputs*T) -> y: T, y: U, y: U, y: U, y: U, y: U; "
+ "num_side_inputs = 0",
+ "_FusedBatchNormEx _MklNativeFusedBatchNormEx"},
+{"(x: T, x: U, x: U, x: U, x: U, x: num_side_inputs*T, x: uint8, x: uint8, x: uint8, x: uint8, "
+ "x: uint8, x: num_side_inputs*uint8) -> y: T, y: U, y: U, y: U, y: U, y: U, y: uint8, y: uint8,"
+ " y: uint8, y: uint8, y: uint8, y: uint8; num_side_inputs = 0",
+ "_MklFusedBatchNormEx"},
+{"(x: T, x: U, x: U, x: U, x: U, x: uint8, x: uint8, x: uint8, x: uint8, x: uint8) -> y: T, y: "
+ "U, y: U, y: U, y: U, y: U, y: uint8, y: uint8, y: uint8, y: uint8, y: uint8, y: uint8",
+ "_MklFusedBatchNormV3"},
+{"(x: T, x: U, x: U, x: U, x: U, x: uint8, x: uint8, x: uint8, x: uint8, x: uint8) -> y: T, y: "
+ "U, y: U, y: U, y: U, y: uint8, y: uint8, y: uint8, y: uint8, y: uint8",
+ "_MklFusedBatchNormV2"},
+{"(x: T, x: float32, x: float32) -> y: T, y: float32, y: float32",
+ "_MklQuantizedAvgPool _MklQuantizedMaxPool _QuantizedMaxPool3D"},
+{"(x: T, x: float32, x: float32) -> y: dtype; dtype = float32", "_MklDequantize"},
+{"(x: T, x: float32, x: float32) -> y: float32, y: float32", "RequantizationRangePerChannel"},
+{"(x: T, x: float32, x: float32, x: float32, x: float32) -> y: out_type, y: float32, y: float32;"
+ " out_type = quint8",
+ "RequantizePerChannel"},
+{"(x: T, x: int32) -> y: T",
+ "AllToAll CollectivePermute CrossReplicaSum DTensorAllReduce XlaAllReduce"},
+{"(x: T, x: int32) -> y: num_outs*T", "_SwitchN"},
+{"(x: T, x: int32, x: T) -> y: T",
+ "_MklNativeConv2DBackpropFilter _MklNativeConv3DBackpropFilterV2 "
+ "_MklNativeDepthwiseConv2dNativeBackpropFilter"},
+{"(x: T, x: int32, x: T) -> y: T, y: T",
+ "_MklNativeConv2DBackpropFilterWithBias __MklDummyConv2DBackpropFilterWithBias"},
+{"(x: T, x: int32, x: T, x: uint8, x: uint8, x: uint8) -> y: T, y: T, y: uint8, y: uint8",
+ "_MklConv2DBackpropFilterWithBias"},
+{"(x: T, x: int32, x: T, x: uint8, x: uint8, x: uint8) -> y: T, y: uint8",
+ "_MklConv2DBackpropFilter _MklConv3DBackpropFilterV2 _MklDepthwiseConv2dNativeBackpropFilter"},
+{"(x: T, x: int32, x: int32) -> y: T", "DTensorReduceScatter XlaReduceScatter"},
+{"(x: T, x: int64) -> y: T", "RandomCrop"},
+{"(x: T, x: int64) -> y: variant", "DenseToCSRSparseMatrix"},
+{"(x: T, x: int64, x: T, x: int64) -> y: T", "UnbatchGrad"},
+{"(x: T, x: int64, x: int64) -> y: T", "BatchMatrixBandPart Unbatch"},
+{"(x: T, x: uint8) -> y: T, y: uint8", "_MklAvgPool _MklAvgPool3D _MklTanh"},
+{"(x: T, x: uint8) -> y: T, y: uint8, y: uint8, y: uint8", "_MklMaxPool3D"},
+{"(x: T, x: uint8) -> y: T, y: uint8, y: uint8, y: uint8; T = float32", "_MklMaxPool"},
+{"(x: T, x: uint8) -> y: T, y: uint8; T = float32", "_MklElu _MklLeakyRelu _MklRelu _MklRelu6"},
+{"(x: T...)", "TypeList TypeListRestrict"},
+{"(x: T...) -> y: T...", "RiscWhile TPUAnnotateTensorsWithDynamicShape _While"},
+{"(x: T...) -> y: T..., y: int64, y: int64", "Batch"},
+{"(x: T...) -> y: dtype", "XlaCustomCall"},
+{"(x: T..., x: N*int32) -> y: T...", "TPUCopyWithDynamicShape"},
+{"(x: T..., x: T...)", "TypeListTwice"},
+{"(x: T1, x: T2, x: Tbias, x: float32, x: float32, x: float32, x: float32) -> y: Toutput, y: "
+ "float32, y: float32; Toutput = qint32",
+ "QuantizedMatMulWithBias _MklQuantizedMatMulWithBias"},
+{"(x: T1, x: T2, x: Tbias, x: float32, x: float32, x: float32, x: float32, x: float32, x: "
+ "float32) -> y: Toutput",
+ "QuantizedMatMulWithBiasAndDequantize _MklQuantizedMatMulWithBiasAndDequantize"},
+{"(x: T1, x: T2, x: Tbias, x: float32, x: float32, x: float32, x: float32, x: float32, x: "
+ "float32) -> y: Toutput, y: float32, y: float32; Toutput = quint8",
+ "QuantizedMatMulWithBiasAndReluAndRequantize QuantizedMatMulWithBiasAndRequantize "
+ "_MklQuantizedMatMulWithBiasAndReluAndRequantize _MklQuantizedMatMulWithBiasAndRequantize"},
+{"(x: T1, x: T2, x: float32, x: float32, x: float32, x: float32, x: float32) -> y: Toutput, y: "
+ "float32, y: float32; Toutput = qint32",
+ "QuantizedMatMulWithBiasAndRelu _MklQuantizedMatMulWithBiasAndRelu"},
+{"(x: TInput, x: TInput, x: T, x: uint8) -> y: T; T = float32", "_MklNativeMaxPool3DGrad"},
+{"(x: TInput, x: TInput, x: T, x: uint8, x: uint8, x: uint8, x: uint8, x: uint8) -> y: T, y: "
+ "uint8; T = float32",
+ "_MklMaxPool3DGrad"},
+{"(x: Targs...) -> y: Tresults...", "XlaLaunchV2"},
+{"(x: Targs..., x: string) -> y: Tresults...", "TPUExecute TPUExecuteAndUpdateVariables _XlaRun"},
+{"(x: Targuments..., x: Tcaptured...) -> y: output_types...", "MapDefun"},
+{"(x: Tcomplex) -> y: Tcomplex; Tcomplex = complex64", "RiscFft"},
+{"(x: Tcomponents...) -> y: variant", "CompositeTensorVariantFromComponents"},
+{"(x: Tcond, x: Tin...) -> y: Tout...", "_If"},
+{"(x: Tconstants..., x: Targs..., x: Nresources*resource) -> y: Tresults...", "XlaLaunch"},
+{"(x: Tconstants..., x: Targs..., x: Nresources*resource) -> y: string, y: bool", "_XlaCompile"},
+{"(x: Tdevice_inputs..., x: Thost_inputs...) -> y: Tdevice_outputs..., y: Thost_outputs...; "
+ "Tdevice_outputs = []",
+ "_FusedQuantizedConv2D _FusedQuantizedDepthwiseConv2D"},
+{"(x: Tdevice_inputs..., x: Thost_inputs...) -> y: Tdevice_outputs..., y: Thost_outputs...; "
+ "Tdevice_outputs = [], Thost_outputs = []",
+ "_QuantizedMatMul"},
+{"(x: Tin, x: uint64, x: uint64, x: int32) -> y: Tout", "StochasticCastToInt"},
+{"(x: Tin...)", "CalibrationStatisticsSaver"},
+{"(x: Tin...) -> y: N*T", "_ListToArray"},
+{"(x: Tin...) -> y: Tout...", "EagerPyFunc PyFunc PyFuncStateless SymbolicGradient XlaCallModule"},
+{"(x: Tin..., x: Tcaptured...) -> y: Tout...", "BatchFunction"},
+{"(x: Tin..., x: int32) -> y: Tout...", "TPUPartitionedCall"},
+{"(x: Tindices, x: T, x: Tindices) -> y: T", "RiscScatter"},
+{"(x: Tinit_func_args..., x: Tnext_func_args..., x: Tfinalize_func_args...) -> y: variant",
+ "GeneratorDataset"},
+{"(x: Tinput)", "XlaSendToHost"},
+{"(x: Tinput, x: Tfilter, x: Tbias, x: float32, x: float32, x: float32, x: float32, x: float32, "
+ "x: float32) -> y: out_type, y: float32, y: float32; out_type = qint8",
+ "QuantizedConv2DWithBiasAndRequantize _MklQuantizedConv2DWithBiasAndRequantize"},
+{"(x: Tinput, x: Tfilter, x: Tbias, x: float32, x: float32, x: float32, x: float32, x: float32, "
+ "x: float32) -> y: out_type, y: float32, y: float32; out_type = quint8",
+ "QuantizedConv2DWithBiasAndReluAndRequantize "
+ "QuantizedDepthwiseConv2DWithBiasAndReluAndRequantize "
+ "_MklQuantizedConv2DWithBiasAndReluAndRequantize "
+ "_MklQuantizedDepthwiseConv2DWithBiasAndReluAndRequantize"},
+{"(x: Tinput, x: Tfilter, x: Tbias, x: float32, x: float32, x: float32, x: float32, x: float32, "
+ "x: float32, x: Tsummand, x: float32, x: float32) -> y: out_type, y: float32, y: float32; "
+ "out_type = quint8",
+ "QuantizedConv2DWithBiasSignedSumAndReluAndRequantize "
+ "QuantizedConv2DWithBiasSumAndReluAndRequantize "
+ "_MklQuantizedConv2DWithBiasSignedSumAndReluAndRequantize "
+ "_MklQuantizedConv2DWithBiasSumAndReluAndRequantize"},
+{"(x: Tinput, x: Tfilter, x: float32, x: float32, x: float32, x: float32) -> y: out_type, y: "
+ "float32, y: float32; out_type = qint32",
+ "QuantizedConv2DAndRelu QuantizedConv2DPerChannel QuantizedDepthwiseConv2D _MklQuantizedConv2D "
+ "_MklQuantizedConv2DAndRelu _MklQuantizedConv2DPerChannel _MklQuantizedDepthwiseConv2D"},
+{"(x: Tinput, x: Tfilter, x: float32, x: float32, x: float32, x: float32, x: float32) -> y: "
+ "out_type, y: float32, y: float32; out_type = qint32",
+ "QuantizedConv2DWithBias QuantizedConv2DWithBiasAndRelu QuantizedDepthwiseConv2DWithBias "
+ "QuantizedDepthwiseConv2DWithBiasAndRelu _MklQuantizedConv2DWithBias "
+ "_MklQuantizedConv2DWithBiasAndRelu _MklQuantizedDepthwiseConv2DWithBias "
+ "_MklQuantizedDepthwiseConv2DWithBiasAndRelu"},
+{"(x: Tinput, x: Tfilter, x: float32, x: float32, x: float32, x: float32, x: float32, x: "
+ "float32) -> y: out_type, y: float32, y: float32; out_type = qint32",
+ "QuantizedConv2DWithBiasSumAndRelu _MklQuantizedConv2DWithBiasSumAndRelu"},
+{"(x: Tinput, x: Tfilter, x: float32, x: float32, x: float32, x: float32, x: float32, x: "
+ "float32) -> y: out_type, y: float32, y: float32; out_type = qint8",
+ "QuantizedConv2DAndRequantize _MklQuantizedConv2DAndRequantize"},
+{"(x: Tinput, x: Tfilter, x: float32, x: float32, x: float32, x: float32, x: float32, x: "
+ "float32) -> y: out_type, y: float32, y: float32; out_type = quint8",
+ "QuantizedConv2DAndReluAndRequantize _MklQuantizedConv2DAndReluAndRequantize"},
+{"(x: Tinput_types...) -> y: variant", "ListDataset"},
+{"(x: Tinputs...) -> y: Toutputs...", "MlirPassthroughOp XlaHostCompute _XlaHostComputeMlir"},
+{"(x: Tinputs...) -> y: variant", "WindowOp"},
+{"(x: Tinputs..., x: Tbroadcast_inputs..., x: NumVariables*resource, x: "
+ "Tguaranteed_constants...) -> y: output_types...",
+ "_TPUReplicate"},
+{"(x: Tinputs..., x: string)", "_XlaSendFromHost"},
+{"(x: Tinputs..., x: string, x: int64)", "_XlaSendFromHostV2"},
+{"(x: Toutput_types...) -> y: variant", "TensorDataset TensorSliceDataset"},
+{"(x: Tparams, x: Tindices, x: Taxis) -> y: Tparams", "RiscGather"},
+{"(x: Tshape, x: T, x: T) -> y: T", "_MklNativeConv3DBackpropInputV2"},
+{"(x: Tshape, x: T, x: T, x: uint8, x: uint8, x: uint8) -> y: T, y: uint8",
+ "_MklConv3DBackpropInputV2"},
+{"(x: bool) -> y: bool", "RiscLogicalNot"},
+{"(x: bool, x: SrcT, x: SrcT) -> y: DstT", "RiscCondition"},
+{"(x: bool, x: bool) -> y: bool", "RiscLogicalAnd RiscLogicalOr"},
+{"(x: complex64) -> y: complex64",
+ "BatchFFT BatchFFT2D BatchFFT3D BatchIFFT BatchIFFT2D BatchIFFT3D"},
+{"(x: dtype)", "InfeedEnqueue OutfeedEnqueue"},
+{"(x: dtype) -> y: variant", "Prelinearize"},
+{"(x: dtypes...)", "InfeedEnqueueTuple OutfeedEnqueueTuple Stage"},
+{"(x: dtypes...) -> y: variant", "PrelinearizeTuple"},
+{"(x: float32)", "FloatInput LoadTPUEmbeddingStochasticGradientDescentParameters"},
+{"(x: float32) -> y: float32", "KthOrderStatistic MakeUnique"},
+{"(x: float32) -> y: float32, y: float32, y: float32, y: int64", "CustomAggregator"},
+{"(x: float32) -> y: float32, y: int32", "TopKUnique TopKWithUnique"},
+{"(x: float32) -> y: float32, y: string", "Namespace>TestStringOutput TestStringOutput"},
+{"(x: float32, x: float32)",
+ "LoadTPUEmbeddingAdagradParameters LoadTPUEmbeddingFrequencyEstimatorParameters "
+ "LoadTPUEmbeddingMomentumParameters LoadTPUEmbeddingProximalAdagradParameters TwoFloatInputs"},
+{"(x: float32, x: float32) -> y: float32", "TPUEmbeddingActivations TwoFloatInputsFloatOutput"},
+{"(x: float32, x: float32) -> y: int32", "TwoFloatInputsIntOutput"},
+{"(x: float32, x: float32, x: float32)",
+ "LoadTPUEmbeddingADAMParameters LoadTPUEmbeddingAdadeltaParameters "
+ "LoadTPUEmbeddingAdagradMomentumParameters LoadTPUEmbeddingFTRLParameters "
+ "LoadTPUEmbeddingProximalYogiParameters LoadTPUEmbeddingRMSPropParameters"},
+{"(x: float32, x: float32, x: float32) -> y: T, y: float32, y: float32", "_MklQuantizeV2"},
+{"(x: float32, x: float32, x: float32, x: float32)",
+ "LoadTPUEmbeddingCenteredRMSPropParameters LoadTPUEmbeddingMDLAdagradLightParameters"},
+{"(x: float32, x: float32, x: float32, x: float32, x: float32, x: int32, x: float32) -> y: "
+ "float32, y: float32",
+ "GenerateBoundingBoxProposals"},
+{"(x: float32, x: float32, x: float32, x: float32, x: int32, x: float32, x: float32, x: float32,"
+ " x: float32) -> y: float32, y: float32, y: float32",
+ "XlaSparseCoreFtrl"},
+{"(x: float32, x: float32, x: int64) -> y: int64, y: float32", "NearestNeighbors"},
+{"(x: float32, x: int32, x: float32, x: float32, x: float32, x: float32, x: float32, x: float32,"
+ " x: float32) -> y: float32, y: float32, y: float32",
+ "XlaSparseCoreAdam"},
+{"(x: float32, x: int32, x: int32) -> y: float32, y: int32", "Foo1"},
+{"(x: float32, x: int64) -> y: int64", "KMC2ChainInitialization"},
+{"(x: float32, x: int64, x: int64, x: int64) -> y: float32", "KmeansPlusPlusInitialization"},
+{"(x: float32, x: string, x: float32) -> y: float32, y: int32", "Foo3"},
+{"(x: float32, x: string, x: string) -> y: float32, y: int32", "Foo2"},
+{"(x: input_types...) -> y: variant", "CompressElement"},
+{"(x: int16) -> y: out_type; out_type = uint16", "AudioMicrofrontend"},
+{"(x: int32)", "IntInput ReservedInput SleepOp"},
+{"(x: int32) -> y: &string", "TensorArray"},
+{"(x: int32) -> y: T", "_NcclBroadcastRecv"},
+{"(x: int32) -> y: dtype", "OutfeedDequeueV2"},
+{"(x: int32) -> y: dtypes...", "OutfeedDequeueTupleV2 StagePeek"},
+{"(x: int32) -> y: float32", "Simple"},
+{"(x: int32) -> y: int32", "IntInputIntOutput"},
+{"(x: int32) -> y: int64, y: dtypes...", "MapUnstageNoKey OrderedMapUnstageNoKey"},
+{"(x: int32) -> y: string", "KernelLabelRequired"},
+{"(x: int32, x: &N*T) -> y: &T", "RefSelect"},
+{"(x: int32, x: N*T, x: uint8, x: N*uint8) -> y: T, y: uint8", "_MklConcat"},
+{"(x: int32, x: T) -> y: T", "SleepIdentityOp _MklNativeAvgPool3DGrad _MklNativeAvgPoolGrad"},
+{"(x: int32, x: T, x: T) -> y: T",
+ "_MklNativeConv2DBackpropInput _MklNativeDepthwiseConv2dNativeBackpropInput"},
+{"(x: int32, x: T, x: T, x: uint8, x: uint8, x: uint8) -> y: T, y: uint8",
+ "_MklConv2DBackpropInput _MklDepthwiseConv2dNativeBackpropInput"},
+{"(x: int32, x: T, x: uint8, x: uint8) -> y: T, y: uint8", "_MklAvgPool3DGrad _MklAvgPoolGrad"},
+{"(x: int32, x: Tinput_types...) -> y: string", "EncodeProto"},
+{"(x: int32, x: float32)", "IntInputFloatInput"},
+{"(x: int32, x: float32, x: float32, x: float32) -> y: float32", "XlaSparseCoreSgd"},
+{"(x: int32, x: float32, x: float32, x: float32, x: float32) -> y: float32, y: float32",
+ "XlaSparseCoreAdagrad"},
+{"(x: int32, x: float32, x: float32, x: float32, x: float32, x: float32) -> y: int32, y: "
+ "float32, y: int32, y: int32, y: float32, y: float32, y: string",
+ "BoostedTreesCalculateBestFeatureSplit"},
+{"(x: int32, x: float32, x: float32, x: float32, x: float32, x: float32, x: float32, x: float32)"
+ " -> y: float32, y: float32, y: float32",
+ "XlaSparseCoreAdagradMomentum"},
+{"(x: int32, x: float32, x: float32, x: int32) -> y: float32", "BoostedTreesAggregateStats"},
+{"(x: int32, x: float32, x: float32, x: int32, x: int32, x: int32) -> y: int32, y: float32, y: "
+ "int32",
+ "BoostedTreesSparseAggregateStats"},
+{"(x: int32, x: float32, x: float32, x: num_features*int32) -> y: float32",
+ "BoostedTreesMakeStatsSummary"},
+{"(x: int32, x: int32)", "TwoIntInputs"},
+{"(x: int32, x: int32, x: float32) -> y: int32, y: int32, y: float32", "ConvertToCooTensor"},
+{"(x: int32, x: int32, x: float32) -> y: num_sc_per_chip*int32, y: num_sc_per_chip*int32, y: "
+ "num_sc_per_chip*float32",
+ "ConvertToListOfSparseCoreCooTensors"},
+{"(x: int32, x: int32, x: float32, x: int32, x: float32, x: float32, x: float32, x: float32) -> "
+ "y: int32, y: float32, y: int32, y: int32, y: float32, y: float32, y: string",
+ "BoostedTreesSparseCalculateBestFeatureSplit"},
+{"(x: int32, x: int32, x: int32) -> y: S", "CudnnRNNParamsSize"},
+{"(x: int32, x: int32, x: int32, x: T) -> y: num_params*T, y: num_params*T",
+ "CudnnRNNParamsToCanonical"},
+{"(x: int32, x: int32, x: int32, x: T) -> y: num_params_weights*T, y: num_params_biases*T",
+ "CudnnRNNParamsToCanonicalV2"},
+{"(x: int32, x: int32, x: int32, x: T...) -> y: T...", "For"},
+{"(x: int32, x: int32, x: int32, x: float32, x: float32, x: N*float32, x: M*float32, x: int32) "
+ "-> y: N*float32",
+ "XlaSparseDenseMatmulGradWithCsrInput"},
+{"(x: int32, x: int32, x: int32, x: float32, x: float32, x: float32, x: float32, x: float32, x: "
+ "float32, x: int32) -> y: float32, y: float32, y: float32",
  "XlaSparseDenseMatmulGradWithAdagradMomentumAndCsrInput "
  "XlaSparseDenseMatmulGradWithAdagradMomentumAndStaticBufferSize "
  "XlaSparseDenseMatmulGradWithAdamAndCsrInput "
  "XlaSparseDenseMatmulGradWithAdamAndStaticBufferSize "
  "XlaSparseDenseMatmulGradWithFtrlAndCsrInput "
  "XlaSparseDenseMatmulGradWithFtrlAndStaticBufferSize"},
-{"y: float32, y: float32, y: float32, y: float32",
- "RetrieveTPUEmbeddingCenteredRMSPropParameters RetrieveTPUEmbeddingMDLAdagradLightParameters"},
-{"y: float32, y: float32, y: float32, y: float32, y: float32",
- "FiveFloatOutputs"},
-{"y: float32, y: float32, y: float32, y: int64",
- "CustomAggregator"},
-{"y: float32, y: int32",
- "Foo1 Foo2 Foo3 TopKUnique TopKWithUnique"},
-{"y: float32, y: int32, y: int32",
- "BoostedTreesTrainingPredict"},
-{"y: float32, y: int32, y: int32, y: int32, y: float32",
- "XlaSparseDenseMatmul"},
-{"y: float32, y: num_sparse_features*float32, y: num_dense_features*float32",
- "SdcaOptimizer SdcaOptimizerV2"},
-{"y: float32, y: string",
- "FloatOutputStringOutput Namespace>TestStringOutput TestStringOutput"},
-{"y: float64",
- "DebugNumericSummary"},
-{"y: int32",
- "AccumulatorNumAccumulated BarrierIncompleteSize BarrierReadySize ComputeDedupDataSize "
- "ComputeDedupDataSizeV2 ComputeDedupDataTupleMask ComputeDedupDataTupleMaskV2 "
- "ConfigureAndInitializeGlobalTPU GetTpuTaskId GraphDefVersion IntInputIntOutput IntOutput "
- "MapIncompleteSize MapSize OpWithDefaultAttr OrderedMapIncompleteSize OrderedMapSize QueueSize "
- "QueueSizeV2 RefInputFloatInputIntOutput RequiresOlderGraphVersion "
- "ResourceAccumulatorNumAccumulated SparseMatrixNNZ SparseMatrixOrderingAMD StageSize "
- "TPUOrdinalSelector TPURoundRobin TensorArraySize TensorMapSize TwoFloatInputsIntOutput "
- "_DisconnectHostFromDistributedTPUSystem _InitializeHostForDistributedTPU"},
-{"y: int32, y: float32",
- "IntOutputFloatOutput"},
-{"y: int32, y: float32, y: int32",
- "BoostedTreesSparseAggregateStats"},
-{"y: int32, y: float32, y: int32, y: int32, y: float32, y: float32, y: string",
- "BoostedTreesCalculateBestFeatureSplit BoostedTreesSparseCalculateBestFeatureSplit"},
-{"y: int32, y: float32, y: int32, y: int32, y: int32, y: float32, y: float32, y: string",
- "BoostedTreesCalculateBestFeatureSplitV2"},
-{"y: int32, y: int32",
- "GetStatsFromListOfSparseCoreCooTensors TwoIntOutputs"},
-{"y: int32, y: int32, y: float32",
- "ConvertToCooTensor"},
-{"y: int32, y: int32, y: float32, y: int32",
- "SortListOfSparseCoreCooTensors"},
-{"y: int32, y: int32, y: float32, y: int64, y: int32, y: int32, y: int32",
- "GetMinibatchSplitsWithPhysicalReplica"},
-{"y: int32, y: int32, y: int32, y: float32, y: int32, y: int32, y: int32",
- "ConvertToSparseCoreCsrWrappedCooTensor GetMinibatchesInCsrWithPhysicalReplica"},
-{"y: int32, y: int32, y: type",
- "CSRSparseMatrixComponents"},
-{"y: int32, y: output_types...",
- "DecodeProtoV2"},
-{"y: int64",
- "AddManySparseToTensorsMap AddSparseToTensorsMap ComputeBatchSize DatasetCardinality "
- "DebugNanCount ExperimentalDatasetCardinality GetDeadline GlobalIterId Int64Output IntAttr "
- "KMC2ChainInitialization MultiDeviceIteratorInit ReaderNumRecordsProduced "
- "ReaderNumRecordsProducedV2 ReaderNumWorkUnitsCompleted ReaderNumWorkUnitsCompletedV2 "
- "RegisterDataset SdcaFprint _TensorToHashBucketFast"},
-{"y: int64, y: dtype, y: int64",
- "SparseAccumulatorTakeGradient TakeManySparseFromTensorsMap"},
-{"y: int64, y: dtypes...",
- "MapUnstageNoKey OrderedMapUnstageNoKey"},
-{"y: int64, y: float32",
- "NearestNeighbors"},
-{"y: int64, y: int32",
- "GenerateVocabRemapping"},
-{"y: int64, y: int32, y: int32, y: int32, y: int32",
- "BoostedTreesGetEnsembleStates"},
-{"y: int64, y: string",
- "BoostedTreesSerializeEnsemble RpcCheckStatus"},
-{"y: int64, y: string, y: component_types...",
- "BarrierTakeMany"},
-{"y: int64, y: type, y: int64",
- "CSRSparseMatrixToSparseTensor"},
-{"y: integer_type, y: float_type",
- "SplitDedupData"},
-{"y: key_dtype",
- "TensorMapStackKeys"},
-{"y: n_a*int32",
- "SimpleStruct"},
-{"y: n_a*int32, y: float32",
- "MixedStruct"},
-{"y: n_a*int32, y: n_b*int64, y: t_c...",
- "ComplexStruct"},
-{"y: num_features*float32",
- "BoostedTreesFlushQuantileSummaries BoostedTreesMakeQuantileSummaries "
- "BoostedTreesQuantileStreamResourceGetBucketBoundaries"},
-{"y: num_features*int32",
- "BoostedTreesBucketize"},
-{"y: num_features*int32, y: num_features*float32, y: num_features*int32, y: "
- "num_features*float32, y: num_features*float32",
+{"(x: int32, x: int32, x: int32, x: float32, x: float32, x: float32, x: float32, x: float32, x: "
+ "int32) -> y: float32, y: float32",
+ "XlaSparseDenseMatmulGradWithAdagradAndCsrInput "
+ "XlaSparseDenseMatmulGradWithAdagradAndStaticBufferSize"},
+{"(x: int32, x: int32, x: int32, x: float32, x: float32, x: float32, x: float32, x: int32) -> y:"
+ " float32",
+ "XlaSparseDenseMatmulGradWithSgdAndCsrInput XlaSparseDenseMatmulGradWithSgdAndStaticBufferSize"},
+{"(x: int32, x: int32, x: int32, x: float32, x: float32, x: int32) -> y: float32",
+ "XlaSparseDenseMatmulWithCsrInput XlaSparseDenseMatmulWithStaticBufferSize"},
+{"(x: int32, x: int32, x: int32, x: num_params*T, x: num_params*T) -> y: T",
+ "CudnnRNNCanonicalToParams"},
+{"(x: int32, x: int32, x: int32, x: num_params_weights*T, x: num_params_biases*T) -> y: T",
+ "CudnnRNNCanonicalToParamsV2"},
+{"(x: int32, x: num_features*float32, x: float32, x: float32, x: float32, x: float32) -> y: "
+ "num_features*int32, y: num_features*float32, y: num_features*int32, y: num_features*float32, "
+ "y: num_features*float32",
  "BoostedTreesCalculateBestGainsPerFeature"},
-{"y: num_outputs*float32",
- "RecvTPUEmbeddingActivations"},
-{"y: num_outs*T",
- "_SwitchN"},
-{"y: num_params*T, y: num_params*T",
- "CudnnRNNParamsToCanonical"},
-{"y: num_params_weights*T, y: num_params_biases*T",
- "CudnnRNNParamsToCanonicalV2"},
-{"y: num_replicas*T",
- "TPUReplicatedOutput"},
-{"y: num_sc_per_chip*int32, y: num_sc_per_chip*int32, y: num_sc_per_chip*float32",
- "ConvertToListOfSparseCoreCooTensors"},
-{"y: num_splits*T",
- "TPUPartitionedOutput TPUPartitionedOutputV2"},
-{"y: num_tables*float32",
+{"(x: int32, x: num_features*float32, x: string, x: int32, x: float32, x: float32, x: float32, "
+ "x: float32) -> y: int32, y: float32, y: int32, y: int32, y: int32, y: float32, y: float32, y: "
+ "string",
+ "BoostedTreesCalculateBestFeatureSplitV2"},
+{"(x: int32, x: uint32, x: float32, x: uint32, x: float32) -> y: float32, y: int32, y: int32, y:"
+ " int32, y: float32",
+ "XlaSparseDenseMatmul"},
+{"(x: int64) -> y: int64, y: dtype, y: int64", "TakeManySparseFromTensorsMap"},
+{"(x: int64) -> y: string", "TpuHandleToProtoKey"},
+{"(x: int64) -> y: variant", "SparseMatrixZeros"},
+{"(x: int64, x: T, x: int64) -> y: int64", "AddManySparseToTensorsMap AddSparseToTensorsMap"},
+{"(x: int64, x: T, x: int64) -> y: variant", "SparseTensorToCSRSparseMatrix"},
+{"(x: int64, x: Tvalues, x: int64) -> y: variant", "SparseTensorSliceDataset"},
+{"(x: int64, x: int32) -> y: dtypes...", "MapPeek MapUnstage OrderedMapPeek OrderedMapUnstage"},
+{"(x: int64, x: int32, x: fake_dtypes...)", "MapStage OrderedMapStage"},
+{"(x: int64, x: int64) -> y: resource, y: variant", "AnonymousRandomSeedGenerator"},
+{"(x: int64, x: int64) -> y: variant", "ExperimentalRandomDataset RandomDataset"},
+{"(x: int64, x: int64, x: bool) -> y: resource, y: variant", "AnonymousSeedGenerator"},
+{"(x: int64, x: int64, x: int64) -> y: variant", "RangeDataset"},
+{"(x: int64, x: int64, x: resource) -> y: variant", "RandomDatasetV2"},
+{"(x: int64, x: string, x: string, x: string, x: string, x: int64, x: int64, x: int64, x: "
+ "resource) -> y: variant",
+ "DataServiceDatasetV2 DataServiceDatasetV3"},
+{"(x: int64, x: string, x: string, x: string, x: string, x: int64, x: resource) -> y: variant",
+ "DataServiceDataset"},
+{"(x: integer_type, x: float_type) -> y: variant", "MergeDedupData"},
+{"(x: key_dtype) -> y: &string", "MutableDenseHashTable"},
+{"(x: num_devices*T) -> y: T", "NcclReduce"},
+{"(x: num_features*float32, x: float32, x: float32) -> y: num_features*float32",
+ "BoostedTreesMakeQuantileSummaries"},
+{"(x: num_features*float32, x: num_features*float32) -> y: num_features*int32",
+ "BoostedTreesBucketize"},
+{"(x: num_sc_per_chip*int32, x: num_sc_per_chip*int32, x: num_sc_per_chip*float32, x: "
+ "num_sc_per_chip*int32, x: int64) -> y: int32, y: int32, y: int32, y: float32, y: int32, y: "
+ "int32, y: int32",
+ "ConvertToSparseCoreCsrWrappedCooTensor"},
+{"(x: num_sparse_features*int64, x: num_sparse_features*int64, x: "
+ "num_sparse_features_with_values*float32, x: num_dense_features*float32, x: float32, x: "
+ "float32, x: num_sparse_features*int64, x: num_sparse_features*float32, x: "
+ "num_dense_features*float32, x: float32) -> y: float32, y: num_sparse_features*float32, y: "
+ "num_dense_features*float32",
+ "SdcaOptimizer SdcaOptimizerV2"},
+{"(x: operand_dtypes...) -> y: result_dtypes...", "XlaCustomCallV2"},
+{"(x: resource)",
+ "CloseSummaryWriter FlushSummaryWriter QueueCloseV2 ReaderResetV2 ResourceCreateOp "
+ "ResourceUsingOp RpcServerStart StackCloseV2"},
+{"(x: resource) -> y: &string", "FakeQueue"},
+{"(x: resource) -> y: N*T", "ReadVariableXlaSplitND"},
+{"(x: resource) -> y: Tout...", "RpcGetValue"},
+{"(x: resource) -> y: bool",
+ "IsBoostedTreesEnsembleInitialized IsBoostedTreesQuantileStreamResourceInitialized "
+ "IsResourceHandleRefCounting QueueIsClosedV2 ResourceInitializedOp"},
+{"(x: resource) -> y: component_types...", "QueueDequeueV2"},
+{"(x: resource) -> y: int32", "QueueSizeV2 ResourceAccumulatorNumAccumulated"},
+{"(x: resource) -> y: int64", "ReaderNumRecordsProducedV2 ReaderNumWorkUnitsCompletedV2"},
+{"(x: resource) -> y: int64, y: int32, y: int32, y: int32, y: int32",
+ "BoostedTreesGetEnsembleStates"},
+{"(x: resource) -> y: int64, y: string", "BoostedTreesSerializeEnsemble RpcCheckStatus"},
+{"(x: resource) -> y: num_features*float32",
+ "BoostedTreesFlushQuantileSummaries BoostedTreesQuantileStreamResourceGetBucketBoundaries"},
+{"(x: resource) -> y: output_types...", "IteratorGetNext IteratorGetNextSync"},
+{"(x: resource) -> y: resource", "MakeWeakResourceHandle"},
+{"(x: resource) -> y: string",
+ "ExperimentalIteratorGetDevice ExperimentalStatsAggregatorSummary IteratorGetDevice "
+ "IteratorGetModelProto IteratorToStringHandle MultiDeviceIteratorToStringHandle "
+ "ReaderSerializeStateV2 StatsAggregatorSummary"},
+{"(x: resource) -> y: variant", "IteratorGetNextAsOptional MutexLock SerializeIterator"},
+{"(x: resource, x: N*T)", "AssignVariableXlaConcatND"},
+{"(x: resource, x: N*resource, x: variant)", "DeleteMultiDeviceIterator"},
+{"(x: resource, x: Tcomponents...)", "QueueEnqueueManyV2 QueueEnqueueV2"},
+{"(x: resource, x: float32, x: float32, x: float32, x: float32) -> y: bool",
+ "BoostedTreesCenterBias"},
+{"(x: resource, x: float32, x: int64)", "BoostedTreesCreateQuantileStreamResource"},
+{"(x: resource, x: int32) -> y: component_types...", "QueueDequeueManyV2 QueueDequeueUpToV2"},
+{"(x: resource, x: int32) -> y: dtype", "ResourceAccumulatorTakeGradient"},
+{"(x: resource, x: int32, x: int32, x: num_bucketized_features*int32) -> y: float32, y: int32, "
+ "y: int32",
+ "BoostedTreesTrainingPredict"},
+{"(x: resource, x: int32, x: int64) -> y: output_types...", "MultiDeviceIteratorGetNextFromShard"},
+{"(x: resource, x: int32, x: num_features*int32, x: num_features*float32, x: num_features*int32,"
+ " x: num_features*float32, x: num_features*float32, x: int32, x: float32)",
+ "BoostedTreesUpdateEnsemble"},
+{"(x: resource, x: int64)",
+ "BoostedTreesQuantileStreamResourceFlush ResourceAccumulatorSetGlobalStep"},
+{"(x: resource, x: int64, x: T, x: string, x: string)", "WriteSummary"},
+{"(x: resource, x: int64, x: dtype)", "ResourceAccumulatorApplyGradient"},
+{"(x: resource, x: int64, x: string)",
+ "BoostedTreesCreateEnsemble BoostedTreesDeserializeEnsemble WriteGraphSummary "
+ "WriteRawProtoSummary"},
+{"(x: resource, x: int64, x: string, x: T)", "WriteHistogramSummary WriteScalarSummary"},
+{"(x: resource, x: int64, x: string, x: T, x: uint8)", "WriteImageSummary"},
+{"(x: resource, x: int64, x: string, x: float32, x: float32)", "WriteAudioSummary"},
+{"(x: resource, x: num_bucketized_features*int32) -> y: float32", "BoostedTreesPredict"},
+{"(x: resource, x: num_bucketized_features*int32) -> y: string", "BoostedTreesExampleDebugOutputs"},
+{"(x: resource, x: num_features*float32)", "BoostedTreesQuantileStreamResourceAddSummaries"},
+{"(x: resource, x: num_groups*int32, x: num_features*int32, x: num_features*int32, x: "
+ "num_features*float32, x: num_features*int32, x: num_features*float32, x: num_features*float32,"
+ " x: num_features*string, x: int32, x: float32, x: int32); num_groups = 1",
+ "BoostedTreesUpdateEnsembleV2"},
+{"(x: resource, x: num_streams*float32)", "BoostedTreesQuantileStreamResourceDeserialize"},
+{"(x: resource, x: resource)", "StatsAggregatorSetSummaryWriter"},
+{"(x: resource, x: resource) -> y: string, y: string", "ReaderReadV2"},
+{"(x: resource, x: resource, x: int64) -> y: string, y: string", "ReaderReadUpToV2"},
+{"(x: resource, x: string)", "ImportEvent ReaderRestoreStateV2"},
+{"(x: resource, x: string, x: Tin...)", "RpcServerRegister"},
+{"(x: resource, x: string, x: Tin..., x: int64) -> y: resource, y: variant", "RpcCall"},
+{"(x: resource, x: string, x: int32, x: int32, x: string)", "CreateSummaryFileWriter"},
+{"(x: resource, x: string, x: string, x: string, x: string)", "CreateSummaryDbWriter"},
+{"(x: resource, x: variant)",
+ "DeleteIterator DeleteMemoryCache DeleteRandomSeedGenerator DeleteRpcFutureResource "
+ "DeleteSeedGenerator DeserializeIterator InitializeTableFromDataset"},
+{"(x: string)",
+ "DTensorSetGlobalTPUArray DeleteSessionTensor TPUCompileSucceededAssert _SetGlobalTPUArray"},
+{"(x: string) -> y: Toutputs...", "_XlaRecvAtHost"},
+{"(x: string) -> y: dtype", "GetSessionTensor"},
+{"(x: string) -> y: int32", "_InitializeHostForDistributedTPU"},
+{"(x: string) -> y: int32, y: output_types...", "DecodeProtoV2"},
+{"(x: string) -> y: int64", "SdcaFprint"},
+{"(x: string) -> y: resource",
+ "IteratorFromStringHandle IteratorFromStringHandleV2 MultiDeviceIteratorFromStringHandle "
+ "RpcServer"},
+{"(x: string) -> y: string", "ConfigureTPUEmbeddingMemory MatchingFiles ReadFile WorkerHeartbeat"},
+{"(x: string) -> y: variant",
+ "DatasetFromGraph ExperimentalLMDBDataset ExperimentalMatchingFilesDataset LMDBDataset "
+ "ListSnapshotChunksDataset MatchingFilesDataset SnapshotChunkDataset"},
+{"(x: string, x: T) -> y: string", "HistogramSummary ImageSummary ScalarSummary"},
+{"(x: string, x: T, x: string) -> y: string", "TensorSummaryV2"},
+{"(x: string, x: Tin...) -> y: Tout...", "RemoteCall"},
+{"(x: string, x: Treader_func_args...) -> y: variant", "LoadDataset"},
+{"(x: string, x: float32) -> y: &string", "TensorArrayGrad"},
+{"(x: string, x: float32) -> y: string", "AudioSummary"},
+{"(x: string, x: float32, x: float32) -> y: string", "AudioSummaryV2"},
+{"(x: string, x: int32, x: int32)", "StoreMinibatchStatisticsInFdo"},
+{"(x: string, x: int32, x: int32, x: float32) -> y: int32, y: int32, y: float32, y: int64, y: "
+ "int32, y: int32, y: int32",
+ "GetMinibatchSplitsWithPhysicalReplica"},
+{"(x: string, x: int32, x: int32, x: float32, x: int64, x: int32) -> y: int32, y: int32, y: "
+ "int32, y: float32, y: int32, y: int32, y: int32",
+ "GetMinibatchesInCsrWithPhysicalReplica"},
+{"(x: string, x: int64) -> y: Toutputs...", "_XlaRecvAtHostV2"},
+{"(x: string, x: int64) -> y: resource, y: string", "RpcClient"},
+{"(x: string, x: int64) -> y: variant", "SnapshotDatasetReader"},
+{"(x: string, x: int64, x: int64, x: int64, x: int64) -> y: variant", "FixedLengthRecordDataset"},
+{"(x: string, x: int64, x: int64, x: int64, x: int64, x: string) -> y: variant",
+ "FixedLengthRecordDatasetV2"},
+{"(x: string, x: string)", "FinalizeTPUEmbedding MergeV2Checkpoints WriteFile"},
+{"(x: string, x: string) -> y: dt", "Restore"},
+{"(x: string, x: string) -> y: int64, y: int32", "GenerateVocabRemapping"},
+{"(x: string, x: string) -> y: string", "ConfigureTPUEmbeddingHost"},
+{"(x: string, x: string) -> y: string, y: string", "FinalizeTPUEmbeddingV2"},
+{"(x: string, x: string, x: T...)", "Save"},
+{"(x: string, x: string, x: int64) -> y: variant", "TFRecordDataset TextLineDataset"},
+{"(x: string, x: string, x: int64, x: bool, x: string, x: bool, x: string, x: int64, x: "
+ "output_types...) -> y: variant",
+ "CSVDataset ExperimentalCSVDataset"},
+{"(x: string, x: string, x: int64, x: bool, x: string, x: bool, x: string, x: int64, x: "
+ "output_types..., x: int64) -> y: variant",
+ "CSVDatasetV2"},
+{"(x: string, x: string, x: int64, x: int64) -> y: variant", "TFRecordDatasetV2"},
+{"(x: string, x: string, x: int64, x: int64, x: float32) -> y: float32", "LoadAndRemapMatrix"},
+{"(x: string, x: string, x: string)", "FileSystemSetConfiguration"},
+{"(x: string, x: string, x: string) -> y: dt", "RestoreSlice"},
+{"(x: string, x: string, x: string) -> y: dtypes...", "DTensorRestoreV2 RestoreV2"},
+{"(x: string, x: string, x: string) -> y: variant", "ExperimentalSqlDataset SqlDataset"},
+{"(x: string, x: string, x: string, x: T...)", "SaveSlices"},
+{"(x: string, x: string, x: string, x: dtypes...)", "SaveV2"},
+{"(x: string, x: string, x: string, x: string, x: string, x: int64, x: int64, x: int64, x: "
+ "resource) -> y: variant",
+ "DataServiceDatasetV4"},
+{"(x: task_count*int32)", "UpdateTaskIdAndGlobalCoreArray"},
+{"(x: uint32) -> y: bfloat16", "XlaDequantize"},
+{"(x: variant)", "ConsumeMutexLock InfeedEnqueuePrelinearizedBuffer"},
+{"(x: variant) -> y: Tcomponents...", "CompositeTensorVariantToComponents"},
+{"(x: variant) -> y: int32", "SparseMatrixNNZ SparseMatrixOrderingAMD TensorMapSize"},
+{"(x: variant) -> y: int64", "ComputeBatchSize DatasetCardinality ExperimentalDatasetCardinality"},
+{"(x: variant) -> y: int64, y: type, y: int64", "CSRSparseMatrixToSparseTensor"},
+{"(x: variant) -> y: integer_type, y: float_type", "SplitDedupData"},
+{"(x: variant) -> y: key_dtype", "TensorMapStackKeys"},
+{"(x: variant) -> y: num_tables*float32",
  "XlaRecvTPUEmbeddingActivations XlaRecvTPUEmbeddingActivationsV2"},
-{"y: out_type, y: float32, y: float32; out_type = qint32",
- "QuantizedConv2DAndRelu QuantizedConv2DPerChannel QuantizedConv2DWithBias "
- "QuantizedConv2DWithBiasAndRelu QuantizedConv2DWithBiasSumAndRelu QuantizedDepthwiseConv2D "
- "QuantizedDepthwiseConv2DWithBias QuantizedDepthwiseConv2DWithBiasAndRelu _MklQuantizedConv2D "
- "_MklQuantizedConv2DAndRelu _MklQuantizedConv2DPerChannel _MklQuantizedConv2DWithBias "
- "_MklQuantizedConv2DWithBiasAndRelu _MklQuantizedConv2DWithBiasSumAndRelu "
- "_MklQuantizedDepthwiseConv2D _MklQuantizedDepthwiseConv2DWithBias "
- "_MklQuantizedDepthwiseConv2DWithBiasAndRelu"},
-{"y: out_type, y: float32, y: float32; out_type = qint8",
- "QuantizedConv2DAndRequantize QuantizedConv2DWithBiasAndRequantize "
- "_MklQuantizedConv2DAndRequantize _MklQuantizedConv2DWithBiasAndRequantize"},
-{"y: out_type, y: float32, y: float32; out_type = quint8",
- "QuantizedConv2DAndReluAndRequantize QuantizedConv2DWithBiasAndReluAndRequantize "
- "QuantizedConv2DWithBiasSignedSumAndReluAndRequantize "
- "QuantizedConv2DWithBiasSumAndReluAndRequantize "
- "QuantizedDepthwiseConv2DWithBiasAndReluAndRequantize RequantizePerChannel "
- "_MklQuantizedConv2DAndReluAndRequantize _MklQuantizedConv2DWithBiasAndReluAndRequantize "
- "_MklQuantizedConv2DWithBiasSignedSumAndReluAndRequantize "
- "_MklQuantizedConv2DWithBiasSumAndReluAndRequantize "
- "_MklQuantizedDepthwiseConv2DWithBiasAndReluAndRequantize"},
-{"y: out_type; out_type = int32",
- "RiscShape"},
-{"y: out_type; out_type = uint16",
- "AudioMicrofrontend"},
-{"y: out_types...",
- "_ArrayToList"},
-{"y: output_dtype; output_dtype = float32",
- "DebugNumericSummaryV2"},
-{"y: output_types...",
- "DatasetToSingleElement GetElementAtIndex IteratorGetNext IteratorGetNextSync MapDefun "
- "MultiDeviceIteratorGetNextFromShard ReduceDataset UncompressElement _TPUReplicate"},
-{"y: resource",
- "AnonymousIterator AnonymousIteratorV3 AnonymousMultiDeviceIteratorV3 "
- "BoostedTreesEnsembleResourceHandleOp BoostedTreesQuantileStreamResourceHandleOp "
- "DummyIterationCounter DummyMemoryCache DummySeedGenerator ExperimentalStatsAggregatorHandle "
- "ExperimentalThreadPoolHandle FIFOQueueV2 FixedLengthRecordReaderV2 GetSessionHandleV2 "
- "IdentityReaderV2 Iterator IteratorFromStringHandle IteratorFromStringHandleV2 IteratorV2 "
- "MakeWeakResourceHandle MultiDeviceIterator MultiDeviceIteratorFromStringHandle MutexV2 "
- "OneShotIterator PaddingFIFOQueueV2 PriorityQueueV2 RandomShuffleQueueV2 "
- "ResourceConditionalAccumulator RpcServer StatsAggregatorHandle StatsAggregatorHandleV2 "
- "StubResourceHandleOp SummaryWriter TFRecordReaderV2 TextLineReaderV2 ThreadPoolHandle "
- "WholeFileReaderV2 _XlaAotOnlyVarHandleOp"},
-{"y: resource, y: string",
- "RpcClient"},
-{"y: resource, y: variant",
- "AnonymousIteratorV2 AnonymousMemoryCache AnonymousMultiDeviceIterator "
- "AnonymousRandomSeedGenerator AnonymousSeedGenerator RpcCall"},
-{"y: result_dtypes...",
- "XlaCustomCallV2"},
-{"y: string",
- "AudioSummary AudioSummaryV2 BoostedTreesExampleDebugOutputs CollateTPUEmbeddingMemory "
- "ConfigureDistributedTPU ConfigureTPUEmbeddingHost ConfigureTPUEmbeddingMemory DatasetToGraph "
- "DatasetToGraphV2 DevicePlacementOp DtypeWithDefaultOp EncodeProto "
- "ExecuteTPUEmbeddingPartitioner ExperimentalIteratorGetDevice "
- "ExperimentalStatsAggregatorSummary Fact GetOptions GetSessionHandle HistogramSummary "
- "ImageSummary IteratorGetDevice IteratorGetModelProto IteratorToStringHandle KernelLabel "
- "KernelLabelRequired MatchingFiles MergeSummary MultiDeviceIteratorToStringHandle ReadFile "
- "ReaderSerializeState ReaderSerializeStateV2 RecordInput RegisterDatasetV2 ScalarSummary "
- "StatsAggregatorSummary TPUCompilationResult TensorSummary TensorSummaryV2 TpuHandleToProtoKey "
- "WorkerHeartbeat _ConfigureDistributedTPU _WaitForDistributedTPU "
- "_XlaCompileMlirPlaceholderProgramKey"},
-{"y: string, y: bool",
- "_XlaCompile"},
-{"y: string, y: int32, y: int64, y: int32, y: int64, y: int32, y: int32",
- "Skipgram"},
-{"y: string, y: num_computations*string",
- "_TPUCompileMlir"},
-{"y: string, y: num_computations*string, y: num_computations*bool",
- "TPUCompile"},
-{"y: string, y: string",
- "FinalizeTPUEmbeddingV2 ReaderRead ReaderReadUpTo ReaderReadUpToV2 ReaderReadV2"},
-{"y: t...",
- "OutTypeListRestrict"},
-{"y: tensor_type",
- "_HostRecv _Recv"},
-{"y: type",
- "CSRSparseMatrixToDense"},
-{"y: uint64",
- "DatasetFingerprint"},
-{"y: value_dtype",
- "TensorMapLookup"},
-{"y: variant",
- "AssertCardinalityDataset AssertNextDataset AssertPrevDataset AutoShardDataset BatchDataset "
- "BatchDatasetV2 BytesProducedStatsDataset CSVDataset CSVDatasetV2 CacheDataset CacheDatasetV2 "
- "ChooseFastestBranchDataset ChooseFastestDataset CompositeTensorVariantFromComponents "
- "CompressElement ConcatenateDataset DataServiceDataset DataServiceDatasetV2 "
- "DataServiceDatasetV3 DataServiceDatasetV4 DatasetFromGraph DenseToCSRSparseMatrix "
- "DenseToSparseBatchDataset DirectedInterleaveDataset EmptyTensorMap "
- "ExperimentalAssertNextDataset ExperimentalAutoShardDataset "
- "ExperimentalBytesProducedStatsDataset ExperimentalCSVDataset ExperimentalChooseFastestDataset "
- "ExperimentalDenseToSparseBatchDataset ExperimentalDirectedInterleaveDataset "
- "ExperimentalGroupByReducerDataset ExperimentalGroupByWindowDataset "
- "ExperimentalIgnoreErrorsDataset ExperimentalLMDBDataset ExperimentalLatencyStatsDataset "
- "ExperimentalMapAndBatchDataset ExperimentalMapDataset ExperimentalMatchingFilesDataset "
- "ExperimentalMaxIntraOpParallelismDataset ExperimentalNonSerializableDataset "
- "ExperimentalParallelInterleaveDataset ExperimentalParseExampleDataset "
- "ExperimentalPrivateThreadPoolDataset ExperimentalRandomDataset ExperimentalRebatchDataset "
- "ExperimentalScanDataset ExperimentalSetStatsAggregatorDataset ExperimentalSleepDataset "
- "ExperimentalSlidingWindowDataset ExperimentalSqlDataset ExperimentalTakeWhileDataset "
- "ExperimentalThreadPoolDataset ExperimentalUnbatchDataset ExperimentalUniqueDataset "
- "FilterByLastComponentDataset FilterDataset FinalizeDataset FixedLengthRecordDataset "
- "FixedLengthRecordDatasetV2 FlatMapDataset GeneratorDataset GlobalShuffleDataset "
- "GroupByReducerDataset GroupByWindowDataset IgnoreErrorsDataset IndexFlatMapDataset "
- "InterleaveDataset IteratorGetNextAsOptional LMDBDataset LatencyStatsDataset "
- "LegacyParallelInterleaveDatasetV2 ListDataset ListSnapshotChunksDataset LoadDataset "
- "MapAndBatchDataset MapDataset MatchingFilesDataset MaxIntraOpParallelismDataset MergeDedupData"
- " ModelDataset MutexLock NonSerializableDataset OptimizeDataset OptimizeDatasetV2 "
- "OptionsDataset PaddedBatchDataset PaddedBatchDatasetV2 ParallelBatchDataset "
- "ParallelFilterDataset ParallelInterleaveDataset ParallelInterleaveDatasetV2 "
- "ParallelInterleaveDatasetV3 ParallelInterleaveDatasetV4 ParallelMapDataset "
- "ParallelMapDatasetV2 ParseExampleDataset ParseExampleDatasetV2 PrefetchDataset Prelinearize "
- "PrelinearizeTuple PrivateThreadPoolDataset RandomDataset RandomDatasetV2 RangeDataset "
- "RebatchDataset RebatchDatasetV2 RepeatDataset RewriteDataset SamplingDataset SaveDatasetV2 "
- "ScanDataset SerializeIterator SetStatsAggregatorDataset ShardDataset ShuffleAndRepeatDataset "
- "ShuffleAndRepeatDatasetV2 ShuffleDataset ShuffleDatasetV2 ShuffleDatasetV3 SkipDataset "
- "SleepDataset SlidingWindowDataset SnapshotChunkDataset SnapshotDataset SnapshotDatasetReader "
- "SnapshotDatasetV2 SnapshotNestedDatasetReader SparseMatrixAdd SparseMatrixMul "
- "SparseMatrixSoftmax SparseMatrixSoftmaxGrad SparseMatrixSparseCholesky "
- "SparseMatrixSparseMatMul SparseMatrixTranspose SparseMatrixZeros SparseTensorSliceDataset "
- "SparseTensorToCSRSparseMatrix SqlDataset TFRecordDataset TFRecordDatasetV2 TakeDataset "
- "TakeWhileDataset TensorDataset TensorMapErase TensorMapInsert TensorSliceDataset "
- "TextLineDataset ThreadPoolDataset UnbatchDataset UniqueDataset UnwrapDatasetVariant "
- "WeightedFlatMapDataset WindowDataset WindowOp WrapDatasetVariant "
- "XlaRecvTPUEmbeddingDeduplicationData XlaRecvTPUEmbeddingDeduplicationDataV2 ZipDataset"},
+{"(x: variant) -> y: output_types...", "DatasetToSingleElement UncompressElement"},
+{"(x: variant) -> y: string", "DatasetToGraph DatasetToGraphV2 GetOptions"},
+{"(x: variant) -> y: type", "CSRSparseMatrixToDense"},
+{"(x: variant) -> y: uint64", "DatasetFingerprint"},
+{"(x: variant) -> y: variant",
+ "ExperimentalIgnoreErrorsDataset ExperimentalNonSerializableDataset ExperimentalUnbatchDataset "
+ "ExperimentalUniqueDataset FilterByLastComponentDataset FinalizeDataset IgnoreErrorsDataset "
+ "ModelDataset NonSerializableDataset OptionsDataset SparseMatrixSoftmax SparseMatrixTranspose "
+ "UnbatchDataset UniqueDataset UnwrapDatasetVariant WrapDatasetVariant"},
+{"(x: variant, x: N*variant) -> y: variant",
+ "DirectedInterleaveDataset ExperimentalDirectedInterleaveDataset"},
+{"(x: variant, x: T) -> y: T", "SparseMatrixMatMul _MklNativeSparseMatrixMatMul"},
+{"(x: variant, x: T) -> y: variant", "SparseMatrixMul"},
+{"(x: variant, x: Targuments...) -> y: variant",
+ "ExperimentalMapDataset ExperimentalTakeWhileDataset FilterDataset FlatMapDataset MapDataset "
+ "TakeWhileDataset"},
+{"(x: variant, x: Targuments..., x: int32) -> y: variant", "ParallelMapDataset"},
+{"(x: variant, x: Targuments..., x: int64) -> y: variant",
+ "ParallelFilterDataset ParallelMapDatasetV2"},
+{"(x: variant, x: Targuments..., x: int64, x: int64) -> y: variant", "InterleaveDataset"},
+{"(x: variant, x: Targuments..., x: int64, x: int64, x: bool) -> y: variant",
+ "ExperimentalMapAndBatchDataset MapAndBatchDataset"},
+{"(x: variant, x: Targuments..., x: int64, x: int64, x: bool, x: int64, x: int64) -> y: variant",
+ "ExperimentalParallelInterleaveDataset ParallelInterleaveDataset"},
+{"(x: variant, x: Targuments..., x: int64, x: int64, x: int64) -> y: variant",
+ "ParallelInterleaveDatasetV2 ParallelInterleaveDatasetV3"},
+{"(x: variant, x: Targuments..., x: int64, x: int64, x: int64, x: int64) -> y: variant",
+ "LegacyParallelInterleaveDatasetV2"},
+{"(x: variant, x: Targuments..., x: int64, x: int64, x: int64, x: int64, x: int64) -> y: variant",
+ "ParallelInterleaveDatasetV4"},
+{"(x: variant, x: Tkey_func_other_arguments..., x: Tinit_func_other_arguments..., x: "
+ "Treduce_func_other_arguments..., x: Tfinalize_func_other_arguments...) -> y: variant",
+ "ExperimentalGroupByReducerDataset GroupByReducerDataset"},
+{"(x: variant, x: Tkey_func_other_arguments..., x: Treduce_func_other_arguments..., x: "
+ "Twindow_size_func_other_arguments...) -> y: variant",
+ "ExperimentalGroupByWindowDataset GroupByWindowDataset"},
+{"(x: variant, x: Tmap_func_args..., x: Tindex_map_func_args..., x: int64) -> y: variant",
+ "IndexFlatMapDataset"},
+{"(x: variant, x: Tstate..., x: Targuments...) -> y: output_types...", "ReduceDataset"},
+{"(x: variant, x: Tstate..., x: Targuments...) -> y: variant",
+ "ExperimentalScanDataset ScanDataset"},
+{"(x: variant, x: float32, x: int64, x: int64) -> y: variant", "SamplingDataset"},
+{"(x: variant, x: int32) -> y: int32, y: int32, y: type", "CSRSparseMatrixComponents"},
+{"(x: variant, x: int32) -> y: variant", "SparseMatrixSparseCholesky"},
+{"(x: variant, x: int64) -> y: output_types...", "GetElementAtIndex"},
+{"(x: variant, x: int64) -> y: variant",
+ "AssertCardinalityDataset BatchDataset ExperimentalMaxIntraOpParallelismDataset "
+ "ExperimentalPrivateThreadPoolDataset ExperimentalRebatchDataset ExperimentalSleepDataset "
+ "MaxIntraOpParallelismDataset PrefetchDataset PrivateThreadPoolDataset RebatchDataset "
+ "RepeatDataset SkipDataset SleepDataset TakeDataset"},
+{"(x: variant, x: int64, x: N*int64, x: Toutput_types...) -> y: variant", "PaddedBatchDataset"},
+{"(x: variant, x: int64, x: N*int64, x: Toutput_types..., x: bool) -> y: variant",
+ "PaddedBatchDatasetV2"},
+{"(x: variant, x: int64, x: Tdense...) -> y: variant",
+ "ExperimentalParseExampleDataset ParseExampleDataset ParseExampleDatasetV2"},
+{"(x: variant, x: int64, x: bool) -> y: variant", "BatchDatasetV2 RebatchDatasetV2"},
+{"(x: variant, x: int64, x: int64) -> y: variant",
+ "AutoShardDataset DenseToSparseBatchDataset ExperimentalAutoShardDataset "
+ "ExperimentalDenseToSparseBatchDataset ShardDataset"},
+{"(x: variant, x: int64, x: int64, x: Targuments...) -> y: variant", "ChooseFastestBranchDataset"},
+{"(x: variant, x: int64, x: int64, x: bool) -> y: variant", "ParallelBatchDataset"},
+{"(x: variant, x: int64, x: int64, x: int64) -> y: variant",
+ "ExperimentalSlidingWindowDataset ShuffleDataset SlidingWindowDataset"},
+{"(x: variant, x: int64, x: int64, x: int64, x: bool) -> y: variant", "WindowDataset"},
+{"(x: variant, x: int64, x: int64, x: int64, x: int64) -> y: variant", "ShuffleAndRepeatDataset"},
+{"(x: variant, x: int64, x: int64, x: int64, x: int64, x: resource) -> y: variant",
+ "ShuffleAndRepeatDatasetV2"},
+{"(x: variant, x: int64, x: int64, x: int64, x: resource) -> y: variant", "ShuffleDatasetV3"},
+{"(x: variant, x: int64, x: int64, x: resource) -> y: variant", "GlobalShuffleDataset"},
+{"(x: variant, x: int64, x: resource) -> y: variant", "ShuffleDatasetV2"},
+{"(x: variant, x: key_dtype) -> y: bool", "TensorMapHasKey"},
+{"(x: variant, x: key_dtype) -> y: value_dtype", "TensorMapLookup"},
+{"(x: variant, x: key_dtype) -> y: variant", "TensorMapErase"},
+{"(x: variant, x: key_dtype, x: value_dtype) -> y: variant", "TensorMapInsert"},
+{"(x: variant, x: resource)", "MakeIterator"},
+{"(x: variant, x: resource) -> y: variant", "ExperimentalThreadPoolDataset ThreadPoolDataset"},
+{"(x: variant, x: resource, x: int64) -> y: int64", "MultiDeviceIteratorInit"},
+{"(x: variant, x: resource, x: string, x: string) -> y: variant",
+ "ExperimentalSetStatsAggregatorDataset SetStatsAggregatorDataset"},
+{"(x: variant, x: string) -> y: variant",
+ "AssertNextDataset AssertPrevDataset BytesProducedStatsDataset CacheDataset "
+ "ExperimentalAssertNextDataset ExperimentalBytesProducedStatsDataset "
+ "ExperimentalLatencyStatsDataset LatencyStatsDataset OptimizeDataset RewriteDataset "
+ "SnapshotDataset"},
+{"(x: variant, x: string, x: Treader_func_args..., x: Tshard_func_args...) -> y: variant",
+ "SnapshotDatasetV2"},
+{"(x: variant, x: string, x: Tshard_func_args...)", "SaveDataset"},
+{"(x: variant, x: string, x: Tshard_func_args...) -> y: variant", "SaveDatasetV2"},
+{"(x: variant, x: string, x: resource) -> y: variant", "CacheDatasetV2"},
+{"(x: variant, x: string, x: string)",
+ "DatasetToTFRecord DistributedSave ExperimentalDatasetToTFRecord"},
+{"(x: variant, x: string, x: string) -> y: int64", "RegisterDataset"},
+{"(x: variant, x: string, x: string) -> y: string", "RegisterDatasetV2"},
+{"(x: variant, x: string, x: string, x: string) -> y: variant", "OptimizeDatasetV2"},
+{"(x: variant, x: variant) -> y: variant",
+ "ConcatenateDataset SparseMatrixSoftmaxGrad SparseMatrixSparseMatMul"},
+{"(x: variant, x: variant, x: T, x: T) -> y: variant", "SparseMatrixAdd"},

@@ -29,15 +29,28 @@ bool has_own_dtypes(const OpSchema::ArgumentSpec& argument) {
   return argument.is_list() && argument.length_attribute == argument.type_attribute;
 }
 
-/// A graph may leave out such an attribute where TensorFlow gives it a default, which Troupe's
-/// schemas do not record. The default of a length is always 0.
+void set_default(const OpSchema::AttributeSpec& spec, schema::Node& node) {
+  encode_attributes({{spec.name, *spec.default_value}}, *node.mutable_attributes());
+}
+
+/// Where TensorFlow has a default for a list's length and the schema has none, that default is 0.
+void set_default_length(const OpSchema& signature, const OpSchema::ArgumentSpec& list,
+                        schema::Node& node) {
+  for (const OpSchema::AttributeSpec& spec : signature.attributes) {
+    if (spec.name == list.length_attribute && spec.default_value) return set_default(spec, node);
+  }
+  schema::Attribute& length = (*node.mutable_attributes())[list.length_attribute];
+  has_own_dtypes(list) ? length.mutable_list()->Clear() : length.set_integer(0);
+}
+
+/// Sets the attributes that hold the inputs' dtypes and lengths. A GraphDef leaves them out where
+/// TensorFlow has defaults for them, which Troupe's schemas do not record.
 void imply_attributes(const TF_Operation& operation, schema::Node& node) {
   auto& attributes = *node.mutable_attributes();
   std::size_t position = 0;
   for (const OpSchema::ArgumentSpec& input : operation.signature->inputs) {
     if (input.is_list() && !attributes.contains(input.length_attribute)) {
-      schema::Attribute& length = attributes[input.length_attribute];
-      has_own_dtypes(input) ? length.mutable_list()->Clear() : length.set_integer(0);
+      set_default_length(*operation.signature, input, node);
     }
     const int length = argument_length(input, node);
     if (length > 0 && position < operation.inputs.size() && !input.type_attribute.empty() &&
@@ -67,7 +80,7 @@ void complete_attributes(const OpSchema& signature, schema::Node& node) {
     if (const schema::Attribute* value = attribute_of(node, spec.name)) {
       check_attribute(spec, *value);
     } else if (spec.default_value) {
-      encode_attributes({{spec.name, *spec.default_value}}, *node.mutable_attributes());
+      set_default(spec, node);
     } else {
       // The dtype of an empty list of inputs does not matter.
       require(std::ranges::count(signature.inputs, spec.name,
@@ -119,16 +132,9 @@ int argument_length(const OpSchema::ArgumentSpec& argument, const schema::Node& 
 
 void apply_signature(TF_Operation& operation, schema::Node& node) {
   const OpSchema& signature = *operation.signature;
-  if (operation.is_supported) imply_attributes(operation, node);
+  imply_attributes(operation, node);
   complete_attributes(signature, node);
   operation.output_types = dtypes_of(signature.outputs, node);
-  if (!operation.is_supported) {
-    for (const TF_Output input : operation.inputs) {
-      operation.input_types.push_back(
-          static_cast<TF_DataType>(base_dtype(TF_OperationOutputType(input))));
-    }
-    return;
-  }
   operation.input_types = dtypes_of(signature.inputs, node);
   for (std::size_t position = 0; position < operation.inputs.size(); ++position) {
     if (operation.inputs[position].oper != nullptr) check_input(operation, position);

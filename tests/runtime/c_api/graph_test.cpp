@@ -65,12 +65,11 @@ TEST_CASE_FIXTURE(GraphFixture,
   CHECK(TF_OperationOutputType({find("y"), 0}) == TF_STRING);
 }
 
-TEST_CASE_FIXTURE(GraphFixture, "an op that only TensorFlow has can be imported but not built") {
+TEST_CASE_FIXTURE(GraphFixture, "an op that only TensorFlow has has no names for its arguments") {
   REQUIRE(import(node_def("reader", "WholeFileReaderV2")) == TF_OK);
   CHECK(TF_OperationOutputType({find("reader"), 0}) == TF_RESOURCE);
   CHECK(TF_OperationOutputListLength(find("reader"), "reader_handle", status.get()) == -1);
   CHECK(TF_GetCode(status.get()) == TF_UNIMPLEMENTED);
-  CHECK(finish(TF_NewOperation(graph.get(), "WholeFileReaderV2", "built")) == TF_UNIMPLEMENTED);
   CHECK(std::string(TF_Message(status.get())).find("WholeFileReaderV2") != std::string::npos);
 }
 

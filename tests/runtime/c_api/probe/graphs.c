@@ -206,6 +206,9 @@ void probe_graphs(void) {
   const TF_Output axis = add_constant(graph, "axis", new_numbers(TF_INT32, SCALAR, (int32_t[]){1}));
   print_operation(ADD(graph, "Sum", "sum", x, axis).oper);
   print_operation(ADD(graph, "ArgMax", "largest", x, axis).oper);
+  const TF_Output tag = add_placeholder(graph, "tag", TF_STRING, SCALAR);
+  print_operation(ADD(graph, "HistogramSummary", "only_in_tensorflow", tag, axis).oper);
+  try_finishing("its inputs swapped", START(graph, "HistogramSummary", "bad", axis, tag));
   probe_lists(graph, x, axis);
   probe_references(graph, x);
   probe_refusals(graph, x, axis);
