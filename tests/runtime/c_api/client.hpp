@@ -42,6 +42,18 @@ inline Owned<TF_Tensor> filled(const std::vector<std::int64_t>& dims, float valu
   return tensor;
 }
 
+/// A scalar or a vector, which borrows the strings.
+inline Owned<TF_Tensor> strings(std::span<const std::string> values, int rank) {
+  const std::int64_t count = std::ssize(values);
+  Owned<TF_Tensor> tensor(TF_AllocateTensor(TF_STRING, &count, rank, count * sizeof(TF_TString)));
+  auto* next = static_cast<TF_TString*>(TF_TensorData(tensor.get()));
+  for (const std::string& value : values) {
+    TF_StringInit(next);
+    TF_StringAssignView(next++, value.data(), value.size());
+  }
+  return tensor;
+}
+
 /// A program that builds a graph and runs it through the C API.
 struct Client {
   TF_Code code() const { return TF_GetCode(status.get()); }

@@ -11,7 +11,9 @@
 #include <map>
 #include <utility>
 
+#include "tests/runtime/c_api/client.hpp"
 #include "tests/runtime/c_api/eager_client.hpp"
+#include "tests/support/fixture.hpp"
 
 namespace troupe::test {
 namespace {
@@ -154,19 +156,56 @@ TEST_CASE("Ops, copies and variables go to the tasks of a ServerDef") {
   }
 }
 
-TEST_CASE("A node does not read files for a program") {
+/// Adds a function, "Calls" and the op's name, which passes its inputs to that op.
+void add_file_function(const EagerClient& client, const std::string& op) {
+  const Client builder;
+  const bool saves = op == "SaveV2";
+  std::vector<TF_Output> inputs;
+  for (int i = 0; i < (saves ? 4 : 1); ++i) {
+    inputs.push_back(builder.placeholder("input_" + std::to_string(i), TF_STRING));
+  }
+  const TF_Output output =
+      builder.add(op.c_str(), "op", {inputs.begin(), inputs.end() - saves}, [&](auto* node) {
+        if (saves) TF_AddInputList(node, &inputs.back(), 1);
+      });
+  TF_Function* function = TF_GraphToFunction(builder.graph.get(), ("Calls" + op).c_str(), 0, -1,
+                                             nullptr, inputs.size(), inputs.data(), !saves, &output,
+                                             nullptr, nullptr, nullptr, client.status());
+  REQUIRE(client.message() == "");
+  TFE_ContextAddFunction(client.context(), function, client.status());
+  TF_DeleteFunction(function);
+}
+
+TEST_CASE("A node neither reads nor writes files for a program") {
   const LoopbackNode node;
   const EagerClient client;
   REQUIRE(set_server(client, server_def({{1, node.address}})) == TF_OK);
-  TF_Tensor* name =
-      TFE_AllocateHostTensor(client.context(), TF_STRING, nullptr, 0, client.status());
-  const std::string path = "/proc/self/comm";
-  TF_StringCopy(static_cast<TF_TString*>(TF_TensorData(name)), path.data(), path.size());
-  const auto handle = EagerClient::own(TFE_NewTensorHandle(name, client.status()));
-  TF_DeleteTensor(name);
-  CHECK(client.run("ReadFile", {handle}, worker_cpu(1)) == nullptr);
-  CHECK(client.code() == TF_NOT_FOUND);
-  CHECK(client.message().find("ReadFile") != std::string::npos);
+  const auto text = [&](const std::string& value, int rank) {
+    return EagerClient::own(TFE_NewTensorHandle(strings({&value, 1}, rank).get(), client.status()));
+  };
+  const Scratch folder;
+  const std::array<std::string, 4> words{folder / "c", folder / "c.index", "x", ""};
+  const std::vector saved{text(words[0], 0), text(words[2], 1), text(words[3], 1),
+                          text(words[2], 0)};
+  const std::vector read{text(words[1], 0)};
+  add_file_function(client, "SaveV2");
+  add_file_function(client, "ReadFile");
+  const auto run_on = [&](int task, const std::string& op, const auto& inputs) {
+    for (const std::string& name : {op, "Calls" + op}) {
+      CAPTURE(name);
+      const EagerClient::Op call = client.op(name.c_str(), inputs, worker_cpu(task));
+      const TF_DataType dtype = TF_STRING;
+      if (name == "SaveV2") TFE_OpSetAttrTypeList(call.get(), "dtypes", &dtype, 1);
+      client.execute(call);
+      CHECK(client.code() == (task == 0 ? TF_OK : TF_NOT_FOUND));
+      CHECK((client.message().find(op) == std::string::npos) == (task == 0));
+    }
+  };
+  run_on(1, "SaveV2", saved);
+  CHECK(std::filesystem::is_empty(folder / ""));
+  run_on(0, "SaveV2", saved);
+  run_on(1, "ReadFile", read);
+  run_on(0, "ReadFile", read);
 }
 
 TEST_CASE("An update replaces a lost task, and the other tasks keep their tensors") {

@@ -43,18 +43,6 @@ namespace fs = std::filesystem;
 
 using Names = std::set<std::string>;
 
-/// It borrows the strings.
-Owned<TF_Tensor> strings(std::span<const std::string> values, int rank) {
-  const std::int64_t count = std::ssize(values);
-  Owned<TF_Tensor> tensor(TF_AllocateTensor(TF_STRING, &count, rank, count * sizeof(TF_TString)));
-  auto* next = static_cast<TF_TString*>(TF_TensorData(tensor.get()));
-  for (const std::string& value : values) {
-    TF_StringInit(next);
-    TF_StringAssignView(next++, value.data(), value.size());
-  }
-  return tensor;
-}
-
 /// Saves "x" alone to `prefix`, or else "x" and "y" in two parts that it merges there.
 struct SaverClient : Client {
   TF_Output text(const std::string& value) {
