@@ -153,17 +153,17 @@ void diagonal_part_partly(Context& c) {
 void stitch_partly(Context& c) {
   const int count = c.input_count() / 2;
   PartialShape row;
-  std::optional<std::int64_t> rows = 0;
+  std::int64_t rows = 0;
   for (int i = 0; i < count; ++i) {
-    const auto indices = rows ? c.ints(i) : std::nullopt;
-    if (!indices) rows.reset();
-    for (const std::int64_t index : indices.value_or(Ints{})) rows = std::max(*rows, index + 1);
+    const auto indices = rows < 0 ? std::nullopt : c.ints(i);
+    if (!indices) rows = unknown;
+    for (const std::int64_t index : indices.value_or(Ints{})) rows = std::max(rows, index + 1);
     if (const int rank = rank_of(c.shape(i)); rank >= 0) {
       merge_shapes(c.shape(i), axes_before(c.shape(count + i), rank));
       row = merge_shapes(row, axes_from(c.shape(count + i), rank));
     }
   }
-  c.set(with_new_axis(row, 0, rows.value_or(unknown)));
+  c.set(with_new_axis(row, 0, rows));
 }
 
 }  // namespace

@@ -52,7 +52,7 @@ class Bindings {
       const std::string_view symbol = take_until(symbols, " ");
       const char letter = symbol.front();
       if (is_run(letter)) {
-        const auto first = std::exchange(next, next + std::ssize(dims) - count + 1);
+        const auto first = std::exchange(next, next + (std::ssize(dims) - count + 1));
         if (letter != '*') run(letter) = merge_shapes(run(letter), {Ints(first, next)});
       } else {
         const std::int64_t size = merge_sizes(size_along(value_of(symbol, 0), 0), *next++);
