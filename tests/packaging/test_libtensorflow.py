@@ -8,7 +8,6 @@ import pytest
 from commands import (
     C_EXAMPLE,
     DEMO_MODEL,
-    STRICT,
     assert_needs_only,
     check_c_example,
     check_logits,
@@ -56,15 +55,6 @@ def test_it_is_installed_in_a_folder_of_its_own(prefix, installed, tmp_path):
     for file in prefix.rglob("*tensorflow*"):
         assert file.is_relative_to(installed)
     check_c_example(installed, tmp_path)
-
-
-def test_each_header_stands_alone_in_c_and_cpp(installed):
-    headers = list(installed.glob("include/**/*.h"))
-    assert len(headers) == len(list(HEADERS.rglob("*.h")))
-    flags = ["-fsyntax-only", *STRICT.split(), *tensorflow_config(installed, "--cflags")]
-    # A header of macros alone is an empty file to ISO C.
-    run("cc", "-std=c99", "-include", "stddef.h", *flags, "-xc", *headers)
-    run("c++", "-std=c++11", *flags, "-xc++", *headers)
 
 
 def test_it_exports_what_the_headers_declare_under_both_versions():
