@@ -49,6 +49,13 @@ void store_attribute(const TFE_Op* op, const char* c_name, T value) {
   call.attributes.set(std::string(name), std::move(value));
 }
 
+/// As in an AttrValue, an empty list is of no particular kind.
+template <class T>
+  requires(!std::is_same_v<T, std::int64_t>)
+void store_attribute(const TFE_Op* op, const char* name, std::vector<T> list) {
+  store_attribute(op, name, list.empty() ? Attribute(Ints()) : Attribute(std::move(list)));
+}
+
 /// For the setters without a status.
 template <class MakeValue>
 void store_or_defer(TFE_Op* op, const char* name, const MakeValue& make_value) noexcept {

@@ -140,6 +140,9 @@ static void attribute_kinds(Handle x) {
   op = eager_op("Bucketize", HANDLES(x));
   TFE_OpSetAttrFloatList(op, "boundaries", (float[]){1.5F, 3.5F}, 2);
   print_op("floats", op);
+  op = eager_op("Squeeze", HANDLES(FLOATS(DIMS(1, 1), 1)));
+  TFE_OpSetAttrFloatList(op, "squeeze_dims", NULL, 0);
+  print_op("an empty list of another kind", op);
   for (int rank = -1; rank <= 2; ++rank) {
     op = eager_op("EnsureShape", HANDLES(x));
     TFE_OpSetAttrShape(op, "shape", (int64_t[]){-1, 2}, rank, status);
