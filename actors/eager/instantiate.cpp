@@ -119,7 +119,11 @@ class OpInstantiator {
     };
     if (std::ranges::all_of(inputs, is_in_place) && kernel->program->parts.size() == 1 &&
         kernel->placed->declarations.empty()) {
-      kernel->single_kernel = SingleKernelPlan::of(kernel->program->parts[0].plan);
+      // Its output counts as on the op's device, but an identity of a counter stays on the host.
+      const auto& plan = kernel->program->parts[0].plan;
+      if (!plan->instructions.empty() || plan->device.get() == kernel->device) {
+        kernel->single_kernel = SingleKernelPlan::of(plan);
+      }
     }
     return kernel;
   }
