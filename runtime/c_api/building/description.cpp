@@ -90,6 +90,7 @@ TF_Operation* finish_operation(TF_OperationDescription& description) {
   GraphEdit edit(graph);
   TF_Operation& operation =
       edit.add(std::move(node), std::move(inputs), description.control_inputs);
+  operation.is_built = true;
   require_allowed_values(operation);
   ShapeRefiner::of(graph).add(operation);
   edit.commit();

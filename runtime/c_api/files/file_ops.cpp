@@ -45,10 +45,10 @@ void require_supported_with_file_ops(const Graph& graph) {
   if (!names.empty()) refuse_unsupported(names);
 }
 
-Graph with_file_ops(Graph graph, std::span<const std::string> targets) {
+Graph with_file_ops(Graph graph, std::span<const std::string> own_writes) {
   for (GraphNode& node : graph.nodes) {
-    if (node.op == "WriteFile" && std::ranges::count(targets, node.name) == 0) {
-      fail(Code::permission_denied, "{} writes its file only as a target of the run itself",
+    if (node.op == "WriteFile" && std::ranges::count(own_writes, node.name) == 0) {
+      fail(Code::permission_denied, "{} writes a file only if the program has built it itself",
            describe(node));
     }
     if (const OpDefinition* op = find_file_op(node.op)) node.op = op->name;
@@ -58,7 +58,7 @@ Graph with_file_ops(Graph graph, std::span<const std::string> targets) {
       if (body != nullptr && has_file_ops(**body)) bodies.emplace_back(name, *body);
     }
     for (const auto& [name, body] : bodies) {
-      node.attributes.set(name, std::make_shared<const Graph>(with_file_ops(*body, targets)));
+      node.attributes.set(name, std::make_shared<const Graph>(with_file_ops(*body, own_writes)));
     }
   }
   return graph;

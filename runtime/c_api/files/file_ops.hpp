@@ -20,7 +20,7 @@ void require_supported_with_file_ops(const Graph& graph);
 /// Gives the file ops of an inlined graph their internal names, in bodies of any depth too.
 ///
 /// WriteFile could replace any file with any bytes, so a graph must not bring one along: throws
-/// PermissionDenied unless its node is among the `targets` that the program itself has named.
-Graph with_file_ops(Graph graph, std::span<const std::string> targets = {});
+/// PermissionDenied unless its node is among `own_writes`, which the program itself has built.
+Graph with_file_ops(Graph graph, std::span<const std::string> own_writes = {});
 
 }  // namespace troupe::c_api

@@ -31,6 +31,8 @@ struct TF_Operation {
   bool is_supported;
   /// The graph's producer version when this was added. A later import may lower the graph's.
   int producer;
+  /// Whether the program has built it, instead of importing it.
+  bool is_built;
   /// Only these two change, under the graph's mutex.
   std::vector<TF_Input> consumers;
   std::vector<TF_Operation*> control_outputs;

@@ -54,7 +54,7 @@ std::vector<Tensor> DirectSession::run(const RunEndpoints& endpoints, std::vecto
   ResolvedOptions resolved = context.defaults();
   resolved.timeout = timeout_from(options.timeout_in_ms(), resolved.timeout);
   resolved.stop = closing_.get_token();
-  const HandleDataList outputs = make_handles(static_cast<int>(endpoints.fetch_count()));
+  const HandleDataList outputs = make_handles(endpoints.result_count());
   launch_and_wait(context, resolved,
                   {.function = function.get(),
                    .inputs = span_of(inputs),
@@ -64,8 +64,8 @@ std::vector<Tensor> DirectSession::run(const RunEndpoints& endpoints, std::vecto
 
   if (copies_feeds) inputs.clear();
   std::vector<Tensor> results;
-  results.reserve(outputs.size());
-  for (const HandleDataPtr& output : outputs) {
+  results.reserve(endpoints.fetch_count());
+  for (const HandleDataPtr& output : span_of(outputs).first(endpoints.fetch_count())) {
     Tensor& result = results.emplace_back(std::move(output->value));
     if (is_shared_within_session(result, inputs)) result = private_copy(result);
   }
@@ -103,7 +103,11 @@ Graph DirectSession::import(const Subgraph& subgraph) {
   library_->reset_node_count();
   Graph graph = library_->inline_calls(import_subgraph(definition, subgraph, graph_));
   require_supported_with_file_ops(graph);
-  return with_file_ops(std::move(graph), subgraph.targets);
+  std::vector<std::string> own_writes;
+  for (const TF_Operation& each : graph_->operations) {
+    if (each.is_built && each.node->op() == "WriteFile") own_writes.push_back(each.node->name());
+  }
+  return with_file_ops(std::move(graph), own_writes);
 }
 
 }  // namespace troupe::c_api

@@ -25,6 +25,13 @@ std::string tensor_name_of(const std::pair<const TF_Operation*, int>& port) {
   return fmt::format("{}:{}", port.first->node->name(), port.second);
 }
 
+/// A target runs even if it has no effect, so its value has to be a result. Handles cannot be.
+bool has_plain_value(const TF_Operation* target) {
+  if (target->output_types.empty()) return false;
+  const TF_DataType dtype = target->output_types[0];
+  return dtype == TF_STRING || TF_DataTypeSize(dtype) > 0;
+}
+
 }  // namespace
 
 RunEndpoints::RunEndpoints(TF_Graph& graph, std::span<const TF_Output> feeds,
@@ -54,6 +61,10 @@ std::size_t RunEndpoints::Hash::operator()(const RunEndpoints& endpoints) const 
   return hash;
 }
 
+int RunEndpoints::result_count() const {
+  return static_cast<int>(fetches_.size() + std::ranges::count_if(targets_, has_plain_value));
+}
+
 void RunEndpoints::check_feeds(std::span<const Tensor> values) const {
   for (std::size_t i = 0; i < feeds_.size(); ++i) {
     // It is invalid for an op that Troupe lacks.
@@ -76,7 +87,10 @@ Subgraph RunEndpoints::subgraph() const {
     subgraph.fetches.push_back(tensor_name_of(fetch));
     require(!fed.contains(fetch), "'{}' is both fed and fetched", subgraph.fetches.back());
   }
-  for (const TF_Operation* target : targets_) subgraph.targets.push_back(target->node->name());
+  for (const TF_Operation* target : targets_) {
+    subgraph.targets.push_back(target->node->name());
+    if (has_plain_value(target)) subgraph.optional_fetches.push_back(target->node->name());
+  }
   return subgraph;
 }
 

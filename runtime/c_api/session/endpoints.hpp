@@ -20,6 +20,8 @@ class RunEndpoints {
                std::span<const TF_Output> fetches, std::span<const TF_Operation* const> targets);
 
   std::size_t fetch_count() const { return fetches_.size(); }
+  /// The results of `subgraph()`: the fetches, and then the values of targets.
+  int result_count() const;
   /// Throws InvalidArgument unless each feed's value has its dtype.
   void check_feeds(std::span<const Tensor> values) const;
   /// Throws InvalidArgument if a tensor is fed twice or also fetched, or if nothing is to run.

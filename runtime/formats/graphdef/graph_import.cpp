@@ -76,7 +76,8 @@ class Importer {
     names_.feed(Reference(tensor), graph_in(0).add_parameter(tensor));
   }
 
-  Graph run(const std::vector<std::string>& fetches, std::vector<std::string> targets) {
+  Graph run(const std::vector<std::string>& fetches, std::vector<std::string> targets,
+            const std::vector<std::string>& optional_fetches = {}) {
     targets.insert(targets.end(), fetches.begin(), fetches.end());
     order_ = names_.order_for(targets);
     frames_.resize(order_.frames.size());
@@ -89,6 +90,9 @@ class Importer {
     }
     std::vector<Value> results;
     for (const std::string& fetch : fetches) results.push_back(live_value(fetch));
+    for (const std::string& fetch : optional_fetches) {
+      results.push_back(resolve(Reference(fetch), 0).value);
+    }
     return std::move(graph_in(0)).finish(std::move(results));
   }
 
@@ -307,7 +311,7 @@ Graph import_subgraph(const schema::Graph& graph, const Subgraph& subgraph,
   Importer importer(graph.node(), not_named_here, std::move(owner));
   for (const std::string& feed : subgraph.feeds) importer.require_node(feed);
   for (const std::string& feed : subgraph.feeds) importer.feed(feed);
-  Graph imported = importer.run(subgraph.fetches, subgraph.targets);
+  Graph imported = importer.run(subgraph.fetches, subgraph.targets, subgraph.optional_fetches);
   for (GraphNode& node : imported.nodes) share_if_anonymous_table(node);
   return imported;
 }

@@ -20,6 +20,9 @@ struct Subgraph {
   std::vector<std::string> fetches;
   /// Nodes that run for their effects.
   std::vector<std::string> targets;
+  /// Outputs of targets that become further results. In a branch that is not taken, their values
+  /// are arbitrary.
+  std::vector<std::string> optional_fetches;
 };
 
 /// The positions of the outputs of each function in a library, by their names. A node whose op is

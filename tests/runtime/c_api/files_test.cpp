@@ -240,13 +240,17 @@ TEST_CASE_FIXTURE(SaverClient, "a file with a constant name is read at each run"
   CHECK(code_of(add("ReadFile", "cut", {text(with_null)})) == TF_INVALID_ARGUMENT);
 }
 
-TEST_CASE_FIXTURE(SaverClient, "WriteFile runs only as a target, and writes through a link") {
+TEST_CASE_FIXTURE(SaverClient, "WriteFile runs only if the program built it, and follows a link") {
   std::ofstream(folder / "file") << "old";
   fs::create_symlink("file", folder / "link");
   const TF_Output write = add("WriteFile", "write", {text(folder / "link"), text("new")});
-  CHECK(code_of(add("NoOp", "init", {}, [&](auto* node) {
-          TF_AddControlInput(node, write.oper);
-        })) == TF_PERMISSION_DENIED);
+  const Owned<TF_Buffer> exported(TF_NewBuffer());
+  TF_GraphToGraphDef(graph.get(), exported.get(), status.get());
+  const Owned<TF_ImportGraphDefOptions> options(TF_NewImportGraphDefOptions());
+  TF_ImportGraphDefOptionsSetPrefix(options.get(), "imported");
+  TF_GraphImportGraphDef(graph.get(), exported.get(), options.get(), status.get());
+  CHECK(code_of({TF_GraphOperationByName(graph.get(), "imported/write"), 0}) ==
+        TF_PERMISSION_DENIED);
   CHECK(contents_of(folder / "file") == "old");
   CHECK(code_of(write) == TF_OK);
   CHECK(contents_of(folder / "file") == "new");

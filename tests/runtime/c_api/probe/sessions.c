@@ -42,6 +42,7 @@ static void probe_feeds_and_fetches(void) {
   RUN(session, "other rank", {x}, {new_numbers(TF_FLOAT, DIMS(2, 1), (float[]){1, 2})}, {sum});
   RUN(session, "unused feed", {x}, {pair_of(1, 2)}, {c});
   RUN(session, "pure target", {x}, {pair_of(1, 2)}, .targets = {square.oper});
+  RUN(session, "unfed target", .targets = {square.oper});
   RUN(session, "unfed", .fetches = {square});
   RUN(session, "wrong dtype", {x}, {integer(1)}, {square});
   RUN(session, "wrong shape", {x}, {new_numbers(TF_FLOAT, DIMS(3), (float[]){1, 2, 3})}, {sum});
