@@ -15,6 +15,14 @@ void add_captures(const FunctionDef& function, Inputs& inputs) {
   for (const HandleDataPtr& capture : function.captures) inputs.add(capture);
 }
 
+/// Whether it is an op with a reducer or a comparator that has been given as a graph.
+bool has_bodies(const OpDefinition& op, const Attributes& attributes) {
+  return op.family > Family::control &&
+         std::ranges::any_of(attributes.entries(), [](const auto& entry) {
+           return std::holds_alternative<GraphPtr>(entry.second);
+         });
+}
+
 }  // namespace
 
 Inputs::Inputs(const ContextImplPtr* context, const Handles& handles) : context_(context) {
@@ -74,7 +82,7 @@ ResolvedCall::ResolvedCall(FunctionDefPtr function, Inputs inputs)
 }
 
 void ResolvedCall::resolve_function(ContextImpl& context, std::string_view name) {
-  if (op_ != nullptr && !takes_functions(*op_)) return;
+  if (op_ != nullptr && (!takes_functions(*op_) || has_bodies(*op_, *attributes_))) return;
   FunctionLibrary& library = context.functions();
   function_ = op_ != nullptr ? library.function_for(*op_, *attributes_, inputs_.data().size())
                              : library.find(name, *attributes_);
