@@ -8,6 +8,7 @@
 #include <thread>
 #include <utility>
 
+#include "devices/core/writable_buffer.hpp"
 #include "devices/ops/support/rows.hpp"
 
 namespace troupe {
@@ -25,20 +26,8 @@ std::uint64_t next_constant_id() {
   return ++last_id;
 }
 
-/// Memory that a variable has allocated, and may therefore change in place. Other tensors may
-/// belong to the caller, or be known to a cache by their address.
-class WritableBuffer final : public Buffer {
- public:
-  explicit WritableBuffer(const TensorBuilder& draft)
-      : Buffer(static_cast<std::byte*>(draft.data)), memory_(draft.tensor) {}
-
- private:
-  Tensor memory_;
-};
-
 Tensor writable_copy(const Tensor& value) {
-  const auto draft = TensorBuilder::copy_of(to_host(value));
-  return Buffer::view(std::make_shared<WritableBuffer>(draft), type_of(value));
+  return WritableBuffer::adopt(TensorBuilder::copy_of(to_host(value)).tensor);
 }
 
 void apply_rows(const VariableStorage::RowUpdate& update, const Tensor& table) {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "devices/core/writable_buffer.hpp"
 #include "devices/ops/schema/refusal.hpp"
 #include "devices/ops/schema/registry.hpp"
 #include "devices/plan/passes/functionalize.hpp"
@@ -49,8 +50,19 @@ class Loader {
 
   InitialState initial_state() {
     restore();
+    std::map<std::string, std::weak_ptr<Buffer>> read;
+    for (const auto& [name, value] : initialiser_.values()) {
+      if (loaded_.checkpoint_keys.contains(name)) read[name] = Buffer::shared(value);
+    }
     initialise();
+    initialiser_ = {};
     take_values_of_copies([](const std::string& /*copy*/) { return true; });
+    // What is still as it was read needs no copy before some of its rows are first updated.
+    for (auto& [name, value] : loaded_.module.variables) {
+      if (Buffer::has_holders(value, 1) && read[name].lock() == Buffer::shared(value)) {
+        value = WritableBuffer::adopt(std::move(value));
+      }
+    }
     return {std::move(loaded_.module.variables), std::move(init_errors_)};
   }
 
