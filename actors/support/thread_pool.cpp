@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "messages/support/fail.hpp"
+#include "messages/support/per_thread.hpp"
 
 namespace troupe {
 namespace {
@@ -19,8 +20,7 @@ struct ContinuationSlot {
 };
 
 ContinuationSlot& continuation_slot() {
-  thread_local ContinuationSlot slot;
-  return slot;
+  return per_thread([] { return ContinuationSlot(); });
 }
 
 }  // namespace

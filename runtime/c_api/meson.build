@@ -73,6 +73,7 @@ c_api_prefix = get_option('libdir') / 'troupe/tensorflow'
 # It holds the runtime itself instead of needing libtroupe, so that it is one file to swap.
 library_tensorflow = shared_library(
   'tensorflow',
+  'lasting_statics.c',
   wheel_symbols,
   link_whole: c_api_layer,
   link_with: [layers, cuda_layer],
@@ -82,6 +83,8 @@ library_tensorflow = shared_library(
     '-Wl,-Bsymbolic-functions',
     # Its threads may outlive a dlclose.
     '-Wl,-z,nodelete',
+    # See lasting_statics.c.
+    '-Wl,--wrap=__cxa_atexit',
     '-Wl,--gc-sections',
   ],
   link_depends: 'exports.map',

@@ -5,9 +5,14 @@
 #include <algorithm>
 #include <cmath>
 
+#include <atomic>
+#include <cstdlib>
+
 #include "devices/cpu/simd/simd.hpp"
 #include "devices/cpu/support/threads.hpp"
 #include "devices/ops/schema/registry.hpp"
+#include "messages/support/fail.hpp"
+#include "messages/support/per_thread.hpp"
 
 namespace troupe::cpu {
 namespace {
@@ -27,7 +32,27 @@ WithoutOpenMP::~WithoutOpenMP() {
   omp_set_num_threads(previous_);
 }
 
+namespace {
+
+std::atomic<bool> has_onednn_exited = false;
+
+/// oneDNN makes static objects for its first primitive of each kind. Exit handlers run in reverse,
+/// so a program's older ones would find those destroyed. This one runs just before that happens.
+void watch_for_onednn_exit(dnnl::primitive::kind kind) {
+  static std::atomic<std::uint64_t> watched_kinds = 0;
+  const std::uint64_t bit = std::uint64_t{1} << (static_cast<unsigned>(kind) % 64);
+  if ((watched_kinds.fetch_or(bit) & bit) == 0) std::atexit([] { has_onednn_exited = true; });
+}
+
+void require_onednn() {
+  if (!has_onednn_exited.load(std::memory_order_relaxed)) return;
+  fail(Code::failed_precondition, "it needs oneDNN, which has shut down as the process exits");
+}
+
+}  // namespace
+
 const dnnl::engine& engine() {
+  require_onednn();
   static const dnnl::engine cpu(dnnl::engine::kind::cpu, 0);
   return cpu;
 }
@@ -49,7 +74,9 @@ dnnl::primitive_attr base_options() {
 }
 
 Primitive::Primitive(const dnnl::primitive_desc_base& description)
-    : description_(description), primitive_(create_primitive(description)) {}
+    : description_(description), primitive_(create_primitive(description)) {
+  watch_for_onednn_exit(primitive_.get_kind());
+}
 
 Layout Primitive::layout(int role) const {
   return description_.query_md(dnnl::query::exec_arg_md, role);
@@ -64,7 +91,8 @@ Primitive::Binding Primitive::take_binding() const {
 }
 
 void Primitive::run(std::initializer_list<Argument> arguments, std::byte* scratch) const {
-  thread_local const dnnl::stream stream(engine());
+  require_onednn();
+  const dnnl::stream& stream = per_thread([] { return dnnl::stream(engine()); });
   Binding binding = take_binding();
   std::size_t next = 0;
   const auto bind = [&](int role, const void* data) {

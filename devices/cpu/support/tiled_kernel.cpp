@@ -6,6 +6,7 @@
 #include "devices/cpu/support/threads.hpp"
 #include "devices/ops/math/elementwise.hpp"
 #include "messages/core/buffer.hpp"
+#include "messages/support/per_thread.hpp"
 
 namespace troupe::cpu {
 namespace {
@@ -17,7 +18,7 @@ struct Workspace {
 };
 
 Workspace& workspace(std::size_t registers, std::size_t register_bytes) {
-  thread_local Workspace space;
+  Workspace& space = per_thread([] { return Workspace(); });
   space.registers.resize(registers);
   if (const std::size_t bytes = registers * register_bytes; space.bytes < bytes) {
     space.memory = Buffer::allocate(bytes);

@@ -7,6 +7,7 @@ c_api_probe = executable(
   'probe/eager_functions.c',
   'probe/eager_ops.c',
   'probe/eager_resources.c',
+  'probe/exit.c',
   'probe/files.c',
   'probe/function_calls.c',
   'probe/functions.c',

@@ -119,6 +119,7 @@ int main(int argc, char** argv) {
       {"tensors", probe_tensors},     {"graphs", probe_graphs}, {"shapes", probe_shapes},
       {"functions", probe_functions}, {"files", probe_files},   {"sessions", probe_sessions},
       {"models", probe_models},       {"eager", probe_eager},   {"savers", probe_savers},
+      {"exit", probe_exit},
   };
   for (int i = 0; argc == 3 && i < COUNT(sections); ++i) {
     if (strcmp(argv[1], sections[i].name) != 0) continue;

@@ -40,5 +40,6 @@ void probe_savers(void);
 void probe_sessions(void);
 void probe_models(void);
 void probe_eager(void);
+void probe_exit(void);
 
 #endif
