@@ -69,6 +69,19 @@ bool FunctionLibrary::contains(std::string_view name) const {
   return entries_.contains(name);
 }
 
+void FunctionLibrary::forget_imports() {
+  std::unique_lock lock(mutex_);
+  ++removals_;
+  const auto stale = derived_.erase_if([](const auto&) { return true; });
+  lock.unlock();
+}
+
+std::optional<FunctionLibrary::Entry> FunctionLibrary::entry(std::string_view name) const {
+  const std::scoped_lock lock(mutex_);
+  const auto found = entries_.find(name);
+  return found == entries_.end() ? std::nullopt : std::optional(found->second);
+}
+
 FunctionLibrary::Source FunctionLibrary::source(std::string_view name) const {
   const std::scoped_lock lock(mutex_);
   const auto found = entries_.find(name);
@@ -103,10 +116,7 @@ FunctionDefPtr FunctionLibrary::find(std::string_view name, const Attributes& at
   key.add_text(name);
   if (has_attributes) key.add_attributes(attributes);
   return derive(key.finish(), uses, [&](Names& imported) {
-    lock.lock();
-    const Entries library = entries_;
-    lock.unlock();
-    ImportedFunction made = import_from(library, std::string(name), attributes, imported);
+    ImportedFunction made = import_from(*this, std::string(name), attributes, imported);
     with_context(fmt::format("function '{}'", name), [&] {
       if (!prepare_) return require_supported(made.graph);
       made.graph = prepare_(std::move(made.graph));

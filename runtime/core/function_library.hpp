@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <set>
 #include <span>
 #include <string>
@@ -53,8 +54,11 @@ class FunctionLibrary {
   void add(schema::Function source);
   /// Drops one reference. With the last goes all that was compiled for it, or for its callers.
   void remove(std::string_view name);
+  /// Makes later calls import their functions again, for when the preparation's result may differ.
+  void forget_imports();
 
   bool contains(std::string_view name) const;
+  std::optional<Entry> entry(std::string_view name) const;
   /// Null unless it was added in TensorFlow's format.
   Source source(std::string_view name) const;
   std::vector<std::string> names() const;

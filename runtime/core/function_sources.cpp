@@ -4,7 +4,9 @@
 #include <google/protobuf/io/zero_copy_stream_impl_lite.h>
 
 #include "actors/eager/function_def.hpp"
+#include "actors/eager/resources.hpp"
 #include "devices/ops/schema/registry.hpp"
+#include "devices/ops/schema/schema_parser.hpp"
 #include "devices/plan/passes/inliner.hpp"
 #include "messages/codecs/schema_codec.hpp"
 #include "messages/support/fail.hpp"
@@ -40,43 +42,52 @@ std::string canonical_bytes(schema::Function function) {
   return ordered_bytes(known);
 }
 
+std::vector<schema::Attribute::Function*> functions_in(schema::Attribute& value) {
+  if (value.has_function()) return {value.mutable_function()};
+  if (!value.has_list()) return {};
+  auto& listed = *value.mutable_list()->mutable_functions();
+  return {listed.pointer_begin(), listed.pointer_end()};
+}
+
 /// The values of a function's own attributes: those of the call, or else their defaults.
 class Placeholders {
  public:
-  Placeholders(const schema::OpDef& signature, const Attributes& given) {
+  Placeholders(const schema::OpDef& signature, const EncodedAttributes& given) {
     for (const schema::OpDef::AttributeSpec& spec : signature.attributes()) {
-      if (const Attribute* value = given.find(spec.name())) {
-        encode_attributes({{spec.name(), *value}}, values_);
+      if (const auto found = given.find(spec.name()); found != given.end()) {
+        values()[spec.name()] = found->second;
       } else if (spec.has_default_value()) {
-        values_[spec.name()] = spec.default_value();
+        values()[spec.name()] = spec.default_value();
       }
     }
   }
 
   const schema::Attribute& operator[](const std::string& name) const {
-    const auto found = values_.find(name);
-    if (found == values_.end()) fail(Code::not_found, "its attribute '{}' has no value", name);
+    const auto found = holder_.attributes().find(name);
+    if (found == holder_.attributes().end()) {
+      fail(Code::not_found, "its attribute '{}' has no value", name);
+    }
     return found->second;
   }
 
- private:
-  EncodedAttributes values_;
-};
+  /// Equal for equal values, and empty if there are none.
+  std::string key() const { return ordered_bytes(holder_); }
 
-/// `placeholders` is null for a function that another one calls.
-void substitute(SourceNodes& nodes, const Placeholders* placeholders) {
-  for (schema::Node& node : nodes) {
-    for (auto& [name, value] : *node.mutable_attributes()) {
-      if (value.value_case() != schema::Attribute::kPlaceholder) continue;
-      if (placeholders == nullptr) {
-        fail(Code::unimplemented,
-             "it has the attribute placeholder '{}', and so can only be called directly",
-             value.placeholder());
+  void substitute(EncodedAttributes& attributes) const {
+    for (auto& [name, value] : attributes) {
+      if (value.value_case() == schema::Attribute::kPlaceholder) {
+        value = (*this)[value.placeholder()];
+        continue;
       }
-      value = (*placeholders)[value.placeholder()];
+      for (auto* function : functions_in(value)) substitute(*function->mutable_attributes());
     }
   }
-}
+
+ private:
+  EncodedAttributes& values() { return *holder_.mutable_attributes(); }
+
+  schema::Attribute::Function holder_;
+};
 
 void require_no_lists(const schema::OpDef& signature) {
   for (const auto* arguments : {&signature.input(), &signature.output()}) {
@@ -96,50 +107,112 @@ void require_callees(const Graph& graph) {
   });
 }
 
-/// Imports the functions of a library as an Inliner asks for them.
+/// Neither a resource that it declares nor a variant could follow its users to another device.
+bool needs_one_device(const Graph& graph) {
+  const auto makes_variants = [](const GraphNode& node) {
+    const OpDefinition* op = find_op(node.op);
+    if (op == nullptr) return false;
+    return node.op.starts_with("TensorArray") || node.op == "StackV2" ||
+           std::ranges::count(op->outputs, DType::variant, &OpSchema::ArgumentSpec::dtype) > 0 ||
+           std::ranges::any_of(node.attributes.entries(), [](const auto& entry) {
+             return std::ranges::count(dtypes_in(entry.second), DType::variant) > 0;
+           });
+  };
+  return declares_resources(graph) || std::ranges::any_of(graph.nodes, makes_variants);
+}
+
+/// The nodes of a body run where the op that holds it does.
+void clear_devices(Graph& graph, bool includes_top_level) {
+  for (GraphNode& node : graph.nodes) {
+    if (includes_top_level) node.device.clear();
+    for (const auto& [name, attribute] : node.attributes.entries()) {
+      const auto* body = std::get_if<GraphPtr>(&attribute);
+      if (body == nullptr) continue;
+      Graph copy = **body;
+      clear_devices(copy, true);
+      node.attributes.set(name, std::make_shared<const Graph>(std::move(copy)));
+    }
+  }
+}
+
+/// Imports the functions of a library as an Inliner asks for them. It looks up only those that a
+/// body names, so that an import takes no longer in a large library.
 class LibraryImporter {
  public:
-  LibraryImporter(const FunctionLibrary::Entries& library, FunctionLibrary::Names& uses)
-      : library_(&library), uses_(&uses) {
-    for (const auto& [name, entry] : library) {
-      inliner_.add(name, [this, &callee = name] { return body_of(callee, nullptr); });
-      auto& outputs = outputs_[name];
-      if (!entry.source) {
-        // A traced function's outputs are one list, as those of PartitionedCall are.
-        outputs["output"] = 0;
-        continue;
-      }
-      for (int position = 0; const auto& output : entry.source->signature().output()) {
-        outputs[output.name()] = position++;
-      }
-      if (entry.source->annotations().contains("api_implements")) {
-        *alternatives_.mutable_library()->add_function() = *entry.source;
+  LibraryImporter(const FunctionLibrary& library, FunctionLibrary::Names& uses)
+      : library_(&library), uses_(&uses) {}
+
+  Graph run(const std::string& name, const FunctionLibrary::Source& source,
+            const Placeholders& placeholders) {
+    return inliner_.inline_calls(body_of(name, {{}, source}, placeholders));
+  }
+
+ private:
+  /// The inliner's name for the function `name` with these attributes, if the library has that.
+  std::string instance_of(const std::string& name, const EncodedAttributes& attributes) {
+    const std::optional<FunctionLibrary::Entry> entry = library_->entry(name);
+    if (!entry) return name;
+    const schema::OpDef& signature =
+        entry->source ? entry->source->signature() : schema::OpDef::default_instance();
+    const Placeholders placeholders(signature, attributes);
+    const std::string key = placeholders.key();
+    const auto [found, is_new] = instances_.try_emplace(
+        {name, key}, key.empty() ? name : fmt::format("{}<{}>", name, instances_.size()));
+    if (!is_new) return found->second;
+    inliner_.add(found->second, [=, this] { return body_of(name, *entry, placeholders); });
+    auto& outputs = outputs_[found->second];
+    // A traced function's outputs are one list, as those of PartitionedCall are.
+    if (!entry->source) outputs["output"] = 0;
+    for (int position = 0; const auto& output : signature.output()) {
+      outputs[output.name()] = position++;
+    }
+    return found->second;
+  }
+
+  void name_instances(schema::Node& node) {
+    node.set_op(instance_of(node.op(), node.attributes()));
+    for (auto& [name, value] : *node.mutable_attributes()) {
+      for (auto* function : functions_in(value)) {
+        function->set_name(instance_of(function->name(), function->attributes()));
       }
     }
   }
 
-  Graph run(const std::string& name, const Placeholders& placeholders) {
-    return inliner_.inline_calls(body_of(name, &placeholders));
+  const schema::Function& cpu_implementation(const schema::Function& function) {
+    constexpr const char* interface = "api_implements";
+    if (!function.annotations().contains(interface)) return function;
+    if (!alternatives_.has_library()) {
+      for (const std::string& name : library_->names()) {
+        const FunctionLibrary::Source source = library_->source(name);
+        if (!source || !source->annotations().contains(interface)) continue;
+        *alternatives_.mutable_library()->add_function() = *source;
+      }
+    }
+    return CpuImplementations(alternatives_).of(function);
   }
 
- private:
-  Graph body_of(const std::string& name, const Placeholders* placeholders) {
+  Graph body_of(const std::string& name, const FunctionLibrary::Entry& entry,
+                const Placeholders& placeholders) {
     uses_->insert(name);
-    const FunctionLibrary::Entry& entry = library_->at(name);
     if (!entry.source) {
       if (entry.definition->captures.empty()) return entry.definition->graph;
       fail(Code::unimplemented, "it has captured variables, so no FunctionDef can call it");
     }
-    const schema::Function& function = CpuImplementations(alternatives_).of(*entry.source);
+    const schema::Function& function = cpu_implementation(*entry.source);
     uses_->insert(function.signature().name());
     require_no_lists(function.signature());
     SourceNodes nodes = nodes_of(function);
-    substitute(nodes, placeholders);
-    return import_function(function, nodes, outputs_);
+    for (schema::Node& node : nodes) {
+      placeholders.substitute(*node.mutable_attributes());
+      name_instances(node);
+    }
+    return import_function(function, nodes, outputs_, NodeDevices::kept);
   }
 
-  const FunctionLibrary::Entries* library_;
+  const FunctionLibrary* library_;
   FunctionLibrary::Names* uses_;
+  /// By a function's name and the key of its placeholders.
+  std::map<std::pair<std::string, std::string>, std::string> instances_;
   FunctionOutputs outputs_;
   /// Holds the functions that may stand in for each other.
   schema::Graph alternatives_;
@@ -152,17 +225,21 @@ bool is_same_function(const schema::Function& one, const schema::Function& other
   return canonical_bytes(one) == canonical_bytes(other);
 }
 
-ImportedFunction import_from(const FunctionLibrary::Entries& library, const std::string& name,
+ImportedFunction import_from(const FunctionLibrary& library, const std::string& name,
                              const Attributes& attributes, FunctionLibrary::Names& uses) {
-  const auto found = library.find(name);
-  if (found == library.end() || !found->second.source) {
-    fail(Code::not_found, "function '{}' has just been removed", name);
-  }
-  const schema::OpDef& signature = found->second.source->signature();
+  const FunctionLibrary::Source source = library.source(name);
+  if (!source) fail(Code::not_found, "function '{}' has just been removed", name);
+  const schema::OpDef& signature = source->signature();
   return with_context(fmt::format("function '{}'", name), [&] {
-    const Placeholders placeholders(signature, attributes);
-    ImportedFunction imported{LibraryImporter(library, uses).run(name, placeholders)};
+    EncodedAttributes given;
+    for (const schema::OpDef::AttributeSpec& spec : signature.attributes()) {
+      const Attribute* value = attributes.find(spec.name());
+      if (value != nullptr) encode_attributes({{spec.name(), *value}}, given);
+    }
+    const Placeholders placeholders(signature, given);
+    ImportedFunction imported{LibraryImporter(library, uses).run(name, source, placeholders)};
     require_callees(imported.graph);
+    clear_devices(imported.graph, needs_one_device(imported.graph));
     for (const schema::OpDef::Argument& input : signature.input()) {
       imported.input_dtypes.push_back(static_cast<DType>(
           input.type_attr().empty() ? input.dtype() : placeholders[input.type_attr()].dtype()));

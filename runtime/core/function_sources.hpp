@@ -17,7 +17,7 @@ struct ImportedFunction {
 
 /// Imports a source of `library`, with `attributes` for its placeholders. `uses` gets its name, and
 /// those of the functions that it calls.
-ImportedFunction import_from(const FunctionLibrary::Entries& library, const std::string& name,
+ImportedFunction import_from(const FunctionLibrary& library, const std::string& name,
                              const Attributes& attributes, FunctionLibrary::Names& uses);
 
 }  // namespace troupe

@@ -6,6 +6,7 @@
 #include "devices/ops/schema/registry.hpp"
 #include "devices/plan/passes/expand_loop_ops.hpp"
 #include "devices/plan/passes/rewriter.hpp"
+#include "messages/core/device_name.hpp"
 #include "messages/support/fail.hpp"
 
 namespace troupe {
@@ -15,6 +16,17 @@ bool is_graph(const GraphNode& node, const std::string& attribute) {
   const auto found = node.attributes.entries().find(attribute);
   return found != node.attributes.entries().end() &&
          std::holds_alternative<GraphPtr>(found->second);
+}
+
+/// The device of a callee's node, which takes from its call the task or the device that it leaves
+/// open.
+std::string within_call(const std::string& device, const std::string& call_device) {
+  DeviceName merged = DeviceName::parse(device);
+  const DeviceName call = DeviceName::parse(call_device);
+  if (merged == merged.within_task())
+    merged = {call.job, call.replica, call.task, merged.type, merged.index};
+  if (!merged.type) merged = {merged.job, merged.replica, merged.task, call.type, call.index};
+  return to_string(merged);
 }
 
 /// How deep bodies lie within each other.
@@ -40,7 +52,12 @@ Graph Inliner::inline_calls(const Graph& graph) {
   for (int i = 0; i < std::ssize(graph.nodes); ++i) {
     GraphNode node = rewriter.translated(i);
     if (const auto callee = callee_of(node)) {
-      rewriter.replace(i, count_and_splice(inlined(*callee), node.inputs, rewriter.target()));
+      Graph& target = rewriter.target();
+      const std::size_t first = target.nodes.size();
+      rewriter.replace(i, count_and_splice(inlined(*callee), node.inputs, target));
+      for (GraphNode& added : std::span(target.nodes).subspan(first)) {
+        if (!node.device.empty()) added.device = within_call(added.device, node.device);
+      }
     } else if (const auto loop = expand_loop_op(node)) {
       rewriter.replace(i, count_and_splice(inline_calls(*loop), node.inputs, rewriter.target()));
     } else {

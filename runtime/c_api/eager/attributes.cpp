@@ -85,7 +85,13 @@ PartialShape attribute_shape(const std::int64_t* dims, int rank) {
 }
 
 FunctionName attribute_function(const TFE_Op* function) {
-  return {std::string(non_null(function, "function").call.name)};
+  const OpCall& call = non_null(function, "function").call;
+  if (call.function && call.function->signature().attributes_size() > 0 &&
+      !call.attributes.entries().empty()) {
+    fail(Code::unimplemented, "function '{}' can have attributes only if it is called directly",
+         call.name);
+  }
+  return {std::string(call.name)};
 }
 
 TF_AttrType type_of_attribute(const OpCall& call, const char* c_name, unsigned char* is_list) {

@@ -58,6 +58,12 @@ void join_cluster(TFE_Context& context, const ClusterMembers& members, Timeout t
   }
 }
 
+void set_own_task(TFE_Context& context, std::optional<DeviceName> task) {
+  context.devices.set_own_task(std::move(task));
+  // The devices of their nodes were resolved for the earlier cluster.
+  context.impl()->functions().forget_imports();
+}
+
 }  // namespace
 }  // namespace troupe::c_api
 
@@ -78,7 +84,7 @@ void TFE_ContextSetServerDefWithTimeout(TFE_Context* context, int /*keep_alive_s
     non_null(context, "context").context.close_cluster(timeout);
     const Status outcome = catch_status([&] { join_cluster(*context, members, timeout); });
     if (!outcome.ok()) context->context.close_cluster(timeout);
-    context->devices.set_own_task(outcome.ok() ? std::optional(members.own_task) : std::nullopt);
+    set_own_task(*context, outcome.ok() ? std::optional(members.own_task) : std::nullopt);
     throw_if_failed(outcome);
   });
 }
@@ -99,7 +105,7 @@ void TFE_ContextUpdateServerDefWithTimeout(TFE_Context* context, int /*keep_aliv
     // The ops that are queued for a task must not reach its successor. They keep their failures.
     context->context.clear_caches({.timeout = timeout});
     const Status outcome = catch_status([&] { join_cluster(*context, members, timeout); });
-    context->devices.set_own_task(members.own_task);
+    set_own_task(*context, members.own_task);
     throw_if_failed(outcome);
   });
 }

@@ -1,6 +1,5 @@
 #include "runtime/c_api/eager/context.hpp"
 
-#include "devices/ops/schema/registry.hpp"
 #include "runtime/c_api/core/buffer.hpp"
 #include "runtime/c_api/core/config.hpp"
 #include "runtime/c_api/core/device_list.hpp"
@@ -29,6 +28,21 @@ PlacementPolicy placement_policy_from(int policy) {
       policy >= TFE_DEVICE_PLACEMENT_EXPLICIT && policy <= TFE_DEVICE_PLACEMENT_SILENT_FOR_INT32,
       "{} is not a placement policy", policy);
   return static_cast<PlacementPolicy>(policy);
+}
+
+/// Gives the devices of a function's nodes the runtime's names. With soft placement, a node whose
+/// device is absent runs where its call does.
+void resolve_node_devices(TFE_Context& context, Graph& graph) {
+  for (GraphNode& node : graph.nodes) {
+    if (node.device.empty()) continue;
+    with_context(describe(node), [&] {
+      const DeviceRequestPtr request = context.devices.request(node.device);
+      // A name without a task means a device of the task that the call goes to.
+      if (task_of(node.device).empty() && (request->exists || context.devices.own_task())) return;
+      if (!request->exists && !context.is_soft) context.context.find_device(request->target);
+      node.device = request->exists ? request->target : "";
+    });
+  }
 }
 
 void change_thread_settings(TFE_Context& context, SharedExecutorPtr executor,
@@ -97,8 +111,6 @@ void TFE_ContextOptionsSetDevicePlacementPolicy(TFE_ContextOptions* options,
 TFE_Context* TFE_NewContext(const TFE_ContextOptions* options, TF_Status* status) {
   return report_to(status, [&] {
     const schema::Config& config = non_null(options, "set of options").config;
-    // Statics are destroyed in reverse, so this lets a program's static context go before the ops.
-    find_op("NoOp");
     const ContextOptions settings{
         .mode = options->is_async ? Executor::Mode::async : Executor::Mode::sync,
         .timeout = timeout_from(config.operation_timeout_in_ms()),
@@ -106,7 +118,8 @@ TFE_Context* TFE_NewContext(const TFE_ContextOptions* options, TF_Status* status
         .soft_placement = true,
         .kernel_cache_size = max_cached_kernels};
     ContextPtr made = make_counted<TFE_Context>(environment_for(config), settings);
-    made->impl()->functions().set_preparation([](Graph graph) {
+    made->impl()->functions().set_preparation([&context = *made](Graph graph) {
+      resolve_node_devices(context, graph);
       require_supported_with_file_ops(graph);
       return with_file_ops(std::move(graph));
     });

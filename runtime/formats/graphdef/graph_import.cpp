@@ -60,13 +60,23 @@ bool writes_files(std::string_view op) {
          op == "WriteFile";
 }
 
+void require_no_placeholders(const schema::Node& node) {
+  for (const auto& [name, value] : node.attributes()) {
+    if (value.value_case() != schema::Attribute::kPlaceholder) continue;
+    fail(Code::unimplemented,
+         "node '{}' has the attribute placeholder '{}', which only an eager call fills",
+         node.name(), value.placeholder());
+  }
+}
+
 class Importer {
  public:
   Importer(const SourceNodes& nodes, const FunctionOutputs& functions,
-           std::shared_ptr<const void> owner = {})
+           std::shared_ptr<const void> owner = {}, NodeDevices devices = NodeDevices::dropped)
       : nodes_(&nodes),
         functions_(&functions),
         owner_(std::move(owner)),
+        devices_(devices),
         names_(nodes),
         imported_(nodes.size()) {}
 
@@ -146,6 +156,7 @@ class Importer {
     } else {
       require(node.op() != parameter_op, "its op is reserved");
       GraphNode plain{node.name(), node.op(), {}, attributes_of(node, owner_)};
+      if (devices_ == NodeDevices::kept) plain.device = node.device();
       for (const GuardedValue& input : data) plain.inputs.push_back(input.value);
       imported_[index] = {guard, graph.add(std::move(plain), guard).node};
     }
@@ -285,6 +296,7 @@ class Importer {
   const SourceNodes* nodes_;
   const FunctionOutputs* functions_;
   std::shared_ptr<const void> owner_;
+  NodeDevices devices_;
   NodeNames names_;
   ImportOrder order_;
   /// Indexed by the file's nodes.
@@ -326,8 +338,9 @@ SourceNodes nodes_of(const schema::Function& function) {
 }
 
 Graph import_function(const schema::Function& function, const SourceNodes& nodes,
-                      const FunctionOutputs& library) {
-  Importer importer(nodes, library);
+                      const FunctionOutputs& library, NodeDevices devices) {
+  std::ranges::for_each(nodes, require_no_placeholders);
+  Importer importer(nodes, library, {}, devices);
   for (const auto& input : function.signature().input()) importer.feed(input.name());
   std::vector<std::string> fetches;
   for (const auto& output : function.signature().output()) {

@@ -35,7 +35,13 @@ FunctionOutputs function_outputs(const schema::Graph& graph);
 Graph import_subgraph(const schema::Graph& graph, const Subgraph& subgraph,
                       std::shared_ptr<const void> owner = {});
 SourceNodes nodes_of(const schema::Function& function);
+
+/// A model's devices are those of the machine that saved it, so most importers drop them.
+enum class NodeDevices : std::uint8_t { dropped, kept };
+
+/// Throws Unimplemented if an attribute of `nodes` is a placeholder.
 Graph import_function(const schema::Function& function, const SourceNodes& nodes,
-                      const FunctionOutputs& library = {});
+                      const FunctionOutputs& library = {},
+                      NodeDevices devices = NodeDevices::dropped);
 
 }  // namespace troupe

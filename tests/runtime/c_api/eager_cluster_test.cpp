@@ -13,6 +13,7 @@
 
 #include "tests/runtime/c_api/client.hpp"
 #include "tests/runtime/c_api/eager_client.hpp"
+#include "tests/runtime/c_api/graph_bytes.hpp"
 #include "tests/support/fixture.hpp"
 
 namespace troupe::test {
@@ -75,20 +76,14 @@ struct LoopbackNode : TroupeProcess {
   std::string address;
 };
 
-/// A field of a protocol buffer, of fewer than 128 bytes.
-std::string short_field(int number, const std::string& bytes) {
-  REQUIRE(bytes.size() < 128);
-  return std::string{static_cast<char>((number << 3) | 2), static_cast<char>(bytes.size())} + bytes;
-}
-
 /// This process is task 0 of the job "worker". Its address is one that nothing can be dialled at.
 std::string server_def(std::map<char, std::string> tasks, const std::string& own_job = "worker") {
   tasks[0] = "unused";
-  std::string job = short_field(1, "worker");
+  std::string job = bytes_field(1, "worker");
   for (const auto& [index, address] : tasks) {
-    job += short_field(2, std::string{'\x08', index} + short_field(2, address));
+    job += bytes_field(2, std::string{'\x08', index} + bytes_field(2, address));
   }
-  return short_field(1, short_field(1, job)) + short_field(2, own_job);
+  return bytes_field(1, bytes_field(1, job)) + bytes_field(2, own_job);
 }
 
 TF_Code set_server(const EagerClient& client, const std::string& server, int timeout_ms = 30000) {
@@ -206,6 +201,49 @@ TEST_CASE("A node neither reads nor writes files for a program") {
   run_on(0, "SaveV2", saved);
   run_on(1, "ReadFile", read);
   run_on(0, "ReadFile", read);
+}
+
+/// Adds a function from floats to floats whose one node applies `op` on `device`.
+void add_placed_function(const EagerClient& client, const std::string& name, const std::string& op,
+                         const std::string& device) {
+  const auto argument = [](const char* word) { return bytes_field(1, word) + "\x18\x01"; };
+  const std::string function = bytes_field(1, bytes_field(1, name) + bytes_field(2, argument("x")) +
+                                                  bytes_field(3, argument("y"))) +
+                               bytes_field(3, bytes_field(1, "y") + bytes_field(2, op) +
+                                                  bytes_field(3, "x") + bytes_field(4, device)) +
+                               bytes_field(4, bytes_field(1, "y") + bytes_field(2, "y:y:0"));
+  TFE_ContextAddFunctionDef(client.context(), function.data(), function.size(), client.status());
+  REQUIRE(client.message() == "");
+}
+
+TEST_CASE("The nodes of a function run on the devices that they name") {
+  const LoopbackNode node;
+  for (const bool is_async : {false, true}) {
+    CAPTURE(is_async);
+    const EagerClient client(is_async);
+    add_placed_function(client, "there", "Neg", worker_cpu(1));
+    add_placed_function(client, "here", "Neg", worker_cpu(0));
+    add_placed_function(client, "any_task", "Neg", "/device:CPU:0");
+    add_placed_function(client, "caller", "any_task", worker_cpu(1));
+    add_placed_function(client, "unplaced", "Neg", "");
+    add_placed_function(client, "placed_caller", "unplaced", worker_cpu(1));
+    const auto device_of_call = [&](const char* name, const std::string& device = {}) {
+      const auto result = client.run(name, {client.floats({2})}, device);
+      CHECK(client.values(result) == std::vector<float>{-2});
+      return client.device_of(result);
+    };
+    client.run("there", {client.floats({2})});
+    CHECK(client.code() == TF_INVALID_ARGUMENT);
+    TFE_ContextSetSoftDevicePlacement(client.context(), 1, client.status());
+    CHECK(device_of_call("there").starts_with("/job:localhost/"));
+
+    REQUIRE(set_server(client, server_def({{1, node.address}})) == TF_OK);
+    CHECK(device_of_call("there") == worker_cpu(1));
+    CHECK(device_of_call("here", worker_cpu(1)) == worker_cpu(0));
+    CHECK(device_of_call("any_task", worker_cpu(1)) == worker_cpu(1));
+    CHECK(device_of_call("caller") == worker_cpu(1));
+    CHECK(device_of_call("placed_caller").starts_with(worker_task(1)));
+  }
 }
 
 TEST_CASE("An update replaces a lost task, and the other tasks keep their tensors") {

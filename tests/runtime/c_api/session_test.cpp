@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "tests/runtime/c_api/client.hpp"
+#include "tests/runtime/c_api/graph_bytes.hpp"
 #include "tests/support/fixture.hpp"
 
 namespace troupe::test {
@@ -33,6 +34,25 @@ struct SessionWithVariable : Client {
 
   int products = 0;
 };
+
+TEST_CASE_FIXTURE(Client, "a session refuses a function with attribute placeholders by name") {
+  const auto argument = [](const char* name) { return bytes_field(1, name) + "\x18\x01"; };
+  const std::string alpha = bytes_field(1, "alpha") + bytes_field(2, bytes_field(9, "slope"));
+  const std::string definition =
+      bytes_field(1, bytes_field(1, "leaky") + bytes_field(2, argument("x")) +
+                         bytes_field(3, argument("y"))) +
+      bytes_field(3, bytes_field(1, "y") + bytes_field(2, "LeakyRelu") + bytes_field(3, "x") +
+                         bytes_field(5, alpha)) +
+      bytes_field(4, bytes_field(1, "y") + bytes_field(2, "y:activations:0"));
+  TF_Function* function =
+      TF_FunctionImportFunctionDef(definition.data(), definition.size(), status.get());
+  TF_GraphCopyFunction(graph.get(), function, nullptr, status.get());
+  TF_DeleteFunction(function);
+  const TF_Output call = add("leaky", "call", {add_constant("x", filled({}, -1))});
+  CHECK(run(open(), {}, {call}).empty());
+  CHECK(code() == TF_UNIMPLEMENTED);
+  CHECK(message().find("placeholder 'slope'") != std::string::npos);
+}
 
 TEST_CASE_FIXTURE(SessionWithVariable,
                   "a program's writes to its tensors change nothing in the session") {

@@ -134,7 +134,38 @@ TEST_CASE_FIXTURE(ImportedFunctions, "placeholders take the attributes of the ca
   CHECK(call("leaky", {-8.0F}, {{"T", DType::float32}, {"a", 0.25F}}) == -2);
   CHECK_ERROR(call("leaky", {-8.0F}, {{"T", DType::float64}}), invalid_argument, "must be float64");
   CHECK_ERROR(call("leaky", {-8.0F}), not_found, "'T' has no value");
-  CHECK_ERROR(call("caller", {-8.0F}), unimplemented, "placeholder");
+  CHECK_ERROR(call("caller", {-8.0F}), not_found, "'T' has no value");
+
+  add(function_text("twice", R"(
+      node_def { name: "first" op: "PartitionedCall" input: "x" attr { key: "f" value { func {
+          name: "leaky" attr { key: "T" value { type: DT_FLOAT } }
+          attr { key: "a" value { placeholder: "b" } } } } } }
+      node_def { name: "y" op: "leaky" input: "first:output:0"
+          attr { key: "T" value { type: DT_FLOAT } } })",
+                    "type: DT_FLOAT", R"(attr { name: "b" type: "float" })"));
+  CHECK(call("twice", {-8.0F}, {{"b", 0.25F}}) == -1);
+  CHECK(call("twice", {-8.0F}, {{"b", 0.75F}}) == -3);
+}
+
+TEST_CASE("the nodes of a FunctionDef run on the devices that they name") {
+  Context context(Environment({.cpu_devices = 2}));
+  context.import_functions(library_bytes(
+      function_text("placed", R"(node_def { name: "y" op: "Neg" input: "x" device: "/cpu:1" })")));
+  const TensorHandle y = context.execute("placed", {2.0F}).at(0);
+  CHECK(y.item<float>() == -2);
+  CHECK(y.device().ends_with("CPU:1"));
+
+  // A list cannot leave its device.
+  context.import_functions(library_bytes(function_text("listed", R"(
+      node_def { name: "any" op: "Const" attr { key: "dtype" value { type: DT_INT32 } }
+          attr { key: "value" value { tensor { dtype: DT_INT32 int_val: -1 } } } }
+      node_def { name: "list" op: "TensorListFromTensor" input: "x" input: "any:output:0"
+          device: "/cpu:1" attr { key: "element_dtype" value { type: DT_FLOAT } } }
+      node_def { name: "stack" op: "TensorListStack" input: "list:output_handle:0"
+          input: "any:output:0" device: "/cpu:0"
+          attr { key: "element_dtype" value { type: DT_FLOAT } } }
+      node_def { name: "y" op: "Neg" input: "stack:tensor:0" })")));
+  CHECK(context.execute("listed", {Tensor::from(std::vector{2.0F})}).at(0).item<float>() == -2);
 }
 
 TEST_CASE_FIXTURE(ImportedFunctions, "If, Case and While take imported and traced functions") {
