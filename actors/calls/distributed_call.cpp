@@ -190,6 +190,7 @@ void DistributedCall::prepare_parts(const DistributedStepActor& step, CallPhase&
     operation.inputs = span_of(part.inputs);
     operation.outputs = static_cast<int>(part.outputs.size());
     operation.device = device;
+    operation.may_write_inline = false;
     // An input that has moved has passed the policy, and is on whichever device received it.
     if (has_moved_inputs_) operation.policy = PlacementPolicy::silent;
     if (part.task) {

@@ -6,9 +6,12 @@
 
 namespace troupe {
 
+WriteLocks::Writer::Writer(CallId its_call, std::shared_ptr<BoundFunction> its_function)
+    : call(its_call), function(std::move(its_function)), claim(function->writes()) {}
+
 bool WriteLocks::acquire(CallId call, const std::shared_ptr<BoundFunction>& function) {
   if (function->writes().empty()) return true;
-  Writer& writer = writers_.emplace_back(Writer{call, function});
+  Writer& writer = writers_.emplace_back(call, function);
   writer.has_locks = is_first_writer(writer);
   return writer.has_locks;
 }

@@ -3,6 +3,7 @@
 #include <list>
 #include <vector>
 
+#include "devices/core/variable_storage.hpp"
 #include "messages/protocols/step.hpp"
 
 namespace troupe {
@@ -18,8 +19,12 @@ class WriteLocks {
 
  private:
   struct Writer {
+    Writer(CallId its_call, std::shared_ptr<BoundFunction> its_function);
+
     CallId call;
     std::shared_ptr<BoundFunction> function;
+    /// Keeps inline writers away, which do not ask the session.
+    VariableStorage::Claim claim;
     bool has_locks = false;
   };
 

@@ -37,7 +37,10 @@ struct CachedKernel {
   /// An expensive function's program has only its results here. The placed function caches the
   /// rest.
   ProgramPtr program;
+  /// A kernel that `resize` has made has this, and neither `placed` nor `program`.
   std::optional<SingleKernelPlan> single_kernel;
+  /// The op's node, if `resize` can make the entries for other sizes from this one.
+  std::shared_ptr<const GraphNode> resizable_node;
   /// For an op, the inputs that are on another device.
   std::vector<int> misplaced;
 

@@ -43,6 +43,25 @@ void add_request(Fingerprinter& key, const EagerOperation& operation, const Argu
   }
 }
 
+/// Adds what an op's kernel shares with its template. As in a function's templates, the sizes that
+/// are 0 and 1 must stay so.
+void add_outline(Fingerprinter& key, const Arguments& arguments, std::span<const int> constants) {
+  for (const Tensor* argument : arguments.values()) {
+    key.add(argument->dtype());
+    key.add(static_cast<std::int8_t>(argument->shape().rank()));
+    for (const std::int64_t size : argument->shape()) {
+      key.add(static_cast<std::int8_t>(std::min<std::int64_t>(size, 2)));
+    }
+  }
+  for (const int input : constants) key.add(input);
+}
+
+/// Whether a SingleKernelPlan is all that it needs, if its kernel has one.
+bool needs_no_program(const EagerOperation& operation) {
+  return operation.allows_inline && !operation.collects_metadata && !operation.fetches_outputs &&
+         !operation.is_dry_run;
+}
+
 /// Fills `outputs` with the result of a call. `inputs` include the resources that it has declared.
 /// `kernel` is null for a signature.
 void fill_outputs(const CachedKernel* kernel, StepResult result, bool is_fetched,
@@ -105,20 +124,35 @@ CachedKernelPtr Dispatcher::kernel_for(const EagerOperation& operation,
   for (std::vector<int> constants;;) {
     const Fingerprint key = hasher.finish();
     CachedKernelPtr kernel = cache_->find(key);
-    if (!kernel) {
-      Fingerprinter any_shape;
-      add_request(any_shape, operation, nullptr);
-      auto placed = operation.op == nullptr ? cache_->find_placed(any_shape.finish()) : nullptr;
-      const auto made =
-          instantiate(operation, arguments, constants, placement_, *resources_, std::move(placed));
-      made->placement_key = any_shape.finish();
-      made->key = key;
-      cache_->add(kernel = made);
+    if (!kernel || (!kernel->program && !kernel->needed_input && !needs_no_program(operation))) {
+      kernel = resize_or_instantiate(operation, arguments, constants, key);
+      cache_->add(key, kernel);
     }
     if (!kernel->needed_input) return kernel;
     constants.push_back(*kernel->needed_input);
     hasher.add_values(to_host(arguments[constants.back()]));
   }
+}
+
+CachedKernelPtr Dispatcher::resize_or_instantiate(const EagerOperation& operation,
+                                                  const Arguments& arguments,
+                                                  std::span<const int> constants,
+                                                  const Fingerprint& key) const {
+  Fingerprinter any_shape;
+  add_request(any_shape, operation, nullptr);
+  Fingerprinter outline = any_shape;
+  add_outline(outline, arguments, constants);
+  if (operation.op != nullptr && needs_no_program(operation)) {
+    const CachedKernelPtr similar = cache_->find_template(outline.finish());
+    if (auto resized = similar ? resize(similar, arguments, constants) : nullptr) return resized;
+  }
+  auto placed = operation.op == nullptr ? cache_->find_placed(any_shape.finish()) : nullptr;
+  auto made =
+      instantiate(operation, arguments, constants, placement_, *resources_, std::move(placed));
+  made->placement_key = any_shape.finish();
+  made->key = key;
+  if (made->resizable_node) cache_->add_template(outline.finish(), made);
+  return made;
 }
 
 void Dispatcher::enforce_placement_policy(const EagerOperation& operation,
@@ -187,6 +221,11 @@ void PreparedOperation::dry_run(std::span<const HandleDataPtr> outputs) const {
                outputs);
 }
 
+bool PreparedOperation::is_inline_write() const {
+  return operation_->may_write_inline && kernel_->device->is_host() &&
+         kernel_->placed->only_replaces_variables && kernel_->misplaced.empty();
+}
+
 bool PreparedOperation::try_run_inline(std::span<const HandleDataPtr> outputs) const {
   const EagerOperation& operation = *operation_;
   if (operation.is_dry_run) {
@@ -200,18 +239,22 @@ bool PreparedOperation::try_run_inline(std::span<const HandleDataPtr> outputs) c
     outputs[0]->device = kernel_->device;
     return true;
   }
-  if (kernel_ ? kernel_->placed->has_side_effects || !is_inexpensive(*kernel_->program)
-              : operation.function->has_side_effects) {
-    return false;
-  }
+  const bool has_side_effects = kernel_ ? kernel_->placed->has_side_effects && !is_inline_write()
+                                        : operation.function->has_side_effects;
+  if (has_side_effects || (kernel_ && !is_inexpensive(*kernel_->program))) return false;
   // A variable may have another shape by now.
   const std::shared_ptr<BoundFunction> function = bound_function();
+  const std::optional<std::uint64_t> version = VariableStorage::version_of(function->writes());
+  if (!version) return false;
   std::optional<BoundCall> call = function->try_bind(non_variable_arguments(operation, arguments_));
   if (!call || !is_inexpensive(*call)) return false;
   // A GPU's outputs have to be waited for, which takes a step.
   if (operation.fetches_outputs && !call->program->parts[0].plan->device->is_host()) return false;
   enforce_placement_policy();
-  fill_outputs(kernel_.get(), {function->commit(run_inline(*call)), call->program},
+  std::vector<Tensor> results = run_inline(*call);
+  // If another writer has come between, the results are dropped, and a step waits for its turn.
+  if (!function->try_commit(results, *version)) return false;
+  fill_outputs(kernel_.get(), {std::move(results), std::move(call->program)},
                operation.fetches_outputs, operands(), outputs);
   return true;
 }

@@ -35,6 +35,10 @@ class Dispatcher {
   void enforce_placement_policy(const EagerOperation& operation, const std::string& task) const;
 
  private:
+  /// Makes the kernel that the cache lacks under `key`.
+  CachedKernelPtr resize_or_instantiate(const EagerOperation& operation, const Arguments& arguments,
+                                        std::span<const int> constants,
+                                        const Fingerprint& key) const;
   void report_misplaced(const EagerOperation& operation, int input, DType dtype,
                         const std::string& place) const;
 
@@ -60,6 +64,7 @@ class PreparedOperation {
   std::span<const HandleDataPtr> operands() const;
   std::shared_ptr<BoundFunction> bound_function() const;
   void enforce_placement_policy() const;
+  bool is_inline_write() const;
   void dry_run(std::span<const HandleDataPtr> outputs) const;
 
   const Dispatcher* dispatcher_;

@@ -15,8 +15,11 @@
 namespace troupe {
 namespace {
 
-// Axes and shapes are this small. An op that needs a larger value is bound anew in each run.
-constexpr std::int64_t max_folded_elements = 64;
+/// Axes and shapes are this small. An op that needs a larger value is bound anew in each run.
+bool can_be_folded(const Tensor& value) {
+  constexpr std::int64_t max_folded_elements = 64;
+  return value.shape().elements() <= max_folded_elements;
+}
 
 bool is_variable(const HandleDataPtr& handle) {
   return handle->kind == HandleData::Kind::variable;
@@ -96,7 +99,8 @@ class OpInstantiator {
 
   std::shared_ptr<CachedKernel> run(Placement placement, ResourceManager& resources) {
     if (const auto needed = with_context(describe(node_), [&] { return infer(); })) {
-      return std::make_shared<CachedKernel>(CachedKernel{.needed_input = needed});
+      return std::make_shared<CachedKernel>(
+          CachedKernel{.needed_input = needed, .resizable_node = node_if_resizable()});
     }
     placement.target = choose(placement);
     node_.types.reset();
@@ -125,11 +129,26 @@ class OpInstantiator {
         kernel->single_kernel = SingleKernelPlan::of(plan);
       }
     }
+    if (kernel->single_kernel && !has_asked_accelerator_ && kernel->single_kernel->is_just(node_)) {
+      kernel->resizable_node = node_if_resizable();
+    }
     return kernel;
   }
 
  private:
   Family family() const { return operation_->op->family; }
+
+  /// Null for an op with state, or one that the compiler rewrites for some values of its inputs.
+  std::shared_ptr<const GraphNode> node_if_resizable() const {
+    const OpDefinition& op = *operation_->op;
+    const bool is_plain = op.has(Trait::identity) || family() == Family::view ||
+                          (family() >= Family::rearrange && family() <= Family::own_kernel);
+    if (!is_plain || op.has_side_effects || op.has(Trait::random) || node_.op.starts_with("Xla") ||
+        std::ranges::any_of(arguments_->values(), holds_objects, &Tensor::dtype)) {
+      return nullptr;
+    }
+    return std::make_shared<const GraphNode>(node_);
+  }
 
   /// Gives the node its types, or returns the input whose value the shape rule needs.
   std::optional<int> infer() {
@@ -149,10 +168,7 @@ class OpInstantiator {
     try {
       node_.types = infer_types(Operation(node_, graph_));
     } catch (const ValueNeeded& needed) {
-      if (needed.input >= 0 &&
-          (*arguments_)[needed.input].shape().elements() <= max_folded_elements) {
-        return needed.input;
-      }
+      if (needed.input >= 0 && can_be_folded((*arguments_)[needed.input])) return needed.input;
     }
     return {};
   }
@@ -224,6 +240,7 @@ class OpInstantiator {
     DevicePtr device = choose_device(placement.devices, operation_->device, placement.is_soft,
                                      node_.op, [&](const Device& each) {
                                        if (each.is_host()) return true;
+                                       has_asked_accelerator_ = true;
                                        if (is_collective(node_.op)) return suits_collective(each);
                                        if (declares_table(node_.op)) return false;
                                        if (family() <= Family::view) return !avoids_accelerators;
@@ -237,6 +254,8 @@ class OpInstantiator {
   const Arguments* arguments_;
   GraphNode node_;
   Graph graph_;
+  /// If so, other sizes may be placed elsewhere.
+  bool has_asked_accelerator_ = false;
 };
 
 /// What an op's caller is told if the op cannot be compiled.
@@ -292,6 +311,21 @@ std::shared_ptr<CachedKernel> instantiate(const EagerOperation& operation,
     results_only->results = kernel->program->results;
     kernel->program = results_only;
   }
+  return kernel;
+}
+
+CachedKernelPtr resize(const CachedKernelPtr& similar, const Arguments& arguments,
+                       std::span<const int> constants) {
+  if (const auto needed = similar->needed_input) {
+    return can_be_folded(arguments[*needed]) ? similar : nullptr;
+  }
+  auto plan = similar->single_kernel.value().resized(*similar->resizable_node, arguments.values(),
+                                                     constants);
+  if (!plan) return nullptr;
+  auto kernel = std::make_shared<CachedKernel>();
+  kernel->device = similar->device;
+  kernel->single_kernel = std::move(plan);
+  kernel->misplaced = similar->misplaced;
   return kernel;
 }
 

@@ -15,6 +15,11 @@ std::shared_ptr<CachedKernel> instantiate(const EagerOperation& operation,
                                           ResourceManager& resources,
                                           std::shared_ptr<PlacedCall> placed);
 
+/// What `instantiate` would make of an op, at a tenth of the cost, or null. `similar` has a
+/// `resizable_node`, and was made for other sizes and other values of the same `constants`.
+CachedKernelPtr resize(const CachedKernelPtr& similar, const Arguments& arguments,
+                       std::span<const int> constants);
+
 /// `inputs`, followed by the resources that `placed` declares. The anonymous ones are new.
 std::vector<HandleDataPtr> with_declared(std::span<const HandleDataPtr> inputs,
                                          const PlacedCall& placed, ResourceManager& resources);

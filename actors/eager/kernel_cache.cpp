@@ -17,12 +17,23 @@ std::shared_ptr<PlacedCall> KernelCache::find_placed(const Fingerprint& placemen
   return nullptr;
 }
 
+CachedKernelPtr KernelCache::find_template(const Fingerprint& key) {
+  const std::scoped_lock lock(mutex_);
+  const auto* found = templates_.find(key);
+  return found != nullptr ? *found : nullptr;
+}
+
 // Here and below, kernels are destroyed after the lock has been released.
-void KernelCache::add(CachedKernelPtr kernel) {
+void KernelCache::add(const Fingerprint& key, CachedKernelPtr kernel) {
   Kernels::Entries dropped;
   const std::scoped_lock lock(mutex_);
-  const Fingerprint key = kernel->key;
   dropped = kernels_.insert(key, std::move(kernel));
+}
+
+void KernelCache::add_template(const Fingerprint& key, CachedKernelPtr kernel) {
+  Kernels::Entries dropped;
+  const std::scoped_lock lock(mutex_);
+  dropped = templates_.insert(key, std::move(kernel));
 }
 
 void KernelCache::drop_function(std::uint64_t id) {
@@ -35,6 +46,7 @@ void KernelCache::clear() {
   Kernels::Entries dropped;
   const std::scoped_lock lock(mutex_);
   dropped = kernels_.clear();
+  dropped.splice(dropped.end(), templates_.clear());
 }
 
 KernelCache::Stats KernelCache::stats() const {

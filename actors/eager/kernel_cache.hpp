@@ -16,14 +16,17 @@ class KernelCache {
     std::uint64_t misses = 0;
   };
 
-  explicit KernelCache(std::size_t capacity) : kernels_(capacity) {}
+  explicit KernelCache(std::size_t capacity) : kernels_(capacity), templates_(capacity) {}
 
   /// Null on a miss.
   CachedKernelPtr find(const Fingerprint& key);
   /// The placed function of any kernel with this key, or null.
   std::shared_ptr<PlacedCall> find_placed(const Fingerprint& placement_key) const;
   /// Replaces a kernel with the same key.
-  void add(CachedKernelPtr kernel);
+  void add(const Fingerprint& key, CachedKernelPtr kernel);
+  /// A template is an op's kernel that can be resized. Its key leaves out the exact sizes.
+  CachedKernelPtr find_template(const Fingerprint& key);
+  void add_template(const Fingerprint& key, CachedKernelPtr kernel);
   void drop_function(std::uint64_t id);
   void clear();
   Stats stats() const;
@@ -33,6 +36,7 @@ class KernelCache {
 
   mutable std::mutex mutex_;
   Kernels kernels_;
+  Kernels templates_;
   std::uint64_t hits_ = 0;
   std::uint64_t misses_ = 0;
 };

@@ -41,6 +41,9 @@ struct EagerOperation {
   bool fetches_outputs = false;
   /// False keeps the thread that launches it from computing.
   bool allows_inline = true;
+  /// Whether an inexpensive op may change variables without a step. It must be a whole call, with
+  /// no parent that could cancel it.
+  bool may_write_inline = false;
   /// If set, the inputs must fit this kernel, and the cache is not asked.
   CachedKernelPtr kernel;
 };

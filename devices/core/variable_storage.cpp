@@ -84,7 +84,37 @@ void VariableStorage::write(Span storages, std::span<Tensor> values,
   for (const RowUpdate& update : updates) apply_rows(update, values[update.variable]);
   for (std::size_t i = 0; i < storages.size(); ++i) {
     old.push_back(std::exchange(storages[i]->contents_, {std::move(values[i])}));
+    ++storages[i]->version_;
   }
+}
+
+VariableStorage::Claim::Claim(Span storages) : storages_(storages) {
+  for (const VariableStoragePtr& storage : storages_) ++storage->claims_;
+}
+
+VariableStorage::Claim::~Claim() {
+  for (const VariableStoragePtr& storage : storages_) --storage->claims_;
+}
+
+std::optional<std::uint64_t> VariableStorage::version_of(Span storages) {
+  std::uint64_t sum = 0;
+  for (const VariableStoragePtr& storage : storages) {
+    if (storage->claims_ > 0) return {};
+    sum += storage->version_;
+  }
+  return sum;
+}
+
+bool VariableStorage::try_exchange(Span storages, std::span<Tensor> values, std::uint64_t version) {
+  // A writer whose claim comes after this check has to wait for the lock, and reads the new values.
+  const std::unique_lock lock(variables_mutex());
+  if (version_of(storages) != version) return false;
+  for (std::size_t i = 0; i < storages.size(); ++i) {
+    std::swap(storages[i]->contents_.value, values[i]);
+    storages[i]->contents_.constant_id = 0;
+    ++storages[i]->version_;
+  }
+  return true;
 }
 
 void VariableStorage::make_writable(Tensor& value) const {

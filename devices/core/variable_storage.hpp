@@ -1,6 +1,8 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -46,11 +48,33 @@ class VariableStorage {
   /// Replaces `value` by a private copy if `write` would have to copy it, so that `write` is quick.
   void make_writable(Tensor& value) const;
 
+  /// Announces a writer that will use `write`, from before it reads the variables until it has
+  /// ended.
+  class Claim {
+   public:
+    /// `storages` must outlast it.
+    explicit Claim(Span storages);
+    Claim(const Claim&) = delete;
+    Claim& operator=(const Claim&) = delete;
+    ~Claim();
+
+   private:
+    Span storages_;
+  };
+
+  /// A number that grows with each write to any of them. Returns nothing while one is claimed.
+  static std::optional<std::uint64_t> version_of(Span storages);
+  /// Swaps their values with `values`, unless `version_of` has changed. This is how a writer
+  /// without a claim loses no update, and makes no other writer lose one.
+  static bool try_exchange(Span storages, std::span<Tensor> values, std::uint64_t version);
+
  private:
   /// Requires the exclusive lock. It waits briefly for readers to release the value.
   bool is_writable(const Tensor& value) const;
 
   Contents contents_;
+  std::atomic<std::uint64_t> version_ = 0;
+  std::atomic<int> claims_ = 0;
 };
 
 using VariableStoragePtr = std::shared_ptr<VariableStorage>;

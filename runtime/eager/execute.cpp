@@ -96,6 +96,8 @@ void apply_options(const ContextImpl& context, const ResolvedOptions& options,
   if (operation.device.empty() && !operation.is_signature()) operation.device = options.device;
   operation.policy = options.placement;
   operation.collects_metadata = context.is_collecting();
+  operation.may_write_inline =
+      operation.op != nullptr && operation.op->family == Family::structure && !context.step_scope();
 }
 
 CallContext context_for(const ContextImpl& context, const ResolvedOptions& options,

@@ -18,8 +18,6 @@ namespace {
 using Instruction = Plan::Instruction;
 using Storage = Plan::Storage;
 
-// About 20 microseconds. Below that, waking a second thread costs more than it saves.
-constexpr double min_parallel_work = 600'000;
 // Just after a parallel kernel, the pool's threads still spin and have its results in their caches,
 // so less work is worth sharing.
 constexpr double min_work_for_awake_pool = 60'000;

@@ -5,6 +5,9 @@
 
 namespace troupe {
 
+/// About 20 microseconds. Below that, waking a second thread costs more than it saves.
+inline constexpr double min_parallel_work = 600'000;
+
 /// One device's optimised and scheduled graph, from which a plan is made for each set of sizes. It
 /// is not thread-safe.
 class PlanTemplate {

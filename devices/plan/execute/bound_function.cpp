@@ -17,6 +17,7 @@ PlacedFunction::PlacedFunction(std::string name, FunctionalGraph function, Place
     : row_writes(placement.target->is_host() ? defer_row_updates(function) : std::vector<int>()),
       variables(std::move(function.variables)),
       has_side_effects(!variables.writes.empty() || troupe::has_side_effects(function.graph)),
+      only_replaces_variables(row_writes.empty() && !troupe::has_side_effects(function.graph)),
       group_parameters(placement.target->is_host() ? std::vector<int>()
                                                    : find_group_parameters(function.graph)),
       jit(std::move(name), std::move(function.graph), std::move(placement)) {}
@@ -74,16 +75,28 @@ std::vector<VariableStorage::RowUpdate> BoundFunction::row_updates_in(
   return updates;
 }
 
+std::span<Tensor> BoundFunction::new_values_in(std::span<Tensor> results) const {
+  // An uninitialised variable stays so if the branch that assigns it is not taken.
+  for (Tensor& value : results.first(writes_.size())) {
+    if (is_no_value(type_of(value))) value = {};
+  }
+  return results.first(writes_.size());
+}
+
 std::vector<Tensor> BoundFunction::commit(std::vector<Tensor> results) const {
   check_results(results);
   if (writes_.empty()) return results;
-  // An uninitialised variable stays so if the branch that assigns it is not taken.
-  for (Tensor& value : std::span(results).first(writes_.size())) {
-    if (is_no_value(type_of(value))) value = {};
-  }
-  VariableStorage::write(writes_, results, row_updates_in(results));
+  VariableStorage::write(writes_, new_values_in(results), row_updates_in(results));
   results.erase(results.begin(), results.begin() + placed_->state_results());
   return results;
+}
+
+bool BoundFunction::try_commit(std::vector<Tensor>& results, std::uint64_t version) const {
+  check_results(results);
+  if (writes_.empty()) return true;
+  if (!VariableStorage::try_exchange(writes_, new_values_in(results), version)) return false;
+  results.erase(results.begin(), results.begin() + std::ssize(writes_));
+  return true;
 }
 
 JitFunction::Key BoundFunction::gather_arguments(std::span<const Tensor> inputs,

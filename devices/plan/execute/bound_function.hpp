@@ -25,6 +25,8 @@ struct PlacedFunction {
   std::vector<int> row_writes;
   VariableUse variables;
   bool has_side_effects;
+  /// Whether it has no side effects other than giving variables whole new values.
+  bool only_replaces_variables;
   /// The inputs that name the groups of its collectives. GPU programs constant-fold their values.
   std::vector<int> group_parameters;
   JitFunction jit;
@@ -62,9 +64,13 @@ class BoundFunction {
   void prepare_commit(std::span<Tensor> results) const;
   /// Stores the variables' new values from a program's `results`, and returns the outputs.
   std::vector<Tensor> commit(std::vector<Tensor> results) const;
+  /// A `commit` for a call without write locks or row updates, which leaves the outputs in
+  /// `results`. It fails unless `writes()` are still at `version`, which predates the binding.
+  bool try_commit(std::vector<Tensor>& results, std::uint64_t version) const;
 
  private:
   void check_results(std::span<const Tensor> results) const;
+  std::span<Tensor> new_values_in(std::span<Tensor> results) const;
   std::vector<VariableStorage::RowUpdate> row_updates_in(std::span<const Tensor> results) const;
   JitFunction::Key gather_arguments(std::span<const Tensor> inputs,
                                     std::vector<Tensor>& arguments) const;

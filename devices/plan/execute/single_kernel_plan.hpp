@@ -17,17 +17,36 @@ class SingleKernelPlan {
   /// Returns nothing unless `plan` is of that kind.
   static std::optional<SingleKernelPlan> of(const std::shared_ptr<const Plan>& plan);
 
+  /// Whether it is `node` as it stands, on the host, and so can be resized.
+  bool is_just(const GraphNode& node) const;
+  /// This plan of `node` for other sizes, and other values of the `constants` among its inputs,
+  /// made from the shape rule and the kernel alone. Returns nothing if those take more than that,
+  /// or are invalid.
+  std::optional<SingleKernelPlan> resized(const GraphNode& node,
+                                          std::span<const Tensor* const> arguments,
+                                          std::span<const int> constants) const;
+
   /// `arguments` are in host memory, or in that of the plan's device.
   Tensor run(std::span<const Tensor* const> arguments) const;
 
  private:
   explicit SingleKernelPlan(std::shared_ptr<const Plan> plan);
 
+  bool resize(const GraphNode& node, std::span<const Tensor* const> arguments,
+              std::span<const int> constants);
+
+  /// After `resized`, its types, constants and kernel are those of the first sizes.
   std::shared_ptr<const Plan> plan_;
+  /// The constants of a resized plan, which its kernel may borrow.
+  std::vector<Tensor> own_constants_;
+  /// Null for a reshape.
+  std::shared_ptr<const Kernel> kernel_;
   /// For each of the kernel's inputs, the index of its parameter, or else -1 and its constant.
   std::array<int, max_inputs> parameters_{};
   std::array<const void*, max_inputs> constants_{};
+  TensorType output_;
   std::size_t output_bytes_;
+  std::size_t scratch_bytes_;
 };
 
 }  // namespace troupe

@@ -1,3 +1,6 @@
+#include <array>
+#include <thread>
+
 #include "actors/eager/kernel_cache.hpp"
 #include "tests/support/test_ops.hpp"
 
@@ -112,19 +115,78 @@ TEST_CASE_FIXTURE(Library, "an op's axes are part of its key, and its indices ar
   CHECK(misses([&] { CHECK_SAME(gather(m, 1).get(), ints({3, 4})); }) == 0);
 }
 
+TEST_CASE_FIXTURE(Library, "an op that is resized gives what a newly compiled one gives") {
+  const auto run_ops = [](const Context& on, int rows, int columns) {
+    const TensorHandle m = on.tensor(noise({rows, columns}));
+    const auto constant = [&](std::vector<int> values) { return on.tensor(Tensor::from(values)); };
+    const auto run = [&](const char* op, const Handles& inputs, const Attributes& attributes = {}) {
+      return on.execute(op, inputs, attributes)[0].get();
+    };
+    const TensorHandle axis = on.tensor(Tensor::scalar(rows % 2));
+    return std::vector{run("Mul", {m, on.tensor(noise({columns}))}),
+                       run("Identity", {m}),
+                       run("Cast", {m}, {{"DstT", DType::int32}}),
+                       run("Softmax", {m}),
+                       run("MatMul", {m, m}, {{"transpose_b", true}}),
+                       run("Sum", {m, axis}),
+                       run("ConcatV2", {m, m, axis}),
+                       run("Reshape", {m, constant({columns, rows})}),
+                       run("Transpose", {m, constant({rows % 2, 1 - (rows % 2)})}),
+                       run("Slice", {m, constant({0, 0}), constant({rows / 3, columns})}),
+                       run("Fill", {constant({rows, columns}), on.tensor(Tensor::scalar(rows))})};
+  };
+  for (const int rows : {4, 5, 2, 1, 0, 300, 7}) {
+    for (const int columns : {3, 1, 200, 6}) {
+      const std::vector resized = run_ops(context, rows, columns);
+      const std::vector compiled = run_ops(Context(context.environment()), rows, columns);
+      for (std::size_t i = 0; i < resized.size(); ++i) CHECK_SAME(resized[i], compiled[i]);
+    }
+  }
+}
+
+TEST_CASE_FIXTURE(Library, "an op that is resized can still fail, and be traced") {
+  const auto add = [&](std::int64_t left, std::int64_t right) {
+    return (context.tensor(noise({left})) + context.tensor(noise({right}))).get();
+  };
+  add(2, 2);
+  const Tensor resized = add(3, 3);
+  CHECK_ERROR(add(3, 4), invalid_argument, "[4]");
+  context.collect_metadata(true);
+  CHECK_SAME(add(3, 3), resized);
+}
+
+TEST_CASE_FIXTURE(Library, "inline writers and steps lose none of each other's updates") {
+  const Variable counter = context.variable(0);
+  const GraphFunction increment = context.trace("increment", [&] {
+    counter.assign_add(1);
+    return counter.read();
+  });
+  const auto work = [&](bool takes_steps) {
+    for (int i = 0; i < 5000; ++i) {
+      if (takes_steps) increment({});
+      counter.assign_add(1);
+    }
+  };
+  {
+    const std::array threads{std::jthread(work, false), std::jthread(work, false),
+                             std::jthread(work, true)};
+  }
+  CHECK(counter.read().item<int>() == 20'000);
+}
+
 TEST_CASE("the cache drops what was used longest ago, and adding overwrites") {
   const auto kernel = [](std::uint64_t key) {
     return std::make_shared<CachedKernel>(CachedKernel{.key = {key}});
   };
   KernelCache cache(2);
   CHECK(cache.find({1}) == nullptr);
-  cache.add(kernel(1));
-  cache.add(kernel(2));
+  cache.add({1}, kernel(1));
+  cache.add({2}, kernel(2));
   const CachedKernelPtr replacement = kernel(2);
-  cache.add(replacement);
+  cache.add({2}, replacement);
   CHECK(cache.find({2}) == replacement);
   CHECK(cache.find({1}) != nullptr);
-  cache.add(kernel(3));
+  cache.add({3}, kernel(3));
   CHECK(cache.find({2}) == nullptr);
   CHECK(cache.find({1}) != nullptr);
   CHECK(cache.stats().size == 2);
