@@ -27,7 +27,14 @@ const char* device_name_of(const TFE_TensorHandle* handle) {
 }
 
 TFE_TensorHandle* handle_of_tensor(TFE_Context* context, const TF_Tensor* tensor) {
-  HandlePtr handle = make_counted<TFE_TensorHandle>(context, HandleData::of_tensor(from_c(tensor)));
+  Tensor value = from_c(tensor);
+  // TF_NewTensor copies unaligned memory in TensorFlow, so programs get away with making a handle
+  // of a local variable, or of a buffer that they then fill again.
+  if (value.dtype() != DType::string && !TF_TensorIsAligned(tensor)) {
+    value = TensorBuilder::copy_of(value).tensor;
+  }
+  HandlePtr handle =
+      make_counted<TFE_TensorHandle>(context, HandleData::of_tensor(std::move(value)));
   handle->dtype = handle->data->value.dtype();
   handle->may_share_memory.store(true, std::memory_order_relaxed);
   return handle.detach();

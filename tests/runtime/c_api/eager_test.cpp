@@ -1,3 +1,4 @@
+#include <array>
 #include <cstring>
 #include <thread>
 
@@ -51,7 +52,7 @@ TEST_CASE("Writing to a resolved tensor changes neither a variable nor a compile
 TEST_CASE("A compiled op does not hold on to the program's memory") {
   const EagerClient client;
   bool is_freed = false;
-  std::int32_t size = 2;
+  alignas(64) std::int32_t size = 2;
   const std::int64_t one = 1;
   TF_Tensor* tensor = TF_NewTensor(
       TF_INT32, &one, 1, &size, sizeof size,
@@ -61,6 +62,20 @@ TEST_CASE("A compiled op does not hold on to the program's memory") {
   CHECK(client.code() == TF_OK);
   TF_DeleteTensor(tensor);
   CHECK(is_freed);
+}
+
+TEST_CASE("A handle shares the program's memory only if that is aligned, as in TensorFlow") {
+  const EagerClient client;
+  for (const int offset : {0, 1}) {
+    alignas(64) std::array<float, 2> memory{1, 1};
+    TF_Tensor* tensor = TF_NewTensor(
+        TF_FLOAT, nullptr, 0, &memory.at(offset), sizeof(float), [](void*, std::size_t, void*) {},
+        nullptr);
+    const auto handle = EagerClient::own(TFE_NewTensorHandle(tensor, client.status()));
+    TF_DeleteTensor(tensor);
+    memory.fill(2);
+    CHECK(client.values(handle).at(0) == (offset == 0 ? 2 : 1));
+  }
 }
 
 TEST_CASE("An async failure reaches the ops that depend on it, and no others") {
