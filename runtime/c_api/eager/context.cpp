@@ -129,7 +129,7 @@ TFE_Context* TFE_NewContext(const TFE_ContextOptions* options, TF_Status* status
 }
 
 void TFE_DeleteContext(TFE_Context* context) {
-  if (context == nullptr) return;
+  if (context == nullptr || !context->process.is_current()) return;
   const ContextPtr last_of_program(context, false);
   report_to(nullptr, [&] { context->context.sync(); });
   report_to(nullptr, [&] { context->impl()->close(); });

@@ -2,6 +2,7 @@
 
 #include <thread>
 
+#include "runtime/c_api/core/creating_process.hpp"
 #include "runtime/c_api/core/status.hpp"
 #include "runtime/c_api/eager/counted.hpp"
 #include "runtime/c_api/eager/device_names.hpp"
@@ -64,6 +65,7 @@ struct TFE_Context : troupe::c_api::Counted<TFE_Context> {
 
   const troupe::ContextImplPtr& impl() const { return troupe::Access::context(context); }
 
+  troupe::c_api::CreatingProcess process;
   troupe::Context context;
   troupe::c_api::ThreadSettingsTable threads{context};
   troupe::c_api::DeviceNames devices{context};

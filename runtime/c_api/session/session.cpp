@@ -1,4 +1,5 @@
 #include "runtime/c_api/core/buffer.hpp"
+#include "runtime/c_api/core/creating_process.hpp"
 #include "runtime/c_api/core/device_list.hpp"
 #include "runtime/c_api/core/status.hpp"
 #include "runtime/c_api/core/tensor.hpp"
@@ -14,8 +15,10 @@ struct TF_SessionOptions {
   schema::Config config;
 };
 
-struct TF_Session : DirectSession {
-  using DirectSession::DirectSession;
+struct TF_Session {
+  /// Each run in progress shares it, so that the program can delete the session meanwhile.
+  std::shared_ptr<DirectSession> direct;
+  CreatingProcess process{};
 };
 
 namespace {
@@ -27,6 +30,17 @@ const schema::Config& config_of(const TF_SessionOptions* options) {
          "a session runs in this process, and cannot have the target '{}'", options->target);
   }
   return options->config;
+}
+
+std::unique_ptr<TF_Session> new_session(TF_Graph& graph, const TF_SessionOptions* options,
+                                        InitialState state) {
+  return std::make_unique<TF_Session>(TF_Session{
+      std::make_shared<DirectSession>(graph.self, config_of(options), std::move(state))});
+}
+
+std::shared_ptr<DirectSession> shared_session(const TF_Session* session) {
+  require(session != nullptr, "the session is null");
+  return session->direct;
 }
 
 schema::RunOptions run_options_in(const TF_Buffer* buffer) {
@@ -66,7 +80,7 @@ void TF_SetConfig(TF_SessionOptions* options, const void* proto, size_t length, 
 TF_Session* TF_NewSession(TF_Graph* graph, const TF_SessionOptions* options, TF_Status* status) {
   return report_to(status, [&] {
     require(graph != nullptr, "the graph is null");
-    return new TF_Session(graph->self, config_of(options), {});
+    return new_session(*graph, options, {}).release();
   });
 }
 
@@ -80,8 +94,7 @@ TF_Session* TF_LoadSessionFromSavedModel(const TF_SessionOptions* options,
     require(graph->operations.empty(), "a SavedModel must be loaded into an empty graph");
     run_options_in(run_options);
     ModelFile file = read_saved_model(folder, array_of(tags, tag_count, "tags"));
-    auto session = std::make_unique<TF_Session>(graph->self, config_of(options),
-                                                load_initial_state(folder, file));
+    auto session = new_session(*graph, options, load_initial_state(folder, file));
     if (meta_graph != nullptr) fill_buffer(file.meta_graph, meta_graph);
     import_graph(std::move(*file.meta_graph.mutable_graph()), *graph);
     return session.release();
@@ -89,14 +102,15 @@ TF_Session* TF_LoadSessionFromSavedModel(const TF_SessionOptions* options,
 }
 
 void TF_CloseSession(TF_Session* session, TF_Status* status) {
-  report_to(status, [&] {
-    require(session != nullptr, "the session is null");
-    session->close();
-  });
+  report_to(status, [&] { shared_session(session)->close(); });
 }
 
 void TF_DeleteSession(TF_Session* session, TF_Status* status) {
-  report_to(status, [&] { delete session; });
+  report_to(status, [&] {
+    if (session == nullptr || !session->process.is_current()) return;
+    const std::unique_ptr<TF_Session> owned(session);
+    owned->direct->close();
+  });
 }
 
 void TF_SessionRun(TF_Session* session, const TF_Buffer* run_options, const TF_Output* feeds,
@@ -106,10 +120,10 @@ void TF_SessionRun(TF_Session* session, const TF_Buffer* run_options, const TF_O
   report_to(status, [&] {
     const std::span fetched = array_of(fetched_values, fetch_count, "fetched values");
     std::ranges::fill(fetched, nullptr);
-    require(session != nullptr, "the session is null");
+    const std::shared_ptr direct = shared_session(session);
     require(run_metadata == nullptr || run_metadata->data == nullptr,
             "the buffer for the RunMetadata must be empty");
-    const RunEndpoints endpoints(session->graph(), array_of(feeds, feed_count, "feeds"),
+    const RunEndpoints endpoints(direct->graph(), array_of(feeds, feed_count, "feeds"),
                                  array_of(fetches, fetch_count, "fetches"),
                                  array_of(targets, target_count, "targets"));
     std::vector<Tensor> values;
@@ -122,7 +136,7 @@ void TF_SessionRun(TF_Session* session, const TF_Buffer* run_options, const TF_O
     }
     std::vector<TensorPtr> results;
     for (const Tensor& result :
-         session->run(endpoints, std::move(values), run_options_in(run_options))) {
+         direct->run(endpoints, std::move(values), run_options_in(run_options))) {
       results.push_back(to_c(result));
     }
     // Any empty message will do. Rust's bindings need its pointer not to be null.
@@ -132,8 +146,6 @@ void TF_SessionRun(TF_Session* session, const TF_Buffer* run_options, const TF_O
 }
 
 TF_DeviceList* TF_SessionListDevices(TF_Session* session, TF_Status* status) {
-  return report_to(status, [&] {
-    require(session != nullptr, "the session is null");
-    return new TF_DeviceList{session->context().devices()};
-  });
+  return report_to(status,
+                   [&] { return new TF_DeviceList{shared_session(session)->context().devices()}; });
 }

@@ -1,4 +1,6 @@
 #include <doctest/doctest.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include <array>
 #include <atomic>
@@ -7,6 +9,7 @@
 #include <thread>
 
 #include "tests/runtime/c_api/client.hpp"
+#include "tests/runtime/c_api/eager_client.hpp"
 #include "tests/runtime/c_api/graph_bytes.hpp"
 #include "tests/support/fixture.hpp"
 
@@ -114,6 +117,44 @@ TEST_CASE_FIXTURE(SessionWithVariable,
   });
   run(session, {{x, large.get()}}, {slow}, {}, "\x10\xe0\xd4\x03");
   CHECK(code() == TF_CANCELLED);
+}
+
+TEST_CASE_FIXTURE(SessionWithVariable, "deleting a session cancels the runs that are in progress") {
+  const TF_Output slow = power(2000);
+  const Owned<TF_Tensor> large = filled({1024, 1024}, 0);
+  TF_Tensor* feed = large.get();
+  Owned<TF_Session> session = open();
+  std::jthread runner([&, running = session.get()] {
+    TF_Tensor* fetched = nullptr;
+    TF_SessionRun(running, nullptr, &x, &feed, 1, &slow, &fetched, 1, nullptr, 0, nullptr,
+                  status.get());
+  });
+  // A run holds its feeds, so they cannot be moved once it has begun.
+  const auto deadline = std::chrono::steady_clock::now() + 60s;
+  while (TF_TensorMaybeMove(feed) != nullptr && std::chrono::steady_clock::now() < deadline) {
+    std::this_thread::sleep_for(1ms);
+  }
+  session.reset();
+  runner.join();
+  CHECK(code() == TF_CANCELLED);
+}
+
+TEST_CASE_FIXTURE(SessionWithVariable, "a child of fork deletes its parent's session and context") {
+  EagerClient eager;
+  Owned<TF_Session> session = open();
+  const Owned<TF_Tensor> feed = filled({}, 1);
+  REQUIRE(run(session, {{x, feed.get()}}, {assign}).size() == 1);
+  const pid_t child = fork();
+  if (child == 0) {
+    alarm(60);
+    session.reset();
+    eager.delete_context();
+    _exit(0);
+  }
+  int ending = -1;
+  REQUIRE(waitpid(child, &ending, 0) == child);
+  CHECK(ending == 0);
+  CHECK(floats_of(run(session, {}, {variable}).at(0))[0] == 1);
 }
 
 TEST_CASE_FIXTURE(SessionWithVariable,

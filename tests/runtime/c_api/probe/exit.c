@@ -1,7 +1,25 @@
-// Ops that run in an exit handler, which is older than the library's own static objects.
+// Ops and a session that run in an exit handler, which is older than the library's own static
+// objects.
 #include <stdlib.h>
 
 #include "eager_calls.h"
+#include "running.h"
+
+static TF_Graph* model;
+static TF_Session* session;
+
+static void open_model(void) {
+  model = TF_NewGraph();
+  const TF_Output x = add_placeholder(model, "x", TF_FLOAT, DIMS(-1, 1));
+  const TF_Output row = add_constant(model, "row", new_numbers(TF_FLOAT, DIMS(2), (float[]){1, 2}));
+  ADD(model, "Sin", "y", ADD(model, "Mul", "product", x, row));
+  session = open_session(model, "");
+}
+
+static void run_model(const char* label, int batch) {
+  RUN(session, label, {output_named(model, "x", 0)},
+      {new_numbers(TF_FLOAT, DIMS(batch, 1), (float[]){1, 2, 3})}, {output_named(model, "y", 0)});
+}
 
 static void print_some_ops(void) {
   open_context(false, TFE_DEVICE_PLACEMENT_SILENT);
@@ -25,13 +43,19 @@ static void print_some_ops(void) {
   close_context();
 }
 
-static void print_some_ops_at_exit(void) {
+static void run_at_exit(void) {
   status = TF_NewStatus();
   print_some_ops();
+  run_model("at exit", 2);
+  run_model("another shape at exit", 3);
+  end_session(session);
+  TF_DeleteGraph(model);
   TF_DeleteStatus(status);
 }
 
 void probe_exit(void) {
-  atexit(print_some_ops_at_exit);
+  atexit(run_at_exit);
   print_some_ops();
+  open_model();
+  run_model("before exit", 2);
 }

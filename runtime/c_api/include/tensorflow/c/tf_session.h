@@ -33,6 +33,7 @@ TF_CAPI_EXPORT TF_Session* TF_LoadSessionFromSavedModel(const TF_SessionOptions*
                                                         TF_Buffer* meta_graph, TF_Status* status);
 /// Cancels the runs in progress, and refuses later ones.
 TF_CAPI_EXPORT void TF_CloseSession(TF_Session* session, TF_Status* status);
+/// Closes it too. In a child of `fork`, the parent's sessions are only abandoned.
 TF_CAPI_EXPORT void TF_DeleteSession(TF_Session* session, TF_Status* status);
 
 /// Computes `fetches` and runs `targets`, with `feed_values` in the place of `feeds`. The caller
