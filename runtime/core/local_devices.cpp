@@ -18,7 +18,6 @@ namespace troupe {
 namespace {
 
 constexpr int max_threads = 1024;
-constexpr int max_cpus = 256;
 
 std::size_t byte_count(const char* name) {
   constexpr std::array<std::pair<std::string_view, int>, 4> units{
@@ -40,8 +39,8 @@ std::size_t byte_count(const char* name) {
 }  // namespace
 
 Devices find_local_devices(int threads, int cpus, std::size_t gpu_memory_limit) {
-  require(cpus >= 1 && cpus <= max_cpus, "cpu_devices must be from 1 to {}, got {}", max_cpus,
-          cpus);
+  require(cpus >= 1 && cpus <= max_cpu_devices, "cpu_devices must be from 1 to {}, got {}",
+          max_cpu_devices, cpus);
   require(threads >= 0 && threads <= max_threads, "threads must be from 0 to {}, got {}",
           max_threads, threads);
   if (threads == 0) threads = std::min(usable_cores(), max_threads);

@@ -5,6 +5,8 @@
 
 namespace troupe {
 
+inline constexpr int max_cpu_devices = 256;
+
 /// The CPUs with a budget of `threads`, or of all the cores for 0, and then any GPUs.
 Devices find_local_devices(int threads, int cpus = 1, std::size_t gpu_memory_limit = 0);
 

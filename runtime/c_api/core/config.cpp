@@ -8,6 +8,7 @@
 #include <mutex>
 
 #include "messages/support/cgroup_limits.hpp"
+#include "messages/support/fail.hpp"
 #include "runtime/core/access.hpp"
 #include "runtime/core/local_devices.hpp"
 #include "runtime/core/local_node.hpp"
@@ -59,17 +60,19 @@ Environment environment_for(const schema::Config& config) {
       thread_count(config.intra_op_parallelism_threads(), "TF_NUM_INTRAOP_THREADS", cores);
   const int inter_op =
       thread_count(config.inter_op_parallelism_threads(), "TF_NUM_INTEROP_THREADS", cores);
+  const int cpus = device_count(config, "CPU", 1);
+  if (cpus < 1)
+    fail(Code::not_found, "there must be a CPU device, but the config asks for {}", cpus);
   const char* credentials = secure_getenv("TROUPE_TLS");
   const NodeRequest request{getpid(),
                             intra_op,
                             std::min(intra_op * inter_op, cores),
-                            device_count(config, "CPU", 1),
+                            std::min(cpus, max_cpu_devices),
                             device_count(config, "GPU", INT_MAX),
                             credentials != nullptr ? credentials : ""};
 
   static std::mutex mutex;
-  // It is never destroyed, because a program's own static objects may still ask at its exit.
-  static auto& nodes = *new std::map<NodeRequest, std::weak_ptr<LocalNode>>;
+  static std::map<NodeRequest, std::weak_ptr<LocalNode>> nodes;
   const std::scoped_lock lock(mutex);
   std::erase_if(nodes, [](const auto& entry) { return entry.second.expired(); });
   std::shared_ptr<LocalNode> node = nodes[request].lock();

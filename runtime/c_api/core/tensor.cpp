@@ -170,7 +170,9 @@ int64_t TF_Dim(const TF_Tensor* tensor, int axis) {
 }
 
 int64_t TF_TensorElementCount(const TF_Tensor* tensor) {
-  return std::reduce(tensor->dims.begin(), tensor->dims.end(), std::int64_t{1}, std::multiplies());
+  // In this order no product overflows, even where one size is 0 and the later ones are huge.
+  return std::accumulate(tensor->dims.begin(), tensor->dims.end(), std::int64_t{1},
+                         std::multiplies());
 }
 
 size_t TF_TensorByteSize(const TF_Tensor* tensor) {

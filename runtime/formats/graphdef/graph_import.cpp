@@ -88,6 +88,7 @@ class Importer {
 
   Graph run(const std::vector<std::string>& fetches, std::vector<std::string> targets,
             const std::vector<std::string>& optional_fetches = {}) {
+    std::ranges::transform(targets, targets.begin(), control_input_for);
     targets.insert(targets.end(), fetches.begin(), fetches.end());
     order_ = names_.order_for(targets);
     frames_.resize(order_.frames.size());
@@ -351,10 +352,7 @@ Graph import_function(const schema::Function& function, const SourceNodes& nodes
   for (const auto& [name, node] : function.control_results()) targets.push_back(node);
   // A function's effects happen whether or not it lists them.
   for (const schema::Node& node : nodes) {
-    const OpDefinition* op = find_op(node.op());
-    if ((op != nullptr && (op->has_side_effects || op->family == Family::control)) ||
-        node.op() == "StatefulPartitionedCall" || library.contains(node.op()) ||
-        writes_files(node.op())) {
+    if (may_have_effects(node) || library.contains(node.op()) || writes_files(node.op())) {
       targets.push_back(node.name());
     }
   }

@@ -6,6 +6,7 @@
 
 #include "devices/ops/schema/registry.hpp"
 #include "messages/codecs/schema_codec.hpp"
+#include "runtime/formats/graphdef/node_names.hpp"
 
 namespace troupe {
 namespace {
@@ -127,15 +128,17 @@ std::vector<const schema::Node*> GraphDefIndex::reached(const Subgraph& subgraph
   std::vector<bool> is_complete(graph_->node_size());
   std::vector<const schema::Node*> nodes;
   const auto reach = [&](std::string_view tensor) {
-    if (tensor.starts_with('^')) tensor.remove_prefix(1);
+    const bool is_control = tensor.starts_with('^');
+    if (is_control) tensor.remove_prefix(1);
     const auto found = positions_.find(node_name(tensor));
     if (found == positions_.end() || is_complete[found->second]) return;
-    if (fed.contains(full_tensor_name(tensor))) return;
+    const schema::Node& node = graph_->node(found->second);
+    if (fed.contains(full_tensor_name(tensor)) && (!is_control || !may_have_effects(node))) return;
     is_complete[found->second] = true;
-    nodes.push_back(&graph_->node(found->second));
+    nodes.push_back(&node);
   };
   std::ranges::for_each(subgraph.fetches, reach);
-  std::ranges::for_each(subgraph.targets, reach);
+  for (const std::string& target : subgraph.targets) reach(control_input_for(target));
   for (std::size_t next = 0; next < nodes.size();) {
     std::ranges::for_each(nodes[next++]->input(), reach);
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 
+#include "devices/ops/schema/registry.hpp"
 #include "messages/support/fail.hpp"
 
 namespace troupe {
@@ -25,6 +26,16 @@ Reference::Reference(std::string_view text) : is_control(text.starts_with('^')) 
           "'{}' names no tensor", text);
 }
 
+bool may_have_effects(const schema::Node& node) {
+  const OpDefinition* op = find_op(node.op());
+  return (op != nullptr && (op->has_side_effects || op->family == Family::control)) ||
+         node.op() == "StatefulPartitionedCall";
+}
+
+std::string control_input_for(const std::string& target) {
+  return target.starts_with('^') ? target : '^' + target;
+}
+
 NodeNames::NodeNames(const SourceNodes& nodes) : nodes_(&nodes) {
   for (int i = 0; i < nodes.size(); ++i) {
     require(positions_.emplace(nodes[i].name(), i).second, "two nodes are called '{}'",
@@ -37,8 +48,12 @@ void NodeNames::feed(const Reference& tensor, Value parameter) {
 }
 
 std::optional<int> NodeNames::source_of(const Reference& reference) const {
-  if (fed_.contains({reference.node, reference.index})) return {};
   const auto found = positions_.find(reference.node);
+  if (fed_.contains({reference.node, reference.index}) &&
+      (!reference.is_control || found == positions_.end() ||
+       !may_have_effects((*nodes_)[found->second]))) {
+    return {};
+  }
   require(found != positions_.end(), "there is no node '{}'", reference.node);
   return found->second;
 }

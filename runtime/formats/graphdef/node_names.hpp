@@ -19,6 +19,11 @@ struct Reference {
   bool is_control = false;
 };
 
+/// A feed only replaces a tensor, so such a node still runs as a target or a control input.
+bool may_have_effects(const schema::Node& node);
+/// "^x" for "x".
+std::string control_input_for(const std::string& target);
+
 /// Finds the nodes of a file's graph by name, and knows which tensors are fed instead.
 class NodeNames {
  public:

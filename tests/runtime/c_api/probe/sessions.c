@@ -104,6 +104,28 @@ static void probe_variables(void) {
   TF_DeleteGraph(graph);
 }
 
+static void probe_fed_nodes(void) {
+  TF_Graph* graph = TF_NewGraph();
+  const TF_Output x = add_placeholder(graph, "x", TF_FLOAT, DIMS(2));
+  const TF_Output total = add_variable(graph, "VariableV2", "total", TF_FLOAT, DIMS(2));
+  const TF_Output increase = ADD(graph, "AssignAdd", "increase", total, x);
+  TF_OperationDescription* waiting =
+      START(graph, "Neg", "after", add_constant(graph, "c", pair_of(3, 4)));
+  TF_AddControlInput(waiting, increase.oper);
+  TF_AddControlInput(waiting, x.oper);
+  const TF_Output after = finish(waiting);
+  TF_Session* session = open_session(graph, "");
+  RUN(session, "start", {x}, {pair_of(0, 0)}, {ADD(graph, "Assign", "start", total, x)});
+  RUN(session, "fed control input", {x, increase}, {pair_of(1, 2), pair_of(7, 7)}, {after});
+  RUN(session, "it has run", .fetches = {total});
+  RUN(session, "fed target", {x, increase}, {pair_of(1, 2), pair_of(7, 7)},
+      .targets = {increase.oper});
+  RUN(session, "it has run", .fetches = {total});
+  RUN(session, "it needs its inputs", {increase}, {pair_of(7, 7)}, .targets = {increase.oper});
+  end_session(session);
+  TF_DeleteGraph(graph);
+}
+
 static void probe_random_streams(void) {
   TF_Graph* graph = TF_NewGraph();
   const TF_Output shape = add_constant(graph, "shape", new_numbers(TF_INT32, DIMS(1), (int[]){3}));
@@ -199,6 +221,10 @@ static void probe_options(void) {
   TF_SessionOptions* options = TF_NewSessionOptions();
   TF_SetConfig(options, "\xff\xff", 2, status);
   print_code("damaged configuration");
+  // device_count {CPU: 0}
+  TF_SetConfig(options, "\n\5\n\3CPU", 7, status);
+  printf("without a CPU: %d\n", TF_NewSession(graph, options, status) != NULL);
+  print_code("without a CPU");
   TF_SetTarget(options, "nowhere");
   printf("with a target: %d\n", TF_NewSession(graph, options, status) != NULL);
   print_code("with a target");
@@ -216,6 +242,8 @@ static void probe_options(void) {
   print_code("beyond the list");
   TF_DeleteDeviceList(devices);
   end_session(session);
+  // device_count {CPU: 300}
+  end_session(open_session(graph, "\n\10\n\3CPU\20\254\2"));
   TF_DeleteGraph(graph);
 }
 
@@ -237,6 +265,7 @@ static void probe_run_metadata(void) {
 void probe_sessions(void) {
   probe_feeds_and_fetches();
   probe_variables();
+  probe_fed_nodes();
   probe_random_streams();
   probe_threads("");
   // intra_op_parallelism_threads: 1, inter_op_parallelism_threads: 1
