@@ -147,8 +147,8 @@ CachedKernelPtr Dispatcher::resize_or_instantiate(const EagerOperation& operatio
     if (auto resized = similar ? resize(similar, arguments, constants) : nullptr) return resized;
   }
   auto placed = operation.op == nullptr ? cache_->find_placed(any_shape.finish()) : nullptr;
-  auto made =
-      instantiate(operation, arguments, constants, placement_, *resources_, std::move(placed));
+  auto made = instantiate(operation, arguments, constants, placement_, *resources_, *cache_,
+                          std::move(placed));
   made->placement_key = any_shape.finish();
   made->key = key;
   if (made->resizable_node) cache_->add_template(outline.finish(), made);

@@ -97,13 +97,15 @@ class OpInstantiator {
     }
   }
 
-  std::shared_ptr<CachedKernel> run(Placement placement, ResourceManager& resources) {
+  std::shared_ptr<CachedKernel> run(Placement placement, ResourceManager& resources,
+                                    KernelCache& cache) {
     if (const auto needed = with_context(describe(node_), [&] { return infer(); })) {
       return std::make_shared<CachedKernel>(
           CachedKernel{.needed_input = needed, .resizable_node = node_if_resizable()});
     }
     placement.target = choose(placement);
     node_.types.reset();
+    if (operation_->op->has(Trait::random)) cache.attach_stream(node_);
     const int position = graph_.add(node_).node;
     for (int i = 0; i < operation_->outputs; ++i) graph_.results.push_back({position, i});
 
@@ -289,11 +291,12 @@ std::size_t CachedKernel::variable_input(const std::string& name) {
 std::shared_ptr<CachedKernel> instantiate(const EagerOperation& operation,
                                           const Arguments& arguments,
                                           std::span<const int> constants, Placement placement,
-                                          ResourceManager& resources,
+                                          ResourceManager& resources, KernelCache& cache,
                                           std::shared_ptr<PlacedCall> placed) {
   if (operation.op != nullptr) {
     try {
-      return OpInstantiator(operation, arguments, constants).run(std::move(placement), resources);
+      return OpInstantiator(operation, arguments, constants)
+          .run(std::move(placement), resources, cache);
     } catch (const Error& error) {
       throw Error(failure_of_op(error.status(), operation));
     }

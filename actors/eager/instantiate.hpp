@@ -1,5 +1,6 @@
 #pragma once
 
+#include "actors/eager/kernel_cache.hpp"
 #include "actors/eager/operation.hpp"
 
 namespace troupe {
@@ -12,7 +13,7 @@ class ResourceManager;
 std::shared_ptr<CachedKernel> instantiate(const EagerOperation& operation,
                                           const Arguments& arguments,
                                           std::span<const int> constants, Placement placement,
-                                          ResourceManager& resources,
+                                          ResourceManager& resources, KernelCache& cache,
                                           std::shared_ptr<PlacedCall> placed);
 
 /// What `instantiate` would make of an op, at a tenth of the cost, or null. `similar` has a

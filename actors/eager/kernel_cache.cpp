@@ -1,5 +1,7 @@
 #include "actors/eager/kernel_cache.hpp"
 
+#include "devices/ops/random/random_stream.hpp"
+
 namespace troupe {
 
 CachedKernelPtr KernelCache::find(const Fingerprint& key) {
@@ -36,6 +38,19 @@ void KernelCache::add_template(const Fingerprint& key, CachedKernelPtr kernel) {
   dropped = templates_.insert(key, std::move(kernel));
 }
 
+void KernelCache::attach_stream(GraphNode& node) {
+  Fingerprinter key;
+  key.add_text(node.op);
+  key.add_attributes(node.attributes);
+  RandomStream::attach(node);
+  const std::scoped_lock lock(mutex_);
+  if (const Attribute* earlier = streams_.find(key.finish())) {
+    node.attributes.set(RandomStream::attribute, *earlier);
+  } else {
+    streams_.insert(key.finish(), *node.attributes.find(RandomStream::attribute));
+  }
+}
+
 void KernelCache::drop_function(std::uint64_t id) {
   Kernels::Entries dropped;
   const std::scoped_lock lock(mutex_);
@@ -47,6 +62,7 @@ void KernelCache::clear() {
   const std::scoped_lock lock(mutex_);
   dropped = kernels_.clear();
   dropped.splice(dropped.end(), templates_.clear());
+  streams_.clear();
 }
 
 KernelCache::Stats KernelCache::stats() const {

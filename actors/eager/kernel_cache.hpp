@@ -16,7 +16,8 @@ class KernelCache {
     std::uint64_t misses = 0;
   };
 
-  explicit KernelCache(std::size_t capacity) : kernels_(capacity), templates_(capacity) {}
+  explicit KernelCache(std::size_t capacity)
+      : kernels_(capacity), templates_(capacity), streams_(capacity) {}
 
   /// Null on a miss.
   CachedKernelPtr find(const Fingerprint& key);
@@ -27,6 +28,8 @@ class KernelCache {
   /// A template is an op's kernel that can be resized. Its key leaves out the exact sizes.
   CachedKernelPtr find_template(const Fingerprint& key);
   void add_template(const Fingerprint& key, CachedKernelPtr kernel);
+  /// Gives a random op the stream that it has had with these attributes, whatever its shapes.
+  void attach_stream(GraphNode& node);
   void drop_function(std::uint64_t id);
   void clear();
   Stats stats() const;
@@ -37,6 +40,7 @@ class KernelCache {
   mutable std::mutex mutex_;
   Kernels kernels_;
   Kernels templates_;
+  LruCache<Fingerprint, Attribute, Fingerprint::Hash> streams_;
   std::uint64_t hits_ = 0;
   std::uint64_t misses_ = 0;
 };

@@ -61,7 +61,7 @@ Graph graph_around(GraphNode node, std::size_t inputs, std::size_t outputs) {
 }
 
 /// Whatever any body has captured is a further input of all.
-FunctionDefPtr control_function(GraphNode node, const std::weak_ptr<KernelCache>& kernels,
+FunctionDefPtr control_function(const GraphNode& node, const std::weak_ptr<KernelCache>& kernels,
                                 FunctionFinder function_named) {
   const Control control = Control::of(node);
   const std::size_t inputs = node.inputs.size();

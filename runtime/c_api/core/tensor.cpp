@@ -66,6 +66,15 @@ std::size_t required_bytes(TF_DataType dtype, std::span<const std::int64_t> dims
   return bytes;
 }
 
+bool is_aligned(const void* data) {
+  return reinterpret_cast<std::uintptr_t>(data) % Buffer::alignment == 0;
+}
+
+std::shared_ptr<Buffer> allocate_bytes(std::size_t length) {
+  require(length <= PTRDIFF_MAX / 2, "the tensor is too large");
+  return Buffer::allocate(length);
+}
+
 TF_Tensor* new_tensor(TF_DataType dtype, const std::int64_t* dims, int rank,
                       std::shared_ptr<Buffer> buffer, std::size_t length) {
   const std::span sizes = array_of(dims, rank, "dimensions");
@@ -139,15 +148,19 @@ size_t TF_DataTypeSize(TF_DataType dtype) {
 TF_Tensor* TF_NewTensor(TF_DataType dtype, const int64_t* dims, int rank, void* data, size_t length,
                         void (*deallocator)(void*, size_t, void*), void* arg) {
   return report_to(nullptr, [&] {
-    return new_tensor(dtype, dims, rank,
-                      std::make_shared<CallerBuffer>(data, length, deallocator, arg), length);
+    std::shared_ptr<Buffer> buffer = std::make_shared<CallerBuffer>(data, length, deallocator, arg);
+    // TensorFlow copies such memory too, so programs get away with freeing or reusing it at once.
+    if (TF_DataTypeSize(dtype) > 0 && !is_aligned(data)) {
+      const std::shared_ptr<Buffer> original = std::exchange(buffer, allocate_bytes(length));
+      std::copy_n(original->data(), length, buffer->data());
+    }
+    return new_tensor(dtype, dims, rank, std::move(buffer), length);
   });
 }
 
 TF_Tensor* TF_AllocateTensor(TF_DataType dtype, const int64_t* dims, int rank, size_t length) {
   return report_to(nullptr, [&] {
-    require(length <= PTRDIFF_MAX / 2, "the tensor is too large");
-    std::shared_ptr<Buffer> buffer = Buffer::allocate(length);
+    std::shared_ptr<Buffer> buffer = allocate_bytes(length);
     if (dtype == TF_STRING) std::fill_n(buffer->data(), length, std::byte{});
     return new_tensor(dtype, dims, rank, std::move(buffer), length);
   });
@@ -207,5 +220,5 @@ size_t TF_TensorDefaultAlignment() {
 }
 
 bool TF_TensorIsAligned(const TF_Tensor* tensor) {
-  return reinterpret_cast<std::uintptr_t>(tensor->bytes.data()) % Buffer::alignment == 0;
+  return is_aligned(tensor->bytes.data());
 }

@@ -45,11 +45,11 @@ void resolve_node_devices(TFE_Context& context, Graph& graph) {
   }
 }
 
-void change_thread_settings(TFE_Context& context, SharedExecutorPtr executor,
+void change_thread_settings(TFE_Context& context, const SharedExecutorPtr& executor,
                             const CallOptions& options) {
   const ThreadSettings& old = context.threads.current();
   context.threads.set_current(
-      {executor ? std::move(executor) : old.executor, old.options.with(options, *context.impl())});
+      {executor ? executor : old.executor, old.options.with(options, *context.impl())});
 }
 
 }  // namespace

@@ -27,14 +27,7 @@ const char* device_name_of(const TFE_TensorHandle* handle) {
 }
 
 TFE_TensorHandle* handle_of_tensor(TFE_Context* context, const TF_Tensor* tensor) {
-  Tensor value = from_c(tensor);
-  // TF_NewTensor copies unaligned memory in TensorFlow, so programs get away with making a handle
-  // of a local variable, or of a buffer that they then fill again.
-  if (value.dtype() != DType::string && !TF_TensorIsAligned(tensor)) {
-    value = TensorBuilder::copy_of(value).tensor;
-  }
-  HandlePtr handle =
-      make_counted<TFE_TensorHandle>(context, HandleData::of_tensor(std::move(value)));
+  HandlePtr handle = make_counted<TFE_TensorHandle>(context, HandleData::of_tensor(from_c(tensor)));
   handle->dtype = handle->data->value.dtype();
   handle->may_share_memory.store(true, std::memory_order_relaxed);
   return handle.detach();
@@ -63,8 +56,9 @@ HandleDataPtr import_handle(const TFE_TensorHandle& handle, const TFE_Context& c
   const TensorHandle source = runtime_handle(&handle);
   source.wait();
   const bool is_same_node = &handle.context->impl()->node() == &context.impl()->node();
-  if (is_same_node && !handle.data->remote) return handle.data;
+  // Each context keeps only its own writers of a variable apart.
   require(handle.dtype != DType::resource, "the resource belongs to another context");
+  if (is_same_node && !handle.data->remote) return handle.data;
   return HandleData::of_tensor(source.get());
 }
 

@@ -30,6 +30,13 @@ TEST_CASE("Handles stay readable after their context, whose ops fail") {
   }
 }
 
+TEST_CASE("A variable is refused by another context, whose updates would race with its own") {
+  const EagerClient owner;
+  const EagerClient other;
+  other.run("AssignAddVariableOp", {owner.variable(owner.floats({1})), other.floats({1})});
+  CHECK(other.message() == "the resource belongs to another context");
+}
+
 TEST_CASE("Writing to a resolved tensor changes neither a variable nor a compiled constant") {
   const EagerClient client;
   const auto variable = client.variable(client.floats({1, 2}));
@@ -131,7 +138,7 @@ TEST_CASE("One executor serves several contexts, and a new thread has no setting
 TEST_CASE("Arguments that crash TensorFlow's eager API are errors") {
   const EagerClient client;
   const auto x = client.floats({1});
-  const auto check_refused = [&](auto result) {
+  const auto check_refused = [&](const auto& result) {
     CHECK(!result);
     CHECK(client.code() == TF_INVALID_ARGUMENT);
   };

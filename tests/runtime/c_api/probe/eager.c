@@ -185,6 +185,16 @@ static void policies(void) {
   }
 }
 
+static void seeded_draws(void) {
+  for (int round = 0; round < 4; ++round) {
+    if (round == 3) TFE_ContextClearCaches(context);
+    TFE_Op* draw = eager_op("RandomUniform", HANDLES(INTS(DIMS(1), 2 + round % 2)));
+    TFE_OpSetAttrType(draw, "dtype", TF_FLOAT);
+    TFE_OpSetAttrInt(draw, "seed", 7);
+    print_op("a seeded draw", draw);
+  }
+}
+
 static void two_contexts(void) {
   Handle x = output_of(eager_op("Neg", HANDLES(FLOATS(SCALAR, 1))));
   TFE_Context* first = context;
@@ -208,6 +218,7 @@ void probe_eager(void) {
   contexts();
   handles();
   ownership();
+  seeded_draws();
   two_contexts();
   device_names();
   policies();

@@ -56,7 +56,7 @@ static void executor_of_a_thread(void) {
   TFE_ContextSetExecutorForThread(context, executor);
   TFE_ContextSetThreadLocalDevicePlacementPolicy(context, TFE_DEVICE_PLACEMENT_SILENT);
   print_settings("this thread");
-  pthread_t thread;
+  pthread_t thread = 0;
   pthread_create(&thread, NULL, print_settings, "another thread");
   pthread_join(thread, NULL);
 

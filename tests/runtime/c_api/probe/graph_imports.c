@@ -23,7 +23,7 @@ static void put_text(Message* message, int number, const char* text) {
 /// The value is "t" and a dtype, "i" and a small integer, "s" and a string, or "l" and the one
 /// string of a list.
 static void put_attribute(Message* node, const char* name, const char* value) {
-  Message encoded = {{value[0] == 't' ? 0x30 : 0x18, (char)atoi(value + 1)}, 2};
+  Message encoded = {{value[0] == 't' ? 0x30 : 0x18, (char)strtol(value + 1, NULL, 10)}, 2};
   if (value[0] == 's' || value[0] == 'l') {
     Message text = {0};
     put_text(&text, 2, value + 1);

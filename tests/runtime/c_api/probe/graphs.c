@@ -61,7 +61,7 @@ void print_operation(TF_Operation* oper) {
 
 void print_graph(TF_Graph* graph) {
   size_t position = 0;
-  for (TF_Operation* oper; (oper = TF_GraphNextOperation(graph, &position)) != NULL;) {
+  for (TF_Operation* oper = NULL; (oper = TF_GraphNextOperation(graph, &position)) != NULL;) {
     printf("%zu: ", position);
     print_edges(oper);
   }

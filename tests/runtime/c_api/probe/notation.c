@@ -79,7 +79,7 @@ TF_Operation* add_written(TF_Graph* graph, const char* text) {
       TF_NewOperation(graph, strtok(NULL, " "), *name == '_' ? new_name() : name);
   TF_Output list[max_items];
   int listed = -1;
-  for (char* word; (word = strtok(NULL, " ")) != NULL;) {
+  for (char* word = NULL; (word = strtok(NULL, " ")) != NULL;) {
     char* equals = strchr(word, '=');
     if (equals != NULL) {
       *equals = '\0';

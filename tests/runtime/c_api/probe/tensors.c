@@ -52,6 +52,12 @@ static void probe_ownership(void) {
   tensor = TF_NewTensor(TF_FLOAT, DIMS(2, 3), values, 32, count_call, &calls);
   printf("longer than needed: %zu bytes\n", TF_TensorByteSize(tensor));
   TF_DeleteTensor(tensor);
+  calls = 0;
+  tensor = TF_NewTensor(TF_FLOAT, DIMS(2), values + 4, 8, count_call, &calls);
+  values[4] = 0;
+  printf("calls for unaligned memory: %d\n", calls);
+  print_tensor("unaligned", tensor);
+  TF_DeleteTensor(tensor);
   tensor = TF_AllocateTensor(TF_DOUBLE, DIMS(3, 0), 0);
   printf("no elements: %zu bytes\n", TF_TensorByteSize(tensor));
   print_tensor("no elements", tensor);

@@ -17,6 +17,7 @@ extern "C" {
 typedef struct TF_Tensor TF_Tensor;
 
 /// Uses `data` in place, and calls `deallocator` once nothing needs it any more, on any thread.
+/// Numbers that lack the default alignment are copied and released at once.
 /// Returns null, after that call, if `length` is too short for the shape.
 TF_CAPI_EXPORT TF_Tensor* TF_NewTensor(TF_DataType dtype, const int64_t* dims, int rank, void* data,
                                        size_t length,
@@ -40,7 +41,7 @@ TF_CAPI_EXPORT void TF_TensorBitcastFrom(const TF_Tensor* from, TF_DataType dtyp
 /// Returns `tensor` if the library allocated its memory and nothing shares that, or else null.
 TF_CAPI_EXPORT TF_Tensor* TF_TensorMaybeMove(TF_Tensor* tensor);
 
-/// The alignment of what TF_AllocateTensor returns. Other data only needs that of its elements.
+/// The alignment of what TF_AllocateTensor returns, and of what TF_NewTensor uses in place.
 TF_CAPI_EXPORT size_t TF_TensorDefaultAlignment(void);
 TF_CAPI_EXPORT bool TF_TensorIsAligned(const TF_Tensor* tensor);
 
