@@ -28,7 +28,9 @@ def build_with_tensorflow(folder):
 def transcript(section, program=PROBE):
     with tempfile.TemporaryDirectory() as folder:
         command = [Path(program).resolve(), section, FIXTURES]
-        return subprocess.check_output(command, cwd=folder, text=True, timeout=300)
+        # With oneDNN, TensorFlow runs a copy of some eager ops, and so leaves their inputs in them.
+        env = os.environ | {"TF_ENABLE_ONEDNN_OPTS": "0"}
+        return subprocess.check_output(command, cwd=folder, env=env, text=True, timeout=300)
 
 
 def recorded(section):
