@@ -1,7 +1,5 @@
 #include "messages/core/buffer.hpp"
 
-#include <sys/mman.h>
-
 #include <new>
 #include <utility>
 
@@ -14,14 +12,6 @@ namespace {
 std::byte* aligned(void* block) {
   return static_cast<std::byte*>(block) +
          (-reinterpret_cast<std::uintptr_t>(block) % Buffer::alignment);
-}
-
-/// With huge pages, large weights load sooner, and gathering their rows misses the TLB less often.
-void ask_for_huge_pages(void* block, std::size_t bytes) {
-  constexpr std::size_t huge_page = std::size_t{2} << 20;
-  if (std::align(huge_page, huge_page, block, bytes) != nullptr) {
-    madvise(block, bytes / huge_page * huge_page, MADV_HUGEPAGE);
-  }
 }
 
 // Most eager results fit this buffer, and then take one allocation instead of two.
@@ -60,7 +50,6 @@ std::shared_ptr<Buffer> Buffer::allocate(std::size_t bytes) {
   MemoryBudget::Charge charge = MemoryBudget::charge(bytes);
   void* block = ::operator new(bytes + alignment, std::nothrow);
   if (block == nullptr) fail(Code::resource_exhausted, "cannot allocate {} bytes", bytes);
-  ask_for_huge_pages(block, bytes);
   return std::make_shared<HostBuffer>(block, std::move(charge));
 }
 

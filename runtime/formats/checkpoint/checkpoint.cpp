@@ -1,5 +1,6 @@
 #include "runtime/formats/checkpoint/checkpoint.hpp"
 
+#include <sys/mman.h>
 #include <sys/stat.h>
 
 #include "devices/ops/support/cancellation.hpp"
@@ -44,6 +45,13 @@ Tensor read_raw(const UniqueFd& shard, const schema::CheckpointEntry& entry) {
                        [&](void* memory) { read_at(shard, entry.offset(), memory, entry.size()); });
 }
 
+/// Maps the pages in one call, which is quicker than a fault for each. If it fails, they fault.
+void populate(void* memory, std::size_t bytes) {
+  constexpr std::size_t page = 4096;
+  if (std::align(page, 4 * page, memory, bytes) != nullptr)
+    madvise(memory, bytes, MADV_POPULATE_WRITE);
+}
+
 Tensor read_numbers(const UniqueFd& shard, const schema::CheckpointEntry& entry,
                     const TensorType& type) {
   if (std::cmp_not_equal(entry.size(), type.byte_size())) {
@@ -58,6 +66,7 @@ Tensor read_numbers(const UniqueFd& shard, const schema::CheckpointEntry& entry,
       check_cancelled();
       char* chunk = static_cast<char*>(memory) + done;
       const std::int64_t count = std::min(chunk_bytes, entry.size() - done);
+      populate(chunk, count);
       read_at(shard, entry.offset() + done, chunk, count);
       checksum.add(chunk, count);
     }
