@@ -23,10 +23,35 @@ KernelPtr gather_one_row(const Operation& op, const Gather& geometry) {
   });
 }
 
+/// Fetches the start of a row of a table that is too large for the cache, before it is needed.
+class RowPrefetcher {
+ public:
+  static constexpr std::int64_t distance = 8;
+
+  RowPrefetcher(const TensorType& table, std::int64_t width)
+      : row_bytes_(width * size_of(table.dtype)),
+        bytes_(table.byte_size() < min_table_bytes ? 0 : std::min(row_bytes_, max_bytes)) {}
+
+  bool is_useful() const { return bytes_ > 0; }
+  void fetch(const void* table, std::int64_t row) const {
+    const std::byte* start = static_cast<const std::byte*>(table) + (row * row_bytes_);
+    for (std::size_t i = 0; i < bytes_; i += Buffer::alignment) __builtin_prefetch(start + i);
+  }
+
+ private:
+  static constexpr std::size_t min_table_bytes = 4 << 20;
+  /// The processor follows a longer row by itself.
+  static constexpr std::size_t max_bytes = 512;
+
+  std::size_t row_bytes_;
+  std::size_t bytes_;
+};
+
 KernelPtr gather(const Operation& op) {
   const Gather geometry = Gather::of(op);
   if (geometry.batches * geometry.outer * geometry.picks == 1) return gather_one_row(op, geometry);
   return make_kernel([geometry, mover = RowMover(op.dtype(0), geometry.inner),
+                      prefetcher = RowPrefetcher(op.input(0), geometry.inner),
                       index_dtype = op.dtype(1)](const KernelCall& call) {
     const IndexReader indices(call.inputs[1], index_dtype);
     const std::int64_t rows = geometry.batches * geometry.outer * geometry.picks;
@@ -35,6 +60,13 @@ KernelPtr gather(const Operation& op) {
         const std::int64_t table_end = std::min((table + 1) * geometry.picks, last);
         const std::int64_t pick_of_row = ((table / geometry.outer) - table) * geometry.picks;
         for (; row < table_end; ++row) {
+          if (const std::int64_t ahead = row + RowPrefetcher::distance;
+              prefetcher.is_useful() && ahead < table_end) {
+            const std::int64_t index = indices[ahead + pick_of_row];
+            prefetcher.fetch(call.inputs[0],
+                             (table * geometry.choices) +
+                                 std::clamp<std::int64_t>(index, 0, geometry.choices - 1));
+          }
           const std::int64_t index = indices.below(geometry.choices, row + pick_of_row);
           mover.copy(call.inputs[0], (table * geometry.choices) + index, call.outputs[0], row);
         }
