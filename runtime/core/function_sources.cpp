@@ -190,6 +190,7 @@ class LibraryImporter {
     }
     return CpuImplementations(alternatives_).of(function);
   }
+  void cpu_implementation(schema::Function&& function) = delete;
 
   Graph body_of(const std::string& name, const FunctionLibrary::Entry& entry,
                 const Placeholders& placeholders) {

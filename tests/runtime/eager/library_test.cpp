@@ -118,7 +118,9 @@ TEST_CASE_FIXTURE(Library, "an op's axes are part of its key, and its indices ar
 TEST_CASE_FIXTURE(Library, "an op that is resized gives what a newly compiled one gives") {
   const auto run_ops = [](const Context& on, int rows, int columns) {
     const TensorHandle m = on.tensor(noise({rows, columns}));
-    const auto constant = [&](std::vector<int> values) { return on.tensor(Tensor::from(values)); };
+    const auto constant = [&](const std::vector<int>& values) {
+      return on.tensor(Tensor::from(values));
+    };
     const auto run = [&](const char* op, const Handles& inputs, const Attributes& attributes = {}) {
       return on.execute(op, inputs, attributes)[0].get();
     };
