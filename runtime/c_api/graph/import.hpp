@@ -3,6 +3,7 @@
 #include <map>
 
 #include "runtime/c_api/graph/graph.hpp"
+#include "troupe/status.hpp"
 
 namespace troupe::c_api {
 

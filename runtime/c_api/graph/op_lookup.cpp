@@ -2,6 +2,7 @@
 
 #include "devices/ops/schema/registry.hpp"
 #include "messages/codecs/schema_codec.hpp"
+#include "messages/support/fail.hpp"
 #include "runtime/c_api/files/file_ops.hpp"
 #include "runtime/c_api/graph/missing_ops.hpp"
 
