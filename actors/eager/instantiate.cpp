@@ -131,7 +131,8 @@ class OpInstantiator {
         kernel->single_kernel = SingleKernelPlan::of(plan);
       }
     }
-    if (kernel->single_kernel && !has_asked_accelerator_ && kernel->single_kernel->is_just(node_)) {
+    if (kernel->single_kernel && !has_asked_accelerator_ &&
+        kernel->single_kernel->is_resizable_as(node_)) {
       kernel->resizable_node = node_if_resizable();
     }
     return kernel;

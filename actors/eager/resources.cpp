@@ -3,6 +3,7 @@
 #include "actors/eager/cached_kernel.hpp"
 #include "devices/ops/schema/lowering.hpp"
 #include "devices/ops/state/tables.hpp"
+#include "devices/plan/passes/rewriter.hpp"
 #include "messages/support/fail.hpp"
 
 namespace troupe {
@@ -98,13 +99,7 @@ class DeclarationNumberer {
       if (declares_resource(node.op)) {
         with_context(describe(node), [&] { rename(node, declaration_of(node, graph, owner_)); });
       }
-      for (const auto& [name, attribute] : node.attributes.entries()) {
-        const auto* body = std::get_if<GraphPtr>(&attribute);
-        if (body == nullptr || !declares_resources(**body)) continue;
-        Graph copy = **body;
-        visit(copy);
-        node.attributes.set(name, std::make_shared<const Graph>(std::move(copy)));
-      }
+      edit_bodies(node, [this](Graph& body) { visit(body); });
     }
   }
 

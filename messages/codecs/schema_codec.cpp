@@ -1,5 +1,7 @@
 #include "messages/codecs/schema_codec.hpp"
 
+#include <google/protobuf/io/coded_stream.h>
+#include <google/protobuf/io/zero_copy_stream_impl_lite.h>
 #include <google/protobuf/stubs/logging.h>
 
 #include <cstring>
@@ -111,21 +113,6 @@ Attribute decode_list(const schema::Attribute::List& list) {
   return Ints(list.ints().begin(), list.ints().end());
 }
 
-Attribute decode_attribute(const schema::Attribute& encoded) {
-  switch (encoded.value_case()) {
-    case schema::Attribute::kText: return encoded.text();
-    case schema::Attribute::kInteger: return encoded.integer();
-    case schema::Attribute::kReal: return encoded.real();
-    case schema::Attribute::kFlag: return encoded.flag();
-    case schema::Attribute::kDtype: return static_cast<DType>(encoded.dtype());
-    case schema::Attribute::kShape: return decode_partial_shape(encoded.shape());
-    case schema::Attribute::kTensor: return decode_tensor(encoded.tensor());
-    case schema::Attribute::kFunction: return FunctionName{encoded.function().name()};
-    case schema::Attribute::kList: return decode_list(encoded.list());
-    default: return {};
-  }
-}
-
 void encode_dims(std::span<const std::int64_t> dims, schema::Shape& encoded) {
   for (const std::int64_t size : dims) encoded.add_dim()->set_size(size);
 }
@@ -133,43 +120,6 @@ void encode_dims(std::span<const std::int64_t> dims, schema::Shape& encoded) {
 void encode_partial_shape(const PartialShape& shape, schema::Shape& encoded) {
   encoded.set_unknown_rank(!shape.dims);
   if (shape.dims) encode_dims(*shape.dims, encoded);
-}
-
-void encode_attribute(const Attribute& attribute, schema::Attribute& encoded) {
-  std::visit(
-      Overloaded{
-          [](std::monostate) {},
-          // Graphs are encoded separately, in Module.Node.bodies.
-          [](const GraphPtr&) {},
-          [&](std::int64_t x) { encoded.set_integer(x); },
-          [&](float x) { encoded.set_real(x); },
-          [&](bool x) { encoded.set_flag(x); },
-          [&](const std::string& x) { encoded.set_text(x); },
-          [&](DType x) { encoded.set_dtype(static_cast<int>(x)); },
-          [&](const Tensor& x) { encode_tensor(x, *encoded.mutable_tensor()); },
-          [&](const FunctionName& x) { encoded.mutable_function()->set_name(x.name); },
-          [&](const Ints& x) { encoded.mutable_list()->mutable_ints()->Add(x.begin(), x.end()); },
-          [&](const PartialShape& x) { encode_partial_shape(x, *encoded.mutable_shape()); },
-          [&](const std::vector<float>& x) {
-            encoded.mutable_list()->mutable_floats()->Add(x.begin(), x.end());
-          },
-          [&](const std::vector<std::string>& x) {
-            encoded.mutable_list()->mutable_strings()->Add(x.begin(), x.end());
-          },
-          [&](const std::vector<DType>& x) {
-            auto& list = *encoded.mutable_list();
-            for (const DType dtype : x) list.add_dtypes(static_cast<int>(dtype));
-          },
-          [&](const std::vector<PartialShape>& x) {
-            auto& list = *encoded.mutable_list();
-            for (const PartialShape& shape : x) encode_partial_shape(shape, *list.add_shapes());
-          },
-          [&](const std::vector<FunctionName>& x) {
-            auto& list = *encoded.mutable_list();
-            for (const FunctionName& function : x) list.add_functions()->set_name(function.name);
-          },
-      },
-      attribute);
 }
 
 }  // namespace
@@ -221,6 +171,21 @@ Tensor decode_tensor(const schema::Tensor& encoded) {
   });
 }
 
+Attribute decode_attribute(const schema::Attribute& encoded) {
+  switch (encoded.value_case()) {
+    case schema::Attribute::kText: return encoded.text();
+    case schema::Attribute::kInteger: return encoded.integer();
+    case schema::Attribute::kReal: return encoded.real();
+    case schema::Attribute::kFlag: return encoded.flag();
+    case schema::Attribute::kDtype: return static_cast<DType>(encoded.dtype());
+    case schema::Attribute::kShape: return decode_partial_shape(encoded.shape());
+    case schema::Attribute::kTensor: return decode_tensor(encoded.tensor());
+    case schema::Attribute::kFunction: return FunctionName{encoded.function().name()};
+    case schema::Attribute::kList: return decode_list(encoded.list());
+    default: return {};
+  }
+}
+
 Attributes decode_attributes(const EncodedAttributes& encoded) {
   Attributes attributes;
   for (const auto& [name, value] : encoded) {
@@ -243,8 +208,61 @@ void encode_tensor(const Tensor& tensor, schema::Tensor& encoded) {
   }
 }
 
+void encode_attribute(const Attribute& attribute, schema::Attribute& encoded) {
+  std::visit(
+      Overloaded{
+          [](std::monostate) {},
+          // Graphs are encoded separately, in Module.Node.bodies.
+          [](const GraphPtr&) {},
+          [&](std::int64_t x) { encoded.set_integer(x); },
+          [&](float x) { encoded.set_real(x); },
+          [&](bool x) { encoded.set_flag(x); },
+          [&](const std::string& x) { encoded.set_text(x); },
+          [&](DType x) { encoded.set_dtype(static_cast<int>(x)); },
+          [&](const Tensor& x) { encode_tensor(x, *encoded.mutable_tensor()); },
+          [&](const FunctionName& x) { encoded.mutable_function()->set_name(x.name); },
+          [&](const Ints& x) { encoded.mutable_list()->mutable_ints()->Add(x.begin(), x.end()); },
+          [&](const PartialShape& x) { encode_partial_shape(x, *encoded.mutable_shape()); },
+          [&](const std::vector<float>& x) {
+            encoded.mutable_list()->mutable_floats()->Add(x.begin(), x.end());
+          },
+          [&](const std::vector<std::string>& x) {
+            encoded.mutable_list()->mutable_strings()->Add(x.begin(), x.end());
+          },
+          [&](const std::vector<DType>& x) {
+            auto& list = *encoded.mutable_list();
+            for (const DType dtype : x) list.add_dtypes(static_cast<int>(dtype));
+          },
+          [&](const std::vector<PartialShape>& x) {
+            auto& list = *encoded.mutable_list();
+            for (const PartialShape& shape : x) encode_partial_shape(shape, *list.add_shapes());
+          },
+          [&](const std::vector<FunctionName>& x) {
+            auto& list = *encoded.mutable_list();
+            for (const FunctionName& function : x) list.add_functions()->set_name(function.name);
+          },
+      },
+      attribute);
+}
+
 void encode_attributes(const Attributes& attributes, EncodedAttributes& encoded) {
   for (const auto& [name, value] : attributes.entries()) encode_attribute(value, encoded[name]);
+}
+
+const schema::Attribute* attribute_of(const schema::Node& node, const std::string& name) {
+  const auto found = node.attributes().find(name);
+  return found != node.attributes().end() ? &found->second : nullptr;
+}
+
+std::string canonical_bytes(const google::protobuf::MessageLite& message) {
+  std::string bytes;
+  {
+    google::protobuf::io::StringOutputStream stream(&bytes);
+    google::protobuf::io::CodedOutputStream output(&stream);
+    output.SetSerializationDeterministic(true);
+    require(message.SerializeToCodedStream(&output), "a protocol buffer cannot exceed 2 GiB");
+  }
+  return bytes;
 }
 
 void parse_message(std::string_view bytes, google::protobuf::MessageLite& message,

@@ -1,13 +1,11 @@
 #include "runtime/core/function_sources.hpp"
 
-#include <google/protobuf/io/coded_stream.h>
-#include <google/protobuf/io/zero_copy_stream_impl_lite.h>
-
 #include "actors/eager/function_def.hpp"
 #include "actors/eager/resources.hpp"
 #include "devices/ops/schema/registry.hpp"
 #include "devices/ops/schema/schema_parser.hpp"
 #include "devices/plan/passes/inliner.hpp"
+#include "devices/plan/passes/rewriter.hpp"
 #include "messages/codecs/schema_codec.hpp"
 #include "messages/support/fail.hpp"
 #include "runtime/formats/graphdef/graph_import.hpp"
@@ -16,21 +14,9 @@
 namespace troupe {
 namespace {
 
-/// Maps are written in the order of their keys.
-std::string ordered_bytes(const google::protobuf::MessageLite& message) {
-  std::string bytes;
-  {
-    google::protobuf::io::StringOutputStream stream(&bytes);
-    google::protobuf::io::CodedOutputStream output(&stream);
-    output.SetSerializationDeterministic(true);
-    message.SerializeToCodedStream(&output);
-  }
-  return bytes;
-}
-
-std::string canonical_bytes(schema::Function function) {
+std::string function_identity(schema::Function function) {
   std::multiset<std::string> nodes;
-  for (const schema::Node& node : nodes_of(function)) nodes.insert(ordered_bytes(node));
+  for (const schema::Node& node : nodes_of(function)) nodes.insert(canonical_bytes(node));
   function.mutable_encoded_nodes()->Assign(nodes.begin(), nodes.end());
   schema::Function known;
   // Unknown fields hold hints about the arguments, in maps whose order is arbitrary.
@@ -39,7 +25,7 @@ std::string canonical_bytes(schema::Function function) {
   known.mutable_results()->swap(*function.mutable_results());
   known.mutable_control_results()->swap(*function.mutable_control_results());
   known.mutable_annotations()->swap(*function.mutable_annotations());
-  return ordered_bytes(known);
+  return canonical_bytes(known);
 }
 
 std::vector<schema::Attribute::Function*> functions_in(schema::Attribute& value) {
@@ -71,7 +57,7 @@ class Placeholders {
   }
 
   /// Equal for equal values, and empty if there are none.
-  std::string key() const { return ordered_bytes(holder_); }
+  std::string key() const { return canonical_bytes(holder_); }
 
   void substitute(EncodedAttributes& attributes) const {
     for (auto& [name, value] : attributes) {
@@ -125,13 +111,7 @@ bool needs_one_device(const Graph& graph) {
 void clear_devices(Graph& graph, bool includes_top_level) {
   for (GraphNode& node : graph.nodes) {
     if (includes_top_level) node.device.clear();
-    for (const auto& [name, attribute] : node.attributes.entries()) {
-      const auto* body = std::get_if<GraphPtr>(&attribute);
-      if (body == nullptr) continue;
-      Graph copy = **body;
-      clear_devices(copy, true);
-      node.attributes.set(name, std::make_shared<const Graph>(std::move(copy)));
-    }
+    edit_bodies(node, [](Graph& body) { clear_devices(body, true); });
   }
 }
 
@@ -223,7 +203,7 @@ class LibraryImporter {
 }  // namespace
 
 bool is_same_function(const schema::Function& one, const schema::Function& other) {
-  return canonical_bytes(one) == canonical_bytes(other);
+  return function_identity(one) == function_identity(other);
 }
 
 ImportedFunction import_from(const FunctionLibrary& library, const std::string& name,

@@ -62,7 +62,7 @@ SingleKernelPlan::SingleKernelPlan(std::shared_ptr<const Plan> plan)
   }
 }
 
-bool SingleKernelPlan::is_just(const GraphNode& node) const {
+bool SingleKernelPlan::is_resizable_as(const GraphNode& node) const {
   if (!plan_->device->is_host()) return false;
   if (!kernel_) {
     const OpDefinition& op = definition_of(node.op);

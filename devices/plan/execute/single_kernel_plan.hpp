@@ -18,7 +18,7 @@ class SingleKernelPlan {
   static std::optional<SingleKernelPlan> of(const std::shared_ptr<const Plan>& plan);
 
   /// Whether it is `node` as it stands, on the host, and so can be resized.
-  bool is_just(const GraphNode& node) const;
+  bool is_resizable_as(const GraphNode& node) const;
   /// This plan of `node` for other sizes, and other values of the `constants` among its inputs,
   /// made from the shape rule and the kernel alone. Returns nothing if those take more than that,
   /// or are invalid.

@@ -67,6 +67,16 @@ Graph prune(Graph graph) {
   return pruned;
 }
 
+void edit_bodies(GraphNode& node, const std::function<void(Graph&)>& edit) {
+  for (const auto& [name, attribute] : node.attributes.entries()) {
+    const auto* body = std::get_if<GraphPtr>(&attribute);
+    if (body == nullptr) continue;
+    Graph copy = **body;
+    edit(copy);
+    node.attributes.set(name, std::make_shared<const Graph>(std::move(copy)));
+  }
+}
+
 std::vector<Value> splice(const Graph& callee, std::span<const Value> arguments, Graph& target) {
   require(std::ssize(arguments) == callee.parameters, "a function of {} inputs is called with {}",
           callee.parameters, arguments.size());

@@ -44,6 +44,9 @@ class Rewriter {
 /// Drops the nodes that neither a result nor a side effect needs. Unknown ops stay.
 Graph prune(Graph graph);
 
+/// Replaces each graph among the attributes of `node` by a copy that `edit` has changed.
+void edit_bodies(GraphNode& node, const std::function<void(Graph&)>& edit);
+
 /// Appends the nodes of `callee` to `target`, reading `arguments`, and returns its results there.
 std::vector<Value> splice(const Graph& callee, std::span<const Value> arguments, Graph& target);
 

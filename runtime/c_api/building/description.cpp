@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "messages/codecs/schema_codec.hpp"
 #include "runtime/c_api/graph/attribute_kind.hpp"
 #include "runtime/c_api/graph/graph_edit.hpp"
 #include "runtime/c_api/graph/library.hpp"

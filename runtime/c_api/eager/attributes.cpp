@@ -5,6 +5,7 @@
 #include "runtime/c_api/core/buffer.hpp"
 #include "runtime/c_api/core/tensor.hpp"
 #include "runtime/c_api/eager/op.hpp"
+#include "runtime/c_api/graph/attribute_kind.hpp"
 
 namespace troupe::c_api {
 namespace {
@@ -95,8 +96,6 @@ FunctionName attribute_function(const TFE_Op* function) {
 }
 
 TF_AttrType type_of_attribute(const OpCall& call, const char* c_name, unsigned char* is_list) {
-  static constexpr std::array<std::string_view, TF_ATTR_FUNC + 1> types{
-      "string", "int", "float", "bool", "type", "shape", "tensor", "placeholder", "func"};
   const std::string_view name = &non_null(c_name, "attribute's name");
   std::string_view type;
   if (call.definition == nullptr) {
@@ -104,12 +103,10 @@ TF_AttrType type_of_attribute(const OpCall& call, const char* c_name, unsigned c
   } else if (const OpSchema::AttributeSpec* spec = call.definition->find_attribute(name)) {
     type = spec->type;
   }
-  const bool has_items = type.starts_with("list(");
-  if (has_items) type = type.substr(5, type.size() - 6);
-  const auto* found = std::ranges::find(types, type);
-  require(found != types.end(), "{} has no attribute '{}' of a known type", call.name, name);
-  non_null(is_list, "flag for lists") = has_items ? 1 : 0;
-  return static_cast<TF_AttrType>(found - types.begin());
+  const AttributeKind kind = kind_named(type);
+  require(kind.type.has_value(), "{} has no attribute '{}' of a known type", call.name, name);
+  non_null(is_list, "flag for lists") = kind.is_list ? 1 : 0;
+  return *kind.type;
 }
 
 }  // namespace
@@ -220,8 +217,8 @@ void TFE_OpSetAttrFunctionList(TFE_Op* op, const char* name, const TFE_Op** func
 void TFE_OpSetAttrValueProto(const TFE_Op* op, const char* name, const void* proto, size_t length,
                              TF_Status* status) {
   report_to(status, [&] {
-    EncodedAttributes encoded;
-    parse_argument(proto, length, encoded["value"], "the AttrValue");
-    store_attribute(op, name, *decode_attributes(encoded).find("value"));
+    schema::Attribute encoded;
+    parse_argument(proto, length, encoded, "the AttrValue");
+    store_attribute(op, name, decode_attribute(encoded));
   });
 }

@@ -4,6 +4,7 @@
 
 #include "devices/ops/schema/custom.hpp"
 #include "devices/ops/schema/refusal.hpp"
+#include "devices/plan/passes/rewriter.hpp"
 #include "messages/support/fail.hpp"
 #include "runtime/c_api/files/op_tables.hpp"
 
@@ -19,14 +20,6 @@ std::vector<const OpDefinition*> register_file_ops() {
     }
   }
   return ops;
-}
-
-bool has_file_ops(const Graph& graph) {
-  bool is_found = false;
-  for_each_node(graph, [&](const GraphNode& node) {
-    is_found = is_found || find_file_op(node.op) != nullptr;
-  });
-  return is_found;
 }
 
 }  // namespace
@@ -52,14 +45,7 @@ Graph with_file_ops(Graph graph, std::span<const std::string> own_writes) {
            describe(node));
     }
     if (const OpDefinition* op = find_file_op(node.op)) node.op = op->name;
-    std::vector<std::pair<std::string, GraphPtr>> bodies;
-    for (const auto& [name, value] : node.attributes.entries()) {
-      const auto* body = std::get_if<GraphPtr>(&value);
-      if (body != nullptr && has_file_ops(**body)) bodies.emplace_back(name, *body);
-    }
-    for (const auto& [name, body] : bodies) {
-      node.attributes.set(name, std::make_shared<const Graph>(with_file_ops(*body, own_writes)));
-    }
+    edit_bodies(node, [&](Graph& body) { body = with_file_ops(std::move(body), own_writes); });
   }
   return graph;
 }

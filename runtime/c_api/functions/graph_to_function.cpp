@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "devices/ops/string/string_hashes.hpp"
+#include "messages/codecs/schema_codec.hpp"
 #include "runtime/c_api/core/status.hpp"
 #include "runtime/c_api/functions/function.hpp"
 #include "runtime/c_api/functions/local_names.hpp"

@@ -36,9 +36,9 @@ const OpDefinition& described_op(const char* name) {
 }
 
 schema::Attribute encoded_value(const Attribute& value) {
-  EncodedAttributes one;
-  encode_attributes({{"value", value}}, one);
-  return one["value"];
+  schema::Attribute encoded;
+  encode_attribute(value, encoded);
+  return encoded;
 }
 
 void describe_argument(const OpSchema::ArgumentSpec& argument, schema::OpDef::Argument& encoded) {

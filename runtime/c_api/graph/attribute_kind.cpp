@@ -64,9 +64,4 @@ void require_kind(std::string_view name, const schema::Attribute& value, std::st
           actual.is_list ? "a list of " : "", attribute_type_names.at(*actual.type));
 }
 
-const schema::Attribute* attribute_of(const schema::Node& node, const std::string& name) {
-  const auto found = node.attributes().find(name);
-  return found != node.attributes().end() ? &found->second : nullptr;
-}
-
 }  // namespace troupe::c_api

@@ -21,7 +21,4 @@ AttributeKind kind_named(std::string_view type);
 /// Throws InvalidArgument unless the attribute `name` has a value of such a type.
 void require_kind(std::string_view name, const schema::Attribute& value, std::string_view type);
 
-/// Null if the node has no such attribute.
-const schema::Attribute* attribute_of(const schema::Node& node, const std::string& name);
-
 }  // namespace troupe::c_api

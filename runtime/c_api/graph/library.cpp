@@ -1,10 +1,8 @@
 #include "runtime/c_api/graph/library.hpp"
 
-#include <google/protobuf/io/coded_stream.h>
-#include <google/protobuf/io/zero_copy_stream_impl_lite.h>
-
 #include <algorithm>
 
+#include "messages/codecs/schema_codec.hpp"
 #include "messages/support/fail.hpp"
 #include "runtime/c_api/graph/graph_edit.hpp"
 #include "runtime/c_api/graph/op_lookup.hpp"
@@ -71,17 +69,6 @@ void merge_library(schema::Graph::Library source, TF_Graph& graph) {
   }
   merge_gradients(source, *graph.definition.mutable_library());
   edit.commit();
-}
-
-std::string canonical_bytes(const google::protobuf::MessageLite& message) {
-  std::string bytes;
-  {
-    google::protobuf::io::StringOutputStream stream(&bytes);
-    google::protobuf::io::CodedOutputStream output(&stream);
-    output.SetSerializationDeterministic(true);
-    require(message.SerializeToCodedStream(&output), "a protocol buffer cannot exceed 2 GiB");
-  }
-  return bytes;
 }
 
 }  // namespace troupe::c_api

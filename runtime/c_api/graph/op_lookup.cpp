@@ -23,9 +23,7 @@ OpSchema decode_signature(const schema::OpDef& encoded) {
   for (const auto& attribute : encoded.attributes()) {
     signature.attributes.push_back({attribute.name(), attribute.type()});
     if (!attribute.has_default_value()) continue;
-    EncodedAttributes one;
-    one["default"] = attribute.default_value();
-    signature.attributes.back().default_value = *decode_attributes(one).find("default");
+    signature.attributes.back().default_value = decode_attribute(attribute.default_value());
   }
   return signature;
 }

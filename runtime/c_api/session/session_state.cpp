@@ -4,6 +4,7 @@
 
 #include "devices/ops/random/random_stream.hpp"
 #include "devices/ops/schema/registry.hpp"
+#include "devices/plan/passes/rewriter.hpp"
 
 namespace troupe::c_api {
 
@@ -33,13 +34,7 @@ std::shared_ptr<BoundFunction> SessionState::bind(std::string name, Graph graph,
 
 void SessionState::attach_streams(Graph& graph, std::map<RandomNode, int>& seen) {
   for (GraphNode& node : graph.nodes) {
-    for (const Attributes original = node.attributes;
-         const auto& [name, value] : original.entries()) {
-      if (!std::holds_alternative<GraphPtr>(value)) continue;
-      Graph body = *std::get<GraphPtr>(value);
-      attach_streams(body, seen);
-      node.attributes.set(name, std::make_shared<const Graph>(std::move(body)));
-    }
+    edit_bodies(node, [&](Graph& body) { attach_streams(body, seen); });
     RandomStream::attach(node);
     const Attribute* stream = node.attributes.find(RandomStream::attribute);
     if (stream == nullptr) continue;

@@ -1,5 +1,6 @@
 #include "runtime/c_api/shapes/function_body.hpp"
 
+#include "messages/codecs/schema_codec.hpp"
 #include "messages/support/fail.hpp"
 #include "runtime/c_api/graph/attribute_kind.hpp"
 #include "runtime/c_api/graph/graph_edit.hpp"

@@ -23,9 +23,8 @@ constexpr std::size_t max_nested_function_bytes = 16 << 20;
 constexpr std::size_t least_call_bytes = 1024;
 
 const schema::Attribute& attribute_or_empty(const TF_Operation& operation, const char* name) {
-  const auto& attributes = operation.node->attributes();
-  const auto found = attributes.find(name);
-  return found != attributes.end() ? found->second : schema::Attribute::default_instance();
+  const schema::Attribute* value = attribute_of(*operation.node, name);
+  return value != nullptr ? *value : schema::Attribute::default_instance();
 }
 
 /// A Const is the one op whose attributes are too large to decode in passing.

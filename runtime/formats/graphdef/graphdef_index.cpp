@@ -70,13 +70,8 @@ std::string_view node_name(std::string_view tensor) {
   return tensor.substr(0, tensor.find(':'));
 }
 
-const schema::Attribute* find_attribute(const schema::Node& node, const std::string& name) {
-  const auto found = node.attributes().find(name);
-  return found == node.attributes().end() ? nullptr : &found->second;
-}
-
 DType dtype_attribute(const schema::Node& node, const std::string& name) {
-  const schema::Attribute* attribute = find_attribute(node, name);
+  const schema::Attribute* attribute = attribute_of(node, name);
   return attribute == nullptr ? DType::invalid : base_dtype(attribute->dtype());
 }
 
@@ -108,7 +103,7 @@ bool is_placeholder(const schema::Node& node) {
 bool has_legacy_open_shape(const schema::Node& node, int producer) {
   if (node.op() != "Placeholder" || producer > last_version_without_scalar_placeholders)
     return false;
-  const schema::Attribute* shape = find_attribute(node, "shape");
+  const schema::Attribute* shape = attribute_of(node, "shape");
   return shape == nullptr || shape->shape().dim().empty();
 }
 
@@ -160,7 +155,7 @@ DType GraphDefIndex::stated_dtype(const std::string& tensor) const {
 TensorSpec GraphDefIndex::input_spec(const std::string& tensor) const {
   TensorSpec spec{tensor, stated_dtype(tensor)};
   if (const schema::Node* node = find(tensor); node != nullptr && declares_shape(*node)) {
-    const schema::Attribute* shape = find_attribute(*node, "shape");
+    const schema::Attribute* shape = attribute_of(*node, "shape");
     if (shape != nullptr && !has_legacy_open_shape(*node, graph_->versions().producer())) {
       spec.shape = decode_partial_shape(shape->shape());
     }
@@ -181,7 +176,7 @@ TensorSpec GraphDefIndex::output_spec(const std::string& tensor) const {
   TensorSpec spec{tensor, stated_dtype(tensor)};
   const schema::Node* node = find(tensor);
   const schema::Attribute* shapes =
-      node != nullptr ? find_attribute(*node, "_output_shapes") : nullptr;
+      node != nullptr ? attribute_of(*node, "_output_shapes") : nullptr;
   if (shapes != nullptr && shapes->list().shapes_size() == 1) {
     spec.shape = decode_partial_shape(shapes->list().shapes(0));
   }
