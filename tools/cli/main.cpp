@@ -119,6 +119,20 @@ void add_run_flags(CLI::App& command, RunFlags& flags) {
   add_timeout(command, flags);
 }
 
+void add_etcd_flags(CLI::App& command, TrainFlags& flags) {
+  CLI::Option* etcd =
+      command.add_option("--etcd", flags.etcd, "Elect the coordinator in this etcd cluster")
+          ->type_name("HOST:PORT,...")
+          ->delimiter(',')
+          ->allow_extra_args(false);
+  const auto add_file = [&](const char* name, std::string& path, const char* help) {
+    command.add_option(name, path, help)->type_name("FILE.pem")->needs(etcd);
+  };
+  add_file("--etcd-cacert", flags.etcd_cacert, "The CA of etcd's certificates [$ETCDCTL_CACERT]");
+  add_file("--etcd-cert", flags.etcd_cert, "A client certificate for etcd [$ETCDCTL_CERT]");
+  add_file("--etcd-key", flags.etcd_key, "That certificate's key [$ETCDCTL_KEY]");
+}
+
 void add_train_flags(CLI::App& command, TrainFlags& flags) {
   add_model_flags(command, flags);
   command.add_option("--signature", flags.signature, "The training step [train]");
@@ -145,6 +159,7 @@ void add_train_flags(CLI::App& command, TrainFlags& flags) {
   command.add_option("--min-workers", flags.min_workers, "With fewer, wait for more [1]")
       ->check(CLI::Range(1, 256));
   add_peer_flags(command, flags.tls, flags.peer_timeout_s);
+  add_etcd_flags(command, flags);
   CLI::Option* save =
       command.add_option("--save", flags.save, "Write the trained SavedModel")->type_name("DIR");
   command.add_option("--checkpoint-every", flags.checkpoint_every, "Also save every N steps")

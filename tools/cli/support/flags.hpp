@@ -75,6 +75,11 @@ struct TrainFlags : ModelFlags {
   std::string listen;
   bool insecure = false;
   int min_workers = 1;
+  /// The endpoints of etcd, as HOST:PORT or as URLs.
+  std::vector<std::string> etcd;
+  std::string etcd_cacert;
+  std::string etcd_cert;
+  std::string etcd_key;
 };
 
 struct DispatchFlags {
