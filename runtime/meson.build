@@ -2,6 +2,7 @@ runtime_api = include_directories('include')
 runtime = declare_dependency(include_directories: [devices_api, runtime_api], dependencies: messages)
 
 subdir('formats')
+subdir('data')
 
 layers += static_library(
   'runtime',

@@ -40,6 +40,7 @@ std::string order_text(const std::optional<std::uint64_t>& seed) {
 Checkpoints::Checkpoints(const TrainFlags& flags, SavedModel model, const Dataset& data)
     : flags_(&flags), first_model_(std::move(model)), first_{.rows = data.rows()} {
   if (!flags.no_shuffle) first_.seed = flags.seed.value_or(0);
+  first_.shuffle = RowOrder::default_shuffle(data.rows());
   if (flags.save.empty()) return;
   first_.data_sha256 = data.digests();
   first_.model_sha256 = first_weights_hash(flags.model);

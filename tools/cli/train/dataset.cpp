@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <cstring>
-#include <numeric>
 
 #include "support/specs.hpp"
 #include "train/sha256.hpp"
@@ -115,32 +114,6 @@ NamedTensors Dataset::gather(std::span<const std::int64_t> rows) const {
         });
   }
   return batch;
-}
-
-RowOrder::RowOrder(std::int64_t rows, std::optional<std::uint64_t> seed, std::int64_t taken)
-    : order_(rows), next_(taken % rows) {
-  std::iota(order_.begin(), order_.end(), 0);
-  if (!seed) return;
-  random_.emplace(*seed);
-  // Each epoch shuffles the order of the one before.
-  for (std::int64_t begun = 0; begun < taken; begun += rows) shuffle();
-}
-
-std::vector<std::int64_t> RowOrder::take(std::int64_t count) {
-  std::vector<std::int64_t> rows(count);
-  for (std::int64_t& row : rows) {
-    if (next_ == 0) shuffle();
-    row = order_[next_];
-    next_ = (next_ + 1) % order_.size();
-  }
-  return rows;
-}
-
-// std::shuffle differs between standard libraries, and a seed should mean the same everywhere.
-void RowOrder::shuffle() {
-  if (!random_) return;
-  for (std::size_t i = order_.size(); i > 1; --i)
-    std::swap(order_[i - 1], order_[(*random_)() % i]);
 }
 
 }  // namespace troupe::cli

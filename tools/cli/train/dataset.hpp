@@ -1,7 +1,7 @@
 #pragma once
 
-#include <random>
 #include <span>
+#include <troupe/row_order.hpp>
 
 #include "support/flags.hpp"
 
@@ -23,24 +23,6 @@ class Dataset {
  private:
   NamedTensors columns_;
   std::int64_t rows_ = 0;
-};
-
-/// The endless order in which rows are trained on: epoch after epoch, with no gap between them.
-/// Saved jobs refer to it, so it is part of their format.
-class RowOrder {
- public:
-  /// Without a seed, rows keep their order. With one, each epoch is shuffled anew. The first
-  /// `taken` are skipped.
-  RowOrder(std::int64_t rows, std::optional<std::uint64_t> seed, std::int64_t taken);
-
-  std::vector<std::int64_t> take(std::int64_t count);
-
- private:
-  void shuffle();
-
-  std::vector<std::int64_t> order_;
-  std::size_t next_ = 0;
-  std::optional<std::mt19937_64> random_;
 };
 
 }  // namespace troupe::cli

@@ -10,7 +10,7 @@ namespace troupe::cli {
 namespace {
 
 /// Every later release must go on reading each earlier version.
-constexpr std::uint64_t format_version = 2;
+constexpr std::uint64_t format_version = 3;
 /// Far beyond any real job, and far from overflow.
 constexpr std::uint64_t max_count = std::uint64_t{1} << 53U;
 
@@ -18,6 +18,17 @@ std::uint64_t number_in(const Json& json, const std::string& key, std::uint64_t 
   const Json& value = json.at(key);
   if (value.is_number_unsigned() && value.get<std::uint64_t>() <= most) return value;
   throw std::out_of_range(fmt::format("'{}' cannot be {}", key, value.dump()));
+}
+
+std::string name_of(Shuffle shuffle) {
+  return shuffle == Shuffle::feistel ? "feistel" : "fisher_yates";
+}
+
+Shuffle shuffle_in(const Json& json) {
+  for (const Shuffle shuffle : {Shuffle::fisher_yates, Shuffle::feistel}) {
+    if (json.at("shuffle") == name_of(shuffle)) return shuffle;
+  }
+  throw std::out_of_range(fmt::format("'shuffle' cannot be {}", json.at("shuffle").dump()));
 }
 
 Position position_in(const Json& json, std::uint64_t version) {
@@ -30,6 +41,9 @@ Position position_in(const Json& json, std::uint64_t version) {
   json.at("model_sha256").get_to(position.model_sha256);
   json.at("data_sha256").get_to(position.data_sha256);
   json.at("random_streams").get_to(position.random_streams);
+  if (version == 2) return position;
+  position.shuffle = shuffle_in(json);
+  json.at("classes").get_to(position.classes);
   return position;
 }
 
@@ -43,7 +57,9 @@ std::string text_of(const Position& position) {
                   {"seed", position.seed ? Json(*position.seed) : Json()},
                   {"model_sha256", position.model_sha256},
                   {"data_sha256", position.data_sha256},
-                  {"random_streams", position.random_streams}});
+                  {"random_streams", position.random_streams},
+                  {"shuffle", name_of(position.shuffle)},
+                  {"classes", position.classes}});
 }
 
 Position read_position(const std::filesystem::path& path) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <troupe/row_order.hpp>
+
 #include "support/flags.hpp"
 
 namespace troupe::cli {
@@ -23,6 +25,14 @@ struct Position {
   /// The results of Dataset::digests and Trainer::random_streams.
   std::map<std::string, std::string> data_sha256;
   std::vector<std::int64_t> random_streams;
+
+  // Version 3 added the following fields.
+
+  Shuffle shuffle = Shuffle::fisher_yates;
+  /// The result of Dataset::classes.
+  std::vector<std::string> classes;
+
+  RowOrder order() const { return {rows, seed, shuffle}; }
 };
 
 std::string text_of(const Position& position);

@@ -79,7 +79,7 @@ class Job {
         checkpoints_(flags, saved_, data_),
         first_(checkpoints_.first_position()),
         last_step_(last_step(flags, first_)),
-        order_(data_.rows(), first_.seed, first_.rows_taken),
+        order_(first_.order()),
         trace_(flags.trace),
         workers_(flags),
         trainer_(checkpoints_.first_model(), trainer_options()),
@@ -139,10 +139,15 @@ class Job {
                         .tls_credentials = flags.tls,
                         .peer_timeout = Timeout(flags.peer_timeout_s)},
         .collects_metadata = trace_.is_wanted(),
-        .batch = [this](std::int64_t) { return data_.gather(order_.take(flags_->batch)); },
+        .batch = [this](std::int64_t step) { return rows_of(step); },
         .on_step = [this](const TrainingStep& step) { report(step); },
         .on_event = [this](const TrainingEvent& event) { report(event); },
     };
+  }
+
+  NamedTensors rows_of(std::int64_t step) const {
+    const std::int64_t position = first_.rows_taken + ((step - first_.step - 1) * flags_->batch);
+    return data_.gather(order_.rows_at(position, flags_->batch));
   }
 
   void train() {

@@ -35,7 +35,7 @@ def test_a_save_of_version_1_resumes(troupe, training, models, folder, log):
     np.testing.assert_allclose(
         log.losses(), json.loads((folder / "next_losses.json").read_text()), 1e-6
     )
-    assert json.loads((folder / POSITION).read_text())["format_version"] == 2
+    assert json.loads((folder / POSITION).read_text())["format_version"] == 3
 
 
 def test_a_finished_job_resumes_to_nothing(troupe, saving, folder, log):
@@ -76,7 +76,7 @@ def test_other_rows_are_not_resumed_but_the_same_in_another_file_are(troupe, sav
 @pytest.mark.parametrize(
     ("change", "expected"),
     [
-        ({"format_version": 3}, "format version 3"),
+        ({"format_version": 4}, "format version 4"),
         ({"rows": 41}, "was trained with 41 rows, not 40"),
         ({"seed": None}, "was trained with --no-shuffle, not --seed 3"),
         ({"data_sha256": {"labels": "0"}}, "was trained with other data for 'labels'"),

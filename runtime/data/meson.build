@@ -1,0 +1,6 @@
+layers += static_library(
+  'data',
+  'row_order.cpp',
+  dependencies: [runtime, threads, dependency('libcrypto')],
+  kwargs: layer_options,
+)
