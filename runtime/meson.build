@@ -61,4 +61,14 @@ layers += static_library(
   kwargs: layer_options,
 )
 
+# It runs once, so optimising it would just slow the build.
+layers += static_library(
+  'cluster_spec',
+  'distributed/cluster_spec.cpp',
+  'distributed/tf_config.cpp',
+  dependencies: [runtime, caf, schemas, dependency('nlohmann_json')],
+  cpp_args: '-O0',
+  kwargs: layer_options,
+)
+
 install_subdir('include/troupe', install_dir: get_option('includedir'))

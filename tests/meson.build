@@ -205,6 +205,16 @@ foreach name, source : {'tokenizer_ops': '../examples/tokenizer_ops.cpp', 'test_
   op_libraries += shared_module(name, source, name_prefix: '', dependencies: troupe_dep, kwargs: test_options)
 endforeach
 
+launch_probe = executable(
+  'launch_probe',
+  'tools/cli/launch_probe.cpp',
+  '../tools/cli/support/gpu_assignment.cpp',
+  include_directories: cli_options['include_directories'],
+  dependencies: cli_options['dependencies'],
+  link_with: placement_library,
+  kwargs: test_options,
+)
+
 # Debian's Python, because that is the one with Debian's numpy and pytest.
 pytest_python = find_program('/usr/bin/python3', 'python3')
 
@@ -215,7 +225,7 @@ test(
   pytest_python,
   args: ['-m', 'pytest', meson.current_source_dir() / 'tools'],
   env: {'TROUPE': program.full_path()},
-  depends: [program, op_libraries],
+  depends: [program, launch_probe, op_libraries],
   priority: 3,
   timeout: 1200,
 )

@@ -98,6 +98,16 @@ shell_library = static_library(
   override_options: 'optimization=0',
 )
 
+placement_library = static_library(
+  'placement',
+  'cli/launch/launcher.cpp',
+  'cli/train/placement.cpp',
+  include_directories: include_directories('cli'),
+  implicit_include_directories: false,
+  dependencies: [troupe_dep, fmt, dependency('libcrypto')],
+  override_options: 'optimization=0',
+)
+
 cli_options = {
   'include_directories': include_directories('cli'),
   'implicit_include_directories': false,
@@ -109,6 +119,6 @@ cli_options = {
     dependency('nlohmann_json'),
     dependency('prometheus-cpp-core'),
   ],
-  'link_with': shell_library,
+  'link_with': [shell_library, placement_library],
   'cpp_args': version_flag,
 }

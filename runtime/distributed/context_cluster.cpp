@@ -1,5 +1,8 @@
 // The methods of Context that manage its cluster.
+#include "runtime/distributed/context_cluster.hpp"
+
 #include "messages/support/fail.hpp"
+#include "runtime/core/access.hpp"
 #include "runtime/core/context_impl.hpp"
 
 namespace troupe {
@@ -13,29 +16,40 @@ RemoteTaskPtr connected_task(const ContextImpl& context, std::string_view name) 
 
 }  // namespace
 
-void Context::set_cluster(const ClusterSpec& spec, Timeout timeout) {
+void set_tasks(Context& context, const std::map<std::string, std::map<int, std::string>>& jobs,
+               Timeout timeout) {
   const TimePoint deadline = deadline_after(timeout);
   std::vector<std::pair<std::string, Address>> members;
-  for (const auto& [job, addresses] : spec) {
+  for (const auto& [job, addresses] : jobs) {
     require(DeviceName::parse("/job:" + job) == DeviceName{job} && job != "localhost",
             "'{}' cannot name a job", job);
-    for (int i = 0; i < std::ssize(addresses); ++i) {
-      members.emplace_back(to_string(DeviceName{.job = job, .task = i}),
-                           Address::parse(addresses[i]));
+    for (const auto& [index, address] : addresses) {
+      members.emplace_back(to_string(DeviceName{.job = job, .task = index}),
+                           Address::parse(address));
     }
   }
-  close_cluster(timeout);
-  Cluster& cluster = context_->cluster();
+  context.close_cluster(timeout);
+  const std::shared_ptr<ContextImpl>& impl = Access::context(context);
+  Cluster& cluster = impl->cluster();
   try {
     for (const auto& member : members) {
       retry_while_unavailable(deadline, [&] {
-        cluster.connect(context_->session().actor, member.first, member.second, deadline);
+        cluster.connect(impl->session().actor, member.first, member.second, deadline);
       });
     }
   } catch (...) {
     cluster.close({Code::aborted, "the cluster could not be formed"});
     throw;
   }
+}
+
+void Context::set_cluster(const ClusterSpec& spec, Timeout timeout) {
+  std::map<std::string, std::map<int, std::string>> jobs;
+  for (const auto& [job, addresses] : spec) {
+    std::map<int, std::string>& tasks = jobs[job];
+    for (int i = 0; i < std::ssize(addresses); ++i) tasks[i] = addresses[i];
+  }
+  set_tasks(*this, jobs, timeout);
 }
 
 void Context::close_cluster(Timeout timeout) {

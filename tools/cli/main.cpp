@@ -74,7 +74,8 @@ void add_peer_flags(CLI::App& command, std::string& tls, double& peer_timeout_s)
 }
 
 void add_node_flags(CLI::App& command, NodeFlags& flags) {
-  command.add_option("--listen", flags.listen, "Port 0 picks a free one [127.0.0.1:0]")
+  command
+      .add_option("--listen", flags.listen, "Port 0 picks a free one [TF_CONFIG's, or 127.0.0.1:0]")
       ->type_name("HOST:PORT");
   command.add_option("--advertise", flags.advertise, "Where other nodes reach this one")
       ->type_name("HOST:PORT");
@@ -133,6 +134,15 @@ void add_etcd_flags(CLI::App& command, TrainFlags& flags) {
   add_file("--etcd-key", flags.etcd_key, "That certificate's key [$ETCDCTL_KEY]");
 }
 
+void add_launcher_flags(CLI::App& command, TrainFlags& flags) {
+  const auto add = [&](const char* name, std::string& value, const char* type, const char* help) {
+    command.add_option(name, value, help)->type_name(type)->excludes("--workers", "--connect");
+  };
+  add("--coordinator", flags.coordinator, "HOST:PORT", "Rank 0's address [from the launcher]");
+  add("--advertise", flags.advertise, "HOST:PORT", "Where other ranks reach this one");
+  add("--job", flags.job, "NAME", "The name that this job's ranks share [from the launcher]");
+}
+
 void add_train_flags(CLI::App& command, TrainFlags& flags) {
   add_model_flags(command, flags);
   command.add_option("--signature", flags.signature, "The training step [train]");
@@ -147,7 +157,8 @@ void add_train_flags(CLI::App& command, TrainFlags& flags) {
   length.add_option("--steps", flags.steps, "Steps")->check(positive_count);
   CLI::Option* workers =
       command.add_option("--workers", flags.workers, "Processes to train on [1]")
-          ->check(CLI::Range(0, 256));
+          ->check(CLI::Range(0, 256))
+          ->each([&flags](const std::string&) { flags.has_workers_flag = true; });
   command.add_option("--connect", flags.connect, "Running nodes to train on")
       ->type_name("HOST:PORT,...")
       ->delimiter(',')
@@ -159,6 +170,7 @@ void add_train_flags(CLI::App& command, TrainFlags& flags) {
   command.add_option("--min-workers", flags.min_workers, "With fewer, wait for more [1]")
       ->check(CLI::Range(1, 256));
   add_peer_flags(command, flags.tls, flags.peer_timeout_s);
+  add_launcher_flags(command, flags);
   add_etcd_flags(command, flags);
   CLI::Option* save =
       command.add_option("--save", flags.save, "Write the trained SavedModel")->type_name("DIR");

@@ -7,9 +7,11 @@
 #include <csignal>
 #include <iostream>
 #include <mutex>
+#include <troupe/cluster_spec.hpp>
 
 #include "commands/join.hpp"
 #include "commands/metrics_pages.hpp"
+#include "support/address.hpp"
 #include "support/flags.hpp"
 #include "support/json.hpp"
 #include "support/termination_signals.hpp"
@@ -68,9 +70,31 @@ bool is_told_to_drain(const sigset_t& signals, const NodeFlags& flags) {
   return false;
 }
 
+/// Fills in the addresses that the flags leave open.
+NodeFlags with_addresses(NodeFlags flags) {
+  const bool lacks_advertise =
+      flags.advertise.empty() && is_wildcard(flags.listen) && !flags.listen.ends_with(":0");
+  // A local worker inherits the TF_CONFIG of `train`.
+  const bool reads_config = !flags.is_local_worker && (flags.listen.empty() || lacks_advertise);
+  const std::optional<TfConfig> config = reads_config ? TfConfig::from_environment() : std::nullopt;
+  if (config && (flags.listen.empty() || config->cluster.contains(config->task_type))) {
+    if (flags.listen.empty()) flags.listen = config->listen_address();
+    if (flags.advertise.empty()) flags.advertise = config->address();
+    if (is_wildcard(flags.listen) && flags.tls.empty() && !flags.insecure) {
+      throw Error(Code::permission_denied,
+                  fmt::format("TF_CONFIG puts this node at {}, which is not loopback, so it needs "
+                              "--tls; on a network that you trust, --insecure does without",
+                              config->address()));
+    }
+  }
+  if (flags.listen.empty()) flags.listen = NodeOptions().listen;
+  return flags;
+}
+
 }  // namespace
 
-void serve_node(const NodeFlags& flags) {
+void serve_node(const NodeFlags& given) {
+  const NodeFlags flags = with_addresses(given);
   // The log's reader may go away.
   std::ignore = std::signal(SIGPIPE, SIG_IGN);
   const sigset_t signals = block_termination_signals();

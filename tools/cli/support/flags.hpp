@@ -62,6 +62,11 @@ struct TrainFlags : ModelFlags {
   std::int64_t epochs = 0;
   std::int64_t steps = 0;
   int workers = 1;
+  /// Whether --workers was given, so that a launcher's variables do not apply.
+  bool has_workers_flag = false;
+  std::string coordinator;
+  std::string advertise;
+  std::string job;
   std::vector<std::string> connect;
   bool no_shuffle = false;
   std::optional<std::uint64_t> seed;
@@ -105,7 +110,8 @@ struct AllReduceFlags {
 };
 
 struct NodeFlags {
-  std::string listen = NodeOptions().listen;
+  /// If it is empty, TF_CONFIG gives it, or else it is a free port on loopback.
+  std::string listen;
   std::string advertise;
   std::string join;
   std::string metrics;
@@ -160,7 +166,7 @@ void bench_model(const RunFlags& flags);
 void bench_dispatch(const DispatchFlags& flags);
 void bench_allreduce(const AllReduceFlags& flags);
 void train(const TrainFlags& flags);
-void serve_node(const NodeFlags& flags);
+void serve_node(const NodeFlags& given);
 void make_certificates(const CertsFlags& flags);
 /// Returns false after an error, which it has reported.
 bool run_shell(const ShellFlags& flags);
