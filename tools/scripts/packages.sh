@@ -11,8 +11,8 @@ build_packages=(
 [[ -f /usr/include/boost/version.hpp ]] || build_packages+=(libboost-dev)
 
 test_packages=(
-  dataset-fashion-mnist fish groff-base iproute2 openssl python3-numpy python3-pytest
-  zsh
+  dataset-fashion-mnist fish groff-base iproute2 openmpi-bin openssl python3-numpy
+  python3-pytest zsh
 )
 allreduce_peers=(libgloo-dev libopenmpi-dev openmpi-bin)
 

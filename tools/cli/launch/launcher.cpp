@@ -107,14 +107,22 @@ Launcher from_srun() {
   return launcher;
 }
 
-/// Where Open MPI's mpirun runs, which is where it puts rank 0 if that host has slots.
-std::string host_of_mpirun() {
-  // Version 4 has "ID;tcp://10.0.0.1,10.1.0.1:PORT;tcp6://[fd00::1]:PORT".
-  const std::string uri = environment_variable("OMPI_MCA_orte_hnp_uri");
-  if (const std::size_t scheme = uri.find("://"); scheme != std::string::npos) {
-    const std::string hosts = host_of(uri.substr(0, uri.find(';', scheme)).substr(scheme + 3));
-    const std::string first = hosts.substr(0, hosts.find(','));
-    return first.starts_with('[') && !first.ends_with(']') ? first + "]" : first;
+/// The first host in a variable such as "ID;tcp://10.0.0.1,10.1.0.1:PORT;tcp6://[fd00::1]:PORT".
+std::string host_in_uri(const char* variable) {
+  const std::string uri = environment_variable(variable);
+  const std::size_t scheme = uri.find("://");
+  if (scheme == std::string::npos) return {};
+  const std::string hosts = host_of(uri.substr(0, uri.find(';', scheme)).substr(scheme + 3));
+  const std::string first = hosts.substr(0, hosts.find(','));
+  return first.starts_with('[') && !first.ends_with(']') ? first + "]" : first;
+}
+
+/// Where Open MPI's mpirun runs, and so rank 0 if that host has slots. Empty if rank 0 is elsewhere
+/// and is the one that asks.
+std::string host_of_mpirun(int rank) {
+  if (const std::string host = host_in_uri("OMPI_MCA_orte_hnp_uri"); !host.empty()) {
+    const std::string own = host_in_uri("OMPI_MCA_orte_local_daemon_uri");
+    return rank != 0 || own.empty() || own == host ? host : "";
   }
   // Version 5 has "prterun-HOST-PID@1".
   constexpr std::string_view prefix = "prterun-";
@@ -127,15 +135,9 @@ Launcher from_open_mpi() {
   Launcher launcher = ranked("mpirun", "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE");
   launcher.local_rank = number_variable("OMPI_COMM_WORLD_LOCAL_RANK").value_or(0);
   launcher.local_size = number_variable("OMPI_COMM_WORLD_LOCAL_SIZE").value_or(0);
-  // mpirun is itself the daemon of its own host.
-  const auto daemon_id = [](const char* variable) {
-    const std::string uri = environment_variable(variable);
-    return uri.substr(0, uri.find(';'));
-  };
-  const std::string daemon = daemon_id("OMPI_MCA_orte_local_daemon_uri");
-  if (launcher.rank != 0 || daemon.empty() || daemon == daemon_id("OMPI_MCA_orte_hnp_uri")) {
-    launcher.first_host = host_of_mpirun();
-  }
+  // Under salloc, mpirun itself may be on a login node.
+  read_hosts("SLURM_JOB_NODELIST", launcher);
+  if (launcher.first_host.empty()) launcher.first_host = host_of_mpirun(launcher.rank);
   // Version 4's job id has only 16 bits that vary, and the key of its transports is random.
   launcher.job = environment_variable(either("PMIX_NAMESPACE", "OMPI_MCA_ess_base_jobid")) +
                  environment_variable("OMPI_MCA_orte_precondition_transports");
@@ -146,6 +148,7 @@ Launcher from_pmi() {
   Launcher launcher = ranked("mpiexec", "PMI_RANK", "PMI_SIZE");
   launcher.local_rank = number_variable("MPI_LOCALRANKID").value_or(0);
   launcher.local_size = number_variable("MPI_LOCALNRANKS").value_or(0);
+  read_hosts("SLURM_JOB_NODELIST", launcher);
   // MPICH exports no job id, but all ranks of a host have a socket to the same proxy.
   ucred proxy{};
   socklen_t size = sizeof proxy;
