@@ -1,4 +1,5 @@
 // Reads TF_CONFIG.
+#include <algorithm>
 #include <charconv>
 #include <cstdlib>
 #include <nlohmann/json.hpp>

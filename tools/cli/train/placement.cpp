@@ -6,6 +6,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include <array>
 #include <charconv>
 #include <filesystem>
 #include <set>
@@ -159,7 +160,7 @@ int coordinator_port(const std::string& job, const TrainFlags& flags) {
 /// For a process whose address nobody knows beforehand, and which talks to `peer`.
 void choose_address(Placement& placement, const std::string& peer, const TrainFlags& flags) {
   placement.listen = flags.listen;
-  placement.advertise = flags.listen;
+  placement.advertise = with_port(host_of(flags.listen), 0);
   if (!flags.listen.empty() && !is_wildcard(flags.listen)) return;
   const std::string own = with_port(own_host_towards(peer), 0);
   placement.advertise = own;
@@ -217,14 +218,15 @@ Placement from_launcher(const Launcher& launcher, const TrainFlags& flags) {
 }
 
 std::optional<Placement> default_placement(const TrainFlags& flags) {
-  if (const std::optional<TfConfig> config = TfConfig::from_environment()) {
-    return from_tf_config(*config, flags);
+  const std::optional<TfConfig> config = TfConfig::from_environment();
+  if (config) {
+    if (std::optional<Placement> placement = from_tf_config(*config, flags)) return placement;
   }
   if (const std::optional<Launcher> launcher = find_launcher()) {
     if (launcher->size == 1 && flags.etcd.empty()) return {};
     return from_launcher(*launcher, flags);
   }
-  if (!flags.coordinator.empty()) {
+  if (!flags.coordinator.empty() && !config) {
     refuse_placement(
         "--coordinator is for the ranks of srun, mpirun or TF_CONFIG, and none of "
         "those has started this process");
@@ -256,9 +258,13 @@ std::optional<Placement> find_placement(const TrainFlags& flags) {
   std::optional<Placement> placement = default_placement(flags);
   if (!placement) return {};
   if (!flags.listen.empty()) {
-    // Others may expect this process at a certain port.
-    placement->listen = with_port(host_of(flags.listen),
-                                  listen_port != 0 ? listen_port : port_number(placement->listen));
+    int port = listen_port != 0 ? listen_port : port_number(placement->listen);
+    // The ranks of a host have the same flags, and only one can have the port.
+    if (placement->nodes.empty() && placement->local_rank > 0 &&
+        port == port_number(placement->coordinator)) {
+      port = 0;
+    }
+    placement->listen = with_port(host_of(flags.listen), port);
   }
   if (!flags.advertise.empty()) placement->advertise = flags.advertise;
   if (!flags.job.empty()) placement->job = flags.job;

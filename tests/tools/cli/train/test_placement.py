@@ -80,6 +80,10 @@ def test_a_process_on_its_own_has_no_place(variables):
     assert place(variables) is None
 
 
+def test_a_tf_config_of_one_task_leaves_it_to_the_launcher():
+    assert place(srun(1, "a") | tf_config("worker", 0, worker=["127.0.0.1:2"]))["rank"] == 1
+
+
 def test_workers_flag_overrides_a_launcher():
     assert place(srun(1, "a"), workers=1) is None
 
@@ -179,6 +183,12 @@ def test_open_mpi_on_one_host():
     assert found[0]["threads"] <= max(os.cpu_count() // 3, 1)
     assert placements(mpirun(2))[0]["job"] != job
     assert placements(mpirun(1)) == [None]
+
+
+def test_ranks_of_a_host_may_have_the_same_listen_flag():
+    first, second = map(addresses, placements(mpirun(2), listen="127.0.0.2:5"))
+    assert first == ("127.0.0.2:5",) * 3
+    assert second == ("127.0.0.2:0", "127.0.0.2:0", "127.0.0.2:5")
 
 
 def test_open_mpi_on_several_hosts_takes_mpiruns_own(network):

@@ -1,11 +1,14 @@
 """What Slurm tells a process, and which of srun's flags let the other tasks outlive one."""
 
 import json
+import re
 import subprocess
 
 import pytest
 from launchers import PROBE, mpirun, placements
+from program import ROOT
 
+DOCS = ROOT / "docs/launchers.md"
 SURVIVING = ["--kill-on-bad-exit=0", "--wait=0", "--no-kill"]
 
 
@@ -66,6 +69,13 @@ def test_the_recipes_flags_let_the_others_live(slurm, flags, lost):
     script = f"if [ $SLURM_PROCID = 1 ]; then {fault}; fi; sleep 8; echo alive"
     command = [*slurm.srun("--nodes=2", "--ntasks=2", *flags), "sh", "-c", script]
     ended = subprocess.run(command, capture_output=True, text=True, timeout=120)
-    if lost == "node":
-        slurm("scontrol", "update", "NodeName=node09", "State=resume")
     assert ended.stdout == ("alive\n" if flags else ""), ended.stderr
+
+
+def test_the_documented_script_places_four_ranks(slurm, tmp_path):
+    (script,) = re.findall(r"```sh\n(#!.*?)troupe train", DOCS.read_text(), re.S)
+    (tmp_path / "job").write_text(f"{script}{PROBE}\n")
+    slurm("sbatch", "--wait", f"--output={tmp_path}/output", tmp_path / "job")
+    found = [json.loads(line) for line in (tmp_path / "output").read_text().splitlines()]
+    assert sorted(column(found, "rank")) == [0, 1, 2, 3]
+    assert len(set(column(found, "coordinator"))) == 1
