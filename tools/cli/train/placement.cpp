@@ -89,6 +89,22 @@ std::string job_from_paths(const TrainFlags& flags) {
   return job_name("path", path.lexically_normal().string());
 }
 
+/// Throws unless each rank has an address of its own.
+void count_local_ranks(Placement& placement) {
+  const std::string own_host = host_of(placement.advertise);
+  std::set<std::string> seen;
+  placement.local_size = 0;
+  for (const std::string& node : placement.nodes) {
+    if (port_number(node) == 0) refuse_placement("TF_CONFIG: " + node + " needs a fixed port");
+    if (!seen.insert(node).second) refuse_placement("TF_CONFIG: two tasks are at " + node);
+    if (node == placement.advertise) placement.local_rank = placement.local_size;
+    const std::string host = host_of(node);
+    if (host == own_host || (names_loopback(host) && names_loopback(own_host))) {
+      ++placement.local_size;
+    }
+  }
+}
+
 std::optional<Placement> from_tf_config(const TfConfig& config, const TrainFlags& flags) {
   Placement placement{.launcher = "TF_CONFIG", .rank = -1};
   for (const char* job : {"chief", "master", "worker"}) {
@@ -116,24 +132,13 @@ std::optional<Placement> from_tf_config(const TfConfig& config, const TrainFlags
   placement.coordinator = placement.nodes[0];
   placement.advertise = placement.nodes[placement.rank];
   placement.listen = listen_address(placement.advertise, placement.nodes);
-  const std::string own_host = host_of(placement.advertise);
-  std::set<std::string> seen;
-  placement.local_size = 0;
-  for (const std::string& node : placement.nodes) {
-    if (port_number(node) == 0) refuse_placement("TF_CONFIG: " + node + " needs a fixed port");
-    if (!seen.insert(node).second) refuse_placement("TF_CONFIG: two tasks are at " + node);
-    if (node == placement.advertise) placement.local_rank = placement.local_size;
-    const std::string host = host_of(node);
-    if (host == own_host || (names_loopback(host) && names_loopback(own_host))) {
-      ++placement.local_size;
-    }
-  }
+  count_local_ranks(placement);
   return placement;
 }
 
 /// Empty if nothing names it.
 std::string coordinator_host(const Launcher& launcher, const TrainFlags& flags) {
-  const std::string master = environment_variable("MASTER_ADDR");
+  std::string master = environment_variable("MASTER_ADDR");
   if (launcher.local_size != launcher.size) {
     if (!master.empty()) return master;
     const bool listens_on_loopback = names_loopback(host_of(flags.listen));
