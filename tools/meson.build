@@ -31,6 +31,7 @@ cli_sources = files(
   'cli/train/position.cpp',
   'cli/train/progress.cpp',
   'cli/train/train.cpp',
+  'cli/train/log_takeover.cpp',
 )
 
 version_flag = '-DTROUPE_VERSION="@0@"'.format(meson.project_version())

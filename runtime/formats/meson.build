@@ -34,6 +34,7 @@ formats_layer = static_library(
   'saved_model/other_formats.cpp',
   'saved_model/restore.cpp',
   'saved_model/signatures.cpp',
+  'io/fence.cpp',
   model_descriptors,
   dependencies: [
     runtime,

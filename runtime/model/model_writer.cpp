@@ -42,11 +42,12 @@ bool stays_finite(const Tensor& before, const Tensor& after) {
 
 class ModelWriter::Impl {
  public:
-  Impl(const SavedModel::Contents& source, const fs::path& folder, Overwrite overwrite)
+  Impl(const SavedModel::Contents& source, const fs::path& folder, Overwrite overwrite,
+       const std::optional<Term>& term)
       : variables_(source.module.variables),
         keys_(source.checkpoint_keys),
         checkpoint_(Checkpoint(source.folder / "variables" / "variables"), replaced_keys()),
-        folder_(source.folder, folder, checkpoint_.bytes(), overwrite) {}
+        folder_(source.folder, folder, checkpoint_.bytes(), overwrite, term) {}
 
   bool has_room_to_repeat() const { return folder_.has_room_to_repeat(); }
 
@@ -81,7 +82,8 @@ class ModelWriter::Impl {
   ModelFolder folder_;
 };
 
-ModelWriter::ModelWriter(const SavedModel& source, const fs::path& folder, Overwrite overwrite) {
+ModelWriter::ModelWriter(const SavedModel& source, const fs::path& folder, Overwrite overwrite,
+                         const std::optional<Term>& term) {
   const SavedModel::Contents& contents = *source.contents_;
   require(!contents.checkpoint_keys.empty(), "the model has no variables to save");
   for (const auto& [signature, graph] : contents.module.functions) {
@@ -93,7 +95,7 @@ ModelWriter::ModelWriter(const SavedModel& source, const fs::path& folder, Overw
     }
   }
   require(!folder.empty(), "a model cannot be saved to a folder without a name");
-  impl_ = std::make_unique<Impl>(contents, folder, overwrite);
+  impl_ = std::make_unique<Impl>(contents, folder, overwrite, term);
 }
 
 ModelWriter::~ModelWriter() = default;

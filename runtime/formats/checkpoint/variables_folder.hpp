@@ -4,6 +4,7 @@
 #include <set>
 
 #include "runtime/formats/io/durable_files.hpp"
+#include "troupe/fence.hpp"
 
 namespace troupe {
 
@@ -13,6 +14,10 @@ UniqueFd open_saved_file(const std::filesystem::path& file);
 
 /// Moves up what is left of a save that was committed in `folder`, as `VariablesFolder` describes.
 void finish_committed_save(const std::filesystem::path& folder);
+
+/// Removes the subfolders of all fences in `folder`, whose holders must be gone. False if it has
+/// none.
+bool remove_fences(const std::filesystem::path& folder);
 
 /// A model's variables/, whose checkpoint and extra files are replaced atomically.
 ///
@@ -25,7 +30,9 @@ class VariablesFolder {
   using Fill = std::function<void(const std::filesystem::path& empty_folder)>;
 
   /// `model` must be locked. A new variables/ is as private as `original`, the source model's.
-  VariablesFolder(const std::filesystem::path& model, std::filesystem::path original);
+  /// `fence` is the model's, or null.
+  VariablesFolder(const std::filesystem::path& model, std::filesystem::path original,
+                  const Fence* fence);
 
   const std::filesystem::path& path() const { return path_; }
   bool has_checkpoint() const;
@@ -36,13 +43,14 @@ class VariablesFolder {
 
  private:
   bool is_written_by_saves(const std::filesystem::path& name) const;
-  void stage(const std::filesystem::path& staged, const Fill& fill);
+  std::filesystem::path stage(const StagingFolder& staging, const Fill& fill);
   /// False if the folder cannot be exchanged. `staged` may have moved, and is then updated.
   bool exchange(const StagingFolder& staging, std::filesystem::path& staged) const;
-  void replace_in_place(const std::filesystem::path& staged) const;
+  void replace_in_place(const StagingFolder& inside, const std::filesystem::path& staged) const;
 
   std::filesystem::path path_;
   std::filesystem::path original_;
+  const Fence* fence_;
   /// What earlier saves have written.
   std::set<std::filesystem::path> written_;
 };

@@ -40,7 +40,7 @@ std::vector<fs::path> names_in(const fs::path& folder) {
     names.push_back(entry.filename());
   }
   errno = error.value();
-  check(!error, folder, "list it");
+  check(!error || errno == ENOENT, folder, "list it");
   return names;
 }
 
@@ -116,6 +116,20 @@ StagingFolder::StagingFolder(const fs::path& parent) : path_(parent / name) {
 StagingFolder::~StagingFolder() {
   catch_status([this] { clear(); });
   if (!stays_) rmdir(path_.c_str());
+}
+
+fs::path StagingFolder::make_subfolder(const fs::path& relative) const {
+  fs::path folder = path_;
+  for (const fs::path& part : relative) {
+    folder /= part;
+    check(mkdir(folder.c_str(), ACCESSPERMS) == 0 || errno == EEXIST, folder, "create it");
+  }
+  return folder;
+}
+
+void StagingFolder::discard(const fs::path& file) const {
+  const fs::path discarded = path_ / "discarded";
+  if (std::rename(file.c_str(), discarded.c_str()) == 0) unlink(discarded.c_str());
 }
 
 void StagingFolder::clear() const {

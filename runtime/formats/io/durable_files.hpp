@@ -47,6 +47,10 @@ class StagingFolder {
   std::filesystem::path operator/(const std::filesystem::path& entry) const {
     return path_ / entry;
   }
+  /// Creates a folder within it, with its parents. Fails if the staging folder is gone.
+  std::filesystem::path make_subfolder(const std::filesystem::path& relative) const;
+  /// Removes a file of the same file system, if it can. Does nothing if the staging folder is gone.
+  void discard(const std::filesystem::path& file) const;
   /// Whether the folder itself is to stay, emptied.
   void keep(bool stays) { stays_ = stays; }
 

@@ -45,34 +45,56 @@ std::map<fs::path, std::string> read_fixed_files(const fs::path& source) {
 
 }  // namespace
 
-ModelFolder::Lock::Lock(fs::path folder, const fs::path& original)
+ModelFolder::Lock::Lock(fs::path folder, const fs::path& original, const std::optional<Term>& term)
     : folder_(std::move(folder)),
       is_new_(make_folder(folder_)),
       descriptor_(open_path(folder_, O_RDONLY | O_DIRECTORY)) {
-  if (flock(descriptor_.get(), LOCK_EX | LOCK_NB) != 0) {
+  if (flock(descriptor_.get(), (term ? LOCK_SH : LOCK_EX) | LOCK_NB) != 0) {
     with_context(folder_.native(), [] {
       if (errno != EWOULDBLOCK) fail_with_errno("lock it");
       fail(Code::failed_precondition, "another job is saving to it");
     });
   }
   if (is_new_) restrict_permissions_like(original, folder_);
+  if (term) fence_.emplace(folder_, *term);
+  follows_a_term_ = term ? fence_->has_predecessor() : remove_fences(folder_);
+  if (term && follows_a_term_) fence_->keep();
 }
 
 ModelFolder::Lock::~Lock() {
-  if (is_new_) rmdir(folder_.c_str());
+  // A successor may be about to make its fence in the folder.
+  if (is_new_ && !fence_) rmdir(folder_.c_str());
+}
+
+template <class Body>
+auto ModelFolder::Lock::guard(const Body& body) const {
+  try {
+    return body();
+  } catch (...) {
+    if (fence_) fence_->require_held();
+    throw;
+  }
 }
 
 ModelFolder::ModelFolder(const fs::path& source, const fs::path& folder, std::size_t variable_bytes,
-                         Overwrite overwrite)
+                         Overwrite overwrite, const std::optional<Term>& term)
     : source_(source),
       graph_file_(graph_file_in(source).filename()),
       fixed_files_(with_context(source.native(), [&] { return read_fixed_files(source); })),
       folder_(fs::absolute(folder)),
-      lock_(folder_, source),
-      variables_(folder_, source / "variables"),
-      conflicting_files_(conflicting_files()) {
-  require_nothing_lost(overwrite);
-  with_context(folder_.native(), [&] { require_room(variable_bytes); });
+      lock_(folder_, source, term),
+      variables_(lock_.guard(
+          [&] { return VariablesFolder(folder_, source / "variables", lock_.fence()); })) {
+  lock_.guard([&] {
+    conflicting_files_ = conflicting_files();
+    require_nothing_lost(overwrite);
+    if (term && path_exists(folder_ / StagingFolder::name)) {
+      // A writer without a term was killed. The fence now shows that variables/ is ours.
+      lock_.fence()->keep();
+      const StagingFolder removed(folder_);
+    }
+    with_context(folder_.native(), [&] { require_room(variable_bytes); });
+  });
 }
 
 std::vector<fs::path> ModelFolder::conflicting_files() const {
@@ -100,7 +122,8 @@ void ModelFolder::require_nothing_lost(Overwrite overwrite) const {
   };
   if (!conflicting_files_.empty()) refuse(folder_ / conflicting_files_.front());
   if (has_variables_alone()) {
-    if (!path_exists(folder_ / StagingFolder::name)) refuse(variables_.path());
+    if (!path_exists(folder_ / StagingFolder::name) && !lock_.follows_a_term())
+      refuse(variables_.path());
     return;
   }
   if (overwrite == Overwrite::weights || !variables_.has_checkpoint()) return;
@@ -115,7 +138,7 @@ void ModelFolder::require_nothing_lost(Overwrite overwrite) const {
 
 // A folder that cannot take a save should say so now, and not after hours of training.
 void ModelFolder::require_room(std::size_t variable_bytes) {
-  StagingFolder staging(folder_);
+  StagingFolder staging(lock_.staging_parent());
   staging.keep(has_variables_alone());
   std::size_t fixed_bytes = 1;
   for (const auto& [name, bytes] : fixed_files_) {
@@ -147,13 +170,18 @@ void ModelFolder::add_if_missing(const StagingFolder& staging, const fs::path& n
 }
 
 void ModelFolder::save(const VariablesFolder::Fill& fill) {
-  StagingFolder staging(folder_);
+  if (Fence* fence = lock_.fence()) fence->keep();
+  lock_.guard([&] { replace_files(fill); });
+}
+
+void ModelFolder::replace_files(const VariablesFolder::Fill& fill) {
+  StagingFolder staging(lock_.staging_parent());
   const Status status = catch_status([&] {
     variables_.replace(staging, [&](const fs::path& staged) {
       fill(staged);
       // Another model stays whole until the new values are on the disk.
       for (const fs::path& name : std::exchange(conflicting_files_, {})) {
-        make_folder((staging / replaced_name(name)).parent_path());
+        staging.make_subfolder(replaced_name(name).parent_path());
         move_path(folder_ / name, staging / replaced_name(name));
       }
       for (const auto& [name, bytes] : fixed_files_) {
@@ -161,7 +189,7 @@ void ModelFolder::save(const VariablesFolder::Fill& fill) {
       }
     });
     add_if_missing(staging, graph_file_);
-    unlink((folder_ / "fingerprint.pb").c_str());
+    staging.discard(folder_ / "fingerprint.pb");
   });
   // After half of a first save, the staging folder stays as the sign that variables/ is ours.
   staging.keep(has_variables_alone());

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <optional>
+
+#include "troupe/fence.hpp"
 #include "troupe/saved_model.hpp"
 
 namespace troupe {
@@ -21,8 +24,12 @@ class TROUPE_API ModelWriter {
   /// Throws AlreadyExists if that holds more than it may overwrite, FailedPrecondition if it is
   /// locked, and ResourceExhausted if a save would not fit. Files in it that are no part of the
   /// model are left alone, and so are its modes.
+  ///
+  /// With a `term`, it takes the folder over from the job's lower terms, even if their writers are
+  /// still open. Those then change nothing more, and throw Aborted. So does this constructor if a
+  /// higher term has been there.
   ModelWriter(const SavedModel& source, const std::filesystem::path& folder,
-              Overwrite overwrite = Overwrite::nothing);
+              Overwrite overwrite = Overwrite::nothing, const std::optional<Term>& term = {});
   ModelWriter(const ModelWriter&) = delete;
   ModelWriter& operator=(const ModelWriter&) = delete;
   ~ModelWriter();

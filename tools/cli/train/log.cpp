@@ -27,9 +27,16 @@ std::string hash_of(const NamedTensors& variables) {
 
 }  // namespace
 
-TrainingLog::TrainingLog(std::string path, bool appends) : path_(std::move(path)) {
+TrainingLog::TrainingLog(std::string path, bool appends, const std::optional<Term>& term)
+    : path_(std::move(path)) {
   if (path_.empty()) return;
-  file_.open(path_, appends ? std::ios::app : std::ios::out);
+  if (const auto file = term ? replaceable_log(path_) : std::nullopt) {
+    fence_.emplace(file->parent_path(), *term, file->filename());
+    fence_->keep();
+    taken_over_ = take_over_log(*file, *fence_, appends, file_);
+  } else {
+    file_.open(path_, appends ? std::ios::app : std::ios::out);
+  }
   write("");
 }
 
@@ -81,8 +88,15 @@ void TrainingLog::done(const Trainer& trainer) {
 }
 
 void TrainingLog::write(const std::string& line) {
-  if (path_.empty() || file_ << line << std::flush) return;
+  if (path_.empty()) return;
+  const std::scoped_lock lock(mutex_);
+  // A successor that has claimed the log may not have copied it yet.
+  if (fence_) fence_->require_held();
+  file_ << line << std::flush;
   const int error = errno;
+  // If the fence is still held, any successor's copy will have this line.
+  if (fence_) fence_->require_held();
+  if (file_) return;
   throw Error(
       error == ENOENT ? Code::not_found : Code::unknown,
       fmt::format("{}: cannot write it: {}", path_, std::generic_category().message(error)));

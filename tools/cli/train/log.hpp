@@ -1,9 +1,12 @@
 #pragma once
 
 #include <fstream>
+#include <mutex>
 #include <string>
+#include <troupe/fence.hpp>
 
 #include "train/local_workers.hpp"
+#include "train/log_takeover.hpp"
 #include "train/metrics.hpp"
 
 namespace troupe::cli {
@@ -12,7 +15,12 @@ namespace troupe::cli {
 /// nothing.
 class TrainingLog {
  public:
-  TrainingLog(std::string path, bool appends);
+  /// With a `term`, it takes a regular file over from the job's lower terms. Their writes no longer
+  /// reach it, and throw Aborted. So does this constructor if a higher term has been there.
+  TrainingLog(std::string path, bool appends, const std::optional<Term>& term = {});
+
+  /// Where the lines that were taken over end.
+  const LogEnd& taken_over() const { return taken_over_; }
 
   void start(const Trainer& trainer, const LocalWorkers& workers);
   void step(const TrainingStep& step, double time_s, const Metrics& outputs);
@@ -25,6 +33,9 @@ class TrainingLog {
   void write(const std::string& line);
 
   std::string path_;
+  std::optional<Fence> fence_;
+  LogEnd taken_over_;
+  std::mutex mutex_;
   std::ofstream file_;
 };
 

@@ -187,7 +187,9 @@ class Job {
   }
 
   void save() {
-    if (!checkpoints_.save(trainer_)) return;
+    if (!checkpoints_.is_unsaved(trainer_.steps_done())) return;
+    const NamedTensors variables = trainer_.variables();
+    if (!checkpoints_.save(trainer_.steps_done(), variables, trainer_.random_streams())) return;
     log_.event({"saved", trainer_.steps_done()}, progress_.elapsed_s());
   }
 
