@@ -3,6 +3,7 @@ import subprocess
 import time
 
 import pytest
+from etcd_cluster import EtcdCluster
 from program import PROGRAM, ROOT
 from watched_job import WatchedJob
 
@@ -93,6 +94,21 @@ def watch(troupe):
     yield start
     for job in jobs:
         job.close()
+
+
+@pytest.fixture
+def etcd(tmp_path_factory):
+    """Starts an EtcdCluster."""
+    clusters = []
+
+    def start(size=1, tls=False):
+        clusters.append(EtcdCluster(tmp_path_factory.mktemp("etcd"), size, tls))
+        clusters[-1].start()
+        return clusters[-1]
+
+    yield start
+    for cluster in clusters:
+        cluster.close()
 
 
 @pytest.fixture

@@ -220,12 +220,25 @@ pytest_python = find_program('/usr/bin/python3', 'python3')
 
 subdir('runtime/c_api')
 
+coordinator_driver = executable(
+  'coordinator_driver',
+  'tools/cli/etcd/coordinator_driver.cpp',
+  'tools/cli/etcd/pauses.cpp',
+  include_directories: cli_options['include_directories'],
+  dependencies: cli_options['dependencies'],
+  link_with: [cli_library, cli_options['link_with']],
+  # The library's unity files bring the program's own main along.
+  link_args: '-Wl,--allow-multiple-definition',
+  export_dynamic: true,
+  kwargs: test_options,
+)
+
 test(
   'tools',
   pytest_python,
   args: ['-m', 'pytest', meson.current_source_dir() / 'tools'],
   env: {'TROUPE': program.full_path()},
-  depends: [program, launch_probe, op_libraries],
+  depends: [program, coordinator_driver, launch_probe, op_libraries],
   priority: 3,
   timeout: 1200,
 )

@@ -109,6 +109,18 @@ placement_library = static_library(
   override_options: 'optimization=0',
 )
 
+etcd_library = static_library(
+  'etcd',
+  'cli/etcd/client.cpp',
+  'cli/etcd/connection.cpp',
+  'cli/etcd/election.cpp',
+  'cli/etcd/endpoints.cpp',
+  include_directories: include_directories('cli'),
+  implicit_include_directories: false,
+  dependencies: [troupe_dep, fmt, threads, dependency('openssl'), dependency('nlohmann_json')],
+  override_options: 'optimization=0',
+)
+
 cli_options = {
   'include_directories': include_directories('cli'),
   'implicit_include_directories': false,
@@ -120,6 +132,6 @@ cli_options = {
     dependency('nlohmann_json'),
     dependency('prometheus-cpp-core'),
   ],
-  'link_with': [shell_library, placement_library],
+  'link_with': [shell_library, placement_library, etcd_library],
   'cpp_args': version_flag,
 }

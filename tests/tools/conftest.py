@@ -1,5 +1,6 @@
 import contextlib
 import fcntl
+import json
 import os
 import re
 import select
@@ -7,8 +8,10 @@ import struct
 import subprocess
 import termios
 import time
+from pathlib import Path
 
 import pytest
+from program import PROGRAM
 
 pytest.register_assert_rewrite("saves")
 
@@ -96,6 +99,49 @@ def terminal(troupe, tmp_path):
         each.process.kill()
         each.process.wait()
         os.close(each.master)
+
+
+class DriverError(Exception):
+    pass
+
+
+class Driver:
+    """A process of cli/etcd/coordinator_driver.cpp."""
+
+    Error = DriverError
+
+    def __init__(self, variables):
+        inherited = {name: text for name, text in os.environ.items() if "ETCDCTL" not in name}
+        self.process = subprocess.Popen(
+            [Path(PROGRAM).parent / "tests/coordinator_driver"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+            env=inherited | variables,
+        )
+
+    def __call__(self, *command):
+        print(json.dumps(command, default=str), file=self.process.stdin, flush=True)
+        assert select.select([self.process.stdout], [], [], 120)[0]
+        answer = json.loads(self.process.stdout.readline())
+        if "error" in answer:
+            raise DriverError(answer["error"])
+        return answer["result"]
+
+
+@pytest.fixture
+def driver():
+    """Starts a Driver, with further environment variables."""
+    drivers = []
+
+    def start(**variables):
+        drivers.append(Driver(variables))
+        return drivers[-1]
+
+    yield start
+    for each in drivers:
+        each.process.kill()
+        each.process.communicate()
 
 
 class Shell:

@@ -11,7 +11,7 @@ build_packages=(
 [[ -f /usr/include/boost/version.hpp ]] || build_packages+=(libboost-dev)
 
 test_packages=(
-  dataset-fashion-mnist fish groff-base iproute2 openmpi-bin openssl python3-numpy
+  dataset-fashion-mnist etcd-server fish groff-base iproute2 openmpi-bin openssl python3-numpy
   python3-pytest zsh
 )
 allreduce_peers=(libgloo-dev libopenmpi-dev openmpi-bin)
