@@ -36,6 +36,27 @@ CLI::Option* add_bindings(CLI::App& command, const std::string& flag, Bindings& 
       ->type_name("KEY=FILE");
 }
 
+/// Unlike a binding's, the key may be repeated or left out.
+CLI::Option* add_data(CLI::App& command, const std::string& flag, Bindings& bindings,
+                      const std::string& help) {
+  const auto parse = [&bindings, flag](const std::vector<std::string>& values) {
+    for (const std::string& value : values) {
+      const std::size_t sign = value.find('=');
+      if (value.empty() || sign == 0 || sign + 1 == value.size()) {
+        throw CLI::ValidationError(flag, "'" + value + "' is not FILE or KEY=FILE");
+      }
+      // A path may have the sign too, as in split=train/0.tfrecord.
+      std::error_code absent;
+      const bool is_path = sign == std::string::npos || value.starts_with('/') ||
+                           value.starts_with('.') || std::filesystem::exists(value, absent);
+      bindings.push_back(is_path ? Binding{"", value}
+                                 : Binding{value.substr(0, sign), value.substr(sign + 1)});
+    }
+  };
+  return command.add_option_function<std::vector<std::string>>(flag, parse, help)
+      ->type_name("[KEY=]FILE");
+}
+
 void add_threads(CLI::App& command, int& threads, const std::string& help) {
   command.add_option("--threads", threads, help)->check(positive_count);
 }
@@ -146,9 +167,9 @@ void add_launcher_flags(CLI::App& command, TrainFlags& flags) {
 void add_train_flags(CLI::App& command, TrainFlags& flags) {
   add_model_flags(command, flags);
   command.add_option("--signature", flags.signature, "The training step [train]");
-  add_bindings(command, "--data", flags.data, "An input's rows, from a .npy, .npz or IDX file")
+  add_data(command, "--data", flags.data, "Arrays, TFRecord files, globs or a folder of images")
       ->required();
-  add_bindings(command, "--eval", flags.eval, "Rows for the evaluate signature, run at the end");
+  add_data(command, "--eval", flags.eval, "Rows for the evaluate signature, run at the end");
   command.add_option("--batch", flags.batch, "Rows per step, over all workers")
       ->required()
       ->check(positive_count);

@@ -13,14 +13,18 @@
 namespace troupe {
 namespace {
 
-/// Returns "JPEG", "PNG", "GIF" or "BMP".
-std::string_view image_file_format(std::string_view contents) {
+/// Returns "JPEG", "PNG", "GIF", "BMP" or nothing.
+std::string_view format_by_magic(std::string_view contents) {
   if (contents.starts_with("\xff\xd8\xff")) return "JPEG";
   if (contents.starts_with("\x89PNG\r\n\x1a\n")) return "PNG";
   if (contents.starts_with("GIF8")) return "GIF";
-  require(contents.starts_with("BM"), "the {} bytes are not a JPEG, a PNG, a GIF or a BMP",
+  return contents.starts_with("BM") ? "BMP" : "";
+}
+
+std::string_view image_file_format(std::string_view contents) {
+  require(is_image_file(contents), "the {} bytes are not a JPEG, a PNG, a GIF or a BMP",
           contents.size());
-  return "BMP";
+  return format_by_magic(contents);
 }
 
 /// DecodeJpeg, DecodePng and DecodeGif all read each other's files.
@@ -154,6 +158,21 @@ double image_encoding_work(const Operation& op) {
 }
 
 }  // namespace
+
+bool is_image_file(std::string_view contents) {
+  return !format_by_magic(contents).empty();
+}
+
+Tensor decode_still_image(std::string_view contents, int channels) {
+  const std::string_view format = image_file_format(contents);
+  if (format == "JPEG" && channels != 4) return read_jpeg(contents, {.channels = channels});
+  if (format == "PNG") return read_png(contents, channels, false);
+  if (format == "BMP" && channels != 1) return read_bmp(contents, channels);
+  require(format == "GIF" && (channels == 0 || channels == 3),
+          "a {} cannot be decoded to {} channel{}", format, channels, channels == 1 ? "" : "s");
+  const Tensor frame = read_gif(contents, true);
+  return frame.reshaped({frame.shape()[1], frame.shape()[2], frame.shape()[3]});
+}
 
 int checked_jpeg_quality(std::int64_t quality) {
   require(quality >= 0 && quality <= 100, "quality must be from 0 to 100, got {}", quality);

@@ -10,15 +10,13 @@ namespace troupe {
 namespace {
 
 Tensor read_array(const std::filesystem::path& file, std::string_view name, bool is_required) {
-  return with_context(file.string(), [&] {
-    InputFile input(file);
-    const std::string magic = input.read_some(magic_bytes);
-    if (is_zip(magic) || is_required) return read_npz(file, name, is_required);
-    require(is_npy(magic) || is_idx(magic), "it is not a .npy, a .npz or an IDX file");
-    Tensor tensor = is_npy(magic) ? read_npy(input) : read_idx(input, magic);
-    input.expect_end();
-    return tensor;
+  Tensor tensor;
+  with_context(file.string(), [&] {
+    visit_array(file, name, is_required, [&](InputFile& elements, const ArrayHeader& header) {
+      tensor = read_elements_to_end(elements, header);
+    });
   });
+  return tensor;
 }
 
 void write_parts(const std::filesystem::path& file, std::initializer_list<std::string_view> parts) {
@@ -46,6 +44,21 @@ std::string read_to_end(const std::filesystem::path& file) {
 }
 
 }  // namespace
+
+Tensor read_elements_to_end(InputFile& file, const ArrayHeader& header) {
+  Tensor tensor = read_elements(file, header);
+  file.expect_end();
+  return tensor;
+}
+
+void visit_array(const std::filesystem::path& file, std::string_view name, bool is_required,
+                 ArrayVisitor visit) {
+  InputFile input(file);
+  const std::string magic = input.read_some(magic_bytes);
+  if (is_zip(magic) || is_required) return visit_npz(file, name, is_required, visit);
+  require(is_npy(magic) || is_idx(magic), "it is not a .npy, a .npz or an IDX file");
+  visit(input, is_npy(magic) ? read_npy_header(input) : read_idx_header(input, magic));
+}
 
 Tensor load_tensor(const std::filesystem::path& file, std::string_view key) {
   constexpr std::string_view marker = ".npz:";

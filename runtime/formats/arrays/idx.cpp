@@ -28,11 +28,13 @@ bool is_idx(std::string_view magic) {
          element_of(magic) != idx_types.end();
 }
 
-Tensor read_idx(InputFile& file, std::string_view magic) {
+ArrayHeader read_idx_header(InputFile& file, std::string_view magic) {
   const Tensor sizes = file.read({DType::uint32, {static_cast<unsigned char>(magic[3])}}, true);
   Shape shape;
   for (const std::uint32_t size : sizes.values<std::uint32_t>()) shape.push_back(size);
-  return file.read({element_of(magic)->dtype, shape}, true);
+  return {.element = {element_of(magic)->dtype, true},
+          .shape = shape,
+          .offset = static_cast<std::int64_t>(magic_bytes + sizes.byte_size())};
 }
 
 }  // namespace troupe

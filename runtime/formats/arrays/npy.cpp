@@ -103,16 +103,13 @@ std::string utf8_of(std::span<const std::uint32_t> characters) {
 }
 
 /// numpy pads strings with zeros to one width, in bytes for `S` and in UTF-32 for `U`.
-Tensor read_strings(InputFile& file, std::string_view descriptor, const Shape& shape) {
-  std::int64_t width = 0;
-  const auto [end, error] = std::from_chars(descriptor.begin() + 2, descriptor.end(), width);
-  if (error != std::errc() || end != descriptor.end()) fail_as_damaged();
+Tensor read_strings(InputFile& file, const ElementFormat& format, const Shape& shape) {
+  const std::int64_t width = format.width.value();
   // Strings without a width take no room in the file, so its size does not bound their number.
   require(width > 0 || shape.elements() <= max_empty_strings, "it has {} strings of no width",
           shape.elements());
-  const bool is_unicode = descriptor[1] == 'U';
-  const Tensor padded = file.read(
-      {is_unicode ? DType::uint32 : DType::uint8, {shape.elements(), width}}, descriptor[0] == '>');
+  const bool is_unicode = format.unit == DType::uint32;
+  const Tensor padded = file.read({format.unit, {shape.elements(), width}}, format.is_big_endian);
   return Tensor::build(DType::string, shape, [&](void* memory) {
     for (std::int64_t i = 0; i < shape.elements(); ++i) {
       std::string& text = static_cast<std::string*>(memory)[i];
@@ -126,11 +123,16 @@ Tensor read_strings(InputFile& file, std::string_view descriptor, const Shape& s
   });
 }
 
-Tensor read_elements(InputFile& file, std::string_view descriptor, const Shape& shape) {
-  if (descriptor[1] == 'S' || descriptor[1] == 'U') return read_strings(file, descriptor, shape);
+ElementFormat format_of(std::string_view descriptor) {
+  const bool is_big_endian = descriptor[0] == '>';
+  if (descriptor[1] == 'S' || descriptor[1] == 'U') {
+    std::int64_t width = 0;
+    const auto [end, error] = std::from_chars(descriptor.begin() + 2, descriptor.end(), width);
+    if (error != std::errc() || end != descriptor.end()) fail_as_damaged();
+    return {descriptor[1] == 'U' ? DType::uint32 : DType::uint8, is_big_endian, width};
+  }
   const auto* element = std::ranges::find(known_elements, descriptor.substr(1), &Element::code);
-  if (element != known_elements.end())
-    return file.read({element->dtype, shape}, descriptor[0] == '>');
+  if (element != known_elements.end()) return {element->dtype, is_big_endian};
   if (descriptor[1] == 'O') {
     fail(Code::unimplemented,
          "its dtype '{}' is pickled Python objects; save array.astype('S') or another plain dtype",
@@ -178,7 +180,7 @@ bool is_npy(std::string_view magic) {
   return magic == signature.substr(0, magic_bytes);
 }
 
-Tensor read_npy(InputFile& file) {
+ArrayHeader read_npy_header(InputFile& file) {
   if (file.read(signature.size() - magic_bytes) != signature.substr(magic_bytes)) fail_as_damaged();
   const int version = static_cast<unsigned char>(file.read(2)[0]);
   if (version < 1 || version > 3) fail(Code::unimplemented, ".npy version {} is unknown", version);
@@ -186,9 +188,16 @@ Tensor read_npy(InputFile& file) {
   const std::uint32_t header_bytes = length.converted(DType::uint32).values<std::uint32_t>()[0];
   if (header_bytes > max_header_bytes) fail_as_damaged();
   const std::string header = file.read(header_bytes);
+  return {format_of(descriptor_of(header)), shape_of(header),
+          value_of(header, "fortran_order").starts_with("True"),
+          static_cast<std::int64_t>(signature.size() + 2 + length.byte_size() + header_bytes)};
+}
 
-  const Tensor stored = read_elements(file, descriptor_of(header), shape_of(header));
-  return value_of(header, "fortran_order").starts_with("True") ? from_column_major(stored) : stored;
+Tensor read_elements(InputFile& file, const ArrayHeader& header) {
+  const ElementFormat& format = header.element;
+  const Tensor stored = format.width ? read_strings(file, format, header.shape)
+                                     : file.read({format.unit, header.shape}, format.is_big_endian);
+  return header.is_column_major ? from_column_major(stored) : stored;
 }
 
 NpyBytes::NpyBytes(const Tensor& tensor) {

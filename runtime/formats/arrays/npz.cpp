@@ -46,7 +46,8 @@ std::map<std::string, zip_uint64_t, std::less<>> list_arrays(zip_t* archive) {
   return arrays;
 }
 
-Tensor read_member(zip_t* archive, zip_uint64_t position, std::uintmax_t archive_bytes) {
+void visit_member(zip_t* archive, zip_uint64_t position, std::uintmax_t archive_bytes,
+                  ArrayVisitor visit) {
   zip_stat_t info{};
   if (zip_stat_index(archive, position, 0, &info) != 0) {
     fail_with(zip_get_error(archive), "read it");
@@ -68,9 +69,7 @@ Tensor read_member(zip_t* archive, zip_uint64_t position, std::uintmax_t archive
   const std::size_t ratio = info.comp_method == ZIP_CM_STORE ? 1 : InputFile::max_compression_ratio;
   InputFile input(InputFile::Source{read, std::min<std::size_t>(info.size, archive_bytes * ratio)});
   if (!is_npy(input.read_some(magic_bytes))) fail(Code::data_loss, "it is not a .npy file");
-  Tensor tensor = read_npy(input);
-  input.expect_end();
-  return tensor;
+  visit(input, read_npy_header(input));
 }
 
 void add_member(zip_t* archive, const std::string& name, const NpyBytes& bytes) {
@@ -96,7 +95,8 @@ bool is_zip(std::string_view magic) {
   return magic.starts_with("PK");
 }
 
-Tensor read_npz(const std::filesystem::path& file, std::string_view name, bool is_required) {
+void visit_npz(const std::filesystem::path& file, std::string_view name, bool is_required,
+               ArrayVisitor visit) {
   const Archive archive = open_archive(file, ZIP_RDONLY);
   const auto arrays = list_arrays(archive.get());
   require(!arrays.empty(), "it is a zip archive without .npy files");
@@ -107,8 +107,8 @@ Tensor read_npz(const std::filesystem::path& file, std::string_view name, bool i
     fail(Code::not_found, "it has no array '{}'; choose one of {} as in FILE.npz:{}", name,
          fmt::format("{}", fmt::join(names, ", ")), names.front());
   }
-  return with_context(fmt::format("array '{}'", found->first), [&] {
-    return read_member(archive.get(), found->second, std::filesystem::file_size(file));
+  with_context(fmt::format("array '{}'", found->first), [&] {
+    visit_member(archive.get(), found->second, std::filesystem::file_size(file), visit);
   });
 }
 

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <set>
+#include <troupe/dataset.hpp>
 
 #include "support/model_call.hpp"
 
@@ -53,6 +54,13 @@ class PathsInUse {
     }
   }
 
+  void add_data(const Bindings& bindings) {
+    for (const auto& [key, file, is_bytes] : bindings) {
+      const std::string role = key.empty() ? "the data" : fmt::format("the input '{}'", key);
+      for (const std::string& path : data_paths(file)) add(path, role);
+    }
+  }
+
   void require_free(const std::string& path, std::string_view flag) const {
     // A device or a pipe holds nothing that could be lost.
     if (std::error_code absent; path.empty() || fs::is_other(path, absent)) return;
@@ -89,8 +97,8 @@ void check_output_paths(const RunFlags& flags) {
 
 void check_output_paths(const TrainFlags& flags) {
   PathsInUse paths(flags);
-  paths.add_arrays(flags.data);
-  paths.add_arrays(flags.eval);
+  paths.add_data(flags.data);
+  paths.add_data(flags.eval);
   paths.require_free(flags.save, "--save");
   if (!flags.save.empty()) paths.add_model(flags.save, "a part of the save");
   paths.add_output(flags.log, "--log");

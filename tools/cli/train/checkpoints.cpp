@@ -49,6 +49,10 @@ std::string first_weights_hash(const std::filesystem::path& model) {
   return sha256_of(index.view());
 }
 
+bool is_sampled(const std::map<std::string, std::string>& digests) {
+  return !digests.empty() && digests.begin()->second.starts_with("sampled:");
+}
+
 std::string order_text(const std::optional<std::uint64_t>& seed) {
   return seed ? fmt::format("--seed {}", *seed) : "--no-shuffle";
 }
@@ -65,6 +69,8 @@ Checkpoints::Checkpoints(const TrainFlags& flags, SavedModel model, const Datase
   origin_.shuffle = RowOrder::default_shuffle(data.rows());
   if (!flags.save.empty()) {
     origin_.data_sha256 = data.digests();
+    origin_.classes = data.classes();
+    full_digests_ = std::async(std::launch::deferred, [data] { return data.full_digests(); });
     origin_.model_sha256 = first_weights_hash(flags.model);
   }
   first_ = origin_;
@@ -137,8 +143,9 @@ std::string Checkpoints::difference_from(const Position& saved) const {
     return fmt::format("{}, not {}", order_text(saved.seed), order_text(origin_.seed));
   }
   for (const auto& [key, digest] : saved.data_sha256) {
-    const auto ours = origin_.data_sha256.find(key);
-    if (ours == origin_.data_sha256.end() || ours->second != digest) {
+    const bool needs_all_rows = is_sampled(origin_.data_sha256) && !is_sampled(saved.data_sha256);
+    const auto& ours = needs_all_rows ? full_digests_.get() : origin_.data_sha256;
+    if (!ours.contains(key) || ours.at(key) != digest) {
       return fmt::format("other data for '{}'", key);
     }
   }
@@ -175,6 +182,7 @@ void Checkpoints::start_from(std::optional<Position> saved) {
   first_ = std::move(saved).value_or(origin_);
   first_.model_sha256 = origin_.model_sha256;
   first_.data_sha256 = origin_.data_sha256;
+  first_.classes = origin_.classes;
 }
 
 bool Checkpoints::is_due() const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <future>
 
 #include "train/dataset.hpp"
 #include "train/position.hpp"
@@ -57,6 +58,8 @@ class Checkpoints {
   /// The model and the position of a job that starts afresh.
   SavedModel source_;
   Position origin_;
+  /// Computed only for a save of an earlier release, which hashed all rows of any data.
+  std::shared_future<std::map<std::string, std::string>> full_digests_;
   SavedModel first_model_;
   Position first_;
   bool is_first_exact_ = true;

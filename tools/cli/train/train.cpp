@@ -89,6 +89,7 @@ class Job {
   }
 
   void run() {
+    if (eval_data_) eval_data_->require_classes_of(data_);
     log_.start(trainer_, workers_);
     if (!trainer_.address().empty()) {
       std::cout << "listening on " << trainer_.address() << '\n' << std::flush;

@@ -1,0 +1,55 @@
+#pragma once
+
+#include "runtime/data/data_files.hpp"
+#include "runtime/data/row_source.hpp"
+
+// A TFRecord file is a series of records. Each has a length of 8 bytes, a checksum of the length,
+// its data, and a checksum of the data.
+namespace troupe {
+
+inline constexpr std::int64_t record_header_bytes = 12;
+
+/// Whether `bytes` start with a length and its checksum.
+bool is_record_header(std::string_view bytes);
+
+/// The records of TFRecord files, by their numbers over all files.
+class RecordFiles {
+ public:
+  /// Goes through the files once, to find their records. Gzipped ones are unpacked.
+  explicit RecordFiles(const std::vector<Shard>& shards);
+
+  std::int64_t count() const { return first_records_.back(); }
+  const std::vector<DataFile>& files() const { return files_.files(); }
+  /// Checks their checksums. Errors do not say where.
+  std::vector<std::string> read(RowNumbers records) const;
+  /// As in "a.tfrecord: record 3 at offset 120".
+  std::string place_of(std::int64_t record) const;
+
+ private:
+  /// The offset of every `stride`th record of a file. The stride doubles while the file is scanned,
+  /// as often as it takes to keep the index within its share of the memory.
+  struct Index {
+    std::vector<std::int64_t> offsets;
+    std::int64_t stride = 1;
+    std::int64_t count = 0;
+
+    void add(std::int64_t offset, std::size_t most);
+  };
+
+  /// The bytes from one offset of an index to the next, and the records to skip in them.
+  struct Location {
+    FileSet::Range range;
+    std::int64_t skipped;
+  };
+
+  Index scan(std::size_t file, std::size_t most_offsets) const;
+  Location locate(std::int64_t record) const;
+
+  FileSet files_;
+  std::vector<bool> is_gzipped_;
+  std::vector<Index> indexes_;
+  /// Of each file, and then the count of all.
+  std::vector<std::int64_t> first_records_{0};
+};
+
+}  // namespace troupe
