@@ -1,4 +1,4 @@
-// Lets tests drive an Election, a log and a ModelWriter. Each line of input is a JSON array of a
+// Lets tests drive an Election, a log and saves. Each line of input is a JSON array of a
 // command and its arguments, and gets one line of JSON in answer.
 
 #include <iostream>
@@ -6,6 +6,7 @@
 #include "etcd/election.hpp"
 #include "pauses.hpp"
 #include "support/json.hpp"
+#include "train/checkpoints.hpp"
 #include "train/log.hpp"
 
 namespace troupe::cli {
@@ -42,6 +43,13 @@ class CoordinatorDriver {
           .variables()
           .at("count")
           .values<std::int64_t>()[0];
+    } else if (command == "look") {
+      return look(line.at(1), line.at(2), line.at(3));
+    } else if (command == "open_checkpoints") {
+      checkpoints_->open(Term{"job", line.at(1)}, line.at(2));
+      return checkpoints_->first_position().step;
+    } else if (command == "checkpoint") {
+      return checkpoints_->save(line.at(1), checkpoints_->first_model().variables(), {});
     } else if (command == "pause") {
       pause_before_file_call(line.at(1));
     } else if (command == "close") {
@@ -68,6 +76,21 @@ class CoordinatorDriver {
     election_.emplace(flags, job, address);
   }
 
+  /// The model's folder also has its data.
+  std::int64_t look(const std::string& model, const std::string& folder, const Json& given) {
+    flags_.model = model;
+    flags_.save = folder;
+    flags_.batch = given.value("batch", 14);
+    flags_.resume = given.value("resume", false);
+    flags_.overwrite = given.value("overwrite", false);
+    const SavedModel saved(model);
+    const Dataset data({{"x", model + "/x.npy"}, {"labels", model + "/labels.npy"}},
+                       saved.signature("train"));
+    checkpoints_.emplace(flags_, saved, data, Checkpoints::Access::read);
+    if (given.value("is_takeover", false)) checkpoints_->look(true);
+    return checkpoints_->first_position().step;
+  }
+
   Json describe(const Standing& standing) const {
     constexpr std::array roles{"follower", "leader", "uncertain"};
     return {{"role", roles.at(static_cast<std::size_t>(standing.role))},
@@ -79,6 +102,8 @@ class CoordinatorDriver {
             {"members", election_->members()}};
   }
 
+  TrainFlags flags_;
+  std::optional<Checkpoints> checkpoints_;
   std::optional<Election> election_;
   std::optional<TrainingLog> log_;
   std::optional<SavedModel> model_;

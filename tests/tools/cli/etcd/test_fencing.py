@@ -112,6 +112,52 @@ def test_terms_and_other_jobs_exclude_each_other(driver, basics, folder):
     assert (second("load", folder), hidden_in(folder)) == (2, [])
 
 
+def test_a_successor_goes_on_from_its_own_jobs_save_alone(driver, models, folder):
+    old, new = driver(), driver()
+    model = models / "regressor"
+    assert old("look", model, folder, {"resume": True}) == 0
+    assert not folder.exists()
+    old("open_checkpoints", 1, False)
+    assert old("checkpoint", 5)
+    for flags, step in [({}, 0), ({"resume": True}, 5), ({"is_takeover": True}, 5)]:
+        assert new("look", model, folder, flags) == step
+    assert old("checkpoint", 6)
+    assert new("open_checkpoints", 2, True) == 6
+    with pytest.raises(old.Error, match="Aborted"):
+        old("checkpoint", 7)
+    assert new("checkpoint", 8)
+    assert (
+        json.loads((folder / "variables/troupe_training.json").read_text())["rows_taken"] == 8 * 14
+    )
+    for other, flags, is_takeover in [
+        (model, {}, False),
+        (model, {"batch": 7}, True),
+        (models / "classifier", {}, True),
+    ]:
+        old("look", other, folder, flags)
+        with pytest.raises(old.Error, match="AlreadyExists"):
+            old("open_checkpoints", 3, is_takeover)
+        old("look", other, folder, flags | {"overwrite": True})
+        assert old("open_checkpoints", 3, is_takeover) == 0
+
+
+def test_a_look_finds_a_save_that_is_not_moved_up_yet(driver, models, folder):
+    saver, reader = driver(), driver()
+    saver("look", models / "regressor", folder, {})
+    saver("open_checkpoints", 1, False)
+    saver("checkpoint", 1)
+    (folder / "variables/mine.txt").write_text("mine")
+    for calls in itertools.count(1):
+        step = calls + 1
+        if run_until_paused(saver, calls, [("checkpoint", step)]) is None:
+            break
+        found = reader("look", models / "regressor", folder, {"resume": True})
+        is_committed = (folder / "variables/.troupe-next").exists()
+        assert found in ([step] if is_committed else [step - 1, step])
+        saver("resume")
+    assert calls > 20
+
+
 def events(log):
     return [line["event"] for line in log.lines()]
 
