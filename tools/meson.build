@@ -32,6 +32,10 @@ cli_sources = files(
   'cli/train/progress.cpp',
   'cli/train/train.cpp',
   'cli/train/log_takeover.cpp',
+  'cli/train/best_save.cpp',
+  'cli/train/epochs.cpp',
+  'cli/train/monitor.cpp',
+  'cli/train/sample_weights.cpp',
 )
 
 version_flag = '-DTROUPE_VERSION="@0@"'.format(meson.project_version())

@@ -38,6 +38,26 @@ std::string not_empty(const std::string& text) {
 
 }  // namespace
 
+std::pair<std::int64_t, double> class_weight_in(const std::string& text) {
+  const auto refuse = [&](const std::string& why) {
+    return CLI::ValidationError("--class-weights", "'" + text + "' is not CLASS=WEIGHT" + why);
+  };
+  const std::size_t sign = text.find_first_of("=:");
+  if (sign == std::string::npos) throw refuse("");
+  const auto part = [&](std::size_t first, std::size_t count) {
+    return CLI::detail::trim_copy(text.substr(first, count), " {}");
+  };
+  std::pair<std::int64_t, double> entry;
+  try {
+    entry = {std::stoll(in_decimal<std::int64_t>(part(0, sign))),
+             std::strtod(in_decimal<float>(part(sign + 1, text.size())).c_str(), nullptr)};
+  } catch (const CLI::ValidationError& error) {
+    throw refuse(std::string(": ") + error.what());
+  }
+  if (entry.second < 0) throw refuse(": a weight cannot be negative");
+  return entry;
+}
+
 void read_values_strictly(CLI::App& command) {
   for (CLI::Option* option : command.get_options()) {
     const std::string type = option->get_type_name();

@@ -1,5 +1,9 @@
 #pragma once
 
+#include <cstdint>
+#include <string>
+#include <utility>
+
 namespace CLI {
 class App;
 }  // namespace CLI
@@ -10,5 +14,8 @@ namespace troupe::cli {
 /// for 8, -1 for the largest size, "nan" for a number within any range, and an empty value, as from
 /// a shell variable that is not set, for none.
 void read_values_strictly(CLI::App& command);
+
+/// Reads CLASS=WEIGHT, or CLASS:WEIGHT as in a Python dict.
+std::pair<std::int64_t, double> class_weight_in(const std::string& text);
 
 }  // namespace troupe::cli

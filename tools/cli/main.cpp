@@ -141,6 +141,43 @@ void add_run_flags(CLI::App& command, RunFlags& flags) {
   add_timeout(command, flags);
 }
 
+void add_class_weights(CLI::App& command, ClassWeights& weights) {
+  const auto parse = [&weights](const std::vector<std::string>& values) {
+    for (const std::string& value : values) {
+      const auto [number, weight] = class_weight_in(value);
+      if (!weights.emplace(number, weight).second) {
+        throw CLI::ValidationError("--class-weights",
+                                   "class " + std::to_string(number) + " is given twice");
+      }
+    }
+  };
+  command
+      .add_option_function<std::vector<std::string>>("--class-weights", parse,
+                                                     "Weights in the loss, as in 0=1,1=20 [1]")
+      ->type_name("CLASS=WEIGHT,...")
+      ->delimiter(',')
+      ->allow_extra_args(false);
+}
+
+void add_evaluation_flags(CLI::App& command, TrainFlags& flags) {
+  CLI::Option* eval = add_data(command, "--eval", flags.eval,
+                               "Rows for the evaluate signature, run after each epoch");
+  command.add_option("--monitor", flags.monitor, "The metric that picks the best epoch [val_loss]")
+      ->type_name("NAME")
+      ->needs(eval);
+  command
+      .add_option("--monitor-mode", flags.monitor_mode,
+                  "Whether its lowest or highest value is best [as in Keras]")
+      ->check(CLI::IsMember({"min", "max"}))
+      ->needs(eval);
+  command.add_option("--min-delta", flags.min_delta, "A gain up to this is no improvement [0]")
+      ->check(CLI::NonNegativeNumber)
+      ->needs(eval);
+  command.add_option("--patience", flags.patience, "Stop after N epochs without improvement")
+      ->check(CLI::Range(0, std::numeric_limits<int>::max(), "NONNEGATIVE"))
+      ->needs(eval);
+}
+
 void add_etcd_flags(CLI::App& command, TrainFlags& flags) {
   CLI::Option* etcd =
       command.add_option("--etcd", flags.etcd, "Elect the coordinator in this etcd cluster")
@@ -169,7 +206,8 @@ void add_train_flags(CLI::App& command, TrainFlags& flags) {
   command.add_option("--signature", flags.signature, "The training step [train]");
   add_data(command, "--data", flags.data, "Arrays, TFRecord files, globs or a folder of images")
       ->required();
-  add_data(command, "--eval", flags.eval, "Rows for the evaluate signature, run at the end");
+  add_class_weights(command, flags.class_weights);
+  add_evaluation_flags(command, flags);
   command.add_option("--batch", flags.batch, "Rows per step, over all workers")
       ->required()
       ->check(positive_count);

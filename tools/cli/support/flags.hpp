@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <filesystem>
+#include <map>
 #include <optional>
 #include <string>
 #include <troupe/troupe.hpp>
@@ -18,6 +20,9 @@ struct Binding {
   bool is_bytes = false;
 };
 using Bindings = std::vector<Binding>;
+
+/// By the number of the class. One that is not listed has the weight 1.
+using ClassWeights = std::map<std::int64_t, double>;
 
 struct ModelFlags {
   std::string model;
@@ -58,6 +63,13 @@ struct TrainFlags : ModelFlags {
   std::string signature = "train";
   Bindings data;
   Bindings eval;
+  ClassWeights class_weights;
+  /// Empty for the evaluation's loss.
+  std::string monitor;
+  /// "min" or "max". Empty for what the model says.
+  std::string monitor_mode;
+  double min_delta = 0;
+  std::optional<std::int64_t> patience;
   std::int64_t batch = 0;
   std::int64_t epochs = 0;
   std::int64_t steps = 0;
@@ -85,6 +97,8 @@ struct TrainFlags : ModelFlags {
   std::string etcd_cacert;
   std::string etcd_cert;
   std::string etcd_key;
+
+  std::filesystem::path best_folder() const { return std::filesystem::path(save) / "best"; }
 };
 
 struct DispatchFlags {

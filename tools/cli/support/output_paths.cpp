@@ -101,6 +101,9 @@ void check_output_paths(const TrainFlags& flags) {
   paths.add_data(flags.eval);
   paths.require_free(flags.save, "--save");
   if (!flags.save.empty()) paths.add_model(flags.save, "a part of the save");
+  if (!flags.save.empty() && !flags.eval.empty()) {
+    paths.add_model(flags.best_folder(), "a part of the best save");
+  }
   paths.add_output(flags.log, "--log");
   paths.add_output(flags.trace, "--trace");
 }

@@ -6,26 +6,28 @@
 namespace troupe::cli {
 namespace {
 
-Metrics evaluate_on(const std::string& member, const TrainFlags& flags, const SavedModel& trained,
-                    const Dataset& data, const std::stop_token& stop) {
+MetricTotals evaluate_on(const std::string& member, const TrainFlags& flags,
+                         const SavedModel& trained, const EvaluationData& data,
+                         const std::stop_token& stop) {
   Context context(flags.environment(), {.timeout = flags.timeout()});
   const std::string task = member.empty() ? "" : context.connect(member, flags.connect_timeout());
   const Function function = Model(context, trained, on_task(task, flags.device), flags.timeout())
                                 .signature(evaluation_signature);
-  MetricMeans outputs;
-  for (std::int64_t first = 0; first < data.rows(); first += flags.batch) {
-    const std::int64_t rows = std::min(flags.batch, data.rows() - first);
-    NamedTensors inputs = data.slice(first, rows);
+  MetricTotals outputs;
+  for (std::int64_t first = 0; first < data.rows.rows(); first += flags.batch) {
+    const std::int64_t rows = std::min(flags.batch, data.rows.rows() - first);
+    NamedTensors inputs = data.weights.added_to(data.rows.slice(first, rows));
     feed_group(function.signature(), 1, 1, inputs);
     outputs.add(function(inputs, {.stop = stop}), rows);
   }
-  return outputs.means();
+  return outputs;
 }
 
 }  // namespace
 
-Metrics evaluate(const TrainFlags& flags, const SavedModel& trained, const Dataset& data,
-                 const std::vector<std::string>& members, const std::stop_token& stop) {
+MetricTotals evaluate(const TrainFlags& flags, const SavedModel& trained,
+                      const EvaluationData& data, const std::vector<std::string>& members,
+                      const std::stop_token& stop) {
   Status failure{Code::unavailable, "there is no worker to evaluate on"};
   for (const std::string& member : members) {
     try {

@@ -70,6 +70,17 @@ void TrainingLog::event(const TrainingEvent& event, double time_s) {
   write(to_line(line));
 }
 
+void TrainingLog::epoch(const EpochReport& epoch, double time_s) {
+  Json line{{"event", "epoch"},
+            {"epoch", epoch.number},
+            {"steps_done", epoch.step},
+            {"time_s", time_s},
+            {"outputs", epoch.metrics}};
+  if (epoch.is_partial) line["partial"] = true;
+  if (epoch.is_best) line["best"] = true;
+  write(to_line(line));
+}
+
 void TrainingLog::evaluation(const Metrics& outputs) {
   write(to_line({{"event", "eval"}, {"outputs", outputs}}));
 }

@@ -5,9 +5,9 @@
 #include <string>
 #include <troupe/fence.hpp>
 
+#include "train/epochs.hpp"
 #include "train/local_workers.hpp"
 #include "train/log_takeover.hpp"
-#include "train/metrics.hpp"
 
 namespace troupe::cli {
 
@@ -25,6 +25,7 @@ class TrainingLog {
   void start(const Trainer& trainer, const LocalWorkers& workers);
   void step(const TrainingStep& step, double time_s, const Metrics& outputs);
   void event(const TrainingEvent& event, double time_s);
+  void epoch(const EpochReport& epoch, double time_s);
   void evaluation(const Metrics& outputs);
   /// The last line, with a hash of the variables of each member that still lives.
   void done(const Trainer& trainer);

@@ -5,6 +5,7 @@
 #include "support/output_paths.hpp"
 #include "support/specs.hpp"
 #include "support/trace_file.hpp"
+#include "train/best_save.hpp"
 #include "train/checkpoints.hpp"
 #include "train/evaluation.hpp"
 #include "train/interruption.hpp"
@@ -51,9 +52,9 @@ const Signature& training_signature(const SavedModel& saved, const TrainFlags& f
   return signature;
 }
 
-std::optional<Dataset> evaluation_data(const SavedModel& saved, const TrainFlags& flags) {
+std::optional<EvaluationData> evaluation_data(const SavedModel& saved, const TrainFlags& flags) {
   if (flags.eval.empty()) return {};
-  return Dataset(flags.eval, runnable(saved, evaluation_signature));
+  return EvaluationData(flags, runnable(saved, evaluation_signature));
 }
 
 std::int64_t last_step(const TrainFlags& flags, const Position& first) {
@@ -74,12 +75,17 @@ class Job {
   explicit Job(const TrainFlags& flags)
       : flags_(&flags),
         saved_(flags.model, flags.tags),
-        data_(flags.data, training_signature(saved_, flags)),
+        weights_(SampleWeights::for_training(flags, training_signature(saved_, flags))),
+        data_(flags.data, weights_.data_signature()),
         eval_data_(evaluation_data(saved_, flags)),
         checkpoints_(flags, saved_, data_),
         first_(checkpoints_.first_position()),
         last_step_(last_step(flags, first_)),
         order_(first_.order()),
+        epochs_(flags, saved_, first_, last_step_),
+        monitor_(eval_data_ ? std::optional(Monitor(flags, saved_, epochs_.compiled_metrics()))
+                            : std::nullopt),
+        best_save_(open_best_save()),
         trace_(flags.trace),
         workers_(flags),
         trainer_(checkpoints_.first_model(), trainer_options()),
@@ -98,28 +104,28 @@ class Job {
       progress_.print_to_stderr(flags_->save +
                                 " has room for one save only, which comes at the end");
     }
+    if (eval_data_ && !flags_->save.empty() && !best_save_) {
+      progress_.print_to_stderr(flags_->save + " has no room to keep the best epoch too");
+    }
     trace_.write_after([this] { train(); });
     progress_.end_line();
-    if (trainer_.steps_done() < last_step_) return end_early();
+    if (!is_finished()) return end_early();
     require_agreement();
-    Metrics evaluation;
-    if (eval_data_) {
-      const SavedModel trained = saved_.with_variables(trainer_.variables());
-      try {
-        evaluation =
-            evaluate(*flags_, trained, *eval_data_, trainer_.members(), interruption_.token());
-      } catch (const Error&) {
-        if (!is_interrupted()) throw;
-        return end_early();
-      }
-      log_.evaluation(evaluation);
-    }
+    if (eval_data_) log_.evaluation(epochs_.evaluation());
     log_.done(trainer_);
     print("train", outputs_);
-    print("test", evaluation);
+    print("test", epochs_.evaluation());
   }
 
  private:
+  std::optional<BestSave> open_best_save() {
+    const SavedModel& model = checkpoints_.first_model();
+    if (!eval_data_ || flags_->save.empty() || !BestSave::fits(*flags_, model)) return {};
+    return std::optional<BestSave>(
+        std::in_place, *flags_,
+        BestSave::Job{model, first_, eval_data_->rows.digests(), flags_->resume}, *monitor_);
+  }
+
   TrainerOptions trainer_options() {
     const TrainFlags& flags = *flags_;
     const std::vector<std::string>& nodes =
@@ -148,28 +154,64 @@ class Job {
 
   NamedTensors rows_of(std::int64_t step) const {
     const std::int64_t position = first_.rows_taken + ((step - first_.step - 1) * flags_->batch);
-    return data_.gather(order_.rows_at(position, flags_->batch));
+    return weights_.added_to(data_.gather(order_.rows_at(position, flags_->batch)));
   }
 
   void train() {
     const std::int64_t every = flags_->checkpoint_every > 0 ? flags_->checkpoint_every : last_step_;
-    while (trainer_.steps_done() < last_step_ && !is_interrupted()) {
+    while (!is_finished() && !is_interrupted()) {
       const std::int64_t next = std::min((trainer_.steps_done() / every + 1) * every, last_step_);
       try {
-        train_until(next);
+        if (is_evaluation_due()) {
+          evaluate_epoch();
+          continue;
+        }
+        train_until(eval_data_ ? std::min(next, epochs_.next_end(trainer_.steps_done())) : next);
       } catch (const std::exception&) {
         save_what_is_left();
         throw;
       }
       if (trainer_.steps_done() == next || is_interrupted() || has_lost_all_workers()) {
         save();
-      } else {
+      } else if (pause_.stop_requested()) {
         try_periodic_save();
       }
       if (has_lost_all_workers() && !is_interrupted()) {
         throw Error(Code::unavailable,
                     fmt::format("every worker has left after step {}", trainer_.steps_done()));
       }
+    }
+    // The job may have stopped early, or been interrupted while it evaluated.
+    save();
+  }
+
+  bool is_evaluation_due() const { return eval_data_ && epochs_.is_due(trainer_.steps_done()); }
+
+  bool is_finished() const {
+    return has_stopped_early_ || (trainer_.steps_done() >= last_step_ && !is_evaluation_due());
+  }
+
+  void evaluate_epoch() {
+    const std::int64_t step = trainer_.steps_done();
+    const NamedTensors variables = trainer_.variables();
+    MetricTotals totals;
+    try {
+      totals = evaluate(*flags_, saved_.with_variables(variables), *eval_data_, trainer_.members(),
+                        interruption_.token());
+    } catch (const Error&) {
+      if (is_interrupted()) return;
+      throw;
+    }
+    EpochReport epoch = epochs_.end(step, totals);
+    epoch.is_best = monitor_->update(epoch);
+    if (epoch.is_best && best_save_) {
+      best_save_->write(monitor_->best(), variables, trainer_.random_streams());
+    }
+    if (!epoch.is_repeat || epoch.is_best) report(epoch);
+    if (step < last_step_ && monitor_->is_out_of_patience(epochs_.completed(step))) {
+      has_stopped_early_ = true;
+      log_.event({"stopped", step, {}, monitor_->reason_to_stop()}, progress_.elapsed_s());
+      progress_.print_to_stderr("stopping early: " + monitor_->reason_to_stop());
     }
   }
 
@@ -250,8 +292,17 @@ class Job {
     outputs_ = means.means();
     log_.step(step, progress_.elapsed_s(), outputs_);
     progress_.show(step.number, outputs_);
+    epochs_.add(step);
+    if (!eval_data_ && !epochs_.compiled_metrics().is_empty() && epochs_.is_due(step.number)) {
+      report(epochs_.end(step.number));
+    }
     interruption_.notice_closed_pipe();
     if (checkpoints_.is_due()) pause_.request_stop();
+  }
+
+  void report(const EpochReport& epoch) {
+    log_.epoch(epoch, progress_.elapsed_s());
+    progress_.print_to_stderr(text_of(epoch, flags_->epochs));
   }
 
   void report(const TrainingEvent& event) {
@@ -276,12 +327,16 @@ class Job {
   const TrainFlags* flags_;
   Interruption interruption_;
   SavedModel saved_;
+  SampleWeights weights_;
   Dataset data_;
-  std::optional<Dataset> eval_data_;
+  std::optional<EvaluationData> eval_data_;
   Checkpoints checkpoints_;
   Position first_;
   std::int64_t last_step_;
   RowOrder order_;
+  Epochs epochs_;
+  std::optional<Monitor> monitor_;
+  std::optional<BestSave> best_save_;
   TraceFile trace_;
   LocalWorkers workers_;
   Trainer trainer_;
@@ -291,6 +346,7 @@ class Job {
   /// The outputs of the last step.
   Metrics outputs_;
   bool has_had_event_ = false;
+  bool has_stopped_early_ = false;
   /// Ends the running `train_until`.
   std::stop_source pause_;
 };
