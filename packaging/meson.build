@@ -25,6 +25,9 @@ endforeach
 
 install_data(
   '../tools/export_training.py',
+  '../tools/keras_steps.py',
+  '../tools/load_trained.py',
+  '../tools/metric_state.py',
   '../tools/whole_batch.py',
   install_dir: get_option('datadir') / 'troupe',
 )

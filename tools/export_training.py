@@ -1,77 +1,25 @@
 #!/usr/bin/env python3
 """Export a Keras model as a SavedModel that `troupe train` can train on several workers.
 
-It gets three signatures: `train`, `evaluate` and `serving_default`. Their inputs have the names of
-the model's inputs, and `labels`, or `labels_0`, `labels_1`, ... for a model with several outputs.
+It gets the signatures `train`, `evaluate` and `serving_default`. Their inputs have the names of the
+model's inputs, and `labels`, or `labels_0`, `labels_1`, ... for a model with several outputs.
 """
 
 import argparse
 import contextlib
-import inspect
+import math
+import re
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
 import keras
 import tensorflow as tf
-from tensorflow.python.autograph.core import ag_ctx
-from whole_batch import Group, WholeBatch
+from keras_steps import GROUP_INPUTS, Steps, overrides, trace
 
-Tensors = dict[str, tf.Tensor]
-
-GROUP_INPUTS = ("group_size", "group_key")
-
-
-def _kind_of(loss: Any) -> str:
-    """Such as "sparsecategoricalcrossentropy", for Keras's loss classes and functions alike."""
-    return str(getattr(loss, "__name__", type(loss).__name__)).replace("_", "").lower()
-
-
-def _loss_of_each(model: Any, outputs: Any) -> list[Any]:
-    """Keras takes one loss for all outputs, a list, or a dict by name."""
-    given, count = model.loss, len(keras.tree.flatten(outputs))
-    if isinstance(given, dict):
-        names = sorted(outputs) if isinstance(outputs, dict) else model.output_names
-        if set(given) != set(names):
-            raise ValueError(f"the outputs are {names}, but there are losses for {list(given)}")
-        return [given[name] for name in names]
-    listed = list(given) if isinstance(given, list | tuple) else [given] * count
-    if len(listed) != count:
-        raise ValueError(f"the model has {count} outputs, but there are {len(listed)} losses")
-    return listed
-
-
-def _label_spec(loss: Any, shape: Sequence[int | None], name: str) -> tf.TensorSpec:
-    if _kind_of(loss).startswith("sparse"):
-        return tf.TensorSpec(shape[:-1], tf.int32, name)
-    return tf.TensorSpec(shape, tf.float32, name)
-
-
-def _hits(loss: Any, labels: tf.Tensor, output: tf.Tensor) -> tf.Tensor | None:
-    """Which predictions are right, if the loss is one for classification."""
-    kind = _kind_of(loss)
-    if kind.startswith("sparsecategorical"):
-        return tf.argmax(output, -1, output_type=labels.dtype) == labels
-    if kind.startswith("categorical"):
-        return tf.argmax(output, -1) == tf.argmax(labels, -1)
-    if kind.startswith("binary"):
-        threshold = 0.0 if getattr(loss, "from_logits", False) else 0.5
-        return (output > threshold) == (labels > 0.5)
-    return None
-
-
-def _accuracy(name: str, hits: tf.Tensor, output: tf.Tensor) -> Tensors:
-    mask = getattr(output, "_keras_mask", None)
-    if mask is None:
-        return {name: tf.reduce_mean(tf.cast(hits, tf.float32))}
-    counted = tf.cast(tf.boolean_mask(hits, mask), tf.float32)
-    return {name: tf.reduce_mean(counted), name + "_weight": tf.size(counted)}
-
-
-def _overrides(model: Any, method: str) -> bool:
-    return getattr(getattr(model, method), "__func__", None) is not getattr(keras.Model, method)
+# The step holds a weight for each class from the least to the greatest that has one.
+_MAX_CLASSES = 10_000_000
 
 
 @contextlib.contextmanager
@@ -88,7 +36,8 @@ def _compiled(model: Any, loss: Any, optimizer: Any, loss_weights: Any) -> Itera
     if keeps_loss:
         loss = own_loss
         loss_weights = before.get("loss_weights") if loss_weights is None else loss_weights
-    model.compile(optimizer or own_optimizer, loss, loss_weights, jit_compile=False)
+    metrics = {key: before.get(key) for key in ("metrics", "weighted_metrics")}
+    model.compile(optimizer or own_optimizer, loss, loss_weights, jit_compile=False, **metrics)
     try:
         yield
     finally:
@@ -96,154 +45,32 @@ def _compiled(model: Any, loss: Any, optimizer: Any, loss_weights: Any) -> Itera
             model.compile(**before | {"optimizer": own_optimizer, "auto_scale_loss": False})
 
 
-def _inlining_functions() -> Any:
-    """Has a nested tf.function trace its ops into its caller, where WholeBatch sees them."""
-
-    def call(function: Any, *args: Any, **kwargs: Any) -> Any:
-        enabled = ag_ctx.ControlStatusCtx(ag_ctx.Status.ENABLED)
-        body = tf.__internal__.autograph.tf_convert(function.python_function, enabled)
-        return body(*args, **kwargs)
-
-    return mock.patch.object(type(tf.function(call)), "__call__", call)
-
-
-def _per_worker(whole: WholeBatch) -> Any:
-    layer = keras.layers.BatchNormalization
-    return mock.patch.object(layer, "call", whole.per_worker()(layer.call))
+def _checked_class_weight(given: Mapping[Any, float], sample_weights: bool) -> dict[int, float]:
+    if not isinstance(given, Mapping):
+        raise TypeError(f"class_weight must be a dict from class to weight, got {given!r}")
+    if given and sample_weights:
+        raise ValueError("class weights and sample weights cannot be combined, as in Keras")
+    weights = {int(number): float(weight) for number, weight in given.items()}
+    for number, weight in weights.items():
+        if not math.isfinite(weight) or weight < 0:
+            raise ValueError(f"class {number} cannot have the weight {weight}")
+        if abs(number) > _MAX_CLASSES:
+            raise ValueError(f"class {number} is beyond {_MAX_CLASSES}, the last that has a weight")
+    return weights
 
 
-class _Steps:
-    """The three signatures of one compiled model."""
-
-    def __init__(
-        self,
-        model: Any,
-        inputs: Any,
-        labels: Any,
-        input_names: Sequence[str] | None,
-        sample_weights: bool,
-    ) -> None:
-        if _overrides(model, "train_step"):
-            raise ValueError(
-                f"{type(model).__name__} has a train_step of its own, which cannot be split among "
-                "workers; override compute_loss instead"
-            )
-        if inputs is None and not getattr(model, "inputs", None):
-            raise ValueError(
-                "the model has no declared inputs; call export_training from Python, "
-                "with inputs=keras.Input(SHAPE)"
-            )
-        self.model = model
-        if inputs is None:
-            inputs = model.input if model.inputs[1:] else model.inputs[0]
-        self.symbolic_inputs = inputs
-        self.symbolic_outputs = model(inputs)
-        if not model.optimizer.built:
-            model.optimizer.build(model.trainable_variables)
-        # The state of such a layer has a place for each row of a batch.
-        self.stateful = next(
-            (each for each in model._flatten_layers() if getattr(each, "stateful", False)), None
-        )
-
-        flat = keras.tree.flatten(inputs)
-        names = input_names or [tensor.name for tensor in flat]
-        if len(names) != len(flat):
-            raise ValueError(f"the model has {len(flat)} inputs, not {len(names)}")
-        rows = flat[0].shape[0] if self.stateful else None
-        self.inputs = [
-            tf.TensorSpec([rows, *tensor.shape[1:]], tensor.dtype, name)
-            for tensor, name in zip(flat, names, strict=True)
-        ]
-
-        outputs = keras.tree.flatten(self.symbolic_outputs)
-        self.suffixes = [""] if len(outputs) == 1 else [f"_{i}" for i in range(len(outputs))]
-        self.losses = [keras.losses.get(x) for x in _loss_of_each(model, self.symbolic_outputs)]
-        self.labels = [
-            _label_spec(each, [rows, *output.shape[1:]], "labels" + suffix)
-            for each, output, suffix in zip(self.losses, outputs, self.suffixes, strict=True)
-        ]
-        if labels is not None:
-            self.labels = [
-                tf.TensorSpec([rows, *given.shape[1:]], given.dtype, usual.name)
-                for given, usual in zip(keras.tree.flatten(labels), self.labels, strict=True)
-            ]
-        weights = tf.TensorSpec([rows, *outputs[0].shape[1:-1]], tf.float32, "sample_weight")
-        self.weights = [weights] if sample_weights else []
-        if model.loss is None:
-            self.drop_unused_labels()
-
-    def examples(self) -> list[tf.TensorSpec]:
-        return [*self.inputs, *self.labels, *self.weights]
-
-    def drop_unused_labels(self) -> None:
-        """A loss from add_loss or compute_loss alone may need none, as an autoencoder's."""
-        graph = _trace(lambda batch: self.forward(batch, True)[1], self.examples()).graph
-        if not any(graph.get_operation_by_name(x.name).outputs[0].consumers() for x in self.labels):
-            self.labels = []
-
-    def packed_inputs(self, batch: Tensors) -> Any:
-        return keras.tree.pack_sequence_as(
-            self.symbolic_inputs, [batch[x.name] for x in self.inputs]
-        )
-
-    def forward(self, batch: Tensors, training: bool) -> tuple[Any, tf.Tensor]:
-        """The outputs and the loss, as in Keras's own steps."""
-        x = self.packed_inputs(batch)
-        y_pred = self.model(x, training=training)
-        labels = [batch[spec.name] for spec in self.labels]
-        y = keras.tree.pack_sequence_as(y_pred, labels) if labels else None
-        takes_mode = "training" in inspect.signature(self.model.compute_loss).parameters
-        mode = {"training": training} if takes_mode else {}
-        return y_pred, self.model.compute_loss(x, y, y_pred, batch.get("sample_weight"), **mode)
-
-    def train(self, batch: Tensors, per_worker_batch_norm: bool, dense_gradients: bool) -> Tensors:
-        optimizer, weights = self.model.optimizer, self.model.trainable_weights
-        variables = [weight.value for weight in weights]
-        if self.stateful:
-            _note_one_worker(f"layer '{self.stateful.name}' is stateful")
-            reported, total = self.training_losses(batch)
-            gradients = tf.gradients(optimizer.scale_loss(total), variables)
-        else:
-            group = Group(*(batch[name] for name in GROUP_INPUTS))
-            whole = WholeBatch(group, [batch[spec.name] for spec in self.examples()])
-            batch_norm = _per_worker(whole) if per_worker_batch_norm else contextlib.nullcontext()
-            with whole.tracing(), _inlining_functions(), batch_norm:
-                reported, total = self.training_losses(batch)
-            if op := whole.obstacle(total):
-                note = _note_one_worker(f"'{op.name}' ({op.type}) relates rows to each other")
-                tf.raw_ops.Assert(condition=group.size == 1, data=[note])
-            gradients = whole.gradients(optimizer.scale_loss(total), variables, dense_gradients)
-        optimizer.apply_gradients(zip(gradients, weights, strict=True))
-        return {"loss": reported}
-
-    def training_losses(self, batch: Tensors) -> tuple[tf.Tensor, tf.Tensor]:
-        """Of a loss without a reduction, Keras reports the mean and descends the sum."""
-        loss = self.forward(batch, training=True)[1]
-        return tf.reduce_mean(loss), tf.reduce_sum(loss)
-
-    def evaluate(self, batch: Tensors) -> Tensors:
-        y_pred, loss = self.forward(batch, training=False)
-        results = {"loss": tf.reduce_mean(loss)}
-        for i, labels in enumerate(self.labels):
-            output = keras.tree.flatten(y_pred)[i]
-            if (hits := _hits(self.losses[i], batch[labels.name], output)) is not None:
-                results |= _accuracy("accuracy" + self.suffixes[i], hits, output)
-        return results
-
-    def predict(self, batch: Tensors) -> Tensors:
-        outputs = keras.tree.flatten(self.model(self.packed_inputs(batch), training=False))
-        return {"output" + suffix: outputs[i] for i, suffix in enumerate(self.suffixes)}
-
-
-def _note_one_worker(cause: str) -> str:
-    note = f"this step trains on one worker only, because {cause}"
-    print(f"note: {note}", file=sys.stderr)
-    return note
-
-
-def _trace(body: Any, specs: Sequence[tf.TensorSpec]) -> Any:
-    function = tf.function(lambda **batch: body(batch), autograph=False)
-    return function.get_concrete_function(**{spec.name: spec for spec in specs})
+def _class_weights_in(text: str) -> dict[int, float]:
+    weights = {}
+    for entry in text.strip("{} ").split(","):
+        try:
+            number, weight = re.split("[=:]", entry)
+            is_new = int(number) not in weights
+            weights[int(number)] = float(weight)
+        except ValueError:
+            raise argparse.ArgumentTypeError(f"'{entry}' is not CLASS=WEIGHT") from None
+        if not is_new:
+            raise argparse.ArgumentTypeError(f"class {int(number)} is given twice")
+    return weights
 
 
 def _state_of(model: Any, signatures: Sequence[Any]) -> Any:
@@ -251,6 +78,7 @@ def _state_of(model: Any, signatures: Sequence[Any]) -> Any:
     own = [variable.value for variable in model.variables + model.optimizer.variables]
     used = [variable for signature in signatures for variable in signature.graph.variables]
     root = tf.Module()
+    # load_trained.py relies on this name and this order.
     root.state = list({id(variable): variable for variable in own + used}.values())
     root.tables = [
         each
@@ -271,6 +99,8 @@ def export_training(
     inputs: Any = None,
     labels: Any = None,
     sample_weights: bool = False,
+    class_weight: Mapping[int, float] | None = None,
+    metrics: bool = True,
     per_worker_batch_norm: bool = False,
     dense_gradients: bool = False,
 ) -> None:
@@ -280,24 +110,34 @@ def export_training(
     model was compiled with. Labels are int32 class numbers for the sparse losses, and float32 of
     the output's shape for all others, unless `labels` has a keras.Input for each output. `inputs`
     are the same for a model that declares none.
-    `sample_weights` adds the input `sample_weight`. With `per_worker_batch_norm`, batch norm sees
-    only one worker's rows, which saves waiting but makes the result depend on the workers.
+    `sample_weights` adds the input `sample_weight`, and `class_weight` is as for `model.fit`.
+    Without `metrics`, the model's compiled metrics are left out. With `per_worker_batch_norm`,
+    batch norm sees only one worker's rows, which saves waiting but makes the result depend on the
+    workers.
     With `dense_gradients`, large embeddings get a gradient for the whole table, which suits a GPU.
     """
+    class_weight = _checked_class_weight(
+        {} if class_weight is None else class_weight, sample_weights
+    )
     with _compiled(model, loss, optimizer, loss_weights):
-        steps = _Steps(model, inputs, labels, input_names, sample_weights)
+        steps = Steps(model, inputs, labels, input_names, sample_weights, class_weight)
+        if metrics:
+            steps.add_metrics()
         group = [tf.TensorSpec([], tf.int32, name) for name in GROUP_INPUTS]
         signatures = {
-            "train": _trace(
+            "train": trace(
                 lambda batch: steps.train(batch, per_worker_batch_norm, dense_gradients),
                 steps.examples() + group,
             ),
-            "serving_default": _trace(steps.predict, steps.inputs),
+            "serving_default": trace(steps.predict, steps.inputs),
         }
-        if _overrides(model, "test_step"):
+        if overrides(model, "test_step"):
             print("note: `evaluate` is left out, because of the model's test_step", file=sys.stderr)
         else:
-            signatures["evaluate"] = _trace(steps.evaluate, steps.examples())
+            signatures["evaluate"] = trace(steps.evaluate, steps.examples())
+        if steps.metrics:
+            signatures["metrics"] = trace(steps.metrics.results, steps.metrics.input_specs())
+            signatures["metric_directions"] = trace(lambda _: steps.metrics.directions(), [])
         tf.saved_model.save(_state_of(model, list(signatures.values())), str(folder), signatures)
 
 
@@ -310,6 +150,13 @@ def main() -> None:
     parser.add_argument("--learning-rate", type=float, help="[the optimizer's own]")
     parser.add_argument("--input-names", help="comma-separated [the names of the model's inputs]")
     parser.add_argument("--sample-weights", action="store_true", help="add the input sample_weight")
+    parser.add_argument(
+        "--class-weights",
+        type=_class_weights_in,
+        metavar="CLASS=WEIGHT,...",
+        help="weights in the training loss, as in 0=1,1=20 [1]",
+    )
+    parser.add_argument("--no-metrics", action="store_true", help="leave out the compiled metrics")
     parser.add_argument(
         "--per-worker-batch-norm",
         action="store_true",
@@ -339,6 +186,8 @@ def main() -> None:
             args.input_names.split(",") if args.input_names else None,
             (model.get_compile_config() or {}).get("loss_weights") if args.loss else None,
             sample_weights=args.sample_weights,
+            class_weight=args.class_weights,
+            metrics=not args.no_metrics,
             per_worker_batch_norm=args.per_worker_batch_norm,
             dense_gradients=args.dense_gradients,
         )

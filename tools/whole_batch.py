@@ -213,7 +213,8 @@ class WholeBatch:
         self._obstacles: dict[Any, tf.Operation] = {}
         self._obstacles_written: list[tf.Operation] = []
         rows = tf.shape(inputs[0])[0]
-        self._share = rows / group.reduce(rows)
+        # This worker's fraction of the rows.
+        self.share = rows / group.reduce(rows)
 
     @contextlib.contextmanager
     def tracing(self) -> Iterator[None]:
@@ -224,7 +225,7 @@ class WholeBatch:
             op_callbacks.remove_op_callback(self._on_op)
         for handle, dtype in self._local_variables:
             value = tf.raw_ops.ReadVariableOp(resource=handle, dtype=dtype)
-            mean = self._group.reduce(value * tf.cast(self._share, dtype))
+            mean = self._group.reduce(value * tf.cast(self.share, dtype))
             tf.raw_ops.AssignVariableOp(resource=handle, value=mean)
 
     @contextlib.contextmanager
@@ -244,7 +245,7 @@ class WholeBatch:
         self, loss: tf.Tensor, variables: Sequence[tf.Variable], dense: bool
     ) -> list[Any]:
         """Each worker has the whole loss, so each follows its share of it back to the variables."""
-        parts = tf.gradients(loss, variables, tf.cast(self._share, loss.dtype))
+        parts = tf.gradients(loss, variables, tf.cast(self.share, loss.dtype))
 
         def summed(part: Any, shape: tf.TensorShape) -> Any:
             is_large = shape.num_elements() >= _MIN_SPARSE_ELEMENTS
@@ -470,7 +471,7 @@ class WholeBatch:
             if self._reaches_rows(total):
                 return self._group.reduce(upstream)
             # All workers have the same gradient here, each scaled by its share.
-            return upstream / tf.cast(self._share, upstream.dtype)
+            return upstream / tf.cast(self.share, upstream.dtype)
 
         total = summed(value)
         return total

@@ -15,8 +15,9 @@ import tensorflow as tf
 import traffic
 from cases import CHECKED_STEPS, LARGE_BATCH
 from count_work import work_of_inference, work_of_training
-from export_training import GROUP_INPUTS, export_training
+from export_training import export_training
 from keras import layers
+from keras_steps import GROUP_INPUTS
 
 TRAINING_BATCH = 128
 VOCABULARY = 2000
