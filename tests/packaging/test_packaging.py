@@ -63,6 +63,8 @@ def check_exporter(prefix):
     exporter = prefix / "share/troupe/export_training.py"
     assert exporter.read_bytes() == (ROOT / "tools/export_training.py").read_bytes()
     assert os.access(exporter, os.X_OK)
+    for module in ("keras_steps", "load_trained", "metric_state", "whole_batch"):
+        assert exporter.with_stem(module).is_file()
 
 
 def test_the_installed_program_trains(prefix, log):
