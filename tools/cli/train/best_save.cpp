@@ -57,20 +57,30 @@ Overwrite overwrite_for(const TrainFlags& flags, bool goes_on) {
 
 BestSave::BestSave(const TrainFlags& flags, Job job, Monitor& monitor)
     : folder_(flags.best_folder()), job_(std::move(job)), batch_(flags.batch) {
+  const bool goes_on = flags.resume || job_.is_takeover;
   try {
     // Opening the folder finishes a save that was cut short, so it comes before the look inside.
-    writer_.emplace(job_.model, folder_, overwrite_for(flags, job_.goes_on));
+    writer_.emplace(job_.model, folder_, overwrite_for(flags, goes_on), job_.term);
   } catch (const Error& error) {
     if (error.code() != Code::already_exists) throw;
     throw Error(error.code(),
                 fmt::format("{}; move {} away{}", error.status().message, folder_.native(),
-                            job_.goes_on ? "" : ", or replace it with --overwrite"));
+                            goes_on ? "" : ", or replace it with --overwrite"));
   }
-  if (!job_.goes_on) {
+  if (!goes_on) {
     // If this job is resumed before its first epoch ends, it must not compete with the one before.
     fs::remove(record_path(folder_));
-  } else if (holds_model(folder_) && exists(record_path(folder_))) {
-    restore(monitor);
+    return;
+  }
+  if (!holds_model(folder_) || !exists(record_path(folder_))) return;
+  const auto [best, digests] = read_record(record_path(folder_));
+  const std::string difference = difference_from(best, digests, monitor);
+  if (difference.empty()) {
+    monitor.restore(best);
+  } else if (flags.resume) {
+    throw Error(Code::failed_precondition,
+                fmt::format("{} has the epoch {}; move it away to keep another from here on",
+                            folder_.native(), difference));
   }
 }
 
@@ -85,24 +95,18 @@ bool BestSave::fits(const TrainFlags& flags, const SavedModel& model) {
   return unknown || space.available >= copies * bytes;
 }
 
-void BestSave::restore(Monitor& monitor) const {
-  const auto [best, digests] = read_record(record_path(folder_));
+std::string BestSave::difference_from(const BestEpoch& best, const Digests& evaluation_digests,
+                                      const Monitor& monitor) const {
   const Position saved = read_position(folder_ / "variables" / Position::file_name);
-  const auto refuse = [&](const std::string& how) {
-    throw Error(Code::failed_precondition,
-                fmt::format("{} has the epoch {}; move it away to keep another from here on",
-                            folder_.native(), how));
-  };
   const Position& ours = job_.first;
   if (saved.model_sha256 != ours.model_sha256 || saved.data_sha256 != ours.data_sha256 ||
       saved.seed != ours.seed) {
-    refuse("of a job with other first weights, data or seed");
+    return "of a job with other first weights, data or seed";
   }
   if (criterion_text(best) != criterion_text(monitor.best())) {
-    refuse(fmt::format("with {}, not {}", criterion_text(best), criterion_text(monitor.best())));
+    return fmt::format("with {}, not {}", criterion_text(best), criterion_text(monitor.best()));
   }
-  if (digests != job_.evaluation_digests) refuse("that was best on other --eval data");
-  monitor.restore(best);
+  return evaluation_digests == job_.evaluation_digests ? "" : "that was best on other --eval data";
 }
 
 void BestSave::write(const BestEpoch& best, const NamedTensors& variables,

@@ -15,12 +15,13 @@ class BestSave {
     SavedModel model;
     Position first;
     Digests evaluation_digests;
-    /// Whether an earlier process may have run it, as with `--resume`.
-    bool goes_on = false;
+    /// As for Checkpoints::open.
+    std::optional<Term> term{};
+    bool is_takeover = false;
   };
 
-  /// Locks the folder. If the job goes on, it gives `monitor` the best epoch so far, and throws if
-  /// that is of another job or was measured otherwise. The folder of `--save` must exist.
+  /// Locks the folder. With `--resume` or in a takeover, it gives `monitor` the best epoch so far.
+  /// With `--resume`, it throws if that is of another job, or was measured otherwise.
   BestSave(const TrainFlags& flags, Job job, Monitor& monitor);
 
   /// Whether the disk has room for it beside the job's other saves.
@@ -32,7 +33,9 @@ class BestSave {
              std::vector<std::int64_t> random_streams);
 
  private:
-  void restore(Monitor& monitor) const;
+  /// How the job that saved `best` differs from this one. Empty if it does not.
+  std::string difference_from(const BestEpoch& best, const Digests& evaluation_digests,
+                              const Monitor& monitor) const;
 
   std::filesystem::path folder_;
   Job job_;

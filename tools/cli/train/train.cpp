@@ -95,7 +95,7 @@ class Job {
   }
 
   void run() {
-    if (eval_data_) eval_data_->require_classes_of(data_);
+    if (eval_data_) eval_data_->rows.require_classes_of(data_);
     log_.start(trainer_, workers_);
     if (!trainer_.address().empty()) {
       std::cout << "listening on " << trainer_.address() << '\n' << std::flush;
@@ -119,11 +119,10 @@ class Job {
 
  private:
   std::optional<BestSave> open_best_save() {
-    const SavedModel& model = checkpoints_.first_model();
-    if (!eval_data_ || flags_->save.empty() || !BestSave::fits(*flags_, model)) return {};
-    return std::optional<BestSave>(
-        std::in_place, *flags_,
-        BestSave::Job{model, first_, eval_data_->rows.digests(), flags_->resume}, *monitor_);
+    if (!eval_data_ || flags_->save.empty() || !BestSave::fits(*flags_, saved_)) return {};
+    return std::optional<BestSave>(std::in_place, *flags_,
+                                   BestSave::Job{saved_, first_, eval_data_->rows.digests()},
+                                   *monitor_);
   }
 
   TrainerOptions trainer_options() {
