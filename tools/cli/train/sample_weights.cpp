@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "support/specs.hpp"
+#include "train/dataset.hpp"
 
 namespace troupe::cli {
 namespace {
@@ -19,6 +20,25 @@ const TensorSpec* find_input(const Signature& step, std::string_view name) {
 
 bool gives_weights(const Bindings& files) {
   return std::ranges::count(files, weights_input, &Binding::key) > 0;
+}
+
+/// Records and archives may have weights although no flag names them.
+bool has_weights(const Bindings& files, const Signature& step) {
+  if (gives_weights(files)) return true;
+  // A pipe can be read only once.
+  const auto is_pipe = [](const Binding& binding) {
+    std::error_code absent;
+    return std::filesystem::is_other(binding.file, absent);
+  };
+  if (std::ranges::any_of(files, is_pipe)) return false;
+  try {
+    return Dataset(files, step).rows() > 0;
+  } catch (const Error& error) {
+    // Whatever else is missing, opening the files without weights will say.
+    if (error.code() == Code::not_found) return false;
+    if (error.status().message.find("needs data for its input") != std::string::npos) return false;
+    throw;
+  }
 }
 
 std::vector<double> as_doubles(const Tensor& labels) {
@@ -66,12 +86,8 @@ SampleWeights SampleWeights::for_training(const TrainFlags& flags, const Signatu
 }
 
 SampleWeights SampleWeights::for_evaluation(const TrainFlags& flags, const Signature& step) {
-  // A file that is given for no one input may have any of them.
-  const bool may_have_weights =
-      gives_weights(flags.eval) || std::ranges::count(flags.eval, "", &Binding::key) > 0;
-  const bool lacks_weights =
-      !may_have_weights || (!flags.class_weights.empty() && !gives_weights(flags.eval));
-  return {step, lacks_weights && find_input(step, weights_input) != nullptr, {}};
+  const bool takes_weights = find_input(step, weights_input) != nullptr;
+  return {step, takes_weights && !has_weights(flags.eval, step), {}};
 }
 
 SampleWeights::SampleWeights(Signature step, bool computes_weights, ClassWeights class_weights)

@@ -155,6 +155,20 @@ def test_class_weights_equal_sample_weights(troupe, training, detector, models, 
     assert "cannot be combined" in troupe.error(*detector, weights, "--steps=1")
 
 
+def test_an_evaluation_uses_weights_if_its_files_have_them(troupe, detector, models, log, tmp_path):
+    rows = {key: np.load(models / f"detector/{key}.npy") for key in ("x", "labels")}
+
+    def arguments(**weights):
+        np.savez(tmp_path / "rows.npz", **rows, **weights)
+        return [*detector, f"--eval={tmp_path}/rows.npz", "--steps=1", log.flag]
+
+    troupe(*arguments())
+    (unweighted,) = history(log, "val_loss")
+    troupe(*arguments(sample_weight=np.full(40, 2.0)))
+    assert history(log, "val_loss") == pytest.approx([2 * unweighted])
+    assert "has 39" in troupe.error(*arguments(sample_weight=np.ones(39)))
+
+
 def test_what_cannot_be_monitored_or_weighted_is_refused(troupe, detector, evaluation, classifier):
     job = [*detector, *evaluation, "--steps=1"]
     assert "val_hits, val_loss, val_precision" in troupe.error(*job, "--monitor=val_auc")
