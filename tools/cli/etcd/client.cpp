@@ -3,8 +3,6 @@
 #include <fmt/core.h>
 #include <openssl/evp.h>
 
-#include <troupe/status.hpp>
-
 #include "support/json.hpp"
 
 namespace troupe::cli {
@@ -123,7 +121,8 @@ EtcdEntry EtcdSnapshot::at(const std::string& key) const {
   return found == entries.end() ? EtcdEntry{key} : *found;
 }
 
-EtcdClient::EtcdClient(const EtcdOptions& options, std::stop_token stop) : stop_(std::move(stop)) {
+EtcdClient::EtcdClient(const EtcdOptions& options, std::stop_token stop)
+    : failures_(options.endpoints.size()), stop_(std::move(stop)) {
   for (const EtcdEndpoint& endpoint : options.endpoints)
     connections_.emplace_back(endpoint, options);
 }
@@ -133,10 +132,10 @@ auto EtcdClient::call(const std::string& path, const std::string& body,
                       std::chrono::milliseconds timeout, const std::stop_token& stop,
                       const Read& read) {
   const auto deadline = std::chrono::steady_clock::now() + timeout;
-  Status failure;
   for (std::size_t tries = 0; tries < connections_.size(); ++tries) {
     EtcdConnection& connection = connections_[current_];
-    Status status;
+    Status& status = failures_[current_];
+    status = {};
     try {
       return read(answer_in(connection.post(path, body, deadline, stop)));
     } catch (const Error& error) {
@@ -144,16 +143,22 @@ auto EtcdClient::call(const std::string& path, const std::string& body,
     } catch (const std::exception& error) {
       status = {Code::unavailable, fmt::format("its answer cannot be read: {}", error.what())};
     }
-    // A wrong setup is the more useful error.
-    if (failure.ok() || failure.code == Code::unavailable) {
-      failure = {status.code,
-                 fmt::format("etcd at {}: {}", connection.endpoint().address(), status.message)};
-    }
     if (stop.stop_requested()) break;
     current_ = (current_ + 1) % connections_.size();
     if (std::chrono::steady_clock::now() >= deadline) break;
   }
-  throw Error(failure);
+  throw Error(joined_failures());
+}
+
+Status EtcdClient::joined_failures() const {
+  Status joined{Code::unavailable};
+  for (std::size_t i = 0; i < failures_.size(); ++i) {
+    if (failures_[i].ok()) continue;
+    if (joined.code == Code::unavailable) joined.code = failures_[i].code;
+    joined.message += fmt::format("{}etcd at {}: {}", joined.message.empty() ? "" : "; ",
+                                  connections_[i].endpoint().address(), failures_[i].message);
+  }
+  return joined;
 }
 
 EtcdLease EtcdClient::grant(std::chrono::seconds time_to_live) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <optional>
+#include <troupe/status.hpp>
 
 #include "etcd/connection.hpp"
 
@@ -64,8 +64,11 @@ class EtcdClient {
   template <class Read>
   auto call(const std::string& path, const std::string& body, std::chrono::milliseconds timeout,
             const std::stop_token& stop, const Read& read);
+  Status joined_failures() const;
 
   std::vector<EtcdConnection> connections_;
+  /// How the last request to each endpoint has ended.
+  std::vector<Status> failures_;
   std::size_t current_ = 0;
   std::stop_token stop_;
 };

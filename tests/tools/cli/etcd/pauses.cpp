@@ -61,9 +61,10 @@ int access(const char* path, int mode) noexcept {
   return faccessat(AT_FDCWD, path, mode, 0);
 }
 
-int fsync(int descriptor) {
+// Thousands of real syncs would take minutes on a busy disk.
+int fsync(int /*descriptor*/) {
   count_call();
-  return static_cast<int>(syscall(SYS_fsync, descriptor));
+  return 0;
 }
 }
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)

@@ -107,7 +107,7 @@ def test_a_leader_outlasts_a_restart_of_etcd_but_not_a_wipe(etcd, join):
 
 def test_a_frozen_or_leaderless_member_of_etcd_is_passed_over(etcd, join):
     cluster = etcd(size=3)
-    frozen = next(each for each in cluster.members if each is not cluster.raft_leader())
+    frozen = cluster.raft_leader() or cluster.members[0]
     rest = [each for each in cluster.members if each is not frozen]
     a = join("a:1", [each.address for each in (frozen, *rest)])
     win(a)
