@@ -115,6 +115,7 @@ foreach layer, sources : {
     'runtime/training/simulated_worker_pool.cpp',
     'runtime/training/trainer_test.cpp',
   ],
+  'data': ['runtime/data/dataset_test.cpp', 'runtime/data/row_order_test.cpp'],
 }
   layer_tests += {
     layer: static_library(layer + '_tests', sources, dependencies: [testing, caf, schemas], kwargs: test_options),
@@ -127,7 +128,7 @@ unit_tests = executable(
   'unit_tests',
   'support/main.cpp',
   dependencies: testing,
-  link_whole: [layer_tests['messages'], layer_tests['devices'], layer_tests['actors'], layer_tests['runtime'], layer_tests['simulation'], fuzz_tests],
+  link_whole: [layer_tests['messages'], layer_tests['devices'], layer_tests['actors'], layer_tests['runtime'], layer_tests['data'], layer_tests['simulation'], fuzz_tests],
   link_with: [support, partial_shapes, layers, cuda_layer],
   kwargs: test_options,
 )

@@ -11,8 +11,6 @@ namespace {
 
 constexpr std::int64_t checksum_bytes = 4;
 constexpr std::int64_t record_overhead = record_header_bytes + checksum_bytes;
-/// 64 MiB of them, over all files.
-constexpr double max_offsets = 8 << 20U;
 
 /// Whether the last four bytes are the checksum of the others.
 bool is_intact(std::string_view bytes) {
@@ -94,13 +92,15 @@ bool is_record_header(std::string_view bytes) {
          is_intact(bytes.substr(0, record_header_bytes));
 }
 
-RecordFiles::RecordFiles(const std::vector<Shard>& shards) : files_(unpacked_records(shards)) {
+RecordFiles::RecordFiles(const std::vector<Shard>& shards, std::int64_t max_offsets)
+    : files_(unpacked_records(shards)) {
   double total_bytes = 1;
   for (const DataFile& file : files()) total_bytes += static_cast<double>(file.size);
   for (std::size_t i = 0; i < shards.size(); ++i) {
     const double share = static_cast<double>(files()[i].size) / total_bytes;
     is_gzipped_.push_back(shards[i].is_gzipped);
-    indexes_.push_back(scan(i, 2 + (2 * static_cast<std::size_t>(share * max_offsets / 2))));
+    indexes_.push_back(
+        scan(i, 2 + (2 * static_cast<std::size_t>(share * static_cast<double>(max_offsets) / 2))));
     first_records_.push_back(count() + indexes_.back().count);
   }
 }

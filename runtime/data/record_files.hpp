@@ -15,8 +15,9 @@ bool is_record_header(std::string_view bytes);
 /// The records of TFRecord files, by their numbers over all files.
 class RecordFiles {
  public:
-  /// Goes through the files once, to find their records. Gzipped ones are unpacked.
-  explicit RecordFiles(const std::vector<Shard>& shards);
+  /// Goes through the files once, to find their records. Gzipped ones are unpacked. The index of
+  /// all files has about `max_offsets` at most.
+  explicit RecordFiles(const std::vector<Shard>& shards, std::int64_t max_offsets = 8 << 20U);
 
   std::int64_t count() const { return first_records_.back(); }
   const std::vector<DataFile>& files() const { return files_.files(); }

@@ -63,8 +63,8 @@ class RowOrder::Tables {
   Tables(std::int64_t rows, std::uint64_t seed)
       : rows_(rows),
         seed_(seed),
-        capacity_(std::max<std::size_t>(2, (std::size_t{4} << 20U) /
-                                               (sizeof(Table) + (rows * sizeof(std::uint32_t))))) {
+        capacity_(std::max<std::size_t>(
+            2, (std::size_t{4} << 20U) / (sizeof(Table) + (rows * sizeof(std::uint32_t))))) {
     require(rows <= UINT32_MAX, "{} rows are too many for a Fisher-Yates shuffle", rows);
   }
 
