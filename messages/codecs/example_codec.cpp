@@ -90,9 +90,20 @@ class ColumnBuilder {
     for (const std::string_view piece : pieces_) next += piece.copy(next, piece.size());
   }
 
+  /// It does not branch on where a varint ends, which for pixels or ids cannot be predicted.
   void decode_integers(std::uint64_t* next) const {
-    for (std::string_view piece : pieces_) {
-      while (!piece.empty()) *next++ = ProtoFields::take_number(piece);
+    for (const std::string_view piece : pieces_) {
+      std::uint64_t value = 0;
+      std::uint64_t shift = 0;
+      for (const std::uint8_t byte : piece) {
+        if (shift >= 64) ProtoFields::refuse();
+        *next = value |= std::uint64_t{byte & 0x7FU} << shift;
+        // All ones if the varint goes on.
+        const std::uint64_t continues = 0 - (std::uint64_t{byte} >> 7U);
+        next += continues + 1;
+        value &= continues;
+        shift = (shift + 7) & continues;
+      }
     }
   }
 

@@ -72,9 +72,11 @@ Dataset::Dataset(const std::vector<DataSource>& sources, const Signature& signat
   contents.decoded.resize(contents.sources.size());
   for (std::size_t i = contents.arrays; i < contents.sources.size(); ++i) {
     const RowSource& source = *contents.sources[i];
-    // Decoding much to keep little would delay the first step.
-    const std::int64_t bytes = decoded_bytes(source.facts());
-    if (std::max(bytes, source.facts().stored_bytes) > contents.memory_left) continue;
+    const RowSource::Facts& facts = source.facts();
+    const std::int64_t bytes = decoded_bytes(facts);
+    // Decoding much to keep little would delay the first step. Images take the longest.
+    const bool has_images = std::ranges::any_of(facts.columns, &DataColumn::is_image);
+    if (std::max(bytes, facts.stored_bytes / (has_images ? 1 : 4)) > contents.memory_left) continue;
     contents.memory_left -= bytes;
     contents.decoded[i].emplace(source);
   }

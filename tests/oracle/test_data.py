@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from keras import layers
+from op_cases.image_files import bmp, gif, gif_frame
 
 SIZE = (9, 12)
 RANDOM = np.random.default_rng(0)
@@ -31,6 +32,17 @@ def losses_from(comparison, rows, *data):
     return comparison.log.losses()
 
 
+def random_image(suffix):
+    channels = {".png": [1, 3, 4], ".bmp": [3], ".gif": [1]}.get(suffix, [1, 3])
+    shape = (*RANDOM.integers(4, 40, 2), RANDOM.choice(channels))
+    pixels = RANDOM.integers(0, 256, shape, "uint8")
+    if suffix == ".gif":
+        return gif(RANDOM.bytes(12), gif_frame(pixels[:9, :9, 0].astype(int) % 4))
+    if suffix == ".bmp":
+        return bmp(pixels)
+    return (tf.io.encode_png if suffix == ".png" else tf.io.encode_jpeg)(pixels).numpy()
+
+
 def image_model(channels, outputs, loss):
     pixels = keras.Input((*SIZE, channels), name="photo")
     model = keras.Sequential(
@@ -54,8 +66,7 @@ def test_a_folder_is_what_keras_loads(comparison, tmp_path, color_mode, label_mo
     names += ["c.gif", "d.bmp"] if color_mode == "rgb" else []
     for path in (tmp_path / "photos" / folder / name for folder in classes for name in names):
         path.parent.mkdir(parents=True, exist_ok=True)
-        channels = RANDOM.choice([1, 3, 4]) if path.suffix == ".png" else 3
-        keras.utils.save_img(path, RANDOM.integers(0, 256, (*RANDOM.integers(4, 40, 2), channels)))
+        path.write_bytes(random_image(path.suffix))
     loaded = keras.utils.image_dataset_from_directory(
         tmp_path / "photos",
         label_mode=label_mode,

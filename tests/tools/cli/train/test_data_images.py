@@ -1,12 +1,11 @@
 """Folders of images. tests/oracle compares their decoding and resizing with Keras's."""
 
 import json
-import struct
-import zlib
 from pathlib import Path
 
 import numpy as np
 import pytest
+from op_cases import image_files
 from program import ROOT
 from saves import POSITION
 from tfrecords import example, framed
@@ -18,12 +17,7 @@ IMAGES = np.random.default_rng(0).integers(0, 256, (len(FILES), 28, 28), "uint8"
 
 
 def png(image):
-    def chunk(body):
-        return struct.pack(">I", len(body) - 4) + body + struct.pack(">I", zlib.crc32(body))
-
-    header = b"IHDR" + struct.pack(">IIB4x", *image.shape[::-1], 8)
-    pixels = b"IDAT" + zlib.compress(b"".join(b"\0" + row.tobytes() for row in image))
-    return b"\x89PNG\r\n\x1a\n" + chunk(header) + chunk(pixels) + chunk(b"IEND")
+    return image_files.png(image[..., None], colour_type=0)
 
 
 def write(path, contents):
