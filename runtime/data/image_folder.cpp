@@ -46,7 +46,8 @@ bool is_image_entry(const fs::directory_entry& entry) {
 
 bool is_class_entry(const fs::directory_entry& entry) {
   const std::string name = entry.path().filename();
-  return leads_to_folder(entry) && !name.starts_with('.') && name != "__MACOSX";
+  return leads_to_folder(entry) && !name.starts_with('.') && name != "__MACOSX" &&
+         name != "lost+found";
 }
 
 bool has_image_within(const fs::path& folder) {
@@ -220,12 +221,14 @@ std::vector<fs::directory_entry> list_folder(const fs::path& folder) {
 bool holds_images(const fs::path& folder) {
   std::int64_t images = 0;
   std::int64_t others = 0;
-  const bool has_class = find_entry(folder, [&](const fs::directory_entry& entry) {
-    if (!entry.path().filename().native().starts_with('.'))
-      ++(is_image_entry(entry) ? images : others);
-    return is_class_entry(entry) && has_image_within(entry);
+  bool has_class = false;
+  const bool has_records = find_entry(folder, [&](const fs::directory_entry& entry) {
+    const std::string name = entry.path().filename();
+    if (!name.starts_with('.')) ++(is_image_entry(entry) ? images : others);
+    has_class = has_class || (is_class_entry(entry) && has_image_within(entry));
+    return name.find(".tfrec") != std::string::npos && !is_image_entry(entry);
   });
-  return has_class || images > others;
+  return !has_records && (has_class || images > others);
 }
 
 std::unique_ptr<const RowSource> image_folder_rows(const std::string& folder,

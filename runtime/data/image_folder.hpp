@@ -9,7 +9,8 @@ namespace troupe {
 /// Throws an Error that names the folder if it cannot be read.
 std::vector<std::filesystem::directory_entry> list_folder(const std::filesystem::path& folder);
 
-/// Whether a subfolder has images, or the folder has them in the place of data files.
+/// Whether a subfolder has images, or most of the folder's files are images. Images beside TFRecord
+/// files do not count.
 bool holds_images(const std::filesystem::path& folder);
 
 /// Feeds each of `specs` with the images of a folder or with their labels, whichever it takes. The

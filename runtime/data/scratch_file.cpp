@@ -8,6 +8,7 @@
 #include <chrono>
 #include <thread>
 
+#include "messages/support/cgroup_limits.hpp"
 #include "messages/support/fail.hpp"
 #include "runtime/formats/io/input_file.hpp"
 
@@ -130,7 +131,8 @@ void ScratchFile::flush() {
          "cannot unpack it into {}: {}; set TMPDIR to a folder with room, or use unpacked files",
          scratch_folder().native(), why);
   };
-  if (!why_in_memory_.empty() && size_ > std::int64_t{256} << 20U) refuse(why_in_memory_);
+  if (!why_in_memory_.empty() && std::cmp_greater(size_, usable_memory() / 2))
+    refuse(why_in_memory_);
   for (std::string_view rest = buffer_; !rest.empty();) {
     const ssize_t written = write(file_.get(), rest.data(), rest.size());
     if (written < 0) refuse(std::generic_category().message(errno));

@@ -14,7 +14,7 @@ class ScratchFile {
   using Ptr = std::shared_ptr<const ScratchFile>;
   using Fill = FunctionRef<void(ScratchFile&)>;
 
-  /// A file that only this process has.
+  /// A file that only this process has. If the folder cannot be written, it is in memory.
   static Ptr make(Fill fill);
   /// A file for all of this user's processes that ask for `key`, a digest of what it holds. The
   /// first fills it while the others wait, and the last removes it.

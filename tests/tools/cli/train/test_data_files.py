@@ -37,6 +37,8 @@ def files(tmp_path, rows, examples):
         (tmp_path / folder).mkdir()
         for stray in (".DS_Store", "_SUCCESS", "dataset_info.json"):
             (tmp_path / folder / stray).write_text("{}")
+    (tmp_path / "records/plots").mkdir()
+    (tmp_path / "records/plots/loss.png").touch()
     for name, cut in CUTS.items():
         part = {key: array[cut] for key, array in rows.items()}
         np.savez(tmp_path / f"archives/{name}.npz", **part)
