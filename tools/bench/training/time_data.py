@@ -111,6 +111,7 @@ def main() -> None:
     parser.add_argument("--troupe", default="build/troupe")
     parser.add_argument("--model", choices=["train_mlp", "train_cnn"], default="train_mlp")
     parser.add_argument("--rounds", type=int, default=7, help="of timing; 0 skips it")
+    parser.add_argument("--threads", type=int, help="for the step; by default all cores")
     parser.add_argument("--steps", type=int, default=3000)
     parser.add_argument("--gigabytes", type=float, default=20, help="for memory; 0 skips it")
     parser.add_argument("--scratch", default="/var/tmp", help="where to write the data")
@@ -119,6 +120,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory(dir=args.scratch) as scratch:
         workloads.export(args.model, Path(scratch))
         train = [args.troupe, "train", f"{scratch}/model", f"--batch={BATCH}"]
+        train += [f"--threads={args.threads}"] if args.threads else []
         data = Data(Path(scratch))
         if args.rounds:
             missed += compare_steps(train, data, args.steps, args.rounds)
