@@ -57,7 +57,7 @@ class ArrayRows final : public RowSource {
 
     const std::int64_t bytes = Shape{facts.rows, column().row_bytes()}.elements() +
                                (spec.dtype == DType::string ? facts.stored_bytes : 0);
-    const bool fits = bytes <= memory_left;
+    const bool fits = bytes + bytes_to_convert() <= memory_left;
     if (fits) memory_left -= bytes;
     loaded_.resize(shards.size());
     std::vector<std::size_t> packed;
@@ -79,6 +79,15 @@ class ArrayRows final : public RowSource {
 
  private:
   const DataColumn& column() const { return facts().columns[0]; }
+
+  /// A shard that is converted as it is loaded is in memory twice for a moment.
+  std::int64_t bytes_to_convert() const {
+    std::int64_t most = 0;
+    for (const ArrayHeader& header : headers_) {
+      if (header.element.unit != column().dtype) most = std::max(most, stored_size(header));
+    }
+    return most;
+  }
 
   std::string context(const std::string& file) const {
     return fmt::format("input '{}' from {}", column().input, file);

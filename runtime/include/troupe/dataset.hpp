@@ -18,7 +18,7 @@ struct DataSource {
 
 struct DatasetOptions {
   /// Data is held in memory while it fits into this many bytes. The rest is read when it is needed.
-  std::int64_t memory_bytes = std::int64_t{64} << 20U;
+  std::int64_t memory_bytes = std::int64_t{192} << 20U;
   /// The most threads that decode the images of one call. With 0, one for each core, up to 8.
   int threads = 0;
 };

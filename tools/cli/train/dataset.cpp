@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "support/specs.hpp"
+
 namespace troupe::cli {
 namespace {
 
@@ -11,10 +13,15 @@ std::vector<DataSource> sources_of(const Bindings& files) {
   return sources;
 }
 
+/// Evaluation reads its rows in order, so it gains little from holding them in memory.
+DatasetOptions options_for(const Signature& signature) {
+  return is_stateful(signature) ? DatasetOptions() : DatasetOptions{.memory_bytes = 32 << 20U};
+}
+
 }  // namespace
 
 Dataset::Dataset(const Bindings& files, const Signature& signature)
-    : troupe::Dataset(sources_of(files), signature) {}
+    : troupe::Dataset(sources_of(files), signature, options_for(signature)) {}
 
 void Dataset::require_classes_of(const Dataset& other) const {
   const auto [own, others] = std::ranges::mismatch(classes(), other.classes());

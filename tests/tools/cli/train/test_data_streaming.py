@@ -14,8 +14,8 @@ from saves import ENDLESS, POSITION
 from tfrecords import example, framed
 
 DEMO = ROOT / "examples/fashion_mnist/model"
-# Together they have 70 MB.
-SHARDS, SHARD_ROWS = 300, 300
+# Together they have 212 MB.
+SHARDS, SHARD_ROWS = 300, 900
 
 
 @pytest.fixture
@@ -91,10 +91,9 @@ def test_a_file_that_is_damaged_during_the_job_is_named(watch, records):
     link_shards("{}.tfrecord")
     job = watch("train", DEMO, "--data=*.tfrecord", "--batch=16", ENDLESS, "--save=saved")
     job.await_step()
-    start = len(records) // SHARD_ROWS * 5
     with Path("0.tfrecord").open("r+b") as file:
-        file.seek(start + 100)
-        file.write(bytes(50))
+        file.seek(len(records) // 2)
+        file.write(bytes(len(records) // 10))
     assert job.finish() == 1
     assert re.search(r"\d+.tfrecord: record \d+ at offset \d+: .*(checksum|changed)", job.output())
     assert json.loads(Path("saved", POSITION).read_text())["step"] >= 1
@@ -112,7 +111,8 @@ def test_20_gb_take_little_memory_and_resume(troupe, watch):
         job.process.kill()
         return int(status.partition("VmHWM:")[2].split()[0]) / 1024
 
-    assert peak_mib("*.npy") - peak_mib("small.npz") < 50
+    # The labels fit into memory.
+    assert peak_mib("*.npy") - peak_mib("small.npz") < 95 + 50
     command = ["train", DEMO, "--data=*.npy", "--batch=8", "--save=saved", "--resume"]
     troupe(*command, "--steps=1")
     troupe(*command, "--steps=2")
