@@ -1,5 +1,6 @@
 #include <unistd.h>
 
+#include "actors/rpc/cluster.hpp"
 #include "actors/support/actor.hpp"
 #include "actors/support/spawn.hpp"
 #include "messages/support/fail.hpp"
@@ -23,11 +24,20 @@ class NodeState final : public ActorState<NodeActor> {
     }
     return {
         [this](const OpenSession& request) { open_session(request); },
+        [this](const OpenTrainer& request) { open_trainer(request); },
         [this](const Adopt& request) { adopt(request); },
+        [this](const HostTrainer& request) {
+          if (hosted_)
+            return request.started.set_status(
+                {Code::already_exists, "the node has a worker already"});
+          hosted_ = start_trainer(request.host);
+          request.started.set_value(hosted_->trainer);
+        },
         [this](CloseClientSessions) {
           env().drain_gate->drain();
           for (const ClientSession& client : clients_)
             end_actor(client.actor, DrainGate::refusal());
+          for (const auto& [job, each] : trainers_) end_actor(each.session, DrainGate::refusal());
         },
         [this](const Inspect& request) { inspect_tree(request); },
     };
@@ -37,6 +47,11 @@ class NodeState final : public ActorState<NodeActor> {
   struct ClientSession {
     SessionConfig config;
     WorkerSessionActor actor;
+  };
+
+  struct TrainerSession {
+    SessionActor session;
+    TrainerActor trainer;
   };
 
   static std::string session_name(const SessionConfig& config) {
@@ -53,18 +68,43 @@ class NodeState final : public ActorState<NodeActor> {
     env().log("session_opened", session_name(config), "");
   }
 
-  void admit_session(const SessionConfig& config) {
+  std::size_t sessions() const { return clients_.size() + trainers_.size(); }
+
+  void require_room() const {
     if (!env().drain_gate->is_open()) throw Error(DrainGate::refusal());
-    require(config.context != 0, "0 is not the id of a context");
-    if (clients_.size() >= max_clients) {
+    if (sessions() >= max_clients) {
       fail(Code::resource_exhausted, "it has {} sessions already", max_clients);
     }
+  }
+
+  void admit_session(const SessionConfig& config) {
+    require_room();
+    require(config.context != 0, "0 is not the id of a context");
     for (const ClientSession& other : clients_) {
       if (other.config.context != config.context || other.config.task != config.task) continue;
       require(other.config.generation < config.generation, "it has the session {} already",
               session_name(config));
       end_actor(other.actor, {Code::aborted, "its client has opened it again"});
     }
+  }
+
+  TrainerSession start_trainer(std::shared_ptr<TrainerHost> host) {
+    const SessionActor session = adopt(
+        spawn_session(shared_env(), std::make_shared<Cluster>(shared_env(), SessionConfig{})));
+    return {session, add_child(session, spawn_trainer(shared_env(), session, std::move(host)))};
+  }
+
+  void open_trainer(const OpenTrainer& request) {
+    if (!request.client) return;
+    if (hosted_ && !request.identity.empty()) return send(hosted_->trainer, request);
+    if (!trainers_.contains(request.job)) {
+      if (const Status refusal = catch_status([&] { require_room(); }); !refusal.ok()) {
+        return send(request.client, TrainerRefused{refusal});
+      }
+      trainers_[request.job] = start_trainer(nullptr);
+      env().log("session_opened", request.job, "");
+    }
+    send(trainers_.at(request.job).trainer, request);
   }
 
   void inspect_tree(const Inspect& request) {
@@ -88,7 +128,7 @@ class NodeState final : public ActorState<NodeActor> {
       report.devices = failed_devices_;
       report.totals = {stats.steps, stats.failed_steps, stats.collectives, traffic.sent,
                        traffic.received};
-      report.sessions = clients_.size();
+      report.sessions = sessions();
       report.uptime = now() - started_;
       report.is_draining = !env().drain_gate->is_open();
     });
@@ -107,6 +147,12 @@ class NodeState final : public ActorState<NodeActor> {
       failed_devices_.push_back({.name = short_name(*device), .failure = reason});
       return env().log("device_failed", device->full_name(), reason.message);
     }
+    if (hosted_ && hosted_->session == source) hosted_.reset();
+    std::erase_if(trainers_, [&](const auto& entry) {
+      if (entry.second.session != source) return false;
+      env().log("session_closed", entry.first, reason.message);
+      return true;
+    });
     const auto closed = std::ranges::find_if(
         clients_, [&](const ClientSession& each) { return each.actor.address() == source; });
     if (closed == clients_.end()) return;
@@ -115,6 +161,9 @@ class NodeState final : public ActorState<NodeActor> {
   }
 
   std::vector<ClientSession> clients_;
+  /// The trainers that coordinators have started, by job, and the application's own.
+  std::map<std::string, TrainerSession> trainers_;
+  std::optional<TrainerSession> hosted_;
   std::vector<NodeReport::Device> failed_devices_;
   TimePoint started_ = now();
 };

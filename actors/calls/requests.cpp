@@ -237,15 +237,11 @@ RemoteRefPtr load_model(const RemoteTaskPtr& task, const Module& module, const D
   const std::vector<Tensor> blobs = encode_module(module);
   schema::Request::LoadModel load;
   load.set_device(to_string(device.within_task()));
-  load.set_is_training_state(module.is_training_state);
-  if (!module.is_training_state) {
-    for (const Tensor& blob : blobs) load.add_digests(digest_of(blob));
-  }
+  for (const Tensor& blob : blobs) load.add_digests(digest_of(blob));
   for (int tries = 1;; ++tries) {
     RpcRequestPtr request = new_request(task, new_context(deadline));
     auto model = std::make_shared<RemoteRef>(task, request->context.id);
     *request->message.mutable_load_model() = load;
-    if (module.is_training_state) request->tensors = blobs;
     for (const std::uint32_t blob : load.blobs()) {
       require(blob < blobs.size(), "{} asks for blob {} of a model", task->name(), blob);
       request->tensors.push_back(blobs[blob]);

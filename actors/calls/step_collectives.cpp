@@ -1,6 +1,7 @@
 #include "actors/calls/step_collectives.hpp"
 
 #include "actors/caf/send.hpp"
+#include "actors/calls/collective_tape.hpp"
 #include "devices/plan/execute/metadata_collector.hpp"
 #include "messages/support/fail.hpp"
 
@@ -41,14 +42,15 @@ std::vector<StartCollectives> start_messages_for(PlanExecution::Collectives buck
                                                  const CollectiveContext& context) {
   std::vector<StartCollectives> messages;
   for (auto& [request, result] : bucket.started) {
+    result.future().then([waiter = context.waiter](const Status& status) {
+      if (!status.ok()) send_inline(waiter.step, Cancel{waiter.call, status});
+    });
+    if (context.call.tape && context.call.tape->intercept(request, result)) continue;
     const Collective* last = messages.empty() ? nullptr : &messages.back().calls->back().request;
     if (last == nullptr || last->group_key != request.group_key ||
         last->group_size != request.group_size) {
       messages.push_back({std::make_shared<std::vector<CollectiveCall>>(), context.waiter.step});
     }
-    result.future().then([waiter = context.waiter](const Status& status) {
-      if (!status.ok()) send_inline(waiter.step, Cancel{waiter.call, status});
-    });
     const TimePoint deadline = deadline_of(request, context);
     Promise<Tensor> recorded = with_recording(std::move(result), request, context);
     messages.back().calls->push_back({.request = std::move(request),

@@ -8,7 +8,7 @@
 namespace troupe {
 
 /// Changes with any message or schema that crosses processes.
-inline constexpr std::uint32_t protocol_version = 5;
+inline constexpr std::uint32_t protocol_version = 6;
 
 /// The first bytes that each side of a connection sends, the client first. The magic and the
 /// version keep their offsets in every version, so that any two versions can recognise each other.

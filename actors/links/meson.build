@@ -8,6 +8,7 @@ links_layer = static_library(
   'link_state.cpp',
   'link_thread.cpp',
   'listener.cpp',
+  'local_links.cpp',
   'peer_user.cpp',
   'shared_memory_stream.cpp',
   'socket_stream.cpp',

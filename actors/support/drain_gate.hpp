@@ -18,16 +18,20 @@ class DrainGate : public std::enable_shared_from_this<DrainGate> {
     return {this, [self = shared_from_this()](const DrainGate*) { self->holds_.remove(); }};
   }
   bool is_open() const { return is_open_; }
+  /// Ready once the gate has closed.
+  Future<> closed() const { return closed_.future(); }
 
   /// Closes the gate. The future is ready when no hold is left.
   Future<> drain() {
     is_open_ = false;
+    closed_.set_status({});
     return holds_.when_at_most(0);
   }
 
  private:
   InFlightCounter holds_;
   std::atomic<bool> is_open_ = true;
+  Promise<> closed_ = Promise<>::make();
 };
 
 }  // namespace troupe

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "actors/support/worker_env.hpp"
+#include "messages/protocols/coordinator.hpp"
 #include "messages/protocols/executor.hpp"
 #include "messages/protocols/node.hpp"
 
@@ -11,6 +12,7 @@ class Cluster;
 class ExecutorHandle;
 class MemberStatus;
 class RemoteTask;
+struct JobConfig;
 struct SessionHandle;
 
 /// A future member of a group, and the session that is to start it.
@@ -58,5 +60,24 @@ GroupActor spawn_open_group(const WorkerEnvPtr& env, int key, int size);
 /// `status` may be null.
 MemberActor spawn_member(const WorkerEnvPtr& env, JoinGroup join,
                          std::shared_ptr<MemberStatus> status);
+
+/// The trainer runs its steps in `session`, and ends that when it exits. Without a `host`, it is
+/// sent its rows, and does not outlive its coordinator for long.
+TrainerActor spawn_trainer(const WorkerEnvPtr& env, SessionActor session,
+                           std::shared_ptr<TrainerHost> host);
+JobCoordinatorActor spawn_coordinator(const WorkerEnvPtr& env, JobConfig config);
+
+/// One attempt to reach a worker's trainer.
+struct TrainerTarget {
+  /// What reports call the worker.
+  std::string name;
+  Address address;
+  /// Set instead of the address if the worker is in this process.
+  RemoteNode local_node;
+  OpenTrainer request;
+  TimePoint deadline;
+};
+RemoteTrainerActor spawn_remote_trainer(const WorkerEnvPtr& env, JobCoordinatorActor coordinator,
+                                        TrainerTarget target);
 
 }  // namespace troupe

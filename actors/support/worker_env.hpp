@@ -4,6 +4,7 @@
 
 #include "actors/introspection/node_stats.hpp"
 #include "actors/links/link.hpp"
+#include "actors/links/local_links.hpp"
 #include "actors/support/drain_gate.hpp"
 #include "devices/plan/partition/placer.hpp"
 #include "messages/protocols/device.hpp"
@@ -47,6 +48,7 @@ struct WorkerEnv {
   std::map<const Device*, DeviceActor> device_actors;
   std::shared_ptr<Runner> compute;
   std::shared_ptr<Transport> transport;
+  std::shared_ptr<LocalLinks> local_links = std::make_shared<LocalLinks>();
   Connector connect;
   /// Where other nodes connect to this one. Without a host, they use the client's address for it.
   Address advertised;

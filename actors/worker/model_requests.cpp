@@ -30,24 +30,19 @@ void RequestHandler::load_model(Request& request) {
   const schema::Request::LoadModel& load = request.message.load_model();
   const WorkerEnv& env = *session_->env;
   Placement placement = env.placement(DeviceName::parse(load.device()));
-  const bool is_cached = !load.digests().empty();
-  const std::vector<Tensor> blobs =
-      is_cached ? assemble_blobs(load, std::move(request.tensors), *env.weights)
-                : std::move(request.tensors);
+  const std::vector<Tensor> blobs = assemble_blobs(load, std::move(request.tensors), *env.weights);
   schema::Response response = response_to(request.message.id());
-  std::size_t uncharged_bytes = 0;
+  std::size_t bytes = 0;
   for (std::size_t i = 0; i < blobs.size(); ++i) {
     if (blobs[i].dtype() == DType::invalid) response.add_missing(i);
-    // Values that stay as they came on the link are charged already.
-    if (is_cached || i == 0) uncharged_bytes += footprint(blobs[i]);
+    bytes += footprint(blobs[i]);
   }
   if (response.missing().empty()) {
-    MemoryBudget::Charge charge(budget_, uncharged_bytes);
+    MemoryBudget::Charge charge(budget_, bytes);
     const Module module = decode_module(blobs);
     for (const auto& [name, graph] : module.functions) require_public(graph);
-    auto stored = std::make_shared<StoredModel>(module, std::move(placement), std::move(charge));
-    if (load.is_training_state()) stored->training_hold = hold_;
-    objects_.put({request.message.id(), 0}, std::move(stored));
+    objects_.put({request.message.id(), 0},
+                 std::make_shared<StoredModel>(module, std::move(placement), std::move(charge)));
   }
   respond({std::move(response)});
 }

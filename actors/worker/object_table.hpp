@@ -25,8 +25,6 @@ struct StoredModel {
   MemoryBudget::Charge charge;
   /// The signatures that have been called.
   std::map<std::string, FunctionDefPtr> signatures;
-  /// Set for a training job's replica. A node that drains waits until the job has dropped it.
-  DrainGate::Hold training_hold;
 };
 
 /// Most requests run inline, so the executor's actor starts only when one has to be queued.

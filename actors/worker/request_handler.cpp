@@ -100,12 +100,7 @@ void RequestHandler::require_admitted(const schema::Request& message,
   if (pending_.size() >= batch.pending_allowance) {
     fail(Code::resource_exhausted, "{} requests are pending", max_pending);
   }
-  if (!is_draining_ || message.has_connect_peer()) return;
-  // A training job may still read its state. It queues its steps on an executor, and nothing else.
-  const bool is_read = message.run().has_signature() && message.executor() == 0;
-  const auto* stored = objects_.find<StoredModel>(
-      {is_read ? message.run().function() : message.read_variables().model(), 0});
-  if (stored == nullptr || !(*stored)->training_hold) throw Error(DrainGate::refusal());
+  if (is_draining_ && !message.has_connect_peer()) throw Error(DrainGate::refusal());
 }
 
 void RequestHandler::handle(Request& request) {

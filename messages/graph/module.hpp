@@ -14,9 +14,6 @@ using VariableValues = std::map<std::string, Tensor>;
 struct Module {
   std::map<std::string, Graph> functions;
   VariableValues variables;
-  /// Set for a training job's replica. A node does not cache its values, which will not be loaded
-  /// again, and does not finish draining until the job has had the chance to fetch them.
-  bool is_training_state = false;
 };
 
 }  // namespace troupe

@@ -7,6 +7,7 @@
 // What travels with a call, and the two-phase commit of a call that spans processes.
 namespace troupe {
 
+class CollectiveTape;
 class MetadataCollector;
 class StepContainer;
 struct SharedRendezvous;
@@ -53,6 +54,8 @@ struct CallContext {
   /// What the call's tensors count against, if anything.
   MemoryBudget::Ptr budget;
   MirroringPolicy mirroring = MirroringPolicy::none;
+  /// Records the results of the call's collectives, or supplies them. It may be null.
+  std::shared_ptr<CollectiveTape> tape;
 };
 
 }  // namespace troupe

@@ -2,6 +2,7 @@
 
 #include "messages/protocols/inspect.hpp"
 #include "messages/protocols/remote_executor.hpp"
+#include "messages/protocols/trainer.hpp"
 
 namespace troupe {
 
@@ -35,7 +36,7 @@ TROUPE_LOCAL_MESSAGE(CloseClientSessions)
 namespace troupe {
 
 /// A node, as other processes see it.
-using RemoteNode = Accepts<OpenSession, Inspect>;
-using NodeActor = AlsoAccepts<RemoteNode, Adopt, CloseClientSessions>;
+using RemoteNode = Accepts<OpenSession, OpenTrainer, Inspect>;
+using NodeActor = AlsoAccepts<RemoteNode, Adopt, HostTrainer, CloseClientSessions>;
 
 }  // namespace troupe

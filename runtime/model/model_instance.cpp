@@ -19,6 +19,8 @@ Tensor conform(const Tensor& tensor, const TensorSpec& spec) {
   }
 }
 
+}  // namespace
+
 HandleDataList inputs_in_order(const Signature& signature, const NamedTensors& inputs) {
   const auto refuse = [&](std::string_view problem, const std::string& name) {
     fail(Code::invalid_argument, "signature '{}' {} input '{}'; its inputs are: {}", signature.name,
@@ -35,8 +37,6 @@ HandleDataList inputs_in_order(const Signature& signature, const NamedTensors& i
   }
   return ordered;
 }
-
-}  // namespace
 
 ModelInstance::ModelInstance(ContextImplPtr context, const Module& module, const DeviceName& device,
                              TimePoint deadline)

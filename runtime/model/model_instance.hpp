@@ -33,7 +33,7 @@ class ModelInstance {
 /// A call of a signature, which is a function whose inputs and outputs have names.
 class SignatureCall {
  public:
-  /// Converts the inputs' dtypes. Throws InvalidArgument for a wrong name, dtype or shape.
+  /// Throws as `inputs_in_order` does.
   SignatureCall(const ModelInstance& model, const Signature& signature, const NamedTensors& inputs,
                 const ResolvedOptions& options);
   SignatureCall(const SignatureCall&) = delete;
@@ -44,6 +44,8 @@ class SignatureCall {
   EagerOperation operation;
 };
 
+/// Converts the inputs' dtypes. Throws InvalidArgument for a wrong name, dtype or shape.
+HandleDataList inputs_in_order(const Signature& signature, const NamedTensors& inputs);
 /// The outputs of a signature's call that has succeeded.
 NamedTensors outputs_by_name(const Signature& signature, const HandleDataList& outputs);
 

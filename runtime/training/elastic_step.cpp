@@ -2,30 +2,16 @@
 
 #include "devices/plan/passes/functionalize.hpp"
 #include "devices/plan/passes/rewriter.hpp"
+#include "messages/codecs/wire_codec.hpp"
 #include "messages/core/dtypes.hpp"
+#include "messages/support/fail.hpp"
 #include "runtime/model/saved_model_contents.hpp"
 #include "runtime/training/random_ops.hpp"
 #include "runtime/training/row_weights.hpp"
-#include "runtime/training/share.hpp"
+#include "runtime/training/share_inputs.hpp"
 
 namespace troupe {
 namespace {
-
-constexpr const char* counter = ElasticStep::counter_signature;
-
-Graph with_step_counter(Graph step) {
-  const Value handle = step.add(variable_handle(counter, ""));
-  const Value one = step.add_constant("one", Tensor::scalar<std::int64_t>(1));
-  step.add({"count", "AssignAddVariableOp", {handle, one}});
-  return step;
-}
-
-Graph step_counter_reader() {
-  Graph graph;
-  const Value handle = graph.add(variable_handle(counter, ""));
-  graph.results = {graph.add({"count", "ReadVariableOp", {handle}})};
-  return graph;
-}
 
 std::vector<Dependence> dependences_of(const Signature& signature) {
   std::vector<Dependence> inputs;
@@ -60,58 +46,66 @@ Graph with_loss_checks(const Graph& step, const Signature& signature) {
   return rewriter.finish();
 }
 
+job::FunctionSpec function_spec_of(const Signature& signature) {
+  job::FunctionSpec spec{signature.name};
+  for (const TensorSpec& input : signature.inputs) {
+    spec.inputs.push_back(input.name);
+    if (input.shape.dims && !input.shape.dims->empty()) {
+      spec.fixed_rows = std::max(spec.fixed_rows, input.shape.dims->front());
+    }
+  }
+  for (const TensorSpec& output : signature.outputs) spec.outputs.push_back(output.name);
+  return spec;
+}
+
 }  // namespace
 
-ElasticStep::ElasticStep(SavedModel saved, const TrainerOptions& options)
-    : saved_(std::move(saved)),
-      signature_(saved_.signature(options.signature)),
-      initial_variables_(saved_.variables()) {
-  if (!signature_.status.ok()) throw Error(signature_.status);
+ElasticStep::ElasticStep(const SavedModel& saved, const TrainerOptions& options)
+    : initial_variables_(saved.variables()) {
+  Signature signature = saved.signature(options.signature);
+  if (!signature.status.ok()) throw Error(signature.status);
+  const std::map<std::string, Graph>& functions = saved.contents_->module.functions;
   RandomOpRewriter random_ops(options.seed);
-  const std::vector<Dependence> inputs = dependences_of(signature_);
-  graph_ = with_loss_checks(saved_.contents_->module.functions.at(signature_.name), signature_);
-  graph_ =
-      apply_everywhere(std::bind_front(&RandomOpRewriter::rewrite, &random_ops), graph_, inputs);
-  graph_ = apply_everywhere(weight_by_rows, graph_, inputs);
-  graph_ = with_step_counter(with_share_inputs(graph_, signature_));
+  const std::vector<Dependence> inputs = dependences_of(signature);
+  Graph graph = with_loss_checks(functions.at(signature.name), signature);
+  graph = apply_everywhere(std::bind_front(&RandomOpRewriter::rewrite, &random_ops), graph, inputs);
+  graph = apply_everywhere(weight_by_rows, graph, inputs);
+  Module module;
+  module.functions[signature.name] = with_share_inputs(graph, signature);
+  load_.train = function_spec_of(signature);
+  if (!options.evaluation_signature.empty()) {
+    const Signature& evaluation = saved.signature(options.evaluation_signature);
+    if (!evaluation.status.ok()) throw Error(evaluation.status);
+    require(evaluation.name != signature.name, "signature '{}' cannot both train and evaluate",
+            signature.name);
+    module.functions[evaluation.name] = functions.at(evaluation.name);
+    load_.evaluate = function_spec_of(evaluation);
+  }
+  load_.tensors[job::Load::module_key] = encode_module(module).at(0);
 
-  streams_ = random_ops.streams();
+  const std::size_t streams = random_ops.streams();
   std::vector<std::int64_t> positions = options.random_streams;
   // Where the positions were not kept, this skips more than the earlier steps can have drawn.
   constexpr unsigned skip_bits = 40;
-  if (positions.empty()) positions.assign(streams_.size(), options.steps_done << skip_bits);
-  require(positions.size() == streams_.size(), "the step has {} random streams, not {}",
-          streams_.size(), positions.size());
-  for (std::size_t i = 0; i < streams_.size(); ++i) {
-    initial_variables_[streams_[i]] = Tensor::scalar(positions[i]);
+  if (positions.empty()) positions.assign(streams, options.steps_done << skip_bits);
+  require(positions.size() == streams, "the step has {} random streams, not {}", streams,
+          positions.size());
+  for (std::size_t i = 0; i < streams; ++i) {
+    initial_variables_[stream_variable(i)] = Tensor::scalar(positions[i]);
   }
+  for (const auto& [name, value] : initial_variables_) load_.variables.push_back(name);
 }
 
-SavedModel ElasticStep::model(const TrainingState& state) const {
-  auto contents = std::make_shared<SavedModel::Contents>(*saved_.contents_);
-  contents->signatures = {
-      signature_, {.name = counter_signature, .outputs = {{counter_signature, DType::int64}}}};
-  contents->module.functions = {{signature_.name, graph_},
-                                {counter_signature, step_counter_reader()}};
-  contents->module.is_training_state = true;
-  contents->module.variables = state.variables;
-  contents->module.variables[counter] = Tensor::scalar(state.step);
-  return SavedModel(std::move(contents));
-}
-
-std::vector<std::int64_t> ElasticStep::random_streams(const TrainingState& state) const {
-  std::vector<std::int64_t> positions;
-  for (const std::string& stream : streams_) {
-    positions.push_back(state.variables.at(stream).values<std::int64_t>()[0]);
+TrainingState state_of(Snapshot snapshot, const SavedModel& saved) {
+  TrainingState state{snapshot.version.step, std::move(snapshot.variables)};
+  while (const auto stream =
+             state.variables.extract(stream_variable(state.random_streams.size()))) {
+    state.random_streams.push_back(stream.mapped().values<std::int64_t>()[0]);
   }
-  return positions;
-}
-
-TrainingState ElasticStep::state_of(NamedTensors variables) {
-  const std::int64_t step = variables.at(counter).values<std::int64_t>()[0];
-  variables.erase(counter);
-  variables.erase(share_variable);
-  return {step, std::move(variables)};
+  // A step may also make variables of its own, which no checkpoint has a place for.
+  std::erase_if(state.variables,
+                [&](const auto& it) { return !saved.variables().contains(it.first); });
+  return state;
 }
 
 }  // namespace troupe

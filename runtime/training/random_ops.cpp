@@ -9,7 +9,7 @@
 #include "devices/ops/schema/registry.hpp"
 #include "devices/plan/passes/rewriter.hpp"
 #include "messages/support/fail.hpp"
-#include "runtime/training/share.hpp"
+#include "runtime/training/share_inputs.hpp"
 
 namespace troupe {
 namespace {
@@ -261,11 +261,11 @@ Graph RandomOpRewriter::rewrite(const Graph& graph, const Dependences& dependenc
                      node.attributes.get<std::int64_t>("seed2", 0)};
     OpBuilder draw(std::move(node), rewriter.target(), is_by_rows);
     if (is_stateful) {
-      streams_.push_back(fmt::format("__troupe_stream_{}", streams_.size()));
+      const std::string stream = stream_variable(streams_++);
       if (seeds[0] == 0 && seeds[1] == 0) {
-        seeds = {static_cast<std::int64_t>(seed_), -std::ssize(streams_)};
+        seeds = {static_cast<std::int64_t>(seed_), -static_cast<std::int64_t>(streams_)};
       }
-      draw.start_in_stream(streams_.back(), seeds);
+      draw.start_in_stream(stream, seeds);
     } else {
       draw.start_at_inputs();
     }

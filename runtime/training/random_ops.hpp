@@ -14,14 +14,19 @@ class RandomOpRewriter {
   explicit RandomOpRewriter(std::uint64_t seed) : seed_(seed) {}
 
   Graph rewrite(const Graph& graph, const Dependences& dependences);
-  /// The variables that hold the stateful ops' positions, each an int64 scalar.
-  const std::vector<std::string>& streams() const { return streams_; }
+  /// How many stateful ops there are.
+  std::size_t streams() const { return streams_; }
 
  private:
   class OpBuilder;
 
   std::uint64_t seed_;
-  std::vector<std::string> streams_;
+  std::size_t streams_ = 0;
 };
+
+/// The variable that holds a stateful op's position, as an int64 scalar.
+inline std::string stream_variable(std::size_t stream) {
+  return "__troupe_stream_" + std::to_string(stream);
+}
 
 }  // namespace troupe

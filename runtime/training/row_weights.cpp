@@ -5,7 +5,7 @@
 
 #include "devices/plan/passes/rewriter.hpp"
 #include "messages/core/dtypes.hpp"
-#include "runtime/training/share.hpp"
+#include "runtime/training/share_inputs.hpp"
 
 namespace troupe {
 namespace {

@@ -5,6 +5,7 @@
 #include "devices/core/interconnect.hpp"
 #include "devices/ops/communication/collective_inputs.hpp"
 #include "devices/plan/execute/plan_execution.hpp"
+#include "devices/plan/execute/recorded_group.hpp"
 #include "messages/support/fail.hpp"
 
 namespace troupe {
@@ -33,7 +34,7 @@ std::optional<PlanExecution::Yield> PlanExecution::start_collective(
   Collective request = request_on(*plan_->device, instruction.node, tensors_of(instruction.inputs));
   const auto result = Promise<Tensor>::make();
   collectives_.insert_or_assign(instruction.outputs[0], result.future());
-  if (request.group_size == 1) {
+  if (request.group_size == 1 && request.group_key != recorded_group_key) {
     require(request.value.dtype() != DType::invalid, "no member sends the {}", describe(request));
     result.set_value(std::move(request.value));
     return {};

@@ -56,7 +56,7 @@ class TROUPE_API Node {
   NodeReport report(Timeout timeout = report_timeout) const;
 
   /// Refuses further sessions and calls, and waits until it has responded to the calls that it has
-  /// taken, and until training jobs have fetched their state. Returns false if the timeout comes
+  /// taken, and until training jobs have its state elsewhere. Returns false if the timeout comes
   /// first. Destroying the node ends whatever is left.
   bool drain(Timeout timeout);
 

@@ -20,3 +20,4 @@
 #include "troupe/status.hpp"
 #include "troupe/tensor.hpp"
 #include "troupe/trainer.hpp"
+#include "troupe/training_worker.hpp"

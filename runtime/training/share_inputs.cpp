@@ -1,35 +1,9 @@
-#include "runtime/training/share.hpp"
-
-#include <array>
+#include "runtime/training/share_inputs.hpp"
 
 #include "devices/plan/passes/functionalize.hpp"
 #include "devices/plan/passes/rewriter.hpp"
 
 namespace troupe {
-namespace {
-
-/// In the order of ShareOf's members.
-constexpr std::array share_inputs{"__troupe_first", "__troupe_rows", "__troupe_batch_rows",
-                                  "__troupe_members"};
-
-}  // namespace
-
-Share share_of(std::int64_t batch_rows, std::int64_t rank, std::int64_t members) {
-  if (rank >= batch_rows) return {0, 0, batch_rows, members};
-  const std::int64_t least = batch_rows / members;
-  const std::int64_t longer = batch_rows % members;
-  return {(rank * least) + std::min(rank, longer), least + (rank < longer ? 1 : 0), batch_rows,
-          members};
-}
-
-NamedTensors inputs_for(const Share& share) {
-  const std::array numbers{share.first, share.rows, share.batch_rows, share.members};
-  NamedTensors inputs;
-  for (std::size_t i = 0; i < numbers.size(); ++i) {
-    inputs[share_inputs.at(i)] = Tensor::build(DType::uint8, {numbers.at(i), 0}, [](void*) {});
-  }
-  return inputs;
-}
 
 Graph with_share_inputs(const Graph& step, Signature& signature) {
   Graph graph;
