@@ -8,17 +8,11 @@ namespace {
 // Short, because the node handles signals only between two attempts.
 constexpr std::chrono::seconds max_offer_time{3};
 
-std::string reachable_address(const NodeFlags& flags, const std::string& listening) {
-  if (flags.advertise.empty()) return listening;
-  if (!flags.advertise.ends_with(":0")) return flags.advertise;
-  return host_of(flags.advertise) + listening.substr(listening.rfind(':'));
-}
-
 }  // namespace
 
 JoinClient::JoinClient(const NodeFlags& flags, const std::string& address,
                        std::function<void(const NodeEvent&)> log)
-    : flags_(&flags), address_(reachable_address(flags, address)), log_(std::move(log)) {
+    : flags_(&flags), address_(reachable_address(flags.advertise, address)), log_(std::move(log)) {
   if (!flags.join.empty() && is_wildcard(address_)) {
     throw Error(Code::invalid_argument,
                 "the job cannot connect to " + address_ + ", so --join needs --advertise");

@@ -1,6 +1,5 @@
 #include <fmt/chrono.h>
 #include <poll.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -12,6 +11,7 @@
 #include "commands/join.hpp"
 #include "commands/metrics_pages.hpp"
 #include "support/address.hpp"
+#include "support/descriptor_limit.hpp"
 #include "support/flags.hpp"
 #include "support/json.hpp"
 #include "support/termination_signals.hpp"
@@ -49,15 +49,6 @@ class EventLog {
   int lines_ = 0;
   std::uint64_t dropped_ = 0;
 };
-
-/// Each client takes several descriptors, and 1,024 is a common soft limit. Nothing here uses
-/// select(2).
-void raise_descriptor_limit() {
-  rlimit limit{};
-  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
-  limit.rlim_cur = limit.rlim_max;
-  setrlimit(RLIMIT_NOFILE, &limit);
-}
 
 /// Waits a second for a signal.
 bool is_told_to_drain(const sigset_t& signals, const NodeFlags& flags) {

@@ -82,6 +82,11 @@ WorkerProcess::~WorkerProcess() {
   waitpid(pid_, nullptr, 0);
 }
 
+bool WorkerProcess::has_ended() const {
+  siginfo_t ending{};
+  return waitid(P_PID, pid_, &ending, WEXITED | WNOHANG | WNOWAIT) == 0 && ending.si_pid != 0;
+}
+
 std::string WorkerProcess::await_address() const {
   constexpr std::string_view prefix = "listening on ";
   pollfd readable{.fd = output_, .events = POLLIN};

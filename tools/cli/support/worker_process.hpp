@@ -25,6 +25,7 @@ class WorkerProcess {
   ~WorkerProcess();
 
   pid_t pid() const { return pid_; }
+  bool has_ended() const;
   /// Waits until it listens, and returns where.
   std::string await_address() const;
 

@@ -41,6 +41,11 @@ bool holds_save(const std::filesystem::path& folder) {
          (exists(folder / "saved_model.pb") || exists(folder / "saved_model.pbtxt"));
 }
 
+std::filesystem::file_time_type time_of_save(const std::filesystem::path& folder) {
+  std::error_code absent;
+  return last_write_time(position_path(folder), absent);
+}
+
 /// The index has a checksum of each variable. A save passes on the hash that it has recorded.
 std::string first_weights_hash(const std::filesystem::path& model) {
   if (holds_save(model)) return saved_position(model).model_sha256;
@@ -64,10 +69,11 @@ Checkpoints::Checkpoints(const TrainFlags& flags, SavedModel model, const Datase
     : flags_(&flags),
       source_(std::move(model)),
       origin_{.rows = data.rows()},
+      first_seen_(time_of_save(flags.save)),
       first_model_(source_) {
   if (!flags.no_shuffle) origin_.seed = flags.seed.value_or(0);
   origin_.shuffle = RowOrder::default_shuffle(data.rows());
-  if (!flags.save.empty()) {
+  if (!flags.save.empty() || access == Access::read) {
     origin_.data_sha256 = data.digests();
     origin_.classes = data.classes();
     full_digests_ = std::async(std::launch::deferred, [data] { return data.full_digests(); });
@@ -81,6 +87,10 @@ Checkpoints::Checkpoints(const TrainFlags& flags, SavedModel model, const Datase
   }
 }
 
+bool Checkpoints::has_changed() const {
+  return !flags_->save.empty() && time_of_save(flags_->save) != first_seen_;
+}
+
 void Checkpoints::look(bool is_takeover) {
   if (flags_->save.empty()) return;
   constexpr int max_tries = 10;
@@ -90,8 +100,8 @@ void Checkpoints::look(bool is_takeover) {
   for (int tries = 1; tries <= max_tries; ++tries) {
     const std::optional<Position> saved = own_save(is_takeover);
     start_from(saved);
-    is_first_exact_ = step_of(own_save(is_takeover)) == step_of(saved);
-    if (is_first_exact_) return;
+    // Saves that follow each other still faster are a running job's, whose workers are ahead.
+    if (step_of(own_save(is_takeover)) == step_of(saved)) return;
   }
 }
 
@@ -112,7 +122,6 @@ void Checkpoints::open(const std::optional<Term>& term, bool is_takeover) {
   }
   if (!saved) open_writer(flags_->overwrite ? Overwrite::anything : Overwrite::nothing, term);
   start_from(saved);
-  is_first_exact_ = true;
   // Without --resume, the save may be that of an earlier run of the same command.
   saved_step_ = flags_->resume ? first_.step : 0;
   saved_at_ = Clock::now();

@@ -27,12 +27,14 @@ class Checkpoints {
   void open(const std::optional<Term>& term = {}, bool is_takeover = false);
   void close() { writer_.reset(); }
 
+  /// Whether another process has saved since this object was made.
+  bool has_changed() const;
+  /// The hashes of the first weights and of the data.
+  const Position& origin() const { return origin_; }
+
   /// What the job starts from.
   const SavedModel& first_model() const { return first_model_; }
   const Position& first_position() const { return first_; }
-  /// False if saves followed each other too quickly for `look`, so that the model may be of a later
-  /// save than the position.
-  bool is_first_exact() const { return is_first_exact_; }
   bool lacks_room_to_repeat() const { return writer_ && !writer_->has_room_to_repeat(); }
 
   /// Whether the steps up to this one are in no save yet, although there is a folder.
@@ -58,11 +60,11 @@ class Checkpoints {
   /// The model and the position of a job that starts afresh.
   SavedModel source_;
   Position origin_;
+  std::filesystem::file_time_type first_seen_;
   /// Computed only for a save of an earlier release, which hashed all rows of any data.
   std::shared_future<std::map<std::string, std::string>> full_digests_;
   SavedModel first_model_;
   Position first_;
-  bool is_first_exact_ = true;
   std::atomic<std::int64_t> saved_step_ = 0;
   std::atomic<Clock::time_point> saved_at_ = Clock::now();
   std::atomic<Timeout> time_to_save_ = Timeout(0);

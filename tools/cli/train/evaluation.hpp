@@ -12,14 +12,12 @@ struct EvaluationData {
       : weights(SampleWeights::for_evaluation(flags, step)),
         rows(flags.eval, weights.data_signature()) {}
 
+  NamedTensors read(std::int64_t first, std::int64_t count) const {
+    return weights.added_to(rows.slice(first, count));
+  }
+
   SampleWeights weights;
   Dataset rows;
 };
-
-/// Runs the signature over all of `data`, on the first of `members` that lives to the end. The
-/// empty address is this process.
-MetricTotals evaluate(const TrainFlags& flags, const SavedModel& trained,
-                      const EvaluationData& data, const std::vector<std::string>& members,
-                      const std::stop_token& stop);
 
 }  // namespace troupe::cli

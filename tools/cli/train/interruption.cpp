@@ -27,6 +27,7 @@ Interruption::Interruption() {
                                   [self = pthread_self()] { pthread_kill(self, SIGINT); });
     std::optional<Clock::time_point> first;
     for (int received = 0; sigwait(&signals, &received) == 0 && !unwanted.stop_requested();) {
+      if (first_signal_ == 0) first_signal_ = received;
       source_.request_stop();
       if (received != SIGINT && received != SIGTERM) continue;
       if (!first) first = Clock::now();

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <cstdlib>
+#include <thread>
 
 #include "support/address.hpp"
 #include "support/gpu_assignment.hpp"
@@ -52,6 +53,16 @@ LocalWorkers::LocalWorkers(const TrainFlags& flags) {
     processes_.emplace_back(arguments, std::vector<std::string>{"node"}, std::move(settings));
     addresses_.push_back(processes_.back().await_address());
   }
+}
+
+bool LocalWorkers::have_all_ended() const {
+  using Clock = std::chrono::steady_clock;
+  const Clock::time_point deadline = Clock::now() + std::chrono::seconds(5);
+  while (!std::ranges::all_of(processes_, &WorkerProcess::has_ended)) {
+    if (Clock::now() > deadline) return false;
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+  }
+  return !processes_.empty();
 }
 
 std::optional<pid_t> LocalWorkers::pid_at(const std::string& address) const {

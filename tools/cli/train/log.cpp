@@ -7,25 +7,6 @@
 #include "support/json.hpp"
 
 namespace troupe::cli {
-namespace {
-
-/// FNV-1a over the variables' bytes, in the order of their names.
-std::string hash_of(const NamedTensors& variables) {
-  std::uint64_t hash = 0xcbf29ce484222325;
-  const auto add = [&](std::string_view bytes) {
-    for (const char byte : bytes) hash = (hash ^ static_cast<unsigned char>(byte)) * 0x100000001b3;
-  };
-  for (const auto& [name, value] : variables) {
-    if (value.dtype() == DType::string) {
-      for (const std::string& text : value.values<std::string>()) add(text);
-    } else {
-      add({static_cast<const char*>(value.data()), value.byte_size()});
-    }
-  }
-  return fmt::format("{:016x}", hash);
-}
-
-}  // namespace
 
 TrainingLog::TrainingLog(std::string path, bool appends, const std::optional<Term>& term)
     : path_(std::move(path)) {
@@ -40,7 +21,8 @@ TrainingLog::TrainingLog(std::string path, bool appends, const std::optional<Ter
   write("");
 }
 
-void TrainingLog::start(const Trainer& trainer, const LocalWorkers& workers) {
+void TrainingLog::start(std::int64_t steps_done, const Trainer& trainer,
+                        const LocalWorkers& workers) {
   Json members = Json::array();
   for (const std::string& address : trainer.members()) {
     const std::string task =
@@ -49,7 +31,7 @@ void TrainingLog::start(const Trainer& trainer, const LocalWorkers& workers) {
     if (const auto pid = workers.pid_at(address)) member["pid"] = *pid;
   }
   write(to_line({{"event", "start"},
-                 {"steps_done", trainer.steps_done()},
+                 {"steps_done", steps_done},
                  {"address", trainer.address()},
                  {"workers", members}}));
 }
@@ -87,14 +69,8 @@ void TrainingLog::evaluation(const Metrics& outputs) {
 
 void TrainingLog::done(const Trainer& trainer) {
   if (path_.empty()) return;
-  std::vector<std::string> hashes;
-  for (int rank = 0; rank < std::ssize(trainer.members()); ++rank) {
-    try {
-      hashes.push_back(hash_of(trainer.variables_of(rank)));
-    } catch (const Error& error) {
-      if (error.code() != Code::unavailable) throw;
-    }
-  }
+  std::vector<std::string> hashes = trainer.hashes();
+  std::erase(hashes, "");
   write(to_line({{"event", "done"}, {"weight_hashes", hashes}}));
 }
 

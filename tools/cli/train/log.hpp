@@ -22,7 +22,7 @@ class TrainingLog {
   /// Where the lines that were taken over end.
   const LogEnd& taken_over() const { return taken_over_; }
 
-  void start(const Trainer& trainer, const LocalWorkers& workers);
+  void start(std::int64_t steps_done, const Trainer& trainer, const LocalWorkers& workers);
   void step(const TrainingStep& step, double time_s, const Metrics& outputs);
   void event(const TrainingEvent& event, double time_s);
   void epoch(const EpochReport& epoch, double time_s);
