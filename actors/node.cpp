@@ -102,7 +102,6 @@ class NodeState final : public ActorState<NodeActor> {
         return send(request.client, TrainerRefused{refusal});
       }
       trainers_[request.job] = start_trainer(nullptr);
-      env().log("session_opened", request.job, "");
     }
     send(trainers_.at(request.job).trainer, request);
   }
@@ -148,11 +147,7 @@ class NodeState final : public ActorState<NodeActor> {
       return env().log("device_failed", device->full_name(), reason.message);
     }
     if (hosted_ && hosted_->session == source) hosted_.reset();
-    std::erase_if(trainers_, [&](const auto& entry) {
-      if (entry.second.session != source) return false;
-      env().log("session_closed", entry.first, reason.message);
-      return true;
-    });
+    std::erase_if(trainers_, [&](const auto& entry) { return entry.second.session == source; });
     const auto closed = std::ranges::find_if(
         clients_, [&](const ClientSession& each) { return each.actor.address() == source; });
     if (closed == clients_.end()) return;

@@ -139,7 +139,9 @@ class TrainerState final : public ActorState<TrainerActor> {
       const Status refusal{Code::aborted, "a later coordinator has taken the job over"};
       return send(request.client, TrainerRefused{refusal, version_.exists()});
     }
-    detach();
+    detach("a coordinator has connected anew");
+    job_ = request.job;
+    env().log("session_opened", job_, "");
     term_ = request.term;
     token_ = request.token;
     is_local_ = request.is_local;
@@ -150,7 +152,8 @@ class TrainerState final : public ActorState<TrainerActor> {
     if (!env().drain_gate->is_open()) tell(job::Leaving{});
   }
 
-  void detach() {
+  void detach(const std::string& reason) {
+    if (link_) env().log("session_closed", job_, reason);
     end_epoch();
     link_.reset();
     token_ = 0;
@@ -218,7 +221,7 @@ class TrainerState final : public ActorState<TrainerActor> {
             },
             [&](job::Dismiss& order) {
               if (host_) host_->end(order.status);
-              detach();
+              detach("its part in the job is over");
               quit({Code::cancelled, "its part in the job is over"});
             },
             [](auto&) { job::refuse_unexpected(); },
@@ -232,7 +235,7 @@ class TrainerState final : public ActorState<TrainerActor> {
       receiving_->failure = reason;
     }
     if (token != token_) return;
-    detach();
+    detach("the coordinator is gone: " + reason.message);
     if (host_) return;
     const TimePoint::duration wait =
         is_silence(reason) ? std::max<TimePoint::duration>(wait_after_silence, timeout_)
@@ -243,6 +246,7 @@ class TrainerState final : public ActorState<TrainerActor> {
 
   void check_deadlines() {
     if (give_up_at_ && *give_up_at_ <= now()) {
+      if (version_.exists()) env().log("state_dropped", job_, "no coordinator has come back");
       return quit({Code::unavailable, "the job's coordinator is gone"});
     }
     if (give_up_at_) set_alarm(*give_up_at_);
@@ -579,6 +583,7 @@ class TrainerState final : public ActorState<TrainerActor> {
   }
 
   void on_exit(const Status& reason) override {
+    if (link_) env().log("session_closed", job_, reason.message);
     if (host_) host_->end(reason);
     end_actor(session_, reason);
   }
@@ -590,6 +595,7 @@ class TrainerState final : public ActorState<TrainerActor> {
   /// A node that drains waits until the job has this replica's state elsewhere.
   DrainGate::Hold drain_hold_;
 
+  std::string job_;
   std::uint64_t term_ = 0;
   /// The link to the coordinator and its token, or null and 0.
   LinkPtr link_;

@@ -16,7 +16,7 @@ FOR_ACTORS = 0
 ACCEPTED = 2
 
 
-def hello(kind=FOR_ACTORS, version=5):
+def hello(kind=FOR_ACTORS, version=6):
     return struct.pack("<8sIIQ", b"TROUPE\r\n", version, kind, 0)
 
 
@@ -96,7 +96,7 @@ def test_an_address_without_a_node_is_named(troupe, residual):
 @pytest.mark.parametrize(
     ("answer", "expected"),
     [
-        (hello(ACCEPTED, version=99), "it speaks protocol 99, not 5"),
+        (hello(ACCEPTED, version=99), "it speaks protocol 99, not 6"),
         (b"HTTP/1.1 400 Bad Request\r\n\r\n", "it does not speak Troupe's protocol"),
         (hello(ACCEPTED), "it has been silent for 1 s"),
     ],

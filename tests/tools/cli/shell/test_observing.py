@@ -63,7 +63,7 @@ def test_a_stalled_rank_is_found_and_removed(job, terminal, wait_until):
     assert any(f"@{stalled}" in line and "(it is paused)" in line for line in prompt("waits"))
     assert prompt(f"kill node@{stalled}")[0].startswith("killed node")
     job.goes_on(members=2, epochs=2)
-    about_it = [line for line in prompt("events") if "remote_executor" in line and stalled in line]
+    about_it = [line for line in prompt("events") if "remote_trainer" in line and stalled in line]
     assert len(about_it) == 1
     job.ends_whole()
 
@@ -82,7 +82,7 @@ def test_a_frozen_rank_is_found_and_removed(job, shell):
 
 def test_a_job_outlives_any_actor_of_a_worker(job, shell):
     worker = job.workers[1]
-    kills = [f"kill {kind}@{worker}" for kind in ("member", "executor", "session")]
+    kills = [f"kill {kind}@{worker}" for kind in ("member", "trainer", "session")]
     for statement in [*kills, "kill group@0", "send group@0 end_epoch"]:
         before = job.epochs()
         shell(statement, job.connect)
