@@ -50,11 +50,12 @@ asan() {
   export ASAN_OPTIONS=allocator_may_return_null=1:handle_abort=1
   export UBSAN_OPTIONS=halt_on_error=1:print_stacktrace=1:report_error_type=1
   UBSAN_OPTIONS+=":suppressions='$PWD/tests/sanitizers/ubsan_suppressions.txt'"
+  export LSAN_OPTIONS="print_suppressions=0:suppressions='$PWD/tests/sanitizers/lsan_suppressions.txt'"
   local fault
   for fault in heap-buffer-overflow signed-integer-overflow; do
     expect_report "SUMMARY: .*$fault" build/asan/tests/planted_faults "$fault"
   done
-  without_reports meson test -C build/asan --verbose "$@"
+  without_reports run_tests build/asan "$@"
 }
 
 # Each target's corpus grows in build/fuzz/corpus/, and an input that fails is left in findings/.
@@ -113,5 +114,5 @@ tsan() {
   export LD_LIBRARY_PATH=$PWD/build/caf/out/lib
   export TSAN_OPTIONS="halt_on_error=1:suppressions='$PWD/tests/sanitizers/tsan_suppressions.txt'"
   expect_report 'data race.*::unguarded' build/tsan/tests/planted_race
-  without_reports meson test -C build/tsan --verbose "$@"
+  without_reports run_tests build/tsan "$@"
 }
