@@ -1,5 +1,4 @@
 #include <cmath>
-#include <thread>
 #include <troupe/troupe.hpp>
 
 #include "tests/support/check.hpp"
@@ -103,16 +102,120 @@ TEST_CASE_FIXTURE(Training, "a node that drains hands over the state that only i
   add_nodes(1);
   Trainer trainer(saved, options);
   trainer.train_until(3);
-  CHECK_FALSE(nodes[0]->drain(1ms));
-  std::stop_source source;
-  const std::jthread leaving([&] {
-    CHECK(nodes[0]->drain(60s));
-    source.request_stop();
-  });
-  trainer.train_until(9, source.get_token());
+  const NamedTensors before = trainer.variables_of(0);
+  CHECK(nodes[0]->drain(60s));
+  nodes.clear();
+  for (const auto& [name, value] : trainer.variables()) CHECK_SAME(value, before.at(name));
   CHECK(trainer.members().empty());
   CHECK(trainer.steps_done() == 3);
-  CHECK(trainer.variables().size() == saved.variables().size());
+}
+
+TEST_CASE_FIXTURE(Training, "a snapshot is of its own step, although the steps go on") {
+  add_nodes(2);
+  Trainer trainer(saved, options);
+  trainer.train_until(3);
+  const NamedTensors expected = trainer.variables_of(1);
+  const PendingState pending = trainer.snapshot();
+  trainer.train_until(20);
+  const TrainingState state = pending.get();
+  CHECK(state.step == 3);
+  for (const auto& [name, value] : expected) CHECK_SAME(state.variables.at(name), value);
+  check_losses();
+}
+
+TEST_CASE_FIXTURE(Training, "members divide an evaluation, even if one is lost") {
+  add_nodes(3);
+  options.evaluation_signature = "evaluate";
+  Trainer trainer(saved, options);
+  trainer.train_until(5);
+  const Context context;
+  const Function alone =
+      Model(context, saved.with_variables(trainer.variables())).signature("evaluate");
+  const auto read = [&](std::int64_t first, std::int64_t count) {
+    return NamedTensors{{"x", x.rows(first, count)}, {"labels", labels.rows(first, count)}};
+  };
+  std::int64_t seen = 0;
+  trainer.evaluate({40, 3, read, [&](const NamedTensors& outputs, std::int64_t count) {
+                      CHECK_SAME(outputs.at("loss"), alone(read(seen, count)).at("loss"));
+                      seen += count;
+                      nodes[1].reset();
+                    }});
+  CHECK(seen == 40);
+  trainer.train_until(20);
+  check_losses();
+}
+
+/// Workers that read their own rows, and of which any can coordinate.
+struct Peers : Training {
+  Peers() {
+    options.batch = [](std::int64_t) -> NamedTensors { throw std::logic_error("nobody is fed"); };
+    options.batch_rows = rows;
+    for (int i = 0; i < 3; ++i) add_worker("40");
+  }
+
+  void add_worker(const std::string& batch) {
+    options.nodes.push_back(start_node());
+    const auto read = [this](std::int64_t, std::int64_t first, std::int64_t count) {
+      return NamedTensors{{"x", x.rows(first, count)}, {"labels", labels.rows(first, count)}};
+    };
+    workers.push_back(std::make_unique<TrainingWorker>(
+        *nodes.back(), saved, TrainingWorkerOptions{.identity = {{"batch", batch}}, .rows = read}));
+  }
+
+  TrainerOptions led_by(int worker, std::uint64_t term) const {
+    TrainerOptions own = options;
+    own.worker = workers.at(worker).get();
+    own.term = term;
+    return own;
+  }
+
+  std::vector<std::unique_ptr<TrainingWorker>> workers;
+};
+
+TEST_CASE_FIXTURE(Peers, "a later trainer goes on from the workers' state, and deposes the first") {
+  Trainer first(saved, led_by(0, 1));
+  CHECK_FALSE(first.gather().is_takeover);
+  first.train_until(7);
+  CHECK(steps.back().shares.size() == 3);
+
+  // It repeats the steps that the workers have kept.
+  steps.clear();
+  Trainer second(saved, led_by(1, 2));
+  const Trainer::Start start = second.gather();
+  CHECK((start.is_takeover && start.step == 7));
+  CHECK_ERROR(first.train_until(9), aborted, "a later coordinator");
+  CHECK(first.is_deposed());
+  second.train_until(20);
+  check_losses();
+  CHECK(workers[0]->state().step == 20);
+
+  second.end_job({Code::internal, "the reason"});
+  for (const auto& worker : workers) CHECK(worker->standing().end.value().message == "the reason");
+}
+
+TEST_CASE_FIXTURE(Peers, "a worker of another job is named, and ends a job that has not begun") {
+  add_worker("41");
+  Trainer trainer(saved, led_by(0, 1));
+  CHECK_ERROR(trainer.gather(), failed_precondition,
+              "batch differs: the worker has 41, and the coordinator 40");
+  CHECK(workers[3]->standing().end.value().code == Code::failed_precondition);
+}
+
+TEST_CASE_FIXTURE(Peers, "a trainer that reaches a minority of the live workers takes no step") {
+  workers.resize(1);
+  nodes.resize(1);
+  options.knows_live_nodes = true;
+  std::stop_source waiting;
+  options.on_event = [&](const TrainingEvent& event) {
+    if (event.name == "waiting") waiting.request_stop();
+  };
+  Trainer trainer(saved, led_by(0, 1));
+  trainer.gather();
+  trainer.train_until(20, waiting.get_token());
+  CHECK(steps.empty());
+  trainer.set_live_nodes({options.nodes[0], options.nodes[1]});
+  trainer.train_until(20);
+  check_losses();
 }
 
 TEST_CASE_FIXTURE(Training, "a kernel's error ends the job, and keeps the steps before it") {
