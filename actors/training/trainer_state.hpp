@@ -22,7 +22,7 @@ class TrainerState final : public ActorState<TrainerActor> {
   /// How long a trainer without a host keeps its replica for a coordinator that has fallen silent,
   /// and for one that has closed the link. That one would be back at once if it lived.
   static constexpr std::chrono::minutes wait_after_silence{10};
-  static constexpr std::chrono::seconds wait_after_close{5};
+  static constexpr std::chrono::seconds wait_after_close{10};
   /// How long a step may go on after its epoch, if it may have all its collectives' results.
   static constexpr std::chrono::seconds seal_grace{1};
   static constexpr std::size_t max_evaluations = 16;
