@@ -154,7 +154,7 @@ struct Trainer::Impl {
     return state_of(await(snapshot), saved);
   }
 
-  Future<NamedTensors> start_evaluating(const Evaluation& evaluation, std::int64_t first,
+  Future<NamedTensors> start_evaluating(const EvaluationRows& evaluation, std::int64_t first,
                                         std::int64_t count) const {
     EvaluateRows request{first, count, {}, Promise<NamedTensors>::make()};
     if (evaluation.read) {
@@ -227,7 +227,7 @@ PendingState Trainer::snapshot() {
       PendingState::Impl{impl_->saved, impl_->client.fetch({})}));
 }
 
-void Trainer::evaluate(const Evaluation& evaluation, const std::stop_token& stop) {
+void Trainer::evaluate(const EvaluationRows& evaluation, const std::stop_token& stop) {
   require(!impl_->options.evaluation_signature.empty(), "the trainer has no evaluation_signature");
   require(evaluation.batch_rows > 0, "batch_rows must be positive, got {}", evaluation.batch_rows);
   require(evaluation.read || impl_->options.batch_rows > 0, "an evaluation needs a source of rows");

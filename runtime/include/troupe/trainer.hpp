@@ -34,7 +34,7 @@ class TROUPE_API PendingState {
 };
 
 /// Rows to evaluate, which the members divide among them batch by batch.
-struct Evaluation {
+struct EvaluationRows {
   std::int64_t rows = 0;
   /// The last batch may be shorter.
   std::int64_t batch_rows = 0;
@@ -152,7 +152,7 @@ class TROUPE_API Trainer {
   /// Both, without waiting for them. The next step waits for a copy in a member's memory at most.
   PendingState snapshot();
   /// Runs the evaluation signature with the variables after `steps_done` steps.
-  void evaluate(const Evaluation& evaluation, const std::stop_token& stop = {});
+  void evaluate(const EvaluationRows& evaluation, const std::stop_token& stop = {});
 
   /// Addresses, by rank.
   std::vector<std::string> members() const;

@@ -19,7 +19,7 @@ struct TrainingWorkerOptions {
   /// Rows `first` to `first + count` of a step's batch. It is called on a thread of the worker's, a
   /// few steps ahead, and again for the same step after a failure. Without it, rows are sent.
   std::function<NamedTensors(std::int64_t step, std::int64_t first, std::int64_t count)> rows{};
-  /// As Evaluation::read, on the same thread.
+  /// As EvaluationRows::read, on the same thread.
   std::function<NamedTensors(std::int64_t first, std::int64_t count)> evaluation_rows{};
 };
 

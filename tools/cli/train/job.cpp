@@ -222,7 +222,7 @@ void Job::evaluate_epoch(const std::stop_token& stop) {
   const std::int64_t step = trainer_.steps_done();
   const EvaluationData& data = *inputs_->evaluation;
   MetricTotals totals;
-  Evaluation evaluation{data.rows.rows(), flags_->batch};
+  EvaluationRows evaluation{data.rows.rows(), flags_->batch};
   if (!leadership_) evaluation.read = std::bind_front(&EvaluationData::read, &data);
   evaluation.on_batch = [&](const NamedTensors& outputs, std::int64_t rows) {
     totals.add(outputs, rows);
