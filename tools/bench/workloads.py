@@ -23,11 +23,11 @@ TRAINING_BATCH = 128
 VOCABULARY = 2000
 
 
-def _dense(*widths: int) -> list[Any]:
+def dense(*widths: int) -> list[Any]:
     return [*(layers.Dense(width, "relu") for width in widths), layers.Dense(10)]
 
 
-def _convolutional() -> list[Any]:
+def convolutional() -> list[Any]:
     return [
         layers.Reshape((28, 28, 1)),
         layers.Conv2D(32, 3, activation="relu"),
@@ -35,7 +35,7 @@ def _convolutional() -> list[Any]:
         layers.Conv2D(64, 3, activation="relu"),
         layers.MaxPooling2D(),
         layers.Flatten(),
-        *_dense(128),
+        *dense(128),
     ]
 
 
@@ -51,8 +51,8 @@ def _recurrent() -> Any:
     )
 
 
-def _encoder(depth: int = 4, width: int = 256, heads: int = 4) -> Any:
-    tokens = keras.Input((128,), dtype="int32")
+def encoder(depth: int = 4, width: int = 256, heads: int = 4, length: int = 128) -> Any:
+    tokens = keras.Input((length,), dtype="int32")
     x = layers.Embedding(VOCABULARY, width)(tokens)
     for _ in range(depth):
         x = layers.LayerNormalization()(x + layers.MultiHeadAttention(heads, width // heads)(x, x))
@@ -84,15 +84,15 @@ def _application(name: str) -> Any:
 
 
 _INFERENCE: dict[str, Callable[[], Any]] = {
-    "mlp": lambda: keras.Sequential([keras.Input((784,)), *_dense(128, 64)]),
+    "mlp": lambda: keras.Sequential([keras.Input((784,)), *dense(128, 64)]),
     "lstm": _recurrent,
     "mobilenet_v2": lambda: _application("MobileNetV2"),
     "resnet50": lambda: _application("ResNet50"),
-    "encoder": _encoder,
+    "encoder": encoder,
 }
 _TRAINING: dict[str, Callable[[], list[Any]]] = {
-    "train_mlp": lambda: _dense(128, 64),
-    "train_cnn": _convolutional,
+    "train_mlp": lambda: dense(128, 64),
+    "train_cnn": convolutional,
 }
 _TRAFFIC: dict[str, Callable[[], traffic.Traffic]] = {
     "text": traffic.text,
