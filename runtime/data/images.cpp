@@ -1,13 +1,12 @@
 #include "runtime/data/images.hpp"
 
-#include <atomic>
 #include <cmath>
-#include <future>
 
 #include "devices/common/resize_sampling.hpp"
 #include "devices/ops/image/image_codecs.hpp"
 #include "messages/core/dtypes.hpp"
 #include "messages/support/fail.hpp"
+#include "runtime/data/in_parallel.hpp"
 
 namespace troupe {
 namespace {
@@ -72,19 +71,8 @@ DataColumn image_column(const TensorSpec& spec) {
 Tensor decode_images(const DataColumn& column, std::int64_t count, int threads,
                      FunctionRef<std::string(std::int64_t)> file) {
   return Tensor::build(column.dtype, column.shape(count), [&](void* batch) {
-    std::atomic<std::int64_t> next = 0;
-    const auto work = [&] {
-      for (std::int64_t i = next++; i < count; i = next++) {
-        copy_rows(image_row(file(i), column), 0, 1, batch, i);
-      }
-    };
-    // With both policies, a helper for which there is no thread runs in `get`.
-    std::vector<std::future<void>> helpers;
-    while (std::ssize(helpers) + 1 < std::min<std::int64_t>(threads, count / 2)) {
-      helpers.push_back(std::async(std::launch::async | std::launch::deferred, work));
-    }
-    work();
-    for (std::future<void>& helper : helpers) helper.get();
+    in_parallel(count, std::min<std::int64_t>(threads, count / 2),
+                [&](std::int64_t i) { copy_rows(image_row(file(i), column), 0, 1, batch, i); });
   });
 }
 

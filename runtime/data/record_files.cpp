@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "messages/support/fail.hpp"
+#include "runtime/data/in_parallel.hpp"
 #include "runtime/formats/checkpoint/checksum.hpp"
 #include "runtime/formats/io/input_file.hpp"
 
@@ -92,17 +93,46 @@ bool is_record_header(std::string_view bytes) {
          is_intact(bytes.substr(0, record_header_bytes));
 }
 
-RecordFiles::RecordFiles(const std::vector<Shard>& shards, std::int64_t max_offsets)
-    : files_(unpacked_records(shards)) {
-  double total_bytes = 1;
-  for (const DataFile& file : files()) total_bytes += static_cast<double>(file.size);
-  for (std::size_t i = 0; i < shards.size(); ++i) {
-    const double share = static_cast<double>(files()[i].size) / total_bytes;
-    is_gzipped_.push_back(shards[i].is_gzipped);
-    indexes_.push_back(
-        scan(i, 2 + (2 * static_cast<std::size_t>(share * static_cast<double>(max_offsets) / 2))));
-    first_records_.push_back(count() + indexes_.back().count);
-  }
+RecordFiles::RecordFiles(const std::vector<Shard>& shards, std::int64_t max_offsets,
+                         std::int64_t max_bytes_to_scan)
+    : files_(unpacked_records(shards)), indexes_(shards.size()) {
+  std::int64_t total_bytes = 1;
+  for (const DataFile& file : files()) total_bytes += file.size;
+  for (const Shard& shard : shards) is_gzipped_.push_back(shard.is_gzipped);
+  offsets_per_byte_ = static_cast<double>(max_offsets) / static_cast<double>(total_bytes);
+  // The threads mostly wait for the disk, so their number is not that of the cores.
+  in_parallel(std::ssize(shards), 8, [&](std::int64_t file) {
+    const std::optional sampled = total_bytes > max_bytes_to_scan ? sample(file) : std::nullopt;
+    indexes_[file] = sampled ? *sampled : scan(file);
+  });
+  for (const Index& index : indexes_) first_records_.push_back(count() + index.count);
+}
+
+/// Records of one size need no index. A record of another size would shift all later ones, so that
+/// their headers would not be where this looks for them.
+std::optional<RecordFiles::Index> RecordFiles::sample(std::size_t file) const {
+  constexpr std::int64_t samples = 32;
+  const std::int64_t end = files()[file].size;
+  std::optional<Index> index;
+  // The scan says what is wrong with a file.
+  catch_status([&] {
+    std::string first(record_header_bytes, '\0');
+    files_.read_in_order({file, 0, record_header_bytes, first.data()}, 0);
+    const std::int64_t size = record_size(first);
+    if (end % size != 0) return;
+    const std::int64_t count = end / size;
+    std::vector headers(samples, first);
+    std::vector<FileSet::Range> ranges;
+    for (std::int64_t i = 0; i < samples; ++i) {
+      const std::int64_t record = (count - 1) * (i + 1) / samples;
+      ranges.push_back({file, record * size, record_header_bytes, headers[i].data()});
+    }
+    files_.read(ranges);
+    if (std::ranges::count(headers, first) == samples) {
+      index = Index{.count = count, .assumed_size = size};
+    }
+  });
+  return index;
 }
 
 void RecordFiles::Index::add(std::int64_t offset, std::size_t most) {
@@ -117,10 +147,12 @@ void RecordFiles::Index::add(std::int64_t offset, std::size_t most) {
 }
 
 // Small records are read in blocks, and so are checked for free. Of large ones, only the header is.
-RecordFiles::Index RecordFiles::scan(std::size_t file, std::size_t most_offsets) const {
+RecordFiles::Index RecordFiles::scan(std::size_t file) const {
   constexpr std::int64_t block_bytes = 256 << 10U;
   constexpr std::int64_t large_record_bytes = 64 << 10U;
   const std::int64_t end = files()[file].size;
+  const std::size_t most_offsets =
+      2 + (2 * static_cast<std::size_t>(static_cast<double>(end) * offsets_per_byte_ / 2));
   std::string block(std::min(block_bytes, end), '\0');
   std::string_view unread;
   Index index;
@@ -147,11 +179,33 @@ RecordFiles::Index RecordFiles::scan(std::size_t file, std::size_t most_offsets)
   return index;
 }
 
+/// Sizes that differ can cancel out between two samples.
+void RecordFiles::scan_if_sampled(std::size_t file) const {
+  const std::scoped_lock lock(indexes_mutex_);
+  Index& index = indexes_[file];
+  if (index.assumed_size == 0 || index.is_damaged) return;
+  Index scanned;
+  index.is_damaged = !catch_status([&] { scanned = scan(file); }).ok();
+  if (index.is_damaged) return;
+  if (scanned.count != index.count) {
+    fail(Code::data_loss,
+         "the file seemed to have {} records of one size, but has {}; write them in another order",
+         index.count, scanned.count);
+  }
+  index = std::move(scanned);
+}
+
+std::size_t RecordFiles::file_of(std::int64_t record) const {
+  return std::ranges::upper_bound(first_records_, record) - first_records_.begin() - 1;
+}
+
 RecordFiles::Location RecordFiles::locate(std::int64_t record) const {
-  const std::size_t file =
-      std::ranges::upper_bound(first_records_, record) - first_records_.begin() - 1;
+  const std::size_t file = file_of(record);
   const Index& index = indexes_[file];
   const std::int64_t within = record - first_records_[file];
+  if (const std::int64_t size = index.assumed_size; size > 0) {
+    return {{file, within * size, size, nullptr}, 0};
+  }
   const std::size_t entry = within / index.stride;
   const std::int64_t end =
       entry + 1 < index.offsets.size() ? index.offsets[entry + 1] : files()[file].size;
@@ -159,6 +213,20 @@ RecordFiles::Location RecordFiles::locate(std::int64_t record) const {
 }
 
 std::vector<std::string> RecordFiles::read(RowNumbers records) const {
+  try {
+    return read_by_index(records);
+  } catch (const Error&) {
+    // Only the files of the records that fail are scanned.
+    for (const std::int64_t& record : records) {
+      if (!catch_status([&] { read_by_index({&record, 1}); }).ok())
+        scan_if_sampled(file_of(record));
+    }
+  }
+  return read_by_index(records);
+}
+
+std::vector<std::string> RecordFiles::read_by_index(RowNumbers records) const {
+  const std::shared_lock lock(indexes_mutex_);
   constexpr std::int64_t max_bytes_at_once = 8 << 20U;
   std::vector<std::string> data;
   data.reserve(records.size());
@@ -186,12 +254,16 @@ std::vector<std::string> RecordFiles::read(RowNumbers records) const {
       std::string_view rest(ranges[range].target, ranges[range].size);
       for (std::int64_t i = 0; i < skipped; ++i) take_record(rest);
       data.emplace_back(checked_data(take_record(rest)));
+      if (!rest.empty() && indexes_[ranges[range].file].assumed_size > 0) {
+        fail(Code::data_loss, "it is shorter than the records around it");
+      }
     }
   }
   return data;
 }
 
 std::string RecordFiles::place_of(std::int64_t record) const {
+  const std::shared_lock lock(indexes_mutex_);
   const Location location = locate(record);
   const std::size_t file = location.range.file;
   std::int64_t offset = location.range.offset;
