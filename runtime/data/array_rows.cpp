@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "messages/core/dtypes.hpp"
 #include "messages/support/fail.hpp"
 #include "runtime/formats/arrays/arrays.hpp"
 
@@ -27,6 +28,14 @@ Shape fitted_row(const Shape& shape, const TensorSpec& spec) {
   require(std::ranges::count(*wanted.dims, -1) == 0 && is_same_layout(stored, *wanted.dims),
           "expected shape {}, got {}", spec.shape, shape);
   return Shape(*wanted.dims);
+}
+
+/// Integers and bools are cast as Keras casts them. Floats for an integer input are more likely to
+/// be the wrong file.
+Tensor converted(const Tensor& stored, DType dtype) {
+  const auto is_whole = [](DType each) { return is_integer(each) || each == DType::boolean; };
+  const bool is_cast = is_whole(stored.dtype()) && (is_whole(dtype) || is_floating(dtype));
+  return is_cast ? convert_numbers(stored, dtype) : stored.converted(dtype);
 }
 
 std::int64_t stored_size(const ArrayHeader& header) {
@@ -111,7 +120,7 @@ class ArrayRows final : public RowSource {
               row, column().row_shape);
       // This throws for a dtype that cannot be converted.
       if (header.shape[0] > 0) {
-        Tensor::build(header.element.dtype(), {0}, [](void*) {}).converted(spec.dtype);
+        converted(Tensor::build(header.element.dtype(), {0}, [](void*) {}), spec.dtype);
       }
       // A Shape refuses sizes that could overflow.
       facts.rows = Shape{facts.rows + header.shape[0]}.elements();
@@ -127,7 +136,7 @@ class ArrayRows final : public RowSource {
     });
     if (stored.shape()[0] == 0) return;
     loaded_[index] = with_context(context(shard.file.name), [&] {
-      return stored.reshaped(column().shape(headers_[index].shape[0])).converted(column().dtype);
+      return converted(stored.reshaped(column().shape(headers_[index].shape[0])), column().dtype);
     });
   }
 
@@ -204,7 +213,7 @@ class ArrayRows final : public RowSource {
     };
     InputFile stored(InputFile::Source{read_all, SIZE_MAX});
     const Tensor rows =
-        read_elements(stored, {request.format, column().shape(count)}).converted(column().dtype);
+        converted(read_elements(stored, {request.format, column().shape(count)}), column().dtype);
     for (std::int64_t i = 0; i < count; ++i) copy_rows(rows, i, 1, batch, request.positions[i]);
   }
 

@@ -3,6 +3,7 @@
 #include <glob.h>
 
 #include <algorithm>
+#include <cctype>
 #include <ranges>
 
 #include "messages/support/fail.hpp"
@@ -83,12 +84,35 @@ std::optional<Paths> expand(const std::string& text) {
   return matches;
 }
 
+/// As "mnist-test.tfrecord-00000-of-00001" and "test0.npy" have "test", but "latest.npy" has not.
+bool has_word(const fs::path& path, std::initializer_list<std::string_view> words) {
+  std::string name = path.filename();
+  std::ranges::replace_if(name, [](unsigned char c) { return std::isalpha(c) == 0; }, ' ');
+  return std::ranges::any_of(words, [&](std::string_view word) {
+    return (' ' + name + ' ').find(fmt::format(" {} ", word)) != std::string::npos;
+  });
+}
+
+/// TensorFlow Datasets keeps all splits in one folder. A job would silently train on its test rows.
+void require_one_split(const std::string& folder, const Paths& paths) {
+  const auto is_training = [](const std::string& path) { return has_word(path, {"train"}); };
+  const auto training = std::ranges::find_if(paths, is_training);
+  const auto other = std::ranges::find_if(paths, [&](const std::string& path) {
+    return !is_training(path) && has_word(path, {"test", "val", "valid", "validation"});
+  });
+  if (training == paths.end() || other == paths.end()) return;
+  fail(Code::invalid_argument,
+       "{} and {} seem to be of different splits; choose with a glob, as in '{}'", *training,
+       *other, (fs::path(folder) / "*train*").native());
+}
+
 Paths shards_in(const std::string& folder) {
   Paths paths;
   for (const fs::directory_entry& entry : list_folder(folder)) paths.push_back(entry.path());
   paths = shards_among(std::move(paths));
   require(!paths.empty(), "{}: the folder has no data files, and no subfolders with images",
           folder);
+  require_one_split(folder, paths);
   return paths;
 }
 

@@ -65,8 +65,9 @@ Dataset::Dataset(const std::vector<DataSource>& sources, const Signature& signat
   const RowSource::Facts& first = contents.sources[0]->facts();
   for (const auto& source : contents.sources) {
     const RowSource::Facts& facts = source->facts();
-    require(facts.rows == first.rows, "{} has {} rows, but {} has {}", first.name, first.rows,
-            facts.name, facts.rows);
+    require(facts.rows == first.rows,
+            "input '{}' from {} has {} rows, but input '{}' from {} has {}", first.columns[0].input,
+            first.name, first.rows, facts.columns[0].input, facts.name, facts.rows);
     if (contents.classes.empty()) contents.classes = facts.classes;
   }
   contents.decoded.resize(contents.sources.size());

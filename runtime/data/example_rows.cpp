@@ -42,6 +42,8 @@ enum class Encoding : std::uint8_t {
   whole_record,
   /// A list with a value for each element.
   list,
+  /// An int64 list that zeros fill up.
+  ids,
   // The others are one string.
   image,
   /// As from tf.io.serialize_tensor.
@@ -70,10 +72,41 @@ std::optional<Shape> row_with(const TensorSpec& spec, std::int64_t count) {
   return Shape(*dims).elements() == count ? std::optional(Shape(*dims)) : std::nullopt;
 }
 
-Shape required_row(const TensorSpec& spec, std::int64_t count) {
+Shape required_row(const TensorSpec& spec, std::int64_t count, std::string_view hint = "") {
   const std::optional<Shape> row = row_with(spec, count);
-  require(row.has_value(), "it has {} values, which do not fit shape {}", count, spec.shape);
+  require(row.has_value(), "it has {} values, which do not fit shape {}{}", count, spec.shape,
+          hint);
   return *row;
+}
+
+/// Whether an input takes sequences of ids, which are padded to its length. Too few values for any
+/// other input are more likely to be a mistake.
+bool takes_ids(const TensorSpec& spec) {
+  const std::optional dims = row_dims(spec);
+  return (spec.dtype == DType::int32 || spec.dtype == DType::int64) && dims && dims->size() == 1 &&
+         dims->front() > 1;
+}
+
+/// Ends the error for a list that is not padded.
+std::string_view hint_for(const Tensor& values) {
+  if (values.dtype() != DType::int64) return "";
+  return R"( (ids are padded for an input such as keras.Input((LENGTH,), dtype="int32")))";
+}
+
+Tensor padded_ids(const FeatureColumn& feature, std::int64_t length) {
+  const std::int64_t count = std::ssize(feature.present);
+  const std::span ids = feature.values.values<std::int64_t>();
+  return Tensor::build(DType::int64, {count, length}, [&](void* memory) {
+    auto* row = static_cast<std::int64_t*>(memory);
+    for (std::int64_t i = 0; i < count; ++i, row += length) {
+      require(feature.length(i) <= length,
+              "it has {} values, but the input takes {} at most; cut the sequences, or export the "
+              "model with a longer input",
+              feature.length(i), length);
+      std::fill(std::copy_n(ids.begin() + feature.splits[i], feature.length(i), row), row + length,
+                0);
+    }
+  });
 }
 
 /// Tells what the one string of a feature holds for a numeric input.
@@ -166,9 +199,12 @@ class ExampleRows final : public RowSource {
     with_context(context(reader, spec.name), [&] {
       if (has_strings && spec.dtype != DType::string && count == 1) {
         columns.push_back(column_of_bytes(values.values<std::string>()[0], spec, reader));
+      } else if (values.dtype() == DType::int64 && takes_ids(spec)) {
+        reader.encoding = Encoding::ids;
+        columns.push_back({spec.name, spec.dtype, Shape(*row_dims(spec))});
       } else {
         reader.encoding = Encoding::list;
-        columns.push_back({spec.name, spec.dtype, required_row(spec, count)});
+        columns.push_back({spec.name, spec.dtype, required_row(spec, count, hint_for(values))});
         convert_numbers(values, spec.dtype);
       }
     });
@@ -179,8 +215,12 @@ class ExampleRows final : public RowSource {
             input);
     std::vector<std::string_view> names;
     for (const auto& [name, dtype] : features_) names.push_back(name);
+    // As "label" is for "labels", and "image/encoded" for "images".
+    const auto likely = std::ranges::find_if(
+        names, [&](std::string_view name) { return name.starts_with(key.substr(0, 4)); });
     fail(Code::not_found, "it has no feature '{}'; choose one of {} as in {}=FILE:{}", key,
-         fmt::format("{}", fmt::join(names, ", ")), input, names.back());
+         fmt::format("{}", fmt::join(names, ", ")), input,
+         likely == names.end() ? names.back() : *likely);
   }
 
   std::string context(const FeatureReader& reader, const std::string& input) const {
@@ -205,9 +245,12 @@ class ExampleRows final : public RowSource {
     const std::int64_t length = reader.encoding == Encoding::list ? column.row_shape.elements() : 1;
     for (std::int64_t i = 0; i < count; ++i) {
       require(feature.present[i], "the record lacks it");
-      require(feature.length(i) == length,
-              "it has {} values, but the first record has {}; pad all records to one length",
-              feature.length(i), length);
+      require(feature.length(i) == length || reader.encoding == Encoding::ids,
+              "it has {} values, but the first record has {}; pad all records to one length{}",
+              feature.length(i), length, hint_for(feature.values));
+    }
+    if (reader.encoding == Encoding::ids) {
+      return padded_ids(feature, column.row_shape[0]).converted(column.dtype);
     }
     if (reader.encoding == Encoding::list) {
       return convert_numbers(feature.values, column.dtype).reshaped(column.shape(count));

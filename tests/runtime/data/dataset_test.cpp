@@ -4,23 +4,14 @@
 #include <troupe/files.hpp>
 
 #include "runtime/data/record_files.hpp"
-#include "runtime/formats/checkpoint/checksum.hpp"
 #include "tests/support/check.hpp"
+#include "tests/support/records.hpp"
 
 namespace troupe::test {
 namespace {
 
 Dataset dataset_of(const std::string& path, DType dtype, std::int64_t memory_bytes) {
   return {{{"x", path}}, {.name = "train", .inputs = {{"x", dtype}}}, {memory_bytes}};
-}
-
-std::string framed_record(const std::string& data) {
-  const auto checked = [](const std::string& bytes) {
-    const std::uint32_t checksum = Checksum().add(bytes.data(), bytes.size()).masked();
-    return bytes + std::string(reinterpret_cast<const char*>(&checksum), sizeof checksum);
-  };
-  const std::uint64_t size = data.size();
-  return checked({reinterpret_cast<const char*>(&size), sizeof size}) + checked(data);
 }
 
 TEST_CASE("shards of any dtype give the same rows from disk as from memory, on any thread") {
@@ -81,6 +72,67 @@ TEST_CASE("records of any size are found through an index of any density") {
   const Dataset whole = dataset_of(scratch / "a", DType::string, 0);
   CHECK_SAME(whole.slice(0, 203).at("x"), Tensor::from(records));
   CHECK_ERROR(whole.slice(200, 4), data_loss, "record 203 at offset " + std::to_string(offset));
+}
+
+TEST_CASE("a file whose records seem to have one size is scanned only if a read fails") {
+  const Scratch scratch;
+  std::vector<std::string> records;
+  for (int i = 0; i < 1000; ++i) records.push_back(std::to_string(1000 + i) + std::string(20, ' '));
+  const auto sampled = [&](std::optional<std::size_t> damaged = {}) {
+    std::string bytes;
+    for (const std::string& record : records) bytes += framed_record(record);
+    if (damaged) ++bytes[*damaged];
+    std::ofstream(scratch / "a", std::ios::binary) << bytes;
+    return RecordFiles({Shard::open(scratch / "a")}, 100, 0);
+  };
+  const std::vector all = row_range(0, 1000);
+  CHECK(sampled().read(all) == records);
+
+  const RecordFiles damaged = sampled(5 * 40);
+  CHECK(damaged.read(row_range(6, 1))[0] == records[6]);
+  CHECK_ERROR(damaged.read(all), data_loss, "its length fails its checksum");
+  CHECK(damaged.place_of(5).ends_with("a: record 5 at offset 200"));
+
+  // No sample is between these two, whose sizes cancel out.
+  records[3] += 'x';
+  records[7].pop_back();
+  CHECK(sampled().read(all) == records);
+
+  records[7] += std::string(40, 'y');
+  CHECK_ERROR(sampled().read(all), data_loss, "seemed to have 1001 records of one size");
+
+  // This shifts the later records off the samples.
+  records[3] += std::string(20, 'x');
+  records[900] += std::string(20, 'x');
+  CHECK(sampled().read(all) == records);
+}
+
+TEST_CASE("sequences of ids are padded to their input's length, and never cut") {
+  const Scratch scratch;
+  std::ofstream file(scratch / "a", std::ios::binary);
+  for (const char* ids : {"\7", "", "\1\2\3"}) file << framed_record(example_with(3, ids));
+  file.close();
+  const auto rows = [&](DType dtype, std::int64_t length) {
+    const TensorSpec input{"x", dtype, PartialShape{std::vector<std::int64_t>{-1, length}}};
+    return Dataset({{"x", scratch / "a"}}, {.inputs = {input}}).slice(0, 3).at("x");
+  };
+  CHECK_SAME(rows(DType::int32, 3), ints({7, 0, 0, 0, 0, 0, 1, 2, 3}).reshaped({3, 3}));
+  CHECK_ERROR(rows(DType::int64, 2), invalid_argument, "3 values, but the input takes 2 at most");
+  CHECK_ERROR(rows(DType::int32, -1), invalid_argument, "ids are padded for an input such as");
+  CHECK_ERROR(rows(DType::float32, 3), invalid_argument, "ids are padded for an input such as");
+}
+
+TEST_CASE("arrays of integers and bools feed inputs of other kinds") {
+  const Scratch scratch;
+  const Tensor numbers = ints({0, 1, 1});
+  const Tensor floats = Tensor::from(std::vector<float>{0, 1, 1});
+  save_tensor(scratch / "a.npy", numbers);
+  for (const std::int64_t memory : {0, 1000}) {
+    CHECK_SAME(dataset_of(scratch / "a.npy", DType::float32, memory).slice(0, 3).at("x"), floats);
+    save_tensor(scratch / "b.npy",
+                dataset_of(scratch / "a.npy", DType::boolean, memory).slice(0, 3).at("x"));
+    CHECK_SAME(dataset_of(scratch / "b.npy", DType::int32, memory).slice(0, 3).at("x"), numbers);
+  }
 }
 
 }  // namespace

@@ -170,3 +170,24 @@ def test_a_record_that_does_not_fit_is_named(troupe, job, examples, tmp_path, re
 @pytest.mark.usefixtures("files")
 def test_a_mistake_is_named(troupe, job, flags, cause):
     assert cause in troupe.error(*job, "--data", *flags.split())
+
+
+def test_unequal_arrays_of_one_archive_are_named(troupe, job, rows):
+    np.savez("a.npz", x=rows["x"], labels=rows["labels"][:39])
+    cause = "input 'labels' from a.npz has 39 rows, but input 'x' from a.npz has 40"
+    assert cause in troupe.error(*job, "--data=a.npz")
+
+
+def test_a_folder_with_several_splits_is_refused(troupe, job, examples, tmp_path):
+    (tmp_path / "set").mkdir()
+    for split in ("train", "latest"):
+        (tmp_path / f"set/a-{split}.tfrecord-00000-of-00001").write_bytes(framed(examples))
+    troupe(*job, "--data=set")
+    (tmp_path / "set/a-test.tfrecord-00000-of-00001").write_bytes(framed(examples))
+    assert "different splits; choose with a glob" in troupe.error(*job, "--data=set")
+    troupe(*job, "--data=set/*")
+
+
+def test_a_similar_feature_is_suggested(troupe, job, tmp_path):
+    (tmp_path / "a").write_bytes(framed([example(x=range(6), label=1)]))
+    assert "as in labels=FILE:label" in troupe.error(*job, "--data=a")
