@@ -1,4 +1,5 @@
-layers += static_library(
+# The fuzzer links it by name.
+data_layer = static_library(
   'data',
   'array_rows.cpp',
   'data_files.cpp',
@@ -16,3 +17,4 @@ layers += static_library(
   dependencies: [runtime, threads, dependency('libcrypto')],
   kwargs: layer_options,
 )
+layers += data_layer

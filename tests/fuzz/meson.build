@@ -1,6 +1,7 @@
 fuzz_targets = static_library(
   'fuzz_targets',
   'codec_targets.cpp',
+  'data_targets.cpp',
   'file_targets.cpp',
   'image_targets.cpp',
   'link_targets.cpp',
@@ -25,7 +26,7 @@ executable(
   'fuzzer.cpp',
   is_fuzzing ? files('../support/check.cpp', '../../actors/collectives/signature.cpp') : [],
   link_args: '-fsanitize=fuzzer',
-  link_with: [fuzz_targets, fixture, links_layer, formats_layer, device_layers],
+  link_with: [fuzz_targets, fixture, links_layer, data_layer, formats_layer, device_layers],
   dependencies: [testing, schemas],
   build_by_default: false,
   kwargs: test_options,

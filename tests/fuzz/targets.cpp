@@ -7,7 +7,8 @@ namespace troupe::test {
 const std::vector<FuzzTarget>& fuzz_targets() {
   static const std::vector<FuzzTarget> all = [] {
     std::vector<FuzzTarget> targets;
-    for (const auto& more : {link_targets(), codec_targets(), file_targets(), image_targets()}) {
+    for (const auto& more :
+         {link_targets(), codec_targets(), file_targets(), image_targets(), data_targets()}) {
       targets.insert(targets.end(), more.begin(), more.end());
     }
     return targets;

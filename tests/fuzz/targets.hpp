@@ -29,6 +29,7 @@ std::vector<FuzzTarget> link_targets();
 std::vector<FuzzTarget> codec_targets();
 std::vector<FuzzTarget> file_targets();
 std::vector<FuzzTarget> image_targets();
+std::vector<FuzzTarget> data_targets();
 const std::vector<FuzzTarget>& fuzz_targets();
 
 /// Decodes `input` within a memory budget, which must be unused afterwards.
