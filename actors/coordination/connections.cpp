@@ -74,6 +74,7 @@ void JobCoordinator::on_refusal(JobWorker& worker, const TrainerRefused& refused
   if (reason.code == Code::failed_precondition && !is_gathered_) {
     if (refused.has_state) fail_job(reason);
     disagreement_ = reason;
+    dissenters_.insert(worker.address);
   }
   worker.lost_with_step = -1;
   lose(worker, refused.reason, std::chrono::seconds(1));

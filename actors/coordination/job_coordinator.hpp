@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "actors/coordination/evaluations.hpp"
 #include "actors/coordination/job_config.hpp"
 #include "actors/coordination/step_results.hpp"
@@ -33,6 +35,8 @@ class JobCoordinator final : public ActorState<JobCoordinatorActor> {
   static constexpr std::chrono::seconds min_time_to_load{60};
   /// How long a coordinator that takes a job over waits for workers whose addresses it lacks.
   static constexpr std::chrono::seconds time_to_offer{2};
+  /// How long a job whose workers differ waits for the rest, who should hear of that too.
+  static constexpr std::chrono::seconds time_to_tell_all{10};
   static constexpr std::chrono::seconds time_to_dismiss{1};
 
   JobCoordinator(Self self, WorkerEnvPtr env, JobConfig config)
@@ -183,6 +187,7 @@ class JobCoordinator final : public ActorState<JobCoordinatorActor> {
   Status last_loss_;
   /// A worker's refusal to take part, because its job differs.
   Status disagreement_;
+  std::set<std::string> dissenters_;
   std::optional<TimePoint> waiting_since_;
   std::string announced_shortage_;
   bool has_lost_state_ = false;

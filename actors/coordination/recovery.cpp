@@ -79,7 +79,12 @@ bool JobCoordinator::gather() {
     ++answers;
     greatest = std::max(greatest, worker.connection.version);
   }
-  if (!greatest.exists() && !disagreement_.ok()) fail_job(disagreement_);
+  if (!greatest.exists() && !disagreement_.ok()) {
+    const bool are_all_there = answers + std::ssize(dissenters_) >= config_.expected_members;
+    const auto patience = std::min<TimePoint::duration>(time_to_tell_all, config_.timeout);
+    if (are_all_there || has_come(started_ + patience)) fail_job(disagreement_);
+    return false;
+  }
   if (!failure_.ok()) return false;
   const bool may_be_complete =
       answers >= config_.expected_members || (greatest.exists() && config_.has_live_nodes);
