@@ -4,6 +4,7 @@
 
 #include <charconv>
 #include <csignal>
+#include <sstream>
 
 namespace troupe::cli {
 namespace {
@@ -39,6 +40,20 @@ std::uint64_t term_in(const EtcdEntry& entry) {
   return std::max<std::int64_t>(term, 0);
 }
 
+/// The term makes each run's end differ from the last one's.
+std::string end_text(std::uint64_t term, const Status& status) {
+  return fmt::format("{} {} {}", term, status.ok() ? "ok" : "failed", status.message);
+}
+
+Status end_in(const std::string& text) {
+  std::istringstream words(text);
+  std::string term;
+  std::string outcome;
+  std::string message;
+  std::getline(words >> term >> outcome >> std::ws, message, '\0');
+  return outcome == "ok" ? Status() : Status{Code::aborted, "the job has failed: " + message};
+}
+
 Status outcome_of(const auto& body) {
   try {
     body();
@@ -65,6 +80,7 @@ Election::Election(const TrainFlags& flags, const std::string& job, std::string 
     : address_(std::move(address)),
       leader_key_(job_key(job, "leader")),
       term_key_(job_key(job, "term")),
+      end_key_(job_key(job, "end")),
       members_prefix_(job_key(job, "members/")),
       client_(etcd_options(flags), stop_.get_token()) {
   if (const Status status = refresh(); !status.ok() && status.code != Code::unavailable) {
@@ -132,7 +148,7 @@ void Election::renew_lease() {
 }
 
 void Election::commit(EtcdTransaction transaction, std::uint64_t term) {
-  transaction.reads = {leader_key_, term_key_};
+  transaction.reads = {leader_key_, term_key_, end_key_};
   const bool lists_members = term != 0 || standing().term != 0;
   transaction.reads.push_back(members_prefix_ + (lists_members ? "" : address_));
   snapshot_ = client_.commit(transaction);
@@ -143,7 +159,13 @@ void Election::commit(EtcdTransaction transaction, std::uint64_t term) {
     if (lists_members && entry.key.starts_with(members_prefix_)) members.push_back(entry.value);
   }
   const EtcdEntry leader = snapshot_.at(leader_key_);
+  const std::string end = snapshot_.at(end_key_).value;
+  if (!earlier_end_) earlier_end_ = end;
   const std::scoped_lock lock(mutex_);
+  if (!end.empty() && end != earlier_end_ && !standing_.end) {
+    standing_.end = end_in(end);
+    ++standing_.version;
+  }
   if (term != 0 && term == term_in(snapshot_.at(term_key_))) standing_.term = term;
   if (leader.lease != lease_.id) standing_.term = 0;
   standing_.leader = leader.value;
@@ -168,7 +190,7 @@ std::optional<std::uint64_t> Election::campaign(std::uint64_t floor) {
   // ThreadSanitizer does not see a lock that is taken by the steady clock.
   const std::unique_lock lock(client_mutex_, std::chrono::system_clock::now() + campaign_patience);
   // This also keeps the lease alive while campaigns follow each other closely.
-  if (!lock || !refresh().ok()) return {};
+  if (!lock || !refresh().ok() || standing().end) return {};
   if (const std::uint64_t held = standing().term; held > floor) return held;
   const EtcdEntry leader = snapshot_.at(leader_key_);
   if (leader.revision != 0 && leader.lease != lease_.id) return {};
@@ -192,6 +214,16 @@ void Election::resign() {
   standing_.term = 0;
   should_refresh_ = true;
   publish();
+}
+
+void Election::announce_end(const Status& status) {
+  const std::unique_lock lock(client_mutex_, std::chrono::system_clock::now() + lease_time);
+  const std::uint64_t term = standing().term;
+  if (!lock || term == 0) return;
+  outcome_of([&] {
+    commit({.conditions = {{leader_key_, snapshot_.at(leader_key_).revision}},
+            .puts = {{.key = end_key_, .value = end_text(term, status)}}});
+  });
 }
 
 const Standing& Election::publish() const {

@@ -27,6 +27,8 @@ struct Standing {
   bool is_registered = false;
   /// How the last exchange with etcd has ended. Any failure but Unavailable is one of the setup.
   Status error;
+  /// How the job has ended, if it has since this process first reached etcd.
+  std::optional<Status> end;
   /// Grows when any other field or `Election::members` changes.
   std::uint64_t version = 0;
 };
@@ -48,6 +50,9 @@ class Election {
   std::optional<std::uint64_t> campaign(std::uint64_t floor = 0);
   /// Becomes a follower at once, and stays a member. The key is removed in the background.
   void resign();
+  /// As the leader, tells the processes that are frozen or cut off that the job is over, so that
+  /// none of them takes it over later. It tries once.
+  void announce_end(const Status& status);
 
   Standing standing() const;
   /// The registered addresses, in order, with this process's own. Empty for a follower.
@@ -70,6 +75,7 @@ class Election {
   std::string address_;
   std::string leader_key_;
   std::string term_key_;
+  std::string end_key_;
   std::string members_prefix_;
   std::stop_source stop_;
 
@@ -80,6 +86,8 @@ class Election {
   std::chrono::nanoseconds renewed_until_{};
   bool has_member_key_ = false;
   EtcdSnapshot snapshot_;
+  /// The end of an earlier run of the job, as first seen. Empty if there was none.
+  std::optional<std::string> earlier_end_;
 
   mutable std::mutex mutex_;
   mutable std::condition_variable_any changed_;

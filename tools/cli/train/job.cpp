@@ -103,10 +103,19 @@ void Job::run() {
     if (leadership_ && (has_lost_lease || trainer_.is_deposed() || is_fenced_off(error))) {
       throw Deposed(error.status().message);
     }
-    if (!has_left_) trainer_.end_job(error.status());
+    end_job(error.status());
     throw;
   }
-  if (!has_left_) trainer_.end_job({});
+  end_job({});
+}
+
+void Job::end_job(const Status& status) {
+  if (has_left_) return;
+  // A process that does not fit the job, or cannot reach the others, does not speak for them.
+  if (lease_ && reporter_ && status.code != Code::unavailable) {
+    leadership_->election->announce_end(status);
+  }
+  trainer_.end_job(status);
 }
 
 void Job::coordinate() {
@@ -245,7 +254,7 @@ void Job::evaluate_epoch(const std::stop_token& stop) {
         best_save_->write(best, state.variables, std::move(state.random_streams));
     });
   }
-  if (!epoch.is_repeat || epoch.is_best) reporter_->epoch(epoch);
+  if (!epoch.is_repeat || epoch.is_best || start_.is_takeover) reporter_->epoch(epoch);
   if (step < schedule_.last_step() && monitor_->is_out_of_patience(epochs_.completed(step))) {
     has_stopped_early_ = true;
     reporter_->log({"stopped", step, {}, monitor_->reason_to_stop()});
@@ -370,14 +379,20 @@ void Job::save_what_is_left() {
 void Job::on_step(const TrainingStep& step) {
   trace_.add(step.metadata);
   reporter_->step(step);
-  if (reporter_->has_seen(step.number)) return;
-  epochs_.add(step);
-  if (!inputs_->evaluation && !epochs_.compiled_metrics().is_empty() &&
-      epochs_.is_due(step.number)) {
-    reporter_->epoch(epochs_.end(step.number));
-  }
+  count_towards_epoch(step);
   interruption_->notice_closed_pipe();
   if (checkpoints_->is_due() && saver_.is_idle()) pause_.request();
+}
+
+void Job::count_towards_epoch(const TrainingStep& step) {
+  epochs_.add(step);
+  if (!epochs_.is_due(step.number)) return;
+  if (inputs_->evaluation) {
+    // No coordinator goes past an epoch without evaluating it.
+    if (step.number < start_.step) epochs_.end(step.number);
+  } else if (!epochs_.compiled_metrics().is_empty()) {
+    reporter_->epoch(epochs_.end(step.number));
+  }
 }
 
 void Job::on_event(const TrainingEvent& event) {

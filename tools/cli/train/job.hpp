@@ -38,6 +38,7 @@ class Job {
   TrainerOptions trainer_options();
   std::optional<Term> term() const;
   void coordinate();
+  void end_job(const Status& status);
   /// Returns false if it is interrupted.
   bool gather();
   void open_outputs();
@@ -60,6 +61,7 @@ class Job {
   void save_what_is_left();
 
   void on_step(const TrainingStep& step);
+  void count_towards_epoch(const TrainingStep& step);
   void on_event(const TrainingEvent& event);
 
   const TrainFlags* flags_;

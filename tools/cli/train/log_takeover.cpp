@@ -62,6 +62,7 @@ LogEnd end_of_log(LinesBackwards& lines) {
     if (const Json time = line.value("time_s", Json()); time.is_number()) {
       end.time_s = std::max(end.time_s, time.get<double>());
     }
+    if (line.value("event", Json()) == "epoch") end.ends_with_epoch = true;
     const bool is_start = line.value("event", Json()) == "start";
     if (const Json step = line.value(is_start ? "steps_done" : "step", Json());
         step.is_number_integer()) {

@@ -10,6 +10,8 @@ namespace troupe::cli {
 struct LogEnd {
   /// The last step that has a line, or else the start's "steps_done". Absent if it has neither.
   std::optional<std::int64_t> step;
+  /// Whether the line of an epoch follows that step.
+  bool ends_with_epoch = false;
   double time_s = 0;
 };
 

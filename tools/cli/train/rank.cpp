@@ -58,6 +58,7 @@ class Rank {
       const bool is_interrupted = interruption_->token().stop_requested();
       if (worker_.standing().has_trainer) {
         heard_at_ = Clock::now();
+        has_coordinator_ = true;
         if (is_interrupted) worker_.request_stop();
       } else if (is_interrupted) {
         return leave();
@@ -93,7 +94,9 @@ class Rank {
 
   /// Throws if the job has failed, or has no place for this process.
   bool has_ended() const {
-    const std::optional<Status> end = worker_.standing().end;
+    const TrainingWorker::Standing standing = worker_.standing();
+    const bool asks_etcd = election_ && !standing.end && !standing.has_trainer;
+    const std::optional<Status> end = asks_etcd ? election_->standing().end : standing.end;
     if (!end || end->ok()) return end.has_value();
     // A worker that has refused a coordinator gives its reason the time to get there.
     std::this_thread::sleep_for(offer_interval);
@@ -154,6 +157,7 @@ class Rank {
 
   /// Returns false if the job turns out to have finished. Throws after --timeout.
   bool await_coordinator() {
+    if (std::exchange(has_coordinator_, false)) say("it has lost its coordinator, and waits");
     const Clock::duration absence = Clock::now() - heard_at_;
     const int earlier_ranks = std::clamp(placement_->rank - 1, 0, max_staggered_ranks);
     const auto delay =
@@ -161,6 +165,7 @@ class Rank {
     if (absence >= delay && Clock::now() >= save_at_) {
       save_own_state(false);
       save_at_ = Clock::now() + save_interval;
+      if (has_finished_elsewhere()) return false;
     }
     if (!election_ && placement_->rank != 0 && placement_->nodes.empty()) offer_self();
     if (absence < flags_->timeout() + (election_ ? time_to_elect : std::chrono::seconds(0)))
@@ -174,6 +179,12 @@ class Rank {
         fmt::format("{} has not been heard from for {:g} s{}{}",
                     election_ ? "the job's coordinator" : "rank 0 at " + placement_->coordinator,
                     flags_->timeout_s, cause.ok() ? "" : ": ", cause.message));
+  }
+
+  /// Whether the save, as last seen, shows that the others have gone on to the last step.
+  bool has_finished_elsewhere() const {
+    const std::int64_t saved = checkpoints_.first_position().step;
+    return saved >= schedule_.last_step() && saved > worker_.standing().step.value_or(saved);
   }
 
   void offer_self() {
@@ -211,6 +222,8 @@ class Rank {
 
   /// The coordinator dismisses this worker once the job has its state elsewhere.
   void leave() {
+    say("leaving the job");
+    if (!worker_.standing().step) return;
     const auto deadline = Clock::now() + flags_->timeout();
     while (worker_.standing().has_trainer && !node_.drain(poll_interval) &&
            Clock::now() < deadline) {
@@ -232,6 +245,7 @@ class Rank {
   std::uint64_t last_term_ = 0;
   /// The last step that this process knows to be in the save.
   std::int64_t saved_step_ = 0;
+  bool has_coordinator_ = false;
   Status offer_failure_;
   /// When it last had a coordinator, and when it may next try each of the other three.
   Clock::time_point heard_at_ = Clock::now();

@@ -44,11 +44,13 @@ void Reporter::step(const TrainingStep& step) {
     if (!outputs.empty()) means.add(outputs, rows);
   }
   outputs_ = means.means();
-  if (!has_seen(step.number)) log_.step(step, time_s(), outputs_);
+  if (step.number > logged_before_) log_.step(step, time_s(), outputs_);
   if (step.number > start_.step) progress_.show(step.number, outputs_);
 }
 
 void Reporter::epoch(const EpochReport& epoch) {
+  const bool is_last_logged = epoch.step == logged_before_ && log_.taken_over().ends_with_epoch;
+  if (epoch.step < logged_before_ || is_last_logged) return;
   log_.epoch(epoch, time_s());
   print(text_of(epoch, flags_->epochs));
 }

@@ -13,8 +13,7 @@ class Reporter {
            const std::optional<Term>& term);
 
   void start(const Trainer& trainer, const LocalWorkers& workers);
-  /// Whether an earlier coordinator has logged this step.
-  bool has_seen(std::int64_t step) const { return step <= logged_before_; }
+  /// These two leave out what an earlier coordinator has logged.
   void step(const TrainingStep& step);
   void epoch(const EpochReport& epoch);
   /// Any thread may call it.
