@@ -61,9 +61,9 @@ def _checked_class_weight(given: Mapping[Any, float], sample_weights: bool) -> d
 
 def _class_weights_in(text: str) -> dict[int, float]:
     weights = {}
-    for entry in text.strip("{} ").split(","):
+    for entry in text.strip().strip("{}, ").split(","):
         try:
-            number, weight = re.split("[=:]", entry)
+            number, weight = re.split("[=:]", entry.replace('"', ""))
             is_new = int(number) not in weights
             weights[int(number)] = float(weight)
         except ValueError:

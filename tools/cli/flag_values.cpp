@@ -45,7 +45,7 @@ std::pair<std::int64_t, double> class_weight_in(const std::string& text) {
   const std::size_t sign = text.find_first_of("=:");
   if (sign == std::string::npos) throw refuse("");
   const auto part = [&](std::size_t first, std::size_t count) {
-    return CLI::detail::trim_copy(text.substr(first, count), " {}");
+    return CLI::detail::trim_copy(text.substr(first, count), " \t\r\n{}\"");
   };
   std::pair<std::int64_t, double> entry;
   try {

@@ -183,3 +183,12 @@ def test_class_weights_are_read_strictly(troupe, classifier, weights):
     status, _, stderr = troupe.finish(*classifier, *flags)
     assert status == 2
     assert "--class-weights" in stderr
+
+
+def test_class_weights_may_be_json_with_a_windows_line_end(troupe, training, log):
+    def losses(weights):
+        flags = ["--batch=10", "--steps=2", f"--class-weights={weights}", log.flag]
+        troupe(*training("detector"), *flags)
+        return log.losses()
+
+    assert losses('{"0": 1, "1": 3}\r') == losses("1=3") != losses("1=2")
