@@ -91,8 +91,11 @@ bool StateSender::allows_step() const {
   if (has_caught_up_) return true;
   if (credit_) return *credit_ >= 2;
   // Once it has the snapshot, the receiver compiles the step, which need not hold the donor up.
-  return snapshot_bytes_arrived_ == snapshot_bytes_ ||
-         step_bytes_ <= piece_bytes + (snapshot_bytes_arrived_ / 2);
+  // But the link may be what is slow, and then each step taken now is paid for twice later.
+  if (snapshot_bytes_arrived_ == snapshot_bytes_) {
+    return step_bytes_ <= std::max(snapshot_bytes_, max_bytes_in_flight);
+  }
+  return step_bytes_ <= piece_bytes + (snapshot_bytes_arrived_ / 2);
 }
 
 bool StateSender::has_just_caught_up() {
