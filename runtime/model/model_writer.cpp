@@ -18,7 +18,8 @@ template <class Real>
 bool stays_finite_as(const Tensor& before, const Tensor& after) {
   const auto* old_numbers = static_cast<const Real*>(before.data());
   const auto* numbers = static_cast<const Real*>(after.data());
-  for (std::size_t i = 0; i < after.byte_size() / sizeof(Real); ++i) {
+  const std::size_t count = after.byte_size() / sizeof(Real);
+  for (std::size_t i = 0; i < count; ++i) {
     if (!std::isfinite(numbers[i]) && std::isfinite(old_numbers[i])) return false;
   }
   return true;
