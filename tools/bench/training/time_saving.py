@@ -3,10 +3,10 @@
 import argparse
 import itertools
 import math
+import mmap
 import statistics
 import time
 
-import numpy as np
 from harness import print_header, print_row
 from jobs import Job, gaps_s, usual_step_s
 
@@ -16,16 +16,21 @@ BYTES = 300_000_000
 INTERVAL_S = 3
 
 
-def copy_s() -> float:
-    """The copy goes to newly allocated memory, as a save's must."""
-    source = np.ones(BYTES, "uint8")
+def copies_s() -> tuple[float, float]:
+    """A memcpy into new pages, as after malloc, and one into pages that are in use already."""
+    source = b"\1" * BYTES
+
+    def copy_s(target: mmap.mmap) -> float:
+        start = time.perf_counter()
+        target[:] = source
+        return time.perf_counter() - start
+
     times = []
     for _ in range(5):
-        start = time.perf_counter()
-        copy = source.copy()
-        times.append(time.perf_counter() - start)
-        del copy
-    return statistics.median(times)
+        with mmap.mmap(-1, BYTES, mmap.MAP_PRIVATE) as target:
+            times.append((copy_s(target), copy_s(target)))
+    new, used = zip(*times, strict=True)
+    return statistics.median(new), statistics.median(used)
 
 
 def save_pauses_s(args: argparse.Namespace, model: str, workers: int) -> tuple[float, list[float]]:
@@ -49,13 +54,14 @@ def save_pauses_s(args: argparse.Namespace, model: str, workers: int) -> tuple[f
 
 def time_saving(args: argparse.Namespace) -> list[str]:
     missed = []
-    print_header("Save", "Workers", "Step", "Median pause", "Worst", "Target: a copy")
+    print_header("Save", "Workers", "Step", "Median pause", "Worst", "Target: a copy", "Bare memcpy")
     for model, workers in itertools.product(MODELS, (1, 2)):
         if args.model not in (None, model):
             continue
         step_s, pauses = save_pauses_s(args, model, workers)
-        median, target_s = statistics.median(pauses), copy_s()
-        cells = (f"{each * 1000:.1f} ms" for each in (step_s, median, max(pauses), target_s))
+        median, (target_s, bare_s) = statistics.median(pauses), copies_s()
+        times = step_s, median, max(pauses), target_s, bare_s
+        cells = (f"{each * 1000:.1f} ms" for each in times)
         print_row(f"`{model}`", workers, *cells)
         if median > target_s:
             missed.append(f"a save of {model} on {workers} workers")
