@@ -7,6 +7,7 @@
 #include "actors/links/frames.hpp"
 #include "actors/links/handshake.hpp"
 #include "actors/links/stream_negotiation.hpp"
+#include "actors/training/state_receiver.hpp"
 #include "tests/fuzz/targets.hpp"
 #include "tests/support/check.hpp"
 #include "tests/support/wire.hpp"
@@ -139,6 +140,36 @@ Corpus sample_signatures() {
           encode_signature({.kind = Collective::Kind::broadcast, .type = type, .peer = 3})};
 }
 
+struct DiscardingLink final : Link {
+  void send(Packet /*packet*/) override {}
+};
+
+/// All packets are decoded as a training job's, and those of a transfer are put together.
+void decode_job_messages(std::string_view input) {
+  const auto budget = std::make_shared<MemoryBudget>(std::size_t{1} << 20);
+  StateReceiver receiver(std::make_shared<DiscardingLink>(), budget);
+  for (const Packet& packet : read_packets(input, budget)) {
+    const job::Message message = job::from_packet(packet);
+    const std::string again = to_wire(job::to_packet(message));
+    ensure(to_wire(job::to_packet(job::from_packet(read_packets(again).at(0)))) == again,
+           "a message changes when it is sent again");
+    if (message.index() >= job::Message(job::Piece{}).index()) receiver.receive(packet);
+  }
+}
+
+Corpus sample_job_messages() {
+  const auto joined = [](const std::vector<job::Message>& messages) {
+    std::string bytes;
+    for (const job::Message& message : messages) bytes += to_wire(job::to_packet(message));
+    return bytes;
+  };
+  const job::Piece half{{2, 3}, {{"w", noise({3})}}};
+  return {joined({job::Load{"CPU:0", {"train", {"x"}, {"loss"}}, {}, {"w"}},
+                  job::Permit{.step = 1, .tensors = {{"x", noise({2})}}},
+                  job::Failed{{Code::aborted, "why"}}, job::StepDone{{1, 2, 3}, 0, 1, 4}}),
+          joined({half, half, job::SnapshotEnd{{1, 2, 3}}, job::Replay{}, job::End{}})};
+}
+
 }  // namespace
 
 std::string link_session(std::uint64_t token) {
@@ -166,6 +197,7 @@ std::vector<FuzzTarget> link_targets() {
       {"frames", decode_packets<read_frames>,
        [] { return with_read_sizes(in_frames(sample_packets())); }, 20'000},
       {"whole_packet", decode_whole_packet, sample_whole_packets, 5000},
+      {"job_messages", decode_job_messages, sample_job_messages, 3000},
       {"handshake", decode_handshake, [] { return Corpus{link_session(1).substr(0, 48)}; }, 400},
       {"collective_signature", decode_signature, sample_signatures, 1000}};
 }

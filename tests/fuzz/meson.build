@@ -18,16 +18,21 @@ fuzz_tests = static_library(
   kwargs: test_options,
 )
 
-# `tools/dev fuzz` builds this. It leaves out CAF, the actors and the API, and so compiles the few
+# `tools/dev fuzz` builds this. It leaves out the actors and the API, and so compiles the few
 # sources that it needs from their libraries itself. Other builds list it only for clang-tidy.
 is_fuzzing = '-fsanitize=fuzzer-no-link' in get_option('cpp_args')
 executable(
   'fuzzer',
   'fuzzer.cpp',
-  is_fuzzing ? files('../support/check.cpp', '../../actors/collectives/signature.cpp') : [],
+  is_fuzzing ? files(
+    '../../actors/collectives/signature.cpp',
+    '../../actors/training/job_codec.cpp',
+    '../../actors/training/state_receiver.cpp',
+    '../support/check.cpp',
+  ) : [],
   link_args: '-fsanitize=fuzzer',
   link_with: [fuzz_targets, fixture, links_layer, data_layer, formats_layer, device_layers],
-  dependencies: [testing, schemas],
+  dependencies: [testing, caf, schemas],
   build_by_default: false,
   kwargs: test_options,
 )
