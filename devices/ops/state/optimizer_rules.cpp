@@ -6,65 +6,69 @@ namespace {
 
 // Each rule takes its op's inputs in their order, and changes the variables among them.
 
-void gradient_descent(Term& x, Term rate, Term gradient) {
+void gradient_descent(Symbolic& x, Symbolic rate, Symbolic gradient) {
   x = x - (gradient * rate);
 }
 
-void proximal_descent(Term& x, Term rate, Term l1, Term l2, Term gradient) {
+void proximal_descent(Symbolic& x, Symbolic rate, Symbolic l1, Symbolic l2, Symbolic gradient) {
   x = (x - (gradient * rate)).soft_threshold(rate * l1) / (l2 * rate).one_plus();
 }
 
-void momentum(Term& x, Term& velocity, Term rate, Term gradient, Term decay) {
+void momentum(Symbolic& x, Symbolic& velocity, Symbolic rate, Symbolic gradient, Symbolic decay) {
   velocity = (velocity * decay) + gradient;
   x = x - ((x.flag("use_nesterov") ? gradient + (velocity * decay) : velocity) * rate);
 }
 
-void keras_momentum(Term& x, Term& velocity, Term rate, Term gradient, Term decay) {
-  const Term step = gradient * rate;
+void keras_momentum(Symbolic& x, Symbolic& velocity, Symbolic rate, Symbolic gradient,
+                    Symbolic decay) {
+  const Symbolic step = gradient * rate;
   velocity = (velocity * decay) - step;
   x = x + (x.flag("use_nesterov") ? (velocity * decay) - step : velocity);
 }
 
-void adagrad(Term& x, Term& squares, Term rate, Term gradient) {
+void adagrad(Symbolic& x, Symbolic& squares, Symbolic rate, Symbolic gradient) {
   if (x.flag("update_slots")) squares = squares + gradient.square();
   x = x - (gradient * rate * squares.rsqrt());
 }
 
-void adagrad_v2(Term& x, Term& squares, Term rate, Term epsilon, Term gradient) {
+void adagrad_v2(Symbolic& x, Symbolic& squares, Symbolic rate, Symbolic epsilon,
+                Symbolic gradient) {
   if (x.flag("update_slots")) squares = squares + gradient.square();
   x = x - (gradient * rate / (squares.sqrt() + epsilon));
 }
 
-void proximal_adagrad(Term& x, Term& squares, Term rate, Term l1, Term l2, Term gradient) {
+void proximal_adagrad(Symbolic& x, Symbolic& squares, Symbolic rate, Symbolic l1, Symbolic l2,
+                      Symbolic gradient) {
   squares = squares + gradient.square();
   proximal_descent(x, rate * squares.rsqrt(), l1, l2, gradient);
 }
 
-void dual_averaging(Term& x, Term& sum, Term& squares, Term gradient, Term rate, Term l1, Term l2,
-                    Term step) {
+void dual_averaging(Symbolic& x, Symbolic& sum, Symbolic& squares, Symbolic gradient, Symbolic rate,
+                    Symbolic l1, Symbolic l2, Symbolic step) {
   step.value = x.op->emit("Cast", {step.value}, {{"DstT", x.op->attributes().get<DType>("T")}});
   sum = sum + gradient;
   squares = squares + gradient.square();
   x = -rate * sum.soft_threshold(l1 * step) / ((l2 * step * rate) + squares.sqrt());
 }
 
-void adadelta(Term& x, Term& squares, Term& steps, Term rate, Term decay, Term epsilon,
-              Term gradient) {
+void adadelta(Symbolic& x, Symbolic& squares, Symbolic& steps, Symbolic rate, Symbolic decay,
+              Symbolic epsilon, Symbolic gradient) {
   squares = squares.averaged(gradient.square(), decay);
-  const Term step = (steps + epsilon).sqrt() * (squares + epsilon).rsqrt() * gradient;
+  const Symbolic step = (steps + epsilon).sqrt() * (squares + epsilon).rsqrt() * gradient;
   x = x - (step * rate);
   steps = steps.averaged(step.square(), decay);
 }
 
-void rms_prop(Term& x, Term& squares, Term& velocity, Term rate, Term decay, Term momentum_decay,
-              Term epsilon, Term gradient) {
+void rms_prop(Symbolic& x, Symbolic& squares, Symbolic& velocity, Symbolic rate, Symbolic decay,
+              Symbolic momentum_decay, Symbolic epsilon, Symbolic gradient) {
   squares = squares.averaged(gradient.square(), decay);
   velocity = (velocity * momentum_decay) + (gradient * rate / (squares + epsilon).sqrt());
   x = x - velocity;
 }
 
-void centered_rms_prop(Term& x, Term& mean, Term& squares, Term& velocity, Term rate, Term decay,
-                       Term momentum_decay, Term epsilon, Term gradient) {
+void centered_rms_prop(Symbolic& x, Symbolic& mean, Symbolic& squares, Symbolic& velocity,
+                       Symbolic rate, Symbolic decay, Symbolic momentum_decay, Symbolic epsilon,
+                       Symbolic gradient) {
   squares = squares.averaged(gradient.square(), decay);
   mean = mean.averaged(gradient, decay);
   velocity =
@@ -72,50 +76,53 @@ void centered_rms_prop(Term& x, Term& mean, Term& squares, Term& velocity, Term 
   x = x - velocity;
 }
 
-Term bias_corrected(Term rate, Term power1, Term power2) {
+Symbolic bias_corrected(Symbolic rate, Symbolic power1, Symbolic power2) {
   return rate * power2.one_minus().sqrt() / power1.one_minus();
 }
 
-void adam(Term& x, Term& mean, Term& squares, Term power1, Term power2, Term rate, Term decay1,
-          Term decay2, Term epsilon, Term gradient) {
+void adam(Symbolic& x, Symbolic& mean, Symbolic& squares, Symbolic power1, Symbolic power2,
+          Symbolic rate, Symbolic decay1, Symbolic decay2, Symbolic epsilon, Symbolic gradient) {
   mean = mean.averaged(gradient, decay1);
   squares = squares.averaged(gradient.square(), decay2);
-  const Term direction = x.flag("use_nesterov") ? mean.averaged(gradient, decay1) : mean;
+  const Symbolic direction = x.flag("use_nesterov") ? mean.averaged(gradient, decay1) : mean;
   x = x - (direction * bias_corrected(rate, power1, power2) / (squares.sqrt() + epsilon));
 }
 
-void amsgrad(Term& x, Term& mean, Term& squares, Term& running_max, Term power1, Term power2,
-             Term rate, Term decay1, Term decay2, Term epsilon, Term gradient) {
+void amsgrad(Symbolic& x, Symbolic& mean, Symbolic& squares, Symbolic& running_max, Symbolic power1,
+             Symbolic power2, Symbolic rate, Symbolic decay1, Symbolic decay2, Symbolic epsilon,
+             Symbolic gradient) {
   mean = mean.averaged(gradient, decay1);
   squares = squares.averaged(gradient.square(), decay2);
   running_max = running_max.max(squares);
   x = x - (mean * bias_corrected(rate, power1, power2) / (running_max.sqrt() + epsilon));
 }
 
-void adamax(Term& x, Term& mean, Term& running_max, Term power1, Term rate, Term decay1,
-            Term decay2, Term epsilon, Term gradient) {
+void adamax(Symbolic& x, Symbolic& mean, Symbolic& running_max, Symbolic power1, Symbolic rate,
+            Symbolic decay1, Symbolic decay2, Symbolic epsilon, Symbolic gradient) {
   mean = mean.averaged(gradient, decay1);
   running_max = (running_max * decay2).max(gradient.abs());
   x = x - (rate / power1.one_minus() * (mean / (running_max + epsilon)));
 }
 
-void add_sign(Term& x, Term& mean, Term rate, Term base, Term weight, Term decay, Term gradient) {
+void add_sign(Symbolic& x, Symbolic& mean, Symbolic rate, Symbolic base, Symbolic weight,
+              Symbolic decay, Symbolic gradient) {
   mean = mean.averaged(gradient, decay);
   x = x - (rate * (base + (weight * gradient.sign() * mean.sign())) * gradient);
 }
 
-void power_sign(Term& x, Term& mean, Term rate, Term log_base, Term weight, Term decay,
-                Term gradient) {
+void power_sign(Symbolic& x, Symbolic& mean, Symbolic rate, Symbolic log_base, Symbolic weight,
+                Symbolic decay, Symbolic gradient) {
   mean = mean.averaged(gradient, decay);
   x = x - (rate * (log_base * weight * gradient.sign() * mean.sign()).apply("Exp") * gradient);
 }
 
 /// FTRL (follow the regularised leader). `linear_gradient` is what is added to the linear term.
-void ftrl_update(Term& x, Term& squares, Term& linear, Term gradient, Term linear_gradient,
-                 Term rate, Term l1, Term l2, Term power) {
-  const Term before = squares.apply("Pow", -power);
+void ftrl_update(Symbolic& x, Symbolic& squares, Symbolic& linear, Symbolic gradient,
+                 Symbolic linear_gradient, Symbolic rate, Symbolic l1, Symbolic l2,
+                 Symbolic power) {
+  const Symbolic before = squares.apply("Pow", -power);
   squares = squares + gradient.square();
-  Term after = squares.apply("Pow", -power);
+  Symbolic after = squares.apply("Pow", -power);
   if (x.flag("multiply_linear_by_lr")) {
     linear = linear + ((linear_gradient * rate) - ((after - before) * x));
     l1 = l1 * rate;
@@ -124,19 +131,19 @@ void ftrl_update(Term& x, Term& squares, Term& linear, Term gradient, Term linea
     linear = linear + (linear_gradient - ((after - before) / rate * x));
     after = after / rate;
   }
-  const Term moved = ((l1 * linear.sign()) - linear) / (after + (l2 + l2));
+  const Symbolic moved = ((l1 * linear.sign()) - linear) / (after + (l2 + l2));
   x.value = x.op->emit("SelectV2", {linear.abs().apply("Greater", l1).value, moved.value,
                                     l1.apply("ZerosLike").value});
 }
 
-void ftrl(Term& x, Term& squares, Term& linear, Term gradient, Term rate, Term l1, Term l2,
-          Term power) {
+void ftrl(Symbolic& x, Symbolic& squares, Symbolic& linear, Symbolic gradient, Symbolic rate,
+          Symbolic l1, Symbolic l2, Symbolic power) {
   ftrl_update(x, squares, linear, gradient, gradient, rate, l1, l2, power);
 }
 
-void ftrl_v2(Term& x, Term& squares, Term& linear, Term gradient, Term rate, Term l1, Term l2,
-             Term shrinkage, Term power) {
-  const Term linear_gradient = gradient + ((shrinkage + shrinkage) * x);
+void ftrl_v2(Symbolic& x, Symbolic& squares, Symbolic& linear, Symbolic gradient, Symbolic rate,
+             Symbolic l1, Symbolic l2, Symbolic shrinkage, Symbolic power) {
+  const Symbolic linear_gradient = gradient + ((shrinkage + shrinkage) * x);
   ftrl_update(x, squares, linear, gradient, linear_gradient, rate, l1, l2, power);
 }
 

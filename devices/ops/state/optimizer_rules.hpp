@@ -7,41 +7,41 @@
 namespace troupe {
 
 /// A value in a graph. Arithmetic on it adds nodes to that graph.
-struct Term {
+struct Symbolic {
   Lowering* op;
   Value value;
 
-  Term apply(const char* name) const { return {op, op->emit(name, {value})}; }
-  Term apply(const char* name, Term other) const {
+  Symbolic apply(const char* name) const { return {op, op->emit(name, {value})}; }
+  Symbolic apply(const char* name, Symbolic other) const {
     return {op, op->emit(name, {value, other.value})};
   }
   bool flag(const char* name) const { return op->attribute<bool>(name); }
 
-  Term operator+(Term other) const { return apply("AddV2", other); }
-  Term operator-(Term other) const { return apply("Sub", other); }
-  Term operator*(Term other) const { return apply("Mul", other); }
-  Term operator/(Term other) const { return apply("RealDiv", other); }
-  Term operator-() const { return apply("Neg"); }
-  Term abs() const { return apply("Abs"); }
-  Term sign() const { return apply("Sign"); }
-  Term square() const { return apply("Square"); }
-  Term sqrt() const { return apply("Sqrt"); }
-  Term rsqrt() const { return apply("Rsqrt"); }
-  Term max(Term other) const { return apply("Maximum", other); }
-  Term one_minus() const { return apply("OnesLike") - *this; }
-  Term one_plus() const { return apply("OnesLike") + *this; }
+  Symbolic operator+(Symbolic other) const { return apply("AddV2", other); }
+  Symbolic operator-(Symbolic other) const { return apply("Sub", other); }
+  Symbolic operator*(Symbolic other) const { return apply("Mul", other); }
+  Symbolic operator/(Symbolic other) const { return apply("RealDiv", other); }
+  Symbolic operator-() const { return apply("Neg"); }
+  Symbolic abs() const { return apply("Abs"); }
+  Symbolic sign() const { return apply("Sign"); }
+  Symbolic square() const { return apply("Square"); }
+  Symbolic sqrt() const { return apply("Sqrt"); }
+  Symbolic rsqrt() const { return apply("Rsqrt"); }
+  Symbolic max(Symbolic other) const { return apply("Maximum", other); }
+  Symbolic one_minus() const { return apply("OnesLike") - *this; }
+  Symbolic one_plus() const { return apply("OnesLike") + *this; }
   /// Soft thresholding: moves the value towards 0 by `amount`, unless that is negative.
-  Term soft_threshold(Term amount) const {
-    const Term zero = amount.apply("ZerosLike");
+  Symbolic soft_threshold(Symbolic amount) const {
+    const Symbolic zero = amount.apply("ZerosLike");
     return sign() * (abs() - amount.max(zero)).max(zero);
   }
   /// The next value of a moving average.
-  Term averaged(Term sample, Term decay) const {
+  Symbolic averaged(Symbolic sample, Symbolic decay) const {
     return *this + ((sample - *this) * decay.one_minus());
   }
 };
 
-using Terms = std::vector<Term>;
+using Terms = std::vector<Symbolic>;
 
 enum class Forms : std::uint8_t { dense, dense_and_sparse };
 

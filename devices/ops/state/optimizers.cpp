@@ -38,7 +38,7 @@ Values step(Lowering& op, const Optimizer& optimizer, Values inputs) {
     terms.push_back({&op, inputs[i]});
   }
   optimizer.rule(terms);
-  std::ranges::transform(terms, inputs.begin(), &Term::value);
+  std::ranges::transform(terms, inputs.begin(), &Symbolic::value);
   return inputs;
 }
 
