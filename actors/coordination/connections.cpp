@@ -29,7 +29,7 @@ void JobCoordinator::connect_workers() {
   for (JobWorker& worker : roster_.workers()) {
     if (!is_in<Stage::absent>(worker) || !has_come(worker.retry_at)) continue;
     TrainerTarget target{.name = worker.name(),
-                         .request = {.job = config_.job + " " + worker.task(),
+                         .request = {.job = config_.job + " " + worker.address,
                                      .identity = config_.identity,
                                      .term = config_.term,
                                      .token = random_token(),

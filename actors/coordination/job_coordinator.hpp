@@ -37,6 +37,8 @@ class JobCoordinator final : public ActorState<JobCoordinatorActor> {
   static constexpr std::chrono::seconds time_to_offer{2};
   /// How long a job whose workers differ waits for the rest, who should hear of that too.
   static constexpr std::chrono::seconds time_to_tell_all{10};
+  /// Then it leaves the job to another. That is longer than the leases of workers that have died.
+  static constexpr std::chrono::seconds max_time_as_minority{10};
   static constexpr std::chrono::seconds time_to_dismiss{1};
 
   JobCoordinator(Self self, WorkerEnvPtr env, JobConfig config)
@@ -129,6 +131,7 @@ class JobCoordinator final : public ActorState<JobCoordinatorActor> {
   bool release_leavers(const StateVersion& target);
   /// Why the members cannot go on by themselves, if they cannot.
   std::string shortage() const;
+  std::string lack_of_quorum(bool needs_all) const;
   void await(const std::string& lack);
   void await_state();
   void announce_shortage(const std::string& lack);

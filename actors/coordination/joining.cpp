@@ -23,7 +23,9 @@ void JobCoordinator::start_transfer(JobWorker& receiver, std::vector<JobWorker*>
   while (!donors.empty()) {
     JobWorker& donor = *donors.back();
     donors.pop_back();
-    if (!transfers_.is_serving(donor)) return transfers_.start(donor, receiver);
+    const bool is_busy = receiver.connection.is_member ? transfers_.is_serving_member(donor)
+                                                       : transfers_.is_serving(donor);
+    if (!is_busy) return transfers_.start(donor, receiver);
   }
 }
 

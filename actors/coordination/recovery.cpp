@@ -86,6 +86,11 @@ bool JobCoordinator::gather() {
     return false;
   }
   if (!failure_.ok()) return false;
+  // Those who are alive but out of reach may have a later state than any that has been reported.
+  if (const std::string lack = lack_of_quorum(greatest.epoch == 0); !lack.empty()) {
+    if (has_come(started_ + max_time_as_minority)) quit({Code::aborted, lack});
+    return false;
+  }
   const bool may_be_complete =
       answers >= config_.expected_members || (greatest.exists() && config_.has_live_nodes);
   if (!may_be_complete &&
@@ -159,7 +164,7 @@ bool JobCoordinator::release_leavers(const StateVersion& target) {
   const bool is_safe = (transfers_.own() && transfers_.own()->version == target) ||
                        any_member([&](const JobWorker& it) { return it.has(target); });
   for (JobWorker& worker : roster_.workers()) {
-    if (!worker.connection.is_leaving || !worker.is_idle()) continue;
+    if (!worker.connection.is_leaving || !is_in<Stage::idle>(worker)) continue;
     if (is_safe && !transfers_.is_serving(worker) && !transfers_.is_fetched_from(worker)) {
       dismiss(worker);
     } else if (!is_safe && worker.has(target) && !transfers_.is_fetched_from(worker)) {
@@ -176,14 +181,18 @@ std::string JobCoordinator::shortage() const {
   if (std::cmp_less(members, config_.min_members)) {
     return fmt::format("{} of at least {} members are there", members, config_.min_members);
   }
+  return lack_of_quorum(false);
+}
+
+std::string JobCoordinator::lack_of_quorum(bool needs_all) const {
   std::size_t listed = 0;
   std::size_t reached = 0;
   for (const JobWorker& worker : roster_.workers()) {
     listed += worker.is_listed ? 1 : 0;
-    reached += worker.is_listed && worker.connection.link ? 1 : 0;
+    reached += worker.is_listed && worker.connection.stage > Stage::connecting ? 1 : 0;
   }
   // There is only one coordinator, so half of them are enough.
-  if (!config_.has_live_nodes || 2 * reached >= listed) return {};
+  if (!config_.has_live_nodes || (needs_all ? reached : 2 * reached) >= listed) return {};
   return fmt::format("only {} of the {} workers that are alive can be reached", reached, listed);
 }
 

@@ -64,10 +64,12 @@ void JobCoordinator::apply_next() {
 }
 
 void JobCoordinator::answer_halt() {
-  if (is_halting_ && phase_ != Phase::sealing && granted_ <= applied_) {
-    is_halting_ = false;
-    config_.emit(JobHalted{});
-  }
+  if (!is_halting_ || phase_ == Phase::sealing || granted_ > applied_) return;
+  // A step that some member has committed is applied as soon as the others have it.
+  const bool is_syncing = phase_ == Phase::syncing && is_gathered_ && failure_.ok();
+  if (is_syncing && greatest_version().value_or(StateVersion()).step > applied_) return;
+  is_halting_ = false;
+  config_.emit(JobHalted{});
 }
 
 }  // namespace troupe

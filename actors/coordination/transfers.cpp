@@ -7,7 +7,8 @@ namespace troupe {
 
 std::uint64_t Transfers::add(std::uint64_t donor, JobWorker& receiver) {
   const std::uint64_t token = receiver.connection.receiving = random_token();
-  to_workers_[token] = {donor, &receiver, donor == 0};
+  to_workers_[token] = {donor, &receiver, donor == 0, receiver.connection.is_member};
+  if (receiver.connection.is_member) member_donors_.insert(donor);
   donors_.insert(donor);
   return token;
 }
@@ -46,6 +47,7 @@ void Transfers::end(JobWorker& receiver) {
   const auto ended = to_workers_.extract(std::exchange(receiver.connection.receiving, 0));
   if (!ended) return;
   donors_.erase(donors_.find(ended.mapped().donor));
+  if (ended.mapped().is_for_member) member_donors_.erase(member_donors_.find(ended.mapped().donor));
   senders_.erase(ended.key());
 }
 

@@ -28,6 +28,10 @@ class Transfers {
 
   /// A donor serves one receiver at a time, so that a state spreads to n workers in log n rounds.
   bool is_serving(const JobWorker& donor) const { return donors_.contains(donor.connection.token); }
+  /// Members that are behind hold the job up, and so do not wait for a joiner's transfer.
+  bool is_serving_member(const JobWorker& donor) const {
+    return member_donors_.contains(donor.connection.token);
+  }
   bool is_serving_own() const { return donors_.contains(0); }
   /// The receiver follows the donor's steps until `finish`.
   void start(JobWorker& donor, JobWorker& receiver);
@@ -64,6 +68,7 @@ class Transfers {
     std::uint64_t donor = 0;
     JobWorker* receiver = nullptr;
     bool is_finished = false;
+    bool is_for_member = false;
   };
 
   struct Request {
@@ -87,6 +92,7 @@ class Transfers {
   std::map<std::uint64_t, StateSender> senders_;
   std::map<std::uint64_t, Fetch> fetches_;
   std::multiset<std::uint64_t> donors_;
+  std::multiset<std::uint64_t> member_donors_;
   std::vector<Request> waiting_;
 };
 

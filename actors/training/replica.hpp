@@ -15,6 +15,7 @@ class Replica {
   /// Throws if the step cannot run on the device. Unless `is_trusted`, it refuses internal ops.
   Replica(const job::Load& load, const WorkerEnv& env, bool is_trusted);
 
+  bool is_on_host() const { return placement_.target->is_host(); }
   const job::FunctionSpec& train_spec() const { return train_spec_; }
   const job::FunctionSpec& evaluate_spec() const { return evaluate_spec_; }
   const std::shared_ptr<BoundFunction>& train() const { return train_; }

@@ -87,6 +87,8 @@ class TrainerState final : public ActorState<TrainerActor> {
 
   /// Returns whether the epoch's collectives can run.
   bool join_group();
+  /// The most that the next step's tape may hold.
+  std::size_t bytes_to_record() const;
   void take_step();
   void end_step(job::StepDone result, TensorsByName inputs, WorkDone& done,
                 MetadataCollector* collector, TimePoint permitted_at);

@@ -18,18 +18,23 @@ bool TrainerState::join_group() {
   return true;
 }
 
+std::size_t TrainerState::bytes_to_record() const {
+  // A GPU's plan may leave collectives out, and uses the memory of their results again.
+  if (!replica_->is_on_host()) return 0;
+  if (followers_.are_following()) return SIZE_MAX;
+  return inputs_->epoch().size > 1 ? bytes_worth_replaying() : 0;
+}
+
 void TrainerState::take_step() {
   StepInputs::Step step = inputs_->take();
   if (!step.status.ok()) return fail_epoch(step.status);
   const job::Begin& epoch = inputs_->epoch();
-  const std::size_t to_record = followers_.are_following() ? SIZE_MAX : bytes_worth_replaying();
-  const int key =
-      epoch.size > 1 || !followers_.are_following() ? training_group_key : recorded_group_key;
-  TensorsByName inputs = inputs_for(step.share, key);
+  const std::size_t to_record = bytes_to_record();
+  const bool is_alone = epoch.size == 1;
+  TensorsByName inputs =
+      inputs_for(step.share, is_alone && to_record > 0 ? recorded_group_key : training_group_key);
   inputs.merge(step.rows.value());
-  // The plan of a lone member skips its collectives, unless it has the key for recording.
-  const bool is_recorded = epoch.size > 1 || key == recorded_group_key;
-  CallContext context{.tape = std::make_shared<CollectiveTape>(is_recorded ? to_record : 0)};
+  CallContext context{.tape = std::make_shared<CollectiveTape>(to_record)};
   if (epoch.collects_metadata) context.collector = std::make_shared<MetadataCollector>();
   const job::StepDone result{{term_, epoch.epoch, version_.step + 1},
                              epoch.rank,

@@ -127,7 +127,7 @@ void TrainerState::evaluate() {
   };
   if (evaluate_ && next->status.ok()) {
     TensorsByName inputs = inputs_for(share_of(next->order.count, 0, 1), training_group_key);
-    inputs.merge(next->order.tensors);
+    inputs.insert(next->order.tensors.begin(), next->order.tensors.end());
     call(evaluate_, replica_->evaluate_spec(), inputs, {}, answer);
     return;
   }

@@ -1,4 +1,5 @@
 #include <cmath>
+#include <thread>
 #include <troupe/troupe.hpp>
 
 #include "tests/support/check.hpp"
@@ -201,9 +202,28 @@ TEST_CASE_FIXTURE(Peers, "a worker of another job is named, and ends a job that 
   CHECK(workers[3]->standing().end.value().code == Code::failed_precondition);
 }
 
+TEST_CASE_FIXTURE(Peers,
+                  "a new trainer does not start afresh while a live worker is out of reach") {
+  options.nodes.pop_back();
+  const std::string holder = options.nodes.back();
+  {
+    TrainerOptions alone = led_by(1, 1);
+    alone.nodes = {holder};
+    Trainer(saved, alone).train_until(7);
+  }
+  steps.clear();
+  // The other worker is known to be alive, but not yet under an address that leads to it.
+  const std::string unreachable = start_node();
+  nodes.pop_back();
+  options.nodes.back() = unreachable;
+  options.knows_live_nodes = true;
+  Trainer trainer(saved, led_by(0, 2));
+  while (!workers[0]->standing().has_trainer) std::this_thread::yield();
+  trainer.set_live_nodes({options.nodes[0], holder});
+  CHECK(trainer.gather().step == 7);
+}
+
 TEST_CASE_FIXTURE(Peers, "a trainer that reaches a minority of the live workers takes no step") {
-  workers.resize(1);
-  nodes.resize(1);
   options.knows_live_nodes = true;
   std::stop_source waiting;
   options.on_event = [&](const TrainingEvent& event) {
@@ -211,6 +231,8 @@ TEST_CASE_FIXTURE(Peers, "a trainer that reaches a minority of the live workers 
   };
   Trainer trainer(saved, led_by(0, 1));
   trainer.gather();
+  workers.resize(1);
+  nodes.resize(1);
   trainer.train_until(20, waiting.get_token());
   CHECK(steps.empty());
   trainer.set_live_nodes({options.nodes[0], options.nodes[1]});
