@@ -80,7 +80,9 @@ TrainerOptions Job::trainer_options() {
   options.batch_rows = flags.batch;
   options.worker = &worker;
   options.term = term;
-  options.expected_members = placement.size;
+  // Under etcd, a process that resumes a finished job needs nobody, and nobody needs it.
+  const bool is_over = election != nullptr && first.step >= schedule_.last_step();
+  options.expected_members = is_over ? 0 : placement.size;
   options.knows_live_nodes = election != nullptr;
   options.nodes = election != nullptr ? election->members() : placement.nodes;
   if (election == nullptr && !options.nodes.empty())
@@ -286,10 +288,15 @@ void Job::await_lease() {
   if (lease_->role() == Role::follower) throw Deposed("its lease has ended");
 }
 
+/// Whether another process can go on, from its own state or from the save.
+bool Job::has_successor() const {
+  if (!lease_ || leadership_->election->members().size() == 1) return false;
+  return trainer_.members().size() > 1 || flags_->resume;
+}
+
 void Job::end_early() {
   const std::int64_t done = trainer_.steps_done();
-  has_left_ = lease_ && interruption_->is_termination() && !trainer_.is_asked_to_stop() &&
-              trainer_.members().size() > 1;
+  has_left_ = interruption_->is_termination() && !trainer_.is_asked_to_stop() && has_successor();
   if (has_left_) return reporter_->print(fmt::format("after step {}: leaving the job", done));
   reporter_->log({"interrupted", done});
   if (flags_->save.empty() || done == 0) {

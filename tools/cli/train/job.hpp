@@ -50,6 +50,7 @@ class Job {
   bool is_finished() const;
   void evaluate_epoch(const std::stop_token& stop);
   void await_lease();
+  bool has_successor() const;
   void end_early();
   void require_agreement();
 

@@ -25,6 +25,9 @@ class Rank {
   static constexpr std::chrono::seconds time_to_elect{8};
   /// How long a coordinator that has stepped down leaves the lease to the others.
   static constexpr std::chrono::seconds pause_after_term{1};
+  /// How long a process without a state leaves the lease to those with one, once etcd is back.
+  static constexpr std::chrono::seconds pause_after_outage{2};
+  static constexpr std::chrono::seconds time_to_explain_wait{2};
 
   Rank(const TrainFlags& flags, const Placement& placement, Interruption& interruption)
       : flags_(&flags),
@@ -58,7 +61,6 @@ class Rank {
       const bool is_interrupted = interruption_->token().stop_requested();
       if (worker_.standing().has_trainer) {
         heard_at_ = Clock::now();
-        has_coordinator_ = true;
         if (is_interrupted) worker_.request_stop();
       } else if (is_interrupted) {
         return leave();
@@ -128,6 +130,10 @@ class Rank {
         !worker_.standing().has_trainer) {
       throw Error(standing.error);
     }
+    if (!standing.error.ok() && !worker_.standing().step) {
+      campaign_at_ = Clock::now() + pause_after_outage;
+      return {};
+    }
     const bool is_vacant = standing.leader.empty() || standing.role != Role::follower;
     return is_vacant && standing.is_registered ? election_->campaign(term_floor()) : std::nullopt;
   }
@@ -135,6 +141,9 @@ class Rank {
   /// Returns false if another process has taken over.
   bool lead(std::uint64_t term) {
     last_term_ = term;
+    if (placement_->size > 1 && !worker_.standing().step) {
+      say(fmt::format("waiting up to {:g} s for the other ranks", flags_->timeout_s));
+    }
     // A save that was there before this process began may be that of an earlier run.
     checkpoints_.look(checkpoints_.has_changed() && worker_.standing().step);
     try {
@@ -157,8 +166,10 @@ class Rank {
 
   /// Returns false if the job turns out to have finished. Throws after --timeout.
   bool await_coordinator() {
-    if (std::exchange(has_coordinator_, false)) say("it has lost its coordinator, and waits");
     const Clock::duration absence = Clock::now() - heard_at_;
+    if (absence >= time_to_explain_wait && std::exchange(explained_, heard_at_) != heard_at_) {
+      say(fmt::format("waiting for {}{}", coordinator_name(), cause_of_absence()));
+    }
     const int earlier_ranks = std::clamp(placement_->rank - 1, 0, max_staggered_ranks);
     const auto delay =
         (election_ ? time_to_elect : std::chrono::seconds(0)) + (earlier_ranks * save_stagger);
@@ -173,12 +184,18 @@ class Rank {
     save_own_state(!election_);
     checkpoints_.look(checkpoints_.has_changed());
     if (checkpoints_.first_position().step >= schedule_.last_step()) return false;
+    throw Error(Code::unavailable,
+                fmt::format("{} has not been heard from for {:g} s{}", coordinator_name(),
+                            flags_->timeout_s, cause_of_absence()));
+  }
+
+  std::string coordinator_name() const {
+    return election_ ? "the job's coordinator" : "rank 0 at " + placement_->coordinator;
+  }
+
+  std::string cause_of_absence() const {
     const Status cause = election_ ? election_->standing().error : offer_failure_;
-    throw Error(
-        Code::unavailable,
-        fmt::format("{} has not been heard from for {:g} s{}{}",
-                    election_ ? "the job's coordinator" : "rank 0 at " + placement_->coordinator,
-                    flags_->timeout_s, cause.ok() ? "" : ": ", cause.message));
+    return cause.ok() ? "" : ": " + cause.message;
   }
 
   /// Whether the save, as last seen, shows that the others have gone on to the last step.
@@ -245,13 +262,14 @@ class Rank {
   std::uint64_t last_term_ = 0;
   /// The last step that this process knows to be in the save.
   std::int64_t saved_step_ = 0;
-  bool has_coordinator_ = false;
   Status offer_failure_;
   /// When it last had a coordinator, and when it may next try each of the other three.
   Clock::time_point heard_at_ = Clock::now();
   Clock::time_point campaign_at_;
   Clock::time_point offer_at_;
   Clock::time_point save_at_;
+  /// The start of the last wait that it has told the user of.
+  Clock::time_point explained_;
 };
 
 }  // namespace

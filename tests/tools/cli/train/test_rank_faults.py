@@ -55,7 +55,7 @@ def a_paused_rank_loses_nothing(site):
     job = site.job(*ENDLESS_LEDGER, "--peer-timeout=2", launcher="srun").start_all()
     job.await_steps()
     job.signal(0, signal.SIGSTOP)
-    job.wait_until(lambda: all("lost its coordinator" in job.output(rank) for rank in (1, 2)))
+    job.wait_until(lambda: all("waiting for rank 0" in job.output(rank) for rank in (1, 2)))
     job.signal(0, signal.SIGCONT)
     job.await_line(lambda line: line.get("event") == "formed")
     job.await_steps()

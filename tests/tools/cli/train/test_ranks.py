@@ -142,7 +142,7 @@ def each_rank_reads_only_its_own_rows(site):
     """Each has its own copy of data that is too large to be held in memory."""
     job = site.job(LEDGER[0], LEDGER[2], "--batch=30", "--steps=1")
     for rank in range(3):
-        rows = np.lib.format.open_memmap(job.folder / f"{rank}.npy", "w+", "int32", (60_000_000,))
+        rows = np.lib.format.open_memmap(job.folder / f"{rank}.npy", "w+", "int32", (80_000_000,))
         rows[:30] = np.repeat([1, 2, 3], 10)
         job.start(rank, f"--data=row={rank}.npy")
         job.address(rank)

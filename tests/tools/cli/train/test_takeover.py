@@ -64,6 +64,11 @@ def without_etcd_the_job_saves_and_waits(site):
         waiting = job.await_line(lambda line: line.get("event") == "waiting", since)
         saved = job.await_line(lambda line: line.get("event") == "saved", since)
         assert saved["steps_done"] == waiting["steps_done"] == len(job.steps())
+        # A process without a state must not begin the job anew.
+        newcomer = (job.coordinator() + 1) % 3
+        job.kill(newcomer)
+        job.start(newcomer)
+        job.address(newcomer)
         etcd.start()
         job.await_steps()
     job.stop()
@@ -76,6 +81,15 @@ def a_job_whose_etcd_stays_away_fails_with_a_save(site):
     job.await_steps()
     etcd.kill()
     job.expect_exit(1, saying=etcd.addresses[0])
+    job.check_ledger()
+
+
+@scenario
+def a_rank_that_restarts_after_the_end_waits_for_nobody(site):
+    job = site.job(*ENDLESS_LEDGER[:-1], "--steps=20", *site.etcd().flags, "--resume").start_all()
+    job.expect_exit(0)
+    job.start(1)
+    job.expect_exit(0)
     job.check_ledger()
 
 
