@@ -129,7 +129,10 @@ void TrainerState::tell(job::Message message) {
 void TrainerState::read(std::uint64_t token, Packet packet) {
   if (receiving_ && token == receiving_->token) {
     if (!receiving_->failure.ok()) return;
-    receiving_->failure = catch_status([&] { receiving_->receiver.receive(std::move(packet)); });
+    receiving_->failure = catch_status([&] {
+      if (const auto result = receiving_->receiver.receive(std::move(packet)))
+        followers_.keep_result(*result);
+    });
   } else if (token == token_) {
     obey(job::from_packet(std::move(packet)));
   } else {

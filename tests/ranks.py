@@ -131,6 +131,10 @@ class Ranks:
             self.lines += map(json.loads, text.splitlines())
         return self.lines
 
+    def reread(self):
+        self.lines, self._offset = [], 0
+        self.read()
+
     def events(self, name):
         return [line for line in self.read() if line.get("event") == name]
 
@@ -165,7 +169,7 @@ class Ranks:
 
     def check_ledger(self):
         """Each step is in the log once and in order, and the save has had each row once."""
-        self.lines, self._offset = [], 0
+        self.reread()
         steps = self.steps()
         numbers = np.array([line["step"] for line in steps])
         wrong = np.flatnonzero(numbers != np.arange(1, len(steps) + 1))

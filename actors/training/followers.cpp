@@ -8,7 +8,19 @@ void Followers::add(const job::Serve& order, LinkPtr link, TimePoint now) {
   if (transfers_.size() == max_transfers) {
     fail(Code::resource_exhausted, "it sends its state to {} others already", max_transfers);
   }
-  transfers_.try_emplace(order.token, Transfer{order, {std::move(link), !order.is_local, now}});
+  const auto [added, is_new] =
+      transfers_.try_emplace(order.token, Transfer{order, {std::move(link), !order.is_local, now}});
+  if (!is_new || !order.replays) return;
+  for (const auto& [version, result] : results_) added->second.sender.send_result(result);
+}
+
+void Followers::keep_result(const job::StepDone& result) {
+  results_.try_emplace(result.version, result);
+  if (std::ssize(results_) > job::kept_results) results_.erase(results_.begin());
+  for (auto& [token, transfer] : transfers_) {
+    if (transfer.order.replays && !transfer.sender.is_finished())
+      transfer.sender.send_result(result);
+  }
 }
 
 void Followers::receive(std::uint64_t token, Packet packet, TimePoint now) {

@@ -17,6 +17,11 @@ class Followers {
   void receive(std::uint64_t token, Packet packet, TimePoint now);
   void finish(std::uint64_t token, TimePoint now);
 
+  /// Keeps a step's result for a later coordinator, which must report the steps that the last one
+  /// has not. It goes wherever the state does, since a receiver may be the only one to survive.
+  void keep_result(const job::StepDone& result);
+  const std::map<StateVersion, job::StepDone>& kept_results() const { return results_; }
+
   /// Starts the transfers for which the last step, or nothing, is enough. Returns the order of one
   /// that needs a snapshot, if any does. No step may be running.
   std::optional<job::Serve> start_transfers(const StateVersion& version, TimePoint now);
@@ -46,6 +51,7 @@ class Followers {
 
   std::map<std::uint64_t, Transfer> transfers_;
   std::optional<job::Replay> last_step_;
+  std::map<StateVersion, job::StepDone> results_;
 };
 
 }  // namespace troupe

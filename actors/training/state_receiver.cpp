@@ -14,9 +14,13 @@ constexpr std::size_t max_items = 4096;
 
 }  // namespace
 
-void StateReceiver::receive(Packet packet) {
+std::optional<job::StepDone> StateReceiver::receive(Packet packet) {
   job::Message message = job::from_packet(std::move(packet));
-  if (auto* piece = std::get_if<job::Piece>(&message)) return add_piece(std::move(*piece));
+  if (auto* result = std::get_if<job::StepDone>(&message)) return std::move(*result);
+  if (auto* piece = std::get_if<job::Piece>(&message)) {
+    add_piece(std::move(*piece));
+    return {};
+  }
   if (!unfilled_.empty() || items_.size() == max_items) job::refuse_unexpected();
   std::visit(Overloaded{
                  [&](job::SnapshotEnd& end) {
@@ -27,6 +31,7 @@ void StateReceiver::receive(Packet packet) {
                  [](auto&) { job::refuse_unexpected(); },
              },
              message);
+  return {};
 }
 
 void StateReceiver::add_piece(job::Piece piece) {

@@ -16,8 +16,9 @@ class StateReceiver {
   StateReceiver(LinkPtr link, MemoryBudget::Ptr budget)
       : link_(std::move(link)), budget_(std::move(budget)) {}
 
-  /// Throws if the packet is malformed, or there is no room for it.
-  void receive(Packet packet);
+  /// Throws if the packet is malformed, or there is no room for it. Returns the result of one of
+  /// the donor's steps, if that is what it holds.
+  std::optional<job::StepDone> receive(Packet packet);
   /// The next item to apply, if it has arrived. `acknowledge` must follow once it is applied.
   std::optional<Item> take();
   void acknowledge() { job::send_on(*link_, job::Acknowledge{}); }

@@ -19,6 +19,8 @@ class StateSender {
 
   void add_snapshot(const Snapshot& snapshot, TimePoint now);
   void add_step(job::Replay step, TimePoint now);
+  /// Sends it at once, ahead of the state that it belongs to.
+  void send_result(const job::StepDone& result) { job::send_on(*link_, result); }
   /// Nothing may be added afterwards.
   void finish(TimePoint now);
   /// Takes a packet from the receiver, and throws if it is no acknowledgement.

@@ -139,8 +139,6 @@ class TrainerState final : public ActorState<TrainerActor> {
 
   std::shared_ptr<Replica> replica_;
   StateVersion version_;
-  /// For a later coordinator, which must report the steps that the last one has not.
-  std::deque<job::StepDone> last_results_;
   /// Set while a piece of work, or a read, is under way.
   AfterWork after_work_;
   std::function<void(RowsRead&)> after_read_;

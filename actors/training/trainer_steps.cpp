@@ -62,10 +62,9 @@ void TrainerState::end_step(job::StepDone result, TensorsByName inputs, WorkDone
   }
   std::optional<TensorsByName> recorded = step.tape->take();
   if (recorded) recorded->merge(inputs);
-  reach(result.version, std::move(recorded));
   result.tensors = outputs_of(replica_->train_spec(), std::move(done.outputs));
-  last_results_.push_back(result);
-  if (std::ssize(last_results_) > job::kept_results) last_results_.pop_front();
+  followers_.keep_result(result);
+  reach(result.version, std::move(recorded));
   if (collector != nullptr) {
     schema::Metadata metadata;
     encode_metadata(collector->take(), permitted_at, metadata);

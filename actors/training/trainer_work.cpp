@@ -67,7 +67,7 @@ void TrainerState::load() {
 
 void TrainerState::report(const Status& status, bool repeats_results) {
   if (repeats_results) {
-    for (const job::StepDone& result : last_results_) tell(result);
+    for (const auto& [version, result] : followers_.kept_results()) tell(result);
   }
   tell(job::Report{status, replica_ != nullptr, host_ && host_->rows, version_});
 }

@@ -41,6 +41,28 @@ def slurm_tasks_come_back_with_resume(site):
 
 
 @scenario
+def a_survivor_that_has_only_received_the_state_completes_the_log(site):
+    job = site.job(*ENDLESS_LEDGER, "--min-workers=3").start_all()
+    job.await_line(lambda line: line.get("step") == 10, since=0)
+    job.kill(1)
+    job.kill(2)
+    job.await_line(lambda line: "1 of at least 3" in line.get("reason", ""), since=0)
+    since = len(job.read())
+    job.start(1)
+    job.await_line(lambda line: "2 of at least 3" in line.get("reason", ""), since)
+    job.kill(0)
+    # The log is as if rank 0 had died before it wrote its last steps.
+    lines = (job.folder / "log").read_text().splitlines(keepends=True)
+    (job.folder / "log").write_text("".join(lines[: job.read().index(job.steps()[-3])]))
+    job.reread()
+    job.start(0)
+    job.start(2)
+    job.await_line(lambda line: line.get("event") == "takeover", since=0)
+    job.await_steps()
+    job.stop()
+
+
+@scenario
 def without_rank_0_the_others_save_and_fail(site):
     job = site.job(*ENDLESS_LEDGER, "--timeout=5").start_all()
     job.await_steps()
