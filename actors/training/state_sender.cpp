@@ -86,9 +86,10 @@ void StateSender::receive(Packet packet, TimePoint now) {
 }
 
 bool StateSender::allows_step() const {
-  if (is_finished_ || steps_ <= 1) return true;
+  if (is_finished_ || steps_ == 0) return true;
   if (step_bytes_ >= std::max(max_step_bytes, snapshot_bytes_)) return false;
-  if (has_caught_up_) return true;
+  // The whole job is about to wait for whatever the receiver still lacks.
+  if (has_caught_up_) return step_bytes_ <= piece_bytes;
   if (credit_) return *credit_ >= 2;
   // Once it has the snapshot, the receiver compiles the step, which need not hold the donor up.
   // But the link may be what is slow, and then each step taken now is paid for twice later.
