@@ -54,7 +54,9 @@ def save_pauses_s(args: argparse.Namespace, model: str, workers: int) -> tuple[f
 
 def time_saving(args: argparse.Namespace) -> list[str]:
     missed = []
-    print_header("Save", "Workers", "Step", "Median pause", "Worst", "Target: a copy", "Bare memcpy")
+    print_header(
+        "Save", "Workers", "Step", "Median pause", "Worst", "Target: a copy", "Bare memcpy"
+    )
     for model, workers in itertools.product(MODELS, (1, 2)):
         if args.model not in (None, model):
             continue
