@@ -153,6 +153,7 @@ class Rank {
       return true;
     } catch (const Deposed& deposed) {
       say(fmt::format("no longer the coordinator: {}", deposed.what()));
+      require_progress(deposed.what());
     }
     checkpoints_.close();
     if (election_) election_->resign();
@@ -160,6 +161,15 @@ class Rank {
     // Rank 0 has no successor but itself, so it must not try for ever.
     if (election_ || worker_.standing().term == term) heard_at_ = Clock::now();
     return false;
+  }
+
+  /// Workers that reach etcd but not each other would otherwise pass the lease round for ever.
+  void require_progress(const std::string& cause) {
+    const std::int64_t step = worker_.standing().step.value_or(0);
+    if (std::exchange(deposed_at_step_, step) != step) first_deposed_at_ = Clock::now();
+    if (Clock::now() - first_deposed_at_ <= flags_->timeout()) return;
+    throw Error(Code::unavailable,
+                fmt::format("the job has not gone on for {:g} s: {}", flags_->timeout_s, cause));
   }
 
   // Without a coordinator
@@ -260,6 +270,9 @@ class Rank {
   std::optional<Election> election_;
 
   std::uint64_t last_term_ = 0;
+  /// The step after which its last term ended, and when the first term that ended there did.
+  std::int64_t deposed_at_step_ = -1;
+  Clock::time_point first_deposed_at_;
   /// The last step that this process knows to be in the save.
   std::int64_t saved_step_ = 0;
   Status offer_failure_;
