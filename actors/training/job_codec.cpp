@@ -11,16 +11,16 @@ namespace troupe::job {
 namespace {
 
 template <class Alternative>
-Message decode_as(Packet& packet) {
+Message decode_as(std::string_view header, std::span<Tensor> tensors) {
   Alternative message;
   std::vector<std::string> names;
-  caf::binary_deserializer source(nullptr, packet.header.data(), packet.header.size());
-  if (source(message, names) || names.size() != packet.tensors.size()) {
+  caf::binary_deserializer source(nullptr, header.data(), header.size());
+  if (source(message, names) || names.size() != tensors.size()) {
     fail(Code::data_loss, "a message of the training job is malformed");
   }
   if constexpr (requires { message.tensors; }) {
     for (std::size_t i = 0; i < names.size(); ++i) {
-      message.tensors[std::move(names[i])] = std::move(packet.tensors[i]);
+      message.tensors[std::move(names[i])] = std::move(tensors[i]);
     }
   }
   return message;
@@ -57,7 +57,7 @@ Message from_packet(Packet packet) {
   if (!packet.drop_status.ok()) throw Error(packet.drop_status);
   constexpr auto decoders = decoders_of(static_cast<Message*>(nullptr));
   if (packet.key >= decoders.size()) refuse_unexpected();
-  return decoders.at(packet.key)(packet);
+  return decoders.at(packet.key)(packet.header, packet.tensors);
 }
 
 void refuse_unexpected() {

@@ -287,7 +287,7 @@ std::vector<std::string> Trainer::hashes() const {
 }
 
 // Only the copies whose hashes differ have to travel.
-void Trainer::require_agreement() {
+void Trainer::require_agreement() const {
   const std::vector<std::string> all = hashes();
   const auto first = std::ranges::find_if(all, [](const auto& hash) { return !hash.empty(); });
   if (first == all.end()) return;

@@ -161,7 +161,7 @@ class TROUPE_API Trainer {
   /// A hash of each member's own copy, by rank. It is empty for a member that is lost.
   std::vector<std::string> hashes() const;
   /// Throws FailedPrecondition if the members' copies differ by more than rounding.
-  void require_agreement();
+  void require_agreement() const;
 
  private:
   struct Impl;

@@ -49,7 +49,7 @@ void load_credentials(ssl::context& context, const EtcdOptions& options) {
   if (options.ca_file.empty()) {
     context.set_default_verify_paths();
   } else {
-    context.load_verify_file(options.ca_file, error);
+    std::ignore = context.load_verify_file(options.ca_file, error);
     check(options.ca_file, "the certificate of etcd's CA");
     // That CA need not be a root.
     X509_STORE_set_flags(SSL_CTX_get_cert_store(context.native_handle()),
@@ -58,9 +58,9 @@ void load_credentials(ssl::context& context, const EtcdOptions& options) {
   if (options.certificate_file.empty()) return;
   // Otherwise OpenSSL asks for a password on the terminal.
   context.set_password_callback([](std::size_t, auto) { return std::string(); });
-  context.use_certificate_chain_file(options.certificate_file, error);
+  std::ignore = context.use_certificate_chain_file(options.certificate_file, error);
   check(options.certificate_file, "a client certificate for etcd");
-  context.use_private_key_file(options.key_file, ssl::context::pem, error);
+  std::ignore = context.use_private_key_file(options.key_file, ssl::context::pem, error);
   if (!error && SSL_CTX_check_private_key(context.native_handle()) != 1)
     error = asio::error::invalid_argument;
   check(options.key_file, "the unencrypted key of the client certificate (see --etcd-key)");
@@ -123,7 +123,7 @@ class EtcdConnection::Impl {
   bool is_late() const { return stop_.stop_requested() || Deadline::clock::now() >= deadline_; }
 
   void close() {
-    if (IoError ignored; stream_) stream_->next_layer().close(ignored);
+    if (IoError ignored; stream_) std::ignore = stream_->next_layer().close(ignored);
   }
 
   /// Runs one asynchronous operation until it ends or is late, and returns its count of bytes.

@@ -60,6 +60,8 @@ Status outcome_of(const auto& body) {
     return {};
   } catch (const Error& error) {
     return error.status();
+  } catch (const std::exception& error) {
+    return {Code::internal, error.what()};
   }
 }
 
