@@ -27,7 +27,7 @@ without_reports() {
   local log=":log_path=$folder/report"
   ASAN_OPTIONS+=$log UBSAN_OPTIONS+=$log TSAN_OPTIONS+=$log "$@" || status=$?
   if grep -rq '^SUMMARY: ' "$folder"; then
-    cat "$folder"/* >&2
+    cat "$folder"/*
     status=1
   fi
   rm -r "$folder"
