@@ -28,6 +28,7 @@ void JobCoordinator::connect_workers() {
   for (const JobWorker* gone : std::exchange(to_forget_, {})) roster_.forget(*gone);
   for (JobWorker& worker : roster_.workers()) {
     if (!is_in<Stage::absent>(worker) || !has_come(worker.retry_at)) continue;
+    // A worker that has been forgotten returns as another task, but must find the same trainer.
     TrainerTarget target{.name = worker.name(),
                          .request = {.job = config_.job + " " + worker.address,
                                      .identity = config_.identity,
