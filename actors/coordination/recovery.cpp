@@ -168,8 +168,7 @@ bool JobCoordinator::release_leavers(const StateVersion& target) {
     if (is_safe && !transfers_.is_serving(worker) && !transfers_.is_fetched_from(worker)) {
       dismiss(worker);
     } else if (!is_safe && worker.has(target) && !transfers_.is_fetched_from(worker)) {
-      if (!transfers_.has_waiting_fetch()) transfers_.add_fetch({});
-      transfers_.start_fetches({&worker}, now());
+      transfers_.start_handover(worker, now());
       set_alarm(now() + config_.timeout);
     }
   }

@@ -83,14 +83,22 @@ void Transfers::start_fetches(const std::vector<JobWorker*>& holders, TimePoint 
       continue;
     }
     if (donor == holders.end()) donor = holders.begin() + (request.attempts % std::ssize(holders));
-    const JobWorker& from = **donor;
-    const std::uint64_t token = random_token();
-    from.tell(job::Serve{
-        .token = token, .is_local = from.is_local, .is_digest = request.wanted.is_digest});
-    fetches_.try_emplace(
-        token,
-        Fetch{std::move(request), from.connection.token, {connect_(from, token), nullptr}, now});
+    start_fetch(std::move(request), **donor, now);
   }
+}
+
+void Transfers::start_handover(const JobWorker& leaver, TimePoint now) {
+  // The coordinator starts it again if it fails.
+  start_fetch({.attempts = max_attempts}, leaver, now);
+}
+
+void Transfers::start_fetch(Request request, const JobWorker& from, TimePoint now) {
+  const std::uint64_t token = random_token();
+  from.tell(
+      job::Serve{.token = token, .is_local = from.is_local, .is_digest = request.wanted.is_digest});
+  fetches_.try_emplace(
+      token,
+      Fetch{std::move(request), from.connection.token, {connect_(from, token), nullptr}, now});
 }
 
 void Transfers::fail_waiting_fetches(const Status& reason) {

@@ -52,6 +52,9 @@ class Transfers {
   void answer_from_own();
   /// `holders` have the state after the last applied step, and take no step.
   void start_fetches(const std::vector<JobWorker*>& holders, TimePoint now);
+  /// Fetches an own copy from a worker that leaves. Its last step may not have been reported yet,
+  /// so this answers no request.
+  void start_handover(const JobWorker& leaver, TimePoint now);
   void fail_waiting_fetches(const Status& reason);
 
   // The coordinator's own links
@@ -84,6 +87,7 @@ class Transfers {
   };
 
   std::uint64_t add(std::uint64_t donor, JobWorker& receiver);
+  void start_fetch(Request request, const JobWorker& from, TimePoint now);
 
   Connect connect_;
   std::optional<Snapshot> own_;
