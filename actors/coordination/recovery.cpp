@@ -104,9 +104,11 @@ bool JobCoordinator::gather() {
   if (greatest.step >= config_.first_step) transfers_.own().reset();
   // The last coordinator may not have reported the steps whose results the trainers have kept.
   const std::int64_t step = std::max(greatest.step, config_.first_step);
-  const std::int64_t kept_from =
-      step - greatest.step > 1 ? step + 1 : results_.first_step().value_or(step + 1);
-  applied_ = granted_ = std::clamp(kept_from - 1, step - job::kept_results, step);
+  std::int64_t reported = step;
+  if (step - greatest.step <= 1) reported = results_.first_step().value_or(step + 1) - 1;
+  // A worker that was sent its state has no results of the steps in it.
+  if (greatest.epoch > 0) reported = std::min(reported, config_.first_step);
+  applied_ = granted_ = std::clamp(reported, step - job::kept_results, step);
   config_.emit(JobGathered{applied_, greatest.epoch > 0});
   return is_gathered_ = true;
 }
