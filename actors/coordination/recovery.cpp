@@ -6,6 +6,22 @@
 #include "messages/support/fail.hpp"
 
 namespace troupe {
+namespace {
+
+/// The version to go on from, which does not exist if there are none. A state that a coordinator
+/// has started from holds no work of that term, so it competes by its step alone.
+StateVersion best_of(const std::vector<StateVersion>& versions) {
+  const auto by_step = [](const StateVersion& it) { return std::pair(it.step, it); };
+  StateVersion trained;
+  StateVersion loaded;
+  for (const StateVersion& version : versions) {
+    if (version.epoch > 0) trained = std::max(trained, version);
+    if (version.epoch == 0) loaded = std::ranges::max(loaded, version, {}, by_step);
+  }
+  return std::ranges::max(trained, loaded, {}, by_step);
+}
+
+}  // namespace
 
 void JobCoordinator::seal(const Status& cause) {
   phase_ = Phase::sealing;
@@ -72,13 +88,12 @@ void JobCoordinator::sync() {
 }
 
 bool JobCoordinator::gather() {
-  StateVersion greatest;
-  int answers = 0;
+  std::vector<StateVersion> versions;
   for (const JobWorker& worker : roster_.workers()) {
-    if (!worker.is_idle()) continue;
-    ++answers;
-    greatest = std::max(greatest, worker.connection.version);
+    if (worker.is_idle()) versions.push_back(worker.connection.version);
   }
+  const std::ptrdiff_t answers = std::ssize(versions);
+  const StateVersion greatest = best_of(versions);
   if (!greatest.exists() && !disagreement_.ok()) {
     const bool are_all_there = answers + std::ssize(dissenters_) >= config_.expected_members;
     const auto patience = std::min<TimePoint::duration>(time_to_tell_all, config_.timeout);
@@ -114,14 +129,14 @@ bool JobCoordinator::gather() {
 }
 
 std::optional<StateVersion> JobCoordinator::greatest_version() const {
-  std::optional<StateVersion> greatest;
-  if (transfers_.own()) greatest = transfers_.own()->version;
-  // A save that is ahead of all workers outranks them by its term.
+  std::vector<StateVersion> versions;
+  if (transfers_.own()) versions.push_back(transfers_.own()->version);
   for (const JobWorker& worker : roster_.workers()) {
     const StateVersion& version = worker.connection.version;
-    if (worker.is_idle() && version.step >= applied_) greatest = std::max(greatest, {version});
+    if (worker.is_idle() && version.step >= applied_) versions.push_back(version);
   }
-  return greatest;
+  if (versions.empty()) return {};
+  return best_of(versions);
 }
 
 void JobCoordinator::admit_outsiders(const StateVersion& target) {
