@@ -9,7 +9,8 @@ namespace troupe {
 
 /// The peer may be frozen or cut off, and come back.
 inline bool is_silence(const Status& loss) {
-  return loss.message.find("it has been silent") != std::string::npos;
+  return loss.message.find("it has been silent") != std::string::npos ||
+         loss.message.starts_with("no connection within");
 }
 
 /// The peer's host has answered that nothing listens there, so that process has ended.
