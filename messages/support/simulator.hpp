@@ -24,6 +24,8 @@ class Simulator {
   virtual void advance() = 0;
   /// Decides whether the message that is being sent may be handled inline.
   virtual bool allows_inline() = 0;
+  /// Actors keep things in the order of their tokens, so those must follow from the seed too.
+  virtual std::uint64_t next_token() = 0;
 };
 
 /// The time that deadlines refer to.
