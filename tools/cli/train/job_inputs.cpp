@@ -101,6 +101,7 @@ JobIdentity identity_of(const TrainFlags& flags, const JobInputs& inputs, const 
       {"--signature", flags.signature},
       {"--tags", fmt::format("{}", fmt::join(flags.tags, ","))},
       {"--seed", first.seed ? text(*first.seed) : "--no-shuffle"},
+      {"--etcd", flags.etcd.empty() ? "no" : "yes"},
       {"--resume", flags.resume ? "yes" : "no"},
       {"--save", flags.save.empty() ? "no" : "yes"},
       // This differs if some ranks cannot see a save that had another batch size or shuffle.
