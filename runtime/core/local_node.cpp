@@ -69,6 +69,7 @@ LocalNode::LocalNode(const Options& options) {
   }
   env_ = env;
   actor_ = spawn_node(env);
+  if (options.awaits_worker) send_inline(actor_, HostTrainer{});
   if (!options.network.listen) return;
   transport->serve([&system, node = caf::actor_cast<caf::strong_actor_ptr>(actor_)](int socket) {
     publish_on_socket(system, socket, node);

@@ -23,6 +23,7 @@ class LocalNode {
     Address advertised;
     std::size_t session_memory = 0;
     std::size_t weight_cache = 0;
+    bool awaits_worker = false;
     /// The application's actor system. Without it, the node starts one.
     caf::actor_system* system = nullptr;
     /// Without it, the node starts compute threads of its own.

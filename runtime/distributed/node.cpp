@@ -16,6 +16,7 @@ LocalNode::Options local_options(const NodeOptions& options, caf::actor_system* 
   local.network.admits_other_users = local.network.connects_to_other_users = options.insecure;
   local.session_memory = options.session_memory;
   local.weight_cache = options.weight_cache;
+  local.awaits_worker = options.awaits_worker;
   if (!options.advertise.empty()) local.advertised = Address::parse(options.advertise);
   if (options.log) {
     local.network.log =

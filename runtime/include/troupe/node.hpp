@@ -36,6 +36,9 @@ struct NodeOptions {
   EnvironmentOptions environment{};
   /// Called on any thread, and must not wait.
   std::function<void(const NodeEvent&)> log{};
+  /// Whether it will get a TrainingWorker. Until then it turns that worker's job away, which would
+  /// otherwise take it for a node without files.
+  bool awaits_worker = false;
 };
 
 /// Offers this process's devices to contexts in other processes, for as long as it exists.

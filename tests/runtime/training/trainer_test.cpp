@@ -194,6 +194,14 @@ TEST_CASE_FIXTURE(Peers, "a later trainer goes on from the workers' state, and d
   for (const auto& worker : workers) CHECK(worker->standing().end.value().message == "the reason");
 }
 
+TEST_CASE_FIXTURE(Peers, "a node that awaits its worker is not taken for one without files") {
+  const Node late({.awaits_worker = true});
+  options.nodes.push_back(late.address());
+  Trainer trainer(saved, led_by(0, 1));
+  trainer.gather();
+  CHECK(trainer.members().size() == 3);
+}
+
 TEST_CASE_FIXTURE(Peers, "a worker of another job is named, and ends a job that has not begun") {
   add_worker("41");
   Trainer trainer(saved, led_by(0, 1));

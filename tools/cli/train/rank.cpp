@@ -42,7 +42,8 @@ class Rank {
                .insecure = flags.insecure,
                .environment = {.threads = flags.threads,
                                .tls_credentials = flags.tls,
-                               .peer_timeout = Timeout(flags.peer_timeout_s)}}),
+                               .peer_timeout = Timeout(flags.peer_timeout_s)},
+               .awaits_worker = true}),
         worker_(node_, inputs_.saved, worker_options()) {
     if (!inputs_.can_be_shared) {
       throw Error(
