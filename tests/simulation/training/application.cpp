@@ -288,6 +288,7 @@ void Application::check_outputs(const TrainingStep& step) {
 void Application::hear_event(const TrainingEvent& event) {
   note(fmt::format("after step {}: {} {} {}", event.step, event.name, event.nodes, event.reason));
   if (event.name == "lost") {
+    losses_[Address::parse(event.nodes.at(0)).port] = world_->now();
     audit_->check(is_loss_by_fault(event.reason), "no fault explains: {}", event.reason);
   } else if (event.name == "waiting") {
     audit_->count("waits of a minority", event.reason.starts_with("only "));
@@ -296,7 +297,7 @@ void Application::hear_event(const TrainingEvent& event) {
     audit_->count("epochs");
     waiting_since_.reset();
     epoch_members_ = audit_->check_epoch(id_, event);
-    if (listed_at_ < world_->now()) audit_->check_majority(id_, listed_);
+    if (listed_at_ < world_->now()) audit_->check_majority(id_, listed_, losses_);
   }
 }
 

@@ -90,6 +90,7 @@ class Application : public std::enable_shared_from_this<Application> {
   Audit::Workers epoch_members_;
   std::vector<int> listed_;
   TimePoint listed_at_;
+  std::map<int, TimePoint> losses_;
   std::optional<TimePoint> waiting_since_;
 };
 

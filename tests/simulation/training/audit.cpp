@@ -87,10 +87,16 @@ Audit::Workers Audit::check_epoch(const CoordinatorId& coordinator, const Traini
   return members;
 }
 
-void Audit::check_majority(const CoordinatorId& coordinator, const std::vector<int>& listed) {
+void Audit::check_majority(const CoordinatorId& coordinator, const std::vector<int>& listed,
+                           const std::map<int, TimePoint>& losses) {
+  constexpr std::chrono::seconds time_to_notice{1};
+  const TimePoint now = world_->now();
   const auto lost = std::ranges::count_if(listed, [&](int process) {
+    const bool has_noticed = losses.contains(process) && losses.at(process) > now - time_to_notice;
+    const TimePoint since = now - SimulatedNetwork::peer_timeout -
+                            (has_noticed ? std::chrono::seconds(0) : time_to_notice);
     return process != coordinator.process &&
-           outages_.has_lost(coordinator.process, process, world_->now());
+           outages_.has_been_cut(coordinator.process, process, since, now);
   });
   check(2 * lost <= std::ssize(listed), "term {} has formed an epoch without {} of {} live workers",
         coordinator.term, lost, listed.size());

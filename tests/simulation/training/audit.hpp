@@ -70,8 +70,10 @@ class Audit {
 
   /// Returns the hosted trainers among the members.
   Workers check_epoch(const CoordinatorId& coordinator, const TrainingEvent& formed);
-  /// `listed` are the processes that the coordinator knows to be alive.
-  void check_majority(const CoordinatorId& coordinator, const std::vector<int>& listed);
+  /// `listed` are the processes that the coordinator knows to be alive. `losses` says when it last
+  /// reported the loss of each.
+  void check_majority(const CoordinatorId& coordinator, const std::vector<int>& listed,
+                      const std::map<int, TimePoint>& losses);
   /// The coordinator has reported a step of `members`, which it was allowed at `permitted_at`.
   void check_progress(const CoordinatorId& coordinator, const Workers& members,
                       std::size_t permitted_at);

@@ -47,9 +47,8 @@ class Outages {
     });
   }
 
-  /// Whether `one` must have noticed by `now` that it cannot reach `other`.
-  bool has_lost(int one, int other, TimePoint now) const {
-    const TimePoint since = now - SimulatedNetwork::peer_timeout - std::chrono::seconds(1);
+  /// Whether `one` has been awake, and cut off from `other`, from `since` until `now`.
+  bool has_been_cut(int one, int other, TimePoint since, TimePoint now) const {
     const auto is_cut = [&](const Outage& it) {
       return it.kind == Outage::Kind::partition && it.concerns(one) && it.concerns(other) &&
              it.start <= since && it.end > now;

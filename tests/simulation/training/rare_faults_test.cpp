@@ -69,7 +69,7 @@ TEST_CASE("a worker keeps its state if the coordinator freezes again while it co
 
 TEST_CASE("a successor reports the last steps although it was sent them, and has no results") {
   using enum SimulatedJob::Kind;
-  run_script({.kind = elected, .workers = 2}, 24, [](JobRun& run) {
+  Tally met = run_script({.kind = elected, .workers = 2}, 24, [](JobRun& run) {
     run.start_late(2, 250ms);
     run.run_until([&] { return run.job().leader()->listed().size() == 2; });
     run.allow_steps(8);
@@ -78,6 +78,7 @@ TEST_CASE("a successor reports the last steps although it was sent them, and has
     pass(run, 250ms);
     run.crash(1, 10s);
   });
+  CHECK(met["steps logged by a successor"] > 0);
 }
 
 TEST_CASE("a coordinator that has started from the save goes on from the workers that return") {
@@ -87,6 +88,19 @@ TEST_CASE("a coordinator that has started from the save goes on from the workers
                            run.cut_off({2}, SimulatedJob::timeout + 5s, false);
                            run.crash(1, 1s);
                          });
+  CHECK(met["logged steps taken again"] == 0);
+}
+
+TEST_CASE(
+    "a coordinator that keeps its lease but reaches only a minority leaves the job to the rest") {
+  using enum SimulatedJob::Kind;
+  Tally met = run_script({.kind = elected, .workers = 3, .first_workers = 3}, 2, [](JobRun& run) {
+    run.cut_off({run.job().leader()->id().process}, 20s, false);
+    run.allow_steps(3);
+    pass(run, 19s);
+    CHECK(run.steps_done() == 6);
+  });
+  CHECK(met["waits of a minority"] > 0);
   CHECK(met["logged steps taken again"] == 0);
 }
 
