@@ -20,6 +20,8 @@ LEDGER_BATCH = 600
 LEDGER = [MODELS / "ledger", f"--data={MODELS}/ledger/row.npy", "--no-shuffle"]
 ENDLESS_LEDGER = [*LEDGER, f"--batch={LEDGER_BATCH}", "--steps=1000000000"]
 PATIENCE_S = float(os.environ.get("TROUPE_PATIENCE", "120"))
+SCENARIOS_AT_ONCE = 5
+OUTCOMES = {}
 
 
 def on_own_rows(name, flag="--data"):
@@ -224,23 +226,24 @@ class Scenarios(list):
         self.append(scenario)
         return scenario
 
-    def as_test(self, at_once=4):
-        """Returns a fixture, which the module must name `outcomes`, and the test."""
-
-        @pytest.fixture(scope="module")
-        def outcomes(request, tmp_path_factory):
-            def play(scenario, folder):
-                with Site(folder) as site:
-                    scenario(site)
-
-            items = [it for it in request.session.items if getattr(it, "function", None) is test]
-            chosen = [item.callspec.params["scenario"] for item in items]
-            with ThreadPoolExecutor(at_once) as pool:
-                yield {it: pool.submit(play, it, tmp_path_factory.mktemp("site")) for it in chosen}
-                pool.shutdown(cancel_futures=True)
-
+    def as_test(self):
         @pytest.mark.parametrize("scenario", self)
-        def test(outcomes, scenario):
-            outcomes[scenario].result()
+        def test(scenario, request, tmp_path_factory):
+            if not OUTCOMES:
+                play_all(request.session, tmp_path_factory)
+            OUTCOMES[scenario].result()
 
-        return outcomes, test
+        return test
+
+
+def play_all(session, folders):
+    """The first test plays the chosen scenarios of all modules, so that none outlasts it."""
+
+    def play(scenario, folder):
+        with Site(folder) as site:
+            scenario(site)
+
+    specs = [item.callspec.params for item in session.items if hasattr(item, "callspec")]
+    with ThreadPoolExecutor(SCENARIOS_AT_ONCE) as pool:
+        for scenario in (each["scenario"] for each in specs if "scenario" in each):
+            OUTCOMES[scenario] = pool.submit(play, scenario, folders.mktemp("site"))

@@ -94,4 +94,4 @@ def a_worker_that_is_cut_off_ends_with_the_job(site):
     assert before == contents(job.folder / "saved")
 
 
-outcomes, test_partitions = scenario.as_test()
+test_partitions = scenario.as_test()

@@ -121,4 +121,4 @@ def a_rank_that_thaws_after_the_last_step_ends(site):
     job.check_ledger()
 
 
-outcomes, test_rank_faults = scenario.as_test()
+test_rank_faults = scenario.as_test()

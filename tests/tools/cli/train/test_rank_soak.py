@@ -8,13 +8,14 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
-from ranks import ENDLESS_LEDGER, Site
+from ranks import ENDLESS_LEDGER, Scenarios
 from test_soak import MAX_GROWTH_MIB, open_files, resident_mib
 
 FAULTS = int(os.environ.get("TROUPE_FAULTS", "8"))
 # A coordinator's death costs the time of its lease, so a long soak has several jobs.
 JOBS = min(1 + FAULTS // 200, 6)
 SIZE = 4
+scenario = Scenarios()
 
 
 class Storm:
@@ -79,14 +80,16 @@ class Storm:
         return self.counts
 
 
-def test_each_row_is_applied_once_whichever_processes_fail(tmp_path):
-    with Site(tmp_path) as site, ThreadPoolExecutor(JOBS) as pool:
-        flags = [*ENDLESS_LEDGER, *site.etcd().flags, "--peer-timeout=2", "--checkpoint-every=200"]
-        launchers = [None, "TF_CONFIG", "srun"] * JOBS
-        jobs = [
-            site.job(
-                *flags, f"--job={index}", name=str(index), size=SIZE, launcher=launchers[index]
-            )
-            for index in range(JOBS)
-        ]
+@scenario
+def each_row_is_applied_once_whichever_processes_fail(site):
+    flags = [*ENDLESS_LEDGER, *site.etcd().flags, "--peer-timeout=2", "--checkpoint-every=200"]
+    launchers = [None, "TF_CONFIG", "srun"] * JOBS
+    jobs = [
+        site.job(*flags, f"--job={index}", name=str(index), size=SIZE, launcher=launchers[index])
+        for index in range(JOBS)
+    ]
+    with ThreadPoolExecutor(JOBS) as pool:
         print(sum(pool.map(Storm.run, map(Storm, jobs, range(JOBS))), Counter()))
+
+
+test_rank_soak = scenario.as_test()

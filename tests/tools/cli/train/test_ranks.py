@@ -190,4 +190,4 @@ def evaluation_and_early_stopping_are_those_of_one_process(site):
     assert job.saved_step("saved/best") == expected.saved_step("saved/best")
 
 
-outcomes, test_ranks = scenario.as_test()
+test_ranks = scenario.as_test()

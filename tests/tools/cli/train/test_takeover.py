@@ -126,4 +126,4 @@ def each_epoch_is_logged_once_across_takeovers(site):
     assert job.saved_step("saved/best") == best["steps_done"]
 
 
-outcomes, test_takeover = scenario.as_test()
+test_takeover = scenario.as_test()
