@@ -159,7 +159,9 @@ void Application::check_snapshot(const Snapshot& state, std::int64_t earliest) {
   audit_->check(step >= earliest && step <= reported_,
                 "a snapshot has step {}, but was taken between steps {} and {}", step, earliest,
                 reported_);
-  if (!audit_->violation().empty()) return;
+  // Until this term has taken a step, a worker that returns may bring a better state.
+  const bool is_own = state.version.term == id_.term && state.version.epoch > 0;
+  if (!is_own || !audit_->violation().empty()) return;
   const std::int64_t lineage = state.variables.at("lineage").values<std::int64_t>()[0];
   audit_->check(lineages_.try_emplace(step, lineage).first->second == lineage,
                 "a snapshot differs from what was reported of step {}", step);
