@@ -28,8 +28,8 @@ class NodeState final : public ActorState<NodeActor> {
         [this](const Adopt& request) { adopt(request); },
         [this](const HostTrainer& request) {
           // A request without a host announces one, before any coordinator can connect.
-          awaits_host_ = !request.host;
-          if (awaits_host_) return;
+          is_for_host_ = true;
+          if (!request.host) return;
           if (hosted_)
             return request.started.set_status(
                 {Code::already_exists, "the node has a worker already"});
@@ -100,9 +100,8 @@ class NodeState final : public ActorState<NodeActor> {
   void open_trainer(const OpenTrainer& request) {
     if (!request.client) return;
     if (hosted_ && !request.identity.empty()) return send(hosted_->trainer, request);
-    if (awaits_host_ && !request.identity.empty()) {
-      return send(request.client,
-                  TrainerRefused{{Code::unavailable, "its worker has not started"}});
+    if (is_for_host_ && !request.identity.empty()) {
+      return send(request.client, TrainerRefused{{Code::unavailable, "its worker is not running"}});
     }
     if (!trainers_.contains(request.job)) {
       if (const Status refusal = catch_status([&] { require_room(); }); !refusal.ok()) {
@@ -166,7 +165,8 @@ class NodeState final : public ActorState<NodeActor> {
   /// The trainers that coordinators have started, by job, and the application's own.
   std::map<std::string, TrainerSession> trainers_;
   std::optional<TrainerSession> hosted_;
-  bool awaits_host_ = false;
+  /// It stays set, so that no plain trainer stands in for a worker that has ended.
+  bool is_for_host_ = false;
   std::vector<NodeReport::Device> failed_devices_;
   TimePoint started_ = now();
 };
