@@ -27,6 +27,7 @@ class Rank {
   static constexpr std::chrono::seconds pause_after_term{1};
   /// How long a process without a state leaves the lease to those with one, once etcd is back.
   static constexpr std::chrono::seconds pause_after_outage{2};
+  static constexpr std::chrono::milliseconds max_vacancy{1500};
   static constexpr std::chrono::seconds time_to_explain_wait{2};
 
   Rank(const TrainFlags& flags, const Placement& placement, Interruption& interruption)
@@ -252,11 +253,32 @@ class Rank {
   void leave() {
     say("leaving the job");
     if (!worker_.standing().step) return;
+    hand_over();
+    if (has_ended()) return;
+    save_own_state(false);
+    if (!election_) return;
+    // It may be the only one to have the last step, whose results the next coordinator must log.
+    await_successor();
+    hand_over();
+  }
+
+  void hand_over() {
     const auto deadline = Clock::now() + flags_->timeout();
     while (worker_.standing().has_trainer && !node_.drain(poll_interval) &&
            Clock::now() < deadline) {
     }
-    if (!has_ended()) save_own_state(false);
+  }
+
+  /// A lease that stays vacant means that the others are leaving too.
+  void await_successor() const {
+    const Clock::time_point start = Clock::now();
+    for (auto held_at = start; Clock::now() - held_at < max_vacancy;) {
+      if (worker_.standing().has_trainer || has_ended() || Clock::now() - start > time_to_elect)
+        return;
+      const Standing standing = election_->standing();
+      if (standing.is_registered && !standing.leader.empty()) held_at = Clock::now();
+      std::this_thread::sleep_for(poll_interval);
+    }
   }
 
   const TrainFlags* flags_;
