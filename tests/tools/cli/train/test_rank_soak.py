@@ -25,6 +25,8 @@ class Storm:
         self.job = job
         self.random = random.Random(seed)
         self.counts = Counter()
+        # Earlier lines of the log may name a process that has since restarted at the same address.
+        self.restarted_at = 0
 
     def await_full_strength(self):
         job = self.job
@@ -32,7 +34,8 @@ class Storm:
 
         def is_back():
             assert all(each.poll() is None for each in job.processes.values()), job.describe()
-            formed = (line for line in reversed(job.read()) if line.get("event") == "formed")
+            lines = reversed(job.read()[self.restarted_at :])
+            formed = (line for line in lines if line.get("event") == "formed")
             return set(next(formed, {}).get("nodes", [])) == addresses
 
         job.wait_until(is_back)
@@ -57,6 +60,7 @@ class Storm:
             job.signal(rank, signal.SIGCONT)
         for rank in set(victims) - set(frozen):
             job.expect_exit(0 if faults[rank] == signal.SIGTERM else -9, [rank])
+            self.restarted_at = len(job.read())
             job.start(rank)
 
     def faults(self):
