@@ -114,7 +114,7 @@ void Application::offer_node(int process) {
 }
 
 template <class T>
-Promise<T> Application::request(std::function<void(const Status&, const T&)> on_answer) {
+Promise<T> Application::request(const std::function<void(const Status&, const T&)>& on_answer) {
   ++open_requests_;
   return Promise<T>::make([weak = weak_from_this(), on_answer](const Status& status, T& value) {
     const auto self = weak.lock();
@@ -299,6 +299,8 @@ void Application::hear_event(const TrainingEvent& event) {
     audit_->count("epochs");
     waiting_since_.reset();
     epoch_members_ = audit_->check_epoch(id_, event);
+    // A loss may be reported late, when the worker is back already.
+    for (const std::string& member : event.nodes) losses_.erase(Address::parse(member).port);
     if (listed_at_ < world_->now()) audit_->check_majority(id_, listed_, losses_);
   }
 }

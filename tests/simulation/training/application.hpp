@@ -48,7 +48,7 @@ class Application : public std::enable_shared_from_this<Application> {
  private:
   void post(Task task);
   template <class T>
-  Promise<T> request(std::function<void(const Status&, const T&)> on_answer);
+  Promise<T> request(const std::function<void(const Status&, const T&)>& on_answer);
   void permit();
   void check_snapshot(const Snapshot& state, std::int64_t earliest);
 
