@@ -72,14 +72,17 @@ void Audit::check_state(const Snapshot& state) {
 
 Audit::Workers Audit::check_epoch(const CoordinatorId& coordinator, const TrainingEvent& formed) {
   // Once a term has begun an epoch, steps may be under way, and any who return must follow those.
-  const bool is_first = have_formed_.insert(coordinator.number).second;
+  const std::uint64_t last_to_form = have_formed_.empty() ? 0 : *have_formed_.rbegin();
+  const bool must_keep_log =
+      have_formed_.insert(coordinator.number).second && last_to_form == last_new_step_.term;
   Workers members;
   for (const std::string& address : formed.nodes) {
     const auto found = workers_.find(Address::parse(address).port);
     if (found == workers_.end()) continue;
     const Worker& worker = *members.emplace_back(found->second);
     const StateVersion& had = worker.version_at_term;
-    if (!is_first || worker.term != coordinator.term || had.term != last_new_step_.term) continue;
+    if (!must_keep_log || worker.term != coordinator.term || had.term != last_new_step_.term)
+      continue;
     check(formed.step >= std::min(had.step, last_new_step_.step),
           "term {} goes on from step {}, although {} had step {}, and step {} is in the log",
           coordinator.term, formed.step, address, had.step, last_new_step_.step);
