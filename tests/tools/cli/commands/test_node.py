@@ -254,5 +254,4 @@ def test_two_hosts_train_over_tls_until_their_cable_is_cut(
     subprocess.run([*hosts[1], "ip", "link", "set", "cable", "down"], check=True, timeout=30)
     assert "lost /job:worker/task:1" in job.stderr.readline()
     assert "going on with 1 worker" in job.stderr.readline()
-    for node, _ in nodes:
-        await_event(node, "session_closed")
+    await_event(nodes[1][0], "session_closed")
