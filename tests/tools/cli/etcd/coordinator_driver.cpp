@@ -113,7 +113,7 @@ class CoordinatorDriver {
 }  // namespace
 }  // namespace troupe::cli
 
-int main() {
+int main() try {
   using troupe::cli::Json;
   troupe::cli::CoordinatorDriver driver;
   for (std::string line; std::getline(std::cin, line);) {
@@ -125,4 +125,6 @@ int main() {
     }
     std::cout << troupe::cli::to_line(answer) << std::flush;
   }
+} catch (...) {
+  return 1;
 }
