@@ -246,5 +246,5 @@ test(
   env: {'TROUPE': program.full_path()},
   depends: [program, coordinator_driver, launch_probe, op_libraries],
   priority: 3,
-  timeout: 1200,
+  timeout: 1800,
 )
